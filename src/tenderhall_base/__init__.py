@@ -1,0 +1,1 @@
+"""What every part of Tenderhall shares. Internal: programs import from `tenderhall`."""

@@ -1,0 +1,98 @@
+"""HTTP calls to a service: tokens, retries and errors."""
+
+import time
+import uuid
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from tenderhall_base.errors import HallError, Invalid, Unavailable, error_for
+from tenderhall_base.wire.common import describe
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_RETRY_PAUSES = (0.2, 1.0)
+_PATIENCE = 30.0
+
+
+def segment(value: str) -> str:
+    """A value as one step of a URL's path."""
+    return quote(value, safe="", errors="replace").replace(".", "%2E")
+
+
+def client_options(url: str, token: str) -> dict[str, Any]:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise Invalid(f"{url!r} is not a URL: {error}") from error
+    if parsed.scheme not in ("http", "https"):
+        raise Invalid(f"{url!r} is not a URL: it must start with http:// or https://")
+    if not (token.isascii() and token.isprintable()):
+        raise Invalid("the token holds characters that are not printable ASCII")
+    local = parsed.host in _LOOPBACK
+    return {
+        "base_url": url,
+        "headers": {"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
+        "timeout": _PATIENCE,
+        "trust_env": not local,  # a proxy meant for the internet must not see the hall's tokens
+        "verify": parsed.scheme == "https" or not local,  # loading certificates is slow, and unused here
+    }
+
+
+def checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    try:
+        detail = response.json()["detail"]
+        message = describe(detail) if isinstance(detail, list) else str(detail)
+    except (ValueError, KeyError, TypeError):
+        message = f"{response.url} answered HTTP {response.status_code}"
+    raise error_for(response.status_code, message)
+
+
+def parsed(response: httpx.Response, reply: type[Reply]) -> Reply:
+    try:
+        return reply.model_validate_json(response.content)
+    except ValidationError as error:
+        raise HallError(f"{response.url} did not answer as Tenderhall does: {describe(error)}") from error
+
+
+class Connection:
+    def __init__(self, url: str, token: str = "", *, retry: bool = True) -> None:
+        self.url = url.rstrip("/")
+        self._http = httpx.Client(**client_options(self.url, token))
+        self._pauses = _RETRY_PAUSES if retry else ()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, reply: type[Reply], **query: Any) -> Reply:
+        return parsed(self.send("GET", path, **query), reply)
+
+    def post(self, path: str, reply: type[Reply], body: BaseModel | None = None, **query: Any) -> Reply:
+        return parsed(self.send("POST", path, body, **query), reply)
+
+    def send(self, method: str, path: str, body: BaseModel | bytes | None = None, **query: Any) -> httpx.Response:
+        """A retry repeats the Idempotency-Key, so a write whose reply was lost is not done twice."""
+        headers = {} if method == "GET" else {"Idempotency-Key": uuid.uuid4().hex}
+        if isinstance(body, BaseModel):
+            headers["Content-Type"] = "application/json"
+            body = body.model_dump_json().encode()
+        params = {name: value for name, value in query.items() if value is not None}
+        timeout = _PATIENCE + params.get("wait", 0)
+        pauses = iter(self._pauses)
+        while True:
+            try:
+                return checked(
+                    self._http.request(method, path, content=body, params=params, headers=headers, timeout=timeout)
+                )
+            except httpx.TransportError as error:
+                failure = Unavailable(f"no answer from {self.url} ({error or type(error).__name__})")
+            except Unavailable as error:
+                failure = error
+            if (pause := next(pauses, None)) is None:
+                raise failure
+            time.sleep(pause)

@@ -1,0 +1,30 @@
+"""Finding our own processes by a mark in their environment. Unlike a pid file, a mark cannot go stale."""
+
+import contextlib
+import signal
+import time
+
+import psutil
+
+
+def marked(variable: str, value: str) -> list[psutil.Process]:
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):  # gone already, or another user's
+            if process.environ().get(variable) == value:
+                found.append(process)
+    return found
+
+
+def end_marked(variable: str, value: str, grace: float = 0) -> None:
+    """Ask the marked processes to end, and after `grace` seconds make them."""
+    deadline = time.monotonic() + grace
+    asked: set[int] = set()
+    while processes := marked(variable, value):
+        overdue = time.monotonic() >= deadline
+        for process in processes:
+            if overdue or process.pid not in asked:
+                asked.add(process.pid)
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(signal.SIGKILL if overdue else signal.SIGTERM)
+        time.sleep(0.05)

@@ -1,0 +1,100 @@
+"""Posts, mail and the graph."""
+
+from typing import Annotated, Literal
+
+from pydantic import AliasChoices, Field
+
+from tenderhall_base.wire.common import Line, Model, Name, Page, Request, Text
+
+Sender = Annotated[Name, Field(validation_alias=AliasChoices("from", "from_"), serialization_alias="from")]
+
+
+class NewPost(Request):
+    sender: Sender
+    message: Text
+    to: Name = "board"
+    tags: Annotated[list[Name], Field(max_length=50)] = []
+    mission_id: Line = ""
+    reply_to: Line = ""
+
+
+class Post(Model):
+    id: str
+    sender: str = Field(alias="from")
+    to: str
+    message: str
+    tags: list[str]
+    mission_id: str
+    reply_to: str
+    ts: str
+
+
+class Board(Page):
+    count: int
+    messages: list[Post]
+
+
+class Thread(Post):
+    replies: list["Thread"] = Field(default_factory=list, exclude_if=lambda replies: not replies)
+
+
+class Threads(Page):
+    threads: list[Thread]
+
+
+class NewMail(Request):
+    sender: Sender
+    to: Name
+    message: Text
+    mission_id: Line = ""
+
+
+class Mail(Model):
+    id: str
+    sender: str = Field(alias="from")
+    to: str
+    message: str
+    mission_id: str
+    ts: str
+    read: bool
+
+
+class Inbox(Page):
+    inbox: list[Mail]
+
+
+class MarkRead(Request):
+    id: Line
+    agent: Name = Field(default="", description="Whose copy of a broadcast; by default the caller's.")
+
+
+class NewEdge(Request):
+    source: Line
+    target: Line
+    label: Line = "relates"
+
+
+class Node(Model):
+    id: str
+    label: str
+    type: Literal["tender", "agent"]
+    status: str | None = Field(default=None, exclude_if=lambda status: status is None)
+
+
+class Edge(Model):
+    source: str
+    target: str
+    label: str
+
+
+class GraphNode(Model):
+    data: Node
+
+
+class GraphEdge(Model):
+    data: Edge
+
+
+class Graph(Page):
+    nodes: list[GraphNode]
+    edges: list[GraphEdge]

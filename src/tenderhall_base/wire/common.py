@@ -1,0 +1,74 @@
+"""Base classes and field types of the wire models."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+
+from tenderhall_base.text import clean
+
+OPERATOR = "operator"
+HALL = "hall"
+BROADCAST = "all"
+MAX_DEPTH = 16
+MAX_TEXT = 100_000
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Line = Annotated[str, Field(max_length=2_000)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Evidence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT)]
+Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, le=2**53)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+
+class Request(Model):
+    """Input from outside: its text is made safe before any field is read."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _clean_text(cls, data: Any) -> Any:
+        return _cleaned(data)
+
+
+class Receipt(Model):
+    status: str
+    id: str
+
+
+class Done(Model):
+    status: str
+
+
+class Page(Model):
+    next: str | None = Field(default=None, description="Pass as `cursor` to get the next page.")
+
+
+def is_agent_name(name: str) -> bool:
+    return name.casefold() not in ("", OPERATOR, HALL, BROADCAST, "board")
+
+
+def _cleaned(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"JSON is nested more than {MAX_DEPTH} levels deep")
+    match value:
+        case str():
+            return clean(value)
+        case list():
+            return [_cleaned(item, depth + 1) for item in value]
+        case dict():
+            return {clean(key): _cleaned(item, depth + 1) for key, item in value.items()}
+    return value
+
+
+def describe(problems: ValidationError | list[dict[str, Any]]) -> str:
+    """One readable line for pydantic's errors, raised here or received as a 422."""
+    rows: list[Any] = problems.errors() if isinstance(problems, ValidationError) else problems
+    parts = []
+    for row in rows:
+        field = ".".join(str(step) for step in row["loc"] if step not in ("body", "query"))
+        message = row["msg"].removeprefix("Value error, ")
+        parts.append(f"{field}: {message}" if field else message)
+    return "; ".join(parts)

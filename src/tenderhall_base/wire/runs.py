@@ -1,0 +1,124 @@
+"""Runs: what an agent did on a tender, and what the runner found."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_FILES = 500
+MAX_DENIALS = 20
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
+EntryKind = Literal["prompt", "text", "tool", "result", "stderr", "check", "note"]
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    ACCEPTED = "accepted"
+    REVIEW = "review"
+    BLOCKED = "blocked"
+    # The agent's failures. Each uses up one of the tender's attempts.
+    CHECK_FAILED = "check_failed"
+    NO_CHANGE = "no_change"
+    TAMPERED = "tampered"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    OVER_LIMIT = "over_limit"
+    REJECTED = "rejected"
+    # Not the agent's doing.
+    PARKED = "parked"
+    LOST = "lost"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+
+
+class Usage(Model):
+    cost_usd: Dollars = 0.0
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class Denial(Model):
+    """A tool call that the allowlist stopped, and the command that would let it through."""
+
+    tool: Line
+    input: Line
+    remedy: Line
+
+
+class ProducedFile(Model):
+    path: Annotated[str, Field(max_length=4096)]
+    sha256: Sha256
+    size: Count
+    kept: bool = Field(description="False if it was too large to store; it then stays on the runner's disk.")
+
+
+class Findings(Model):
+    """The evidence of one run."""
+
+    reason: Text = ""
+    report: Text = ""
+    stderr: Text = ""
+    returncode: Annotated[int, Field(ge=-255, le=255)] | None = None
+    base: Line = ""
+    commit: Line = ""
+    branch: Line = ""
+    diff_summary: Text = ""
+    check_output: Text = ""
+    files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
+    denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
+
+
+class Run(Findings, Usage):
+    id: str
+    tender: str
+    agent: str
+    kind: Literal["work", "check"] = Field(description="A `check` run only verifies work that its holder submitted.")
+    state: Literal["queued", "running", "ended"]
+    verdict: Verdict | None = None
+    attempt: int = 0
+    runner: str = ""
+    started: str = ""
+    ended: str = ""
+
+
+class Fault(Model):
+    """Why an account cannot work now."""
+
+    cause: FaultCause
+    detail: Line
+    resets_at: Annotated[float, Field(ge=0, le=2**33)] | None = None
+
+
+class Holder(Request):
+    """Who claims to hold a run's lease."""
+
+    runner: Name
+    attempt: Count
+
+
+class RunResult(Holder):
+    verdict: Verdict
+    findings: Findings
+    fault: Fault | None = None
+
+
+class Entry(Model):
+    n: Count
+    kind: EntryKind
+    text: Text
+    ts: Line
+
+
+class Progress(Holder):
+    entries: Annotated[list[Entry], Field(max_length=500)]
+    usage: Usage
+
+
+class Transcript(Usage):
+    entries: list[Entry]
+    running: bool
