@@ -1,0 +1,1 @@
+"""The federation service: board, inbox, tenders, runs, ledger and the event log."""

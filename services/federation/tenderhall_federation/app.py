@@ -1,0 +1,41 @@
+"""The federation service, assembled."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+import httpx
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from tenderhall_base.connection import client_options
+from tenderhall_base.mongo import Database
+from tenderhall_base.service import in_background, new_app
+from tenderhall_base.wire.runs import MAX_FILE_BYTES
+from tenderhall_federation import schema, upkeep
+from tenderhall_federation.config import Config
+from tenderhall_federation.routes import board, hall, ledger, runners, runs, tenders
+from tenderhall_federation.routes.access import Hall
+from tenderhall_federation.store import Store
+from tenderhall_federation.web import pages
+
+
+def create_app(config: Config) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with closing(Database.connect(config.mongo_url, config.database)) as db:
+            await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
+            store = Store(db)
+            async with (
+                httpx.AsyncClient(**client_options(config.provenance_url, "")) as provenance,
+                in_background(upkeep.keep_up(store, config.lease_seconds)),
+            ):
+                app.state.hall = Hall(config, store, provenance)
+                app.state.end_waits = store.signals.close
+                yield
+
+    app = new_app("Tenderhall federation", lifespan, body_limits={runners.router.prefix: MAX_FILE_BYTES})
+    if config.cors_origins:
+        app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, allow_methods=["*"], allow_headers=["*"])
+    for routes in (board, tenders, runs, ledger, hall, runners, pages):
+        app.include_router(routes.router)
+    return app

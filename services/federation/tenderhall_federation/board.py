@@ -1,0 +1,59 @@
+"""The board and its threads."""
+
+import secrets
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.text import clip, timestamp
+from tenderhall_base.wire.board import Board, NewPost, Post, Thread, Threads
+from tenderhall_base.wire.common import MAX_TEXT, OPERATOR, Receipt
+from tenderhall_federation import roster
+from tenderhall_federation.paging import page
+from tenderhall_federation.schema import NEW_STAMP
+from tenderhall_federation.store import Tx
+
+MAX_PAGE = 500
+# Deeper replies are shown beside each other at this depth, so that no thread is too deep to send or to parse.
+MAX_NESTING = 32
+
+
+async def post(tx: Tx, new: NewPost) -> Receipt:
+    sender = await roster.speaker(tx, new.sender) or OPERATOR
+    return Receipt(status="posted", id=await _add(tx, new.model_copy(update={"sender": sender})))
+
+
+async def announce(tx: Tx, sender: str, message: str, tender: str, tag: str) -> None:
+    await _add(tx, NewPost(sender=sender, message=clip(message, MAX_TEXT), tags=[tag], mission_id=tender))
+
+
+async def _add(tx: Tx, new: NewPost) -> str:
+    fields = {**new.model_dump(), "to": new.to or "board", "id": secrets.token_hex(6), "ts": timestamp()}
+    parent = await tx.db["posts"].one({"_id": new.reply_to}) if new.reply_to else None
+    ancestors = [*parent["ancestors"], parent["_id"]][:MAX_NESTING] if parent else []
+    await tx.db["posts"].insert({"_id": fields["id"], **fields, "ancestors": ancestors, "stamp": NEW_STAMP})
+    tx.emit("post.created", **fields)
+    return str(fields["id"])
+
+
+def _page_size(limit: int, count: int) -> int:
+    """As in syndicate-os, 0 asks for every post and -n for all but the n oldest; here a page still has an end."""
+    return limit if limit > 0 else max(0, min(count + limit, MAX_PAGE))
+
+
+async def latest(db: Database, limit: int, cursor: str | None) -> Board:
+    count = await db["posts"].count({})
+    size = _page_size(limit, count)
+    docs, following = await page(db["posts"], {}, size, cursor) if size else ([], None)
+    return Board(count=count, messages=[Post.model_validate(doc) for doc in docs], next=following)
+
+
+async def threads(db: Database, limit: int, cursor: str | None) -> Threads:
+    """A page of the newest posts, each under all the posts that it answers, however old those are."""
+    docs, following = await page(db["posts"], {}, limit if limit > 0 else MAX_PAGE, cursor)
+    missing = {ancestor for doc in docs for ancestor in doc["ancestors"]} - {doc["_id"] for doc in docs}
+    docs += await db["posts"].find({"_id": {"$in": list(missing)}})
+    nodes = {doc["_id"]: Thread.model_validate(doc) for doc in docs}
+    roots: list[Thread] = []
+    for doc in sorted(docs, key=lambda doc: doc["stamp"]):
+        siblings = nodes[doc["ancestors"][-1]].replies if doc["ancestors"] else roots
+        siblings.append(nodes[doc["_id"]])
+    return Threads(threads=roots, next=following)

@@ -1,0 +1,34 @@
+"""Who is calling, and whom they may speak for."""
+
+from dataclasses import dataclass
+
+from tenderhall_base.errors import Forbidden
+from tenderhall_base.wire.common import HALL, OPERATOR, is_agent_name
+from tenderhall_base.wire.roster import Role
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Role
+    name: str
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role == "operator"
+
+    def speaking_as(self, name: str) -> str:
+        """The operator may use any name, or none. An agent is always itself."""
+        if self.is_operator:
+            return name
+        if name not in ("", self.name):
+            raise Forbidden(f"this token speaks only as {self.name}, not as {name}")
+        return self.name
+
+    def must_be(self, name: str, action: str) -> None:
+        if not self.is_operator and (self.role, self.name) != ("agent", name):
+            others = f" or {name}" if is_agent_name(name) else ""
+            raise Forbidden(f"only the operator{others} may {action}")
+
+
+THE_OPERATOR = Caller("operator", OPERATOR)
+THE_HALL = Caller("operator", HALL)

@@ -1,0 +1,76 @@
+"""The runners' side of the protocol: checking in, taking a run, and keeping hold of it."""
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Present, Session
+from tenderhall_base.wire.runs import Holder, Run
+from tenderhall_federation import accounts, records, results, roster
+from tenderhall_federation.store import Tx, from_now
+
+
+async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) -> Present:
+    before = await tx.db["runners"].one({"_id": runner}) or {}
+    agents = [offer.model_dump() for offer in request.agents]
+    presence = {"session": {"$literal": request.session}, "agents": {"$literal": agents}}
+    await tx.db["runners"].update(
+        {"_id": runner}, [{"$set": {**presence, "alive_until": from_now(lease_seconds)}}], upsert=True
+    )
+    restarted = before.get("session") != request.session
+    if restarted or before.get("agents") != agents:
+        for offer in request.agents:
+            await roster.enrol(tx, offer.name)
+        tx.emit("runner.offered", runner=runner, agents=agents)
+        tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC)
+    if restarted:
+        await accounts.retry_soon(tx, request.agents)
+        await _lose_runs_of(tx, runner, "its runner died")
+    return Present(seconds=lease_seconds)
+
+
+async def sign_off(tx: Tx, runner: str, request: Session) -> Done:
+    if await tx.db["runners"].delete({"_id": runner, "session": request.session}):
+        tx.emit("runner.left", runner=runner)
+        tx.notify(accounts.MARKET_TOPIC)
+        await _lose_runs_of(tx, runner, "its runner was stopped")
+    return Done(status="gone")
+
+
+async def _lose_runs_of(tx: Tx, runner: str, reason: str) -> None:
+    for run in await records.runs_where(tx.db, {"state": "running", "runner": runner}):
+        await results.lose(tx, run, reason)
+
+
+async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
+    present = await db["runners"].one({"_id": runner, "session": request.session})
+    if present is None:
+        raise Conflict(f"runner {runner} has not checked in with this session")
+    agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
+    return await db["runs"].one(
+        {"state": "queued", "$or": [{"agent": {"$in": agents}}, {"kind": "check"}]}, [("stamp", 1)]
+    )
+
+
+async def take(tx: Tx, runner: str, request: Session, lease_seconds: float) -> LeaseReply:
+    queued = await next_run(tx.db, runner, request)
+    if queued is None:
+        return LeaseReply(lease=None)
+    taken = {
+        "state": "running",
+        "runner": {"$literal": runner},
+        "attempt": await tx.db["runs"].count({"tender": queued["tender"]}),
+        "started": timestamp(),
+        "lease_until": from_now(lease_seconds),
+    }
+    run = Run.model_validate(await tx.db["runs"].update({"_id": queued["_id"], "state": "queued"}, [{"$set": taken}]))
+    tx.emit("run.started", **run.model_dump(include={"id", "tender", "agent", "kind", "attempt", "runner", "started"}))
+    tender = await records.tender(tx.db, run.tender)
+    earlier = await records.predecessors(tx.db, tender)
+    return LeaseReply(lease=Lease(run=run, tender=tender, earlier=earlier, seconds=lease_seconds))
+
+
+async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:
+    await results.held(tx.db, run_id, holder)
+    await tx.db["runs"].update({"_id": run_id}, [{"$set": {"lease_until": from_now(lease_seconds)}}])
+    return Done(status="held")

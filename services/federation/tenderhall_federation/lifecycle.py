@@ -1,0 +1,61 @@
+"""A tender's states and transitions. Every change of status goes through `move`."""
+
+from typing import Any, Literal
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_federation.accounts import MARKET_TOPIC
+from tenderhall_federation.store import Tx
+
+Move = Literal["claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "failed", "cancelled"]
+
+MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
+REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
+CLOSED, FAILED, CANCELLED = Status.CLOSED, Status.FAILED, Status.CANCELLED
+
+# fmt: off
+TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
+    # move         from                                          to
+    "claimed":   ({MINTED},                                      CLAIMED),
+    "awarded":   ({MINTED, CLAIMED, AWARDED},                    AWARDED),
+    "submitted": ({CLAIMED, AWARDED},                            REVIEW),
+    "released":  ({CLAIMED, AWARDED, REVIEW},                    MINTED),
+    "reopened":  ({MINTED, CLAIMED, AWARDED, BLOCKED, FAILED},   MINTED),
+    "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
+    "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
+    "failed":    ({CLAIMED, AWARDED, REVIEW},                    FAILED),
+    "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
+}
+# fmt: on
+
+_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": ""}
+
+
+def topic(tender_id: str) -> str:
+    return f"tender:{tender_id}"
+
+
+def require(tender: TenderSummary, step: Move) -> None:
+    if tender.status not in TRANSITIONS[step][0]:
+        if tender.status == MINTED:
+            raise Conflict("tender is only minted; nobody has claimed it or been awarded it")
+        raise Conflict(f"tender already {tender.status}")
+
+
+async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **changes: Any) -> TenderSummary:
+    """`run` names the run that the move starts or results from."""
+    require(tender, step)
+    status = TRANSITIONS[step][1]
+    changes = {"status": status, "note": "", **(_NO_HOLDER if status == MINTED else {}), **changes}
+    doc = await tx.db["tenders"].update(
+        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": timestamp()}}
+    )
+    if doc is None:
+        raise Conflict(f"{tender.id} changed meanwhile")
+    moved = TenderSummary.model_validate(doc)
+    tx.emit(f"tender.{step}", tender=tender.id, holder=moved.holder, run=run, **changes)
+    tx.notify(topic(tender.id))
+    if moved.settled:
+        tx.notify(MARKET_TOPIC)  # other tenders may come after this one
+    return moved

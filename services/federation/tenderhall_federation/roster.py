@@ -1,0 +1,76 @@
+"""Which agents the hall knows, and which of them a live runner offers."""
+
+import difflib
+from collections.abc import Iterable
+
+from tenderhall_base.errors import Invalid, NotFound
+from tenderhall_base.mongo import Database
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import is_agent_name
+from tenderhall_base.wire.roster import Agent, Offer, Roster
+from tenderhall_federation import accounts
+from tenderhall_federation.paging import slice_of
+from tenderhall_federation.schema import NEW_STAMP
+from tenderhall_federation.store import Tx, not_yet
+
+
+async def enrol(tx: Tx, name: str) -> None:
+    if is_agent_name(name) and not await tx.db["agents"].one({"_id": name}):
+        await tx.db["agents"].insert({"_id": name, "enrolled": timestamp(), "stamp": NEW_STAMP})
+        tx.emit("agent.enrolled", agent=name)
+
+
+async def enrol_agent(tx: Tx, name: str) -> None:
+    if not is_agent_name(name):
+        raise Invalid(f"{name!r} cannot be an agent's name")
+    await enrol(tx, name)
+
+
+async def speaker(tx: Tx, name: str) -> str:
+    """The name under which the caller acts. Using a name enrols it."""
+    name = tx.caller.speaking_as(name)
+    await enrol(tx, name)
+    return name
+
+
+async def names(db: Database) -> list[str]:
+    return [doc["_id"] for doc in await db["agents"].find({}, [("stamp", 1)])]
+
+
+async def known(db: Database, name: str) -> str:
+    """The enrolled spelling of `name`."""
+    return name if await db["agents"].one({"_id": name}) else match(name, await names(db), "there is no agent")
+
+
+def match(name: str, candidates: Iterable[str], complaint: str) -> str:
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    if found := by_folded.get(name.casefold()):
+        return found
+    near = [by_folded[close] for close in difflib.get_close_matches(name.casefold(), by_folded)]
+    hint = f"; did you mean {' or '.join(near)}?" if near else "; `tenderhall agent list` shows the agents"
+    raise NotFound(f"{complaint} named {name!r}{hint}")
+
+
+async def live_runners(db: Database) -> dict[str, list[Offer]]:
+    docs = await db["runners"].find(not_yet("alive_until"), [("_id", 1)])
+    return {doc["_id"]: [Offer.model_validate(offer) for offer in doc["agents"]] for doc in docs}
+
+
+async def working_offers(db: Database) -> dict[str, Offer]:
+    return {offer.name: offer for offers in (await live_runners(db)).values() for offer in offers if offer.enabled}
+
+
+async def listing(db: Database, limit: int, cursor: str | None) -> Roster:
+    runners = await live_runners(db)
+    parked = await accounts.parked_now(db)
+    agents = {name: Agent(name=name, state="external") for name in await names(db)}
+    for runner, offers in runners.items():
+        for offer in offers:
+            agent = Agent(**offer.model_dump(), runner=runner, state="ready")
+            if not offer.enabled:
+                agent.state = "broken" if offer.problem else "off"
+            elif accounts.blocking(offer, parked):
+                agent.state = "parked"
+            agents[offer.name] = agent
+    rows, following = slice_of(list(agents.values()), limit, cursor)
+    return Roster(agents=rows, runners=list(runners), parked=list(parked.values()), next=following)

@@ -1,0 +1,71 @@
+from fastapi import APIRouter, Response
+
+from tenderhall_base.wire.common import Done, Name
+from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, NewDecision
+from tenderhall_base.wire.roster import Identity, NewToken, Resumed, Roster, SignIn, Token
+from tenderhall_federation import accounts, decisions, events, health, roster, tokens
+from tenderhall_federation.routes.access import (
+    OPEN_READ,
+    After,
+    Cursor,
+    Known,
+    Limit,
+    MemberCommand,
+    OperatorCommand,
+    TheHall,
+    Wait,
+)
+
+router = APIRouter(tags=["hall"])
+
+
+@router.get("/health")
+async def read_health(hall: TheHall, response: Response) -> FederationHealth:
+    """Always open, so that a supervisor needs no token. Answers 503 while MongoDB does not."""
+    state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
+    if not hall.config.open_reads:
+        state.agents = state.runners = state.tenders = state.posts = None
+    response.status_code = 200 if state.ok else 503
+    return state
+
+
+@router.get("/whoami")
+async def whoami(caller: Known) -> Identity:
+    return Identity(role=caller.role, name=caller.name)
+
+
+@router.get("/agents", dependencies=OPEN_READ)
+async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
+    return await roster.listing(hall.db, limit, cursor)
+
+
+@router.post("/agents/{name}/tokens")
+async def issue_token(hall: TheHall, command: OperatorCommand, name: Name, body: NewToken | None = None) -> Token:
+    token = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    await command(Done, lambda tx: tokens.issue(tx, name, token, body or NewToken()))
+    return Token(agent=name, token=token)
+
+
+@router.post("/sign-in-links")
+async def offer_sign_in(hall: TheHall, command: OperatorCommand) -> SignIn:
+    code = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    await command(Done, lambda tx: tokens.offer_sign_in(tx, code))
+    return SignIn(path=f"/sign-in?code={code}")
+
+
+@router.post("/resume")
+async def resume(command: OperatorCommand) -> Resumed:
+    return await command(Resumed, accounts.resume_all)
+
+
+@router.get("/events", dependencies=OPEN_READ)
+async def read_events(hall: TheHall, after: After = 0, limit: Limit = 200, wait: Wait = 0) -> Events:
+    return await events.read(hall.store, after, limit, wait)
+
+
+@router.post("/semantica/record")
+async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecision) -> DecisionRecorded:
+    recorded = await command(DecisionRecorded, lambda tx: decisions.record(tx, body))
+    if peer := await health.of_provenance(hall.provenance, catch_up=True):
+        recorded.provenance = peer.provenance
+    return recorded

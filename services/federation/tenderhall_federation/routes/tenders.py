@@ -1,0 +1,78 @@
+from fastapi import APIRouter
+
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.tenders import (
+    Award,
+    Claim,
+    Close,
+    Dispatch,
+    Dispatched,
+    DispatchTender,
+    NewTender,
+    Remark,
+    Tender,
+    Tenders,
+)
+from tenderhall_federation import dispatching, records, tenders
+from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, TheHall
+
+router = APIRouter(tags=["tenders"])
+
+
+@router.post("/tenders")
+async def mint(command: MemberCommand, body: NewTender) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.mint(tx, body))
+
+
+@router.get("/tenders", dependencies=OPEN_READ)
+async def list_tenders(hall: TheHall, status: str = "", limit: Limit = 1_000, cursor: Cursor = None) -> Tenders:
+    return await records.listing(hall.db, status, limit, cursor)
+
+
+@router.get("/tenders/{tender_id}", dependencies=OPEN_READ)
+async def read_tender(hall: TheHall, tender_id: str) -> Tender:
+    # One snapshot, so that the status and the runs agree.
+    return await hall.db.transaction(lambda db: records.tender(db, tender_id))
+
+
+@router.post("/tenders/{tender_id}/claim")
+async def claim(command: MemberCommand, tender_id: str, body: Claim) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.claim(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/award")
+async def award(command: MemberCommand, tender_id: str, body: Award) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.award(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/close")
+async def close(command: MemberCommand, tender_id: str, body: Close) -> Receipt:
+    """With the operator's token it closes. With the holder's it submits the work to the check or to review."""
+    return await command(Receipt, lambda tx: tenders.close(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/accept")
+async def accept(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.accept(tx, tender_id, body or Remark()))
+
+
+@router.post("/tenders/{tender_id}/reject")
+async def reject(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.reject(tx, tender_id, body or Remark()))
+
+
+@router.post("/tenders/{tender_id}/cancel")
+async def cancel(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.cancel(tx, tender_id, body or Remark()))
+
+
+@router.post("/tenders/{tender_id}/dispatch")
+async def dispatch_tender(command: MemberCommand, tender_id: str, body: DispatchTender | None = None) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.dispatch(tx, tender_id, body or DispatchTender()))
+
+
+@router.post("/dispatch")
+async def dispatch(hall: TheHall, command: MemberCommand, body: Dispatch) -> Dispatched:
+    """Mints a tender for the prompt, and answers when its one attempt has ended."""
+    minted = await command(Receipt, lambda tx: tenders.mint_for_prompt(tx, body))
+    return await dispatching.outcome(hall.store, minted.id, hall.config.dispatch_timeout)

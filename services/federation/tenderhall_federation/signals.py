@@ -1,0 +1,53 @@
+"""Waking long polls when something that they wait for has been committed."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Another copy of the service cannot wake us, so waiters also look again this often.
+RECHECK_SECONDS = 2.0
+
+
+class Signals:
+    def __init__(self) -> None:
+        self._listeners: dict[str, set[asyncio.Event]] = {}
+        self.closed = False
+
+    def notify(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for listener in self._listeners.get(topic, ()):
+                listener.set()
+
+    def close(self) -> None:
+        self.closed = True
+        self.notify(self._listeners)
+
+    async def until(self, topic: str, look: Callable[[], Awaitable[T]], ready: Callable[[T], object], wait: float) -> T:
+        """What `look` returns, as soon as it is `ready` or after `wait` seconds."""
+        deadline = time.monotonic() + wait
+        with self.listening(topic) as listener:
+            while not ready(seen := await look()) and not self.closed and (left := deadline - time.monotonic()) > 0:
+                await doze(listener, min(left, RECHECK_SECONDS))
+            return seen
+
+    @contextlib.contextmanager
+    def listening(self, topic: str) -> Iterator[asyncio.Event]:
+        listener = asyncio.Event()
+        listeners = self._listeners.setdefault(topic, set())
+        listeners.add(listener)
+        try:
+            yield listener
+        finally:
+            listeners.discard(listener)
+            if not listeners:
+                del self._listeners[topic]
+
+
+async def doze(listener: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(listener.wait(), seconds)
+    listener.clear()

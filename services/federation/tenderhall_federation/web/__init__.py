@@ -1,0 +1,1 @@
+"""The board as a page, rendered on the server."""
