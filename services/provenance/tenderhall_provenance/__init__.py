@@ -1,0 +1,1 @@
+"""The provenance service: it follows federation's event log and tells it as PROV-O."""

@@ -1,0 +1,13 @@
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Config:
+    hall: str
+    host: str
+    port: int
+    mongo_url: str = field(repr=False)
+    database: str
+    federation_url: str
+    token: str = field(repr=False)
+    open_reads: bool

@@ -1,0 +1,57 @@
+"""Following federation's event log."""
+
+import asyncio
+import logging
+
+import httpx
+from pymongo.errors import PyMongoError
+
+from tenderhall_base.connection import checked, parsed
+from tenderhall_base.errors import HallError
+from tenderhall_base.wire.events import Events
+from tenderhall_provenance.journal import Journal
+
+_LONG_POLL = 20
+_PAUSE_AFTER_FAILURE = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, federation: httpx.AsyncClient, journal: Journal) -> None:
+        self._federation = federation
+        self._journal = journal
+        self.head = 0
+        self.problem = "it has not reached federation yet"
+
+    async def follow(self) -> None:
+        while True:
+            await self.catch_up(wait=0 if self.problem else _LONG_POLL)
+            if self.problem:
+                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+
+    async def catch_up(self, wait: float = 0) -> None:
+        """Record everything that federation has now. A failure is left in `problem`."""
+        try:
+            position = await self._fetch(wait)
+            goal = self.head
+            while position < goal:
+                position = await self._fetch(0)
+        except (httpx.HTTPError, HallError, PyMongoError) as error:
+            problem = f"it cannot follow the event log: {error or type(error).__name__}"
+            if problem != self.problem:
+                log.warning("%s", problem)
+            self.problem = problem
+        else:
+            self.problem = ""
+
+    async def _fetch(self, wait: float) -> int:
+        position = await self._journal.position()
+        response = await self._federation.get("/events", params={"after": position, "wait": wait})
+        page = parsed(checked(response), Events)
+        if page.head < position:
+            raise HallError(f"the log ends at {page.head}, before the {position} events that are already recorded")
+        self.head = page.head
+        if page.events:
+            await self._journal.append(page.events)
+        return page.events[-1].seq if page.events else position
