@@ -1,0 +1,17 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    federation_url: str
+    token: str = field(repr=False)
+    agents: Path
+    work: Path
+    spool: Path
+    kept: Path  # for work that could not be stored anywhere else
+    max_runs: int
+    check_timeout: float
+    environment: Mapping[str, str] = field(repr=False)

@@ -1,0 +1,165 @@
+"""Reading Claude Code's stream-json: the transcript, the cost, and how the run really ended."""
+
+import json
+import re
+import shlex
+from typing import Any
+
+from tenderhall_agents.harnesses import claude_rules
+from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
+from tenderhall_agents.shell import Exit
+from tenderhall_base.wire.runs import MAX_DENIALS, Denial, Fault, FaultCause, Usage, Verdict
+
+REPORT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "status": {"type": "string", "enum": ["done", "blocked"], "description": "blocked: a person must act first."},
+        "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
+    },
+    "required": ["status", "summary"],
+}
+
+_LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "budget"}
+# The agent only failed to fill in the report. Its work may still be good.
+_UNREPORTED = "error_max_structured_output_retries"
+# Each is matched against the error's kind, its HTTP status and its text together.
+_FAULTS: dict[FaultCause, str] = {
+    "rate_limit": r"rate.limit|usage.limit|hit your .*limit|limit reached|status=429",
+    "billing": r"billing_error|credit balance|status=402",
+    "login": r"authenticat|not logged in|/login|oauth|invalid api key|status=40[13]",
+    "model": r"model_not_found|status=404",
+    "outage": r"overloaded|status=(5\d\d|408)|status=None.*reason=api_error|connect",
+}
+
+Json = dict[str, Any]
+
+
+class Stream:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._recorder = task.recorder
+        self._offered_tools: list[str] | None = None
+        self._result: Json = {}
+        self._last_text = self._error_kind = ""
+        self._resets_at: float | None = None
+        self._usage_by_message: dict[str, Json] = {}
+        self._calls: dict[str, Json] = {}
+        self._denials: dict[str, Denial] = {}
+
+    def feed(self, line: str) -> None:
+        try:
+            self._take(json.loads(line))
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            self._recorder.add("note", line)  # not a shape that we know: keep it, and go on
+
+    def _take(self, event: Json) -> None:
+        match event["type"], event.get("subtype"):
+            case "system", "init":
+                self._offered_tools = event.get("tools", [])
+            case "system", "permission_denied":
+                self._deny(event["tool_name"], self._calls[event["tool_use_id"]])
+            case "system", "api_retry":
+                self._recorder.add("note", f"Retrying after {event.get('error')} ({event.get('error_status')}).")
+            case "system", "model_fallback":
+                self._recorder.add("note", event["content"])
+            case "rate_limit_event", _ if event["rate_limit_info"]["status"] == "rejected":
+                resets_at = event["rate_limit_info"].get("resetsAt") or 0
+                self._resets_at = resets_at if 0 < resets_at < 2**33 else None
+            case "assistant", _:
+                self._take_message(event)
+            case "user", _:
+                for block in event["message"]["content"]:
+                    if block["type"] == "tool_result":
+                        self._recorder.add("result", _plain(block.get("content", "")))
+            case "result", _:
+                self._result = event
+                for denied in event.get("permission_denials") or []:
+                    self._deny(denied["tool_name"], denied.get("tool_input") or {})
+                self._recorder.usage = _usage([event.get("usage") or {}], event.get("total_cost_usd") or 0)
+
+    def _take_message(self, event: Json) -> None:
+        message = event["message"]
+        self._error_kind = event.get("error") or ""
+        for block in message["content"]:
+            if block["type"] == "text":
+                self._last_text = block["text"]
+                self._recorder.add("text", block["text"])
+            elif block["type"] == "tool_use":
+                self._calls[block["id"]] = block["input"]
+                self._recorder.add("tool", f"{block['name']} {json.dumps(block['input'], ensure_ascii=False)}")
+                # The CLI does not count a call to a tool that it was never given as a denial.
+                if self._offered_tools and block["name"] not in self._offered_tools:
+                    self._deny(block["name"], block["input"])
+        # A message with several blocks arrives once for each, with the same usage.
+        self._usage_by_message[message.get("id", "")] = message.get("usage") or {}
+        self._recorder.usage = _usage(list(self._usage_by_message.values()), 0)
+
+    def _deny(self, tool: str, call: Json) -> None:
+        safe = self._recorder.safe
+        rule = claude_rules.to_allow(tool, call, self._task.workspace)
+        remedy = f"tenderhall agent allow {self._task.agent.name} {shlex.quote(rule)}"
+        shown = str(call.get("command") or json.dumps(call, ensure_ascii=False))
+        self._denials.setdefault(rule, Denial(tool=safe(tool, 200), input=safe(shown, 500), remedy=safe(remedy, 2_000)))
+
+    def attempt(self, ended: Exit, stderr: str) -> Attempt:
+        result = self._result
+        structured = result.get("structured_output")
+        report = structured if isinstance(structured, dict) and "summary" in structured else {}
+        attempt = Attempt(
+            report=self._recorder.safe(str(report.get("summary") or result.get("result") or self._last_text)),
+            is_structured=bool(report),
+            stderr=stderr,
+            returncode=ended.code,
+            denials=list(self._denials.values())[:MAX_DENIALS],
+        )
+        subtype = result.get("subtype")
+        if ended.timed_out:
+            return attempt.time_out(self._task.agent)
+        if not result:
+            return self._without_result(attempt, ended)
+        if subtype in _LIMITS:
+            return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {_LIMITS[subtype]}.")
+        # An API error arrives with the subtype "success", so only `is_error` tells.
+        if (result.get("is_error") or ended.code) and subtype != _UNREPORTED:
+            return self._after_error(attempt)
+        if report.get("status") == "blocked":
+            return attempt.end(Verdict.BLOCKED, attempt.report)
+        return attempt
+
+    def _without_result(self, attempt: Attempt, ended: Exit) -> Attempt:
+        what = self._recorder.safe(
+            f"Claude Code exited with {ended.code} and no result. {attempt.stderr}".strip(), 1_000
+        )
+        if self._offered_tools is None and not self._usage_by_message:  # the agent never got a turn
+            cause: FaultCause = "missing_binary" if ended.code in NOT_FOUND_OR_NOT_RUNNABLE else "outage"
+            return attempt.park(Fault(cause=cause, detail=what))
+        return attempt.end(Verdict.CRASHED, what)
+
+    def _after_error(self, attempt: Attempt) -> Attempt:
+        result = self._result
+        # Without a `result`, the last text is the agent's own, and may speak of limits or logins for any reason.
+        text = str(result.get("result") or result.get("errors") or result.get("subtype"))
+        detail = self._recorder.safe(text, 1_000)
+        signs = (
+            f"{self._error_kind} status={result.get('api_error_status')} reason={result.get('terminal_reason')} {text}"
+        )
+        for cause, pattern in _FAULTS.items():
+            if re.search(pattern, signs, re.IGNORECASE):
+                resets_at = self._resets_at if cause == "rate_limit" else None
+                return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
+        return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
+
+
+def _plain(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in content)
+    return str(content)
+
+
+def _usage(counts: list[Json], cost_usd: float) -> Usage:
+    inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    return Usage(
+        cost_usd=cost_usd,
+        input_tokens=sum(count.get(key) or 0 for count in counts for key in inputs),
+        output_tokens=sum(count.get("output_tokens") or 0 for count in counts),
+    )

@@ -1,0 +1,43 @@
+"""The runner's calls to federation."""
+
+import secrets
+
+from tenderhall_base.connection import Connection, segment
+from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Offer, Present, Session
+from tenderhall_base.wire.runs import Entry, Holder, Progress, RunResult, Usage
+
+_ENTRIES_PER_CALL = 50
+
+
+class Link:
+    def __init__(self, url: str, token: str, runner: str) -> None:
+        self._hall = Connection(url, token)
+        self._host = f"/runner/hosts/{segment(runner)}"
+        self._session = Session(session=secrets.token_hex(8))
+
+    def check_in(self, agents: list[Offer]) -> float:
+        """Returns for how many seconds the runner now counts as alive."""
+        request = CheckIn(session=self._session.session, agents=agents)
+        return self._hall.post(f"{self._host}/check-in", Present, request).seconds
+
+    def sign_off(self) -> None:
+        self._hall.post(f"{self._host}/sign-off", Done, self._session)
+
+    def lease(self, wait: float) -> Lease | None:
+        return self._hall.post(f"{self._host}/lease", LeaseReply, self._session, wait=wait).lease
+
+    def renew(self, run: str, holder: Holder, wait: float) -> None:
+        self._hall.post(f"/runner/runs/{run}/renew", Done, holder, wait=wait)
+
+    def report_progress(self, run: str, holder: Holder, entries: list[Entry], usage: Usage) -> None:
+        for start in range(0, max(len(entries), 1), _ENTRIES_PER_CALL):
+            batch = entries[start : start + _ENTRIES_PER_CALL]
+            progress = Progress(runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage)
+            self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
+
+    def store_file(self, sha256: str, content: bytes) -> None:
+        self._hall.send("PUT", f"/runner/files/{sha256}", content)
+
+    def report_result(self, run: str, result: RunResult) -> None:
+        self._hall.post(f"/runner/runs/{run}/result", Receipt, result)

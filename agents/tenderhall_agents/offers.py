@@ -1,0 +1,27 @@
+"""The agents in the home's folders, as the runner offers them to federation."""
+
+from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.harnesses import HARNESSES
+from tenderhall_base.errors import HallError
+from tenderhall_base.text import clean, clip
+from tenderhall_base.wire.roster import Offer
+
+
+def offers(folders: AgentFolders, runner: str) -> list[Offer]:
+    return [_offer(folders, name, runner) for name in folders.folders() if name.isprintable()]
+
+
+def _offer(folders: AgentFolders, name: str, runner: str) -> Offer:
+    try:
+        agent = folders.load(name)
+    except HallError as error:
+        return Offer(name=name[:100], problem=clip(clean(str(error)), 2_000))
+    config = agent.config
+    return Offer(
+        name=name,
+        harness=config.harness,
+        model="" if config.harness == "command" else config.model,
+        lanes=config.lanes,
+        enabled=config.enabled,
+        account=f"{HARNESSES[config.harness].account(agent)}@{runner}",
+    )

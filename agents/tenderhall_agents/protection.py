@@ -1,0 +1,180 @@
+"""Which of an agent's changes would alter what does the checking."""
+
+import configparser
+import json
+import posixpath
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from pathspec import GitIgnoreSpec
+
+from tenderhall_agents.shell_words import every_command, program
+
+_TEST_FOLDERS = "[Tt]est/ [Tt]ests/ __tests__/ __snapshots__/ spec/ testdata/"
+_TEST_FILES = "test.* tests.* test[_-]*.* *[_-]test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.bats"
+_TESTS = GitIgnoreSpec.from_lines(f"{_TEST_FOLDERS} {_TEST_FILES}".split())
+_TEST_CONFIG = (
+    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc sitecustomize.py "
+    "usercustomize.py jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* karma.conf.* "
+    "playwright.config.* .npmrc phpunit.xml* .rspec .cargo/config*"
+)
+# What these programs read without being told to.
+_READ_BY = {
+    "make": "Makefile makefile GNUmakefile *.mk",
+    "just": "[Jj]ustfile .justfile",
+    "rake": "Rakefile",
+    "mvn": "pom.xml .mvn/",
+    "mvnw": "pom.xml .mvn/",
+    "gradle": "build.gradle* settings.gradle*",
+    "gradlew": "build.gradle* settings.gradle* gradle/wrapper/",
+    "ruff": "ruff.toml .ruff.toml",
+    "mypy": "mypy.ini .mypy.ini",
+    "flake8": ".flake8",
+    "pylint": "pylintrc .pylintrc",
+    "eslint": "eslint.config.* .eslintrc* .eslintignore",
+    "tsc": "tsconfig*.json",
+    "shellcheck": ".shellcheckrc",
+}
+# These only look at their operands, which are therefore the work and not the check.
+_INSPECTORS = {"grep", "egrep", "rg", "test", "[", "[[", "wc", "black", "prettier", "gofmt", "py_compile"}
+_INSPECTORS |= {"ruff", "mypy", "flake8", "pylint", "eslint", "tsc", "shellcheck"}
+_TAKES_RULES = re.compile(r"-[a-zA-Z]*f|--file|--config(-file)?|--rcfile")
+_LAUNCHERS = re.compile(r"python[\d.]*|uv|uvx|npx|poetry|pipenv|env|timeout")
+_TEST_RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "coverage", "nose2", "tox", "nox"}
+# Files that hold test settings among other things. Only a change to these parts is a change to the check.
+_SHARED_CONFIG = {
+    "pyproject.toml": ["tool.pytest", "tool.coverage", "tool.tox", "project.entry-points.pytest11"],
+    "setup.cfg": ["tool:pytest", "coverage:run", "coverage:report"],
+    "package.json": ["scripts", "jest", "mocha", "ava", "vitest"],
+    "Cargo.toml": ["test", "package.autotests", "lib.test", "lib.harness"],
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    is_new: bool
+    before: Callable[[], bytes]
+    after: Callable[[], bytes]
+
+
+AnyChange = TypeVar("AnyChange", bound=Change)
+
+
+def named_paths(check: str, paths: Collection[str], *, by_glob: bool = False) -> list[str]:
+    """Those of `paths` that the check runs or reads its expectations from."""
+    commands = every_command(check)
+    folders = ["", *(command[1] for command in commands if command[0] == "cd" and command[1:])]
+    found: set[str] = set()
+    for word in (word for command in commands for word in _checking_words(command)):
+        for folder in folders:
+            path = posixpath.normpath(posixpath.join(folder, word))
+            if path in paths:
+                found.add(path)
+            elif by_glob and "*" in path:
+                found.update(each for each in paths if each.count("/") == path.count("/") and fnmatchcase(each, path))
+    return sorted(found)
+
+
+def _checking_words(command: list[str]) -> list[str]:
+    words = [part for word in command for part in word.split("::")[0].split("=", 1)]
+    pairs = list(pairwise(words))
+    if _programs(command) & _INSPECTORS:
+        is_test = program(command) in ("test", "[", "[[")  # whose -f asks whether a file exists
+        return [command[0], *(word for flag, word in pairs if _TAKES_RULES.fullmatch(flag) and not is_test)]
+    modules = [word.replace(".", "/") for flag, word in pairs if flag == "-m"]
+    return [*words, *(f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py"))]
+
+
+def _programs(command: list[str]) -> set[str]:
+    """The program, and for `python -m X` or `uv run X` also X."""
+    launched = [word for word in command[1:] if re.fullmatch(r"[a-z]\S*", word) and word not in ("run", "exec")]
+    return {program(command), *(launched[:1] if _LAUNCHERS.fullmatch(program(command)) else [])}
+
+
+class Protection:
+    """The tender's own globs if it has any. Otherwise, given a check: what it names, tests, and their settings."""
+
+    def __init__(self, check: str, globs: list[str], paths: Collection[str], wording: str = "") -> None:
+        self._by_default = bool(check) and not globs
+        self._check, self._wording, self._globs = check, wording, globs
+        self._named = named_paths(check, paths, by_glob=True) if self._by_default else []
+        self._programs = {name for command in every_command(check) for name in _programs(command)}
+        self._has_tests = any(map(_TESTS.match_file, paths))
+        implied = [pattern for name in self._programs for pattern in _READ_BY.get(name, "").split()]
+        patterns = (
+            _TEST_CONFIG.split() + implied if self._by_default else [re.sub(r"^\./", "/", glob) for glob in globs]
+        )
+        self._always = GitIgnoreSpec.from_lines(patterns)
+
+    def describe(self) -> str:
+        if self._by_default:
+            return ", ".join([*self._named[:20], "existing tests", "test settings"])
+        return ", ".join(self._globs)
+
+    def forbids(self, change: Change) -> bool:
+        if self._always.match_file(change.path):
+            return True
+        if not self._by_default:
+            return False
+        if self._alters_test_settings(change):
+            return True
+        if change.is_new:
+            return self._shadows_a_module(change.path)
+        return change.path in self._named or _TESTS.match_file(change.path)
+
+    def added_tests(self, changes: list[AnyChange]) -> list[AnyChange]:
+        """New tests are welcome, but they run beside the old ones and so could interfere with them."""
+        if not (self._by_default and self._has_tests):
+            return []
+        added = [change for change in changes if change.is_new and _TESTS.match_file(change.path)]
+        asked_for = named_paths(self._check, [change.path for change in added])
+        return [change for change in added if change.path not in asked_for]
+
+    def _shadows_a_module(self, path: str) -> bool:
+        """Python finds a module beside the check before it finds the real one."""
+        found = re.fullmatch(r"(?:(.*?)/)??(\w+)(?:\.py|/__init__\.py|/__main__\.py)", path)
+        if not found or (found[1] or "") not in ["", "src", *map(posixpath.dirname, self._named)]:
+            return False
+        asked_for = re.search(rf"\b{found[2]}\b", self._wording)
+        return found[2] in _TEST_RUNNERS or (found[2] in sys.stdlib_module_names and not asked_for)
+
+    def _alters_test_settings(self, change: Change) -> bool:
+        name = posixpath.basename(change.path)
+        if name not in _SHARED_CONFIG:
+            return False
+        parts = [
+            *_SHARED_CONFIG[name],
+            *(part for each in self._programs & set(_READ_BY) for part in (each, f"tool.{each}")),
+        ]
+        try:
+            before, after = (_parsed(name, read()) for read in (change.before, change.after))
+        except (ValueError, configparser.Error):
+            return not change.is_new
+        if name == "package.json" and change.is_new:
+            return False  # no check could have relied on it
+        return any(_part(before, part) != _part(after, part) for part in parts)
+
+
+def _parsed(name: str, content: bytes) -> Any:
+    text = content.decode("utf-8-sig")
+    if name.endswith(".toml"):
+        return tomllib.loads(text)
+    if name.endswith(".json"):
+        return json.loads(text or "{}")
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return {section: dict(parser[section]) for section in parser}
+
+
+def _part(settings: Any, dotted: str) -> Any:
+    return reduce(
+        lambda within, key: within.get(key) if isinstance(within, dict) else None, dotted.split("."), settings
+    )

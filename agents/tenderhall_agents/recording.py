@@ -1,0 +1,72 @@
+"""A run's transcript and cost, held until federation has them."""
+
+import re
+import threading
+from collections.abc import Mapping
+
+from tenderhall_base.text import clean, clip, timestamp
+from tenderhall_base.wire.common import MAX_TEXT
+from tenderhall_base.wire.runs import Entry, EntryKind, Usage
+
+EVIDENCE_LIMIT = 50_000
+_ENTRY_LIMIT = 16_000
+_MAX_ENTRIES = 10_000
+_MAX_CHARACTERS = 10_000_000
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+
+
+class Recorder:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._secrets = [value for name, value in environment.items() if _SECRET_NAME.search(name.upper())]
+        self._lock = threading.Lock()
+        self._unsent: list[Entry] = []
+        self._count = self._characters = 0
+        self._full = False
+        self.usage = Usage()
+
+    def without_secrets(self, text: str) -> str:
+        return clean(text, self._secrets)
+
+    def safe(self, text: str, limit: int = EVIDENCE_LIMIT) -> str:
+        """Fit to leave this host: storable, bounded, and without the host's secrets."""
+        return clip(self.without_secrets(text), limit)
+
+    def add(self, kind: EntryKind, text: str) -> None:
+        if self._full or not text.strip():
+            return
+        if self._count >= _MAX_ENTRIES or self._characters >= _MAX_CHARACTERS:
+            self._full, kind, text = True, "note", "The transcript is full. The run goes on unrecorded."
+        text = self.safe(text, MAX_TEXT if kind == "prompt" else _ENTRY_LIMIT)
+        with self._lock:
+            self._count += 1
+            self._characters += len(text)
+            self._unsent.append(Entry(n=self._count, kind=kind, text=text, ts=timestamp()))
+
+    def unsent(self) -> list[Entry]:
+        with self._lock:
+            return list(self._unsent)
+
+    def mark_sent(self, count: int) -> None:
+        with self._lock:
+            del self._unsent[:count]
+
+
+class Capture:
+    """One stream of output: each line goes to the transcript, and both ends of the whole are kept."""
+
+    def __init__(self, recorder: Recorder, kind: EntryKind) -> None:
+        self._recorder = recorder
+        self._kind = kind
+        self._lines: list[str] = []
+        self._size = 0
+
+    def __call__(self, line: str) -> None:
+        self._recorder.add(self._kind, line)
+        self._lines.append(line + "\n")
+        self._size += len(line) + 1
+        if self._size > 10 * EVIDENCE_LIMIT:
+            self._lines, self._size = [self.text], EVIDENCE_LIMIT
+
+    @property
+    def text(self) -> str:
+        return self._recorder.safe("".join(self._lines))

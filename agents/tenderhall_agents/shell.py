@@ -1,0 +1,139 @@
+"""Starting a run's programs: with a small environment, a time limit, and no survivors."""
+
+import os
+import selectors
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenderhall_base.processes import end_marked
+
+RUN_MARK = "TENDERHALL_RUN"
+BASIC_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ")
+
+_KEEPER = Path(__file__).with_name("keeper.py")
+_LONGEST_LINE = 32 * 2**20
+_TICK = 0.05
+_KEEPER_PATIENCE = 10.0
+
+OnLine = Callable[[str], None]
+
+
+class Stopped(Exception):
+    """The run was cancelled, lost its lease, or its runner is shutting down."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    timed_out: bool
+
+
+def allowed(environment: Mapping[str, str], extra: Iterable[str] = ()) -> dict[str, str]:
+    chosen = {name: environment[name] for name in (*BASIC_VARIABLES, *extra) if name in environment}
+    return {"PATH": os.defpath, "LANG": "C.UTF-8", **chosen}
+
+
+def end_abandoned_runs(work: Path) -> None:
+    """For when a keeper was killed along with its runner. A run's folders are named for it."""
+    for folder in work.glob("*"):
+        end_marked(RUN_MARK, folder.stem)
+
+
+@dataclass(frozen=True)
+class Shell:
+    run_id: str
+    host_environment: Mapping[str, str]
+    variables: dict[str, str]
+    stop: threading.Event
+
+    def environment(self, extra: Iterable[str] = ()) -> dict[str, str]:
+        return {**allowed(self.host_environment, extra), **self.variables, RUN_MARK: self.run_id}
+
+    def run(
+        self,
+        argv: list[str],
+        cwd: Path,
+        env: dict[str, str],
+        timeout: float,
+        on_stdout: OnLine,
+        on_stderr: OnLine | None = None,
+        stdin: str = "",
+    ) -> Exit:
+        """Without `on_stderr`, both streams go to `on_stdout` in the order written."""
+        if self.stop.is_set():
+            raise Stopped
+        theirs, ours = os.pipe()
+        with os.fdopen(ours, "wb") as lifeline, os.fdopen(theirs, "rb"), tempfile.TemporaryFile() as given:
+            given.write(stdin.encode())
+            given.seek(0)
+            keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(_KEEPER), str(theirs), *argv],
+                cwd=cwd,
+                env=env,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+            deadline = time.monotonic() + timeout
+            timed_out = False
+            with keeper, lifeline, _Lines(keeper, on_stdout, on_stderr) as lines:
+                while keeper.poll() is None:
+                    lines.pump(_TICK)
+                    if not lifeline.closed and (self.stop.is_set() or time.monotonic() > deadline):
+                        timed_out = not self.stop.is_set()
+                        deadline = time.monotonic()
+                        lifeline.close()
+                    elif lifeline.closed and time.monotonic() > deadline + _KEEPER_PATIENCE:
+                        keeper.kill()
+                if keeper.returncode < 0:  # the keeper itself was killed, so it ended nothing
+                    end_marked(RUN_MARK, self.run_id)
+                lines.drain()
+        if self.stop.is_set():
+            raise Stopped
+        return Exit(keeper.returncode, timed_out)
+
+
+class _Lines:
+    """Reads a process's output without ever blocking on it, and hands it on line by line."""
+
+    def __init__(self, process: subprocess.Popen[bytes], on_stdout: OnLine, on_stderr: OnLine | None) -> None:
+        self._selector = selectors.DefaultSelector()
+        for stream, on_line in ((process.stdout, on_stdout), (process.stderr, on_stderr)):
+            if stream and on_line:
+                self._selector.register(stream, selectors.EVENT_READ, (on_line, bytearray()))
+
+    def __enter__(self) -> "_Lines":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._selector.close()
+
+    def pump(self, timeout: float) -> bool:
+        # With both streams closed, the process is about to be reaped: do not keep the caller waiting.
+        ready = self._selector.select(timeout if self._selector.get_map() else 0.002)
+        for key, _ in ready:
+            on_line, pending = key.data
+            chunk = os.read(key.fd, 2**16)
+            pending += chunk
+            flush = not chunk or len(pending) > _LONGEST_LINE
+            end = len(pending) if flush else pending.rfind(b"\n", len(pending) - len(chunk)) + 1
+            if end:
+                for line in pending[:end].decode(errors="replace").removesuffix("\n").split("\n"):
+                    on_line(line.removesuffix("\r"))
+                del pending[:end]
+            if not chunk:
+                self._selector.unregister(key.fileobj)
+        return bool(ready)
+
+    def drain(self) -> None:
+        deadline = time.monotonic() + 1
+        while self.pump(0) and time.monotonic() < deadline:
+            pass

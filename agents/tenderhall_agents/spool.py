@@ -1,0 +1,79 @@
+"""Results wait on disk until federation has taken them, so that neither side's crash loses one."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from tenderhall_agents.link import Link
+from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base.errors import Conflict, HallError, Unauthorized, Unavailable
+from tenderhall_base.files import read_text, write_text
+from tenderhall_base.wire.runs import Entry, RunResult, Usage
+
+_PARCEL = "parcel.json"
+_RETRY_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Parcel(BaseModel):
+    format: Literal[1] = 1
+    result: RunResult
+    entries: list[Entry]
+    usage: Usage
+
+
+class Spool:
+    def __init__(self, root: Path, refused: Path, link: Link, stopping: threading.Event) -> None:
+        self._root, self._refused, self._link, self._stopping = root, refused, link, stopping
+
+    def outbox(self, run: str) -> Path:
+        return self._root / run / "files"
+
+    def send(self, run: str, parcel: Parcel) -> None:
+        try:
+            write_text(self._root / run / _PARCEL, parcel.model_dump_json())
+        except OSError as error:
+            log.error("the result of run %s is only in memory: %s", run, error)
+        self._deliver(run, parcel)
+
+    def send_leftovers(self) -> None:
+        for folder in sorted(self._root.glob("*")):
+            if not (folder / _PARCEL).exists():
+                remove_tree(folder)
+                continue
+            try:
+                parcel = Parcel.model_validate_json(read_text(folder / _PARCEL))
+            except (ValidationError, HallError) as error:
+                self._set_aside(folder.name, error)
+            else:
+                self._deliver(folder.name, parcel)
+
+    def _deliver(self, run: str, parcel: Parcel) -> None:
+        while True:
+            try:
+                self._link.report_progress(run, parcel.result, parcel.entries, parcel.usage)
+                for file in self.outbox(run).glob("*"):
+                    self._link.store_file(file.name, file.read_bytes())
+                self._link.report_result(run, parcel.result)
+            except Conflict as error:
+                log.info("the result of run %s is no longer wanted: %s", run, error)
+            except (Unavailable, Unauthorized) as error:
+                log.warning("the result of run %s waits: %s", run, error)
+                if self._stopping.wait(_RETRY_SECONDS):
+                    return
+                continue
+            except HallError as error:
+                self._set_aside(run, error)
+            remove_tree(self._root / run)
+            return
+
+    def _set_aside(self, run: str, error: Exception) -> None:
+        place = self._refused / f"{run}.result"
+        log.error("the result of run %s cannot be delivered, and is kept in %s: %s", run, place, error)
+        if (self._root / run).exists():
+            place.parent.mkdir(exist_ok=True)
+            (self._root / run).rename(place)

@@ -1,0 +1,56 @@
+"""A running job's line to federation: it renews the lease, streams the transcript and hears of a cancel."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Iterator
+
+from tenderhall_agents.job import Job
+from tenderhall_agents.link import Link
+from tenderhall_base.errors import Conflict, HallError, NotFound
+from tenderhall_base.wire.roster import Lease
+from tenderhall_base.wire.runs import Holder
+
+_STREAM_SECONDS = 0.2
+_RETRY_SECONDS = 0.5
+_LONGEST_WAIT = 20.0
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def tethered(job: Job, lease: Lease, link: Link) -> Iterator[None]:
+    run = lease.run.id
+    holder = Holder(runner=lease.run.runner, attempt=lease.run.attempt)
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.is_set():
+            try:
+                link.renew(run, holder, wait=min(lease.seconds / 3, _LONGEST_WAIT))
+            except (Conflict, NotFound):
+                job.stop.set()
+                return
+            except HallError as error:
+                log.warning("cannot renew run %s, which goes on: %s", run, error)
+                done.wait(_RETRY_SECONDS)
+
+    def stream() -> None:
+        sent_usage = job.recorder.usage
+        while not done.wait(_STREAM_SECONDS):
+            entries, usage = job.recorder.unsent(), job.recorder.usage
+            if entries or usage != sent_usage:
+                try:
+                    link.report_progress(run, holder, entries, usage)
+                except HallError as error:
+                    log.warning("the transcript of run %s waits: %s", run, error)
+                else:
+                    job.recorder.mark_sent(len(entries))
+                    sent_usage = usage
+
+    for duty in (renew, stream):
+        threading.Thread(target=duty, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,0 +1,1 @@
+"""Where an agent works, and how what it leaves there becomes evidence."""

@@ -1,0 +1,57 @@
+"""The workspace of a tender with no repository: an empty folder, whose files are kept by hash."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tenderhall_agents.workspaces.work import LITTER, Copy, Work
+from tenderhall_base.text import clean
+from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
+
+_MAX_TOTAL_BYTES = 64 * 2**20
+_litter = shutil.ignore_patterns(*LITTER, ".git")
+
+
+class FolderWorkspace:
+    protected = ""
+
+    def __init__(self, path: Path, outbox: Path) -> None:
+        """Files to be stored are copied into `outbox`, under their hashes."""
+        self.path = path
+        self._outbox = outbox
+        self.holds_unstored_work = False
+        path.mkdir()
+
+    def collect(self) -> Work:
+        paths = list(self._files())
+        files, room = [], _MAX_TOTAL_BYTES
+        for path in paths[:MAX_FILES]:
+            size = path.stat().st_size
+            with path.open("rb") as content:
+                sha256 = hashlib.file_digest(content, "sha256").hexdigest()
+            if kept := size <= min(MAX_FILE_BYTES, room):
+                room -= size
+                self._outbox.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, self._outbox / sha256)
+            files.append(
+                ProducedFile(path=clean(str(path.relative_to(self.path))), sha256=sha256, size=size, kept=kept)
+            )
+        self.holds_unstored_work = sum(file.kept for file in files) < len(paths)
+        return Work(Findings(files=files), changed=bool(paths), copies=[Copy(self._copy_to)])
+
+    def _files(self) -> Iterator[Path]:
+        """Regular files only: a link could point at anything on this host."""
+        for folder, subfolders, names in os.walk(self.path):
+            skipped = _litter(folder, subfolders + names)
+            subfolders[:] = sorted(set(subfolders) - skipped)
+            paths = (Path(folder, name) for name in sorted(set(names) - skipped))
+            yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+    def _copy_to(self, destination: Path) -> None:
+        def left_out(folder: str, names: list[str]) -> set[str]:
+            special = {name for name in names if Path(folder, name).is_fifo() or Path(folder, name).is_socket()}
+            return _litter(folder, names) | special
+
+        shutil.copytree(self.path, destination, symlinks=True, ignore=left_out)

@@ -1,0 +1,80 @@
+"""Running git without a repository's hooks, and reading a user's repository without changing it."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from tenderhall_agents.shell import allowed
+from tenderhall_base.errors import Invalid
+
+_TIMEOUT = 600
+_SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
+_SETTINGS += ["commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false", "protocol.file.allow=always"]
+_QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+
+class GitFailed(Invalid):
+    pass
+
+
+class Git:
+    def __init__(self, cwd: Path, environment: Mapping[str, str], **variables: str) -> None:
+        self.cwd = cwd
+        self._env = {**allowed(environment, ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"]), **_QUIET, **variables}
+
+    def raw(self, *args: str | Path, stdin: bytes = b"") -> bytes:
+        argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *map(str, args)]
+        try:
+            done = subprocess.run(argv, cwd=self.cwd, env=self._env, input=stdin, capture_output=True, timeout=_TIMEOUT)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitFailed(f"cannot run git {args[0]} in {self.cwd}: {error}") from error
+        if done.returncode:
+            raise GitFailed(f"git {args[0]} failed in {self.cwd}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def __call__(self, *args: str | Path, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.raw(*args, stdin=stdin)).rstrip("\n")
+
+    def paths(self, command: str, *args: str) -> list[str]:
+        return self(command, "-z", *args).split("\0")[:-1]
+
+
+class Repository:
+    """The user's repository, verified to be one."""
+
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        if not path.is_dir():
+            raise Invalid(f"the repository {path} is not a folder on this host")
+        self.git = Git(path, environment)
+        self._is_bare = self.git("rev-parse", "--is-bare-repository") == "true"
+        if inside := self.git("rev-parse", "--show-prefix"):
+            top = self.git("rev-parse", "--show-toplevel")
+            raise Invalid(
+                f"{path} is inside the repository {top}; name that, and start the check with `cd {inside} &&`"
+            )
+
+    def commit(self, revision: str) -> str:
+        try:
+            return self.git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except GitFailed as error:
+            lacks = "no commit yet" if revision == "HEAD" else f"no branch or commit {revision!r}"
+            raise Invalid(f"the repository {self.git.cwd} has {lacks}") from error
+
+    def checked_out(self) -> str:
+        """The current branch, or the commit if there is none."""
+        head = self.commit("HEAD")
+        return self.git("branch", "--show-current") or head
+
+    def files(self, commit: str) -> set[str]:
+        return set(self.git.paths("ls-tree", "-r", "--name-only", commit))
+
+    def untracked(self) -> list[str]:
+        return [] if self._is_bare else self.git.paths("ls-files", "--others", "--exclude-standard")
+
+    def modified(self) -> list[str]:
+        return (
+            []
+            if self._is_bare
+            else [row[3:] for row in self.git.paths("status", "--porcelain", "--no-renames", "-uno")]
+        )
