@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs Tenderhall into .venv, starts the hall and runs the demo. Safe to repeat.
+set -euo pipefail
+# shellcheck source=scripts/lib/install.sh
+source "$(dirname "$0")/scripts/lib/install.sh"
+
+mode=()
+demo=yes
+for argument in "$@"; do
+  case $argument in
+    --local | --compose) mode=("$argument") ;;
+    --no-demo) demo= ;;
+    *) usage "[--local|--compose] [--no-demo]" ;;
+  esac
+done
+
+command -v git >/dev/null || die "git is needed; install it with your package manager"
+install_locked run
+tenderhall=$venv/bin/tenderhall
+
+"$tenderhall" up "${mode[@]}"
+if [[ $demo ]]; then
+  echo
+  "$tenderhall" demo
+fi
+link=$("$tenderhall" open)
+
+cat <<END
+
+Sign in to the board:
+  $link
+
+Next, give a real agent a task in one of your repositories:
+  source $(printf %q "$venv/bin/activate")
+  tenderhall doctor
+  tenderhall tender new "Fix the failing test" --repo path/to/repo --check "python3 -m unittest" --wait
+END

@@ -1,0 +1,51 @@
+"""Tenderhall's Python API. The names in `__all__` are public; every module below is internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tenderhall_base.errors import (
+    Conflict,
+    Forbidden,
+    HallError,
+    Invalid,
+    NotFound,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from tenderhall.client import Client
+    from tenderhall_base.wire.runs import Run, Verdict
+    from tenderhall_base.wire.tenders import Status, Tender
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "Forbidden",
+    "HallError",
+    "Invalid",
+    "NotFound",
+    "Run",
+    "Status",
+    "Tender",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+    "Verdict",
+]
+
+# Loaded on first use, so that the command line starts quickly.
+_LAZY = {
+    "Client": "tenderhall.client",
+    "Run": "tenderhall_base.wire.runs",
+    "Verdict": "tenderhall_base.wire.runs",
+    "Status": "tenderhall_base.wire.tenders",
+    "Tender": "tenderhall_base.wire.tenders",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,35 @@
+"""The `tenderhall` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import io
+import sys
+
+import typer
+
+from tenderhall.cli import agent, board, hall, tender
+from tenderhall.cli.output import tell
+from tenderhall_base.errors import HallError
+
+app = typer.Typer(
+    help="A self-hosted federation of agents whose work is checked, not believed.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks can show variables, and so tokens
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+app.add_typer(hall.commands)
+app.add_typer(tender.commands, name="tender")
+app.add_typer(tender.top_level)
+app.add_typer(agent.commands, name="agent")
+app.add_typer(board.commands)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # the locale may lack what an agent wrote
+    try:
+        app(prog_name="tenderhall")
+    except (HallError, OSError) as error:
+        tell(f"error: {error}")
+        sys.exit(1)

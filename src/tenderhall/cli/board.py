@@ -1,0 +1,60 @@
+"""`tenderhall post`, `board` and `inbox`."""
+
+import textwrap
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli.output import AsJson, show, show_json, tell
+
+commands = typer.Typer()
+
+
+def _show_message(message_id: str, sender: str, ts: str, message: str) -> None:
+    show(f"{ts[:16].replace('T', ' ')} UTC  {sender}  ({message_id})\n{textwrap.indent(message.rstrip(), '  ')}\n")
+
+
+@commands.command()
+def post(
+    sender: Annotated[str, Argument(metavar="FROM")],
+    message: str,
+    reply_to: Annotated[str, Option(metavar="ID", help="The post that this answers.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Post on the board."""
+    receipt = tenderhall.Client().post(message, sender=sender, reply_to=reply_to)
+    if as_json:
+        show_json(receipt)
+    else:
+        show(f"Posted {receipt.id}")
+
+
+@commands.command()
+def board(limit: int = 20, as_json: AsJson = False) -> None:
+    """Show the latest posts."""
+    page = tenderhall.Client().board(limit=limit)
+    if as_json:
+        show_json(page)
+    else:
+        for each in reversed(page.messages):
+            _show_message(each.id, each.sender, each.ts, each.message)
+
+
+@commands.command()
+def inbox(agent: Annotated[str, Argument(help="Whose inbox.")] = "operator", as_json: AsJson = False) -> None:
+    """Show unread mail and mark it as read. With --json, show the latest mail and mark nothing."""
+    hall = tenderhall.Client()
+    page = hall.inbox(agent, limit=200)
+    if as_json:
+        show_json(page)
+        return
+    unread = [mail for mail in reversed(page.inbox) if not mail.read]
+    for mail in unread:
+        _show_message(mail.id, mail.sender, mail.ts, mail.message)
+        hall.mark_read(mail.id, agent=agent)
+    if not unread:
+        tell("No unread mail.")
+    elif len(unread) == len(page.inbox) and page.next:
+        tell("There may be more: run this again.")

@@ -1,0 +1,24 @@
+"""Each part of a hall carries its name and home in its environment. That is how it is found; there is no pid file."""
+
+from tenderhall.home import Home
+from tenderhall_base.processes import end_marked, marked
+
+SUPERVISOR = "supervisor"
+# In the order in which they start.
+PARTS = ("mongodb", "federation", "provenance", "runner")
+
+_VARIABLE = "TENDERHALL_PART"
+_GRACE_SECONDS = 30
+
+
+def mark(home: Home, part: str) -> dict[str, str]:
+    return {_VARIABLE: f"{part}:{home.path}"}
+
+
+def pid(home: Home, part: str) -> int | None:
+    return next((process.pid for process in marked(_VARIABLE, mark(home, part)[_VARIABLE])), None)
+
+
+def end(home: Home, part: str) -> None:
+    grace = _GRACE_SECONDS * (2 if part == SUPERVISOR else 1)
+    end_marked(_VARIABLE, mark(home, part)[_VARIABLE], grace)

@@ -1,0 +1,50 @@
+"""The entry point of a hall's processes: `python -m tenderhall.embedded.part NAME`, with its config on stdin."""
+
+import logging
+import signal
+import sys
+import threading
+
+from pydantic import TypeAdapter
+
+
+def main(part: str, config: bytes) -> None:
+    """Each part imports only itself."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    if part == "federation":
+        from tenderhall_base.service import serve
+        from tenderhall_federation import app
+        from tenderhall_federation import config as settings
+
+        federation = TypeAdapter(settings.Config).validate_json(config)
+        serve(app.create_app(federation), federation.host, federation.port)
+    elif part == "provenance":
+        from tenderhall_base.service import serve
+        from tenderhall_provenance.app import create_app
+        from tenderhall_provenance.config import Config
+
+        provenance = TypeAdapter(Config).validate_json(config)
+        serve(create_app(provenance), provenance.host, provenance.port)
+    elif part == "runner":
+        from tenderhall_agents.config import Config as RunnerConfig
+        from tenderhall_agents.runner import Runner
+
+        Runner(TypeAdapter(RunnerConfig).validate_json(config), _stop_signal()).serve()
+    else:
+        from tenderhall.embedded.plan import Plan
+        from tenderhall.embedded.supervisor import Supervisor
+
+        sys.exit(Supervisor(Plan.model_validate_json(config), _stop_signal()).run())
+
+
+def _stop_signal() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread: the handler may interrupt the main thread while that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    return stopping
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.stdin.buffer.read())

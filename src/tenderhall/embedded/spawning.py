@@ -1,0 +1,47 @@
+"""Starting one part of a hall, detached, marked and logged."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections import deque
+from pathlib import Path
+
+from tenderhall.embedded import marks
+from tenderhall.home import Home
+
+_LARGEST_LOG = 20 * 2**20
+_INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "TMPDIR", "TZ")
+
+
+def python_part(part: str) -> list[str]:
+    return [sys.executable, "-P", "-X", "utf8", "-m", "tenderhall.embedded.part", part]
+
+
+def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subprocess.Popen[bytes]:
+    log = home.log(part)
+    if log.exists() and log.stat().st_size > _LARGEST_LOG:
+        log.replace(log.with_suffix(".log.1"))
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            argv,
+            cwd=home.path,
+            # MongoDB will not start under a locale that is not installed.
+            env={**inherited, "LC_ALL": "C", **marks.mark(home, part)},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    assert process.stdin
+    with contextlib.suppress(BrokenPipeError), process.stdin:  # if it died at once, its log says why
+        process.stdin.write(config)
+    return process
+
+
+def tail(log: Path, lines: int | None, start: int = 0) -> tuple[list[str], int]:
+    """The last lines after the position `start`, and the position of the end."""
+    with log.open("rb") as stream:
+        stream.seek(start if start <= log.stat().st_size else 0)
+        return [line.decode(errors="replace").rstrip("\n") for line in deque(stream, lines)], stream.tell()

@@ -1,0 +1,90 @@
+"""How each part of this home's hall is doing, found by asking it."""
+
+from typing import Literal, TypeVar
+
+import httpx
+from pydantic import BaseModel
+
+from tenderhall.embedded import marks
+from tenderhall.home import Address, Home
+from tenderhall_base.connection import checked, client_options, parsed
+from tenderhall_base.errors import HallError
+from tenderhall_base.wire.events import FederationHealth, ProvenanceHealth
+from tenderhall_base.wire.roster import Agent, Parked, Roster
+
+Reply = TypeVar("Reply", bound=BaseModel)
+State = Literal["ok", "degraded", "down"]
+
+
+class PartStatus(BaseModel):
+    state: State = "down"
+    pid: int | None = None
+    url: str = ""
+    detail: str = ""
+
+
+class HallStatus(BaseModel):
+    ok: bool = False
+    home: str
+    parts: dict[str, PartStatus]
+    agents: list[Agent] = []
+    parked: list[Parked] = []
+
+
+def _ask(url: str, path: str, reply: type[Reply], token: str = "") -> Reply:
+    try:
+        with httpx.Client(**client_options(url, token)) as client:
+            response = client.get(path, timeout=8)
+    except httpx.HTTPError as error:
+        raise HallError(f"not answering ({error or type(error).__name__})") from error
+    # An unhealthy service answers 503 and still says what it knows.
+    return parsed(response if path == "/health" and '"hall"' in response.text else checked(response), reply)
+
+
+class _Whose(BaseModel):
+    hall: str
+
+
+def silence(url: str, hall: str) -> str:
+    """Empty once this hall's own service answers at `url`."""
+    try:
+        return "" if _ask(url, "/health", _Whose).hall == hall else "another hall answers on its port"
+    except HallError as error:
+        return str(error)
+
+
+def of(home: Home) -> HallStatus:
+    parts = {name: PartStatus(pid=marks.pid(home, name)) for name in (marks.SUPERVISOR, *marks.PARTS)}
+    status = HallStatus(home=str(home.path), parts=parts)
+    if parts[marks.SUPERVISOR].pid:
+        parts[marks.SUPERVISOR].state = "ok"
+    if address := home.address():
+        for name, examine in (("federation", _examine_federation), ("provenance", _examine_provenance)):
+            if parts[name].pid:
+                parts[name].url = address.url(name)
+                try:
+                    examine(status, address)
+                except HallError as error:
+                    parts[name].detail = str(error)
+    status.ok = all(part.state == "ok" for part in parts.values())
+    return status
+
+
+def _examine_federation(status: HallStatus, address: Address) -> None:
+    federation, mongodb, runner = (status.parts[name] for name in ("federation", "mongodb", "runner"))
+    if not _ask(federation.url, "/health", FederationHealth).mongodb:
+        federation.state, federation.detail = "degraded", "it cannot reach MongoDB"
+        return
+    federation.state = mongodb.state = "ok"
+    roster = _ask(federation.url, "/agents", Roster, address.token)
+    status.agents = [agent for agent in roster.agents if agent.runner]
+    status.parked = roster.parked
+    if runner.pid:
+        runner.state, runner.detail = ("ok", "") if roster.runners else ("down", "it has not checked in")
+
+
+def _examine_provenance(status: HallStatus, _: Address) -> None:
+    provenance = status.parts["provenance"]
+    health = _ask(provenance.url, "/health", ProvenanceHealth)
+    provenance.state = health.status
+    provenance.detail = health.problem or (f"{health.lag} events behind" if health.lag else "")

@@ -1,0 +1,101 @@
+"""The process that starts a hall's parts in order, restarts one that dies, and stops them all."""
+
+import logging
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pydantic_core import to_json
+
+from tenderhall.embedded import marks, status
+from tenderhall.embedded.plan import Plan
+from tenderhall.embedded.spawning import python_part, spawn, tail
+from tenderhall.home import Home
+from tenderhall_base.errors import HallError
+
+START_PATIENCE = 90.0
+_TICK = 0.5
+_LONGEST_PAUSE = 30.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Part:
+    name: str
+    argv: list[str]
+    config: bytes = field(repr=False)
+    unready: Callable[[], str]
+    process: subprocess.Popen[bytes] | None = None
+    started: float = 0
+    pause: float = 0
+
+
+class Supervisor:
+    def __init__(self, plan: Plan, stopping: threading.Event) -> None:
+        self._home = Home(plan.home)
+        self._stopping = stopping
+
+        def service(name: str, config: object) -> _Part:
+            return _Part(
+                name,
+                python_part(name),
+                to_json(config),
+                lambda: status.silence(plan.address.url(name), plan.federation.hall),
+            )
+
+        self._stages = [
+            [_Part("mongodb", plan.mongod.command(), b"", plan.mongod.unready)] if plan.mongod else [],
+            [service("federation", plan.federation), service("provenance", plan.provenance)],
+            [_Part("runner", python_part("runner"), to_json(plan.runner), lambda: "")],
+        ]
+        self._parts = [part for stage in self._stages for part in stage]
+
+    def run(self) -> int:
+        try:
+            for stage in self._stages:
+                for part in stage:
+                    self._start(part)
+                for part in stage:
+                    self._await_ready(part)
+            while not self._stopping.wait(_TICK):
+                for part in self._parts:
+                    self._revive(part)
+        except HallError as error:
+            log.error("%s", error)
+            return 1
+        finally:
+            for part in reversed(self._parts):
+                marks.end(self._home, part.name)
+                if part.process:
+                    part.process.wait()
+        return 0
+
+    def _start(self, part: _Part) -> None:
+        part.started = time.monotonic()
+        part.process = spawn(self._home, part.name, part.argv, part.config)
+
+    def _await_ready(self, part: _Part) -> None:
+        assert part.process
+        while (lacking := part.unready()) and not self._stopping.wait(0.05):
+            if part.process.poll() is not None:
+                lines = "\n".join(line[:400] for line in tail(self._home.log(part.name), 8)[0])
+                raise HallError(
+                    f"{part.name} exited with {part.process.returncode} as it started. Its log ends:\n{lines}"
+                )
+            if time.monotonic() - part.started > START_PATIENCE:
+                raise HallError(f"{part.name} was not ready after {START_PATIENCE:g} s: {lacking}")
+
+    def _revive(self, part: _Part) -> None:
+        """At once after a long life; after a short one, with a pause that doubles."""
+        assert part.process
+        lived = time.monotonic() - part.started
+        if part.process.poll() is not None and lived > part.pause:
+            log.warning("%s exited with %d; starting it again", part.name, part.process.returncode)
+            part.pause = 0 if lived > 2 * _LONGEST_PAUSE else min(2 * part.pause + 1, _LONGEST_PAUSE)
+            try:
+                self._start(part)
+            except OSError as error:
+                log.error("cannot start %s: %s", part.name, error)

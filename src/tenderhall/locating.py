@@ -1,0 +1,42 @@
+"""Which hall a command or client talks to, and with which token."""
+
+from dataclasses import dataclass, field
+
+from tenderhall.embedded import marks
+from tenderhall.embedded.ports import USUAL_PORTS
+from tenderhall.home import Address, Home
+from tenderhall.settings import Settings
+from tenderhall_base.errors import Unavailable
+
+
+@dataclass(frozen=True)
+class Location:
+    federation_url: str
+    provenance_url: str
+    token: str = field(repr=False)
+
+
+def running_address(home: Home) -> Address | None:
+    """A stopped hall's ports may be another program's by now."""
+    running = marks.pid(home, "federation") or marks.pid(home, marks.SUPERVISOR)
+    return home.address() if running else None
+
+
+def own_hall(home: Home) -> Location:
+    address = running_address(home)
+    if address is None:
+        raise Unavailable(f"the hall in {home.path} is not running; start it with `tenderhall up`")
+    return Location(address.url("federation"), address.url("provenance"), address.token)
+
+
+def locate(settings: Settings) -> Location:
+    named = settings.federation_url.rstrip("/")
+    address = running_address(settings.home)
+    if not named or (address and named.replace("//localhost:", "//127.0.0.1:") == address.url("federation")):
+        own = own_hall(settings.home)
+        return Location(
+            own.federation_url, settings.provenance_url or own.provenance_url, settings.federation_token or own.token
+        )
+    # Not this home's hall, so this home's token is not sent to it.
+    provenance = f"http://127.0.0.1:{settings.provenance_port or USUAL_PORTS['provenance']}"
+    return Location(named, settings.provenance_url or provenance, settings.federation_token)

@@ -1,0 +1,101 @@
+"""Settings, from the environment, then `./.env`, then the home's `.env`."""
+
+import io
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from dotenv.main import resolve_variables
+from dotenv.parser import parse_stream
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tenderhall.home import Home
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import read_text
+from tenderhall_base.wire.common import describe
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
+Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
+
+_OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC)_", re.IGNORECASE)
+_CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(alias_generator=str.upper, frozen=True, str_strip_whitespace=True)
+
+    tenderhall_home: str = "~/.tenderhall"
+    federation_port: Port | None = None
+    provenance_port: Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
+    memory_search_port: Port = 7878
+    memory_core_port: Port = 7879
+    bind_host: str = "127.0.0.1"
+    federation_url: str = ""
+    provenance_url: str = ""
+    federation_token: Annotated[str, Field(pattern="^[!-~]*$", repr=False)] = ""
+    open_reads: bool = True
+    cors_origins: Words = []
+    mongo_url: str = Field("", repr=False)
+    conda_channel: str = "conda-forge"
+    agent_names: Words = ["athena", "nyx", "iris"]
+    claude_bin: str = ""
+    max_runs: Annotated[int, Field(ge=1, le=256)] = 4
+    lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
+    check_timeout: Seconds = 900
+    dispatch_timeout: Seconds = 300
+    # All three sources merged. Harnesses get an allowlisted part of it.
+    environment: dict[str, str] = Field({}, repr=False)
+
+    @property
+    def home(self) -> Home:
+        return Home(_absolute(self.tenderhall_home))
+
+    @property
+    def cache(self) -> Path:
+        return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
+
+
+def load() -> Settings:
+    merged = _read_env_file(Path(".env"), is_ours=False) | _set_values(dict(os.environ))
+    home = _absolute(merged.get("TENDERHALL_HOME") or Settings().tenderhall_home)
+    merged = _read_env_file(home / ".env", is_ours=True) | merged | {"TENDERHALL_HOME": str(home)}
+    if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
+        merged["CLAUDE_BIN"] = str(Path(claude).expanduser().absolute()) if "/" in claude else claude
+    try:
+        return Settings.model_validate({**merged, "ENVIRONMENT": merged})
+    except ValidationError as error:
+        raise Invalid(
+            f"a setting is wrong (in the environment, ./.env or {home / '.env'}): {describe(error)}"
+        ) from None
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _set_values(values: dict[str, str]) -> dict[str, str]:
+    """An empty value is no value, except that an empty AGENT_NAMES means no agents."""
+    return {key: value for key, value in values.items() if value.strip() or key == "AGENT_NAMES"}
+
+
+def _is_setting(text: str) -> bool:
+    return bool(_OURS.search(text)) or any(name in text.lower() for name in Settings.model_fields)
+
+
+def _read_env_file(path: Path, *, is_ours: bool) -> dict[str, str]:
+    """`./.env` may belong to another program, so there only a bad line that names one of our settings is an error."""
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
+        return {}
+    pairs = []
+    for binding in parse_stream(io.StringIO(read_text(path))):
+        text = binding.original.string
+        if binding.error or (binding.key and binding.value is None):
+            if is_ours or _is_setting(text):
+                line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+                raise Invalid(f"{path.absolute()}, line {line}: expected NAME=value, with any quotes closed")
+        elif binding.key and binding.value is not None:
+            key = binding.key.upper() if _is_setting(binding.key) else binding.key
+            pairs.append((key, binding.value.strip(_CURLY_QUOTES)))
+    return _set_values({key: value or "" for key, value in resolve_variables(pairs, override=True).items()})
