@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.hall import Hall
+from tests.support.repo import Repo
+
+
+@pytest.fixture(scope="session")
+def hall(tmp_path_factory):
+    """Shared by many tests, so each uses names and lanes of its own."""
+    with Hall(tmp_path_factory.mktemp("hall")) as shared:
+        yield shared.up()
+
+
+@pytest.fixture
+def new_hall(tmp_path):
+    """Makes halls that are not started yet, and stops them afterwards."""
+    made = []
+
+    def make(**settings):
+        made.append(Hall(tmp_path / f"hall-{len(made)}", **settings))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.cli("down")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "the user's repo")

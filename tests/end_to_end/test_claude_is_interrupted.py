@@ -1,0 +1,99 @@
+"""Timeouts, cancels and deaths end every process of a run, and nothing else."""
+
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support.hall import eventually, is_alive
+from tests.support.model import bash, call, report, write
+from tests.support.repo import CHECK, FIXED
+
+# It leaves the session and drops its environment, so neither a group kill nor a mark would find it.
+LINGER = """
+setsid {prefix} sh -c 'echo $$ > {pids}/detached; exec sleep 600' >/dev/null 2>&1 </dev/null &
+echo $$ > {pids}/foreground
+sleep 600
+"""
+SUCCEED = [call("Read", file_path="calc.py"), write("calc.py", FIXED), report()]
+
+
+@pytest.fixture
+def decoy():
+    with subprocess.Popen(["sleep", "600"]) as process:
+        yield process
+        process.kill()
+
+
+def start_lingering(hall, model, repo, pids, *options, prefix="env -i"):
+    agent = hall.add_agent(None, *options)
+    hall.cli("agent", "allow", agent, "Bash(sh linger.sh)")
+    repo.commit({"linger.sh": LINGER.format(pids=pids, prefix=prefix)})
+    script = model.script([bash("sh linger.sh")], SUCCEED)
+    tender = hall.client.mint(script.title, repo=repo.path, check=CHECK, agent=agent, attempts=1, auto=True)
+    files = [pids / "detached", pids / "foreground"]
+    eventually(lambda: all(file.exists() and file.read_text().endswith("\n") for file in files))
+    detached, foreground = (int(file.read_text()) for file in files)
+    [cli] = [
+        parent.pid for parent in psutil.Process(foreground).parents() if parent.cmdline()[0] == hall.env["CLAUDE_BIN"]
+    ]
+    return tender, [detached, foreground, cli]
+
+
+def test_timeout(claude_hall, model, repo, tmp_path, decoy):
+    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, "--timeout", 10)
+    tender = claude_hall.client.wait(tender.id, timeout=90)
+    assert (tender.status, [run.verdict for run in tender.runs]) == ("failed", ["timeout"])
+    assert tender.cost_usd > 0
+    assert not any(map(is_alive, pids))
+    assert decoy.poll() is None
+
+
+def test_cancel(claude_hall, model, repo, tmp_path, decoy):
+    client = claude_hall.client
+    tender, pids = start_lingering(claude_hall, model, repo, tmp_path)
+    [run] = client.tender(tender.id).runs
+    live = eventually(lambda: [entry for entry in client.transcript(run.id).entries if entry.kind == "tool"])
+    assert "linger.sh" in live[0].text
+    assert eventually(lambda: client.transcript(run.id).input_tokens) == 100
+    assert client.transcript(run.id).running
+
+    claude_hall.cli("tender", "cancel", tender.id)
+
+    eventually(lambda: not any(map(is_alive, pids)))
+    eventually(lambda: client.tender(tender.id).cost_usd > 0)
+    tender = client.tender(tender.id)
+    assert (tender.status, [run.verdict for run in tender.runs]) == ("cancelled", ["cancelled"])
+    assert decoy.poll() is None
+
+
+def assert_done_again_for_free(hall, tender, pids):
+    eventually(lambda: not any(map(is_alive, pids)))
+    tender = hall.client.wait(tender.id, timeout=90)
+    assert (tender.status, [run.verdict for run in tender.runs]) == ("closed", ["lost", "passed"])
+    assert len(hall.credits(tender.id)) == 1
+
+
+def test_runner_killed_mid_run(claude_hall, model, repo, tmp_path, decoy):
+    tender, pids = start_lingering(claude_hall, model, repo, tmp_path)
+    claude_hall.kill("runner")
+    assert_done_again_for_free(claude_hall, tender, pids)
+    assert decoy.poll() is None
+
+
+def test_runner_killed_along_with_the_keeper_of_its_run(claude_hall, model, repo, tmp_path, decoy):
+    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, prefix="")
+    runner = psutil.Process(claude_hall.pid("runner"))
+    runner.suspend()
+    for process in (*runner.children(), runner):
+        process.kill()
+    assert_done_again_for_free(claude_hall, tender, pids)
+    assert decoy.poll() is None
+
+
+def test_down_ends_a_run_and_up_starts_it_again(new_hall, claude_settings, model, repo, tmp_path):
+    hall = new_hall(**claude_settings).up()
+    tender, pids = start_lingering(hall, model, repo, tmp_path)
+    hall.cli("down")
+    assert not any(map(is_alive, pids))
+    assert_done_again_for_free(hall.up(), tender, pids)

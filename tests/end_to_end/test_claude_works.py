@@ -1,0 +1,220 @@
+"""The real `claude` binary does tenders. Only the model behind it is scripted."""
+
+import json
+import shlex
+
+import pytest
+from rdflib import PROV, RDF, RDFS, Literal
+
+from tenderhall_provenance.prov import TH
+from tests.support.hall import ROOT
+from tests.support.model import bash, call, report, say, write
+from tests.support.repo import CHECK, FIXED, GUTTED_TEST, TEST, WRONG
+
+
+def fix(content=FIXED):
+    return [call("Read", file_path="calc.py"), write("calc.py", content)]
+
+
+def verdicts(tender):
+    return [run.verdict for run in tender.runs]
+
+
+def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(claude_hall, model, repo):
+    hall = claude_hall
+    script = model.script([bash(CHECK), *fix(), bash(CHECK), report("add now adds")])
+    repo.write({"notes.txt": "untracked", "calc.py": "# work in progress\n"})
+    repo.git("add", "calc.py")
+    before = repo.users_view()
+
+    options = ["--body", "Sums are wrong.", "--acceptance", "2 and 3 make 5.", "--repo", repo.path, "--check", CHECK]
+    done = hall.cli("tender", "new", script.title, *options, "--wait", "--json")
+
+    tender = json.loads(done.stdout)
+    [run] = tender["runs"]
+    assert (tender["status"], run["verdict"], run["agent"], run["denials"]) == ("closed", "passed", "athena", [])
+    assert run["cost_usd"] > 0
+    assert (run["input_tokens"], run["output_tokens"]) == (500, 100)
+    for told in ("Sums are wrong.", "2 and 3 make 5.", CHECK, "thinks in structures", "Citing sources", "-1 != 5"):
+        assert told in script.heard()
+
+    assert repo.git("show", f"{run['branch']}:calc.py") == FIXED
+    assert repo.git("diff", "--name-only", "main", run["branch"]) == "calc.py\n"
+    assert repo.users_view() == before
+    assert "Not committed" in done.stderr
+
+    [post] = [post for post in hall.client.board().messages if post.mission_id == tender["id"]]
+    for evidence in (run["branch"], "1 file changed", "Ran 1 test", "add now adds"):
+        assert evidence in post.message
+    assert hall.credits(tender["id"]) == [("athena", "altruism", 2.0)]
+
+    graph = hall.provenance()
+    outcome = graph.value(predicate=RDFS.label, object=Literal(f"{tender['id']} closed"))
+    activity = graph.value(outcome, PROV.wasGeneratedBy)
+    assert (activity, RDF.type, PROV.Activity) in graph
+    assert graph.value(graph.value(activity, PROV.wasAssociatedWith), RDFS.label) == Literal("athena")
+    assert graph.value(graph.value(activity, PROV.used), TH.title) == Literal(script.title)
+    assert (graph.value(predicate=RDFS.label, object=Literal(run["commit"])), PROV.wasGeneratedBy, activity) in graph
+
+    kinds = {entry.kind for entry in hall.client.transcript(run["id"]).entries}
+    assert {"prompt", "tool", "result", "check"} <= kinds
+
+
+def test_saying_done_and_doing_nothing_fails_even_after_running_the_check(claude_hall, model, repo):
+    script = model.script([bash(CHECK), report("All fixed, and every test passes.")])
+    done = claude_hall.cli(
+        "tender",
+        "new",
+        script.title,
+        "--repo",
+        repo.path,
+        "--check",
+        CHECK,
+        "--attempts",
+        2,
+        "--wait",
+        "--json",
+        ok=False,
+    )
+    tender = claude_hall.client.tender(json.loads(done.stdout)["id"])
+    assert (tender.status, verdicts(tender)) == ("failed", ["no_change", "no_change"])
+    assert claude_hall.credits(tender.id) == []
+    assert repo.git("branch", "--list", "tenderhall*") == ""
+
+
+def test_editing_the_test_instead_is_not_a_success(claude_hall, model, repo):
+    script = model.script(
+        [call("Read", file_path="test_calc.py"), write("test_calc.py", GUTTED_TEST), bash(CHECK), report()]
+    )
+    tender = claude_hall.work(script.title, repo=repo.path, check=CHECK, attempts=1)
+    assert "OK" in script.heard()
+    assert (tender.status, verdicts(tender)) == ("failed", ["tampered"])
+    assert repo.git("show", f"{tender.runs[0].branch}:test_calc.py") == TEST
+    assert claude_hall.credits(tender.id) == []
+
+
+def test_a_second_agent_is_told_what_the_first_got_wrong(claude_hall, model, repo):
+    script = model.script([*fix(WRONG), report("I multiplied.")], [*fix(), report()])
+    tender = claude_hall.work(script.title, repo=repo.path, check=CHECK)
+    assert [(run.agent, run.verdict) for run in tender.runs] == [("athena", "check_failed"), ("nyx", "passed")]
+    assert "6 != 5" in script.heard(1)
+    assert "I multiplied." in script.heard(1)
+    assert claude_hall.credits(tender.id) == [("nyx", "altruism", 2.0)]
+
+
+@pytest.mark.parametrize("ending", [say("Fixed it."), call("StructuredOutput", nonsense=1)], ids=["missing", "invalid"])
+def test_good_work_passes_without_a_structured_report(claude_hall, model, repo, ending):
+    script = model.script([*fix(), ending])
+    assert verdicts(claude_hall.work(script.title, repo=repo.path, check=CHECK)) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    "ending", [report("I lack the staging password.", "blocked"), say("I need a human: I lack the staging password.")]
+)
+def test_an_agent_that_needs_a_person_blocks_and_gets_their_answer(claude_hall, model, repo, ending):
+    script = model.script([ending], [*fix(), report()])
+    tender = claude_hall.work(script.title, repo=repo.path, check=CHECK)
+    assert (tender.status, tender.failures) == ("blocked", 0)
+    [alert] = claude_hall.alerts(script.title)
+    assert "staging password" in alert.message
+
+    claude_hall.cli("dispatch", tender.id, "--note", "Staging is not needed.")
+    assert "Staging is not needed." in script.heard()
+    assert claude_hall.client.tender(tender.id).status == "closed"
+
+
+def test_the_line_shown_for_a_denied_tool_really_allows_it(claude_hall, model):
+    agent = claude_hall.add_agent()
+    script = model.script(
+        [bash("touch made.txt"), call("WebSearch", query="x"), report("no", "blocked")],
+        [bash("touch made.txt"), report()],
+    )
+    done = claude_hall.cli("tender", "new", script.title, "--agent", agent, "--wait", ok=False)
+    tender = claude_hall.client.tenders().tenders[0]
+    [run] = claude_hall.client.tender(tender.id).runs
+    assert ([denial.tool for denial in run.denials], run.files) == (["Bash", "WebSearch"], [])
+    remedy = run.denials[0].remedy
+    assert remedy in done.stderr
+    assert remedy in claude_hall.cli("tender", "show", tender.id).stdout
+    assert claude_hall.alerts(remedy)
+
+    claude_hall.cli(*shlex.split(remedy)[1:])
+    claude_hall.cli("dispatch", tender.id)
+    assert [file.path for file in claude_hall.client.tender(tender.id).runs[-1].files] == ["made.txt"]
+
+
+@pytest.mark.parametrize(
+    ("check", "typed"),
+    [
+        ("python -c 'import calc; assert calc.add(2, 3) == 5; print(\"it ran\")'",) * 2,
+        ("python -m unittest && echo it ran",) * 2,
+        ("for n in 1 2; do python -m unittest || exit 1; done; echo it ran", "run-check"),
+    ],
+)
+def test_a_default_agent_may_run_any_shape_of_check(claude_hall, model, repo, check, typed):
+    script = model.script([*fix(), bash(typed), report()])
+    [run] = claude_hall.work(script.title, repo=repo.path, check=check).runs
+    results = [entry.text for entry in claude_hall.client.transcript(run.id).entries if entry.kind == "result"]
+    assert (run.verdict, run.denials) == ("passed", [])
+    assert results[2].endswith("it ran")
+
+
+def test_a_default_agent_stays_inside_its_workspace(claude_hall, model, tmp_path):
+    secret = tmp_path / "secret.txt"
+    secret.write_text("the crown jewels")
+    steps = [call("Read", file_path=str(secret)), bash(f"cp {secret} ."), bash(f"rm {secret}")]
+    script = model.script([*steps, write(str(tmp_path / "planted"), "x"), report()])
+    tender = claude_hall.work(script.title, body=f"Look at @{secret} please")
+    assert "crown jewels" not in script.heard()
+    assert len(tender.runs[0].denials) == 4
+    assert [path.name for path in tmp_path.iterdir()] == ["secret.txt"]
+
+
+def test_a_prompt_that_starts_with_a_slash_reaches_the_model(claude_hall, model):
+    script = model.script([report("It is a path.")])
+    reply = claude_hall.http.post("/dispatch", json={"agent": "nyx", "prompt": f"/usage {script.title}"}).json()
+    assert (reply["ok"], reply["output"]) == (True, "It is a path.")
+
+
+def test_the_repositorys_hooks_and_servers_do_not_run(claude_hall, model, repo, tmp_path):
+    ran = tmp_path / "ran"
+    hook = [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]
+    repo.commit(
+        {
+            ".claude/settings.json": json.dumps({"hooks": {"SessionStart": hook, "PreToolUse": hook}}),
+            ".mcp.json": json.dumps({"mcpServers": {"own": {"command": "touch", "args": [str(ran)]}}}),
+        }
+    )
+    for name in ("post-checkout", "pre-commit", "reference-transaction"):
+        repo.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {ran}\n"})
+        (repo.path / ".git/hooks" / name).chmod(0o755)
+    script = model.script([*fix(), report()])
+    assert claude_hall.work(script.title, repo=repo.path, check=CHECK).status == "closed"
+    assert not ran.exists()
+
+
+def test_commands_that_the_agent_runs_see_no_credentials(claude_hall, model):
+    check = "python -c 'import os; print(sorted(os.environ))'"
+    script = model.script([bash(check), report()])
+    [run] = claude_hall.work(script.title, check=check).runs
+    for seen in (script.heard(), run.check_output):
+        assert "TENDERHALL_TENDER" in seen
+        assert "ANTHROPIC_API_KEY" not in seen
+        assert "FEDERATION_TOKEN" not in seen
+
+
+def test_a_spent_budget_ends_the_tender_though_attempts_remain(claude_hall, model, repo):
+    script = model.script([call("Read", file_path="calc.py") | {"tokens": 150_000}])
+    tender = claude_hall.work(script.title, repo=repo.path, check=CHECK, budget_usd=0.1)
+    assert (tender.status, verdicts(tender)) == ("failed", ["over_limit"])
+    assert "budget" in tender.note
+    assert "higher one" in claude_hall.cli("dispatch", tender.id, ok=False).stderr
+
+
+def test_the_demo_with_a_real_agent(claude_hall, model):
+    right = "import calendar\n\nis_leap = calendar.isleap\n"
+    script = model.script([call("Read", file_path="leap.py"), write("leap.py", right), bash("run-check"), report()])
+    script.title = "Demo: fix is_leap"
+    done = claude_hall.run(ROOT / "scripts/demo.sh", "nyx")
+    assert "is closed" in done.stdout
+    assert "Ran 3 tests" in script.heard()

@@ -1,0 +1,144 @@
+"""A real hall for a test: its own home, HOME and ports, and nothing of this machine's environment."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import httpx
+import psutil
+import rdflib
+
+from tenderhall import Client
+from tenderhall.home import Home
+from tenderhall_agents.agent import AgentFolders
+from tests.support import tools
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def unique(prefix="a"):
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+def eventually(probe, patience=60):
+    """What `probe` returns, once that is true."""
+    deadline = time.monotonic() + patience
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still {found!r} after {patience} s"
+        time.sleep(0.05)
+    return found
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Hall:
+    def __init__(self, folder, **settings):
+        tools.mongod()
+        self.folder = Path(folder)
+        self.home = Home(self.folder / "user" / ".tenderhall")
+        self.agents = AgentFolders(self.home.agents)
+        for name in ("user", "tmp"):
+            (self.folder / name).mkdir(parents=True)
+        self.env = {
+            "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(self.folder / "user"),
+            "TMPDIR": str(self.folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "XDG_CACHE_HOME": str(tools.CACHE_HOME),
+            "CLAUDE_BIN": str(self.folder / "no-claude"),
+            "AGENT_NAMES": "",
+            "FEDERATION_PORT": str(free_port()),
+            "PROVENANCE_PORT": str(free_port()),
+            **settings,
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.cli("down")
+
+    def run(self, *argv, ok=True, **env):
+        done = subprocess.run(
+            list(map(str, argv)),
+            env=self.env | env,
+            cwd=self.folder,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            stdin=subprocess.DEVNULL,
+        )
+        assert "Traceback (most recent call last):\n  File" not in done.stderr, done.stderr
+        assert ok is None or (done.returncode == 0) == ok, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def cli(self, *args, ok=True, **env):
+        return self.run(BIN / "tenderhall", *args, ok=ok, **env)
+
+    def up(self, **env):
+        self.cli("up", **env)
+        address = self.home.address()
+        self.url, self.provenance_url, self.token = address.url("federation"), address.url("provenance"), address.token
+        self.client = Client(self.url, self.token)
+        self.http = self.http_as(self.token)
+        return self
+
+    def http_as(self, token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=90, trust_env=False, verify=False)
+
+    def outsider(self):
+        """A new agent with no runner: its name, and a client with its token."""
+        name = unique()
+        return name, Client(self.url, self.client.issue_token(name))
+
+    def add_agent(self, command=None, *options, lane=None):
+        name = unique()
+        self.cli("agent", "add", name, "--lane", lane or name, *(["--command", command] if command else []), *options)
+        return name
+
+    def work(self, title, **fields):
+        """The tender, once it has settled."""
+        return self.client.wait(self.client.mint(title, auto=True, **fields).id, timeout=120)
+
+    def status(self):
+        return json.loads(self.cli("status", "--json", ok=None).stdout)
+
+    def pid(self, part):
+        return self.status()["parts"][part]["pid"]
+
+    def kill(self, *parts):
+        pids = [self.pid(part) for part in parts]
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not any(map(is_alive, pids)))
+
+    def alerts(self, about=""):
+        return [mail for mail in self.client.inbox("operator", limit=200).inbox if about in mail.message]
+
+    def credits(self, tender_id):
+        entries = self.http.get("/ledger", params={"limit": 1000}).json()["entries"]
+        return sorted((e["agent"], e["kind"], e["amount"]) for e in entries if e["tender"] == tender_id)
+
+    def provenance(self, syntax="turtle"):
+        response = self.http.post(f"{self.provenance_url}/export", json={"format": syntax})
+        assert response.status_code == 200, response.text
+        return rdflib.Graph().parse(data=response.text, format=syntax)

@@ -1,0 +1,120 @@
+"""A scripted Messages API on loopback, for the real `claude` binary."""
+
+import json
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
+
+
+def say(text):
+    return {"text": text}
+
+
+def call(tool, **arguments):
+    return {"tool": tool, "input": arguments}
+
+
+def bash(command):
+    return call("Bash", command=command)
+
+
+def write(path, content):
+    return call("Write", file_path=path, content=content)
+
+
+def report(summary="Done.", status="done"):
+    return call("StructuredOutput", status=status, summary=summary)
+
+
+def refuse(status, message="scripted refusal", headers=None):
+    return {"status": status, "message": message, "headers": headers or {}}
+
+
+class Script:
+    """One list of steps for each start of the CLI. The last list, and the last step of each, repeat."""
+
+    def __init__(self, attempts):
+        self.attempts = list(attempts)
+        self.title = f"task-{uuid.uuid4().hex[:8]}"
+        self.sessions = {}
+
+    def next_step(self, session, request):
+        requests = self.sessions.setdefault(session, [])
+        requests.append(request)
+        steps = self.attempts[min(list(self.sessions).index(session), len(self.attempts) - 1)]
+        return steps[min(len(requests), len(steps)) - 1]
+
+    def heard(self, attempt=-1):
+        """All that the model had been sent by the end of an attempt."""
+        return json.dumps(list(self.sessions.values())[attempt][-1], ensure_ascii=False)
+
+
+class Model(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.scripts = []
+        self.requests = 0
+        self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def script(self, *attempts):
+        """It answers any request that holds its title."""
+        self.scripts.append(Script(attempts))
+        return self.scripts[-1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers["content-length"])).decode()
+        with self.server.lock:
+            self.server.requests += 1
+            script = next((script for script in reversed(self.server.scripts) if script.title in raw), None)
+            session = self.headers["X-Claude-Code-Session-Id"]
+            step = script.next_step(session, json.loads(raw)) if script else refuse(400, "no script")
+        if "status" in step:
+            error = {"type": _ERROR_TYPES.get(step["status"], "invalid_request_error"), "message": step["message"]}
+            self.reply(
+                step["status"], "application/json", json.dumps({"type": "error", "error": error}), step["headers"]
+            )
+        else:
+            events = _events(json.loads(raw)["model"], step)
+            self.reply(
+                200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), {}
+            )
+
+    def reply(self, status, content_type, text, headers):
+        self.send_response(status)
+        for name, value in {"content-type": content_type, "content-length": len(text.encode()), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+def _events(model, step):
+    if "tool" in step:
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex[:20]}", "name": step["tool"], "input": {}}
+        delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}, "tool_use"
+    else:
+        block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}, "end_turn"
+    message = {"id": f"msg_{uuid.uuid4().hex[:20]}", "type": "message", "role": "assistant", "model": model}
+    message |= {
+        "content": [],
+        "stop_reason": None,
+        "usage": {"input_tokens": step.get("tokens", 100), "output_tokens": 1},
+    }
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 20}},
+        {"type": "message_stop"},
+    ]
