@@ -14,4 +14,5 @@ class Config:
     kept: Path  # for work that could not be stored anywhere else
     max_runs: int
     check_timeout: float
+    shared_variables: list[str]
     environment: Mapping[str, str] = field(repr=False)

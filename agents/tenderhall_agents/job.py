@@ -11,7 +11,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.harnesses import HARNESSES
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Shell, Stopped
+from tenderhall_agents.shell import Shell, Stopped, allowed
 from tenderhall_agents.verdicts import Judgement, judge
 from tenderhall_agents.workspaces.checkout import GitWorkspace
 from tenderhall_agents.workspaces.folder import FolderWorkspace
@@ -34,6 +34,7 @@ class Job:
         self._attempt, self._found = Attempt(), Findings()
         self._keep_workspace = False
         variables = {
+            **allowed(config.environment, config.shared_variables),
             "TENDERHALL_TENDER": lease.tender.id,
             "TENDERHALL_AGENT": lease.run.agent,
             "TENDERHALL_ATTEMPT": str(lease.run.attempt),

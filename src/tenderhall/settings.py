@@ -20,6 +20,7 @@ Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
 
 _OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC)_", re.IGNORECASE)
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 _CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 
 
@@ -41,6 +42,7 @@ class Settings(BaseModel):
     conda_channel: str = "conda-forge"
     agent_names: Words = ["athena", "nyx", "iris"]
     claude_bin: str = ""
+    run_env: Words = []
     max_runs: Annotated[int, Field(ge=1, le=256)] = 4
     lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
     check_timeout: Seconds = 900
@@ -57,10 +59,18 @@ class Settings(BaseModel):
         return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
 
 
+def find_home() -> Home:
+    """Needs no other setting to be right, so that a hall can be stopped and examined while one is wrong."""
+    return Home(_absolute(_outer_sources().get("TENDERHALL_HOME") or Settings().tenderhall_home))
+
+
+def _outer_sources() -> dict[str, str]:
+    return _read_env_file(Path(".env"), is_ours=False) | _set_values(dict(os.environ))
+
+
 def load() -> Settings:
-    merged = _read_env_file(Path(".env"), is_ours=False) | _set_values(dict(os.environ))
-    home = _absolute(merged.get("TENDERHALL_HOME") or Settings().tenderhall_home)
-    merged = _read_env_file(home / ".env", is_ours=True) | merged | {"TENDERHALL_HOME": str(home)}
+    home = find_home().path
+    merged = _read_env_file(home / ".env", is_ours=True) | _outer_sources() | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
         merged["CLAUDE_BIN"] = str(Path(claude).expanduser().absolute()) if "/" in claude else claude
     try:
@@ -77,7 +87,8 @@ def _absolute(path: str) -> Path:
 
 def _set_values(values: dict[str, str]) -> dict[str, str]:
     """An empty value is no value, except that an empty AGENT_NAMES means no agents."""
-    return {key: value for key, value in values.items() if value.strip() or key == "AGENT_NAMES"}
+    texts = {key: value for key, value in values.items() if not _UNDECODABLE.search(key + value)}
+    return {key: value for key, value in texts.items() if value.strip() or key == "AGENT_NAMES"}
 
 
 def _is_setting(text: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 REDACTED = "[redacted]"
-SECRET_PREFIX = "thall_"
+SECRET_PREFIX = "thall_"  # pragma: allowlist secret
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SECRET_SHAPES = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{48}}|sk-ant-[\w-]{{20,}}")

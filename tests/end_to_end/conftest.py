@@ -10,6 +10,7 @@ def model():
     with Model() as server:
         yield server
         server.shutdown()
+        assert server.refused_hosts == []
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +18,9 @@ def claude_settings(model):
     return {
         "CLAUDE_BIN": str(tools.claude()),
         "ANTHROPIC_BASE_URL": model.url,
-        "ANTHROPIC_API_KEY": "dummy-key-for-tests",
+        "HTTPS_PROXY": model.url,
+        "NO_PROXY": "127.0.0.1",
+        "ANTHROPIC_API_KEY": "dummy-key-for-tests",  # pragma: allowlist secret
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "AGENT_NAMES": "athena,nyx",
     }

@@ -1,5 +1,6 @@
 """A rate limit, a dead login or a missing binary parks the account. It is never the agent's failure."""
 
+import json
 import time
 from datetime import datetime
 from pathlib import Path
@@ -82,5 +83,9 @@ def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(new_hall
     assert parked_with_nothing_running(hall, [tender]).cause == "login"
     assert "claude auth login" in hall.cli("doctor").stdout
 
+    login = {"accessToken": "dummy", "expiresAt": (time.time() + 86_400) * 1000, "scopes": ["user:inference"]}
+    credentials = Path(hall.env["HOME"], ".claude", ".credentials.json")  # as `claude auth login` leaves it
+    credentials.parent.mkdir(exist_ok=True)
+    credentials.write_text(json.dumps({"claudeAiOauth": login}))
     hall.cli("down")
-    assert_all_close_unblemished(hall.up(ANTHROPIC_API_KEY="dummy"), [tender])
+    assert_all_close_unblemished(hall.up(), [tender])

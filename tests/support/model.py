@@ -59,6 +59,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.scripts = []
         self.requests = 0
+        self.refused_hosts = []
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -71,6 +72,11 @@ class Model(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def do_CONNECT(self):
+        """As the CLI's proxy, we refuse whatever it would send to any other host."""
+        self.server.refused_hosts.append(self.path)
+        self.send_error(403)
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"])).decode()

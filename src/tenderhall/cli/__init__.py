@@ -1,6 +1,7 @@
 """The `tenderhall` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
 import io
+import os
 import sys
 
 import typer
@@ -25,6 +26,8 @@ app.add_typer(board.commands)
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # titles and paths that are not ASCII would arrive mangled
+        os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "tenderhall", *sys.argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # the locale may lack what an agent wrote

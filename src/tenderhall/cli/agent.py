@@ -19,7 +19,7 @@ commands = typer.Typer(help="Add agents and change what they may do. No restart 
 def _changing() -> "AbstractContextManager[AgentFolders]":
     from tenderhall import agents, settings
 
-    return agents.changing(settings.load().home)
+    return agents.changing(settings.find_home())
 
 
 @commands.command()

@@ -12,6 +12,7 @@ from tenderhall_base.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from tenderhall.embedded.status import HallStatus
+    from tenderhall.home import Home
     from tenderhall.settings import Settings
 
 commands = typer.Typer()
@@ -21,6 +22,12 @@ def _settings() -> "Settings":
     from tenderhall import settings
 
     return settings.load()
+
+
+def _home() -> "Home":
+    from tenderhall import settings
+
+    return settings.find_home()
 
 
 def _show_status(now: "HallStatus") -> None:
@@ -56,7 +63,7 @@ def down() -> None:
     """Stop the hall. Its data stays, and interrupted tenders start again with it."""
     from tenderhall.embedded import control
 
-    show("The hall has stopped." if control.down(_settings().home) else "The hall was not running.")
+    show("The hall has stopped." if control.down(_home()) else "The hall was not running.")
 
 
 @commands.command()
@@ -64,7 +71,7 @@ def status(as_json: AsJson = False) -> None:
     """Show how each part is doing. Exits with 0 only if all are well."""
     from tenderhall.embedded.status import of
 
-    now = of(_settings().home)
+    now = of(_home())
     if as_json:
         show_json(now)
     elif any(part.pid for part in now.parts.values()):
@@ -112,7 +119,7 @@ def logs(
     from tenderhall.embedded import marks
     from tenderhall.embedded.spawning import tail
 
-    home, known = _settings().home, (marks.SUPERVISOR, *marks.PARTS)
+    home, known = _home(), (marks.SUPERVISOR, *marks.PARTS)
     if part and part not in known:
         raise Invalid(f"there is no part {part!r}; choose from {', '.join(known)}")
     positions = {name: 0 for name in known if (name == part if part else name != "mongodb") and home.log(name).exists()}

@@ -12,14 +12,19 @@ from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
-    from tenderhall import Tender
+    from tenderhall import Client, Tender
 
 commands = typer.Typer(help="Post work, and see and judge what came of it.", no_args_is_help=True)
 top_level = typer.Typer()
 
 _TENDER_ID = re.compile(r"TENDER-\d+", re.IGNORECASE)
 
-TenderId = Annotated[str, Argument(metavar="ID", parser=lambda given: f"TENDER-{given}" if given.isdigit() else given)]
+
+def _full_id(given: str) -> str:
+    return f"TENDER-{given}" if given.isdigit() else given
+
+
+TenderId = Annotated[str, Argument(metavar="ID", parser=_full_id)]
 Reason = Annotated[str, Option(help="Kept with the tender.")]
 Budget = Annotated[float | None, Option(metavar="USD", help="Stop when all attempts together have cost this much.")]
 
@@ -55,6 +60,8 @@ def new(
 
     hall = tenderhall.Client()
     repo = repo and repo.expanduser().resolve()
+    if check and not repo:
+        tell("There is no --repo, so the agent and the check start in an empty folder.")
     tender = hall.mint(
         title,
         body=body,
@@ -67,7 +74,7 @@ def new(
         agent=agent,
         attempts=attempts,
         budget_usd=budget,
-        after=after or [],
+        after=[_full_id(earlier) for earlier in after or []],
         auto=not manual,
     )
     if not wait:
@@ -177,6 +184,13 @@ def cancel(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) ->
     _conclude(tenderhall.Client().cancel(tender_id, reason), as_json)
 
 
+def _require_runnable(hall: "Client", name: str) -> None:
+    """A tender would wait for the agent without end. An unknown name is left to federation, which suggests others."""
+    for agent in hall.roster().agents:
+        if agent.name == name.lower() and not agent.enabled:
+            raise Invalid(f"no runner can start {agent.name}: it is {agent.state}. {agent.problem}".strip())
+
+
 @top_level.command()
 def dispatch(
     words: Annotated[list[str], Argument(metavar="AGENT PROMPT | [AGENT] TENDER-n")],
@@ -197,6 +211,7 @@ def dispatch(
         tender = hall.dispatch(work, agent=agent, note=note, budget_usd=budget)
         earlier_runs = [run for run in tender.runs if run.state == "ended" and run.ended < tender.updated]
     else:
+        _require_runnable(hall, agent)
         title, body = title_and_body(f"{work}\n\n{note}")
         tender, earlier_runs = hall.mint(title, body=body, agent=agent, attempts=1, budget_usd=budget, auto=True), []
     tender = Follower(hall, tender.id, skip=earlier_runs).until_settled()
@@ -221,7 +236,9 @@ def demo(agent: Annotated[str, Argument(help="A real agent, which may spend up t
     loaded = settings.load()
     location = own_hall(loaded.home)
     hall = tenderhall.Client(location.federation_url, location.token)
-    if not agent:
+    if agent:
+        _require_runnable(hall, agent)
+    else:
         tell("The demo's agents are scripted: no model runs and nothing is spent. All the rest is real.")
     with nullcontext() if agent else stage.scripted_agents(loaded.home):
         tender = stage.mint(hall, stage.scratch_repository(loaded), agent)

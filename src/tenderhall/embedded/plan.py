@@ -68,11 +68,7 @@ def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_pro
             kept=home.path / "kept",
             max_runs=settings.max_runs,
             check_timeout=settings.check_timeout,
-            # A variable that is not text cannot be sent as JSON, and is no use to an agent.
-            environment={name: value for name, value in environment.items() if _is_text(name + value)},
+            shared_variables=settings.run_env,
+            environment=environment,
         ),
     )
-
-
-def _is_text(value: str) -> bool:
-    return not any("\ud800" <= character <= "\udfff" for character in value)

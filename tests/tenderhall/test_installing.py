@@ -1,0 +1,54 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.hall import ROOT
+
+
+def installer_variables():
+    """How this machine reaches its package index."""
+    return {name: value for name, value in os.environ.items() if re.match(r"PIP_|SSL_CERT|HTTPS?_PROXY", name.upper())}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The working tree as a fresh clone would have it."""
+    listed = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.decode().split("\0")):
+        (tmp_path / "a checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / "a checkout" / name)
+    return tmp_path / "a checkout"
+
+
+def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout):
+    hall = new_hall(PYTHON=sys.executable, PATH="/usr/local/bin:/usr/bin:/bin")
+    first = hall.run(checkout / "bootstrap.sh", **installer_variables())
+    assert "TENDER-1 is closed" in first.stdout
+    assert "tenderhall tender new" in first.stdout
+    second = hall.run(checkout / "bootstrap.sh", "--local", "--no-demo")
+    assert "Installing" not in second.stderr
+    [link] = re.findall(r"http://\S+sign-in\S+", second.stdout)
+    assert "Signed in" in hall.up().http_as("").get(link, follow_redirects=True).text
+    assert hall.client.tenders().count == 1
+
+
+def test_the_built_wheel_runs_outside_the_checkout(new_hall, checkout, tmp_path):
+    hall = new_hall(AGENT_NAMES="iris")
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, checkout], check=True)
+    shutil.rmtree(checkout)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    locked = ["--constraint", tmp_path / "versions.txt"]
+    locked[1].write_text("\n".join(re.findall(r"^\S+==\S+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE)))
+    subprocess.run(
+        [*pip, "--python", tmp_path / "venv/bin/python", "install", *locked, *tmp_path.glob("*.whl")], check=True
+    )
+
+    for command in ("up", "demo", "verify"):
+        hall.run(tmp_path / "venv/bin/tenderhall", command)
+    assert "leap.py" in hall.up().http.get("/").text
+    assert "explainer" in hall.agents.load("iris").persona

@@ -1,0 +1,68 @@
+import os
+import re
+
+import pytest
+
+from tenderhall import Invalid, settings
+from tests.support.hall import ROOT
+from tests.support.saving import AS_SAVED
+
+
+@pytest.fixture(autouse=True)
+def bare_environment(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".tenderhall").mkdir()
+
+
+def test_the_environment_beats_the_folders_file_which_beats_the_homes(tmp_path):
+    (tmp_path / ".tenderhall/.env").write_text("MAX_RUNS=1\nFEDERATION_PORT=1\nSEMANTICA_PORT=1\nLEASE_SECONDS=9")
+    (tmp_path / ".env").write_text("MAX_RUNS=2\nFEDERATION_PORT=2\nLEASE_SECONDS=")
+    os.environ["MAX_RUNS"] = "3"
+    loaded = settings.load()
+    assert (loaded.max_runs, loaded.federation_port, loaded.provenance_port, loaded.lease_seconds) == (3, 2, 1, 9)
+
+
+@pytest.mark.parametrize("save", AS_SAVED.values(), ids=AS_SAVED)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "FEDERATION_PORT=9000\nAGENT_NAMES=a,b\nOPEN_READS=false\nANTHROPIC_API_KEY=k\n",
+        "export federation_port = '9000' # mine\nAgent_Names=\"a, b\"\nOPEN_READS=No\nanthropic_api_key=“k”\n",
+    ],
+)
+def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
+    (tmp_path / ".env").write_bytes(save(text))
+    loaded = settings.load()
+    assert (loaded.federation_port, loaded.agent_names, loaded.open_reads) == (9000, ["a", "b"], False)
+    assert loaded.environment["ANTHROPIC_API_KEY"] == "k"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("FEDERATION_PORT=eighty", "FEDERATION_PORT: Input should be a valid integer"),
+        ("A=1\n\nFEDERATION_PORT: 80", "line 3"),
+        ("ANTHROPIC_API_KEY='hunter2", "line 1"),
+        ("FEDERATION_TOKEN=hunter2 two", "FEDERATION_TOKEN"),
+    ],
+)
+def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path, text, cause):
+    (tmp_path / ".env").write_text(text)
+    with pytest.raises(Invalid, match=cause) as refusal:
+        settings.load()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_another_programs_env_file_does_no_harm(tmp_path):
+    (tmp_path / ".env").write_text("not a setting at all\nPORT=3000\nENVIRONMENT=production\nMAX_RUNS=2")
+    assert settings.load().max_runs == 2
+
+
+def test_the_example_lists_every_setting_with_its_default(tmp_path):
+    example = (ROOT / ".env.example").read_text()
+    names = set(settings.Settings.model_fields) - {"environment"}
+    assert {name.upper() for name in names} <= set(re.findall(r"^#?(\w+)=", example, re.MULTILINE))
+    (tmp_path / ".env").write_text(re.sub(r"^#(\w+=)", r"\1", example, flags=re.MULTILINE))
+    names -= {"tenderhall_home", "federation_port", "provenance_port"}
+    assert settings.load().model_dump(include=names) == settings.Settings().model_dump(include=names)
