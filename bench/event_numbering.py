@@ -1,0 +1,63 @@
+"""Numbering events inside each transaction, beside numbering them after commit. Run: python -m bench.event_numbering"""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+
+from tenderhall_base.mongo import Database
+from tenderhall_federation import events, schema
+from tenderhall_federation.callers import THE_HALL
+from tenderhall_federation.store import Store, Tx
+from tests.support.hall import Hall
+from tests.support.stores import mongo_url
+
+WRITERS = 16
+EACH = 100
+
+
+async def counter_inside(tx: Tx) -> None:
+    await tx.db["posts"].insert({})
+    counter = await tx.db["counters"].update({"_id": "events"}, {"$inc": {"value": 1}}, upsert=True)
+    assert counter
+    await tx.db["events"].insert({"seq": counter["value"], "type": "bench", "ts": "", "actor": "", "data": "{}"})
+
+
+async def after_commit(tx: Tx) -> None:
+    await tx.db["posts"].insert({})
+    tx.emit("bench")
+
+
+async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
+    """Timed until a reader that follows the log has seen the last event."""
+    with closing(Database.connect(url, f"bench_{command.__name__}")) as db:
+        await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
+        store, slowest = Store(db), 0.0
+
+        async def write() -> None:
+            nonlocal slowest
+            for _ in range(EACH):
+                began = time.perf_counter()
+                await store.command(THE_HALL, command)
+                slowest = max(slowest, time.perf_counter() - began)
+
+        async def follow() -> None:
+            seen = 0
+            while seen < WRITERS * EACH:
+                seen += len((await events.read(store, seen, 1_000, wait=0.05)).events)
+
+        started = time.perf_counter()
+        await asyncio.gather(follow(), *(write() for _ in range(WRITERS)))
+        rate = WRITERS * EACH / (time.perf_counter() - started)
+        print(f"{command.__name__:<15} {rate:5.0f} commands/s, slowest {slowest * 1000:.0f} ms")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, Hall(folder) as hall:
+        for command in (counter_inside, after_commit):
+            asyncio.run(measure(mongo_url(hall.up(), "root"), command))
+
+
+if __name__ == "__main__":
+    main()
