@@ -6,6 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
+from tenderhall.embedded.plan import rules_from
+from tenderhall.settings import Settings
 from tenderhall_base.mongo import Database
 from tenderhall_federation import events, schema
 from tenderhall_federation.callers import THE_HALL
@@ -33,7 +35,7 @@ async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
     """Timed until a reader that follows the log has seen the last event."""
     with closing(Database.connect(url, f"bench_{command.__name__}")) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-        store, slowest = Store(db), 0.0
+        store, slowest = Store(db, rules_from(Settings())), 0.0
 
         async def write() -> None:
             nonlocal slowest

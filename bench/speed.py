@@ -57,7 +57,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, Hall(folder, AGENT_NAMES="athena,nyx,iris") as hall:
         hall.up().cli("demo")
         met = report("warm `tenderhall up`", [warm_up(hall) for _ in range(STARTS)], 15)
-        link = Link(hall.url, hall.home.secrets().runner_token, "bench")
+        link = Link(hall.url, hall.home.secrets().runner_token, "bench", slots=1)
         with ThreadPoolExecutor(1) as pool:
             met &= report("award to a waiting runner", [award_to_lease(hall, link, pool) for _ in range(AWARDS)], 0.25)
         clock_agent = hall.add_agent("date +%s.%N")

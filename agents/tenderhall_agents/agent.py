@@ -11,8 +11,8 @@ from tomlkit.exceptions import TOMLKitError
 
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files import read_text, write_text
-from tenderhall_base.wire.common import Name, describe, is_agent_name
-from tenderhall_base.wire.tenders import DEFAULT_LANE
+from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
+from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 
 CONFIG_FILE = "agent.toml"
 PERSONA_FILE = "persona.md"
@@ -33,18 +33,27 @@ class AgentConfig(BaseModel):
     harness: Annotated[Literal["claude", "command"], _AnyCase] = "claude"
     model: Name = "sonnet"
     command: str = ""
-    lanes: Annotated[list[Name], _OneOrMore, Field(min_length=1, max_length=100)] = [DEFAULT_LANE]
+    lanes: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = [DEFAULT_LANE]
+    reviews: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = []
     allowed_tools: Annotated[list[str], _OneOrMore] = _DEFAULT_TOOLS
     env: Annotated[list[str], _OneOrMore] = []
     skills: Annotated[list[str], _OneOrMore] = ["using-the-hall", "verifying-with-evidence", "citing-sources"]
     timeout_seconds: Annotated[float, Field(gt=0)] = 1800
     max_turns: Annotated[int, Field(gt=0)] = 100
-    max_cost_usd: Annotated[float, Field(gt=0)] = 5
+    max_cost_usd: Dollars = 5
+    max_tokens: TokenBudget = 10_000_000
+    daily_budget_usd: Dollars | None = None
+    daily_budget_tokens: Count | None = None
+    prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
+    prior_cost_usd: Dollars | None = None
+    wakes_per_day: Count = 10
 
     @model_validator(mode="after")
     def _command_fits_harness(self) -> Self:
         if (self.harness == "command") != bool(self.command):
             raise ValueError("the command harness needs a command, and no other harness takes one")
+        if self.harness != "command" and not self.max_cost_usd:
+            raise ValueError("max_cost_usd can be 0 only for a command that spends nothing")
         return self
 
 
@@ -92,12 +101,12 @@ class AgentFolders:
         if name in self.folders():
             raise Invalid(f"the agent {name} exists already; change it in {self.folder(name) / CONFIG_FILE}")
         config = _validated(settings, folder)
-        unused = {"command"} if config.harness == "claude" else {"model", "allowed_tools", "max_turns", "max_cost_usd"}
+        unused = {"command"} if config.harness == "claude" else {"model", "allowed_tools", "max_turns"}
         shipped = _SHIPPED / "personas" / f"{name}.md"
         # Built aside and renamed, so that the runner never sees half an agent.
         draft = self.root / f".{name}"
         write_text(draft / PERSONA_FILE, read_text(shipped if shipped.exists() else shipped.with_stem("default")))
-        write_text(draft / CONFIG_FILE, tomlkit.dumps(config.model_dump(exclude=unused)))
+        write_text(draft / CONFIG_FILE, tomlkit.dumps(config.model_dump(exclude=unused, exclude_none=True)))
         return draft.rename(folder)
 
     def change(self, name: str, settings: dict[str, Any]) -> None:

@@ -11,14 +11,15 @@ _ENTRIES_PER_CALL = 50
 
 
 class Link:
-    def __init__(self, url: str, token: str, runner: str) -> None:
+    def __init__(self, url: str, token: str, runner: str, slots: int) -> None:
+        self._slots = slots
         self._hall = Connection(url, token)
         self._host = f"/runner/hosts/{segment(runner)}"
         self._session = Session(session=secrets.token_hex(8))
 
     def check_in(self, agents: list[Offer]) -> float:
         """Returns for how many seconds the runner now counts as alive."""
-        request = CheckIn(session=self._session.session, agents=agents)
+        request = CheckIn(session=self._session.session, agents=agents, slots=self._slots)
         return self._hall.post(f"{self._host}/check-in", Present, request).seconds
 
     def sign_off(self) -> None:
@@ -38,6 +39,9 @@ class Link:
 
     def store_file(self, sha256: str, content: bytes) -> None:
         self._hall.send("PUT", f"/runner/files/{sha256}", content)
+
+    def fetch_file(self, sha256: str) -> bytes:
+        return self._hall.send("GET", f"/files/{sha256}").content
 
     def report_result(self, run: str, result: RunResult) -> None:
         self._hall.post(f"/runner/runs/{run}/result", Receipt, result)

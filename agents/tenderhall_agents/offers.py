@@ -18,10 +18,8 @@ def _offer(folders: AgentFolders, name: str, runner: str) -> Offer:
         return Offer(name=name[:100], problem=clip(clean(str(error)), 2_000))
     config = agent.config
     return Offer(
+        **config.model_dump(include=set(Offer.model_fields) - {"model"}),
         name=name,
-        harness=config.harness,
         model="" if config.harness == "command" else config.model,
-        lanes=config.lanes,
-        enabled=config.enabled,
         account=f"{HARNESSES[config.harness].account(agent)}@{runner}",
     )

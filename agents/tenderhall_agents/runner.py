@@ -26,7 +26,7 @@ class Runner:
     def __init__(self, config: Config, stopping: threading.Event) -> None:
         self._stopping = stopping
         self._config = config
-        self._link = Link(config.federation_url, config.token, config.name)
+        self._link = Link(config.federation_url, config.token, config.name, config.max_runs)
         self._spool = Spool(config.spool, config.kept, self._link, self._stopping)
         self._present = threading.Event()
         self._slots = threading.Semaphore(config.max_runs)
@@ -52,7 +52,7 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Job(self._config, lease, self._spool.outbox(lease.run.id))
+            job = Job(self._config, lease, self._spool.outbox(lease.run.id), self._link)
             thread = threading.Thread(target=self._carry_out, args=(job, lease), daemon=True)
             self._jobs[job] = thread
             thread.start()

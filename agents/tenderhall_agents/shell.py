@@ -64,8 +64,9 @@ class Shell:
         on_stdout: OnLine,
         on_stderr: OnLine | None = None,
         stdin: str = "",
+        is_over_limit: Callable[[], bool] = lambda: False,
     ) -> Exit:
-        """Without `on_stderr`, both streams go to `on_stdout` in the order written."""
+        """Without `on_stderr`, both streams go to `on_stdout` in the order written. Over its limit, it times out."""
         if self.stop.is_set():
             raise Stopped
         theirs, ours = os.pipe()
@@ -87,7 +88,7 @@ class Shell:
             with keeper, lifeline, _Lines(keeper, on_stdout, on_stderr) as lines:
                 while keeper.poll() is None:
                     lines.pump(_TICK)
-                    if not lifeline.closed and (self.stop.is_set() or time.monotonic() > deadline):
+                    if not lifeline.closed and (self.stop.is_set() or time.monotonic() > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
                         lifeline.close()

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,16 +17,20 @@ from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost,
 from tenderhall_base.wire.common import Receipt, describe
 from tenderhall_base.wire.events import Events, FederationHealth
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
-from tenderhall_base.wire.roster import NewToken, Resumed, Roster, Token
+from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
+from tenderhall_base.wire.roster import NewToken, Roster, Token
 from tenderhall_base.wire.runs import Transcript
 from tenderhall_base.wire.tenders import (
     DEFAULT_ATTEMPTS,
     DEFAULT_LANE,
+    Amendment,
     Award,
     Claim,
     Close,
     DispatchTender,
+    Merge,
     NewTender,
+    Rejection,
     Remark,
     Tender,
     Tenders,
@@ -74,7 +79,15 @@ class Client:
         agent: str = "",
         attempts: int = DEFAULT_ATTEMPTS,
         budget_usd: float | None = None,
+        budget_tokens: int | None = None,
         after: Sequence[str] = (),
+        policy: Policy | None = None,
+        priority: int = 0,
+        deadline: datetime | None = None,
+        bid_seconds: float = 0,
+        review: bool = False,
+        parent: str = "",
+        inherit_check: bool = True,
     ) -> Tender:
         """Without `auto`, the tender waits for a claim or a dispatch."""
         new = _request(
@@ -92,7 +105,15 @@ class Client:
             agent=agent,
             attempts=attempts,
             budget_usd=budget_usd,
+            budget_tokens=budget_tokens,
             after=after,
+            policy=policy,
+            priority=priority,
+            deadline=deadline,
+            bid_seconds=bid_seconds,
+            review=review,
+            parent=parent,
+            inherit_check=inherit_check,
         )
         return self.tender(self._hall.post("/tenders", Receipt, new).id)
 
@@ -103,7 +124,7 @@ class Client:
         return self._hall.get("/tenders", Tenders, status=status, limit=limit, cursor=cursor)
 
     def wait(self, tender_id: str, *, timeout: float | None = None) -> Tender:
-        """Until it is closed, failed, cancelled, blocked or in review. Raises TimeoutError after `timeout` seconds."""
+        """Until nothing more will happen to it without a person. Raises TimeoutError after `timeout` seconds."""
         started = time.monotonic()
         while not (tender := self.tender(tender_id)).settled:
             if timeout is not None and time.monotonic() - started > timeout:
@@ -111,21 +132,48 @@ class Client:
             time.sleep(_POLL_SECONDS)
         return tender
 
+    def amend(
+        self,
+        tender_id: str,
+        *,
+        priority: int | None = None,
+        deadline: datetime | None = None,
+        policy: Policy | None = None,
+        budget_usd: float | None = None,
+        budget_tokens: int | None = None,
+        after: Sequence[str] | None = None,
+    ) -> Tender:
+        """What is None stays as it is."""
+        budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
+        terms = _request(Amendment, priority=priority, deadline=deadline, policy=policy, after=after, **budgets)
+        return self._act(tender_id, "amend", terms)
+
+    def approve(self, tender_id: str) -> Tender:
+        return self._act(tender_id, "approve", None)
+
+    def bid(self, tender_id: str, price_usd: float, plan: str, *, agent: str = "") -> Tender:
+        return self._act(tender_id, "bids", _request(NewBid, agent=agent, price_usd=price_usd, plan=plan))
+
     def claim(self, tender_id: str, agent: str = "") -> Tender:
         return self._act(tender_id, "claim", _request(Claim, agent=agent))
 
     def award(self, tender_id: str, agent: str, *, by: str = "") -> Tender:
         return self._act(tender_id, "award", _request(Award, agent=agent, by=by))
 
-    def close_tender(self, tender_id: str, evidence: str, *, branch: str = "") -> Tender:
+    def close_tender(self, tender_id: str, evidence: str, *, branch: str = "", cost_usd: float | None = None) -> Tender:
         """With the operator's token it closes. With the holder's it submits the work to the check or to review."""
-        return self._act(tender_id, "close", _request(Close, evidence=evidence, branch=branch))
+        return self._act(tender_id, "close", _request(Close, evidence=evidence, branch=branch, cost_usd=cost_usd))
 
     def accept(self, tender_id: str, reason: str = "") -> Tender:
         return self._act(tender_id, "accept", _request(Remark, reason=reason))
 
-    def reject(self, tender_id: str, reason: str = "") -> Tender:
-        return self._act(tender_id, "reject", _request(Remark, reason=reason))
+    def reject(self, tender_id: str, reason: str = "", *, retry: bool = True) -> Tender:
+        """Work in review, or with the operator's token also closed work."""
+        return self._act(tender_id, "reject", _request(Rejection, reason=reason, retry=retry))
+
+    def merge(self, tender_id: str, *, into: str = "") -> Tender:
+        """Starts the merge. After `wait`, the tender's `merged` is set if the work has landed."""
+        return self._act(tender_id, "merge", _request(Merge, into=into))
 
     def cancel(self, tender_id: str, reason: str = "") -> Tender:
         return self._act(tender_id, "cancel", _request(Remark, reason=reason))
@@ -152,13 +200,22 @@ class Client:
     def threads(self, *, limit: int = 50, cursor: str | None = None) -> Threads:
         return self._hall.get("/board/threads", Threads, limit=limit, cursor=cursor)
 
-    def send(self, to: str, message: str, *, sender: str = "", mission_id: str = "") -> Receipt:
-        return self._hall.post(
-            "/send", Receipt, _request(NewMail, sender=sender, to=to, message=message, mission_id=mission_id)
-        )
+    def send(
+        self,
+        to: str,
+        message: str,
+        *,
+        sender: str = "",
+        mission_id: str = "",
+        request: bool = False,
+        reply_to: str = "",
+    ) -> Receipt:
+        envelope = {"sender": sender, "to": to, "mission_id": mission_id, "request": request, "reply_to": reply_to}
+        return self._hall.post("/send", Receipt, _request(NewMail, message=message, **envelope))
 
-    def inbox(self, agent: str, *, limit: int = 50, cursor: str | None = None) -> Inbox:
-        return self._hall.get("/inbox", Inbox, agent=agent, limit=limit, cursor=cursor)
+    def inbox(self, agent: str, *, limit: int = 50, cursor: str | None = None, wait: float = 0) -> Inbox:
+        """Unread mail first. With none unread, it waits up to `wait` seconds for some."""
+        return self._hall.get("/inbox", Inbox, agent=agent, limit=limit, cursor=cursor, wait=wait)
 
     def mark_read(self, mail_id: str, *, agent: str = "") -> Receipt:
         return self._hall.post("/inbox/read", Receipt, _request(MarkRead, id=mail_id, agent=agent))
@@ -181,11 +238,18 @@ class Client:
     def issue_token(self, agent: str, *, revoke_others: bool = False) -> str:
         return self._hall.post(f"/agents/{segment(agent)}/tokens", Token, NewToken(revoke_others=revoke_others)).token
 
-    def resume(self) -> list[str]:
-        """Ends the pause of every parked account, and returns their names."""
-        return self._hall.post("/resume", Resumed).accounts
+    def market(self) -> MarketReport:
+        return self._hall.get("/market", MarketReport)
 
-    def _act(self, tender_id: str, action: str, body: BaseModel) -> Tender:
+    def pause(self, *, drain: bool = False) -> Paused:
+        """With `drain`, runs that have started may finish."""
+        return self._hall.post("/pause", Paused, Pause(drain=drain))
+
+    def resume(self, agent: str = "") -> Resumed:
+        """Ends the hall's pause, every breaker's and every parked account's; or only one agent's breaker."""
+        return self._hall.post("/resume", Resumed, _request(Resume, agent=agent))
+
+    def _act(self, tender_id: str, action: str, body: BaseModel | None) -> Tender:
         return self.tender(self._hall.post(f"/tenders/{segment(tender_id)}/{action}", Receipt, body).id)
 
 

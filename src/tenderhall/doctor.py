@@ -141,5 +141,9 @@ def _hall(settings: Settings) -> Iterator[Finding]:
             )
     for parked in now.parked:
         yield Finding("warn", parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
+    if now.paused:
+        yield Finding("warn", "market", "the hall is paused", "`tenderhall resume`")
+    for name in (agent.name for agent in now.agents if agent.state == "paused"):
+        yield Finding("warn", f"agent {name}", "its breaker has paused it", f"`tenderhall resume {name}`")
     if now.ok:
         yield Finding("ok", "hall", now.parts["federation"].url)

@@ -30,6 +30,8 @@ def own_hall(home: Home) -> Location:
 
 
 def locate(settings: Settings) -> Location:
+    if token := settings.environment.get("TENDERHALL_RUN_TOKEN"):  # inside a run, commands speak as its agent
+        return Location(settings.environment.get("TENDERHALL_URL", ""), settings.provenance_url, token)
     named = settings.federation_url.rstrip("/")
     address = running_address(settings.home)
     if not named or (address and named.replace("//localhost:", "//127.0.0.1:") == address.url("federation")):

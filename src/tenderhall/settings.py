@@ -13,11 +13,21 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from tenderhall.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
-from tenderhall_base.wire.common import describe
+from tenderhall_base.wire.common import Count, Dollars, describe
+from tenderhall_base.wire.market import Policy
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
+AnyCasePolicy = Annotated[Policy, BeforeValidator(lambda text: text.strip().lower())]
+
+
+def _lane_pairs(text: str) -> dict[str, str]:
+    pairs = [re.split(r"[:=]", pair) for pair in re.split(r"[,;]", text) if pair.strip()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("expected pairs such as docs:thrifty,security:best")
+    return {lane.strip().casefold(): policy for lane, policy in pairs}
+
 
 _OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC)_", re.IGNORECASE)
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
@@ -47,6 +57,16 @@ class Settings(BaseModel):
     lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
     check_timeout: Seconds = 900
     dispatch_timeout: Seconds = 300
+    award_policy: AnyCasePolicy = "balanced"
+    lane_policies: Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)] = {}
+    daily_budget_usd: Dollars | None = None
+    daily_budget_tokens: Count | None = None
+    approval_threshold_usd: Dollars | None = None
+    sub_tender_budget_usd: Dollars = 5
+    sub_tender_depth: Annotated[int, Field(ge=0, le=10)] = 2
+    breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3
+    claim_timeout: Seconds = 3_600
+    request_timeout: Seconds = 900
     # All three sources merged. Harnesses get an allowlisted part of it.
     environment: dict[str, str] = Field({}, repr=False)
 

@@ -189,7 +189,12 @@ def test_a_detached_process_does_not_outlive_a_normal_exit(hall, attempt):
 
 def test_an_agent_sees_only_allowlisted_variables_and_a_check_has_a_time_limit(new_hall):
     hall = new_hall(
-        PRIVATE="a", SHARED="b", FOR_ALL="c", RUN_ENV="FOR_ALL", ANTHROPIC_API_KEY="dummy", CHECK_TIMEOUT="1"  # pragma: allowlist secret
+        PRIVATE="a",
+        SHARED="b",
+        FOR_ALL="c",
+        RUN_ENV="FOR_ALL",
+        ANTHROPIC_API_KEY="dummy",
+        CHECK_TIMEOUT="1",  # pragma: allowlist secret
     ).up()
     agent = hall.add_agent("env")
     hall.agents.change(agent, {"env": ["SHARED"]})

@@ -28,6 +28,7 @@ def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(cla
     before = repo.users_view()
 
     options = ["--body", "Sums are wrong.", "--acceptance", "2 and 3 make 5.", "--repo", repo.path, "--check", CHECK]
+    options += ["--agent", "athena"]
     done = hall.cli("tender", "new", script.title, *options, "--wait", "--json")
 
     tender = json.loads(done.stdout)
@@ -96,10 +97,11 @@ def test_editing_the_test_instead_is_not_a_success(claude_hall, model, repo):
 def test_a_second_agent_is_told_what_the_first_got_wrong(claude_hall, model, repo):
     script = model.script([*fix(WRONG), report("I multiplied.")], [*fix(), report()])
     tender = claude_hall.work(script.title, repo=repo.path, check=CHECK)
-    assert [(run.agent, run.verdict) for run in tender.runs] == [("athena", "check_failed"), ("nyx", "passed")]
+    assert [run.verdict for run in tender.runs] == ["check_failed", "passed"]
+    assert {run.agent for run in tender.runs} == {"athena", "nyx"}
     assert "6 != 5" in script.heard(1)
     assert "I multiplied." in script.heard(1)
-    assert claude_hall.credits(tender.id) == [("nyx", "altruism", 2.0)]
+    assert claude_hall.credits(tender.id) == [(tender.runs[1].agent, "altruism", 2.0)]
 
 
 @pytest.mark.parametrize("ending", [say("Fixed it."), call("StructuredOutput", nonsense=1)], ids=["missing", "invalid"])

@@ -24,7 +24,7 @@ def hall(tmp_path_factory):
 class SecondRunner:
     def __init__(self, hall):
         self.name = unique()
-        self.link = Link(hall.url, hall.home.secrets().runner_token, self.name)
+        self.link = Link(hall.url, hall.home.secrets().runner_token, self.name, slots=1)
 
     def lease(self):
         self.link.check_in([Offer(name=self.name, lanes=[self.name], enabled=True, account=self.name)])

@@ -85,7 +85,8 @@ def test_mail_acks_edges_and_decisions(old):
     assert re.fullmatch(r"M-\d{13}", sent["id"])
     assert [old("/inbox/read", {"id": sent["id"]})["status"] for _ in range(2)] == ["read", "noop"]
     [mail] = old("/inbox?agent=cy")["inbox"]
-    assert (set(mail), mail["read"]) == ({"id", "from", "to", "message", "mission_id", "ts", "read"}, True)
+    assert set(mail) >= {"id", "from", "to", "message", "mission_id", "ts", "read"}
+    assert mail["read"]
     assert old("/ack", {"agent": "cy", "mission_id": "m1"}) == {"status": "acked", "agent": "cy"}
     assert old("/graph/edge", {"source": "a", "target": "b"}) == {"status": "added"}
     assert {"data": {"source": "a", "target": "b", "label": "relates"}} in old("/graph")["edges"]

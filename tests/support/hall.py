@@ -15,6 +15,7 @@ import psutil
 import rdflib
 
 from tenderhall import Client
+from tenderhall.agents import changing
 from tenderhall.home import Home
 from tenderhall_agents.agent import AgentFolders
 from tests.support import tools
@@ -115,6 +116,14 @@ class Hall:
         self.cli("agent", "add", name, "--lane", lane or name, *(["--command", command] if command else []), *options)
         return name
 
+    def add_paid_agent(self, command, usd, lane=None, **settings):
+        """A command agent that reports this cost for each run."""
+        name = unique()
+        with changing(self.home) as folders:
+            paying = f"""echo '{{"cost_usd": {usd}, "input_tokens": 100}}' > "$TENDERHALL_USAGE"; {command}"""
+            folders.add(name, {"harness": "command", "command": paying, "lanes": [lane or name], **settings})
+        return name
+
     def work(self, title, **fields):
         """The tender, once it has settled."""
         return self.client.wait(self.client.mint(title, auto=True, **fields).id, timeout=120)
@@ -130,6 +139,13 @@ class Hall:
         for pid in pids:
             os.kill(pid, signal.SIGKILL)
         eventually(lambda: not any(map(is_alive, pids)))
+
+    def record_of(self, agent):
+        """First tries and wins, then retries and wins, in all lanes."""
+        rows = [row for row in self.client.market().records if row.agent == agent]
+        return tuple(
+            sum(getattr(row, n) for row in rows) for n in ("first_tries", "first_wins", "retries", "retry_wins")
+        )
 
     def alerts(self, about=""):
         return [mail for mail in self.client.inbox("operator", limit=200).inbox if about in mail.message]

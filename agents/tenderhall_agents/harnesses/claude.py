@@ -4,12 +4,14 @@ import json
 import shlex
 import shutil
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from tenderhall_agents.agent import Agent
 from tenderhall_agents.harnesses import claude_rules
-from tenderhall_agents.harnesses.claude_stream import REPORT_SCHEMA, Stream
+from tenderhall_agents.harnesses.claude_stream import REPORT_SCHEMA, VERDICT_SCHEMA, Stream
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.recording import Capture
+from tenderhall_base.files import write_text
 from tenderhall_base.wire.runs import Fault
 
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -22,6 +24,7 @@ VARIABLES = (
     "NO_PROXY",
     "NODE_EXTRA_CA_CERTS",
 )
+_MCP_SERVER = "tenderhall"
 _FIXED = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@/any/path` in a tender would send that file to the model
     "CLAUDE_CODE_MAX_RETRIES": "3",  # its own ten take three minutes; parking does the long waiting
@@ -44,7 +47,8 @@ class ClaudeHarness:
             detail = task.recorder.safe(f"Claude Code was not found as `{wanted}`.", 500)
             return Attempt().park(Fault(cause="missing_binary", detail=detail))
 
-        rules = [*task.agent.config.allowed_tools, *claude_rules.for_check(task.check)]
+        own = [rule for rule in task.agent.config.allowed_tools if not (task.is_review and rule.startswith("Edit"))]
+        rules = [*own, *claude_rules.for_check(task.check)]
         stream, stderr = Stream(task), Capture(task.recorder, "stderr")
         ended = task.shell.run(
             [binary, *_arguments(task, rules)],
@@ -54,12 +58,15 @@ class ClaudeHarness:
             stream.feed,
             stderr,
             stdin=task.prompt,
+            is_over_limit=stream.is_over_limit,
         )
         return stream.attempt(ended, stderr.text)
 
 
 def _environment(task: Task) -> dict[str, str]:
     env = {**_FIXED, **task.environment(*VARIABLES)}
+    if "HTTPS_PROXY" in env:  # a proxy for the internet must not get the run's token
+        env["NO_PROXY"] = ",".join(filter(None, [env.get("NO_PROXY"), urlsplit(task.hall_url).hostname]))
     # Claude Code sources this before each Bash command, which would otherwise inherit the credentials.
     prelude = task.scratch / "prelude.sh"
     prelude.write_text(f"unset {' '.join(CREDENTIALS)}\nexport PATH={shlex.quote(env['PATH'])}\n", encoding="utf-8")
@@ -70,18 +77,21 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
     system_prompt, settings = task.scratch / "system.md", task.scratch / "settings.json"
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
     # A file, since --allowedTools splits a rule at its commas.
-    settings.write_text(json.dumps({"permissions": {"allow": rules}}), encoding="utf-8")
+    settings.write_text(json.dumps({"permissions": {"allow": [*rules, f"mcp__{_MCP_SERVER}"]}}), encoding="utf-8")
+    hall = {"type": "http", "url": f"{task.hall_url}/mcp", "headers": {"Authorization": f"Bearer {task.token}"}}
+    write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": {_MCP_SERVER: hall}}))
     options = {
         "--output-format": "stream-json",
         "--model": task.agent.config.model,
         "--permission-mode": "dontAsk",
         "--tools": ",".join(claude_rules.tools_for(rules)),
         "--settings": str(settings),
+        "--mcp-config": str(task.scratch / "mcp.json"),
         "--setting-sources": "",  # neither the repository's hooks nor the user's own permissions
         "--append-system-prompt-file": str(system_prompt),
         "--max-turns": str(task.agent.config.max_turns),
         "--max-budget-usd": f"{max(task.budget_usd, 0.000001):.6f}",
-        "--json-schema": json.dumps(REPORT_SCHEMA),
+        "--json-schema": json.dumps(VERDICT_SCHEMA if task.is_review else REPORT_SCHEMA),
     }
     flags = ["-p", "--verbose", "--strict-mcp-config", "--no-session-persistence"]
     return [*flags, *(word for option in options.items() for word in option)]

@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-from typing import Any
+from typing import Any, get_args
 
 from tenderhall_agents.harnesses import claude_rules
 from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
 from tenderhall_agents.shell import Exit
-from tenderhall_base.wire.runs import MAX_DENIALS, Denial, Fault, FaultCause, Usage, Verdict
+from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, FaultCause, Usage, Verdict
 
 REPORT_SCHEMA = {
     "type": "object",
@@ -17,6 +17,14 @@ REPORT_SCHEMA = {
         "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
     },
     "required": ["status", "summary"],
+}
+VERDICT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "decision": {"type": "string", "enum": list(get_args(Decision)), "description": "unsure: a person decides."},
+        "summary": {"type": "string", "description": "Your reasons. If you reject, what the next attempt must mend."},
+    },
+    "required": ["decision", "summary"],
 }
 
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "budget"}
@@ -52,10 +60,16 @@ class Stream:
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             self._recorder.add("note", line)  # not a shape that we know: keep it, and go on
 
+    def is_over_limit(self) -> bool:
+        """Claude Code keeps to a budget in dollars by itself, but knows none in tokens."""
+        return not self._result and self._recorder.usage.tokens > self._task.budget_tokens
+
     def _take(self, event: Json) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
                 self._offered_tools = event.get("tools", [])
+                if any(server["status"] == "failed" for server in event.get("mcp_servers", [])):
+                    self._recorder.add("note", "Claude Code could not connect to the hall's MCP tools.")
             case "system", "permission_denied":
                 self._deny(event["tool_name"], self._calls[event["tool_use_id"]])
             case "system", "api_retry":
@@ -75,7 +89,10 @@ class Stream:
                 self._result = event
                 for denied in event.get("permission_denials") or []:
                     self._deny(denied["tool_name"], denied.get("tool_input") or {})
-                self._recorder.usage = _usage([event.get("usage") or {}], event.get("total_cost_usd") or 0)
+                # An interrupted turn's total leaves out messages that were already counted.
+                cost, seen = event.get("total_cost_usd") or 0, list(self._usage_by_message.values())
+                totals = (_usage([event.get("usage") or {}], cost), _usage(seen, cost))
+                self._recorder.usage = max(totals, key=lambda usage: usage.tokens)
 
     def _take_message(self, event: Json) -> None:
         message = event["message"]
@@ -108,11 +125,14 @@ class Stream:
         attempt = Attempt(
             report=self._recorder.safe(str(report.get("summary") or result.get("result") or self._last_text)),
             is_structured=bool(report),
+            decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
             stderr=stderr,
             returncode=ended.code,
             denials=list(self._denials.values())[:MAX_DENIALS],
         )
         subtype = result.get("subtype")
+        if ended.timed_out and self._recorder.usage.tokens > self._task.budget_tokens:
+            return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._task.budget_tokens:,} tokens.")
         if ended.timed_out:
             return attempt.time_out(self._task.agent)
         if not result:

@@ -9,7 +9,7 @@ from typing import Protocol
 from tenderhall_agents.agent import Agent
 from tenderhall_agents.recording import Recorder
 from tenderhall_agents.shell import Shell
-from tenderhall_base.wire.runs import Denial, Fault, Verdict
+from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
 
 CHECK_ALIAS = "run-check"
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
@@ -21,7 +21,11 @@ class Task:
     system_prompt: str
     prompt: str
     check: str
+    is_review: bool
     budget_usd: float
+    budget_tokens: int
+    hall_url: str
+    token: str = field(repr=False)
     workspace: Path
     scratch: Path
     shell: Shell
@@ -53,6 +57,7 @@ class Attempt:
     reason: str = ""
     report: str = ""
     is_structured: bool = False
+    decision: Decision | None = None
     stderr: str = ""
     returncode: int | None = None
     fault: Fault | None = None

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tenderhall_agents.workspaces.work import LITTER, Copy, Work
@@ -23,6 +23,14 @@ class FolderWorkspace:
         self._outbox = outbox
         self.holds_unstored_work = False
         path.mkdir()
+
+    def restore(self, files: list[ProducedFile], fetch: Callable[[str], bytes]) -> None:
+        """Puts back what an earlier run stored."""
+        for file in files:
+            target = (self.path / file.path).resolve()
+            if file.kept and target.is_relative_to(self.path.resolve()):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(fetch(file.sha256))
 
     def collect(self) -> Work:
         paths = list(self._files())

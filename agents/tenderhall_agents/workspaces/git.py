@@ -69,6 +69,11 @@ class Repository:
     def files(self, commit: str) -> set[str]:
         return set(self.git.paths("ls-tree", "-r", "--name-only", commit))
 
+    def checkout_of(self, branch: str) -> Path | None:
+        """The worktree that has this branch checked out."""
+        found = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+        return Path(found) if found and not (self._is_bare and Path(found) == self.git.cwd) else None
+
     def untracked(self) -> list[str]:
         return [] if self._is_bare else self.git.paths("ls-files", "--others", "--exclude-standard")
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from tenderhall_base.mongo import Database
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.roster import Offer, Parked, Resumed
+from tenderhall_base.wire.roster import Offer, Parked
 from tenderhall_base.wire.runs import Fault
 from tenderhall_federation.store import Tx
 
@@ -81,10 +81,9 @@ async def retry_soon(tx: Tx, offers: list[Offer]) -> None:
     await tx.db["parked"].update_each([({"_id": key, "cause": {"$ne": "rate_limit"}}, due) for key in keys])
 
 
-async def resume_all(tx: Tx) -> Resumed:
+async def resume_all(tx: Tx) -> list[str]:
     keys = [doc["_id"] for doc in await tx.db["parked"].find({})]
     await tx.db["parked"].delete({})
     for key in keys:
         tx.emit("account.resumed", account=key)
-    tx.notify(MARKET_TOPIC)
-    return Resumed(accounts=keys)
+    return keys

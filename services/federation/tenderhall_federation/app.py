@@ -13,7 +13,7 @@ from tenderhall_base.service import in_background, new_app
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
 from tenderhall_federation import schema, upkeep
 from tenderhall_federation.config import Config
-from tenderhall_federation.routes import board, hall, ledger, runners, runs, tenders
+from tenderhall_federation.routes import board, hall, ledger, market, mcp, runners, runs, tenders
 from tenderhall_federation.routes.access import Hall
 from tenderhall_federation.store import Store
 from tenderhall_federation.web import pages
@@ -24,10 +24,11 @@ def create_app(config: Config) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with closing(Database.connect(config.mongo_url, config.database)) as db:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-            store = Store(db)
+            store = Store(db, config.rules)
             async with (
                 httpx.AsyncClient(**client_options(config.provenance_url, "")) as provenance,
                 in_background(upkeep.keep_up(store, config.lease_seconds)),
+                mcp.serving(app),
             ):
                 app.state.hall = Hall(config, store, provenance)
                 app.state.end_waits = store.signals.close
@@ -36,6 +37,7 @@ def create_app(config: Config) -> FastAPI:
     app = new_app("Tenderhall federation", lifespan, body_limits={runners.router.prefix: MAX_FILE_BYTES})
     if config.cors_origins:
         app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, allow_methods=["*"], allow_headers=["*"])
-    for routes in (board, tenders, runs, ledger, hall, runners, pages):
+    for routes in (board, tenders, market, runs, ledger, hall, runners, pages):
         app.include_router(routes.router)
+    mcp.attach(app)
     return app

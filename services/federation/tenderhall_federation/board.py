@@ -22,14 +22,17 @@ async def post(tx: Tx, new: NewPost) -> Receipt:
 
 
 async def announce(tx: Tx, sender: str, message: str, tender: str, tag: str) -> None:
-    await _add(tx, NewPost(sender=sender, message=clip(message, MAX_TEXT), tags=[tag], mission_id=tender))
+    await _add(
+        tx, NewPost(sender=sender, message=clip(message, MAX_TEXT), tags=[tag], mission_id=tender), is_announcement=True
+    )
 
 
-async def _add(tx: Tx, new: NewPost) -> str:
+async def _add(tx: Tx, new: NewPost, *, is_announcement: bool = False) -> str:
     fields = {**new.model_dump(), "to": new.to or "board", "id": secrets.token_hex(6), "ts": timestamp()}
     parent = await tx.db["posts"].one({"_id": new.reply_to}) if new.reply_to else None
     ancestors = [*parent["ancestors"], parent["_id"]][:MAX_NESTING] if parent else []
-    await tx.db["posts"].insert({"_id": fields["id"], **fields, "ancestors": ancestors, "stamp": NEW_STAMP})
+    private = {"ancestors": ancestors, "is_announcement": is_announcement, "stamp": NEW_STAMP}
+    await tx.db["posts"].insert({"_id": fields["id"], **fields, **private})
     tx.emit("post.created", **fields)
     return str(fields["id"])
 

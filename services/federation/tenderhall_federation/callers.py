@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from tenderhall_base.errors import Forbidden
 from tenderhall_base.wire.common import HALL, OPERATOR, is_agent_name
 from tenderhall_base.wire.roster import Role
+from tenderhall_base.wire.tenders import TenderSummary
 
 
 @dataclass(frozen=True)
 class Caller:
     role: Role
     name: str
+    tender: str = ""  # of the run whose token this is
 
     @property
     def is_operator(self) -> bool:
@@ -28,6 +30,11 @@ class Caller:
         if not self.is_operator and (self.role, self.name) != ("agent", name):
             others = f" or {name}" if is_agent_name(name) else ""
             raise Forbidden(f"only the operator{others} may {action}")
+
+    def must_manage(self, tender: TenderSummary, action: str) -> None:
+        self.must_be(tender.created_by, f"{action} {tender.id}")
+        if self.tender and self.tender not in tender.ancestors:
+            raise Forbidden(f"a run on {self.tender} may {action} only that tender's sub-tenders")
 
 
 THE_OPERATOR = Caller("operator", OPERATOR)

@@ -1,6 +1,23 @@
 from dataclasses import dataclass, field
 
+from tenderhall_base.wire.market import Policy
 from tenderhall_base.wire.roster import Role
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What commands must keep to. None is no limit."""
+
+    policy: Policy
+    lane_policies: dict[str, Policy]
+    daily_usd: float | None
+    daily_tokens: int | None
+    approval_usd: float | None
+    delegation_usd: float
+    max_depth: int
+    breaker_failures: int
+    claim_seconds: float
+    request_seconds: float
 
 
 @dataclass(frozen=True)
@@ -16,3 +33,4 @@ class Config:
     cors_origins: list[str]
     lease_seconds: float
     dispatch_timeout: float
+    rules: Rules

@@ -26,8 +26,7 @@ async def outcome(store: Store, tender_id: str, patience: float) -> Dispatched:
             await store.command(THE_HALL, lambda tx: tenders.cancel(tx, tender_id, Remark(reason=reply.error)))
     elif not reply.ok:
         reply.error = tender.note or f"{tender.id} is {tender.status}"
-    if tender.runs:
-        run = tender.runs[-1]
+    if run := next((run for run in reversed(tender.runs) if run.is_attempt), None):
         reply.returncode, reply.output, reply.stderr = (
             run.returncode,
             run.report[-OUTPUT_SHOWN:],
@@ -38,4 +37,4 @@ async def outcome(store: Store, tender_id: str, patience: float) -> Dispatched:
 
 def _has_an_answer(tender: Tender) -> bool:
     """Waiting on the market counts: a parked account may take days, and the tender is kept for it."""
-    return tender.settled or tender.status == Status.MINTED
+    return tender.settled or (tender.status == Status.MINTED and tender.waiting != "turn")

@@ -1,36 +1,40 @@
-"""Mail to one agent, to the operator or to all, read by each recipient separately."""
+"""Stored mail. Each recipient reads it separately, and it is delivered again until marked as read."""
 
 import time
 
-from tenderhall_base.errors import Invalid
+from tenderhall_base.errors import Forbidden, Invalid
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.board import Inbox, Mail, MarkRead, NewMail
 from tenderhall_base.wire.common import BROADCAST, HALL, MAX_TEXT, OPERATOR, Receipt
-from tenderhall_federation import roster
+from tenderhall_federation import minionspeak
 from tenderhall_federation.paging import page
 from tenderhall_federation.schema import NEW_STAMP
-from tenderhall_federation.store import Tx
+from tenderhall_federation.store import Store, Tx
+
+_MAIL_IN_A_PROMPT = 20
 
 
-async def send(tx: Tx, new: NewMail) -> Receipt:
-    sender = await roster.speaker(tx, new.sender) or OPERATOR
-    to = new.to.casefold() if new.to.casefold() in (BROADCAST, OPERATOR) else await roster.known(tx.db, new.to)
-    return Receipt(status="sent", id=await _deliver(tx, sender, to, new.message, new.mission_id))
+def _topic(reader: str) -> str:
+    return f"mail:{reader}"
 
 
 async def alert_operator(tx: Tx, message: str, tender: str = "") -> None:
-    await _deliver(tx, HALL, OPERATOR, clip(message, MAX_TEXT), tender)
+    await notify(tx, OPERATOR, message, tender)
 
 
-async def _deliver(tx: Tx, sender: str, to: str, message: str, mission_id: str) -> str:
+async def notify(tx: Tx, to: str, message: str, tender: str) -> None:
+    await deliver(tx, NewMail(sender=HALL, to=to, message=clip(message, MAX_TEXT), mission_id=tender), [to])
+
+
+async def deliver(tx: Tx, new: NewMail, audience: list[str]) -> str:
     # syndicate-os's ids are the time in milliseconds. The counter keeps that look and makes them unique.
     mail_id = f"M-{await tx.next_number('mail', at_least=time.time_ns() // 10**6)}"
-    envelope = {"id": mail_id, "from": sender, "to": to, "mission_id": mission_id}
-    await tx.db["mail"].insert(
-        {"_id": mail_id, **envelope, "message": message, "ts": timestamp(), "read_by": [], "stamp": NEW_STAMP}
-    )
+    envelope = new.model_dump(exclude={"message"}) | {"id": mail_id, "request": "open" if new.request else None}
+    stored = {"message": new.message, "audience": audience, "read_by": [], "ts": timestamp(), "stamp": NEW_STAMP}
+    await tx.db["mail"].insert({"_id": mail_id, **envelope, **stored})
     tx.emit("mail.sent", **envelope)  # without the message: the event log is an open read
+    tx.notify(*map(_topic, audience))
     return mail_id
 
 
@@ -38,16 +42,49 @@ async def mark_read(tx: Tx, request: MarkRead) -> Receipt:
     mail = await tx.db["mail"].one({"_id": request.id})
     if mail is None:
         return Receipt(status="noop", id=request.id)
-    if mail["to"] == BROADCAST:
-        reader = tx.caller.speaking_as(request.agent) or OPERATOR
-    else:
-        reader = mail["to"]
-        tx.caller.must_be(reader, "mark this mail as read")
-    if reader in mail["read_by"]:
-        return Receipt(status="noop", id=request.id)
-    await tx.db["mail"].update({"_id": request.id}, {"$push": {"read_by": reader}})
-    tx.emit("mail.read", id=request.id, agent=reader)
-    return Receipt(status="read", id=request.id)
+    audience = mail["audience"]
+    reader = tx.caller.speaking_as(request.agent) or (
+        audience[0] if audience == [mail["to"]] != [BROADCAST] else OPERATOR
+    )
+    if not {reader, BROADCAST} & set(audience):
+        raise Forbidden(f"this mail is for {mail['to']}, not for {reader}")
+    return Receipt(status="read" if await mark_seen(tx, reader, [request.id]) else "noop", id=request.id)
+
+
+async def mark_seen(tx: Tx, reader: str, mail_ids: list[str]) -> bool:
+    """Whether any of it was unread."""
+    was_unread = False
+    for mail_id in mail_ids:
+        if await tx.db["mail"].update({"_id": mail_id, "read_by": {"$ne": reader}}, {"$push": {"read_by": reader}}):
+            tx.emit("mail.read", id=mail_id, agent=reader)
+            was_unread = True
+    return was_unread
+
+
+def _as_seen_by(agent: str, doc: Doc) -> Mail:
+    return Mail.model_validate(
+        {**doc, "read": agent in doc["read_by"], "minionspeak": minionspeak.parse(doc["message"])}
+    )
+
+
+async def for_prompt(db: Database, agent: str, request_id: str) -> list[Mail]:
+    """The oldest unread mail, without broadcasts from before the agent's time; and the request that woke it."""
+    enrolled = (await db["agents"].one({"_id": agent}) or {}).get("enrolled", "")
+    others = {"audience": BROADCAST, "from": {"$ne": agent}, "ts": {"$gte": enrolled}}
+    unread = {"$or": [{"audience": agent}, others], "read_by": {"$ne": agent}, "_id": {"$ne": request_id}}
+    docs = await db["mail"].find(unread, [("stamp", 1)], _MAIL_IN_A_PROMPT)
+    docs += await db["mail"].find({"_id": request_id}) if request_id else []
+    return [_as_seen_by(agent, doc) for doc in docs]
+
+
+async def awaited(store: Store, agent: str, limit: int, cursor: str | None, wait: float) -> Inbox:
+    """As soon as it holds unread mail, or after `wait` seconds."""
+    return await store.signals.until(
+        (_topic(agent), _topic(BROADCAST)),
+        lambda: of(store.db, agent, limit, cursor),
+        lambda found: any(not mail.read for mail in found.inbox),
+        wait,
+    )
 
 
 async def of(db: Database, agent: str, limit: int, cursor: str | None) -> Inbox:
@@ -55,7 +92,7 @@ async def of(db: Database, agent: str, limit: int, cursor: str | None) -> Inbox:
     section, _, within = (cursor or "unread:").partition(":")
     if section not in ("unread", "read"):
         raise Invalid("cursor must be the `next` value of an earlier page")
-    addressed = {"to": {"$in": [agent, BROADCAST]}}
+    addressed = {"audience": {"$in": [agent, BROADCAST]}}
     docs: list[Doc] = []
     following = None
     if section == "unread":
@@ -68,4 +105,4 @@ async def of(db: Database, agent: str, limit: int, cursor: str | None) -> Inbox:
         docs, following = docs + read, more and f"read:{more}"
     elif await db["mail"].one({**addressed, "read_by": agent}):
         following = "read:"
-    return Inbox(inbox=[Mail.model_validate({**doc, "read": agent in doc["read_by"]}) for doc in docs], next=following)
+    return Inbox(inbox=[_as_seen_by(agent, doc) for doc in docs], next=following)

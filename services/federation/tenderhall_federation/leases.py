@@ -2,18 +2,20 @@
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Present, Session
 from tenderhall_base.wire.runs import Holder, Run
-from tenderhall_federation import accounts, records, results, roster
+from tenderhall_federation import accounts, inbox, records, results, roster, runs, tokens
+from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.store import Tx, from_now
+
+_BY_AN_AGENT = ["work", "review"]
 
 
 async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) -> Present:
     before = await tx.db["runners"].one({"_id": runner}) or {}
     agents = [offer.model_dump() for offer in request.agents]
-    presence = {"session": {"$literal": request.session}, "agents": {"$literal": agents}}
+    presence = {"session": {"$literal": request.session}, "agents": {"$literal": agents}, "slots": request.slots}
     await tx.db["runners"].update(
         {"_id": runner}, [{"$set": {**presence, "alive_until": from_now(lease_seconds)}}], upsert=True
     )
@@ -47,27 +49,26 @@ async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
     if present is None:
         raise Conflict(f"runner {runner} has not checked in with this session")
     agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
-    return await db["runs"].one(
-        {"state": "queued", "$or": [{"agent": {"$in": agents}}, {"kind": "check"}]}, [("stamp", 1)]
-    )
+    ours = [{"agent": {"$in": agents}}, {"kind": {"$nin": _BY_AN_AGENT}}]
+    queued = await db["runs"].one({"state": "queued", "$or": ours}, [("stamp", 1)])
+    return None if queued and await is_paused(db) else queued
 
 
-async def take(tx: Tx, runner: str, request: Session, lease_seconds: float) -> LeaseReply:
+async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, token: str) -> LeaseReply:
+    """`token` will speak as the run's agent until the run ends. It is not in the reply, which may be stored."""
     queued = await next_run(tx.db, runner, request)
     if queued is None:
         return LeaseReply(lease=None)
-    taken = {
-        "state": "running",
-        "runner": {"$literal": runner},
-        "attempt": await tx.db["runs"].count({"tender": queued["tender"]}),
-        "started": timestamp(),
-        "lease_until": from_now(lease_seconds),
-    }
-    run = Run.model_validate(await tx.db["runs"].update({"_id": queued["_id"], "state": "queued"}, [{"$set": taken}]))
-    tx.emit("run.started", **run.model_dump(include={"id", "tender", "agent", "kind", "attempt", "runner", "started"}))
-    tender = await records.tender(tx.db, run.tender)
-    earlier = await records.predecessors(tx.db, tender)
-    return LeaseReply(lease=Lease(run=run, tender=tender, earlier=earlier, seconds=lease_seconds))
+    run = Run.model_validate(queued)
+    summary = await records.summary(tx.db, run.tender)
+    mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
+    access = {"token": tokens.digest(token)} if run.kind in _BY_AN_AGENT else {}
+    await runs.start(tx, run, lease_seconds, runner=runner, mail=[each.id for each in mail], **access)
+    tender = await records.with_runs(tx.db, summary)
+    earlier = [await records.tender(tx.db, before) for before in tender.after]
+    return LeaseReply(
+        lease=Lease(run=tender.runs[-1], tender=tender, earlier=earlier, mail=mail, seconds=lease_seconds)
+    )
 
 
 async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:

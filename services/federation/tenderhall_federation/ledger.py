@@ -1,10 +1,11 @@
 """Altruism credit. An entry's id names what it pays for, so nothing can be paid twice."""
 
 import json
+from collections import defaultdict
 
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.common import is_agent_name
+from tenderhall_base.wire.common import BROADCAST, HALL, is_agent_name
 from tenderhall_base.wire.ledger import Ack, Acked, Balance, CreditKind, Ledger, LedgerEntry, Score, Scoreboard
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation import roster
@@ -17,24 +18,59 @@ WORK_FOR_ONESELF = 1.0
 MINTING = 1.0
 AWARDING = 0.5
 ACKING = 0.5
+_TRADES_AT_FULL_CREDIT = 3
+
+
+def pair_factor(together: int, with_others: int) -> float:
+    """After a few trades, each that a pair makes beyond its trades with others is worth half the one before."""
+    return 0.5 ** max(0, together - with_others - _TRADES_AT_FULL_CREDIT)
+
+
+async def _trade(tx: Tx, kind: str, giver: str, taker: str) -> float:
+    """Counts one trade, and says what share of the usual credit it earns."""
+
+    async def count(*names: str) -> int:
+        doc = await tx.db["trades"].update({"_id": json.dumps([kind, *sorted(names)])}, {"$inc": {"n": 1}}, upsert=True)
+        return int(doc["n"]) if doc else 0
+
+    total = await count(giver)
+    if not is_agent_name(taker):
+        return 1
+    together = await count(giver, taker)
+    return pair_factor(together, total + await count(taker) - 2 * together)
 
 
 async def pay_for_close(tx: Tx, tender: TenderSummary) -> None:
     """Minting and awarding are paid only now, and only for another's work: alone they cost nothing to repeat."""
 
-    async def pay(deed: str, agent: str, amount: float, note: str, kind: CreditKind = "altruism") -> None:
-        await _credit(tx, [deed, tender.id], agent, amount, kind, note, tender.id)
+    def deed(name: str) -> list[str]:
+        return [name, tender.id, str(tender.reversals)]
 
-    worker = tender.holder
-    if not worker:
+    async def pay(name: str, agent: str, amount: float, note: str, kind: CreditKind = "altruism") -> None:
+        await _credit(tx, deed(name), agent, amount, kind, note, tender)
+
+    worker, share = tender.holder, 1.0
+    if not worker or await _is_paid(tx, deed("close")):
         return
     if worker == tender.created_by:
         await pay("close", worker, WORK_FOR_ONESELF, f"closed own {tender.id}", "self")
     else:
-        await pay("mint", tender.created_by, MINTING, f"minted {tender.id}")
-        await pay("close", worker, WORK_FOR_ANOTHER, f"closed {tender.id}")
+        share = await _trade(tx, "tender", worker, tender.created_by)
+        await pay("mint", tender.created_by, MINTING * share, f"minted {tender.id}")
+        await pay("close", worker, WORK_FOR_ANOTHER * share, f"closed {tender.id}")
     if tender.awarded_by != worker:
-        await pay("award", tender.awarded_by, AWARDING, f"awarded {tender.id} to {worker}")
+        await pay("award", tender.awarded_by, AWARDING * share, f"awarded {tender.id} to {worker}")
+
+
+async def reverse(tx: Tx, tender: TenderSummary) -> None:
+    """Takes back what the tender paid, by entries of the opposite sign."""
+    paid: dict[tuple[str, CreditKind], float] = defaultdict(float)
+    for doc in await tx.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]):
+        paid[doc["agent"], doc["kind"]] += doc["amount"]
+    for (agent, kind), amount in paid.items():
+        if round(amount, 2):
+            deed = ["reverse", tender.id, str(tender.reversals), agent, kind]
+            await _credit(tx, deed, agent, -amount, kind, f"{tender.id} was rejected", tender)
 
 
 async def ack(tx: Tx, request: Ack) -> Acked:
@@ -42,24 +78,32 @@ async def ack(tx: Tx, request: Ack) -> Acked:
     agent = await roster.speaker(tx, request.agent)
     mission = request.mission_id
     tx.emit("mission.acked", agent=agent, mission_id=mission)
-    from_another = {"mission_id": mission, "from": {"$ne": agent}}
-    if mission and (await tx.db["mail"].one(from_another) or await tx.db["posts"].one(from_another)):
-        await _credit(tx, ["ack", agent, mission], agent, ACKING, "altruism", f"acked {mission}")
+    if not (mission and is_agent_name(agent)) or await _is_paid(tx, ["ack", agent, mission]):
+        return Acked(agent=agent)
+    from_another = {"mission_id": mission, "from": {"$nin": [agent, HALL]}}
+    sent = await tx.db["mail"].one({**from_another, "audience": {"$in": [agent, BROADCAST]}})
+    if sent := sent or await tx.db["posts"].one({**from_another, "is_announcement": False}):
+        share = await _trade(tx, "ack", agent, sent["from"])
+        await _credit(tx, ["ack", agent, mission], agent, ACKING * share, "altruism", f"acked {mission}")
     return Acked(agent=agent)
 
 
+async def _is_paid(tx: Tx, deed: list[str]) -> bool:
+    return await tx.db["ledger"].one({"_id": json.dumps(deed)}) is not None
+
+
 async def _credit(
-    tx: Tx, deed: list[str], agent: str, amount: float, kind: CreditKind, note: str, tender: str = ""
+    tx: Tx, deed: list[str], agent: str, amount: float, kind: CreditKind, note: str, source: TenderSummary | None = None
 ) -> None:
-    key = json.dumps(deed)
-    if not is_agent_name(agent) or await tx.db["ledger"].one({"_id": key}):
+    if not is_agent_name(agent):
         return
+    key, amount, tender = json.dumps(deed), round(amount, 2), source.id if source else ""
     credit = {"amount": amount, "kind": kind, "note": note, "ts": timestamp()}
     await tx.db["ledger"].insert({"_id": key, "agent": agent, "tender": tender, **credit, "stamp": NEW_STAMP})
     totals = {"altruism": 0.0, "self": 0.0, "events": 1, kind: amount}
     change = {"$inc": totals, "$set": {"last": credit}, "$setOnInsert": {"first": credit["ts"]}}
     await tx.db["balances"].update({"_id": agent}, change, upsert=True)
-    tx.emit("ledger.credited", agent=agent, tender=tender, **credit)
+    tx.emit("ledger.credited", agent=agent, tender=tender, closings=source.closings if source else 0, **credit)
 
 
 async def _totals(db: Database) -> list[Doc]:

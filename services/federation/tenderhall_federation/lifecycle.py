@@ -8,7 +8,9 @@ from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.store import Tx
 
-Move = Literal["claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "failed", "cancelled"]
+Move = Literal[
+    "claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "revived", "failed", "cancelled"
+]
 
 MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
 REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
@@ -24,11 +26,15 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "reopened":  ({MINTED, CLAIMED, AWARDED, BLOCKED, FAILED},   MINTED),
     "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
     "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
-    "failed":    ({CLAIMED, AWARDED, REVIEW},                    FAILED),
+    "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or unmergeable
+    "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
     "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
 }
 # fmt: on
 
+OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
+
+_AFRESH = {"note": "", "waiting": "", "reviewing": False}
 _NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": ""}
 
 
@@ -47,7 +53,7 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     """`run` names the run that the move starts or results from."""
     require(tender, step)
     status = TRANSITIONS[step][1]
-    changes = {"status": status, "note": "", **(_NO_HOLDER if status == MINTED else {}), **changes}
+    changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
     doc = await tx.db["tenders"].update(
         {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": timestamp()}}
     )
@@ -59,3 +65,10 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     if moved.settled:
         tx.notify(MARKET_TOPIC)  # other tenders may come after this one
     return moved
+
+
+async def change(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
+    """Changes a tender within its state. The write also makes a command that races with this one collide with it."""
+    doc = await tx.db["tenders"].update({"_id": tender.id}, {"$set": {**changes, "updated": timestamp()}})
+    tx.notify(topic(tender.id))
+    return TenderSummary.model_validate(doc)

@@ -15,6 +15,10 @@ async def record(tx: Tx, tender: str, agent: str, evidence: str) -> None:
     await tx.db["outcomes"].insert({"_id": tender, **outcome.model_dump(), "stamp": NEW_STAMP})
 
 
+async def withdraw(tx: Tx, tender: str) -> None:
+    await tx.db["outcomes"].delete({"_id": tender})
+
+
 async def latest(db: Database, limit: int, cursor: str | None) -> Outcomes:
     docs, following = await page(db["outcomes"], {}, limit, cursor)
     outcomes = [Outcome.model_validate(doc) for doc in docs]

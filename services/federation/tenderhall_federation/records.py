@@ -1,22 +1,28 @@
-"""Reading tenders and runs, and the writes that start and end a run's record."""
+"""Reading tenders and runs."""
 
-import secrets
-from typing import Literal
-
-from tenderhall_base.errors import NotFound
+from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.text import timestamp
-from tenderhall_base.wire.runs import Findings, Run, Verdict
+from tenderhall_base.wire.market import AwardRecord
+from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
 from tenderhall_federation.paging import page
-from tenderhall_federation.schema import NEW_STAMP
-from tenderhall_federation.store import Tx
 
 QUEUE_TOPIC = "queue"
 
 
 class StoredRun(Run):
     account_keys: list[str] = []
+    host: str = ""  # the runner whose slot it takes while it is queued
+    mail: list[str] = []  # in its prompt
+    # Where its result is booked. With no lane, it says nothing of the agent.
+    model: str = ""
+    lane: str = ""
+    is_retry: bool = False
+    is_rationed: bool = False  # it got less than the agent's own limits
+    pots: list[str] = []
+    # What has been booked so far, so that a late cost or a changed verdict books only the difference.
+    charged: tuple[float, int] = (0, 0)
+    tallied: tuple[int, int, int, float, int] = (0, 0, 0, 0, 0)
 
 
 def run_topic(run_id: str) -> str:
@@ -32,7 +38,8 @@ async def summary(db: Database, tender_id: str) -> TenderSummary:
 
 async def with_runs(db: Database, tender: TenderSummary) -> Tender:
     runs = [Run.model_validate(doc) for doc in await db["runs"].find({"tender": tender.id}, [("stamp", 1)])]
-    return Tender(**dict(tender), runs=runs, cost_usd=round(sum(run.cost_usd for run in runs), 6))
+    awards = [AwardRecord.model_validate(doc) for doc in await db["awards"].find({"tender": tender.id}, [("stamp", 1)])]
+    return Tender(**dict(tender), runs=runs, awards=awards, cost_usd=round(sum(run.cost_usd for run in runs), 6))
 
 
 async def tender(db: Database, tender_id: str) -> Tender:
@@ -66,29 +73,6 @@ async def live_run(db: Database, tender_id: str) -> StoredRun | None:
     return StoredRun.model_validate(doc) if doc else None
 
 
-async def queue_run(
-    tx: Tx, tender_id: str, agent: str, kind: Literal["work", "check"], account_keys: list[str], given: Findings
-) -> str:
-    new = StoredRun(
-        **dict(given),
-        id=secrets.token_hex(6),
-        tender=tender_id,
-        agent=agent,
-        kind=kind,
-        state="queued",
-        account_keys=account_keys,
-    )
-    await tx.db["runs"].insert({"_id": new.id, **new.model_dump(), "live": True, "stamp": NEW_STAMP})
-    tx.notify(QUEUE_TOPIC)
-    return new.id
-
-
-async def end_run(tx: Tx, run: Run, verdict: Verdict, findings: Findings) -> None:
-    """A run that never started leaves no record."""
-    if run.state == "queued":
-        await tx.db["runs"].delete({"_id": run.id})
-        return
-    ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
-    doc = await tx.db["runs"].update({"_id": run.id}, {"$set": ending})
-    tx.emit("run.ended", **Run.model_validate(doc).model_dump())
-    tx.notify(run_topic(run.id))
+async def require_idle(db: Database, tender: TenderSummary) -> None:
+    if run := await live_run(db, tender.id):
+        raise Conflict(f"tender already {tender.status}, and {run.agent}'s run {run.id} is {run.state}")

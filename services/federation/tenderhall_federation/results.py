@@ -5,20 +5,27 @@ from tenderhall_base.mongo import Database
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation import accounts, inbox, records, settlement
-from tenderhall_federation.lifecycle import move
+from tenderhall_federation import accounts, inbox, mailing, merges, records, reviews, runs, setbacks, settlement
+from tenderhall_federation.market.track_record import NO_PROGRESS
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
 
 # Work that keeps killing its runner must not be paid for without end.
 MAX_LOST_IN_A_ROW = 3
 
-_NOT_A_RUNNERS_CALL = (Verdict.ACCEPTED, Verdict.REJECTED, Verdict.CANCELLED)
+_FAULTS = (Verdict.PARKED, Verdict.LOST, Verdict.ERROR)
+_OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.BLOCKED, Verdict.CHECK_FAILED, *_FAULTS}
+_POSSIBLE = {
+    "work": _OF_WORK,
+    "check": _OF_WORK - {Verdict.PARKED},
+    "review": {*NO_PROGRESS, Verdict.REVIEWED, Verdict.BLOCKED, *_FAULTS},
+    "merge": {Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED, Verdict.LOST, Verdict.ERROR},
+}
 
 
 async def owned(db: Database, run_id: str, holder: Holder) -> StoredRun:
     run = await records.run(db, run_id)
-    if (run.runner, run.attempt) != (holder.runner, holder.attempt) or run.state == "queued":
+    if (run.runner, run.attempt) != (holder.runner, holder.attempt) or not run.runner:
         raise Conflict(f"run {run_id} is not attempt {holder.attempt} on runner {holder.runner}")
     return run
 
@@ -34,55 +41,74 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     run = await held(tx.db, run_id, result)
     tender = await records.summary(tx.db, run.tender)
     verdict, findings = result.verdict, result.findings
-    if verdict in _NOT_A_RUNNERS_CALL or (verdict == Verdict.PASSED and not tender.check):
+    if verdict not in _POSSIBLE[run.kind] or (verdict == Verdict.PASSED and not tender.check):
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
-    if (verdict == Verdict.PARKED) != (result.fault is not None and run.kind == "work"):
-        raise Invalid("an agent's run has a fault exactly when its verdict is parked")
+    if (verdict == Verdict.PARKED) != (result.fault is not None):
+        raise Invalid("a run has a fault exactly when its verdict is parked")
+    if verdict == Verdict.PASSED and tender.review:
+        verdict = Verdict.REVIEW
+    if verdict == Verdict.REVIEW and tender.answers:
+        verdict, findings = Verdict.ACCEPTED, await mailing.answer_with_report(tx, tender, findings)
 
-    await records.end_run(tx, run, verdict, findings)
-    if run.account_keys and verdict not in (Verdict.PARKED, Verdict.LOST, Verdict.ERROR):
-        await accounts.confirm_working(tx, run.account_keys, run.started)
+    await runs.end(tx, run, verdict, findings)
+    if verdict not in _FAULTS:
+        await inbox.mark_seen(tx, run.agent, run.mail)
+        if run.account_keys:
+            await accounts.confirm_working(tx, run.account_keys, run.started)
     if findings.denials and verdict != Verdict.PASSED:
         await _report_denials(tx, run, findings)
-
-    match verdict:
-        case Verdict.PASSED:
-            await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
-        case Verdict.REVIEW:
-            await move(tx, tender, "submitted", run.id, evidence=settlement.evidence_of(findings))
-        case Verdict.BLOCKED | Verdict.ERROR:
-            await settlement.block(tx, tender, findings.reason, run.id)
-        case Verdict.PARKED if result.fault:
-            await _park(tx, tender, run, result.fault)
-        case Verdict.LOST:
-            await _after_loss(tx, tender, run, findings.reason)
-        case _:
-            await settlement.count_failure(tx, tender, findings.reason, run.id)
+    if result.fault:
+        await _park(tx, run, result.fault)
+    await _act_on(tx, tender, run, verdict, findings)
     return Receipt(status=verdict, id=run.id)
 
 
 async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
-    await records.end_run(tx, run, Verdict.LOST, Findings(reason=reason, report=run.report, branch=run.branch))
-    await _after_loss(tx, await records.summary(tx.db, run.tender), run, reason)
+    """An external agent that lets its time run out has failed. A runner's loss is not its agent's failure."""
+    verdict = Verdict.TIMEOUT if run.kind == "external" else Verdict.LOST
+    findings = Findings(reason=reason, report=run.report, branch=run.branch)
+    await runs.end(tx, run, verdict, findings)
+    await _act_on(tx, await records.summary(tx.db, run.tender), run, verdict, findings)
 
 
-async def _after_loss(tx: Tx, tender: TenderSummary, run: StoredRun, reason: str) -> None:
+async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
+    if verdict == Verdict.LOST and await _is_always_lost(tx, tender):
+        reason = f"{MAX_LOST_IN_A_ROW} runs in a row were lost; last, {findings.reason}"
+        verdict, findings = Verdict.ERROR, Findings(reason=reason)
+    match run.kind, verdict:
+        case "merge", _:
+            await merges.conclude(tx, tender, run, verdict, findings)
+        case "review", Verdict.PARKED | Verdict.LOST:
+            await reviews.assign(tx, tender)
+        case "review", _:
+            decision = findings.decision if verdict == Verdict.REVIEWED else None
+            await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))
+        case "check", Verdict.LOST:
+            again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender)}
+            await runs.queue(tx, tender.id, run.agent, "check", **again)
+        case _, Verdict.PARKED | Verdict.LOST:
+            await settlement.release(tx, tender, findings.reason, run.id)
+        case _, Verdict.PASSED | Verdict.ACCEPTED:
+            await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
+        case _, Verdict.REVIEW:
+            await reviews.submit(tx, tender, settlement.evidence_of(findings), run.id)
+        case _, Verdict.BLOCKED | Verdict.ERROR:
+            await setbacks.block(tx, tender, findings.reason, run.id)
+        case _:
+            await settlement.count_failure(tx, tender, findings.reason, run.id)
+
+
+async def _is_always_lost(tx: Tx, tender: TenderSummary) -> bool:
     latest = (await records.runs_where(tx.db, {"tender": tender.id}))[-MAX_LOST_IN_A_ROW:]
-    if [each.verdict for each in latest] == [Verdict.LOST] * MAX_LOST_IN_A_ROW:
-        await settlement.block(tx, tender, f"{MAX_LOST_IN_A_ROW} runs in a row were lost; last, {reason}", run.id)
-    elif run.kind == "check":
-        await records.queue_run(tx, tender.id, run.agent, "check", [], Findings(report=run.report, branch=run.branch))
-    else:
-        await settlement.release(tx, tender, reason, run.id)
+    return [each.verdict for each in latest] == [Verdict.LOST] * MAX_LOST_IN_A_ROW
 
 
-async def _park(tx: Tx, tender: TenderSummary, run: StoredRun, fault: Fault) -> None:
+async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:
     key, alert = await accounts.park(tx, run.account_keys, fault, run.started)
     if alert:
         await inbox.alert_operator(tx, alert)
     for queued in await records.runs_where(tx.db, {"state": "queued", "account_keys": key}):
         await settlement.withdraw(tx, queued, f"{key} is parked")
-    await settlement.release(tx, tender, f"{key} is parked", run.id)
 
 
 async def _report_denials(tx: Tx, run: StoredRun, findings: Findings) -> None:

@@ -7,9 +7,7 @@ from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import is_agent_name
-from tenderhall_base.wire.roster import Agent, Offer, Roster
-from tenderhall_federation import accounts
-from tenderhall_federation.paging import slice_of
+from tenderhall_base.wire.roster import Offer
 from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.store import Tx, not_yet
 
@@ -58,19 +56,3 @@ async def live_runners(db: Database) -> dict[str, list[Offer]]:
 
 async def working_offers(db: Database) -> dict[str, Offer]:
     return {offer.name: offer for offers in (await live_runners(db)).values() for offer in offers if offer.enabled}
-
-
-async def listing(db: Database, limit: int, cursor: str | None) -> Roster:
-    runners = await live_runners(db)
-    parked = await accounts.parked_now(db)
-    agents = {name: Agent(name=name, state="external") for name in await names(db)}
-    for runner, offers in runners.items():
-        for offer in offers:
-            agent = Agent(**offer.model_dump(), runner=runner, state="ready")
-            if not offer.enabled:
-                agent.state = "broken" if offer.problem else "off"
-            elif accounts.blocking(offer, parked):
-                agent.state = "parked"
-            agents[offer.name] = agent
-    rows, following = slice_of(list(agents.values()), limit, cursor)
-    return Roster(agents=rows, runners=list(runners), parked=list(parked.values()), next=following)

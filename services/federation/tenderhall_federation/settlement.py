@@ -1,11 +1,15 @@
-"""What becomes of a tender when work on it ends: closed and paid, tried again, or handed to a person."""
+"""What becomes of a tender when work on it ends: closed and paid, or tried again."""
+
+from typing import Any
 
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
 from tenderhall_base.wire.runs import Findings, Run, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation import assignment, board, inbox, ledger, outcomes, records
+from tenderhall_federation import board, ledger, outcomes, records, runs, setbacks
 from tenderhall_federation.lifecycle import move
+from tenderhall_federation.market import awarding
+from tenderhall_federation.schema import NO_DEADLINE
 from tenderhall_federation.store import Tx
 
 _EXCERPT = 2_000
@@ -25,44 +29,41 @@ def evidence_of(findings: Findings) -> str:
 
 
 async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
-    tender = await move(tx, tender, "closed", run, evidence=evidence)
+    tender = await move(tx, tender, "closed", run, evidence=evidence, closings=tender.closings + 1)
+    if tender.answers:  # mail is neither public nor paid
+        return
     worker = tender.holder or OPERATOR
     await outcomes.record(tx, tender.id, worker, evidence)
     await ledger.pay_for_close(tx, tender)
     await board.announce(tx, worker, f"{tender.id} closed: {tender.title}\n\n{evidence}", tender.id, "outcome")
 
 
-async def count_failure(tx: Tx, tender: TenderSummary, reason: str, run: str = "") -> None:
+async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> TenderSummary:
+    """Takes back a close. The caller goes on to release or fail the tender."""
+    await outcomes.withdraw(tx, tender.id)
+    await board.announce(tx, HALL, f"{tender.id} is open again: {tender.title}\n\n{reason}", tender.id, "reopened")
+    return await move(
+        tx, tender, "revived", note=reason, evidence="", merged="", deadline=None, due=NO_DEADLINE, **changes
+    )
+
+
+async def count_failure(tx: Tx, tender: TenderSummary, reason: str, run: str = "", *, retry: bool = True) -> None:
     failures = tender.failures + 1
-    spent = (await records.with_runs(tx.db, tender)).cost_usd
-    if failures >= tender.attempts:
-        end = f"attempt {failures} of {tender.attempts} failed"
-    elif tender.budget_usd is not None and spent >= tender.budget_usd:
-        end = f"its budget of ${tender.budget_usd:g} is spent"
+    if retry and failures < tender.attempts:
+        await release(tx, tender, reason, run, failures=failures, evidence="")
     else:
-        await assignment.assign(
-            tx, await move(tx, tender, "released", run, failures=failures, note=reason, evidence="")
+        await setbacks.fail(
+            tx, tender, f"attempt {failures} of {tender.attempts} failed: {reason}", run, failures=failures
         )
-        return
-    note = f"{end}: {reason}"
-    await move(tx, tender, "failed", run, failures=failures, note=note)
-    message = f"{tender.id} failed: {tender.title}\n\n{note}"
-    await board.announce(tx, HALL, message, tender.id, "failed")
-    await inbox.alert_operator(tx, message, tender.id)
 
 
-async def release(tx: Tx, tender: TenderSummary, reason: str, run: str = "") -> None:
-    """Back on the market, with no attempt used up."""
-    await assignment.assign(tx, await move(tx, tender, "released", run, note=reason))
-
-
-async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "") -> None:
-    await move(tx, tender, "blocked", run, note=reason)
-    advice = f'Go on with `tenderhall dispatch {tender.id} --note "..."`, or `tenderhall tender cancel {tender.id}`.'
-    await inbox.alert_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
+async def release(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **changes: Any) -> None:
+    """Back on the market."""
+    await awarding.assign(tx, await move(tx, tender, "released", run, note=reason, **changes))
 
 
 async def withdraw(tx: Tx, run: Run, reason: str) -> None:
-    """Take back a run that no runner has started."""
-    await records.end_run(tx, run, Verdict.CANCELLED, Findings())
-    await release(tx, await records.summary(tx.db, run.tender), reason)
+    """Takes back an agent's run, with no attempt used up. A review is given out again by upkeep."""
+    await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
+    if run.is_attempt:
+        await release(tx, await records.summary(tx.db, run.tender), reason)

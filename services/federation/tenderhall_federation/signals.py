@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+Topics = str | tuple[str, ...]
 
 # Another copy of the service cannot wake us, so waiters also look again this often.
 RECHECK_SECONDS = 2.0
@@ -26,25 +27,28 @@ class Signals:
         self.closed = True
         self.notify(self._listeners)
 
-    async def until(self, topic: str, look: Callable[[], Awaitable[T]], ready: Callable[[T], object], wait: float) -> T:
+    async def until(
+        self, topics: Topics, look: Callable[[], Awaitable[T]], ready: Callable[[T], object], wait: float
+    ) -> T:
         """What `look` returns, as soon as it is `ready` or after `wait` seconds."""
         deadline = time.monotonic() + wait
-        with self.listening(topic) as listener:
+        with self.listening(topics) as listener:
             while not ready(seen := await look()) and not self.closed and (left := deadline - time.monotonic()) > 0:
                 await doze(listener, min(left, RECHECK_SECONDS))
             return seen
 
     @contextlib.contextmanager
-    def listening(self, topic: str) -> Iterator[asyncio.Event]:
-        listener = asyncio.Event()
-        listeners = self._listeners.setdefault(topic, set())
-        listeners.add(listener)
+    def listening(self, topics: Topics) -> Iterator[asyncio.Event]:
+        listener, names = asyncio.Event(), {topics} if isinstance(topics, str) else set(topics)
+        for topic in names:
+            self._listeners.setdefault(topic, set()).add(listener)
         try:
             yield listener
         finally:
-            listeners.discard(listener)
-            if not listeners:
-                del self._listeners[topic]
+            for topic in names:
+                self._listeners[topic].discard(listener)
+                if not self._listeners[topic]:
+                    del self._listeners[topic]
 
 
 async def doze(listener: asyncio.Event, seconds: float) -> None:

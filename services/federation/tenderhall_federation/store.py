@@ -12,6 +12,7 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_federation.callers import Caller
+from tenderhall_federation.config import Rules
 from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.signals import Signals
 
@@ -44,6 +45,7 @@ class Numbers:
 class Tx:
     db: Database
     caller: Caller
+    rules: Rules
     numbers: Numbers
     numbers_taken: int = 0
     events: list[Doc] = field(default_factory=list)
@@ -72,15 +74,16 @@ class Once:
 
 
 class Store:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, rules: Rules) -> None:
         self.db = db
+        self.rules = rules
         self.signals = Signals()
 
     async def command(self, caller: Caller, work: Callable[[Tx], Awaitable[T]]) -> T:
         numbers = Numbers(self.db)
 
         async def attempt(db: Database) -> tuple[T, set[str]]:
-            tx = Tx(db, caller, numbers)
+            tx = Tx(db, caller, self.rules, numbers)
             result = await work(tx)
             if tx.events:
                 await db["events"].insert(*tx.events)

@@ -1,11 +1,11 @@
-"""The commands that people and agents give about tenders."""
+"""The commands with which people and agents take, hand in, cancel and dispatch tenders."""
 
-from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.market import NewBid, OpenBid
 from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import (
-    DEFAULT_LANE,
     Award,
     Claim,
     Close,
@@ -17,45 +17,66 @@ from tenderhall_base.wire.tenders import (
     TenderSummary,
     title_and_body,
 )
-from tenderhall_federation import assignment, records, roster, settlement
+from tenderhall_federation import lifecycle, minting, records, reviews, roster, runs, settlement, terms
+from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.lifecycle import move, require
+from tenderhall_federation.market import awarding, breaker, budgets
+from tenderhall_federation.market.survey import is_paused
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.schema import NO_DEADLINE
 from tenderhall_federation.store import Tx
 
+MAX_BIDS = 50
 
-async def mint(tx: Tx, new: NewTender) -> Receipt:
-    if (new.repo or new.check) and not tx.caller.is_operator:
-        raise Forbidden("only the operator may name a repository or a check command")
-    fields = new.model_dump(exclude={"by"}) | {
-        "created_by": await roster.speaker(tx, new.by),
-        "lane": new.lane or DEFAULT_LANE,
-        "agent": new.agent and await roster.known(tx.db, new.agent),
-        "after": [(await records.summary(tx.db, earlier)).id for earlier in dict.fromkeys(new.after)],
-    }
-    number, now = await tx.next_number("tenders"), timestamp()
-    tender = TenderSummary(**fields, id=f"TENDER-{number}", status=Status.MINTED, created=now, updated=now)
-    await tx.db["tenders"].insert({"_id": tender.id, "number": number, **tender.model_dump()})
-    tx.emit("tender.minted", tender=tender.id, **tender.model_dump(exclude={"id"}))
-    await assignment.assign(tx, tender)
-    return Receipt(status="minted", id=tender.id)
+
+async def bid(tx: Tx, tender_id: str, new: NewBid) -> Receipt:
+    """A later bid replaces the agent's earlier one."""
+    tender = await records.summary(tx.db, tender_id)
+    agent = tx.caller.speaking_as(new.agent)
+    require(tender, "claimed")
+    await _require_eligible(tx, tender, agent)
+    if agent in await roster.working_offers(tx.db):
+        raise Conflict(f"a runner offers {agent}, so the hall bids for it from its record")
+    room = await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, tender))
+    if new.price_usd > max(room.usd, 0):
+        raise Conflict(f"{tender.id} has only ${max(room.usd, 0):g} left to spend")
+    bids = [each for each in tender.bids if each.agent != agent]
+    if len(bids) >= MAX_BIDS:
+        raise Conflict(f"{tender.id} has {MAX_BIDS} bids, which is the most")
+    bids.append(OpenBid(agent=agent, price_usd=new.price_usd, plan=new.plan))
+    await lifecycle.change(tx, tender, bids=[each.model_dump() for each in bids])
+    tx.emit("tender.bid", tender=tender.id, **bids[-1].model_dump())
+    tx.notify(MARKET_TOPIC)
+    return Receipt(status="bid", id=tender.id)
 
 
 async def claim(tx: Tx, tender_id: str, request: Claim) -> Receipt:
+    """A claim takes an `auto` tender off the market, so there it lasts only so long."""
     tender = await records.summary(tx.db, tender_id)
     agent = tx.caller.speaking_as(request.agent)
+    require(tender, "claimed")
     await _require_takeable(tx, tender, agent)
-    await move(tx, tender, "claimed", claimed_by=agent)
+    run = ""
+    if tender.auto:
+        if tender.bids_close and tender.bids_close > timestamp():
+            raise Conflict(f"{tender.id} is open for bids until {tender.bids_close[:19]}Z")
+        if agent in await breaker.paused_agents(tx.db):
+            raise Conflict(f"{agent} is paused after failing too often; the operator can resume it")
+        queued = await runs.queue(tx, tender.id, agent, "external", **runs.as_attempt_at(tender))
+        run = (await runs.start(tx, queued, tx.rules.claim_seconds)).id
+    await move(tx, tender, "claimed", run, claimed_by=agent)
     return Receipt(status="claimed", id=tender.id)
 
 
 async def award(tx: Tx, tender_id: str, request: Award) -> Receipt:
     tender = await records.summary(tx.db, tender_id)
-    tx.caller.must_be(tender.created_by, f"award {tender.id}")
+    tx.caller.must_manage(tender, "award")
     by = await roster.speaker(tx, request.by)
     require(tender, "awarded")
-    await _require_idle(tx, tender)
+    await _take_from_its_holder(tx, tender)
     await _require_takeable(tx, tender, request.agent)
-    if tender.auto and (offer := (await roster.working_offers(tx.db)).get(request.agent)):
-        await assignment.award_run(tx, tender, offer, by, reason="")
+    if tender.auto or any(each.agent == request.agent for each in tender.bids):
+        await awarding.award_by_hand(tx, tender, request.agent, by)
     else:
         await move(tx, tender, "awarded", awarded_to=request.agent, awarded_by=by)
     return Receipt(status="awarded", id=tender.id)
@@ -67,57 +88,70 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
     tx.caller.speaking_as(request.agent)
     require(tender, "closed")
     tx.caller.must_be(tender.holder, f"close {tender.id}")
+    external = await _delivered(tx, tender, request)
     if tx.caller.is_operator:
-        await _stop_work(tx, tender, "the operator closed the tender")
-        await settlement.close(tx, tender, request.evidence, await _judge_last_run(tx, tender, Verdict.ACCEPTED))
+        if external:
+            await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
+        await runs.stop(tx, tender.id, "the operator closed the tender")
+        run = await reviews.judge_work(tx, tender, Verdict.ACCEPTED, tx.caller.name, "The operator closed the tender.")
+        await settlement.close(tx, tender, request.evidence, run)
         return Receipt(status="closed", id=tender.id)
     require(tender, "submitted")
-    await _require_idle(tx, tender)
-    if tender.check and (request.branch or not tender.repo):
-        submitted = Findings(report=request.evidence, branch=request.branch)
-        await records.queue_run(tx, tender.id, tender.holder, "check", [], submitted)
-        # Writing the tender makes a command that races with this one collide with it.
-        await tx.db["tenders"].update({"_id": tender.id}, {"$set": {"updated": timestamp()}})
+    if not external:
+        await records.require_idle(tx.db, tender)
+    if request.branch if tender.repo else tender.check:
+        await _queue_check(tx, tender, request, external)
         return Receipt(status="checking", id=tender.id)
     evidence = request.evidence + (f"\n\nBranch {request.branch}" if request.branch else "")
-    await move(tx, tender, "submitted", evidence=evidence)
+    if external:
+        await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
+    await reviews.submit(tx, tender, evidence, external.id if external else "")
     return Receipt(status="review", id=tender.id)
 
 
-async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
-    tender = await _for_review(tx, tender_id)
-    heading = f"Accepted by {tx.caller.name}" + (f": {remark.reason}" if remark.reason else ".")
-    run = await _judge_last_run(tx, tender, Verdict.ACCEPTED, heading)
-    await settlement.close(tx, tender, f"{heading}\n\n{tender.evidence}", run)
-    return Receipt(status="closed", id=tender.id)
+async def _delivered(tx: Tx, tender: TenderSummary, request: Close) -> StoredRun | None:
+    """The external run that this delivery ends, now with its cost."""
+    run = await records.live_run(tx.db, tender.id)
+    if run is None or run.kind != "external":
+        return None
+    if request.cost_usd and request.cost_usd > run.limit_usd:
+        raise Invalid(f"cost_usd is above the price that was bid, ${run.limit_usd:g}")
+    cost = run.limit_usd if request.cost_usd is None else request.cost_usd
+    return await runs.revise(tx, run.id, {"$set": {"cost_usd": cost}})
 
 
-async def reject(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
-    tender = await _for_review(tx, tender_id)
-    reason = f"Rejected by {tx.caller.name}" + (f": {remark.reason}" if remark.reason else ".")
-    await settlement.count_failure(tx, tender, reason, await _judge_last_run(tx, tender, Verdict.REJECTED, reason))
-    return Receipt(status="rejected", id=tender.id)
+async def _queue_check(tx: Tx, tender: TenderSummary, request: Close, external: StoredRun | None) -> None:
+    submitted = {"report": request.evidence, "branch": request.branch}
+    if external:  # it stays one run, so that one verdict goes with one cost
+        await runs.revise(tx, external.id, {"$set": {**submitted, "kind": "check", "state": "queued"}})
+        tx.notify(records.QUEUE_TOPIC)
+    else:
+        await runs.queue(tx, tender.id, tender.holder, "check", **submitted, **runs.as_attempt_at(tender))
+    await lifecycle.change(tx, tender)
 
 
 async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
+    """Its open sub-tenders go with it."""
     tender = await records.summary(tx.db, tender_id)
-    tx.caller.must_be(tender.created_by, f"cancel {tender.id}")
-    await move(tx, tender, "cancelled", note=remark.reason)
-    await _stop_work(tx, tender, "the tender was cancelled")
+    tx.caller.must_manage(tender, "cancel")
+    below = await tx.db["tenders"].find({"ancestors": tender.id, "status": {"$in": lifecycle.OPEN}})
+    reasons = [(tender, remark.reason)]
+    reasons += [(TenderSummary.model_validate(doc), f"{tender.id} was cancelled") for doc in below]
+    for each, reason in reasons:
+        await move(tx, each, "cancelled", note=reason)
+        await runs.stop(tx, each.id, "the tender was cancelled")
     return Receipt(status="cancelled", id=tender.id)
 
 
 async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
     """Have a runner do it now. A blocked or failed tender gets at least one more attempt."""
     tender = await records.summary(tx.db, tender_id)
-    tx.caller.must_be(tender.created_by, f"dispatch {tender.id}")
+    tx.caller.must_manage(tender, "dispatch")
     require(tender, "reopened")
-    await _require_idle(tx, tender)
-    budget = request.budget_usd or tender.budget_usd
-    if budget is not None and (await records.with_runs(tx.db, tender)).cost_usd >= budget:
-        raise Conflict(f"the budget of {tender.id}, ${budget:g}, is spent; dispatch it with a higher one")
-    held_by = tender.holder if not tender.settled else ""
+    await _take_from_its_holder(tx, tender)
+    held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
+    deadline = tender.deadline if tender.deadline and tender.deadline > timestamp() else None
     reopened = await move(
         tx,
         tender,
@@ -125,58 +159,48 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
         auto=True,
         agent=agent and await _runnable(tx, agent),
         attempts=max(tender.attempts, tender.failures + 1),
-        budget_usd=budget,
+        budget_usd=request.budget_usd or tender.budget_usd,
+        approved=tx.caller.is_operator or terms.stays_approved(tx, tender, request.budget_usd),
         guidance=[*tender.guidance, request.note] if request.note else tender.guidance,
+        bids_close=None,
+        deadline=deadline,
+        due=deadline or NO_DEADLINE,
     )
-    await assignment.assign(tx, reopened, by=tender.awarded_by if agent == tender.awarded_to else "")
+    await awarding.assign(tx, reopened, by=tender.awarded_by if agent == tender.awarded_to else "")
+    if (now := await records.summary(tx.db, tender.id)).status == Status.FAILED:
+        raise Conflict(f"{now.note}; dispatch it with a higher one")
     return Receipt(status="dispatched", id=tender.id)
 
 
 async def mint_for_prompt(tx: Tx, request: Dispatch) -> Receipt:
     title, body = title_and_body(request.prompt)
-    return await mint(
-        tx, NewTender(title=title, body=body, agent=await _runnable(tx, request.agent), auto=True, attempts=1)
-    )
+    agent = await _runnable(tx, request.agent)
+    return await minting.mint(tx, NewTender(title=title, body=body, agent=agent, auto=True, attempts=1))
 
 
 async def _runnable(tx: Tx, agent: str) -> str:
     return roster.match(agent, await roster.working_offers(tx.db), "no runner has a switched-on agent")
 
 
-async def _require_takeable(tx: Tx, tender: TenderSummary, agent: str) -> None:
+async def _require_eligible(tx: Tx, tender: TenderSummary, agent: str) -> None:
     await roster.enrol_agent(tx, agent)
     if tender.agent not in ("", agent):
         raise Conflict(f"{tender.id} is only for {tender.agent}")
+
+
+async def _require_takeable(tx: Tx, tender: TenderSummary, agent: str) -> None:
+    await _require_eligible(tx, tender, agent)
+    if await is_paused(tx.db):
+        raise Conflict("the hall is paused; `tenderhall resume` ends that")
     for earlier in await records.predecessors(tx.db, tender):
         if earlier.status != Status.CLOSED:
             raise Conflict(f"{tender.id} comes after {earlier.id}, which is {earlier.status}")
 
 
-async def _require_idle(tx: Tx, tender: TenderSummary) -> None:
-    if run := await records.live_run(tx.db, tender.id):
-        raise Conflict(f"tender already {tender.status}, and {run.agent}'s run {run.id} is {run.state}")
-
-
-async def _stop_work(tx: Tx, tender: TenderSummary, reason: str) -> None:
-    if run := await records.live_run(tx.db, tender.id):
-        await records.end_run(tx, run, Verdict.CANCELLED, Findings(reason=reason))
-
-
-async def _for_review(tx: Tx, tender_id: str) -> TenderSummary:
-    tender = await records.summary(tx.db, tender_id)
-    tx.caller.must_be(tender.created_by, f"review {tender.id}")
-    if tender.status != Status.REVIEW:
-        raise Conflict(f"{tender.id} is {tender.status}, not in review")
-    if not tx.caller.is_operator and tx.caller.name == tender.holder:
-        raise Forbidden("nobody may review their own work")
-    return tender
-
-
-async def _judge_last_run(tx: Tx, tender: TenderSummary, verdict: Verdict, reason: str = "") -> str:
-    """The id of the run that was waiting for this review, if the work was done in one."""
-    judged = {"verdict": verdict, **({"reason": reason} if reason else {})}
-    doc = await tx.db["runs"].update({"tender": tender.id, "verdict": Verdict.REVIEW}, {"$set": judged})
-    if doc is None:
-        return ""
-    tx.emit("run.reviewed", id=doc["_id"], tender=tender.id, verdict=verdict, reason=reason)
-    return str(doc["_id"])
+async def _take_from_its_holder(tx: Tx, tender: TenderSummary) -> None:
+    """Only from an external one: a runner's run must be cancelled first."""
+    run = await records.live_run(tx.db, tender.id)
+    if run and run.kind == "external":
+        await runs.stop(tx, tender.id, "the tender was given to another")
+    else:
+        await records.require_idle(tx.db, tender)

@@ -1,4 +1,4 @@
-"""Agents' tokens, sign-in codes and browser sessions. Only their hashes are stored."""
+"""Agents' and runs' tokens, sign-in codes and browser sessions. Only their hashes are stored."""
 
 import hashlib
 import hmac
@@ -17,7 +17,7 @@ CODE_LIFETIME = timedelta(hours=1)
 SESSION_LIFETIME = timedelta(days=30)
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -31,12 +31,16 @@ def secret_for(once: Once | None, operator_token: str) -> str:
 
 
 async def identify(db: Database, configured: dict[Role, str], token: str) -> Caller:
-    digest = _digest(token)
+    hashed = digest(token)
     for role, expected in configured.items():
-        if hmac.compare_digest(digest, _digest(expected)):
+        if hmac.compare_digest(hashed, digest(expected)):
             return Caller(role, role)
-    if doc := await db["tokens"].one({"_id": digest, "kind": "agent"}):
+    if doc := await db["tokens"].one({"_id": hashed, "kind": "agent"}):
         return Caller("agent", doc["name"])
+    if doc := await db["runs"].one({"token": hashed}):
+        if doc["state"] != "running":
+            raise Unauthorized("this token ended with its run")
+        return Caller("agent", doc["agent"], doc["tender"])
     raise Unauthorized("this token is not valid here; `tenderhall env` prints the operator's")
 
 
@@ -44,7 +48,7 @@ async def issue(tx: Tx, name: str, token: str, request: NewToken) -> Done:
     await roster.enrol_agent(tx, name)
     if request.revoke_others:
         await tx.db["tokens"].delete({"kind": "agent", "name": name})
-    await tx.db["tokens"].insert_new(_digest(token), {"kind": "agent", "name": name})
+    await tx.db["tokens"].insert_new(digest(token), {"kind": "agent", "name": name})
     tx.emit("token.issued", agent=name, revoked_others=request.revoke_others)
     return Done(status="issued")
 
@@ -68,8 +72,8 @@ async def is_signed_in(db: Database, session: str) -> bool:
 
 async def _keep(tx: Tx, secret: str, kind: str, lifetime: timedelta) -> None:
     doc = {"kind": kind, "name": OPERATOR, "expires": datetime.now(UTC) + lifetime}
-    await tx.db["tokens"].insert_new(_digest(secret), doc)
+    await tx.db["tokens"].insert_new(digest(secret), doc)
 
 
 def _unexpired(secret: str, kind: str) -> Doc:
-    return {"_id": _digest(secret), "kind": kind, "expires": {"$gt": datetime.now(UTC)}}
+    return {"_id": digest(secret), "kind": kind, "expires": {"$gt": datetime.now(UTC)}}

@@ -2,7 +2,7 @@
 
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.runs import Entry, Progress, Transcript, Usage
-from tenderhall_federation import records, results
+from tenderhall_federation import records, results, runs
 from tenderhall_federation.store import Store, Tx
 
 
@@ -13,7 +13,7 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         [({"run": run_id, "n": entry.n}, {"$setOnInsert": entry.model_dump()}) for entry in progress.entries],
         upsert=True,
     )
-    await tx.db["runs"].update({"_id": run_id}, {"$max": progress.usage.model_dump()})
+    await runs.revise(tx, run_id, {"$max": progress.usage.model_dump()})
     if run.state == "ended" and progress.usage.cost_usd > run.cost_usd:
         tx.emit("run.charged", id=run_id, tender=run.tender, **progress.usage.model_dump())
     tx.notify(records.run_topic(run_id))

@@ -1,19 +1,27 @@
-"""The hall's timer: it expires leases and awards waiting tenders. Each step is safe to run in several copies."""
+"""The hall's timer: it expires leases, deadlines and requests, and awards waiting tenders in order of priority.
+
+Each step is safe to run in several copies.
+"""
 
 import asyncio
 import logging
 import time
-from collections import Counter
 from functools import partial
 
+from tenderhall_base.mongo import Doc
+from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation import accounts, assignment, records, results, roster, settlement
+from tenderhall_federation import accounts, mailing, records, results, reviews, roster, runs, setbacks, settlement
 from tenderhall_federation.callers import THE_HALL
+from tenderhall_federation.market import awarding, bidding
+from tenderhall_federation.market.bidding import Obstacle
+from tenderhall_federation.market.survey import survey
 from tenderhall_federation.signals import RECHECK_SECONDS, doze
 from tenderhall_federation.store import Store, Tx, past
 
 # A burst of closes makes one round, not one each.
 _SHORTEST_GAP = 0.05
+_IN_ORDER = [("priority", -1), ("due", 1), ("number", 1)]
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +33,8 @@ async def keep_up(store: Store, lease_seconds: float) -> None:
             try:
                 # Nobody could renew while we or the database were down, so all get one lease period to do so.
                 if time.monotonic() - reachable_since > lease_seconds:
-                    await _take_back_runs(store)
-                await _award_waiting(store)
+                    await take_back_runs(store)
+                await one_round(store)
             except Exception:
                 log.exception("upkeep failed; trying again")
                 reachable_since = time.monotonic()
@@ -34,41 +42,65 @@ async def keep_up(store: Store, lease_seconds: float) -> None:
             await doze(listener, RECHECK_SECONDS)
 
 
-async def _take_back_runs(store: Store) -> None:
+async def one_round(store: Store) -> None:
+    for doc in await store.db["tenders"].find(_overdue()):
+        await store.command(THE_HALL, partial(_expire, doc["_id"]))
+    for doc in await store.db["mail"].find(mailing.overdue(store.rules.request_seconds), [("ts", 1)], 100):
+        await store.command(THE_HALL, partial(mailing.escalate, mail_id=doc["_id"]))
+    for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, _IN_ORDER):
+        await store.command(THE_HALL, partial(_seek_review, doc["_id"]))
+    await _award_waiting(store)
+
+
+async def take_back_runs(store: Store) -> None:
     expired = {"state": "running", **past("lease_until")}
     offered = list(await roster.working_offers(store.db))
-    stranded = {"state": "queued", "kind": "work", "agent": {"$nin": offered}}
+    stranded = {"state": "queued", "kind": {"$in": ["work", "review"]}, "agent": {"$nin": offered}}
 
     async def take_back(run_id: str, tx: Tx) -> None:
         for run in await records.runs_where(tx.db, {"_id": run_id, "$or": [expired, stranded]}):
-            if run.state == "running":
-                await results.lose(tx, run, "its runner stopped answering")
-            else:
+            if run.state == "queued":
                 await settlement.withdraw(tx, run, f"no runner offers {run.agent} any more")
+            else:
+                await results.lose(
+                    tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time."
+                )
 
     for run in await records.runs_where(store.db, {"$or": [expired, stranded]}):
         await store.command(THE_HALL, partial(take_back, run.id))
 
 
+def _overdue() -> Doc:
+    return {"status": {"$in": [Status.MINTED, Status.CLAIMED, Status.AWARDED]}, "due": {"$lte": timestamp()}}
+
+
+async def _expire(tender_id: str, tx: Tx) -> None:
+    if doc := await tx.db["tenders"].one({"_id": tender_id, **_overdue()}):
+        await runs.stop(tx, tender_id, "the tender's deadline passed")
+        await setbacks.fail(tx, TenderSummary.model_validate(doc), "its deadline has passed")
+
+
+async def _seek_review(tender_id: str, tx: Tx) -> None:
+    await reviews.assign(tx, await records.summary(tx.db, tender_id))
+
+
 async def _award_waiting(store: Store) -> None:
-    docs = await store.db["tenders"].find({"status": Status.MINTED, "auto": True}, [("number", 1)])
-    if not docs:
-        return
-    market = await assignment.survey(store.db)
-    for tender in map(TenderSummary.model_validate, docs):
-        earlier = await records.predecessors(store.db, tender)
-        choice = assignment.choose(tender, market, earlier, Counter())
-        if choice.offer or choice.reason != tender.note or _dead_end(earlier):
+    docs = await store.db["tenders"].find({"status": Status.MINTED, "auto": True}, _IN_ORDER)
+    market = None
+    for doc in docs:
+        market = market or await survey(store.db)
+        if (
+            doc["waiting"] == "turn"
+            and market.offers
+            and not (market.has_a_free_slot or market.is_paused or doc["bids"])
+        ):
+            continue
+        tender = TenderSummary.model_validate(doc)
+        found = await bidding.on_work(store.db, store.rules, market, tender)
+        if not isinstance(found, Obstacle) or found.note != tender.note or found.ending:
             await store.command(THE_HALL, partial(_reconsider, tender.id))
-
-
-def _dead_end(earlier: list[TenderSummary]) -> TenderSummary | None:
-    return next((before for before in earlier if before.status in (Status.FAILED, Status.CANCELLED)), None)
+            market = None
 
 
 async def _reconsider(tender_id: str, tx: Tx) -> None:
-    tender = await records.summary(tx.db, tender_id)
-    if tender.status == Status.MINTED and (before := _dead_end(await records.predecessors(tx.db, tender))):
-        await settlement.block(tx, tender, f"it comes after {before.id}, which is {before.status}")
-    else:
-        await assignment.assign(tx, tender)
+    await awarding.assign(tx, await records.summary(tx.db, tender_id), is_next=True)

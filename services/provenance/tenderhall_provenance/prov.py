@@ -65,7 +65,7 @@ class Mapping:
         yield from _values(tender, data, "title", "body", "lane", "acceptance", "repo", "check")
         yield tender, PROV.generatedAtTime, _moment(event.ts)
         yield from self._by(tender, PROV.wasAttributedTo, data["created_by"])
-        for earlier in data["after"]:
+        for earlier in (*data["after"], *data["ancestors"][-1:]):
             yield tender, PROV.wasInfluencedBy, self._iri("tender", earlier)
 
     def _assigned(self, event: Event) -> Triples:
@@ -108,7 +108,7 @@ class Mapping:
                 yield from _typed(node, PROV.Entity, TH.Commit, label=name)
             yield from _values(commit, data, "branch", "diff_summary")
             yield commit, PROV.wasDerivedFrom, base
-            yield (commit, PROV.wasGeneratedBy, run) if data["kind"] == "work" else (run, PROV.used, commit)
+            yield (commit, PROV.wasGeneratedBy, run) if data["kind"] in ("work", "merge") else (run, PROV.used, commit)
         for file in data["files"]:
             node = self._iri("file", f"{data['id']}/{file['path']}")
             yield from _typed(node, PROV.Entity, TH.File, label=file["path"])
@@ -120,18 +120,17 @@ class Mapping:
 
     def _run_reviewed(self, event: Event) -> Triples:
         data = event.data
-        review = self._iri("review", data["id"])
+        review = self._iri("review", event.seq)
         yield from _typed(review, PROV.Activity, TH.Review, label=f"{data['tender']} {data['verdict']}")
         yield from _values(review, data, "verdict", "reason")
         yield review, PROV.wasInformedBy, self._iri("run", data["id"])
         yield review, PROV.endedAtTime, _moment(event.ts)
-        yield from self._by(review, PROV.wasAssociatedWith, event.actor)
+        yield from self._by(review, PROV.wasAssociatedWith, data["by"])
 
     def _outcome(self, event: Event) -> Triples:
         data = event.data
-        # A tender closes once, but may fail and be dispatched again many times.
-        name = data["tender"] if event.type == "tender.closed" else f"{data['tender']}/{event.seq}"
-        outcome = self._iri("outcome", name)
+        is_close = event.type == "tender.closed"
+        outcome = self._closing(data) if is_close else self._iri("outcome", f"{data['tender']}/{event.seq}")
         yield from _typed(outcome, PROV.Entity, TH.Outcome, label=f"{data['tender']} {data['status']}")
         yield from _values(outcome, data, "status", "evidence", "note")
         yield outcome, PROV.wasDerivedFrom, self._iri("tender", data["tender"])
@@ -141,6 +140,10 @@ class Mapping:
         if data["run"]:
             yield outcome, PROV.wasGeneratedBy, self._iri("run", data["run"])
 
+    def _closing(self, data: dict[str, Any]) -> URIRef:
+        """A tender closes again after its work was rejected or could not be merged."""
+        return self._iri("outcome", data["tender"] + (f"/close-{data['closings']}" if data["closings"] > 1 else ""))
+
     def _credited(self, event: Event) -> Triples:
         data = event.data
         credit = self._iri("credit", event.seq)
@@ -149,7 +152,7 @@ class Mapping:
         yield credit, PROV.generatedAtTime, _moment(event.ts)
         yield from self._by(credit, TH.paidTo, data["agent"])
         if data["tender"]:
-            yield credit, PROV.wasDerivedFrom, self._iri("outcome", data["tender"])
+            yield credit, PROV.wasDerivedFrom, self._closing(data)
 
     def _decision(self, event: Event) -> Triples:
         data = event.data

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tenderhall.cli import agent, board, hall, tender
+from tenderhall.cli import agent, board, hall, judging, market, posting, tender
 from tenderhall.cli.output import tell
 from tenderhall_base.errors import HallError
 
@@ -19,8 +19,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.add_typer(hall.commands)
-app.add_typer(tender.commands, name="tender")
-app.add_typer(tender.top_level)
+tenders = typer.Typer(help="Post work, and see and judge what came of it.", no_args_is_help=True)
+for group in (posting.commands, tender.commands, judging.commands):
+    tenders.add_typer(group)
+app.add_typer(tenders, name="tender")
+app.add_typer(posting.top_level)
+app.add_typer(market.commands, name="market")
+app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
 app.add_typer(board.commands)
 

@@ -30,12 +30,18 @@ def add(
     lane: Annotated[list[str] | None, Option(help="A lane that it works in; by default, general.")] = None,
     command: Annotated[str | None, Option(metavar="CMD", help="Gets the prompt on stdin; prints its report.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one run; by default, 1800.")] = None,
+    reviews: Annotated[list[str] | None, Option(metavar="LANE", help="A lane whose work it reviews.")] = None,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="For one run; by default, 5.")] = None,
+    daily_budget: Annotated[float | None, Option(metavar="USD", help="For all its runs of a UTC day.")] = None,
 ) -> None:
     """Make an agent's folder in the home."""
     given: dict[str, Any] = {
         "harness": harness or ("command" if command else None),
         "model": model,
-        "lanes": lane or None,
+        "lanes": lane or ([] if reviews else None),
+        "reviews": reviews or None,
+        "max_cost_usd": max_cost,
+        "daily_budget_usd": daily_budget,
         "command": command,
         "timeout_seconds": timeout,
     }
@@ -51,8 +57,11 @@ def list_agents(as_json: AsJson = False) -> None:
     if as_json:
         show_json(roster)
     else:
-        rows = ([a.name, a.state, a.harness, a.model, ", ".join(a.lanes), a.problem] for a in roster.agents)
-        show_table(["name", "state", "harness", "model", "lanes", ""], rows)
+        rows = (
+            [a.name, a.state, a.harness, a.model, ", ".join(a.lanes), ", ".join(a.reviews), a.problem]
+            for a in roster.agents
+        )
+        show_table(["name", "state", "harness", "model", "lanes", "reviews", ""], rows)
 
 
 @commands.command()

@@ -1,4 +1,4 @@
-"""`tenderhall post`, `board` and `inbox`."""
+"""`tenderhall post`, `board`, `send` and `inbox`."""
 
 import textwrap
 from typing import Annotated
@@ -43,10 +43,30 @@ def board(limit: int = 20, as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def inbox(agent: Annotated[str, Argument(help="Whose inbox.")] = "operator", as_json: AsJson = False) -> None:
+def send(
+    to: Annotated[str, Argument(help="An agent, operator, ALL, LANE:name or BOARD.")],
+    message: str,
+    request: Annotated[bool, Option("--request", help="It wants an answer, and may wake the agent.")] = False,
+    reply_to: Annotated[str, Option(metavar="ID", help="The mail that this answers.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Send mail."""
+    receipt = tenderhall.Client().send(to, message, request=request, reply_to=reply_to)
+    if as_json:
+        show_json(receipt)
+    else:
+        show(f"Sent {receipt.id}")
+
+
+@commands.command()
+def inbox(
+    agent: Annotated[str, Argument(help="Whose inbox.")] = "operator",
+    wait: Annotated[float, Option(metavar="SECONDS", min=0, max=60, help="Wait this long for unread mail.")] = 0,
+    as_json: AsJson = False,
+) -> None:
     """Show unread mail and mark it as read. With --json, show the latest mail and mark nothing."""
     hall = tenderhall.Client()
-    page = hall.inbox(agent, limit=200)
+    page = hall.inbox(agent, limit=200, wait=wait)
     if as_json:
         show_json(page)
         return

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-import tenderhall
 from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
 from tenderhall_base.errors import Invalid, Unavailable
 
@@ -36,6 +35,8 @@ def _show_status(now: "HallStatus") -> None:
     )
     if now.agents:
         show("Agents: " + ", ".join(a.name + ("" if a.state == "ready" else f" ({a.state})") for a in now.agents))
+    if now.paused:
+        show("The hall is paused. `tenderhall resume` starts it again.")
     for parked in now.parked:
         show(f"{parked.account} is parked until {parked.until[:19]}Z: {parked.detail}")
 
@@ -164,10 +165,3 @@ def sign_in() -> None:
         location.federation_url
         + Connection(location.federation_url, location.token).post("/sign-in-links", SignIn).path
     )
-
-
-@commands.command()
-def resume() -> None:
-    """Try parked accounts again now, as after signing in to Claude Code."""
-    accounts = tenderhall.Client().resume()
-    show(f"Resumed {', '.join(accounts)}." if accounts else "No account was parked.")

@@ -62,7 +62,7 @@ def scripted_agents(home: Home) -> Iterator[None]:
     with FileLock(home.path / "run" / "demo.lock"):
         with changing(home) as folders:
             for name in set(SCRIPTED_AGENTS) - set(folders.folders()):
-                folders.add(name, {"harness": "command", "command": command, "lanes": [LANE]})
+                folders.add(name, {"harness": "command", "command": command, "lanes": [LANE], "max_cost_usd": 0})
         try:
             yield
         finally:
@@ -80,6 +80,6 @@ def mint(hall: Client, repo: Path, agent: str) -> Tender:
         repo=repo,
         check=shlex.join([sys.executable, "-m", "unittest", "-q"]),
         agent=agent,
-        budget_usd=1,
+        budget_usd=1 if agent else None,
         auto=True,
     )

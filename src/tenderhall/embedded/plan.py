@@ -10,6 +10,7 @@ from tenderhall.home import Address, Secrets
 from tenderhall.settings import Settings
 from tenderhall_agents.config import Config as RunnerConfig
 from tenderhall_federation.config import Config as FederationConfig
+from tenderhall_federation.config import Rules
 from tenderhall_provenance.config import Config as ProvenanceConfig
 
 
@@ -20,6 +21,21 @@ class Plan(BaseModel):
     federation: FederationConfig
     provenance: ProvenanceConfig
     runner: RunnerConfig
+
+
+def rules_from(settings: Settings) -> Rules:
+    return Rules(
+        policy=settings.award_policy,
+        lane_policies=settings.lane_policies,
+        daily_usd=settings.daily_budget_usd,
+        daily_tokens=settings.daily_budget_tokens,
+        approval_usd=settings.approval_threshold_usd,
+        delegation_usd=settings.sub_tender_budget_usd,
+        max_depth=settings.sub_tender_depth,
+        breaker_failures=settings.breaker_failures,
+        claim_seconds=settings.claim_timeout,
+        request_seconds=settings.request_timeout,
+    )
 
 
 def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_program: Path | None) -> Plan:
@@ -47,6 +63,7 @@ def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_pro
             cors_origins=settings.cors_origins,
             lease_seconds=settings.lease_seconds,
             dispatch_timeout=settings.dispatch_timeout,
+            rules=rules_from(settings),
         ),
         provenance=ProvenanceConfig(
             hall=secrets.hall,

@@ -29,6 +29,7 @@ class HallStatus(BaseModel):
     parts: dict[str, PartStatus]
     agents: list[Agent] = []
     parked: list[Parked] = []
+    paused: bool = False
 
 
 def _ask(url: str, path: str, reply: type[Reply], token: str = "") -> Reply:
@@ -78,7 +79,7 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
     federation.state = mongodb.state = "ok"
     roster = _ask(federation.url, "/agents", Roster, address.token)
     status.agents = [agent for agent in roster.agents if agent.runner]
-    status.parked = roster.parked
+    status.parked, status.paused = roster.parked, roster.paused
     if runner.pid:
         runner.state, runner.detail = ("ok", "") if roster.runners else ("down", "it has not checked in")
 

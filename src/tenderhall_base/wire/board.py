@@ -44,9 +44,22 @@ class Threads(Page):
 
 class NewMail(Request):
     sender: Sender
-    to: Name
+    to: Name = Field(description="An agent, `operator`, `ALL`, `LANE:name` or `BOARD`.")
     message: Text
     mission_id: Line = ""
+    request: bool = Field(default=False, description="It wants an answer. MinionSpeak's verb can say so too.")
+    reply_to: Line = ""
+
+
+class MinionSpeak(Model):
+    sender: str
+    target: str
+    domain: str
+    reference: str
+    verb: str
+    text: str
+    priority: Literal["low", "normal", "high", "crit"]
+    english: str
 
 
 class Mail(Model):
@@ -57,6 +70,9 @@ class Mail(Model):
     mission_id: str
     ts: str
     read: bool
+    reply_to: str
+    request: Literal["open", "answered", "escalated"] | None = Field(description="Null if it wants no answer.")
+    minionspeak: MinionSpeak | None
 
 
 class Inbox(Page):

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tenderhall_base.wire.common import Line, Model, Name, Page, Request
+from tenderhall_base.wire.board import Mail
+from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
 from tenderhall_base.wire.runs import Run
-from tenderhall_base.wire.tenders import Tender, TenderSummary
+from tenderhall_base.wire.tenders import Tender
 
 Role = Literal["operator", "agent", "runner", "reader"]
 
@@ -18,7 +19,15 @@ class Offer(Model):
     harness: Name = ""
     model: Name = ""
     lanes: Annotated[list[Name], Field(max_length=100)] = []
+    reviews: Annotated[list[Name], Field(max_length=100)] = []
     enabled: bool = False
+    max_cost_usd: Dollars = 0
+    max_tokens: Count = 0
+    daily_budget_usd: Dollars | None = None
+    daily_budget_tokens: Count | None = None
+    prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
+    prior_cost_usd: Dollars | None = None
+    wakes_per_day: Count = 0
     account: Line = Field(default="", description="Agents of one account share a login and a rate limit.")
     problem: Line = Field(default="", description="Why its configuration cannot be used.")
 
@@ -29,6 +38,7 @@ class Session(Request):
 
 class CheckIn(Session):
     agents: Annotated[list[Offer], Field(max_length=500)]
+    slots: Count
 
 
 class Present(Model):
@@ -38,7 +48,9 @@ class Present(Model):
 class Lease(Model):
     run: Run
     tender: Tender
-    earlier: list[TenderSummary] = Field(description="The tenders that this one came after.")
+    earlier: list[Tender] = Field(description="The tenders that this one came after.")
+    mail: list[Mail]
+    token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")
     seconds: float
 
 
@@ -48,7 +60,7 @@ class LeaseReply(Model):
 
 class Agent(Offer):
     runner: str = ""
-    state: Literal["ready", "parked", "off", "broken", "external"]
+    state: Literal["ready", "parked", "paused", "off", "broken", "external"]
 
 
 class Parked(Model):
@@ -62,10 +74,7 @@ class Roster(Page):
     agents: list[Agent]
     runners: list[str]
     parked: list[Parked]
-
-
-class Resumed(Model):
-    accounts: list[str]
+    paused: bool
 
 
 class NewToken(Request):

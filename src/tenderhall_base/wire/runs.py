@@ -13,6 +13,8 @@ MAX_DENIALS = 20
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
+RunKind = Literal["work", "external", "check", "review", "merge"]
+Decision = Literal["accept", "reject", "unsure"]
 EntryKind = Literal["prompt", "text", "tool", "result", "stderr", "check", "note"]
 
 
@@ -34,12 +36,20 @@ class Verdict(StrEnum):
     LOST = "lost"
     ERROR = "error"
     CANCELLED = "cancelled"
+    # Only of reviews and merges.
+    REVIEWED = "reviewed"
+    MERGED = "merged"
+    CONFLICT = "conflict"
 
 
 class Usage(Model):
     cost_usd: Dollars = 0.0
     input_tokens: Count = 0
     output_tokens: Count = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
 
 class Denial(Model):
@@ -71,19 +81,26 @@ class Findings(Model):
     check_output: Text = ""
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
+    decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
 
 
 class Run(Findings, Usage):
     id: str
     tender: str
     agent: str
-    kind: Literal["work", "check"] = Field(description="A `check` run only verifies work that its holder submitted.")
+    kind: RunKind = Field(description="`external` is work done with no runner, and `check` verifies such work.")
     state: Literal["queued", "running", "ended"]
     verdict: Verdict | None = None
     attempt: int = 0
     runner: str = ""
     started: str = ""
     ended: str = ""
+    limit_usd: float = Field(default=0, description="What was reserved for it.")
+    limit_tokens: int = 0
+
+    @property
+    def is_attempt(self) -> bool:
+        return self.kind not in ("review", "merge")
 
 
 class Fault(Model):

@@ -1,18 +1,32 @@
 """Tenders and the commands that move them."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from tenderhall_base.text import headline
-from tenderhall_base.wire.common import Dollars, Evidence, Line, Model, Name, Page, Request, Text
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
+from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
+from tenderhall_base.wire.runs import Run, Verdict
 
 DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
 
+
+def _still_ahead(moment: datetime) -> datetime:
+    if not datetime.now(UTC) < moment < datetime(9999, 1, 1, tzinfo=UTC):
+        raise ValueError("must be in the future")
+    return moment
+
+
 Budget = Annotated[Dollars, Field(gt=0)]
+TokenBudget = Annotated[Count, Field(gt=0)]
+Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
+Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
+Earlier = Annotated[list[Line], Field(max_length=50)]
+Waiting = Literal["", "turn", "agent", "budget", "earlier", "bids", "pause", "approval"]
 
 
 class Status(StrEnum):
@@ -41,7 +55,15 @@ class NewTender(Request):
     agent: Name = Field(default="", description="Only this agent may do it.")
     attempts: Annotated[int, Field(ge=1, le=20)] = DEFAULT_ATTEMPTS
     budget_usd: Budget | None = None
-    after: Annotated[list[Line], Field(max_length=50)] = []
+    budget_tokens: TokenBudget | None = None
+    after: Earlier = []
+    policy: Policy | None = Field(default=None, description="By default, its lane's.")
+    priority: Priority = 0
+    deadline: Deadline | None = None
+    bid_seconds: Annotated[float, Field(ge=0, le=7 * 86_400, description="How long external agents get to bid.")] = 0
+    review: bool = Field(default=False, description="Have it reviewed even if its check passes.")
+    parent: Line = Field(default="", description="Makes it a sub-tender, with that tender's repository and budget.")
+    inherit_check: bool = Field(default=True, description="Whether a sub-tender must pass its parent's check.")
 
     @model_validator(mode="after")
     def _can_be_worked_on(self) -> Self:
@@ -80,7 +102,23 @@ class TenderSummary(Model):
     attempts: int
     failures: int = 0
     budget_usd: float | None
+    budget_tokens: int | None
     after: list[str]
+    policy: Policy | None
+    priority: int
+    deadline: str | None
+    review: bool
+    bids_close: str | None
+    bids: list[OpenBid] = []
+    ancestors: list[str] = Field(default=[], description="The tenders that it is a sub-tender of, its parent last.")
+    children: list[str] = []
+    answers: str = Field(default="", description="The request that woke its agent.")
+    approved: bool = False
+    waiting: Waiting = ""
+    reviewing: bool = Field(default=False, description="It is in review by an agent, not by a person.")
+    reversals: int = Field(default=0, description="How often it was rejected after it had closed.")
+    closings: int = 0
+    merged: str = Field(default="", description="The commit with which its work landed.")
     note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
     guidance: list[str] = Field(default=[], description="What the operator added when dispatching it.")
 
@@ -91,12 +129,23 @@ class TenderSummary(Model):
     @property
     def settled(self) -> bool:
         """Nothing more will happen to it until a person acts."""
-        return self.status not in (Status.MINTED, Status.CLAIMED, Status.AWARDED)
+        return self.status not in (Status.MINTED, Status.CLAIMED, Status.AWARDED) and not self.reviewing
 
 
 class Tender(TenderSummary):
     runs: list[Run]
+    awards: list[AwardRecord]
     cost_usd: float
+
+    @property
+    def settled(self) -> bool:
+        return super().settled and all(run.state == "ended" for run in self.runs)
+
+    @property
+    def work(self) -> Run | None:
+        """The latest attempt, if its work was accepted or awaits review."""
+        last = next((run for run in reversed(self.runs) if run.is_attempt), None)
+        return last if last and last.verdict in (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW) else None
 
 
 class Tenders(Page):
@@ -117,10 +166,30 @@ class Close(Request):
     evidence: Evidence
     agent: Name = ""
     branch: Line = Field(default="", description="Where in the tender's repository the holder's work is.")
+    cost_usd: Dollars | None = Field(default=None, description="Of work won by a bid, if less than the bid's price.")
 
 
 class Remark(Request):
     reason: Text = ""
+
+
+class Rejection(Remark):
+    retry: bool = Field(default=True, description="Put it back on the market, if attempts remain.")
+
+
+class Amendment(Request):
+    """What is null stays as it is."""
+
+    priority: Priority | None = None
+    deadline: Deadline | None = None
+    policy: Policy | None = None
+    budget_usd: Budget | None = None
+    budget_tokens: TokenBudget | None = None
+    after: Earlier | None = None
+
+
+class Merge(Request):
+    into: Line = Field(default="", description="By default, the branch that the work started from.")
 
 
 class DispatchTender(Request):

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Query
 
 from tenderhall_base.wire.board import Board, Graph, Inbox, MarkRead, NewEdge, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Done, Name, Receipt
-from tenderhall_federation import board, graph, inbox
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall
+from tenderhall_federation import board, graph, inbox, mailing
+from tenderhall_federation.routes.access import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall, Wait
 
 router = APIRouter(tags=["board and mail"])
 
@@ -29,15 +29,20 @@ async def read_threads(hall: TheHall, limit: BoardLimit = 50, cursor: Cursor = N
 
 @router.post("/send")
 async def send(command: MemberCommand, body: NewMail) -> Receipt:
-    return await command(Receipt, lambda tx: inbox.send(tx, body))
+    return await command(Receipt, lambda tx: mailing.send(tx, body))
 
 
 @router.get("/inbox")
 async def read_inbox(
-    hall: TheHall, caller: Known, agent: Name, limit: Annotated[int, Query(ge=1, le=200)] = 50, cursor: Cursor = None
+    hall: TheHall,
+    caller: Known,
+    agent: Name,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Cursor = None,
+    wait: Wait = 0,
 ) -> Inbox:
     caller.must_be(agent, "read this inbox")
-    return await inbox.of(hall.db, agent, limit, cursor)
+    return await inbox.awaited(hall.store, agent, limit, cursor, wait)
 
 
 @router.post("/inbox/read")

@@ -2,8 +2,8 @@ from fastapi import APIRouter, Response
 
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, NewDecision
-from tenderhall_base.wire.roster import Identity, NewToken, Resumed, Roster, SignIn, Token
-from tenderhall_federation import accounts, decisions, events, health, roster, tokens
+from tenderhall_base.wire.roster import Identity, NewToken, Roster, SignIn, Token
+from tenderhall_federation import availability, decisions, events, health, tokens
 from tenderhall_federation.routes.access import (
     OPEN_READ,
     After,
@@ -36,7 +36,7 @@ async def whoami(caller: Known) -> Identity:
 
 @router.get("/agents", dependencies=OPEN_READ)
 async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
-    return await roster.listing(hall.db, limit, cursor)
+    return await availability.listing(hall.db, limit, cursor)
 
 
 @router.post("/agents/{name}/tokens")
@@ -51,11 +51,6 @@ async def offer_sign_in(hall: TheHall, command: OperatorCommand) -> SignIn:
     code = tokens.secret_for(command.once, hall.config.tokens["operator"])
     await command(Done, lambda tx: tokens.offer_sign_in(tx, code))
     return SignIn(path=f"/sign-in?code={code}")
-
-
-@router.post("/resume")
-async def resume(command: OperatorCommand) -> Resumed:
-    return await command(Resumed, accounts.resume_all)
 
 
 @router.get("/events", dependencies=OPEN_READ)

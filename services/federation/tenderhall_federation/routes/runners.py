@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.roster import CheckIn, LeaseReply, Present, Session
 from tenderhall_base.wire.runs import Holder, Progress, RunResult, Sha256
-from tenderhall_federation import files, leases, records, results, transcripts
+from tenderhall_federation import files, leases, records, results, tokens, transcripts
 from tenderhall_federation.routes.access import RunnerCommand, TheHall, Wait
 
 router = APIRouter(prefix="/runner", include_in_schema=False)
@@ -30,7 +30,11 @@ async def lease(
     )
     if queued is None or await request.is_disconnected():
         return LeaseReply(lease=None)
-    return await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds))
+    token = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    reply = await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds, token))
+    if reply.lease:
+        reply.lease.token = token
+    return reply
 
 
 @router.post("/runs/{run_id}/renew")

@@ -1,27 +1,31 @@
 from fastapi import APIRouter
 
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.market import NewBid
 from tenderhall_base.wire.tenders import (
+    Amendment,
     Award,
     Claim,
     Close,
     Dispatch,
     Dispatched,
     DispatchTender,
+    Merge,
     NewTender,
+    Rejection,
     Remark,
     Tender,
     Tenders,
 )
-from tenderhall_federation import dispatching, records, tenders
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, TheHall
+from tenderhall_federation import dispatching, merges, minting, records, reviews, tenders, terms
+from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall
 
 router = APIRouter(tags=["tenders"])
 
 
 @router.post("/tenders")
 async def mint(command: MemberCommand, body: NewTender) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.mint(tx, body))
+    return await command(Receipt, lambda tx: minting.mint(tx, body))
 
 
 @router.get("/tenders", dependencies=OPEN_READ)
@@ -33,6 +37,11 @@ async def list_tenders(hall: TheHall, status: str = "", limit: Limit = 1_000, cu
 async def read_tender(hall: TheHall, tender_id: str) -> Tender:
     # One snapshot, so that the status and the runs agree.
     return await hall.db.transaction(lambda db: records.tender(db, tender_id))
+
+
+@router.post("/tenders/{tender_id}/bids")
+async def bid(command: MemberCommand, tender_id: str, body: NewBid) -> Receipt:
+    return await command(Receipt, lambda tx: tenders.bid(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/claim")
@@ -53,12 +62,29 @@ async def close(command: MemberCommand, tender_id: str, body: Close) -> Receipt:
 
 @router.post("/tenders/{tender_id}/accept")
 async def accept(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.accept(tx, tender_id, body or Remark()))
+    return await command(Receipt, lambda tx: reviews.accept(tx, tender_id, body or Remark()))
 
 
 @router.post("/tenders/{tender_id}/reject")
-async def reject(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.reject(tx, tender_id, body or Remark()))
+async def reject(command: MemberCommand, tender_id: str, body: Rejection | None = None) -> Receipt:
+    """Work in review, or with the operator's token also closed work."""
+    return await command(Receipt, lambda tx: reviews.reject(tx, tender_id, body or Rejection()))
+
+
+@router.post("/tenders/{tender_id}/amend")
+async def amend(command: MemberCommand, tender_id: str, body: Amendment) -> Receipt:
+    return await command(Receipt, lambda tx: terms.amend(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/approve")
+async def approve(command: OperatorCommand, tender_id: str) -> Receipt:
+    return await command(Receipt, lambda tx: terms.approve(tx, tender_id))
+
+
+@router.post("/tenders/{tender_id}/merge")
+async def merge(command: OperatorCommand, tender_id: str, body: Merge | None = None) -> Receipt:
+    """Queues the merge. Its result is the tender's next run."""
+    return await command(Receipt, lambda tx: merges.request(tx, tender_id, body or Merge()))
 
 
 @router.post("/tenders/{tender_id}/cancel")

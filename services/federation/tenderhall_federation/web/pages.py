@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tenderhall_base.errors import Unauthorized
 from tenderhall_base.wire.common import OPERATOR
-from tenderhall_federation import board, inbox, ledger, records, roster, tokens
+from tenderhall_federation import availability, board, inbox, ledger, records, tokens
 from tenderhall_federation.callers import THE_HALL
 from tenderhall_federation.routes.access import Cursor, TheHall, Visitor
 
@@ -30,6 +30,7 @@ async def home(hall: TheHall, visitor: Visitor, cursor: Cursor = None) -> Respon
         return _page("refused.html", 401, message="This board is private. `tenderhall open` prints a sign-in link.")
     signed_in = visitor is not None and visitor.is_operator
     mail = (await inbox.of(hall.db, OPERATOR, _SHOWN, None)).inbox if signed_in else []
+    roster = await availability.listing(hall.db, 1_000, None)
     return _page(
         "board.html",
         signed_in=signed_in,
@@ -37,7 +38,8 @@ async def home(hall: TheHall, visitor: Visitor, cursor: Cursor = None) -> Respon
         board=await board.threads(hall.db, _SHOWN, cursor),
         tenders=await records.listing(hall.db, "", _SHOWN, None),
         scores=(await ledger.scoreboard(hall.db, _SHOWN, None)).scoreboard,
-        agents=[agent for agent in (await roster.listing(hall.db, 1_000, None)).agents if agent.runner],
+        agents=[agent for agent in roster.agents if agent.runner],
+        paused=roster.paused,
     )
 
 

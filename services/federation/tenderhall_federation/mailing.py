@@ -1,0 +1,108 @@
+"""Sending mail: who gets it, which request it answers, whom it wakes, and what becomes of a request left unanswered."""
+
+from datetime import UTC, datetime, timedelta
+
+from tenderhall_base.errors import NotFound
+from tenderhall_base.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.board import NewMail, NewPost
+from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt
+from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.tenders import NewTender, TenderSummary
+from tenderhall_federation import board, inbox, minionspeak, minting, records, roster
+from tenderhall_federation.market.budgets import today
+from tenderhall_federation.store import Tx
+
+_UNANSWERED = {"$in": ["open", "escalated"]}
+
+
+async def send(tx: Tx, new: NewMail) -> Receipt:
+    sender = await roster.speaker(tx, new.sender) or OPERATOR
+    speak = minionspeak.parse(new.message)
+    verb, to = speak.verb if speak else "", new.to or (speak.target if speak else "")
+    if to.casefold() == "board":
+        post = NewPost(sender=sender, message=new.message, mission_id=new.mission_id)
+        return Receipt(status="sent", id=(await board.post(tx, post)).id)
+    to, audience = await _addressees(tx, to)
+    is_request = new.request or verb in minionspeak.WANTING_AN_ANSWER
+    new = new.model_copy(update={"sender": sender, "to": to, "request": is_request})
+    new.reply_to = await _answer(tx, new)
+    mail_id = await inbox.deliver(tx, new, audience)
+    if verb in minionspeak.FOR_A_LEAD and to != OPERATOR:
+        await inbox.alert_operator(tx, f"{sender} escalated in {mail_id} to {to}:\n\n{new.message}", new.mission_id)
+    if is_request and len(audience) == 1 and audience[0] != sender:
+        await _wake(tx, audience[0], mail_id, sender)
+    return Receipt(status="sent", id=mail_id)
+
+
+async def _addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
+    kind, colon, lane = to.partition(":")
+    if colon and kind.strip().casefold() == "lane":
+        members: dict[str, list[str]] = {}
+        for offers in (await roster.live_runners(tx.db)).values():
+            for offer in offers:
+                for name in {each.casefold() for each in (*offer.lanes, *offer.reviews)}:
+                    members.setdefault(name, []).append(offer.name)
+        lane = roster.match(lane.strip(), members, "no agent is in a lane")
+        return f"LANE:{lane}", members[lane]
+    name = to.casefold() if to.casefold() in (BROADCAST, OPERATOR) else await roster.known(tx.db, to)
+    return name, [name]
+
+
+async def _answer(tx: Tx, new: NewMail) -> str:
+    """The mail that this answers. Unless it names one, that is the recipient's oldest open request to its sender."""
+    mail, to_sender = tx.db["mail"], {"audience": {"$in": [new.sender, BROADCAST]}}
+    if new.reply_to:
+        answered = await mail.one({"_id": new.reply_to, **to_sender})
+        if answered is None:
+            raise NotFound(f"{new.sender} has had no mail {new.reply_to[:100]}")
+    else:
+        asked = {"from": new.to, "request": _UNANSWERED, **to_sender}
+        same_mission = {"mission_id": {"$in": [new.mission_id, ""]}} if new.mission_id else {}
+        answered = await mail.one(asked | same_mission, [("stamp", 1)])
+    if answered and await mail.update(
+        {"_id": answered["_id"], "request": _UNANSWERED}, {"$set": {"request": "answered"}}
+    ):
+        tx.emit("mail.answered", id=answered["_id"], agent=new.sender)
+    return str(answered["_id"]) if answered else ""
+
+
+async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
+    """A wake is a tender. Asked from a run, it is a sub-tender, so the depth limit ends any chain of requests."""
+    offer = (await roster.working_offers(tx.db)).get(agent)
+    parent = await records.summary(tx.db, tx.caller.tender) if tx.caller.tender else None
+    if offer is None or (parent and await minting.why_no_child(tx, parent)):
+        return
+    wakes = await tx.db["market"].update({"_id": f"wakes:{today()}:{agent}"}, {"$inc": {"n": 1}}, upsert=True)
+    if wakes and wakes["n"] <= offer.wakes_per_day:
+        new = NewTender(title=f"Answer {mail_id} from {sender}", agent=agent, auto=True, attempts=1)
+        await minting.create(tx, new, HALL, parent, answers=mail_id)
+
+
+async def answer_with_report(tx: Tx, tender: TenderSummary, findings: Findings) -> Findings:
+    """A woken agent's report is its answer, unless it has sent one. Either way the report stays off the open record."""
+    request = await tx.db["mail"].one({"_id": tender.answers, "request": _UNANSWERED})
+    if request:
+        reply = NewMail(
+            sender=tender.holder,
+            to=request["from"],
+            message=findings.report,
+            mission_id=request["mission_id"],
+            reply_to=request["_id"],
+        )
+        await _answer(tx, reply)
+        await inbox.deliver(tx, reply, [reply.to])
+    return findings.model_copy(update={"report": "", "reason": f"{tender.answers} is answered."})
+
+
+def overdue(seconds: float) -> Doc:
+    before = timestamp(datetime.now(UTC) - timedelta(seconds=seconds))
+    return {"request": "open", "ts": {"$lte": before}, "to": {"$ne": OPERATOR}}
+
+
+async def escalate(tx: Tx, mail_id: str) -> None:
+    seconds = tx.rules.request_seconds
+    if mail := await tx.db["mail"].update({"_id": mail_id, **overdue(seconds)}, {"$set": {"request": "escalated"}}):
+        tx.emit("mail.escalated", id=mail_id)
+        heading = f"{mail['to']} has not answered {mail['from']}'s request {mail_id} within {seconds:g} s"
+        await inbox.alert_operator(tx, f"{heading}:\n\n{mail['message']}", mail["mission_id"])

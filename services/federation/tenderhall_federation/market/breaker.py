@@ -1,0 +1,56 @@
+"""Pausing an agent that keeps failing at a cost, until the operator resumes it."""
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.runs import Verdict
+from tenderhall_federation import inbox
+from tenderhall_federation.market import track_record
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx
+
+_UNLIKELY = 0.01
+
+
+def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
+    """`stalled` counts the streak's runs that made no progress at all; real but wrong work gets twice the rope.
+
+    A cheap agent that often fails can still be good value, so one that has won before is paused only by a streak that
+    is unusual for it, or very long.
+    """
+    if stalled < limit and streak < 2 * limit:
+        return False
+    usual_failure = max(0, 1 - wins / max(tries - streak, wins)) if wins else 0
+    return usual_failure**streak < _UNLIKELY or streak >= 4 * limit
+
+
+async def observe(tx: Tx, run: StoredRun) -> None:
+    breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
+    if run.verdict in track_record.WINS:
+        await breakers.delete({"_id": run.agent, "paused": False})
+    is_paid = run.cost_usd or run.tokens or run.kind == "external"  # which costs the time that it held the tender
+    if not (limit and is_paid and track_record.is_failure(run)):
+        return
+    failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
+    state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
+    overall = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall
+    total = overall.first + overall.retry
+    if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
+        await breakers.update({"_id": run.agent}, {"$set": {"paused": True}})
+        tx.emit("agent.paused", agent=run.agent, failures=state["streak"])
+        await inbox.alert_operator(
+            tx,
+            f"{run.agent} is paused after {state['streak']} paid failures in a row. The last, on {run.tender}:"
+            f" {run.reason}\n\nLet it work again with `tenderhall resume {run.agent}`.",
+            run.tender,
+        )
+
+
+async def paused_agents(db: Database) -> list[str]:
+    return [doc["_id"] for doc in await db["breakers"].find({"paused": True}, [("_id", 1)])]
+
+
+async def reset(tx: Tx, only: str) -> list[str]:
+    agents = [agent for agent in await paused_agents(tx.db) if only in ("", agent)]
+    await tx.db["breakers"].delete({"_id": {"$in": agents}})
+    for agent in agents:
+        tx.emit("agent.resumed", agent=agent)
+    return agents

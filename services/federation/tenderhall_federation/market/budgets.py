@@ -1,0 +1,157 @@
+"""Budgets. Every run draws on several pots: the day's, its agent's for the day, its tender's and each ancestor's.
+
+A pot stores what ended runs have spent. What live runs have reserved is read from the runs, so it cannot leak.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.roster import Offer
+from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_federation import records
+from tenderhall_federation.config import Rules
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx
+
+EVER = "ever"
+
+# A run that is killed reports its tokens but no cost. Budgets then charge it this, which is dear, up to its limit.
+_USD_PER_UNPRICED_TOKEN = 25e-6
+_CUT_OFF = (Verdict.LOST, Verdict.CANCELLED, Verdict.TIMEOUT, Verdict.CRASHED, Verdict.OVER_LIMIT)
+
+
+class Amount(NamedTuple):
+    usd: float = 0
+    tokens: float = 0
+
+    def plus(self, other: "Amount") -> "Amount":
+        return Amount(round(self.usd + other.usd, 6), self.tokens + other.tokens)
+
+    def minus(self, other: "Amount") -> "Amount":
+        return self.plus(Amount(-other.usd, -other.tokens))
+
+
+def limit_of(usd: float | None, tokens: int | None) -> Amount:
+    return Amount(math.inf if usd is None else usd, math.inf if tokens is None else tokens)
+
+
+@dataclass(frozen=True)
+class Pot:
+    key: str
+    label: str
+    limit: Amount
+    is_daily: bool = False
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    pot: Pot
+    reason: str
+    is_only_reserved: bool = False
+
+
+def today() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d}"
+
+
+def hall_pot(rules: Rules) -> Pot:
+    return Pot(f"day:{today()}", "today's budget", limit_of(rules.daily_usd, rules.daily_tokens), is_daily=True)
+
+
+def agent_pot(offer: Offer) -> Pot:
+    limit = limit_of(offer.daily_budget_usd, offer.daily_budget_tokens)
+    return Pot(f"day:{today()}:{offer.name}", f"{offer.name}'s budget for today", limit, is_daily=True)
+
+
+def _own_pot(tender: TenderSummary) -> Pot:
+    return Pot(f"tender:{tender.id}", f"the budget of {tender.id}", limit_of(tender.budget_usd, tender.budget_tokens))
+
+
+async def inherited_pots(db: Database, rules: Rules, ancestors: Sequence[str]) -> list[Pot]:
+    """Where the operator set no budget, agents can still hand on only so much."""
+    line = [await records.summary(db, ancestor) for ancestor in ancestors]
+    pots = [_own_pot(ancestor) for ancestor in line]
+    if line:
+        limit = limit_of(rules.delegation_usd if line[0].budget_usd is None else None, None)
+        pots.append(Pot(f"below:{line[0].id}", f"the budget for sub-tenders of {line[0].id}", limit))
+    return pots
+
+
+async def tender_pots(db: Database, rules: Rules, tender: TenderSummary) -> list[Pot]:
+    return [_own_pot(tender), *await inherited_pots(db, rules, tender.ancestors)]
+
+
+async def spent_from(db: Database, keys: Iterable[str]) -> dict[str, Amount]:
+    spent = dict.fromkeys(keys, Amount())
+    for doc in await db["spending"].find({"_id": {"$in": list(spent)}}):
+        spent[doc["_id"]] = Amount(round(doc["usd"], 6), doc["tokens"])
+    return spent
+
+
+async def room_in(db: Database, pots: Sequence[Pot]) -> Amount:
+    spent = await spent_from(db, (pot.key for pot in pots))
+    left = [pot.limit.minus(spent[pot.key]) for pot in pots]
+    return Amount(min(each.usd for each in left), min(each.tokens for each in left))
+
+
+def reserved_by(live: Iterable[StoredRun]) -> dict[str, Amount]:
+    reserved: dict[str, Amount] = {}
+    for run in live:
+        held = Amount(max(run.limit_usd, run.cost_usd), max(run.limit_tokens, run.tokens))
+        for key in run.pots:
+            reserved[key] = reserved.get(key, Amount()).plus(held)
+    return reserved
+
+
+def allowance(
+    cap: Amount,
+    usual: Amount,
+    pots: Sequence[Pot],
+    spent: Mapping[str, Amount],
+    reserved: Mapping[str, Amount],
+    *,
+    is_firm: bool = False,
+) -> Amount | Shortfall:
+    """What a run may spend: its cap, or what is left. A firm cap, like a bid's price, must fit whole.
+
+    A remnant that is less than the agent usually needs is not handed out, since it would only be wasted.
+    """
+    granted = list(cap)
+    for pot in pots:
+        left = pot.limit.minus(spent[pot.key])
+        for unit, words in enumerate((_dollars, _tokens)):
+            needed = cap[unit] if is_firm else min(usual[unit], cap[unit]) if spent[pot.key][unit] else 0
+            name = f"{pot.label}, {words(pot.limit[unit])},"
+            if cap[unit] and left[unit] <= 0:
+                return Shortfall(pot, f"{name} is spent")
+            if cap[unit] and left[unit] < needed:
+                return Shortfall(pot, f"{name} has {words(left[unit])} left, and a run needs about {words(needed)}")
+            granted[unit] = min(granted[unit], max(left[unit], 0))
+    for pot in pots:
+        free = pot.limit.minus(spent[pot.key]).minus(reserved.get(pot.key, Amount()))
+        if any(wanted > max(available, 0) for wanted, available in zip(granted, free, strict=True)):
+            return Shortfall(pot, f"other runs have reserved {pot.label}", is_only_reserved=True)
+    return Amount(*granted)
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.4g}" if usd < 1 else f"${usd:,.2f}"
+
+
+def _tokens(tokens: float) -> str:
+    return f"{tokens:,.0f} tokens"
+
+
+async def charge(tx: Tx, run: StoredRun) -> Amount:
+    owed = Amount(run.cost_usd, run.tokens)
+    if not run.cost_usd and run.verdict in _CUT_OFF:
+        owed = Amount(min(run.limit_usd, run.tokens * _USD_PER_UNPRICED_TOKEN), run.tokens)
+    if any(difference := owed.minus(Amount(*run.charged))):
+        change = {"$inc": difference._asdict()}
+        await tx.db["spending"].update_each([({"_id": key}, change) for key in (*run.pots, EVER)], upsert=True)
+    return owed

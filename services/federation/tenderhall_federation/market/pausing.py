@@ -1,0 +1,29 @@
+"""Stopping all work, and starting it again."""
+
+from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
+from tenderhall_federation import accounts, records, roster, settlement
+from tenderhall_federation.market import breaker
+from tenderhall_federation.market.survey import DESK, is_paused
+from tenderhall_federation.store import Tx
+
+
+async def pause(tx: Tx, request: Pause) -> Paused:
+    """Stopped tenders return to the market with no attempt used up."""
+    await tx.db["market"].update(DESK, {"$set": {"paused": True}}, upsert=True)
+    tx.emit("hall.paused", drain=request.drain)
+    tx.notify(accounts.MARKET_TOPIC)
+    states = ["queued"] if request.drain else ["queued", "running"]
+    stopped = await records.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": ["work", "review"]}})
+    for run in stopped:
+        await settlement.withdraw(tx, run, "the hall was paused")
+    return Paused(stopped=[run.tender for run in stopped if run.started])
+
+
+async def resume(tx: Tx, request: Resume) -> Resumed:
+    tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC)
+    if request.agent:
+        return Resumed(agents=await breaker.reset(tx, await roster.known(tx.db, request.agent)))
+    if was_paused := await is_paused(tx.db):
+        await tx.db["market"].update(DESK, {"$set": {"paused": False}})
+        tx.emit("hall.resumed")
+    return Resumed(was_paused=was_paused, accounts=await accounts.resume_all(tx), agents=await breaker.reset(tx, ""))

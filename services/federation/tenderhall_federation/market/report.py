@@ -1,0 +1,64 @@
+"""The hall's own records and spending."""
+
+import math
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.market import LaneRecord, MarketReport, Spending
+from tenderhall_base.wire.roster import Offer
+from tenderhall_federation import roster
+from tenderhall_federation.config import Rules
+from tenderhall_federation.market import budgets, track_record
+from tenderhall_federation.market.budgets import Amount
+from tenderhall_federation.market.estimates import Stages
+from tenderhall_federation.market.survey import survey
+
+
+async def of(db: Database, rules: Rules) -> MarketReport:
+    market = await survey(db)
+    agents = {name: budgets.agent_pot(market.offers.get(name, Offer(name=name))) for name in await roster.names(db)}
+    pots = {"hall": budgets.hall_pot(rules), **agents}
+    spent = await budgets.spent_from(db, [budgets.EVER, *(pot.key for pot in pots.values())])
+    today = []
+    for scope, pot in pots.items():
+        used, held = spent[pot.key], market.reserved.get(pot.key, Amount())
+        if scope == "hall" or any(used) or any(held) or min(pot.limit) < math.inf:
+            today.append(
+                Spending(
+                    scope=scope,
+                    spent_usd=used.usd,
+                    reserved_usd=held.usd,
+                    limit_usd=pot.limit.usd if pot.limit.usd < math.inf else None,
+                    spent_tokens=int(used.tokens),
+                    reserved_tokens=int(held.tokens),
+                    limit_tokens=int(pot.limit.tokens) if pot.limit.tokens < math.inf else None,
+                )
+            )
+    return MarketReport(
+        paused=market.is_paused,
+        paused_agents=market.paused_agents,
+        closed=await db["outcomes"].count({}),
+        spent_usd=spent[budgets.EVER].usd,
+        spent_tokens=int(spent[budgets.EVER].tokens),
+        today=today,
+        records=await _records(db),
+    )
+
+
+async def _records(db: Database) -> list[LaneRecord]:
+    cells: dict[tuple[str, str, str], Stages] = {}
+    for doc in await db["records"].find({}, [("_id", 1)]):
+        stages = cells.setdefault((doc["agent"], doc["model"], doc["lane"]), Stages())
+        stages.add(track_record.tally_in(doc), is_retry=doc["is_retry"])
+    return [
+        LaneRecord(
+            agent=agent,
+            model=model,
+            lane=lane,
+            first_tries=stages.first.tries,
+            first_wins=stages.first.wins,
+            retries=stages.retry.tries,
+            retry_wins=stages.retry.wins,
+            cost_per_run=round(total.usd / total.priced, 6) if (total := stages.first + stages.retry).priced else None,
+        )
+        for (agent, model, lane), stages in cells.items()
+    ]

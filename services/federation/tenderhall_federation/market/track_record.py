@@ -1,0 +1,52 @@
+"""Agents' verified records, by model and lane. Only a check's or a reviewer's verdict enters one."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, fields
+
+from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.wire.runs import Verdict
+from tenderhall_federation.market.estimates import Record, Tally
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx
+
+WINS = (Verdict.PASSED, Verdict.ACCEPTED)
+NO_PROGRESS = (Verdict.NO_CHANGE, Verdict.TAMPERED, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.OVER_LIMIT)
+FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED)
+
+
+def is_failure(run: StoredRun) -> bool:
+    """Running out of a budget that was smaller than the agent's own limit is not its failure."""
+    return run.verdict in FAILURES and not (run.verdict == Verdict.OVER_LIMIT and run.is_rationed)
+
+
+def _tally_of(run: StoredRun) -> Tally:
+    if not run.lane:
+        return Tally()
+    tally = Tally(tries=int(run.verdict in WINS or is_failure(run)), wins=int(run.verdict in WINS))
+    is_cost_known = run.pots and (run.cost_usd or run.verdict not in NO_PROGRESS or not run.tokens)
+    if is_cost_known and (tally.tries or run.verdict == Verdict.REVIEW):
+        tally.priced, tally.usd, tally.tokens = 1, run.cost_usd, run.tokens
+    return tally
+
+
+async def book(tx: Tx, run: StoredRun) -> tuple[float, ...]:
+    tally = _tally_of(run)
+    if (difference := tally - Tally(*run.tallied)) != Tally():
+        cell = {"agent": run.agent, "model": run.model, "lane": run.lane, "is_retry": run.is_retry}
+        change = {"$inc": asdict(difference), "$setOnInsert": cell}
+        await tx.db["records"].update({"_id": json.dumps(list(cell.values()))}, change, upsert=True)
+    return astuple(tally)
+
+
+def tally_in(doc: Doc) -> Tally:
+    return Tally(**{each.name: doc[each.name] for each in fields(Tally)})
+
+
+async def of(db: Database, models: Mapping[str, str]) -> dict[str, Record]:
+    """Each agent's record with the model that it has now."""
+    found = {agent: Record() for agent in models}
+    for doc in await db["records"].find({"agent": {"$in": list(models)}}, [("_id", 1)]):
+        if doc["model"] == models[doc["agent"]]:
+            found[doc["agent"]].add(doc["lane"], tally_in(doc), is_retry=doc["is_retry"])
+    return found

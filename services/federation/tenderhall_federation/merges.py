@@ -1,0 +1,41 @@
+"""Landing accepted work. A runner does it, since only runners reach repositories."""
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.wire.common import HALL, Receipt
+from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.tenders import Merge, Status, TenderSummary
+from tenderhall_federation import board, lifecycle, records, runs, settlement
+from tenderhall_federation.market.survey import survey
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx
+
+
+async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
+    tender = await records.tender(tx.db, tender_id)
+    if tender.status != Status.CLOSED:
+        raise Conflict(f"{tender.id} is {tender.status}; only a closed tender's work can be merged")
+    if not (tender.work and tender.work.commit):
+        raise Conflict(f"{tender.id} has no commit to merge")
+    await records.require_idle(tx.db, tender)
+    market = await survey(tx.db)
+    if market.is_paused or not market.free_slots:
+        raise Conflict("the hall is paused" if market.is_paused else "no runner is present to do the merge")
+    await runs.queue(tx, tender.id, HALL, "merge", branch=merge.into or tender.base)
+    await lifecycle.change(tx, tender)
+    return Receipt(status="merging", id=tender.id)
+
+
+async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
+    """Work that no longer fits is done again on the branch as it is now. That is nobody's failure."""
+    if verdict == Verdict.MERGED:
+        await lifecycle.change(tx, tender, merged=findings.commit)
+        tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit)
+        await board.announce(
+            tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
+        )
+    elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
+        attempts = max(tender.attempts, tender.failures + 1)
+        revived = await settlement.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
+        await settlement.release(tx, revived, findings.reason, run.id)
+    else:
+        await lifecycle.change(tx, tender)

@@ -1,0 +1,90 @@
+"""New tenders, and sub-tenders within what their parents allow."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
+from tenderhall_federation import lifecycle, records, roster
+from tenderhall_federation.market import awarding, budgets
+from tenderhall_federation.schema import NO_DEADLINE
+from tenderhall_federation.store import Tx
+
+MAX_CHILDREN = 20
+
+
+async def mint(tx: Tx, new: NewTender) -> Receipt:
+    if (new.repo or new.check) and not tx.caller.is_operator:
+        raise Forbidden("only the operator may name a repository or a check command")
+    require_fair_priority(tx, new.priority)
+    if tx.caller.tender and new.parent.upper() not in ("", tx.caller.tender):
+        raise Forbidden(f"a run on {tx.caller.tender} mints only sub-tenders of that tender")
+    parent, inherited = None, {}
+    if parent_id := tx.caller.tender or new.parent:
+        parent = await records.summary(tx.db, parent_id)
+        if not tx.caller.tender:
+            tx.caller.must_be(parent.holder, f"mint sub-tenders of {parent.id}")
+        if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
+            raise Conflict(problem)
+        inherited = _inherited(new, parent)
+    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, **inherited)
+    return Receipt(status="minted", id=tender.id)
+
+
+def require_fair_priority(tx: Tx, priority: int | None) -> None:
+    if priority and priority > 0 and not tx.caller.is_operator:
+        raise Forbidden("only the operator may put a tender ahead of others")
+
+
+async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, tokens: int | None = None) -> str:
+    if parent.status not in lifecycle.OPEN:
+        return f"{parent.id} is {parent.status}, so it takes no more sub-tenders"
+    if len(parent.ancestors) >= tx.rules.max_depth:
+        return f"sub-tenders go at most {tx.rules.max_depth} deep, and {parent.id} is at that depth"
+    if len(parent.children) >= MAX_CHILDREN:
+        return f"{parent.id} has {MAX_CHILDREN} sub-tenders, which is the most"
+    room = await budgets.room_in(tx.db, await budgets.inherited_pots(tx.db, tx.rules, [*parent.ancestors, parent.id]))
+    if room.usd <= 0 or room.usd < (usd or 0):
+        return f"{parent.id} has only ${max(room.usd, 0):g} left for sub-tenders"
+    if room.tokens <= 0 or room.tokens < (tokens or 0):
+        return f"{parent.id} has only {max(room.tokens, 0):,.0f} tokens left for sub-tenders"
+    return ""
+
+
+def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
+    terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
+    if not new.repo:
+        terms |= {"repo": parent.repo, "base": parent.base, "protect": parent.protect}
+        terms |= {"check": new.check or (parent.check if new.inherit_check else "")}
+    return terms
+
+
+async def create(tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, **terms: Any) -> TenderSummary:
+    now = datetime.now(UTC)
+    deadlines = [new.deadline and timestamp(new.deadline), parent and parent.deadline]
+    fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check"}) | {
+        "created_by": by,
+        "lane": new.lane or DEFAULT_LANE,
+        "agent": new.agent and await roster.known(tx.db, new.agent),
+        "after": [(await records.summary(tx.db, earlier)).id for earlier in dict.fromkeys(new.after)],
+        "deadline": min((each for each in deadlines if isinstance(each, str)), default=None),
+        "bids_close": timestamp(now + timedelta(seconds=new.bid_seconds)) if new.bid_seconds else None,
+        **terms,
+    }
+    if parent:
+        fields["ancestors"], fields["approved"] = [*parent.ancestors, parent.id], parent.approved
+        fields["priority"] = new.priority or parent.priority
+    number = await tx.next_number("tenders")
+    tender = TenderSummary(
+        **fields, id=f"TENDER-{number}", status=Status.MINTED, created=timestamp(now), updated=timestamp(now)
+    )
+    stored = {"_id": tender.id, "number": number, "due": tender.deadline or NO_DEADLINE, **tender.model_dump()}
+    await tx.db["tenders"].insert(stored)
+    tx.emit("tender.minted", tender=tender.id, **tender.model_dump(exclude={"id"}))
+    if parent:
+        await lifecycle.change(tx, parent, children=[*parent.children, tender.id])
+    await awarding.assign(tx, tender)
+    return tender

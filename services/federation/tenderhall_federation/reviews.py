@@ -1,0 +1,112 @@
+"""Judging work that no check settles: by the lane's reviewer agent, the tender's poster or the operator."""
+
+from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.text import clip
+from tenderhall_base.wire.common import MAX_TEXT, Receipt
+from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
+from tenderhall_federation import inbox, ledger, lifecycle, records, runs, settlement
+from tenderhall_federation.market import awarding, bidding, breaker
+from tenderhall_federation.market.survey import survey
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx
+
+
+async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
+    has_reviewer = bool((await survey(tx.db)).reviewers(tender.lane, tender.holder))
+    await assign(tx, await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer))
+
+
+async def assign(tx: Tx, tender: TenderSummary) -> None:
+    """A review is paid from the tender's budget, like the work."""
+    if not tender.reviewing or await records.live_run(tx.db, tender.id):
+        return None
+    market = await survey(tx.db)
+    reviewers = market.reviewers(tender.lane, tender.holder)
+    if market.is_paused or not market.offers:  # with no runner, the hall is restarting
+        return None
+    if not reviewers:
+        return await hand_to_a_person(tx, tender, f"lane {tender.lane} has no reviewer other than the worker")
+    found = await bidding.entrants(tx.db, tx.rules, market, tender, reviewers, [])
+    if reviewer := next((entrant for entrant in found if not entrant.obstacle), None):
+        await awarding.reserve(tx, tender, reviewer, "review")
+        await lifecycle.change(tx, tender, note=f"{reviewer.name} is reviewing it")
+    elif (obstacle := bidding.in_the_way(found)) and obstacle.ending:
+        await hand_to_a_person(tx, tender, f"no review can be paid for: {obstacle.reason}")
+    elif obstacle and (note := f"its review is {obstacle.note}") != tender.note:
+        await lifecycle.change(tx, tender, note=note)
+    return None
+
+
+async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+    """Only a clear verdict counts. Silence, doubt or a crash never accepts work."""
+    if findings.decision == "accept":
+        await _accept(tx, tender, run.agent, findings.report.strip())
+    elif findings.decision == "reject":
+        await _reject(tx, tender, run.agent, Rejection(reason=findings.report.strip()))
+    else:
+        await hand_to_a_person(tx, tender, f"{run.agent} did not decide. {findings.reason} {findings.report}".strip())
+
+
+async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    await lifecycle.change(tx, tender, reviewing=False, note=reason)
+    tx.emit("review.escalated", tender=tender.id, reason=reason)
+    advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
+    await inbox.alert_operator(tx, f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
+
+
+async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
+    tender = await _for_review(tx, await records.summary(tx.db, tender_id))
+    await _accept(tx, tender, tx.caller.name, remark.reason)
+    return Receipt(status="closed", id=tender.id)
+
+
+async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
+    """The operator may also reject closed work. Its credit is taken back, and it counts against the agent."""
+    tender = await records.summary(tx.db, tender_id)
+    if tender.status == Status.CLOSED and tx.caller.is_operator:
+        await records.require_idle(tx.db, tender)
+        await ledger.reverse(tx, tender)
+        reason = _heading("Rejected", tx.caller.name, rejection.reason)
+        tender = await settlement.revive(tx, tender, reason, reversals=tender.reversals + 1)
+    else:
+        await _for_review(tx, tender)
+    await _reject(tx, tender, tx.caller.name, rejection)
+    return Receipt(status="rejected", id=tender.id)
+
+
+async def _for_review(tx: Tx, tender: TenderSummary) -> TenderSummary:
+    tx.caller.must_manage(tender, "review")
+    if tender.status != Status.REVIEW:
+        raise Conflict(f"{tender.id} is {tender.status}, not in review")
+    if not tx.caller.is_operator and tx.caller.name == tender.holder:
+        raise Forbidden("nobody may review their own work")
+    await runs.stop(tx, tender.id, f"{tx.caller.name} reviewed it first")
+    return tender
+
+
+def _heading(verdict: str, by: str, reason: str) -> str:
+    return f"{verdict} by {by}" + (f": {reason}" if reason else ".")
+
+
+async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str) -> None:
+    heading = _heading("Accepted", by, reason)
+    run = await judge_work(tx, tender, Verdict.ACCEPTED, by, heading)
+    await settlement.close(tx, tender, clip(f"{heading}\n\n{tender.evidence}", MAX_TEXT), run)
+
+
+async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection) -> None:
+    heading = _heading("Rejected", by, rejection.reason)
+    run = await judge_work(tx, tender, Verdict.REJECTED, by, heading)
+    await settlement.count_failure(tx, tender, heading, run, retry=rejection.retry)
+
+
+async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str) -> str:
+    """The id of the run that did the work, if it was done in one."""
+    work = (await records.with_runs(tx.db, tender)).work
+    if work is None or work.agent != tender.holder:
+        return ""
+    judged = await runs.revise(tx, work.id, {"$set": {"verdict": verdict, "reason": clip(reason, MAX_TEXT)}})
+    tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by)
+    await breaker.observe(tx, judged)
+    return work.id

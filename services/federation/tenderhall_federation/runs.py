@@ -1,0 +1,66 @@
+"""Starting and ending a run's record. Its cost and verdict are booked in the same transaction."""
+
+import secrets
+from typing import Any
+
+from tenderhall_base.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_federation import records
+from tenderhall_federation.accounts import MARKET_TOPIC
+from tenderhall_federation.market import breaker, budgets, track_record
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.schema import NEW_STAMP
+from tenderhall_federation.store import Tx, from_now
+
+
+def as_attempt_at(tender: TenderSummary) -> dict[str, Any]:
+    """The fields that make a run count towards its agent's record. Answering mail does not."""
+    return {"lane": "" if tender.answers else tender.lane.casefold(), "is_retry": tender.failures > 0}
+
+
+async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any) -> StoredRun:
+    new = StoredRun(**fields, id=secrets.token_hex(6), tender=tender_id, agent=agent, kind=kind, state="queued")
+    await tx.db["runs"].insert({"_id": new.id, **new.model_dump(), "live": True, "stamp": NEW_STAMP})
+    tx.notify(records.QUEUE_TOPIC)
+    return new
+
+
+async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
+    """The run is taken back unless it is renewed or ended within `seconds`."""
+    attempts = await tx.db["runs"].count({"tender": run.tender, "kind": {"$nin": ["review", "merge"]}})
+    fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
+    taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
+    started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
+    told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens"}
+    if not run.started:  # external work starts again as its check
+        tx.emit("run.started", **started.model_dump(include=told))
+    return started
+
+
+async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings) -> None:
+    """A run that never started leaves no record."""
+    tx.notify(MARKET_TOPIC)  # its slot and what was reserved for it are free
+    if not run.started:
+        await tx.db["runs"].delete({"_id": run.id})
+        return
+    ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
+    ended = await revise(tx, run.id, {"$set": ending})
+    tx.emit("run.ended", **ended.model_dump(include=set(Run.model_fields)))
+    tx.notify(records.run_topic(run.id))
+    await breaker.observe(tx, ended)
+
+
+async def stop(tx: Tx, tender_id: str, reason: str) -> None:
+    if run := await records.live_run(tx.db, tender_id):
+        await end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
+
+
+async def revise(tx: Tx, run_id: str, change: Doc) -> StoredRun:
+    """Changes a run's cost or verdict, and with it the budgets and the record."""
+    run = StoredRun.model_validate(await tx.db["runs"].update({"_id": run_id}, change))
+    if run.state == "ended":
+        booked = {"charged": await budgets.charge(tx, run), "tallied": await track_record.book(tx, run)}
+        await tx.db["runs"].update({"_id": run_id}, {"$set": booked})
+    return run

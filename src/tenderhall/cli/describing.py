@@ -1,0 +1,95 @@
+"""A tender in words: its terms, its bids, its runs, and what the reader can do next."""
+
+import textwrap
+
+from tenderhall_base.text import clip, headline
+from tenderhall_base.wire.market import Bid
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import Status, Tender
+
+
+def opening(tender: Tender, run: Run) -> list[str]:
+    """A heading, and why the agent got the work."""
+    if run.kind == "merge":
+        return ["Merge"]
+    what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
+    return [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
+
+
+def ending(run: Run) -> list[str]:
+    lines = [f"{run.verdict or run.state}: {run.reason}".removesuffix(": ")]
+    if run.tokens or run.cost_usd:
+        lines.append(f"cost: ${run.cost_usd:.4f}, {run.tokens} tokens")
+    for denial in run.denials:
+        lines += [f"denied: {denial.tool} {headline(denial.input)}", f"  to allow it: {denial.remedy}"]
+    return lines
+
+
+def conclusion(tender: Tender) -> str:
+    """The state of the tender, and what the reader can do about it."""
+    lines = [
+        f"{tender.id} is {'in ' * (tender.status == Status.REVIEW)}{tender.status}"
+        + (f": {tender.note}" if tender.note else ".")
+    ]
+    work = tender.work
+    if tender.merged:
+        lines.append(f"Its work was merged at {tender.merged[:12]} in {tender.repo}")
+    elif work and work.commit and tender.status in (Status.CLOSED, Status.REVIEW):
+        lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
+        lines.append(f"  git diff {work.base[:10]} {work.branch}")
+        if tender.status == Status.CLOSED:
+            lines.append(f"To land it: tenderhall tender merge {tender.id}")
+    if files := next((run.files for run in reversed(tender.runs) if run.is_attempt), None):
+        lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
+    if tender.children:
+        lines.append(f"Its sub-tenders: {', '.join(tender.children)}")
+    if tender.status == Status.REVIEW:
+        lines.append(
+            f'Next: tenderhall tender accept {tender.id}, or tenderhall tender reject {tender.id} --reason "..."'
+        )
+    if tender.waiting == "approval":
+        lines.append(f"Next: tenderhall tender approve {tender.id}")
+    elif tender.status in (Status.BLOCKED, Status.FAILED):
+        lines.append(f'To try again: tenderhall dispatch {tender.id} --note "..."')
+    return "\n".join(lines)
+
+
+def _bid(bid: Bid) -> str:
+    cost = "cost unknown" if bid.cost_usd is None else f"${bid.cost_usd:.3g}"
+    standing = f"score {bid.score:.3g}" if bid.score is not None else bid.passed_over
+    facts = [f"chance {bid.chance:.0%}", cost, f"{bid.tries} run(s)", standing, bid.plan and f"plan: {bid.plan}"]
+    return f"bid: {bid.agent}: {', '.join(filter(None, facts))}"
+
+
+def description(tender: Tender) -> str:
+    facts = {
+        "lane": tender.lane,
+        "holder": tender.holder,
+        "repo": tender.repo and f"{tender.repo} ({tender.base or 'HEAD'})",
+        "check": tender.check,
+        "protect": ", ".join(tender.protect),
+        "after": ", ".join(tender.after),
+        "part of": ", ".join(tender.ancestors[-1:]),
+        "policy": tender.policy,
+        "priority": tender.priority,
+        "deadline": tender.deadline and f"{tender.deadline[:16].replace('T', ' ')} UTC",
+        "failures": f"{tender.failures} of {tender.attempts} allowed",
+        "cost": f"${tender.cost_usd:.4f}" + (f" of ${tender.budget_usd:g}" if tender.budget_usd else ""),
+        "tokens": tender.budget_tokens and f"{sum(run.tokens for run in tender.runs):,} of {tender.budget_tokens:,}",
+        "acceptance": tender.acceptance,
+    }
+    lines = [f"{tender.id}: {tender.title}", *(f"  {name:<11}{value}" for name, value in facts.items() if value)]
+    lines += [f"  open bid   {bid.agent}, at most ${bid.price_usd:g}: {bid.plan}" for bid in tender.bids]
+    if tender.body:
+        lines += ["", tender.body]
+    for run in tender.runs:
+        heading, *details = opening(tender, run)
+        details += [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
+        details += [*ending(run), run.branch and f"branch: {run.branch}"]
+        details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
+        for label, text in (("check output", clip(run.check_output, 2_000)), ("report", run.report)):
+            details.append(text.strip() and f"{label}:\n{textwrap.indent(text.rstrip(), '  ')}")
+        lines += ["", heading, textwrap.indent("\n".join(filter(None, details)), "  ")]
+    if tender.evidence and not any(run.state == "ended" for run in tender.runs):
+        lines += ["", tender.evidence]
+    return "\n".join([*lines, "", conclusion(tender)])

@@ -1,0 +1,61 @@
+"""The operator's decisions on a tender: `approve`, `accept`, `reject`, `cancel` and `merge`."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import tenderhall
+from tenderhall.cli.arguments import Reason, TenderId, conclude
+from tenderhall.cli.output import AsJson, tell
+
+commands = typer.Typer()
+
+
+@commands.command()
+def approve(tender_id: TenderId, as_json: AsJson = False) -> None:
+    """Let a tender spend more than the approval threshold."""
+    conclude(tenderhall.Client().approve(tender_id), as_json)
+
+
+@commands.command()
+def accept(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) -> None:
+    """Close a tender that is in review, and pay for it."""
+    conclude(tenderhall.Client().accept(tender_id, reason), as_json)
+
+
+@commands.command()
+def reject(
+    tender_id: TenderId,
+    reason: Annotated[str, Option(help="The next attempt is told this.")] = "",
+    retry: Annotated[bool, Option(help="Try it again while attempts remain.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Turn down work that is in review, or closed. It counts against the agent, and any credit is taken back."""
+    hall = tenderhall.Client()
+    merged = hall.tender(tender_id).merged
+    conclude(hall.reject(tender_id, reason, retry=retry), as_json)
+    if merged:
+        tell(f"The rejected work was merged at {merged[:12]}, and stays there until you revert it.")
+
+
+@commands.command()
+def cancel(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) -> None:
+    """Cancel a tender with its sub-tenders, and stop their runs."""
+    conclude(tenderhall.Client().cancel(tender_id, reason), as_json)
+
+
+@commands.command()
+def merge(
+    tender_id: TenderId,
+    into: Annotated[str, Option(metavar="BRANCH", help="By default, the branch that the work started from.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Land a closed tender's work, if its check passes on the merged result. A conflict becomes a new attempt."""
+    from tenderhall.cli.following import Follower
+
+    hall = tenderhall.Client()
+    earlier = hall.tender(tender_id).runs
+    tender = Follower(hall, hall.merge(tender_id, into=into).id, skip=earlier).until_settled()
+    conclude(tender, as_json)
+    raise typer.Exit(0 if tender.runs[len(earlier)].verdict == "merged" else 1)

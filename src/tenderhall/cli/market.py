@@ -1,0 +1,112 @@
+"""`tenderhall market ...`, `pause` and `resume`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli.arguments import PolicyName
+from tenderhall.cli.output import AsJson, show, show_json, show_table
+from tenderhall_base.errors import Invalid
+
+commands = typer.Typer(help="See what the market has learnt and spent, or replay it on a table.", no_args_is_help=True)
+top_level = typer.Typer()
+
+
+def _share(wins: int, tries: int) -> str:
+    return f"{wins} of {tries} ({wins / tries:.0%})" if tries else ""
+
+
+@commands.command()
+def report(as_json: AsJson = False) -> None:
+    """Show each agent's verified record, and what the hall has spent."""
+    now = tenderhall.Client().market()
+    if as_json:
+        return show_json(now)
+    if now.records:
+        show_table(
+            ["agent", "model", "lane", "first tries", "retries", "cost per run"],
+            (
+                [
+                    *(row.agent, row.model, row.lane),
+                    *(_share(row.first_wins, row.first_tries), _share(row.retry_wins, row.retries)),
+                    "" if row.cost_per_run is None else f"${row.cost_per_run:.4f}",
+                ]
+                for row in now.records
+            ),
+        )
+    else:
+        show("No work has been verified yet.")
+    show()
+    show_table(
+        ["today (UTC)", "spent", "reserved", "limit", "tokens", "reserved", "limit"],
+        (
+            [
+                *(row.scope, f"${row.spent_usd:.4f}", f"${row.reserved_usd:.2f}"),
+                "none" if row.limit_usd is None else f"${row.limit_usd:g}",
+                *(f"{row.spent_tokens:,}", f"{row.reserved_tokens:,}"),
+                "none" if row.limit_tokens is None else f"{row.limit_tokens:,}",
+            ]
+            for row in now.today
+        ),
+    )
+    each = f", ${now.spent_usd / now.closed:.4f} each" if now.closed else ""
+    show(f"\nIn all: ${now.spent_usd:.4f} and {now.spent_tokens:,} tokens for {now.closed} closed tender(s){each}.")
+    for paused in ["The hall"] * now.paused + now.paused_agents:
+        show(f"{paused} is paused.")
+    return None
+
+
+@commands.command()
+def replay(
+    file: Annotated[Path, Argument(help="A CSV file of task_id,lane,model,resolved,cost_usd.")],
+    attempts: Annotated[int, Option(min=1, max=20, help="For each task.")] = 3,
+    orders: Annotated[int, Option(min=1, help="How many shuffles of the tasks to average over.")] = 20,
+    policy: Annotated[PolicyName, Option(case_sensitive=False)] = "balanced",
+    false_pass: Annotated[float, Option(metavar="RATE", help="The share of bad work that the checker passes.")] = 0,
+    seed: int = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run the award policy over known results, from no history. It needs no hall."""
+    from tenderhall.results_table import read_tasks
+    from tenderhall_federation.market.replay import replay as play
+
+    if not 0 <= false_pass <= 1:
+        raise Invalid("--false-pass must be a share from 0 to 1, such as 0.1")
+    found = play(read_tasks(file), policy=policy, attempts=attempts, orders=orders, false_pass=false_pass, seed=seed)
+    if as_json:
+        return show_json(found)
+    rows = {
+        f"market ({policy})": found,
+        f"best single ({found.best_single.agent})": found.best_single,
+        f"cheapest ({found.cheapest.agent})": found.cheapest,
+        "random, with retries": found.random,
+    }
+    show_table(
+        ["", "solved", "cost per task"],
+        ([name, f"{row.solved:.1%}", f"${row.cost_per_task:.3f}"] for name, row in rows.items()),
+    )
+    show(f"\n{found.tasks} tasks, {found.agents} agents, up to {attempts} attempts, mean of {orders} orders.")
+    show(f"Some agent solved {found.ceiling:.1%}. The market made {found.attempts_per_task:.2f} attempts a task.")
+    if false_pass:
+        show(f"The checker passed bad work on {found.wrongly_passed:.1%} of the tasks, which count as unsolved.")
+    if found.unknown_costs:
+        show(f"{found.unknown_costs} unknown costs were charged at the agent's mean in that lane.")
+    return None
+
+
+@top_level.command()
+def pause(drain: Annotated[bool, Option("--drain", help="Let the runs that have started finish.")] = False) -> None:
+    """Stop all work, also across a restart. Stopped tenders keep their attempts, and wait for `resume`."""
+    stopped = tenderhall.Client().pause(drain=drain).stopped
+    show("The hall is paused." + f" Stopped the runs of {', '.join(stopped)}." * bool(stopped))
+
+
+@top_level.command()
+def resume(agent: Annotated[str, Argument(help="Only reset this agent's breaker.")] = "") -> None:
+    """End the hall's pause, reset every breaker, and try parked accounts again now."""
+    resumed = tenderhall.Client().resume(agent)
+    names = ["the hall"] * resumed.was_paused + resumed.agents + resumed.accounts
+    show(f"Resumed {', '.join(names)}." if names else "Nothing was paused or parked.")

@@ -1,0 +1,194 @@
+"""Commands that set work going: `tender new` and `edit`, `dispatch` and `demo`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli.arguments import After, AwardPolicy, Budget, Deadline, TenderId, TokenBudget, conclude, full_id
+from tenderhall.cli.output import AsJson, show, show_json, tell
+from tenderhall_base.errors import Invalid
+
+if TYPE_CHECKING:
+    from tenderhall import Client
+
+commands = typer.Typer()
+top_level = typer.Typer()
+
+_TENDER_ID = re.compile(r"TENDER-\d+", re.IGNORECASE)
+
+
+@commands.command()
+def new(
+    title: str,
+    body: Annotated[str, Option(help="The task in full.")] = "",
+    lane: Annotated[str, Option(help="Which agents it is for.")] = "general",
+    acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
+    repo: Annotated[Path | None, Option(help="A git repository. Work starts from its current branch.")] = None,
+    check: Annotated[str, Option(metavar="CMD", help="A shell command that must exit with 0.")] = "",
+    protect: Annotated[list[str] | None, Option(metavar="GLOB", help="Replaces the default protected paths.")] = None,
+    agent: Annotated[str, Option(metavar="NAME", help="Only this agent may do it.")] = "",
+    attempts: Annotated[int, Option(help="How many attempts may fail.")] = 3,
+    budget: Budget = None,
+    budget_tokens: TokenBudget = None,
+    after: After = None,
+    policy: AwardPolicy = None,
+    priority: Annotated[int, Option(help="From -100 to 100; higher goes first.")] = 0,
+    deadline: Deadline = None,
+    review: Annotated[bool, Option("--review", help="Have it reviewed even if its check passes.")] = False,
+    bid_seconds: Annotated[float, Option(help="Give external agents this long to bid.")] = 0,
+    manual: Annotated[bool, Option("--manual", help="Leave it for a claim or a dispatch.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Follow the work, and exit with 0 only if it closes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Post a tender and have an agent do it."""
+    from tenderhall.cli.following import Follower
+
+    hall = tenderhall.Client()
+    repo = repo and repo.expanduser().resolve()
+    if check and not repo:
+        tell("There is no --repo, so the agent and the check start in an empty folder.")
+    tender = hall.mint(
+        title,
+        body=body,
+        lane=lane,
+        acceptance=acceptance,
+        repo=repo,
+        base=_inspect(repo, check, protect or []) if repo else "",
+        check=check,
+        protect=protect or [],
+        agent=agent,
+        attempts=attempts,
+        budget_usd=budget,
+        after=[full_id(earlier) for earlier in after or []],
+        budget_tokens=budget_tokens,
+        policy=policy,
+        priority=priority,
+        deadline=deadline,
+        review=review,
+        bid_seconds=bid_seconds,
+        auto=not manual,
+    )
+    if not wait:
+        return conclude(tender, as_json)
+    tell(f"Minted {tender.id}: {tender.title}")
+    tender = Follower(hall, tender.id).until_settled()
+    if tender.work and tender.status == "review" and not as_json:
+        show(tender.work.report.strip() + "\n")
+    conclude(tender, as_json)
+    raise typer.Exit(0 if tender.status == "closed" else 1)
+
+
+def _inspect(repo: Path, check: str, protect: list[str]) -> str:
+    """Say now what would otherwise cost an attempt to find out. Returns the branch to start from."""
+    from tenderhall import settings
+    from tenderhall_agents.workspaces.checkout import protection_for
+    from tenderhall_agents.workspaces.git import Repository
+
+    repository = Repository(repo, settings.load().environment)
+    base = repository.checked_out()
+    if protected := protection_for(
+        repository, repository.files(repository.commit(base)), check, protect, ""
+    ).describe():
+        tell(f"Protected from the agent: {protected}" + ("" if protect else " (--protect chooses others)"))
+    if loose := repository.modified() + repository.untracked():
+        tell(f"Not committed, so the agent will not see it: {', '.join(loose[:5])}{', ...' * (len(loose) > 5)}")
+    return base
+
+
+@commands.command()
+def edit(
+    tender_id: TenderId,
+    priority: Annotated[int | None, Option(help="From -100 to 100; higher goes first.")] = None,
+    deadline: Deadline = None,
+    policy: AwardPolicy = None,
+    budget: Budget = None,
+    budget_tokens: TokenBudget = None,
+    after: Annotated[
+        list[str] | None, Option(metavar="ID", help="Replaces what it comes after; '' for nothing.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change the terms of a tender that is not finished."""
+    tender = tenderhall.Client().amend(
+        tender_id,
+        priority=priority,
+        deadline=deadline,
+        policy=policy,
+        budget_usd=budget,
+        budget_tokens=budget_tokens,
+        after=[full_id(earlier) for earlier in after if earlier] if after else None,
+    )
+    conclude(tender, as_json)
+
+
+def _require_runnable(hall: "Client", name: str) -> None:
+    """A tender would wait for the agent without end. An unknown name is left to federation, which suggests others."""
+    for agent in hall.roster().agents:
+        if agent.name == name.lower() and not agent.enabled:
+            raise Invalid(f"no runner can start {agent.name}: it is {agent.state}. {agent.problem}".strip())
+
+
+@top_level.command()
+def dispatch(
+    words: Annotated[list[str], Argument(metavar="AGENT PROMPT | [AGENT] TENDER-n")],
+    note: Annotated[str, Option(help="Added to the tender's prompt; answers a blocked agent.")] = "",
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a prompt or a waiting, blocked or failed tender now. Exits with 0 if the work passed or awaits review."""
+    from tenderhall.cli.describing import conclusion
+    from tenderhall.cli.following import Follower
+    from tenderhall_base.wire.tenders import title_and_body
+
+    *named, work = words
+    is_tender = _TENDER_ID.fullmatch(work)
+    if len(named) > 1 or not (named or is_tender):
+        raise Invalid('give AGENT "prompt" (in quotes), or TENDER-n, or AGENT TENDER-n')
+    hall, agent = tenderhall.Client(), "".join(named)
+    if is_tender:
+        tender = hall.dispatch(work, agent=agent, note=note, budget_usd=budget)
+        earlier_runs = [run for run in tender.runs if run.state == "ended" and run.ended < tender.updated]
+    else:
+        _require_runnable(hall, agent)
+        title, body = title_and_body(f"{work}\n\n{note}")
+        tender, earlier_runs = hall.mint(title, body=body, agent=agent, attempts=1, budget_usd=budget, auto=True), []
+    tender = Follower(hall, tender.id, skip=earlier_runs).until_settled()
+    if as_json:
+        show_json(tender)
+    else:
+        show(next((run.report.rstrip() for run in reversed(tender.runs) if run.is_attempt), ""))
+        tell(conclusion(tender))
+    raise typer.Exit(0 if tender.status in ("closed", "review") else 1)
+
+
+@top_level.command()
+def demo(agent: Annotated[str, Argument(help="A real agent, which may spend up to $1.")] = "") -> None:
+    """Fix a failing test in a scratch repository. With no agent, scripted ones do it and nothing is spent."""
+    from contextlib import nullcontext
+
+    from tenderhall import settings
+    from tenderhall.cli.following import Follower
+    from tenderhall.demo import stage
+    from tenderhall.locating import own_hall
+
+    loaded = settings.load()
+    location = own_hall(loaded.home)
+    hall = tenderhall.Client(location.federation_url, location.token)
+    if agent:
+        _require_runnable(hall, agent)
+    else:
+        tell("The demo's agents are scripted: no model runs and nothing is spent. All the rest is real.")
+    with nullcontext() if agent else stage.scripted_agents(loaded.home):
+        tender = stage.mint(hall, stage.scratch_repository(loaded), agent)
+        tell(f"Minted {tender.id}: {tender.title}")
+        try:
+            tender = Follower(hall, tender.id).until_settled()
+        except KeyboardInterrupt:
+            hall.cancel(tender.id, "the demo was interrupted")  # or a real agent would take it over
+            raise
+    conclude(tender, as_json=False)
+    raise typer.Exit(0 if tender.status == "closed" else 1)
