@@ -77,7 +77,7 @@ class Job:
             check.require_runnable()
         store = Store(self.folder, tender, run, self._config.environment) if tender.repo else None
         if run.kind == "merge" and store:
-            judgement, self._found = land(store, tender, run.branch, check)
+            judgement, self._found = land(store, tender, self._lease.earlier, run.branch, check)
             return judgement
         if run.kind == "review":
             return self._review(store)

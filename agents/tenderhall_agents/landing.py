@@ -1,5 +1,6 @@
 """Merging accepted work into the user's branch: only if the check passes on the result, and only by moving forward."""
 
+import contextlib
 import threading
 from functools import partial
 
@@ -10,15 +11,17 @@ from tenderhall_agents.workspaces.store import MergeConflict, Store
 from tenderhall_agents.workspaces.work import Copy
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
-from tenderhall_base.wire.runs import Findings, Verdict
-from tenderhall_base.wire.tenders import Tender
+from tenderhall_base.wire.runs import Findings, Run, Verdict
+from tenderhall_base.wire.tenders import Status, Tender
 
 _TRIES = 3
 # Side by side, each merge would make the others check again.
 _one_at_a_time = threading.Lock()
 
 
-def land(store: Store, tender: Tender, into: str, check: Check | None) -> tuple[Judgement, Findings]:
+def land(
+    store: Store, tender: Tender, earlier: list[Tender], into: str, check: Check | None
+) -> tuple[Judgement, Findings]:
     assert tender.work is not None
     repository = store.repository
     branch = into or repository.checked_out()
@@ -30,6 +33,7 @@ def land(store: Store, tender: Tender, into: str, check: Check | None) -> tuple[
             if store.contains(tip, work):
                 found.commit = tip
                 return Judgement(Verdict.MERGED, f"{branch} has the work already."), found
+            _require_only_accepted_work(store, tender.work, earlier, branch, tip)
             try:
                 merged = store.merge(tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
             except MergeConflict as files:
@@ -46,6 +50,22 @@ def land(store: Store, tender: Tender, into: str, check: Check | None) -> tuple[
                     Verdict.MERGED, f"{branch} is now at {merged[:12]}.", result.output if result else ""
                 ), found
     raise Invalid(f"{branch} moved during each of {_TRIES} checks, so nothing was merged; try again")
+
+
+def _require_only_accepted_work(store: Store, work: Run, earlier: list[Tender], branch: str, tip: str) -> None:
+    """The merge would also land whatever the work was built on."""
+    strays = store.commits_between(tip, work.base)
+    for before in earlier:
+        if strays and before.status == Status.CLOSED and before.work and before.work.commit:
+            with contextlib.suppress(GitFailed):  # it is in another repository
+                accepted = store.commits_between(before.work.base, before.work.commit)
+                strays = {commit: subject for commit, subject in strays.items() if commit not in accepted}
+    if strays:
+        listed = "; ".join(f"{commit[:10]} {headline(subject, 60)}" for commit, subject in list(strays.items())[:5])
+        raise Invalid(
+            f"nothing was merged: the work builds on {len(strays)} commit(s) that are neither in {branch} nor accepted"
+            f" ({listed}). Name another branch with --into, or merge {work.branch} by hand"
+        )
 
 
 def _tip(store: Store, branch: str) -> str:

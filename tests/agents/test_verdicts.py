@@ -193,8 +193,8 @@ def test_an_agent_sees_only_allowlisted_variables_and_a_check_has_a_time_limit(n
         SHARED="b",
         FOR_ALL="c",
         RUN_ENV="FOR_ALL",
-        ANTHROPIC_API_KEY="dummy",
-        CHECK_TIMEOUT="1",  # pragma: allowlist secret
+        ANTHROPIC_API_KEY="dummy",  # pragma: allowlist secret
+        CHECK_TIMEOUT="1",
     ).up()
     agent = hall.add_agent("env")
     hall.agents.change(agent, {"env": ["SHARED"]})

@@ -123,3 +123,15 @@ def test_requests_from_outside_wake_an_agent_only_so_often(hall):
     for _ in range(6):
         nag.send(agent, "well?", request=True)
     assert len(settled_wakes(hall, agent)) == 2
+
+
+@pytest.mark.parametrize("command", ["echo hush; echo hush >&2; exit 1", "echo 'BLOCKED: hush'", "touch file"])
+def test_a_wake_that_goes_wrong_answers_nothing_and_stays_private(hall, command):
+    agent, (name, asker), start = hall.add_agent(command), hall.outsider(), hall.client.events().head
+    request = asker.send(agent, "well?", request=True)
+    [wake] = settled_wakes(hall, agent)
+    assert (
+        "hush" not in hall.client.events(after=start).model_dump_json() + hall.client.tender(wake.id).model_dump_json()
+    )
+    assert unread(hall, name) == []
+    eventually(lambda: hall.alerts(f"request {request.id} within"))

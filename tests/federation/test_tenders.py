@@ -16,7 +16,7 @@ def test_a_closed_tender_stays_closed(hall):
         client.claim(tender.id, unique())
     assert hall.http.post(f"/tenders/{tender.id}/close", json={"evidence": " "}).status_code == 422
     client.close_tender(tender.id, "e")
-    for action in ("claim", "award", "close", "accept", "cancel", "dispatch", "amend", "approve"):
+    for action in ("claim", "award", "close", "accept", "cancel", "dispatch", "approve"):
         assert hall.http.post(f"/tenders/{tender.id}/{action}", json={"agent": "x", "evidence": "e"}).status_code == 409
     assert len(hall.credits(tender.id)) == 1
 

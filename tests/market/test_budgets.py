@@ -109,3 +109,18 @@ def test_spending_above_the_threshold_waits_for_the_operator(new_hall):
     hall.cli("tender", "approve", tender.id)
     assert len(hall.client.wait(tender.id, timeout=60).runs) == 1
     assert poster.dispatch(tender.id, budget_usd=30).waiting == "approval"
+
+
+def test_a_cancelled_run_is_charged_what_it_had_reported(hall, tmp_path):
+    agent = hall.add_paid_agent(f"touch '{tmp_path}/started'; sleep 600", 0.9)
+    tender = hall.client.mint("t", agent=agent, auto=True)
+    eventually((tmp_path / "started").exists)
+    hall.client.cancel(tender.id)
+    eventually(lambda: [row.spent_usd for row in hall.client.market().today if row.scope == agent] == [0.9])
+
+
+def test_a_fault_that_keeps_coming_after_money_was_spent_blocks_the_tender(hall):
+    agent = hall.add_paid_agent("no-such-program", 1)
+    tender = hall.client.mint("t", agent=agent, attempts=1, auto=True)
+    eventually(lambda: hall.client.resume() and hall.client.tender(tender.id).status == "blocked")
+    assert (hall.client.tender(tender.id).cost_usd, hall.record_of(agent)) == (3, (0, 0, 0, 0))

@@ -1,6 +1,9 @@
 import pytest
 
 from tenderhall import Conflict, Invalid
+from tenderhall_agents.link import Link
+from tenderhall_base.wire.roster import Offer
+from tenderhall_base.wire.runs import Findings, RunResult, Usage
 from tests.support.hall import Hall, eventually, unique
 
 DONE = "test -f done"
@@ -111,3 +114,44 @@ def test_an_external_agent_that_never_delivers_loses_the_tender(hall):
         assert tender.cost_usd == 0.1
     with pytest.raises(Conflict):
         bidding.close_tender(won.id, "late")
+
+
+def test_an_agent_that_burns_every_budget_stops_being_chosen(hall):
+    """Through the protocol, since only `claude` reports that it ran out of budget."""
+    lane, runner = unique(), unique()
+    link = Link(hall.url, hall.home.secrets().runner_token, runner, slots=1)
+    offers = [Offer(name=f"{kind}-{lane}", lanes=[lane], enabled=True, max_cost_usd=5) for kind in ("good", "runaway")]
+    wasted = 0
+    for _ in range(15):
+        link.check_in(offers)
+        hall.client.mint("t", lane=lane, check="true", budget_usd=2, auto=True)
+        run = eventually(lambda: link.lease(1)).run
+        cost, verdict = (0.3, "passed") if run.agent.startswith("good") else (2, "over_limit")
+        result = RunResult(runner=runner, attempt=run.attempt, verdict=verdict, findings=Findings())
+        link.report_progress(run.id, result, [], Usage(cost_usd=cost))
+        link.report_result(run.id, result)
+        wasted += verdict == "over_limit"
+    link.sign_off()
+    assert wasted <= 2
+
+
+def test_a_bid_that_no_longer_fits_neither_wins_nor_jams_the_market(hall):
+    (name, bidder), local = hall.outsider(), hall.add_paid_agent("echo hi", 1)
+    named, orphan = hall.client.mint("t"), hall.client.mint("t", lane=unique())
+    for tender in (named, orphan):
+        bidder.bid(tender.id, 0, "for nothing")
+    assert hall.client.dispatch(named.id, agent=local).awards[0].agent == local
+    hall.cli("agent", "add", name, "--command", "true", "--lane", unique())
+    assert hall.client.dispatch(orphan.id).waiting == "agent"
+
+
+def test_agents_cannot_write_their_own_or_each_others_records(hall):
+    victim, (name, rival) = hall.add_paid_agent("echo hi", 0.1), hall.outsider()
+    tender = rival.mint("t", agent=victim, attempts=7, auto=True)
+    while rival.wait(tender.id, timeout=60).status == "review":
+        rival.reject(tender.id)
+    parent = rival.claim(hall.client.mint("t", check="true").id)
+    own = rival.close_tender(rival.claim(rival.mint("part", parent=parent.id).id).id, "e")
+    assert rival.wait(own.id, timeout=60).status == "closed"
+    assert hall.record_of(victim) == hall.record_of(name) == (0, 0, 0, 0)
+    assert victim not in hall.client.market().paused_agents

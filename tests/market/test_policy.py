@@ -88,6 +88,7 @@ def test_the_breaker_spares_an_agent_for_which_the_streak_is_usual():
     assert [trips(3, n, 0, tries=n, wins=0) for n in (5, 6)] == [False, True]
     assert trips(3, 3, 3, tries=103, wins=95)
     assert [trips(3, n, n, tries=100 + n, wins=50) for n in (3, 7)] == [False, True]
+    assert not trips(3, 3, 3, tries=4, wins=1)
     assert trips(3, 12, 12, tries=112, wins=5)
 
 

@@ -128,3 +128,37 @@ def test_only_accepted_commits_merge(hall, repo):
     for tender in (hall.work("t", agent=agent, repo=repo.path), hall.work("t", agent=agent, check="true")):
         with pytest.raises(Conflict):
             hall.client.merge(tender.id)
+
+
+def test_a_reviewer_does_not_stand_in_for_a_check_that_never_ran(hall, repo):
+    lane, (_, outsider) = reviewed_lane(hall, "true", "echo VERDICT: accept")[0], hall.outsider()
+    tender = outsider.claim(hall.client.mint("t", lane=lane, repo=repo.path, check=CHECK).id)
+    tender = outsider.close_tender(tender.id, "I fixed it")
+    assert (tender.status, tender.settled, "check has not run" in tender.note) == ("review", True, True)
+
+
+def test_a_merge_brings_accepted_earlier_work_along_and_nothing_else(hall, repo):
+    terms = {"agent": hall.add_agent('touch "$TENDERHALL_TENDER"'), "repo": repo.path, "check": "true"}
+    repo.git("branch", "release")
+    repo.git("branch", "copy")
+    first = hall.work("first", **terms)
+    second = hall.work("second", after=[first.id], **terms)
+    third = hall.work("third", after=[second.id], **terms)
+    hall.cli("tender", "merge", third.id, "--into", "copy")
+    assert {first.id, second.id, third.id} < set(repo.git("ls-tree", "--name-only", "copy").split())
+
+    hall.client.reject(first.id, retry=False)
+    repo.commit({"unreleased": "x"})
+    later = hall.work("later", **terms)
+    before = repo.users_view()
+    assert f"{first.id}: first" in hall.cli("tender", "merge", third.id, ok=False).stderr
+    assert "neither in release" in hall.cli("tender", "merge", later.id, "--into", "release", ok=False).stderr
+    assert repo.users_view() == before
+
+
+def test_work_that_cannot_be_redone_stays_closed_and_merges_later(hall, repo):
+    tender = hall.work("t", agent=hall.add_paid_agent(FIX, 1), repo=repo.path, check=CHECK, budget_usd=1.5)
+    repo.commit({"test_broken.py": "raise SystemError"})
+    assert "is closed: it could not be merged" in hall.cli("tender", "merge", tender.id, ok=False).stdout
+    repo.commit({"test_broken.py": ""})
+    hall.cli("tender", "merge", tender.id)

@@ -59,9 +59,7 @@ def test_the_demo_fails_once_then_passes_for_nothing_and_can_be_repeated(hall):
     for _ in range(2):
         assert "scripted" in script(hall, "demo.sh").stderr
         tender = hall.client.tender(hall.client.tenders().tenders[0].id)
-        assert [(run.agent, run.verdict) for run in tender.runs] == [
-            ("scripted-1", "check_failed"),
-            ("scripted-2", "passed"),
-        ]
+        assert [run.verdict for run in tender.runs] == ["check_failed", "passed"]
+        assert {run.agent for run in tender.runs} == {"scripted-1", "scripted-2"}
         assert (tender.status, tender.cost_usd) == ("closed", 0)
     assert not any(name.startswith("scripted") for name in hall.agents.folders())

@@ -26,17 +26,20 @@ class CommandHarness:
     def work(self, task: Task) -> Attempt:
         config = task.agent.config
         stdout, stderr = Capture(task.recorder, "text"), Capture(task.recorder, "stderr")
-        ended = task.shell.run(
-            ["sh", "-c", config.command],
-            task.workspace,
-            task.environment() | _access(task),
-            config.timeout_seconds,
-            stdout,
-            stderr,
-            stdin=f"{task.system_prompt}\n{task.prompt}",
-        )
+        try:
+            ended = task.shell.run(
+                ["sh", "-c", config.command],
+                task.workspace,
+                task.environment() | _access(task),
+                config.timeout_seconds,
+                stdout,
+                stderr,
+                stdin=f"{task.system_prompt}\n{task.prompt}",
+            )
+        finally:  # a run that was stopped has cost something too
+            problem = _take_usage(task)
         attempt = Attempt(report=stdout.text, stderr=stderr.text, returncode=ended.code)
-        if problem := _take_usage(task):
+        if problem:
             return attempt.end(Verdict.ERROR, problem)
         if ended.timed_out:
             return attempt.time_out(task.agent)

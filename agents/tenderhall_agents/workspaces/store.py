@@ -55,6 +55,11 @@ class Store:
     def contains(self, commit: str, other: str) -> bool:
         return not self.git("rev-list", "--max-count=1", other, f"^{commit}")
 
+    def commits_between(self, base: str, commit: str) -> dict[str, str]:
+        """Their subjects by their ids, without merges."""
+        lines = self.git("log", "--no-merges", "--no-show-signature", "--format=%H %s", commit, f"^{base}").split("\n")
+        return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines if line}
+
     def merge(self, commit: str, other: str, subject: str) -> str:
         """A commit that holds both. Where one holds the other already, it is that one."""
         if self.contains(commit, other) or self.contains(other, commit):

@@ -66,6 +66,9 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     await runs.start(tx, run, lease_seconds, runner=runner, mail=[each.id for each in mail], **access)
     tender = await records.with_runs(tx.db, summary)
     earlier = [await records.tender(tx.db, before) for before in tender.after]
+    for each in earlier if run.kind == "merge" else []:  # a merge also lands what those came after; the list grows
+        unseen = set(each.after) - {known.id for known in earlier}
+        earlier += [await records.tender(tx.db, before) for before in sorted(unseen)]
     return LeaseReply(
         lease=Lease(run=tender.runs[-1], tender=tender, earlier=earlier, mail=mail, seconds=lease_seconds)
     )

@@ -7,7 +7,7 @@ from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt
-from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import NewTender, TenderSummary
 from tenderhall_federation import board, inbox, minionspeak, minting, records, roster
 from tenderhall_federation.market.budgets import today
@@ -79,20 +79,22 @@ async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
         await minting.create(tx, new, HALL, parent, answers=mail_id)
 
 
-async def answer_with_report(tx: Tx, tender: TenderSummary, findings: Findings) -> Findings:
-    """A woken agent's report is its answer, unless it has sent one. Either way the report stays off the open record."""
-    request = await tx.db["mail"].one({"_id": tender.answers, "request": _UNANSWERED})
-    if request:
-        reply = NewMail(
-            sender=tender.holder,
-            to=request["from"],
-            message=findings.report,
-            mission_id=request["mission_id"],
-            reply_to=request["_id"],
+async def conclude_wake(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
+    """A woken agent's report is its answer, unless it has sent one. Its words go only to inboxes."""
+    if verdict == Verdict.BLOCKED:
+        await inbox.alert_operator(
+            tx, f"{tender.holder}, woken by {tender.answers}, says:\n\n{findings.reason}", tender.id
         )
+    if verdict not in (Verdict.REVIEW, Verdict.NO_CHANGE):
+        return verdict
+    if request := await tx.db["mail"].one({"_id": tender.answers, "request": _UNANSWERED}):
+        if not findings.report.strip():
+            return Verdict.NO_CHANGE
+        envelope = {"to": request["from"], "mission_id": request["mission_id"], "reply_to": request["_id"]}
+        reply = NewMail(sender=tender.holder, message=findings.report, **envelope)
         await _answer(tx, reply)
         await inbox.deliver(tx, reply, [reply.to])
-    return findings.model_copy(update={"report": "", "reason": f"{tender.answers} is answered."})
+    return Verdict.ACCEPTED
 
 
 def overdue(seconds: float) -> Doc:

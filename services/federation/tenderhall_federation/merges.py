@@ -5,6 +5,8 @@ from tenderhall_base.wire.common import HALL, Receipt
 from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import Merge, Status, TenderSummary
 from tenderhall_federation import board, lifecycle, records, runs, settlement
+from tenderhall_federation.market import bidding
+from tenderhall_federation.market.bidding import Obstacle
 from tenderhall_federation.market.survey import survey
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
@@ -28,14 +30,23 @@ async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
     """Work that no longer fits is done again on the branch as it is now. That is nobody's failure."""
     if verdict == Verdict.MERGED:
-        await lifecycle.change(tx, tender, merged=findings.commit)
+        await lifecycle.change(tx, tender, merged=findings.commit, note="")
         tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit)
         await board.announce(
             tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
         )
     elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
-        attempts = max(tender.attempts, tender.failures + 1)
-        revived = await settlement.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
-        await settlement.release(tx, revived, findings.reason, run.id)
+        await _have_it_redone(tx, tender, run, findings)
     else:
         await lifecycle.change(tx, tender)
+
+
+async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+    """Unless no attempt could start: then it stays closed, and can be merged later."""
+    found = await bidding.on_work(tx.db, tx.rules, await survey(tx.db), tender.model_copy(update={"deadline": None}))
+    if isinstance(found, Obstacle) and found.ending == "failed":
+        await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
+        return
+    attempts = max(tender.attempts, tender.failures + 1)
+    revived = await settlement.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
+    await settlement.release(tx, revived, findings.reason, run.id)

@@ -18,7 +18,7 @@ class StoredRun(Run):
     model: str = ""
     lane: str = ""
     is_retry: bool = False
-    is_rationed: bool = False  # it got less than the agent's own limits
+    is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
     pots: list[str] = []
     # What has been booked so far, so that a late cost or a changed verdict books only the difference.
     charged: tuple[float, int] = (0, 0)

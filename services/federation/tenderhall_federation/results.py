@@ -10,10 +10,11 @@ from tenderhall_federation.market.track_record import NO_PROGRESS
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
 
-# Work that keeps killing its runner must not be paid for without end.
-MAX_LOST_IN_A_ROW = 3
+# Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
+MAX_CUT_SHORT = 3
 
-_FAULTS = (Verdict.PARKED, Verdict.LOST, Verdict.ERROR)
+_CUT_SHORT = (Verdict.PARKED, Verdict.LOST)
+_FAULTS = (*_CUT_SHORT, Verdict.ERROR)
 _OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.BLOCKED, Verdict.CHECK_FAILED, *_FAULTS}
 _POSSIBLE = {
     "work": _OF_WORK,
@@ -47,16 +48,19 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         raise Invalid("a run has a fault exactly when its verdict is parked")
     if verdict == Verdict.PASSED and tender.review:
         verdict = Verdict.REVIEW
-    if verdict == Verdict.REVIEW and tender.answers:
-        verdict, findings = Verdict.ACCEPTED, await mailing.answer_with_report(tx, tender, findings)
+    if tender.answers and verdict not in _FAULTS:
+        verdict = await mailing.conclude_wake(tx, tender, verdict, findings)
+        findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", files=findings.files)
+    elif tender.answers:
+        findings = Findings(reason=findings.reason)
 
     await runs.end(tx, run, verdict, findings)
     if verdict not in _FAULTS:
         await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
             await accounts.confirm_working(tx, run.account_keys, run.started)
-    if findings.denials and verdict != Verdict.PASSED:
-        await _report_denials(tx, run, findings)
+    if result.findings.denials and verdict != Verdict.PASSED:
+        await _report_denials(tx, run, result.findings)
     if result.fault:
         await _park(tx, run, result.fault)
     await _act_on(tx, tender, run, verdict, findings)
@@ -72,8 +76,8 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
 
 
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
-    if verdict == Verdict.LOST and await _is_always_lost(tx, tender):
-        reason = f"{MAX_LOST_IN_A_ROW} runs in a row were lost; last, {findings.reason}"
+    if verdict in _CUT_SHORT and await _is_always_cut_short(tx, tender):
+        reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
         case "merge", _:
@@ -84,7 +88,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             decision = findings.decision if verdict == Verdict.REVIEWED else None
             await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))
         case "check", Verdict.LOST:
-            again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender)}
+            again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender, run.agent)}
             await runs.queue(tx, tender.id, run.agent, "check", **again)
         case _, Verdict.PARKED | Verdict.LOST:
             await settlement.release(tx, tender, findings.reason, run.id)
@@ -98,9 +102,11 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await settlement.count_failure(tx, tender, findings.reason, run.id)
 
 
-async def _is_always_lost(tx: Tx, tender: TenderSummary) -> bool:
-    latest = (await records.runs_where(tx.db, {"tender": tender.id}))[-MAX_LOST_IN_A_ROW:]
-    return [each.verdict for each in latest] == [Verdict.LOST] * MAX_LOST_IN_A_ROW
+async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
+    """A run that was parked before it spent anything does not count."""
+    past = await records.runs_where(tx.db, {"tender": tender.id})
+    counted = [run for run in past if run.verdict != Verdict.PARKED or run.cost_usd or run.tokens][-MAX_CUT_SHORT:]
+    return sum(run.verdict in _CUT_SHORT for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
 
 
 async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:

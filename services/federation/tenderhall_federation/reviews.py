@@ -17,6 +17,12 @@ async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") ->
     await assign(tx, await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer))
 
 
+async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: str) -> None:
+    """No reviewer agent may stand in for a check that the poster asked for."""
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence)
+    await hand_to_a_person(tx, submitted, "it was handed in with no branch, so its check has not run")
+
+
 async def assign(tx: Tx, tender: TenderSummary) -> None:
     """A review is paid from the tender's budget, like the work."""
     if not tender.reviewing or await records.live_run(tx.db, tender.id):
@@ -106,7 +112,11 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     work = (await records.with_runs(tx.db, tender)).work
     if work is None or work.agent != tender.holder:
         return ""
-    judged = await runs.revise(tx, work.id, {"$set": {"verdict": verdict, "reason": clip(reason, MAX_TEXT)}})
+    # Or any agent could make or ruin another's name with tenders of its own.
+    is_partial = tx.caller.role == "agent"
+    judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
+    judged = await runs.revise(tx, work.id, {"$set": judgement})
     tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by)
-    await breaker.observe(tx, judged)
+    if not is_partial:
+        await breaker.observe(tx, judged)
     return work.id

@@ -15,9 +15,12 @@ from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.store import Tx, from_now
 
 
-def as_attempt_at(tender: TenderSummary) -> dict[str, Any]:
-    """The fields that make a run count towards its agent's record. Answering mail does not."""
-    return {"lane": "" if tender.answers else tender.lane.casefold(), "is_retry": tender.failures > 0}
+def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
+    """The fields that make a run count towards its agent's record. Answers to mail and its own tenders do not."""
+    return {
+        "lane": "" if tender.answers or agent == tender.created_by else tender.lane.casefold(),
+        "is_retry": tender.failures > 0,
+    }
 
 
 async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any) -> StoredRun:

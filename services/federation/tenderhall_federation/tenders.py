@@ -62,7 +62,7 @@ async def claim(tx: Tx, tender_id: str, request: Claim) -> Receipt:
             raise Conflict(f"{tender.id} is open for bids until {tender.bids_close[:19]}Z")
         if agent in await breaker.paused_agents(tx.db):
             raise Conflict(f"{agent} is paused after failing too often; the operator can resume it")
-        queued = await runs.queue(tx, tender.id, agent, "external", **runs.as_attempt_at(tender))
+        queued = await runs.queue(tx, tender.id, agent, "external", **runs.as_attempt_at(tender, agent))
         run = (await runs.start(tx, queued, tx.rules.claim_seconds)).id
     await move(tx, tender, "claimed", run, claimed_by=agent)
     return Receipt(status="claimed", id=tender.id)
@@ -103,9 +103,10 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
         await _queue_check(tx, tender, request, external)
         return Receipt(status="checking", id=tender.id)
     evidence = request.evidence + (f"\n\nBranch {request.branch}" if request.branch else "")
+    submit = reviews.submit_unchecked if tender.check else reviews.submit
     if external:
         await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
-    await reviews.submit(tx, tender, evidence, external.id if external else "")
+    await submit(tx, tender, evidence, external.id if external else "")
     return Receipt(status="review", id=tender.id)
 
 
@@ -126,7 +127,9 @@ async def _queue_check(tx: Tx, tender: TenderSummary, request: Close, external: 
         await runs.revise(tx, external.id, {"$set": {**submitted, "kind": "check", "state": "queued"}})
         tx.notify(records.QUEUE_TOPIC)
     else:
-        await runs.queue(tx, tender.id, tender.holder, "check", **submitted, **runs.as_attempt_at(tender))
+        await runs.queue(
+            tx, tender.id, tender.holder, "check", **submitted, **runs.as_attempt_at(tender, tender.holder)
+        )
     await lifecycle.change(tx, tender)
 
 

@@ -1,4 +1,4 @@
-"""Changing an open tender's terms, and approving its spending."""
+"""Changing a tender's terms, and approving its spending."""
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
@@ -17,7 +17,7 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     tender = await records.summary(tx.db, tender_id)
     tx.caller.must_manage(tender, "change")
     minting.require_fair_priority(tx, amendment.priority)
-    if tender.status in (Status.CLOSED, Status.CANCELLED):
+    if tender.status == Status.CANCELLED:
         raise Conflict(f"tender already {tender.status}")
     changes = amendment.model_dump(exclude_none=True)
     if amendment.deadline:

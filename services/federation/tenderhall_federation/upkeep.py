@@ -4,9 +4,13 @@ Each step is safe to run in several copies.
 """
 
 import asyncio
+import contextlib
 import logging
 import time
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
+
+from pymongo.errors import ConnectionFailure
 
 from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
@@ -42,13 +46,29 @@ async def keep_up(store: Store, lease_seconds: float) -> None:
             await doze(listener, RECHECK_SECONDS)
 
 
+@contextlib.contextmanager
+def _isolated() -> Iterator[None]:
+    """One tender that cannot be handled must not hold up those behind it."""
+    try:
+        yield
+    except ConnectionFailure:
+        raise
+    except Exception:
+        log.exception("upkeep passed over an item")
+
+
+async def _command(store: Store, work: Callable[[Tx], Awaitable[None]]) -> None:
+    with _isolated():
+        await store.command(THE_HALL, work)
+
+
 async def one_round(store: Store) -> None:
     for doc in await store.db["tenders"].find(_overdue()):
-        await store.command(THE_HALL, partial(_expire, doc["_id"]))
+        await _command(store, partial(_expire, doc["_id"]))
     for doc in await store.db["mail"].find(mailing.overdue(store.rules.request_seconds), [("ts", 1)], 100):
-        await store.command(THE_HALL, partial(mailing.escalate, mail_id=doc["_id"]))
+        await _command(store, partial(mailing.escalate, mail_id=doc["_id"]))
     for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, _IN_ORDER):
-        await store.command(THE_HALL, partial(_seek_review, doc["_id"]))
+        await _command(store, partial(_seek_review, doc["_id"]))
     await _award_waiting(store)
 
 
@@ -67,7 +87,7 @@ async def take_back_runs(store: Store) -> None:
                 )
 
     for run in await records.runs_where(store.db, {"$or": [expired, stranded]}):
-        await store.command(THE_HALL, partial(take_back, run.id))
+        await _command(store, partial(take_back, run.id))
 
 
 def _overdue() -> Doc:
@@ -95,11 +115,12 @@ async def _award_waiting(store: Store) -> None:
             and not (market.has_a_free_slot or market.is_paused or doc["bids"])
         ):
             continue
-        tender = TenderSummary.model_validate(doc)
-        found = await bidding.on_work(store.db, store.rules, market, tender)
-        if not isinstance(found, Obstacle) or found.note != tender.note or found.ending:
-            await store.command(THE_HALL, partial(_reconsider, tender.id))
-            market = None
+        with _isolated():
+            tender = TenderSummary.model_validate(doc)
+            found = await bidding.on_work(store.db, store.rules, market, tender)
+            if not isinstance(found, Obstacle) or found.note != tender.note or found.ending:
+                await store.command(THE_HALL, partial(_reconsider, tender.id))
+                market = None
 
 
 async def _reconsider(tender_id: str, tx: Tx) -> None:

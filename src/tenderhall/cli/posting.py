@@ -112,7 +112,7 @@ def edit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change the terms of a tender that is not finished."""
+    """Change a tender's terms. A run that has started keeps its limits."""
     tender = tenderhall.Client().amend(
         tender_id,
         priority=priority,

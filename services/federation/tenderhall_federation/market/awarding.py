@@ -64,11 +64,11 @@ def _why(tx: Tx, tender: TenderSummary, choice: Choice, bids: int) -> str:
     if tender.agent:
         return f"The tender names {name}"
     if len(choice.scores) == 1:
-        return f"{name} was the only bidder" + (" that could start and had not failed it more often" * (bids > 1))
+        return f"{name} was the only bidder" + " left, since the others could not start or had failed it" * (bids > 1)
     aim = f"On attempt {tender.failures + 1} of {tender.attempts}, `{_policy_for(tx, tender)}` seeks {choice.aim}"
-    if choice.explores:
-        return f"{aim}. Of {bids} bids, {name}'s record is thin enough that it may be that, so it gets a try"
-    return f"{aim}. Of {bids} bids, {name}'s scored highest" + ", and altruism broke a tie" * choice.won_on_altruism
+    how = "gets a try, since it could be that and its record is thin" if choice.explores else "scored highest"
+    tie = f"; a tie was broken by {choice.tie_broken_by}" if choice.tie_broken_by else ""
+    return f"{aim}. Of {bids} bidders, {name} {how}{tie}"
 
 
 def _quote(entrant: Entrant) -> str:
@@ -116,7 +116,9 @@ async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant,
 async def _award(
     tx: Tx, tender: TenderSummary, winner: Entrant, bids: list[Bid], reason: str, by: str, seed: int
 ) -> None:
-    run = await reserve(tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender))
+    run = await reserve(
+        tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender, winner.name)
+    )
     award = AwardRecord(
         agent=winner.name,
         run=run.id,
@@ -153,6 +155,6 @@ async def reserve(tx: Tx, tender: TenderSummary, entrant: Entrant, kind: RunKind
         pots=entrant.pots,
         limit_usd=allowance.usd,
         limit_tokens=int(allowance.tokens),
-        is_rationed=allowance != (offer.max_cost_usd, offer.max_tokens),
+        is_rationed=entrant.is_rationed,
         **fields,
     )

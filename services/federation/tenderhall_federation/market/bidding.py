@@ -46,6 +46,7 @@ class Entrant:
     failures: int
     pots: list[str]
     allowance: Amount
+    is_rationed: bool
     obstacle: Obstacle | None
 
     @property
@@ -64,9 +65,10 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
         wanted = f"a runner that has {tender.agent} switched on"
     else:
         offers, wanted = market.workers(tender.lane), f"a runner with an agent for lane {tender.lane}"
-    if not (offers or tender.bids):
+    bids = [bid for bid in tender.bids if tender.agent in ("", bid.agent) and bid.agent not in market.offers]
+    if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
-    found = await entrants(db, rules, market, tender, offers, tender.bids)
+    found = await entrants(db, rules, market, tender, offers, bids)
     return lacking_approval(rules, tender, found) or in_the_way(found) or found
 
 
@@ -115,12 +117,16 @@ async def entrants(
     own = {offer.name: budgets.agent_pot(offer) for offer in offers}
     spent = await budgets.spent_from(db, (pot.key for pot in (*shared, *own.values())))
 
+    needs = {name: _usual_need(known[name], estimate) for name, estimate in estimated.items()}
+    known_needs = [needs[name] for name, estimate in estimated.items() if estimate.usd is not None]
+
     def enter(offer: Offer) -> Entrant:
         bid, estimate, pots = outside.get(offer.name), estimated[offer.name], [*shared, own[offer.name]]
         if bid:
             estimate = Estimate(estimate.chance, estimate.weight, bid.price_usd, _FIRM_PRICE)
-        cap, usual = Amount(offer.max_cost_usd, offer.max_tokens), _usual_need(known[offer.name], estimate)
+        cap, usual = Amount(offer.max_cost_usd, offer.max_tokens), needs[offer.name]
         allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
+        granted = allowance if isinstance(allowance, Amount) else Amount()
         overall = known[offer.name].overall
         return Entrant(
             offer=offer,
@@ -130,7 +136,8 @@ async def entrants(
             tries=overall.first.tries + overall.retry.tries,
             failures=failures[offer.name],
             pots=[pot.key for pot in pots],
-            allowance=allowance if isinstance(allowance, Amount) else Amount(),
+            allowance=granted,
+            is_rationed=granted != cap and all(min(granted.minus(need)) < 0 for need in known_needs),
             obstacle=_obstacle(market, offer, allowance if isinstance(allowance, Shortfall) else None),
         )
 

@@ -1,5 +1,7 @@
 """Pausing an agent that keeps failing at a cost, until the operator resumes it."""
 
+import math
+
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.runs import Verdict
 from tenderhall_federation import inbox
@@ -18,16 +20,18 @@ def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
     """
     if stalled < limit and streak < 2 * limit:
         return False
-    usual_failure = max(0, 1 - wins / max(tries - streak, wins)) if wins else 0
-    return usual_failure**streak < _UNLIKELY or streak >= 4 * limit
+    before = max(tries - streak, wins)
+    # Laplace's rule of succession, so that a short record makes no streak look unusual.
+    chance = math.prod((before - wins + 1 + n) / (before + 2 + n) for n in range(streak))
+    return not wins or chance < _UNLIKELY or streak >= 4 * limit
 
 
 async def observe(tx: Tx, run: StoredRun) -> None:
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
-    if run.verdict in track_record.WINS:
+    if run.verdict in (*track_record.WINS, Verdict.REVIEWED):
         await breakers.delete({"_id": run.agent, "paused": False})
     is_paid = run.cost_usd or run.tokens or run.kind == "external"  # which costs the time that it held the tender
-    if not (limit and is_paid and track_record.is_failure(run)):
+    if not (limit and is_paid and run.verdict in track_record.FAILURES):
         return
     failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)

@@ -10,6 +10,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from tenderhall_base.wire.market import Policy
 from tenderhall_federation.market.estimates import Estimate
@@ -42,7 +43,7 @@ class Choice:
     scores: dict[str, float]  # of those who were in the running
     aim: str
     explores: bool
-    won_on_altruism: bool
+    tie_broken_by: Literal["", "altruism", "lot"]
 
 
 def choose(bidders: Sequence[Bidder], policy: Policy, failures: int, attempts: int, seed: int) -> Choice:
@@ -73,10 +74,11 @@ def choose(bidders: Sequence[Bidder], policy: Policy, failures: int, attempts: i
     best = max(by_estimate, key=lambda estimate: by_estimate[estimate])
     tied = [bidder for bidder in running if bidder.estimate == best]
     most = max(bidder.altruism for bidder in tied)
+    finalists = [bidder for bidder in tied if bidder.altruism == most]
     return Choice(
-        winner=dice.choice([bidder for bidder in tied if bidder.altruism == most]),
+        winner=dice.choice(finalists),
         scores={bidder.name: by_estimate[bidder.estimate] for bidder in running},
         aim=_AIMS[step],
         explores=score(best, 0) < max(score(estimate, 0) for estimate in by_estimate),
-        won_on_altruism=any(bidder.altruism < most for bidder in tied),
+        tie_broken_by="lot" if len(finalists) > 1 else "altruism" if len(tied) > 1 else "",
     )

@@ -16,7 +16,7 @@ FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED)
 
 
 def is_failure(run: StoredRun) -> bool:
-    """Running out of a budget that was smaller than the agent's own limit is not its failure."""
+    """Running out of a budget that no bidder is known to manage with is not the agent's failure."""
     return run.verdict in FAILURES and not (run.verdict == Verdict.OVER_LIMIT and run.is_rationed)
 
 
@@ -25,7 +25,7 @@ def _tally_of(run: StoredRun) -> Tally:
         return Tally()
     tally = Tally(tries=int(run.verdict in WINS or is_failure(run)), wins=int(run.verdict in WINS))
     is_cost_known = run.pots and (run.cost_usd or run.verdict not in NO_PROGRESS or not run.tokens)
-    if is_cost_known and (tally.tries or run.verdict == Verdict.REVIEW):
+    if is_cost_known and run.verdict in (*WINS, *FAILURES, Verdict.REVIEW, Verdict.BLOCKED):
         tally.priced, tally.usd, tally.tokens = 1, run.cost_usd, run.tokens
     return tally
 
