@@ -18,7 +18,7 @@ class Location:
 
 def running_address(home: Home) -> Address | None:
     """A stopped hall's ports may be another program's by now."""
-    running = marks.pid(home, "federation") or marks.pid(home, marks.SUPERVISOR)
+    running = marks.pids(home).keys() & {"federation", marks.SUPERVISOR}
     return home.address() if running else None
 
 

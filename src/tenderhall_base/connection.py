@@ -37,6 +37,8 @@ def client_options(url: str, token: str) -> dict[str, Any]:
         "base_url": url,
         "headers": {"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
         "timeout": _PATIENCE,
+        # Each run holds a long poll, and a full pool can close a socket that another thread has just taken.
+        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=None),
         "trust_env": not local,  # a proxy meant for the internet must not see the hall's tokens
         "verify": parsed.scheme == "https" or not local,  # loading certificates is slow, and unused here
     }

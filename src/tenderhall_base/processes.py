@@ -7,12 +7,12 @@ import time
 import psutil
 
 
-def marked(variable: str, value: str) -> list[psutil.Process]:
-    found = []
+def by_mark(variable: str) -> dict[str, list[psutil.Process]]:
+    found: dict[str, list[psutil.Process]] = {}
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):  # gone already, or another user's
-            if process.environ().get(variable) == value:
-                found.append(process)
+            if value := process.environ().get(variable):
+                found.setdefault(value, []).append(process)
     return found
 
 
@@ -20,7 +20,7 @@ def end_marked(variable: str, value: str, grace: float = 0) -> None:
     """Ask the marked processes to end, and after `grace` seconds make them."""
     deadline = time.monotonic() + grace
     asked: set[int] = set()
-    while processes := marked(variable, value):
+    while processes := by_mark(variable).get(value):
         overdue = time.monotonic() >= deadline
         for process in processes:
             if overdue or process.pid not in asked:

@@ -18,6 +18,7 @@ from tenderhall import Client
 from tenderhall.agents import changing
 from tenderhall.home import Home
 from tenderhall_agents.agent import AgentFolders
+from tenderhall_base.connection import client_options
 from tests.support import tools
 
 ROOT = Path(__file__).parents[2]
@@ -103,8 +104,7 @@ class Hall:
         return self
 
     def http_as(self, token):
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=90, trust_env=False, verify=False)
+        return httpx.Client(**client_options(self.url, token) | {"timeout": 90})
 
     def outsider(self):
         """A new agent with no runner: its name, and a client with its token."""
@@ -112,17 +112,22 @@ class Hall:
         return name, Client(self.url, self.client.issue_token(name))
 
     def add_agent(self, command=None, *options, lane=None):
+        if command and not options:
+            return self._add_command(command, lane)  # much quicker than starting the CLI
         name = unique()
         self.cli("agent", "add", name, "--lane", lane or name, *(["--command", command] if command else []), *options)
         return name
 
-    def add_paid_agent(self, command, usd, lane=None, **settings):
-        """A command agent that reports this cost for each run."""
+    def _add_command(self, command, lane, **settings):
         name = unique()
         with changing(self.home) as folders:
-            paying = f"""echo '{{"cost_usd": {usd}, "input_tokens": 100}}' > "$TENDERHALL_USAGE"; {command}"""
-            folders.add(name, {"harness": "command", "command": paying, "lanes": [lane or name], **settings})
+            folders.add(name, {"harness": "command", "command": command, "lanes": [lane or name], **settings})
         return name
+
+    def add_paid_agent(self, command, usd, lane=None, **settings):
+        """A command agent that reports this cost for each run."""
+        paying = f"""echo '{{"cost_usd": {usd}, "input_tokens": 100}}' > "$TENDERHALL_USAGE"; {command}"""
+        return self._add_command(paying, lane, **settings)
 
     def work(self, title, **fields):
         """The tender, once it has settled."""

@@ -29,7 +29,7 @@ def up(settings: Settings, say: Say) -> status.HallStatus:
     with _lock(home):
         secrets = home.secrets() or _first_secrets(home)
         AgentFolders(home.agents).seed(settings.agent_names)
-        if marks.pid(home, marks.SUPERVISOR) and home.address() and (running := _await_health(home)):
+        if marks.SUPERVISOR in marks.pids(home) and home.address() and (running := _await_health(home)):
             say("The hall is running already. Changed settings take effect after `tenderhall down`.")
             return running
         return _start(settings, secrets, say)
@@ -56,7 +56,7 @@ def _first_secrets(home: Home) -> Secrets:
 def _stop(home: Home) -> bool:
     """Parts outlive a supervisor that was killed, so each is looked for."""
     everyone = (marks.SUPERVISOR, *reversed(marks.PARTS))
-    was_running = any(marks.pid(home, part) for part in everyone)
+    was_running = bool(marks.pids(home))
     for part in everyone:
         marks.end(home, part)
     end_abandoned_runs(home.work)

@@ -1,7 +1,7 @@
 """Each part of a hall carries its name and home in its environment. That is how it is found; there is no pid file."""
 
 from tenderhall.home import Home
-from tenderhall_base.processes import end_marked, marked
+from tenderhall_base.processes import by_mark, end_marked
 
 SUPERVISOR = "supervisor"
 # In the order in which they start.
@@ -15,8 +15,11 @@ def mark(home: Home, part: str) -> dict[str, str]:
     return {_VARIABLE: f"{part}:{home.path}"}
 
 
-def pid(home: Home, part: str) -> int | None:
-    return next((process.pid for process in marked(_VARIABLE, mark(home, part)[_VARIABLE])), None)
+def pids(home: Home) -> dict[str, int]:
+    """Of the parts that are running."""
+    found = by_mark(_VARIABLE)
+    wanted = {part: mark(home, part)[_VARIABLE] for part in (SUPERVISOR, *PARTS)}
+    return {part: found[value][0].pid for part, value in wanted.items() if value in found}
 
 
 def end(home: Home, part: str) -> None:

@@ -55,7 +55,8 @@ def silence(url: str, hall: str) -> str:
 
 
 def of(home: Home) -> HallStatus:
-    parts = {name: PartStatus(pid=marks.pid(home, name)) for name in (marks.SUPERVISOR, *marks.PARTS)}
+    pids = marks.pids(home)
+    parts = {name: PartStatus(pid=pids.get(name)) for name in (marks.SUPERVISOR, *marks.PARTS)}
     status = HallStatus(home=str(home.path), parts=parts)
     if parts[marks.SUPERVISOR].pid:
         parts[marks.SUPERVISOR].state = "ok"
