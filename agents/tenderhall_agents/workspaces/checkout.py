@@ -6,7 +6,6 @@ the agent can edit. All that reaches the user's repository is one new branch.
 
 import os
 import shutil
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,10 +27,8 @@ class _GitChange(Change):
     undo: str  # a line for `git update-index --index-info`
 
 
-def protection_for(
-    repository: Repository, files: Collection[str], check: str, globs: list[str], wording: str
-) -> Protection:
-    if not globs and (missing := named_paths(check, set(repository.untracked()) - set(files))):
+def protection_for(repository: Repository, files: set[str], check: str, globs: list[str], wording: str) -> Protection:
+    if not globs and (missing := named_paths(check, set(repository.untracked()) - files)):
         raise Invalid(f"the check needs {', '.join(missing)}, which is not committed; agents see only commits")
     return Protection(check, globs, files, wording)
 
@@ -57,9 +54,9 @@ class GitWorkspace:
     def __init__(self, path: Path, store: Store, tender: Tender, earlier: list[Tender]) -> None:
         self.path, self.store, self._tender = path, store, tender
         self._base = _starting_point(store, tender, earlier)
-        files = store.git.paths("ls-tree", "-r", "--name-only", self._base)
+        files = store.git.files(self._base)
         wording = f"{tender.title} {tender.body} {tender.acceptance}"
-        self._protection = protection_for(store.repository, set(files), tender.check, tender.protect, wording)
+        self._protection = protection_for(store.repository, files, tender.check, tender.protect, wording)
         self.protected = self._protection.describe()
         self._git = store.git_in(path, GIT_DIR=str(store.path), GIT_WORK_TREE=str(path))
         store.check_out(self._base, path)

@@ -39,6 +39,9 @@ class Git:
     def paths(self, command: str, *args: str) -> list[str]:
         return self(command, "-z", *args).split("\0")[:-1]
 
+    def files(self, commit: str) -> set[str]:
+        return set(self.paths("ls-tree", "-r", "--name-only", commit))
+
 
 class Repository:
     """The user's repository, verified to be one."""
@@ -65,9 +68,6 @@ class Repository:
         """The current branch, or the commit if there is none."""
         head = self.commit("HEAD")
         return self.git("branch", "--show-current") or head
-
-    def files(self, commit: str) -> set[str]:
-        return set(self.git.paths("ls-tree", "-r", "--name-only", commit))
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out."""

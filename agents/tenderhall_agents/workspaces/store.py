@@ -62,8 +62,10 @@ class Store:
 
     def merge(self, commit: str, other: str, subject: str) -> str:
         """A commit that holds both. Where one holds the other already, it is that one."""
-        if self.contains(commit, other) or self.contains(other, commit):
-            return commit if self.contains(commit, other) else other
+        if self.contains(commit, other):
+            return commit
+        if self.contains(other, commit):
+            return other
         folder = self.path.with_name("merging")
         try:
             self.check_out(commit, folder)

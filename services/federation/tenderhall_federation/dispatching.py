@@ -26,7 +26,7 @@ async def outcome(store: Store, tender_id: str, patience: float) -> Dispatched:
             await store.command(THE_HALL, lambda tx: tenders.cancel(tx, tender_id, Remark(reason=reply.error)))
     elif not reply.ok:
         reply.error = tender.note or f"{tender.id} is {tender.status}"
-    if run := next((run for run in reversed(tender.runs) if run.is_attempt), None):
+    if run := tender.last_attempt:
         reply.returncode, reply.output, reply.stderr = (
             run.returncode,
             run.report[-OUTPUT_SHOWN:],

@@ -9,8 +9,6 @@ from tenderhall_federation import accounts, inbox, records, results, roster, run
 from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.store import Tx, from_now
 
-_BY_AN_AGENT = ["work", "review"]
-
 
 async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) -> Present:
     before = await tx.db["runners"].one({"_id": runner}) or {}
@@ -49,7 +47,7 @@ async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
     if present is None:
         raise Conflict(f"runner {runner} has not checked in with this session")
     agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
-    ours = [{"agent": {"$in": agents}}, {"kind": {"$nin": _BY_AN_AGENT}}]
+    ours = [{"agent": {"$in": agents}}, {"kind": {"$nin": records.BY_AN_AGENT}}]
     queued = await db["runs"].one({"state": "queued", "$or": ours}, [("stamp", 1)])
     return None if queued and await is_paused(db) else queued
 
@@ -62,13 +60,12 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     run = Run.model_validate(queued)
     summary = await records.summary(tx.db, run.tender)
     mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
-    access = {"token": tokens.digest(token)} if run.kind in _BY_AN_AGENT else {}
+    access = {"token": tokens.digest(token)} if run.kind in records.BY_AN_AGENT else {}
     await runs.start(tx, run, lease_seconds, runner=runner, mail=[each.id for each in mail], **access)
     tender = await records.with_runs(tx.db, summary)
     earlier = [await records.tender(tx.db, before) for before in tender.after]
-    for each in earlier if run.kind == "merge" else []:  # a merge also lands what those came after; the list grows
-        unseen = set(each.after) - {known.id for known in earlier}
-        earlier += [await records.tender(tx.db, before) for before in sorted(unseen)]
+    if run.kind == "merge":  # it also lands what those came after
+        earlier = await records.with_their_predecessors(tx.db, earlier)
     return LeaseReply(
         lease=Lease(run=tender.runs[-1], tender=tender, earlier=earlier, mail=mail, seconds=lease_seconds)
     )

@@ -8,6 +8,8 @@ from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
 from tenderhall_federation.paging import page
 
 QUEUE_TOPIC = "queue"
+# The kinds of run for which a runner starts an agent.
+BY_AN_AGENT = ["work", "review"]
 
 
 class StoredRun(Run):
@@ -48,6 +50,14 @@ async def tender(db: Database, tender_id: str) -> Tender:
 
 async def predecessors(db: Database, tender: TenderSummary) -> list[TenderSummary]:
     return [await summary(db, earlier) for earlier in tender.after]
+
+
+async def with_their_predecessors(db: Database, tenders: list[Tender]) -> list[Tender]:
+    """These, and all that they come after, however indirectly."""
+    found = {each.id: each for each in tenders}
+    while unseen := {before for each in found.values() for before in each.after} - found.keys():
+        found |= {before: await tender(db, before) for before in sorted(unseen)}
+    return list(found.values())
 
 
 async def listing(db: Database, status: str, limit: int, cursor: str | None) -> Tenders:

@@ -7,14 +7,17 @@ from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_federation import inbox, ledger, lifecycle, records, runs, settlement
 from tenderhall_federation.market import awarding, bidding, breaker
-from tenderhall_federation.market.survey import survey
+from tenderhall_federation.market.survey import Market, survey
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
 
 
 async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
-    has_reviewer = bool((await survey(tx.db)).reviewers(tender.lane, tender.holder))
-    await assign(tx, await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer))
+    market = await survey(tx.db)
+    has_reviewer = bool(market.reviewers(tender.lane, tender.holder))
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer)
+    if has_reviewer:
+        await _give_out(tx, submitted, market)
 
 
 async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: str) -> None:
@@ -24,10 +27,12 @@ async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: st
 
 
 async def assign(tx: Tx, tender: TenderSummary) -> None:
+    if tender.reviewing and not await records.live_run(tx.db, tender.id):
+        await _give_out(tx, tender, await survey(tx.db))
+
+
+async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
     """A review is paid from the tender's budget, like the work."""
-    if not tender.reviewing or await records.live_run(tx.db, tender.id):
-        return None
-    market = await survey(tx.db)
     reviewers = market.reviewers(tender.lane, tender.holder)
     if market.is_paused or not market.offers:  # with no runner, the hall is restarting
         return None

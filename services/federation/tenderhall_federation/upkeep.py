@@ -75,7 +75,7 @@ async def one_round(store: Store) -> None:
 async def take_back_runs(store: Store) -> None:
     expired = {"state": "running", **past("lease_until")}
     offered = list(await roster.working_offers(store.db))
-    stranded = {"state": "queued", "kind": {"$in": ["work", "review"]}, "agent": {"$nin": offered}}
+    stranded = {"state": "queued", "kind": {"$in": records.BY_AN_AGENT}, "agent": {"$nin": offered}}
 
     async def take_back(run_id: str, tx: Tx) -> None:
         for run in await records.runs_where(tx.db, {"_id": run_id, "$or": [expired, stranded]}):

@@ -39,7 +39,7 @@ def conclusion(tender: Tender) -> str:
         lines.append(f"  git diff {work.base[:10]} {work.branch}")
         if tender.status == Status.CLOSED:
             lines.append(f"To land it: tenderhall tender merge {tender.id}")
-    if files := next((run.files for run in reversed(tender.runs) if run.is_attempt), None):
+    if tender.last_attempt and (files := tender.last_attempt.files):
         lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
     if tender.children:
         lines.append(f"Its sub-tenders: {', '.join(tender.children)}")

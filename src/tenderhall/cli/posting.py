@@ -91,7 +91,7 @@ def _inspect(repo: Path, check: str, protect: list[str]) -> str:
     repository = Repository(repo, settings.load().environment)
     base = repository.checked_out()
     if protected := protection_for(
-        repository, repository.files(repository.commit(base)), check, protect, ""
+        repository, repository.git.files(repository.commit(base)), check, protect, ""
     ).describe():
         tell(f"Protected from the agent: {protected}" + ("" if protect else " (--protect chooses others)"))
     if loose := repository.modified() + repository.untracked():
@@ -160,7 +160,7 @@ def dispatch(
     if as_json:
         show_json(tender)
     else:
-        show(next((run.report.rstrip() for run in reversed(tender.runs) if run.is_attempt), ""))
+        show(tender.last_attempt.report.rstrip() if tender.last_attempt else "")
         tell(conclusion(tender))
     raise typer.Exit(0 if tender.status in ("closed", "review") else 1)
 

@@ -142,9 +142,13 @@ class Tender(TenderSummary):
         return super().settled and all(run.state == "ended" for run in self.runs)
 
     @property
+    def last_attempt(self) -> Run | None:
+        return next((run for run in reversed(self.runs) if run.is_attempt), None)
+
+    @property
     def work(self) -> Run | None:
         """The latest attempt, if its work was accepted or awaits review."""
-        last = next((run for run in reversed(self.runs) if run.is_attempt), None)
+        last = self.last_attempt
         return last if last and last.verdict in (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW) else None
 
 

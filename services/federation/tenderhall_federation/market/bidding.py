@@ -127,13 +127,12 @@ async def entrants(
         cap, usual = Amount(offer.max_cost_usd, offer.max_tokens), needs[offer.name]
         allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
         granted = allowance if isinstance(allowance, Amount) else Amount()
-        overall = known[offer.name].overall
         return Entrant(
             offer=offer,
             host=market.hosts.get(offer.name, ""),
             plan=bid.plan if bid else "",
             estimate=estimate,
-            tries=overall.first.tries + overall.retry.tries,
+            tries=known[offer.name].overall.total.tries,
             failures=failures[offer.name],
             pots=[pot.key for pot in pots],
             allowance=granted,
@@ -145,7 +144,7 @@ async def entrants(
 
 
 def _usual_need(record: Record, estimate: Estimate) -> Amount:
-    total = record.overall.first + record.overall.retry
+    total = record.overall.total
     return Amount(round(estimate.usd or 0, 6), total.tokens // max(total.priced, 1))
 
 

@@ -35,8 +35,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
         return
     failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
-    overall = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall
-    total = overall.first + overall.retry
+    total = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall.total
     if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
         await breakers.update({"_id": run.agent}, {"$set": {"paused": True}})
         tx.emit("agent.paused", agent=run.agent, failures=state["streak"])

@@ -51,6 +51,10 @@ class Stages:
     first: Tally = field(default_factory=Tally)
     retry: Tally = field(default_factory=Tally)
 
+    @property
+    def total(self) -> Tally:
+        return self.first + self.retry
+
     def add(self, tally: Tally, *, is_retry: bool) -> None:
         if is_retry:
             self.retry += tally

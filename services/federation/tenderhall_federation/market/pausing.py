@@ -13,7 +13,7 @@ async def pause(tx: Tx, request: Pause) -> Paused:
     tx.emit("hall.paused", drain=request.drain)
     tx.notify(accounts.MARKET_TOPIC)
     states = ["queued"] if request.drain else ["queued", "running"]
-    stopped = await records.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": ["work", "review"]}})
+    stopped = await records.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": records.BY_AN_AGENT}})
     for run in stopped:
         await settlement.withdraw(tx, run, "the hall was paused")
     return Paused(stopped=[run.tender for run in stopped if run.started])

@@ -58,7 +58,7 @@ async def _records(db: Database) -> list[LaneRecord]:
             first_wins=stages.first.wins,
             retries=stages.retry.tries,
             retry_wins=stages.retry.wins,
-            cost_per_run=round(total.usd / total.priced, 6) if (total := stages.first + stages.retry).priced else None,
+            cost_per_run=round(total.usd / total.priced, 6) if (total := stages.total).priced else None,
         )
         for (agent, model, lane), stages in cells.items()
     ]
