@@ -31,7 +31,8 @@ from tenderhall_federation.callers import THE_OPERATOR, Caller
 from tenderhall_federation.market import awarding, pausing
 from tests.support.federation import RUNNER, SESSION, bare_store
 
-STEPS = 300
+FEWEST_STEPS, MOST_STEPS = 200, 3_000
+MUST_HAPPEN = {"tender.closed", "tender.revived", "tender.failed", "tender.bid", "run.reviewed", "a budget stopped one"}
 DAY_USD, DAY_TOKENS, BELOW_USD = 30, 60_000, 2
 LIMITS = {"enabled": True, "max_tokens": 1_000, "wakes_per_day": 3}
 OFFERS = [
@@ -50,7 +51,7 @@ VERDICTS = {
 class World:
     def __init__(self, store, seed):
         self.db, self.store, self.dice = store.db, store, random.Random(seed)
-        self.tenders, self.runs = [], []
+        self.tenders, self.runs, self.happened = [], [], set()
 
     async def do(self, caller, command, *args):
         try:
@@ -130,6 +131,11 @@ class World:
         await asyncio.gather(*commands, *[upkeep.one_round(self.store) for _ in range(self.dice.random() < 0.3)])
         self.tenders = await self.db["tenders"].find({}, [("number", 1)])
         self.runs = await self.db["runs"].find({}, [("stamp", 1)])
+        self.happened |= {"a budget stopped one" for tender in self.tenders if "budget" in tender["note"]}
+
+    async def yet_to_happen(self):
+        kinds = await self.db["events"].aggregate([{"$group": {"_id": "$type"}}])
+        return MUST_HAPPEN - self.happened - {kind["_id"] for kind in kinds}
 
     def check_one_holder(self):
         for tender in self.tenders:
@@ -201,7 +207,6 @@ class World:
         )
         wins = sum(doc["wins"] for doc in await self.db["records"].find({}))
         assert wins == sum(run["verdict"] in ("passed", "accepted") for run in self.runs if run["lane"])
-        return {event.type for event in log}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -213,13 +218,15 @@ def test_one_holder_one_payment_a_true_ledger_and_no_overdraft(hall, monkeypatch
         rules = {"daily_usd": DAY_USD, "daily_tokens": DAY_TOKENS, "delegation_usd": BELOW_USD}
         async with bare_store(hall, OFFERS, slots=3, **rules) as store:
             world = World(store, seed)
-            for _ in range(STEPS):
+            # Commands race, so a seed does not fix what happens. It plays on until the rare things have.
+            for step in range(MOST_STEPS):
                 await world.step()
                 world.check_one_holder()
                 world.check_budgets()
                 entries = await world.check_ledger()
-            return await world.check_totals_against_the_log(entries), world
+                if step >= FEWEST_STEPS and not await world.yet_to_happen():
+                    break
+            await world.check_totals_against_the_log(entries)
+            assert not await world.yet_to_happen()
 
-    happened, world = asyncio.run(play())
-    assert happened >= {"tender.closed", "tender.revived", "tender.failed", "tender.bid", "run.reviewed"}
-    assert any("budget" in tender["note"] for tender in world.tenders)
+    asyncio.run(play())
