@@ -7,6 +7,7 @@ from pathlib import Path
 class Config:
     name: str
     federation_url: str
+    memory_url: str  # empty if memory is switched off
     token: str = field(repr=False)
     agents: Path
     work: Path

@@ -4,7 +4,7 @@ import logging
 import threading
 from pathlib import Path
 
-from tenderhall_agents import prompting
+from tenderhall_agents import prompting, waking
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.checking import Check
 from tenderhall_agents.config import Config
@@ -37,6 +37,7 @@ class Job:
         self._config, self._lease, self._outbox, self._link = config, lease, outbox, link
         self._attempt, self._found = Attempt(), Findings()
         self._keep_workspace = False
+        self._memories: list[str] = []
         variables = {
             **allowed(config.environment, config.shared_variables),
             "TENDERHALL_TENDER": lease.tender.id,
@@ -64,7 +65,9 @@ class Job:
             runner=self._lease.run.runner,
             attempt=self._lease.run.attempt,
             verdict=judgement.verdict,
-            findings=self._found.model_copy(update={**evidence, "denials": attempt.denials}),
+            findings=self._found.model_copy(
+                update={**evidence, "denials": attempt.denials, "memories": self._memories}
+            ),
             fault=attempt.fault,
         )
 
@@ -122,6 +125,8 @@ class Job:
     def _have_agent_work(self, prompt: str) -> None:
         run = self._lease.run
         agent = AgentFolders(self._config.agents).load(run.agent)
+        preamble, self._memories = waking.wake(self._config.memory_url, self._lease, self.recorder)
+        prompt += prompting.memory_prompt(preamble)
         task = Task(
             agent=agent,
             system_prompt=self.recorder.without_secrets(prompting.system_prompt(agent)),
@@ -131,6 +136,7 @@ class Job:
             budget_usd=run.limit_usd,
             budget_tokens=run.limit_tokens,
             hall_url=self._config.federation_url,
+            memory_url=self._config.memory_url,
             token=self._lease.token,
             workspace=self._path,
             scratch=self.folder,

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from tenderhall_agents.agent import Agent
-from tenderhall_base.text import clip
+from tenderhall_base.templates import Prompts
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import Run, Verdict
 from tenderhall_base.wire.tenders import Tender
@@ -14,20 +12,18 @@ _SETBACKS_TOLD = 3
 _NOTHING_TO_LEARN = (None, Verdict.PARKED, Verdict.LOST, Verdict.ERROR, Verdict.CANCELLED, Verdict.MERGED)
 _ACCEPTED = (Verdict.PASSED, Verdict.ACCEPTED)
 
-_templates = Environment(
-    loader=PackageLoader(__package__, "prompts"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-_templates.filters["clip"] = clip
+_prompts = Prompts(__package__)
 
 
 def system_prompt(agent: Agent) -> str:
-    return _templates.get_template("system.md.j2").render(agent=agent)
+    return _prompts.render("system", agent=agent)
 
 
 def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | None) -> str:
     ended = [run for run in lease.tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind != "review"]
     accepted = next((run for run in reversed(ended) if run.verdict in _ACCEPTED and run.commit), None)
-    return _templates.get_template("task.md.j2").render(
+    return _prompts.render(
+        "task",
         tender=lease.tender,
         earlier=lease.earlier,
         mail=lease.mail,
@@ -38,4 +34,8 @@ def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | N
 
 
 def review_prompt(tender: Tender, patch: str) -> str:
-    return _templates.get_template("review.md.j2").render(tender=tender, patch=patch)
+    return _prompts.render("review", tender=tender, patch=patch)
+
+
+def memory_prompt(preamble: str) -> str:
+    return _prompts.render("memory", preamble=preamble) if preamble else ""

@@ -5,16 +5,15 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from tenderhall import settings
 from tenderhall.locating import locate
 from tenderhall_base.connection import Connection, segment
-from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
-from tenderhall_base.wire.common import Receipt, describe
+from tenderhall_base.wire.common import Receipt, valid
 from tenderhall_base.wire.events import Events, FederationHealth
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
@@ -35,8 +34,6 @@ from tenderhall_base.wire.tenders import (
     Tender,
     Tenders,
 )
-
-Body = TypeVar("Body", bound=BaseModel)
 
 _POLL_SECONDS = 0.2
 
@@ -90,7 +87,7 @@ class Client:
         inherit_check: bool = True,
     ) -> Tender:
         """Without `auto`, the tender waits for a claim or a dispatch."""
-        new = _request(
+        new = valid(
             NewTender,
             title=title,
             body=body,
@@ -145,42 +142,42 @@ class Client:
     ) -> Tender:
         """What is None stays as it is."""
         budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
-        terms = _request(Amendment, priority=priority, deadline=deadline, policy=policy, after=after, **budgets)
+        terms = valid(Amendment, priority=priority, deadline=deadline, policy=policy, after=after, **budgets)
         return self._act(tender_id, "amend", terms)
 
     def approve(self, tender_id: str) -> Tender:
         return self._act(tender_id, "approve", None)
 
     def bid(self, tender_id: str, price_usd: float, plan: str, *, agent: str = "") -> Tender:
-        return self._act(tender_id, "bids", _request(NewBid, agent=agent, price_usd=price_usd, plan=plan))
+        return self._act(tender_id, "bids", valid(NewBid, agent=agent, price_usd=price_usd, plan=plan))
 
     def claim(self, tender_id: str, agent: str = "") -> Tender:
-        return self._act(tender_id, "claim", _request(Claim, agent=agent))
+        return self._act(tender_id, "claim", valid(Claim, agent=agent))
 
     def award(self, tender_id: str, agent: str, *, by: str = "") -> Tender:
-        return self._act(tender_id, "award", _request(Award, agent=agent, by=by))
+        return self._act(tender_id, "award", valid(Award, agent=agent, by=by))
 
     def close_tender(self, tender_id: str, evidence: str, *, branch: str = "", cost_usd: float | None = None) -> Tender:
         """With the operator's token it closes. With the holder's it submits the work to the check or to review."""
-        return self._act(tender_id, "close", _request(Close, evidence=evidence, branch=branch, cost_usd=cost_usd))
+        return self._act(tender_id, "close", valid(Close, evidence=evidence, branch=branch, cost_usd=cost_usd))
 
     def accept(self, tender_id: str, reason: str = "") -> Tender:
-        return self._act(tender_id, "accept", _request(Remark, reason=reason))
+        return self._act(tender_id, "accept", valid(Remark, reason=reason))
 
     def reject(self, tender_id: str, reason: str = "", *, retry: bool = True) -> Tender:
         """Work in review, or with the operator's token also closed work."""
-        return self._act(tender_id, "reject", _request(Rejection, reason=reason, retry=retry))
+        return self._act(tender_id, "reject", valid(Rejection, reason=reason, retry=retry))
 
     def merge(self, tender_id: str, *, into: str = "") -> Tender:
         """Starts the merge. After `wait`, the tender's `merged` is set if the work has landed."""
-        return self._act(tender_id, "merge", _request(Merge, into=into))
+        return self._act(tender_id, "merge", valid(Merge, into=into))
 
     def cancel(self, tender_id: str, reason: str = "") -> Tender:
-        return self._act(tender_id, "cancel", _request(Remark, reason=reason))
+        return self._act(tender_id, "cancel", valid(Remark, reason=reason))
 
     def dispatch(self, tender_id: str, *, agent: str = "", note: str = "", budget_usd: float | None = None) -> Tender:
         """Has a runner do a waiting, blocked or failed tender. `note` goes into the prompt."""
-        return self._act(tender_id, "dispatch", _request(DispatchTender, agent=agent, note=note, budget_usd=budget_usd))
+        return self._act(tender_id, "dispatch", valid(DispatchTender, agent=agent, note=note, budget_usd=budget_usd))
 
     def transcript(self, run_id: str, *, after: int = 0, wait: float = 0) -> Transcript:
         return self._hall.get(f"/runs/{segment(run_id)}/transcript", Transcript, after=after, wait=wait)
@@ -191,7 +188,7 @@ class Client:
     def post(
         self, message: str, *, sender: str = "", tags: Sequence[str] = (), mission_id: str = "", reply_to: str = ""
     ) -> Receipt:
-        new = _request(NewPost, sender=sender, message=message, tags=tags, mission_id=mission_id, reply_to=reply_to)
+        new = valid(NewPost, sender=sender, message=message, tags=tags, mission_id=mission_id, reply_to=reply_to)
         return self._hall.post("/post", Receipt, new)
 
     def board(self, *, limit: int = 50, cursor: str | None = None) -> Board:
@@ -211,17 +208,17 @@ class Client:
         reply_to: str = "",
     ) -> Receipt:
         envelope = {"sender": sender, "to": to, "mission_id": mission_id, "request": request, "reply_to": reply_to}
-        return self._hall.post("/send", Receipt, _request(NewMail, message=message, **envelope))
+        return self._hall.post("/send", Receipt, valid(NewMail, message=message, **envelope))
 
     def inbox(self, agent: str, *, limit: int = 50, cursor: str | None = None, wait: float = 0) -> Inbox:
         """Unread mail first. With none unread, it waits up to `wait` seconds for some."""
         return self._hall.get("/inbox", Inbox, agent=agent, limit=limit, cursor=cursor, wait=wait)
 
     def mark_read(self, mail_id: str, *, agent: str = "") -> Receipt:
-        return self._hall.post("/inbox/read", Receipt, _request(MarkRead, id=mail_id, agent=agent))
+        return self._hall.post("/inbox/read", Receipt, valid(MarkRead, id=mail_id, agent=agent))
 
     def ack(self, mission_id: str, *, agent: str = "") -> Acked:
-        return self._hall.post("/ack", Acked, _request(Ack, agent=agent, mission_id=mission_id))
+        return self._hall.post("/ack", Acked, valid(Ack, agent=agent, mission_id=mission_id))
 
     def scoreboard(self, *, limit: int = 1_000, cursor: str | None = None) -> Scoreboard:
         return self._hall.get("/scoreboard", Scoreboard, limit=limit, cursor=cursor)
@@ -247,14 +244,7 @@ class Client:
 
     def resume(self, agent: str = "") -> Resumed:
         """Ends the hall's pause, every breaker's and every parked account's; or only one agent's breaker."""
-        return self._hall.post("/resume", Resumed, _request(Resume, agent=agent))
+        return self._hall.post("/resume", Resumed, valid(Resume, agent=agent))
 
     def _act(self, tender_id: str, action: str, body: BaseModel | None) -> Tender:
         return self.tender(self._hall.post(f"/tenders/{segment(tender_id)}/{action}", Receipt, body).id)
-
-
-def _request(model: type[Body], **fields: Any) -> Body:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise Invalid(describe(error)) from None

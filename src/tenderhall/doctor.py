@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tenderhall import settings as settings_module
-from tenderhall.embedded import engines, ports, status
+from tenderhall.embedded import engines, ports, postgres, status
 from tenderhall.settings import Settings
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.harnesses.claude import VARIABLES, find_claude
 from tenderhall_agents.offers import offers
 from tenderhall_agents.shell import allowed
 from tenderhall_base.errors import HallError
+from tenderhall_memory_core.models import hub
 
 _OLDEST_GIT = (2, 30)
 _LEAST_FREE_BYTES = 2 * 2**30
@@ -36,7 +37,7 @@ def examine() -> Iterator[Finding]:
     except HallError as error:
         yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
         return
-    for check in (_git, _home, _mongodb, _agents, _claude, _hall):
+    for check in (_git, _home, _mongodb, _memory, _agents, _claude, _hall):
         try:
             yield from check(settings)
         except (HallError, OSError, subprocess.SubprocessError) as error:
@@ -88,6 +89,31 @@ def _mongodb(settings: Settings) -> Iterator[Finding]:
             )
     else:
         yield Finding("warn", "mongodb", "not fetched yet", "`tenderhall up` fetches it")
+
+
+def _memory(settings: Settings) -> Iterator[Finding]:
+    if not settings.memory_enabled:
+        yield Finding("ok", "memory", "switched off by MEMORY_ENABLED")
+        return
+    if settings.postgres_url:
+        yield Finding("ok", "postgres", "your own, at POSTGRES_URL")
+    elif program := engines.POSTGRES.installed(settings.cache):
+        try:
+            postgres.launcher()
+            yield Finding("ok", "postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
+        except HallError as error:
+            yield Finding("FAIL", "postgres", str(error), "run the hall as another user, or set POSTGRES_URL")
+    else:
+        yield Finding("warn", "postgres", "not fetched yet", "`tenderhall up` fetches it")
+    if missing := [model for model in hub.wanted() if not hub.is_fetched(settings.models, model)]:
+        yield Finding("warn", "models", f"not fetched yet: {', '.join(missing)}", "`tenderhall up` fetches them")
+    else:
+        yield Finding("ok", "models", ", ".join(hub.wanted()))
+    for _, root in settings.memory_roots:
+        if not os.access(root, os.R_OK):
+            yield Finding(
+                "FAIL", "memory roots", f"cannot read {root}", "correct MEMORY_ROOTS; commas part its folders"
+            )
 
 
 def _agents(settings: Settings) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """The folder that holds one hall: its data, secrets, agents and logs."""
 
+import hmac
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.files import read_text, write_text
-from tenderhall_base.text import new_secret
+from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.common import describe
 
 FORMAT_VERSION = 1
@@ -25,6 +26,10 @@ class Secrets(BaseModel):
     provenance_token: str = Field(repr=False)
     mongo_key: str = Field(repr=False)
     mongo_passwords: dict[str, str] = Field(repr=False)
+
+    def derived(self, purpose: str) -> str:
+        """A further secret, which needs no change to a file that exists."""
+        return SECRET_PREFIX + hmac.new(self.mongo_key.encode(), purpose.encode(), "sha256").hexdigest()[:48]
 
 
 class Address(BaseModel):

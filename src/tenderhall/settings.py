@@ -4,22 +4,25 @@ import io
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from dotenv.main import resolve_variables
 from dotenv.parser import parse_stream
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tenderhall.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
-from tenderhall_base.wire.common import Count, Dollars, describe
+from tenderhall_base.wire.common import BROADCAST, Count, Dollars, describe
 from tenderhall_base.wire.market import Policy
+from tenderhall_base.wire.memory import Faculty, WakeTokens
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
 AnyCasePolicy = Annotated[Policy, BeforeValidator(lambda text: text.strip().lower())]
+_AnyCaseWords = BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text.lower()))
 
 
 def _lane_pairs(text: str) -> dict[str, str]:
@@ -29,7 +32,28 @@ def _lane_pairs(text: str) -> dict[str, str]:
     return {lane.strip().casefold(): policy for lane, policy in pairs}
 
 
-_OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC)_", re.IGNORECASE)
+def _roots(text: str) -> list[tuple[str, str]]:
+    """Each root's reader and absolute path. Only commas part them, since a path may hold spaces."""
+    roots = []
+    for entry in filter(None, (entry.strip(f" \t\n'\"{_CURLY_QUOTES}") for entry in text.split(","))):
+        named = re.fullmatch(r"([\w-]+) *= *(.+)", entry)
+        reader, path = (named[1].lower(), named[2]) if named else (BROADCAST, entry)
+        roots.append((reader, os.path.abspath(os.path.expanduser(path))))  # noqa: PTH100, PTH111
+    return roots
+
+
+def _ollama_url(text: str) -> str:
+    """Also as Ollama's own OLLAMA_HOST is written: with no scheme, or no port."""
+    if text.lower() in ("off", "none", "false"):
+        return ""
+    url = urlsplit(text if "://" in text else f"http://{text}")
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError("expected an address such as http://127.0.0.1:11434, or off")
+    port = "" if url.port or "://" in text else ":11434"
+    return f"{url.scheme}://{url.netloc}{port}{url.path}".replace("//0.0.0.0", "//127.0.0.1").rstrip("/")
+
+
+_OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J)_", re.IGNORECASE)
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 
@@ -40,11 +64,13 @@ class Settings(BaseModel):
     tenderhall_home: str = "~/.tenderhall"
     federation_port: Port | None = None
     provenance_port: Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
-    memory_search_port: Port = 7878
-    memory_core_port: Port = 7879
+    memory_search_port: Port | None = None
+    memory_core_port: Port | None = None
     bind_host: str = "127.0.0.1"
     federation_url: str = ""
     provenance_url: str = ""
+    memory_core_url: str = ""
+    memory_search_url: str = ""
     federation_token: Annotated[str, Field(pattern="^[!-~]*$", repr=False)] = ""
     open_reads: bool = True
     cors_origins: Words = []
@@ -67,6 +93,22 @@ class Settings(BaseModel):
     breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3
     claim_timeout: Seconds = 3_600
     request_timeout: Seconds = 900
+    memory_enabled: bool = True
+    memory_roots: Annotated[list[tuple[str, str]], BeforeValidator(_roots)] = []
+    memory_off: Annotated[list[Faculty], _AnyCaseWords] = []
+    memory_rank_by: Annotated[list[Literal["affect", "goals"]], _AnyCaseWords] = []
+    memory_wake_tokens: WakeTokens = 2_000
+    memory_retention_days: Annotated[float, Field(ge=0, le=36_500)] = 30
+    postgres_url: str = Field("", repr=False)
+    neo4j_uri: str = ""
+    neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
+    neo4j_password: str = Field("", repr=False)
+    ollama_api: Annotated[str, AfterValidator(_ollama_url)] = Field(
+        "http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST")
+    )
+    embed_model: str = "nomic-embed-text"
+    llm_model: str = "llama3.2:3b"
+    llm_timeout: Seconds = 120
     # All three sources merged. Harnesses get an allowlisted part of it.
     environment: dict[str, str] = Field({}, repr=False)
 
@@ -77,6 +119,10 @@ class Settings(BaseModel):
     @property
     def cache(self) -> Path:
         return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
+
+    @property
+    def models(self) -> Path:
+        return self.cache / "models"
 
 
 def find_home() -> Home:

@@ -7,6 +7,8 @@ from tenderhall.locating import Location
 from tenderhall_base.connection import Connection
 from tenderhall_base.errors import HallError, Unauthorized
 from tenderhall_base.wire.events import Export, ProvenanceHealth
+from tenderhall_base.wire.memory import MemoryHealth, Recalled
+from tenderhall_base.wire.search import Found
 
 _NO_SUCH_MAIL = "M-0"
 
@@ -38,6 +40,15 @@ def probes(location: Location) -> Iterator[tuple[str, str]]:
         turtle = provenance.send("POST", "/export", Export()).text
         _expect(all(tender.id in turtle for tender in newest), "the newest tender is not in the export")
 
+    def memory_recalls() -> None:
+        core = Connection(location.memory_core_url, location.token)
+        core.get("/agents/all/recall", Recalled, q="a test")
+        health = core.get("/health", MemoryHealth)
+        _expect(health.status == "ok", health.problem)
+
+    def memory_searches() -> None:
+        Connection(location.memory_search_url, location.token).get("/search", Found, q="a test")
+
     checks: dict[str, Callable[[], object]] = {
         "federation and MongoDB answer": hall.health,
         "a write with no token is refused": refuses_strangers,
@@ -48,6 +59,10 @@ def probes(location: Location) -> Iterator[tuple[str, str]]:
         "provenance follows the event log": provenance_is_level,
         "provenance exports PROV-O": exports_tenders,
     }
+    if location.memory_core_url:
+        checks["memory-core recalls"] = memory_recalls
+    if location.memory_search_url:
+        checks["memory-search searches"] = memory_searches
     for name, check in checks.items():
         try:
             check()

@@ -63,10 +63,11 @@ def parsed(response: httpx.Response, reply: type[Reply]) -> Reply:
 
 
 class Connection:
-    def __init__(self, url: str, token: str = "", *, retry: bool = True) -> None:
+    def __init__(self, url: str, token: str = "", *, retry: bool = True, patience: float = _PATIENCE) -> None:
         self.url = url.rstrip("/")
         self._http = httpx.Client(**client_options(self.url, token))
         self._pauses = _RETRY_PAUSES if retry else ()
+        self._patience = patience
 
     def close(self) -> None:
         self._http.close()
@@ -84,7 +85,7 @@ class Connection:
             headers["Content-Type"] = "application/json"
             body = body.model_dump_json().encode()
         params = {name: value for name, value in query.items() if value is not None}
-        timeout = _PATIENCE + params.get("wait", 0)
+        timeout = self._patience + params.get("wait", 0)
         pauses = iter(self._pauses)
         while True:
             try:

@@ -9,13 +9,17 @@ from tenderhall_base.errors import Invalid
 
 
 def read_text(path: Path) -> str:
-    """UTF-8 with or without a BOM, or UTF-16 with one; any line ending."""
     try:
-        raw = path.read_bytes()
-        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return decoded(path.read_bytes(), str(path))
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from error
+
+
+def decoded(raw: bytes, path: str) -> str:
+    """UTF-8 with or without a BOM, or UTF-16 with one; any line ending."""
+    try:
+        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Invalid(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error

@@ -9,15 +9,17 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import AfterValidator
 from pymongo.errors import ConnectionFailure, PyMongoError
 from starlette.types import ASGIApp, Lifespan, Message, Receive, Scope, Send
 
 from tenderhall_base.errors import HallError, TooLarge, Unavailable
 from tenderhall_base.text import clean
+from tenderhall_base.wire.common import NOT_BLANK
 
 MAX_BODY_BYTES = 2**20
 
@@ -32,6 +34,7 @@ async def _presented_token(
 
 
 PresentedToken = Annotated[str, Depends(_presented_token)]
+Asked = Annotated[str, Query(max_length=10_000, pattern=NOT_BLANK), AfterValidator(lambda text: clean(text))]
 
 
 def new_app(title: str, lifespan: Lifespan[FastAPI], body_limits: dict[str, int] | None = None) -> FastAPI:

@@ -69,6 +69,10 @@ class Hall:
             "AGENT_NAMES": "",
             "FEDERATION_PORT": str(free_port()),
             "PROVENANCE_PORT": str(free_port()),
+            "MEMORY_ENABLED": "false",  # it doubles the time to start, so only its own tests have it
+            "MEMORY_SEARCH_PORT": str(free_port()),
+            "MEMORY_CORE_PORT": str(free_port()),
+            "OLLAMA_API": "off",
             **settings,
         }
 
@@ -101,10 +105,12 @@ class Hall:
         self.url, self.provenance_url, self.token = address.url("federation"), address.url("provenance"), address.token
         self.client = Client(self.url, self.token)
         self.http = self.http_as(self.token)
+        if "memory-core" in address.ports:
+            self.core, self.search = (self.http_as(self.token, name) for name in ("memory-core", "memory-search"))
         return self
 
-    def http_as(self, token):
-        return httpx.Client(**client_options(self.url, token) | {"timeout": 90})
+    def http_as(self, token, service="federation"):
+        return httpx.Client(**client_options(self.home.address().url(service), token) | {"timeout": 90})
 
     def outsider(self):
         """A new agent with no runner: its name, and a client with its token."""

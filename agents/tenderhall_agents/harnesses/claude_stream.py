@@ -15,6 +15,26 @@ REPORT_SCHEMA = {
     "properties": {
         "status": {"type": "string", "enum": ["done", "blocked"], "description": "blocked: a person must act first."},
         "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
+        "lessons": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "New advice for later tenders, if any.",
+        },
+        "facts": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {
+                    "subject": {
+                        "type": "string",
+                        "description": "What it gives the value of. It replaces older facts on that.",
+                    },
+                    "text": {"type": "string", "description": "The fact, as a whole sentence."},
+                },
+                "required": ["text"],
+            },
+            "description": "Settings, decisions or numbers that later tenders will need, if any.",
+        },
     },
     "required": ["status", "summary"],
 }
@@ -123,7 +143,9 @@ class Stream:
         structured = result.get("structured_output")
         report = structured if isinstance(structured, dict) and "summary" in structured else {}
         attempt = Attempt(
-            report=self._recorder.safe(str(report.get("summary") or result.get("result") or self._last_text)),
+            report=self._recorder.safe(
+                str(report.get("summary") or result.get("result") or self._last_text) + _claims(report)
+            ),
             is_structured=bool(report),
             decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
             stderr=stderr,
@@ -168,6 +190,15 @@ class Stream:
                 resets_at = self._resets_at if cause == "rate_limit" else None
                 return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
         return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
+
+
+def _claims(report: Json) -> str:
+    """As the lines that any agent can write, and from which memory learns."""
+    lines = [f"LESSON: {lesson}" for lesson in report.get("lessons") or []]
+    for fact in report.get("facts") or []:
+        subject = re.sub(r"[()]", " ", fact.get("subject", ""))[:200].strip()
+        lines.append(f"FACT ({subject}): {fact['text']}" if subject else f"FACT: {fact['text']}")
+    return "\n\n" + "\n".join(" ".join(line.split()) for line in lines) if lines else ""
 
 
 def _plain(content: Any) -> str:

@@ -55,6 +55,7 @@ class CommandHarness:
 def _access(task: Task) -> dict[str, str]:
     return {
         "TENDERHALL_URL": task.hall_url,
+        "TENDERHALL_MEMORY_URL": task.memory_url,
         "TENDERHALL_RUN_TOKEN": task.token,
         "TENDERHALL_BUDGET_USD": f"{task.budget_usd:.6f}",
         "TENDERHALL_BUDGET_TOKENS": str(task.budget_tokens),

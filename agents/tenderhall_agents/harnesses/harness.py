@@ -25,6 +25,7 @@ class Task:
     budget_usd: float
     budget_tokens: int
     hall_url: str
+    memory_url: str
     token: str = field(repr=False)
     workspace: Path
     scratch: Path

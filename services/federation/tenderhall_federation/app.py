@@ -1,13 +1,12 @@
 """The federation service, assembled."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 
-import httpx
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from tenderhall_base.connection import client_options
+from tenderhall_base.calls import client_for
 from tenderhall_base.mongo import Database
 from tenderhall_base.service import in_background, new_app
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
@@ -26,11 +25,12 @@ def create_app(config: Config) -> FastAPI:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
             store = Store(db, config.rules)
             async with (
-                httpx.AsyncClient(**client_options(config.provenance_url, "")) as provenance,
+                client_for(config.provenance_url) as provenance,
+                client_for(config.memory_url) if config.memory_url else nullcontext() as memory,
                 in_background(upkeep.keep_up(store, config.lease_seconds)),
                 mcp.serving(app),
             ):
-                app.state.hall = Hall(config, store, provenance)
+                app.state.hall = Hall(config, store, provenance, memory)
                 app.state.end_waits = store.signals.close
                 yield
 

@@ -33,7 +33,7 @@ async def _add(tx: Tx, new: NewPost, *, is_announcement: bool = False) -> str:
     ancestors = [*parent["ancestors"], parent["_id"]][:MAX_NESTING] if parent else []
     private = {"ancestors": ancestors, "is_announcement": is_announcement, "stamp": NEW_STAMP}
     await tx.db["posts"].insert({"_id": fields["id"], **fields, **private})
-    tx.emit("post.created", **fields)
+    tx.emit("post.created", **fields, is_announcement=is_announcement)
     return str(fields["id"])
 
 

@@ -13,6 +13,7 @@ class Caller:
     role: Role
     name: str
     tender: str = ""  # of the run whose token this is
+    run: str = ""
 
     @property
     def is_operator(self) -> bool:

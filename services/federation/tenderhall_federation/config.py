@@ -29,6 +29,7 @@ class Config:
     database: str
     tokens: dict[Role, str] = field(repr=False)
     provenance_url: str
+    memory_url: str  # empty if memory is switched off
     open_reads: bool
     cors_origins: list[str]
     lease_seconds: float

@@ -40,7 +40,7 @@ async def identify(db: Database, configured: dict[Role, str], token: str) -> Cal
     if doc := await db["runs"].one({"token": hashed}):
         if doc["state"] != "running":
             raise Unauthorized("this token ended with its run")
-        return Caller("agent", doc["agent"], doc["tender"])
+        return Caller("agent", doc["agent"], doc["tender"], doc["_id"])
     raise Unauthorized("this token is not valid here; `tenderhall env` prints the operator's")
 
 

@@ -9,14 +9,13 @@ from typing import Annotated
 import httpx
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 
-from tenderhall_base.connection import checked, client_options
-from tenderhall_base.errors import Unauthorized, Unavailable
+from tenderhall_base.calls import client_for, identify
+from tenderhall_base.following import Follower
 from tenderhall_base.mongo import Database
 from tenderhall_base.service import PresentedToken, in_background, new_app
 from tenderhall_base.wire.events import Export, ProvenanceHealth
 from tenderhall_provenance import export
 from tenderhall_provenance.config import Config
-from tenderhall_provenance.follower import Follower
 from tenderhall_provenance.journal import COLLECTIONS, FORMAT_VERSION, Journal
 from tenderhall_provenance.prov import Mapping
 
@@ -41,15 +40,8 @@ Service = Annotated[Parts, Depends(_parts)]
 
 
 async def _open_read(service: Service, token: PresentedToken) -> None:
-    """Only federation knows the tokens."""
-    if service.config.open_reads:
-        return
-    if not (token and token.isascii()):
-        raise Unauthorized("this needs a token, as `Authorization: Bearer` or `X-Syndicate-Token`")
-    try:
-        checked(await service.federation.get("/whoami", headers={"Authorization": f"Bearer {token}"}))
-    except httpx.HTTPError as error:
-        raise Unavailable("federation is not answering, so the token cannot be checked") from error
+    if not service.config.open_reads:
+        await identify(service.federation, token)
 
 
 @router.get("/health")
@@ -89,8 +81,8 @@ def create_app(config: Config) -> FastAPI:
             await db.prepare(FORMAT_VERSION, COLLECTIONS)
             mapping = Mapping(config.hall)
             journal = Journal(db, mapping)
-            async with httpx.AsyncClient(**client_options(config.federation_url, config.token)) as federation:
-                follower = Follower(federation, journal)
+            async with client_for(config.federation_url, config.token) as federation:
+                follower = Follower(federation, journal.position, journal.append)
                 app.state.parts = Parts(config, federation, mapping, journal, follower)
                 async with in_background(follower.follow()):
                     yield

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tenderhall.cli import agent, board, hall, judging, market, posting, tender
+from tenderhall.cli import agent, board, hall, judging, market, memory, posting, tender
 from tenderhall.cli.output import tell
 from tenderhall_base.errors import HallError
 
@@ -28,6 +28,8 @@ app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
 app.add_typer(board.commands)
+app.add_typer(memory.commands, name="memory")
+app.add_typer(memory.top_level)
 
 
 def main() -> None:

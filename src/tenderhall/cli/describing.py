@@ -86,6 +86,7 @@ def description(tender: Tender) -> str:
         heading, *details = opening(tender, run)
         details += [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
         details += [*ending(run), run.branch and f"branch: {run.branch}"]
+        details += [f"memories: {', '.join(run.memories)}"] * bool(run.memories)
         details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
         for label, text in (("check output", clip(run.check_output, 2_000)), ("report", run.report)):
             details.append(text.strip() and f"{label}:\n{textwrap.indent(text.rstrip(), '  ')}")

@@ -112,18 +112,20 @@ def verify() -> None:
 
 @commands.command()
 def logs(
-    part: Annotated[str, Argument(help="supervisor, mongodb, federation, provenance or runner.")] = "",
+    part: Annotated[str, Argument(help="One of the parts that `status` lists.")] = "",
     lines: Annotated[int, Option("--lines", "-n", min=0, help="How many of each log's last lines.")] = 30,
     follow: Annotated[bool, Option("--follow", "-f", help="Keep printing new lines.")] = False,
 ) -> None:
-    """Show one part's log, or all but MongoDB's."""
+    """Show one part's log, or all but the databases'."""
     from tenderhall.embedded import marks
     from tenderhall.embedded.spawning import tail
 
     home, known = _home(), (marks.SUPERVISOR, *marks.PARTS)
     if part and part not in known:
         raise Invalid(f"there is no part {part!r}; choose from {', '.join(known)}")
-    positions = {name: 0 for name in known if (name == part if part else name != "mongodb") and home.log(name).exists()}
+    positions = {
+        name: 0 for name in known if (name == part if part else name not in marks.ENGINES) and home.log(name).exists()
+    }
     if not positions:
         tell(f"There are no logs yet in {home.path}.")
     count: int | None = lines
@@ -131,7 +133,7 @@ def logs(
         for name, start in positions.items():
             found, positions[name] = tail(home.log(name), count, start)
             for line in found:
-                show(f"{name:<10} | {line}")
+                show(f"{name:<13} | {line}")
         if not (follow and positions):
             return
         count = None
@@ -143,13 +145,15 @@ def env() -> None:
     """Print this hall's addresses and the operator's token as KEY=VALUE lines."""
     import shlex
 
+    from tenderhall.embedded.ports import USUAL_PORTS, variable
+
     settings = _settings()
     address = settings.home.address()
     if address is None:
         raise Unavailable(f"the hall in {settings.home.path} has not been started; run `tenderhall up`")
-    address.ports |= {"memory-search": settings.memory_search_port, "memory-core": settings.memory_core_port}
+    address.ports = USUAL_PORTS | address.ports
     for service in ("federation", "provenance", "memory-search", "memory-core"):
-        show(f"{service.upper().replace('-', '_')}_URL={shlex.quote(address.url(service))}")
+        show(f"{variable(service)}_URL={shlex.quote(address.url(service))}")
     show(f"FEDERATION_TOKEN={shlex.quote(address.token)}")
 
 

@@ -15,12 +15,13 @@ from tenderhall.settings import Settings
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.shell import end_abandoned_runs
 from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_memory_core.models import hub
 
 Say = Callable[[str], None]
 
 _PORT_RACES = 3
 # A part that works but reports a problem may only need a moment; after this, `up` reports the problem instead.
-_DEGRADED_PATIENCE = 10.0
+_DEGRADED_PATIENCE = 20.0
 
 
 def up(settings: Settings, say: Say) -> status.HallStatus:
@@ -66,6 +67,7 @@ def _stop(home: Home) -> bool:
 def _start(settings: Settings, secrets: Secrets, say: Say) -> status.HallStatus:
     home = settings.home
     mongod = None if settings.mongo_url else _mongod_program(settings, say)
+    postgres = _fetch_for_memory(settings, say) if settings.memory_enabled else None
     log = home.log(marks.SUPERVISOR)
     for _ in range(_PORT_RACES):
         _stop(home)
@@ -76,7 +78,7 @@ def _start(settings: Settings, secrets: Secrets, say: Say) -> status.HallStatus:
         )
         home.remember(address)
         log_start = log.stat().st_size if log.exists() else 0
-        plan = make_plan(settings, secrets, address, mongod)
+        plan = make_plan(settings, secrets, address, mongod, postgres)
         spawn(home, marks.SUPERVISOR, python_part(marks.SUPERVISOR), plan.model_dump_json().encode())
         if started := _await_health(home):
             return started
@@ -91,17 +93,35 @@ def _mongod_program(settings: Settings, say: Say) -> Path:
     return engines.fetch(engines.MONGODB, settings.cache, settings.conda_channel, say)
 
 
+def _fetch_for_memory(settings: Settings, say: Say) -> Path | None:
+    """Fetches the models, and PostgreSQL unless the hall has its own. The hall starts even if that fails."""
+    try:
+        for model in hub.wanted():
+            if not hub.is_fetched(settings.models, model):
+                say(f"Fetching the model {model} into {settings.models} ...")
+                hub.fetch(settings.models, model)
+    except Unavailable as error:
+        say(f"warning: {error}. memory-core tries again when it needs the model.")
+    if settings.postgres_url:
+        return None
+    try:
+        return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
+    except Unavailable as error:
+        say(f"warning: {error}\nThe hall has no memory until its next start. POSTGRES_URL names a server of your own.")
+        return engines.POSTGRES.prefix(settings.cache) / "bin" / engines.POSTGRES.program
+
+
 def _await_health(home: Home) -> status.HallStatus | None:
     """None if the supervisor has given up."""
     deadline = time.monotonic() + 2 * START_PATIENCE + 10
     while True:
-        time.sleep(0.1)
+        time.sleep(0.2)
         now = status.of(home)
         if not now.parts[marks.SUPERVISOR].pid:
             return None
         if now.ok:
             return now
-        lacking = [name for name, part in now.parts.items() if part.state == "down"]
+        lacking = [name for name, part in now.parts.items() if part.state == "down" and name not in marks.MEMORY]
         if not lacking:
             deadline = min(deadline, time.monotonic() + _DEGRADED_PATIENCE)
         if time.monotonic() > deadline:

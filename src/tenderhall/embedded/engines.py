@@ -20,6 +20,7 @@ class Engine:
     package: str
     series: str
     program: str
+    extras: tuple[str, ...] = ()
 
     def prefix(self, cache: Path) -> Path:
         """One prefix each: solved together, engines hold each other's versions back."""
@@ -32,6 +33,7 @@ class Engine:
 
 # MongoDB 8 is reported not to start on Linux 6.19 and later.
 MONGODB = Engine("mongodb", "7.0", "mongod")
+POSTGRES = Engine("postgresql", "18", "postgres", ("pgvector >=0.8",))
 
 
 def why_no_mongodb() -> str:
@@ -74,7 +76,7 @@ async def _install(engine: Engine, cache: Path, channel: str, say: Callable[[str
     say(f"Looking for {engine.package} {engine.series} in {channel} ...")
     records = await rattler.solve(
         [channel],
-        [f"{engine.package} {engine.series}.*"],
+        [f"{engine.package} {engine.series}.*", *engine.extras],
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -5,7 +5,10 @@ from tenderhall_base.processes import by_mark, end_marked
 
 SUPERVISOR = "supervisor"
 # In the order in which they start.
-PARTS = ("mongodb", "federation", "provenance", "runner")
+PARTS = ("mongodb", "postgres", "federation", "provenance", "memory-core", "memory-search", "runner")
+# Tenders close without these.
+MEMORY = ("postgres", "memory-core", "memory-search")
+ENGINES = ("mongodb", "postgres")
 
 _VARIABLE = "TENDERHALL_PART"
 _GRACE_SECONDS = 30

@@ -26,6 +26,20 @@ def main(part: str, config: bytes) -> None:
 
         provenance = TypeAdapter(Config).validate_json(config)
         serve(create_app(provenance), provenance.host, provenance.port)
+    elif part == "memory-core":
+        from tenderhall_base.service import serve
+        from tenderhall_memory_core import app as core_app
+        from tenderhall_memory_core.config import Config as CoreConfig
+
+        core = TypeAdapter(CoreConfig).validate_json(config)
+        serve(core_app.create_app(core), core.host, core.port)
+    elif part == "memory-search":
+        from tenderhall_base.service import serve
+        from tenderhall_memory_search import app as search_app
+        from tenderhall_memory_search.config import Config as SearchConfig
+
+        search = TypeAdapter(SearchConfig).validate_json(config)
+        serve(search_app.create_app(search), search.host, search.port)
     elif part == "runner":
         from tenderhall_agents.config import Config as RunnerConfig
         from tenderhall_agents.runner import Runner

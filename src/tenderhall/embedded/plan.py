@@ -6,12 +6,24 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tenderhall.embedded.mongod import Mongod, database_of
+from tenderhall.embedded.postgres import Postgres
 from tenderhall.home import Address, Secrets
 from tenderhall.settings import Settings
 from tenderhall_agents.config import Config as RunnerConfig
+from tenderhall_base.local_models import OllamaConfig
 from tenderhall_federation.config import Config as FederationConfig
 from tenderhall_federation.config import Rules
+from tenderhall_memory_core.config import Config as CoreConfig
+from tenderhall_memory_core.config import Neo4jLogin
+from tenderhall_memory_search.config import Config as SearchConfig
+from tenderhall_memory_search.config import Root
 from tenderhall_provenance.config import Config as ProvenanceConfig
+
+
+class MemoryPlan(BaseModel):
+    postgres: Postgres | None
+    core: CoreConfig
+    search: SearchConfig
 
 
 class Plan(BaseModel):
@@ -20,6 +32,7 @@ class Plan(BaseModel):
     mongod: Mongod | None
     federation: FederationConfig
     provenance: ProvenanceConfig
+    memory: MemoryPlan | None
     runner: RunnerConfig
 
 
@@ -38,7 +51,49 @@ def rules_from(settings: Settings) -> Rules:
     )
 
 
-def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_program: Path | None) -> Plan:
+def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program: Path | None) -> MemoryPlan:
+    folder = settings.home.path / "data" / "postgres"
+    postgres = Postgres(program, folder, address.ports["postgres"], secrets.derived("postgres")) if program else None
+    ollama = OllamaConfig(settings.ollama_api, settings.embed_model, settings.llm_model, settings.llm_timeout)
+    neo4j = Neo4jLogin(settings.neo4j_uri, settings.neo4j_user, settings.neo4j_password)
+    return MemoryPlan(
+        postgres=postgres,
+        core=CoreConfig(
+            hall=secrets.hall,
+            host=address.host,
+            port=address.ports["memory-core"],
+            postgres_url=postgres.url if postgres else settings.postgres_url,
+            neo4j=neo4j if neo4j.uri else None,
+            federation_url=address.url("federation"),
+            token=secrets.provenance_token,
+            operator_token=address.token,
+            search_token=secrets.derived("memory-search"),
+            ollama=ollama,
+            models=settings.models,
+            off=settings.memory_off,
+            also_rank_by=list(settings.memory_rank_by),
+            wake_tokens=settings.memory_wake_tokens,
+            retention_days=settings.memory_retention_days,
+        ),
+        search=SearchConfig(
+            hall=secrets.hall,
+            host=address.host,
+            port=address.ports["memory-search"],
+            federation_url=address.url("federation"),
+            token=secrets.provenance_token,
+            core_url=address.url("memory-core"),
+            core_token=secrets.derived("memory-search"),
+            open_reads=settings.open_reads,
+            ollama=ollama,
+            roots=[Root(Path(path), reader) for reader, path in settings.memory_roots],
+            agents=settings.home.agents,
+        ),
+    )
+
+
+def make_plan(
+    settings: Settings, secrets: Secrets, address: Address, mongod_program: Path | None, postgres_program: Path | None
+) -> Plan:
     home = settings.home
     mongod = None
     if mongod_program:
@@ -46,7 +101,9 @@ def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_pro
         mongod = Mongod(mongod_program, folder, address.ports["mongodb"], secrets.mongo_key, secrets.mongo_passwords)
     # The runner is told the operator's token only so that it can blank it out of what agents print.
     environment = {**settings.environment, "FEDERATION_TOKEN": address.token}
-    environment.pop("MONGO_URL", None)
+    for name in ("MONGO_URL", "POSTGRES_URL", "NEO4J_PASSWORD"):
+        environment.pop(name, None)
+    memory_url = address.url("memory-core") if settings.memory_enabled else ""
     return Plan(
         home=home.path,
         address=address,
@@ -59,6 +116,7 @@ def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_pro
             database=database_of("federation"),
             tokens={"operator": address.token, "runner": secrets.runner_token, "reader": secrets.provenance_token},
             provenance_url=address.url("provenance"),
+            memory_url=memory_url,
             open_reads=settings.open_reads,
             cors_origins=settings.cors_origins,
             lease_seconds=settings.lease_seconds,
@@ -75,9 +133,11 @@ def make_plan(settings: Settings, secrets: Secrets, address: Address, mongod_pro
             token=secrets.provenance_token,
             open_reads=settings.open_reads,
         ),
+        memory=_memory_plan(settings, secrets, address, postgres_program) if settings.memory_enabled else None,
         runner=RunnerConfig(
             name=socket.gethostname(),
             federation_url=address.url("federation"),
+            memory_url=memory_url,
             token=secrets.runner_token,
             agents=home.agents,
             work=home.work,

@@ -2,22 +2,35 @@
 
 import errno
 import socket
+from itertools import combinations
 
+from tenderhall.embedded.marks import ENGINES
 from tenderhall.settings import Settings
 from tenderhall_base.errors import Conflict, Invalid
 
-USUAL_PORTS = {"federation": 8080, "provenance": 8765}
+USUAL_PORTS = {"federation": 8080, "provenance": 8765, "memory-search": 7878, "memory-core": 7879}
+
+
+def variable(service: str) -> str:
+    return service.upper().replace("-", "_")
 
 
 def choose(settings: Settings, last_used: dict[str, int]) -> dict[str, int]:
     wanted = {"federation": settings.federation_port, "provenance": settings.provenance_port, "mongodb": None}
-    if wanted["federation"] and wanted["federation"] == wanted["provenance"]:
-        raise Invalid(f"FEDERATION_PORT and PROVENANCE_PORT are both {wanted['federation']}; they must differ")
+    if settings.memory_enabled:
+        wanted |= {
+            "memory-search": settings.memory_search_port,
+            "memory-core": settings.memory_core_port,
+            "postgres": None,
+        }
+    for one, other in combinations(wanted, 2):
+        if wanted[one] and wanted[one] == wanted[other]:
+            raise Invalid(f"{variable(one)}_PORT and {variable(other)}_PORT are both {wanted[one]}; they must differ")
     chosen: dict[str, int] = {}
     for part, port in wanted.items():
-        host = "127.0.0.1" if part == "mongodb" else settings.bind_host
+        host = "127.0.0.1" if part in ENGINES else settings.bind_host
         if port and not _bound(host, port):
-            raise Conflict(f"port {port} is in use; stop the program that holds it, or change {part.upper()}_PORT")
+            raise Conflict(f"port {port} is in use; stop the program that holds it, or change {variable(part)}_PORT")
         taken = [*wanted.values(), *chosen.values()]
         candidates = (
             [port] if port else [each for each in (USUAL_PORTS.get(part), last_used.get(part)) if each not in taken]

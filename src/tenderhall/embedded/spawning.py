@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from collections import deque
@@ -12,6 +13,8 @@ from tenderhall.home import Home
 
 _LARGEST_LOG = 20 * 2**20
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "TMPDIR", "TZ")
+# memory-core fetches a model that `up` could not.
+_FOR_FETCHING = re.compile(r"HF_ENDPOINT|HF_HUB_\w+|HTTPS_PROXY|NO_PROXY", re.IGNORECASE)
 
 
 def python_part(part: str) -> list[str]:
@@ -22,7 +25,8 @@ def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subpro
     log = home.log(part)
     if log.exists() and log.stat().st_size > _LARGEST_LOG:
         log.replace(log.with_suffix(".log.1"))
-    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    is_fetching = part in (marks.SUPERVISOR, "memory-core")
+    inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or (is_fetching and _FOR_FETCHING.fullmatch(k))}
     with log.open("ab") as output:
         process = subprocess.Popen(
             argv,

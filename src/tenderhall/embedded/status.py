@@ -10,7 +10,9 @@ from tenderhall.home import Address, Home
 from tenderhall_base.connection import checked, client_options, parsed
 from tenderhall_base.errors import HallError
 from tenderhall_base.wire.events import FederationHealth, ProvenanceHealth
+from tenderhall_base.wire.memory import MemoryHealth
 from tenderhall_base.wire.roster import Agent, Parked, Roster
+from tenderhall_base.wire.search import SearchHealth
 
 Reply = TypeVar("Reply", bound=BaseModel)
 State = Literal["ok", "degraded", "down"]
@@ -55,14 +57,15 @@ def silence(url: str, hall: str) -> str:
 
 
 def of(home: Home) -> HallStatus:
-    pids = marks.pids(home)
-    parts = {name: PartStatus(pid=pids.get(name)) for name in (marks.SUPERVISOR, *marks.PARTS)}
+    pids, address = marks.pids(home), home.address()
+    absent = marks.MEMORY if address and "memory-core" not in address.ports else ()
+    parts = {name: PartStatus(pid=pids.get(name)) for name in (marks.SUPERVISOR, *marks.PARTS) if name not in absent}
     status = HallStatus(home=str(home.path), parts=parts)
     if parts[marks.SUPERVISOR].pid:
         parts[marks.SUPERVISOR].state = "ok"
-    if address := home.address():
-        for name, examine in (("federation", _examine_federation), ("provenance", _examine_provenance)):
-            if parts[name].pid:
+    if address:
+        for name, examine in _EXAMINERS.items():
+            if name in parts and parts[name].pid:
                 parts[name].url = address.url(name)
                 try:
                     examine(status, address)
@@ -90,3 +93,25 @@ def _examine_provenance(status: HallStatus, _: Address) -> None:
     health = _ask(provenance.url, "/health", ProvenanceHealth)
     provenance.state = health.status
     provenance.detail = health.problem or (f"{health.lag} events behind" if health.lag else "")
+
+
+def _examine_memory_core(status: HallStatus, _: Address) -> None:
+    core = status.parts["memory-core"]
+    health = _ask(core.url, "/health", MemoryHealth)
+    status.parts["postgres"].state = "ok" if health.postgres else "down"
+    waiting = health.backlog.embeddings if health.backlog else 0
+    core.state, core.detail = health.status, health.problem or (f"{waiting} memories await a vector" if waiting else "")
+
+
+def _examine_memory_search(status: HallStatus, _: Address) -> None:
+    search = status.parts["memory-search"]
+    health = _ask(search.url, "/health", SearchHealth)
+    search.state, search.detail = "degraded" if health.problem else "ok", health.problem
+
+
+_EXAMINERS = {
+    "federation": _examine_federation,
+    "provenance": _examine_provenance,
+    "memory-core": _examine_memory_core,
+    "memory-search": _examine_memory_search,
+}

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic_core import to_json
 
@@ -25,9 +26,9 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Part:
     name: str
-    argv: list[str]
+    argv: Callable[[], list[str]]
     config: bytes = field(repr=False)
-    unready: Callable[[], str]
+    unready: Callable[[], str] | None = None  # None if the hall starts without waiting for it
     process: subprocess.Popen[bytes] | None = None
     started: float = 0
     pause: float = 0
@@ -41,15 +42,23 @@ class Supervisor:
         def service(name: str, config: object) -> _Part:
             return _Part(
                 name,
-                python_part(name),
+                partial(python_part, name),
                 to_json(config),
                 lambda: status.silence(plan.address.url(name), plan.federation.hall),
             )
 
+        def unawaited(name: str, config: object) -> _Part:
+            return _Part(name, partial(python_part, name), to_json(config))
+
+        # Memory loads while MongoDB elects itself, so that it is there for the first run.
+        first = [_Part("mongodb", plan.mongod.command, b"", plan.mongod.unready)] if plan.mongod else []
+        if memory := plan.memory:
+            first += [_Part("postgres", memory.postgres.command, b"")] if memory.postgres else []
+            first += [unawaited("memory-core", memory.core), unawaited("memory-search", memory.search)]
         self._stages = [
-            [_Part("mongodb", plan.mongod.command(), b"", plan.mongod.unready)] if plan.mongod else [],
+            first,
             [service("federation", plan.federation), service("provenance", plan.provenance)],
-            [_Part("runner", python_part("runner"), to_json(plan.runner), lambda: "")],
+            [unawaited("runner", plan.runner)],
         ]
         self._parts = [part for stage in self._stages for part in stage]
 
@@ -70,16 +79,21 @@ class Supervisor:
             for part in reversed(self._parts):
                 marks.end(self._home, part.name)
                 if part.process:
+                    part.process.terminate()  # if its mark could not be read
                     part.process.wait()
         return 0
 
     def _start(self, part: _Part) -> None:
         part.started = time.monotonic()
-        part.process = spawn(self._home, part.name, part.argv, part.config)
+        try:
+            part.process = spawn(self._home, part.name, part.argv(), part.config)
+        except (OSError, HallError) as error:
+            if part.unready and not part.process:
+                raise HallError(f"cannot start {part.name}: {error}") from error
+            log.error("cannot start %s: %s", part.name, error)
 
     def _await_ready(self, part: _Part) -> None:
-        assert part.process
-        while (lacking := part.unready()) and not self._stopping.wait(0.05):
+        while part.unready and part.process and (lacking := part.unready()) and not self._stopping.wait(0.05):
             if part.process.poll() is not None:
                 lines = "\n".join(line[:400] for line in tail(self._home.log(part.name), 8)[0])
                 raise HallError(
@@ -90,12 +104,8 @@ class Supervisor:
 
     def _revive(self, part: _Part) -> None:
         """At once after a long life; after a short one, with a pause that doubles."""
-        assert part.process
         lived = time.monotonic() - part.started
-        if part.process.poll() is not None and lived > part.pause:
-            log.warning("%s exited with %d; starting it again", part.name, part.process.returncode)
+        if (part.process is None or part.process.poll() is not None) and lived > part.pause:
+            log.warning("%s exited with %s; starting it again", part.name, part.process and part.process.returncode)
             part.pause = 0 if lived > 2 * _LONGEST_PAUSE else min(2 * part.pause + 1, _LONGEST_PAUSE)
-            try:
-                self._start(part)
-            except OSError as error:
-                log.error("cannot start %s: %s", part.name, error)
+            self._start(part)

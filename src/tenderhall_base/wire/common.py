@@ -1,16 +1,20 @@
 """Base classes and field types of the wire models."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
+from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean
 
 OPERATOR = "operator"
 HALL = "hall"
 BROADCAST = "all"
 MAX_DEPTH = 16
+NOT_BLANK = r"\S"
 MAX_TEXT = 100_000
+
+Body = TypeVar("Body", bound=BaseModel)
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Line = Annotated[str, Field(max_length=2_000)]
@@ -70,5 +74,13 @@ def describe(problems: ValidationError | list[dict[str, Any]]) -> str:
     for row in rows:
         field = ".".join(str(step) for step in row["loc"] if step not in ("body", "query"))
         message = row["msg"].removeprefix("Value error, ")
+        message = "it must not be blank" if message.endswith(f"pattern '{NOT_BLANK}'") else message
         parts.append(f"{field}: {message}" if field else message)
     return "; ".join(parts)
+
+
+def valid(model: type[Body], **fields: Any) -> Body:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid(describe(error)) from None

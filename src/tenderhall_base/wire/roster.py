@@ -93,3 +93,5 @@ class SignIn(Model):
 class Identity(Model):
     role: Role
     name: str
+    run: str = Field(default="", description="Of a run's token: the run, and its tender.")
+    tender: str = ""

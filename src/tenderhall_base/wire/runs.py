@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
+from tenderhall_base.wire.memory import MemoryId
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
@@ -82,6 +83,7 @@ class Findings(Model):
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
     decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
+    memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in its prompt, in order.")] = []
 
 
 class Run(Findings, Usage):

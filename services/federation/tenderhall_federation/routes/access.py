@@ -31,6 +31,7 @@ class Hall:
     config: Config
     store: Store
     provenance: httpx.AsyncClient
+    memory: httpx.AsyncClient | None
 
     @property
     def db(self) -> Database:

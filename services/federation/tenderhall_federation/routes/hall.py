@@ -31,7 +31,7 @@ async def read_health(hall: TheHall, response: Response) -> FederationHealth:
 
 @router.get("/whoami")
 async def whoami(caller: Known) -> Identity:
-    return Identity(role=caller.role, name=caller.name)
+    return Identity(role=caller.role, name=caller.name, run=caller.run, tender=caller.tender)
 
 
 @router.get("/agents", dependencies=OPEN_READ)

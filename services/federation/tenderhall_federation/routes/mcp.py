@@ -4,7 +4,7 @@ import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar
 
 from fastapi import FastAPI, Request
 from fastapi.responses import Response
@@ -15,11 +15,15 @@ from pydantic import Field, ValidationError
 from pymongo.errors import PyMongoError
 from starlette.types import Receive, Scope, Send
 
-from tenderhall_base.errors import HallError
+from tenderhall_base import calls
+from tenderhall_base.connection import Reply, segment
+from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.service import PresentedToken
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost
-from tenderhall_base.wire.common import Receipt, describe
+from tenderhall_base.wire.common import BROADCAST, Receipt, describe
 from tenderhall_base.wire.market import NewBid
+from tenderhall_base.wire.memory import Recalled, Remember, Stored
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender
 from tenderhall_federation import board, inbox, mailing, minting, records, tenders
 from tenderhall_federation.routes.access import Command, MemberCommand
@@ -56,10 +60,14 @@ def _tool(function: Callable[Arguments, Awaitable[T]]) -> Callable[Arguments, Aw
     return explained
 
 
-def _command(call: Call) -> Command:
+def _request(call: Call) -> Request:
     request = call.request_context.request
     assert request is not None
-    command: Command = request.state.command
+    return request
+
+
+def _command(call: Call) -> Command:
+    command: Command = _request(call).state.command
     return command
 
 
@@ -172,6 +180,34 @@ async def submit(call: Call, tender_id: str, evidence: str, branch: str = "", co
     return await _do(call, lambda tx: tenders.close(tx, clean(tender_id), close))
 
 
+async def _ask_memory(call: Call, route: str, reply: type[Reply], body: Remember | None = None, **query: Any) -> Reply:
+    """With the caller's own token, so that memory-core decides what it may see."""
+    request, caller = _request(call), _command(call).caller
+    if (memory := request.app.state.hall.memory) is None:
+        raise Unavailable("this hall's memory is switched off")
+    path = f"/agents/{segment(BROADCAST if caller.is_operator else caller.name)}/{route}"
+    return await calls.call(memory, path, reply, body, request.state.token, **query)
+
+
+@_tool
+async def recall(call: Call, query: str, limit: Few = 8) -> dict[str, Any]:
+    """Search your memories and the shared ones. Name the id of any that you rely on in your report."""
+    found = await _ask_memory(call, "recall", Recalled, q=clean(query), k=limit)
+    shown = {"id", "text", "kind", "at", "tender", "verified", "score"}
+    return found.model_dump(mode="json", include={"memories": {"__all__": shown}, "problem": True})
+
+
+@_tool
+async def remember(
+    call: Call,
+    text: str,
+    kind: Literal["lesson", "fact", "thread"] = "lesson",
+    subject: Annotated[str, Field(description="Of a fact: it supersedes your older facts on this subject.")] = "",
+) -> Stored:
+    """Keep one claim for your later work. In a run, it is withdrawn if that run fails."""
+    return await _ask_memory(call, "remember", Stored, Remember(text=text, kind=kind, subject=subject))
+
+
 class _HandedOver(Response):
     """Lets the SDK answer a request that FastAPI has authenticated, and whose body it has read."""
 
@@ -199,8 +235,8 @@ def attach(app: FastAPI) -> None:
     server.streamable_http_app(stateless_http=True, json_response=True, transport_security=any_host)
 
     @app.post("/mcp", include_in_schema=False)
-    async def serve(request: Request, command: MemberCommand) -> Response:
-        request.state.command = command
+    async def serve(request: Request, command: MemberCommand, token: PresentedToken) -> Response:
+        request.state.command, request.state.token = command, token
         return _HandedOver(server, await request.body())
 
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 
 import httpx
 from pymongo.errors import PyMongoError
 
 from tenderhall_base.connection import checked, parsed
 from tenderhall_base.errors import HallError
-from tenderhall_base.wire.events import Events
-from tenderhall_provenance.journal import Journal
+from tenderhall_base.wire.events import Event, Events
 
 _LONG_POLL = 20
 _PAUSE_AFTER_FAILURE = 0.5
@@ -18,9 +18,15 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    def __init__(self, federation: httpx.AsyncClient, journal: Journal) -> None:
-        self._federation = federation
-        self._journal = journal
+    """`append` commits its effect with the new position, and skips events that it has had before."""
+
+    def __init__(
+        self,
+        federation: httpx.AsyncClient,
+        position: Callable[[], Awaitable[int]],
+        append: Callable[[list[Event]], Awaitable[None]],
+    ) -> None:
+        self._federation, self._position, self._append = federation, position, append
         self.head = 0
         self.problem = "it has not reached federation yet"
 
@@ -46,12 +52,12 @@ class Follower:
             self.problem = ""
 
     async def _fetch(self, wait: float) -> int:
-        position = await self._journal.position()
+        position = await self._position()
         response = await self._federation.get("/events", params={"after": position, "wait": wait})
         page = parsed(checked(response), Events)
         if page.head < position:
             raise HallError(f"the log ends at {page.head}, before the {position} events that are already recorded")
         self.head = page.head
         if page.events:
-            await self._journal.append(page.events)
+            await self._append(page.events)
         return page.events[-1].seq if page.events else position

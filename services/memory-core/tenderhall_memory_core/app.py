@@ -1,0 +1,56 @@
+"""The memory-core service, assembled."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from fastapi import FastAPI
+
+from tenderhall_base.calls import client_for
+from tenderhall_base.chores import Chores
+from tenderhall_base.following import Follower
+from tenderhall_base.local_models import Ollama
+from tenderhall_base.service import in_background, new_app
+from tenderhall_base.wire.events import Event
+from tenderhall_memory_core.config import Config
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.graph.projection import Projection
+from tenderhall_memory_core.models.reranker import Reranker
+from tenderhall_memory_core.postgres import Postgres
+from tenderhall_memory_core.routes import agents, index, store
+from tenderhall_memory_core.routes.access import Parts
+from tenderhall_memory_core.sleep.intake import Intake
+from tenderhall_memory_core.spaces import Spaces
+from tenderhall_memory_core.upkeep import Upkeep
+
+_MAX_BATCH_BYTES = 16 * 2**20
+
+
+def create_app(config: Config) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        db, ollama = Postgres(config.postgres_url), Ollama(config.ollama)
+        projection = Projection(config.neo4j, db) if config.neo4j else None
+        spaces = Spaces(db, ollama, config.models)
+        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, Chores()), Intake(db)
+
+        async def take(events: list[Event]) -> None:
+            await intake.append(events)
+            if any(event.type in Intake.ENDINGS for event in events):
+                core.chores.nudge()
+
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(db.close)
+            if projection:
+                stack.push_async_callback(projection.close)
+            federation = await stack.enter_async_context(client_for(config.federation_url, config.token))
+            upkeep = Upkeep(core, Follower(federation, intake.position, take))
+            app.state.parts = Parts(core, federation, upkeep)
+            await stack.enter_async_context(in_background(upkeep.run()))
+            yield
+
+    app = new_app(
+        "Tenderhall memory-core", lifespan, dict.fromkeys(("/agents/", index.router.prefix), _MAX_BATCH_BYTES)
+    )
+    for routes in (agents, store, index):
+        app.include_router(routes.router)
+    return app

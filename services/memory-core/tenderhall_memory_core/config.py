@@ -1,0 +1,31 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tenderhall_base.local_models import OllamaConfig
+from tenderhall_base.wire.memory import Faculty, Signal
+
+
+@dataclass(frozen=True)
+class Neo4jLogin:
+    uri: str
+    user: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Config:
+    hall: str
+    host: str
+    port: int
+    postgres_url: str = field(repr=False)
+    neo4j: Neo4jLogin | None
+    federation_url: str
+    token: str = field(repr=False)  # for the event log
+    operator_token: str = field(repr=False)
+    search_token: str = field(repr=False)  # memory-search's
+    ollama: OllamaConfig
+    models: Path
+    off: list[Faculty]
+    also_rank_by: list[Signal]
+    wake_tokens: int
+    retention_days: float

@@ -1,0 +1,69 @@
+"""memory-search's index. Its chunks lie on shelves of their own, so no wake or recall sees them."""
+
+from collections.abc import Sequence
+
+from psycopg.types.json import Jsonb
+
+from tenderhall_base.wire.memory import Recalled, Signal
+from tenderhall_base.wire.search import Document, IndexChange, IndexState, Source, Sources
+from tenderhall_memory_core import shelving
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.kinds import EVERYONE, FILE, RECORD, REMEMBERED, readers_for
+from tenderhall_memory_core.recall.question import Query
+from tenderhall_memory_core.recall.search import recall
+from tenderhall_memory_core.shelving import Draft
+from tenderhall_memory_core.spaces import Embedded
+
+_PAGE = 1_000
+_SIGNALS: set[Signal] = {"words", "meaning", "author", "time", "freshness", "utility"}
+
+
+def _drafts(document: Document) -> Sequence[Draft]:
+    kind, path = FILE if document.is_file else RECORD, document.path
+    return [
+        Draft(document.reader, "", kind, chunk, author=document.author, thread=path, ref=path, at=document.at)
+        for chunk in document.chunks
+    ]
+
+
+async def change(core: Core, request: IndexChange) -> IndexState:
+    """All or nothing. A chunk that a document had before is not embedded again."""
+    documents = {document.path: document for document in request.documents}
+    drafts = [draft for document in documents.values() for draft in _drafts(document)]
+    async with core.db.read() as db:
+        known = await shelving.known(db, drafts)
+    fresh = {draft.fingerprint: draft.indexed for draft in drafts if draft.fingerprint not in known}
+    embedded = await core.spaces.embed(list(fresh.values()))
+    vectors = dict(zip(fresh, embedded.vectors, strict=True))
+    async with core.db.write() as db:
+        if request.event is None or await db.row("documents.advance", event=request.event):
+            paths, kept = [*documents, *request.removed], {draft.fingerprint for draft in drafts}
+            chunks = await db.rows("documents.chunks", paths=paths)
+            await shelving.erase(db, [row["id"] for row in chunks if row["fingerprint"] not in kept])
+            await db.rows("documents.remove", paths=paths)
+            await db.rows(
+                "documents.keep", rows=Jsonb([d.model_dump(exclude={"chunks", "at"}) for d in documents.values()])
+            )
+            await shelving.shelve(db, drafts, Embedded(embedded.space, [vectors.get(d.fingerprint) for d in drafts]))
+    if embedded.problem:
+        core.chores.nudge()
+    return await state(core)
+
+
+async def state(core: Core) -> IndexState:
+    async with core.db.read() as db:
+        (size,) = await db.rows("documents.size")
+    return IndexState(**size, embed_model=core.spaces.space.model if core.spaces.space else "")
+
+
+async def files(core: Core, cursor: str | None) -> Sources:
+    async with core.db.read() as db:
+        rows = await db.rows("documents.files", after=cursor or "", limit=_PAGE)
+    return Sources(sources=[Source(**row) for row in rows], next=rows[-1]["path"] if len(rows) == _PAGE else None)
+
+
+async def search(core: Core, text: str, k: int, reader: str | None) -> Recalled:
+    """With no reader, only what is open to all: the board, outcomes and decisions."""
+    kinds = [RECORD] if reader is None else [RECORD, FILE, *REMEMBERED]
+    query = Query(text, readers_for(reader or EVERYONE), kinds, core.signals & _SIGNALS)
+    return await recall(core, query, k, only_related=True)

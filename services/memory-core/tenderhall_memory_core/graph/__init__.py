@@ -1,0 +1,1 @@
+"""Edges between memories, their communities, and their projection into Neo4j."""

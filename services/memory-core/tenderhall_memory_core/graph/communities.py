@@ -1,0 +1,95 @@
+"""Communities and their summaries. Each lies within one reader's memories, so no summary quotes another's."""
+
+import asyncio
+import json
+import logging
+import sys
+from collections import Counter
+
+from psycopg.types.json import Jsonb
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.local_models import Ollama
+from tenderhall_base.scrubbing import scrub
+from tenderhall_memory_core.language.terms import is_stop_word, words
+from tenderhall_memory_core.postgres import Postgres
+from tenderhall_memory_core.prompting import prompts
+
+_QUOTED = 12
+_SUMMARIES_A_ROUND = 20
+
+log = logging.getLogger(__name__)
+
+
+async def regroup(postgres: Postgres, *, even_small_changes: bool = False) -> bool:
+    """Finds one reader's communities anew, if its edges have changed. Returns whether there was such a reader."""
+    async with postgres.read() as db:
+        due = await db.row("graph.next_to_regroup", all=even_small_changes)
+        if due is None:
+            return False
+        edges = await db.value("graph.inner_edges", reader=due["reader"])
+    groups = await _leiden(edges) if edges.count("[") > 2 else []
+    async with postgres.read() as db:
+        rows = await db.rows("graph.texts", ids=[member for group in groups for member in group[:_QUOTED]])
+    texts = {row["id"]: row["text"] for row in rows}
+    summaries = await asyncio.to_thread(
+        _outlines, [[texts.get(each, "") for each in group[:_QUOTED]] for group in groups]
+    )
+    async with postgres.write() as db:
+        written = {
+            frozenset(row["members"]): row
+            for row in await db.rows("graph.disband", reader=due["reader"])
+            if row["by_model"]
+        }
+        found = [
+            written.get(frozenset(group), {"members": group, "summary": summary, "by_model": False})
+            for group, summary in zip(groups, summaries, strict=True)
+        ]
+        await db.rows("graph.found", rows=Jsonb(found), **due)
+    return True
+
+
+async def _leiden(edges: str) -> list[list[int]]:
+    pipe = asyncio.subprocess.PIPE
+    program = [sys.executable, "-P", "-m", f"{__package__}.leiden"]
+    process = await asyncio.create_subprocess_exec(*program, stdin=pipe, stdout=pipe)
+    try:
+        output, _ = await process.communicate(edges.encode())
+    finally:
+        if process.returncode is None:
+            process.kill()
+    if process.returncode:
+        raise HallError(f"finding communities ended with {process.returncode}; the log has the cause")
+    groups: list[list[int]] = json.loads(output)
+    return groups
+
+
+def _outlines(groups: list[list[str]]) -> list[str]:
+    """With no model: the words that set each group apart."""
+    counts = [
+        Counter(
+            word for text in texts for word in dict.fromkeys(words(text)) if len(word) > 2 and not is_stop_word(word)
+        )
+        for texts in groups
+    ]
+    spread = Counter(word for count in counts for word in count)
+    outlines = []
+    for count in counts:
+        telling = Counter({word: times**2 / spread[word] for word, times in count.items()}).most_common(6)
+        outlines.append(f"About {', '.join(word for word, _ in telling)}.")
+    return outlines
+
+
+async def summarise(postgres: Postgres, ollama: Ollama) -> None:
+    """The local model rewrites the outlines of the largest communities. Without it, the outlines stay."""
+    async with postgres.read() as db:
+        due = await db.rows("graph.unsummarised", limit=_SUMMARIES_A_ROUND)
+        texts = {row["id"]: await db.rows("graph.texts", ids=row["members"]) for row in due}
+    for community, members in texts.items():
+        try:
+            said = await ollama.chat([("user", prompts.render("community", members=members))], max_tokens=80)
+        except HallError as error:
+            log.info("communities keep their outlines: %s", error)
+            return
+        async with postgres.write() as db:
+            await db.rows("graph.summarise", id=community, summary=scrub(" ".join(said.text.split())))

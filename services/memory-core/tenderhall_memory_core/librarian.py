@@ -1,0 +1,80 @@
+"""Daily tidying and weekly consolidation. The librarian archives, and never destroys."""
+
+import asyncio
+from collections.abc import Sequence
+
+from tenderhall_base.text import headline
+from tenderhall_base.wire.memory import Tidied
+from tenderhall_memory_core import shelving
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.graph import communities
+from tenderhall_memory_core.language.sameness import says_the_same
+from tenderhall_memory_core.mind.decay import is_worn_out
+from tenderhall_memory_core.postgres import Row, Session
+from tenderhall_memory_core.shelving import Draft
+from tenderhall_memory_core.spaces import Embedded
+
+_IN_A_DIGEST = 20
+
+
+async def tidy_if_due(core: Core) -> None:
+    async with core.db.read() as db:
+        (store,) = await db.rows("store.state")
+    if store["untidy"]:
+        await tidy(core, weekly=store["unconsolidated"], even_if_not_due=False)
+        await communities.summarise(core.db, core.ollama)
+
+
+async def tidy(core: Core, *, weekly: bool = True, even_if_not_due: bool = True) -> Tidied:
+    done = Tidied(decayed=0, merged=0, consolidated=0)
+    async with core.db.read() as db:
+        pairs = await db.rows("librarian.lookalikes")
+    twins = await asyncio.to_thread(lambda: [p for p in pairs if says_the_same(p["older_text"], p["newer_text"])])
+    async with core.db.write() as db:
+        if not await db.row("librarian.take_round", weekly=weekly, now=even_if_not_due):
+            return done  # another copy of the service has just done it
+        done.merged = await _merge(db, twins)
+        done.consolidated = await _consolidate(db) if weekly else 0
+        done.decayed = await _prune(db, core.config.retention_days) if core.has("decay") else 0
+        await db.rows("librarian.sweep")
+        for space in await db.column("spaces.forget_old"):
+            await db.rows("spaces.drop", space=space)
+    while await communities.regroup(core.db, even_small_changes=True):
+        pass
+    if core.projection:
+        core.projection.doubt()
+    core.chores.nudge()
+    return done
+
+
+async def _merge(db: Session, twins: Sequence[Row]) -> int:
+    merged = 0
+    for pair in twins:
+        if len(await db.column("shelving.active", ids=[pair["older"], pair["newer"]])) == 2:
+            await db.rows("librarian.merge", older=pair["older"], newer=pair["newer"])
+            await shelving.archive(db, [pair["newer"]], "merged", pair["older"])
+            merged += 1
+    return merged
+
+
+async def _consolidate(db: Session) -> int:
+    """The threads that an agent's runs left in one week become a digest."""
+    count = 0
+    for week in await db.rows("librarian.finished_weeks"):
+        for start in range(0, len(week["ids"]), _IN_A_DIGEST):
+            ids, texts = (week[name][start : start + _IN_A_DIGEST] for name in ("ids", "texts"))
+            lines = [f"In the week of {week['week']:%Y-%m-%d}:", *(headline(" ".join(t.split()), 300) for t in texts)]
+            digest = Draft(
+                reader=week["agent"], agent=week["agent"], kind="thread", text="\n".join(lines), at=week["week"]
+            )
+            (memory,), _ = await shelving.shelve(db, [digest], Embedded(None, [None]))
+            await shelving.archive(db, ids, "consolidated", memory)
+            count += len(ids)
+    return count
+
+
+async def _prune(db: Session, days: float) -> int:
+    idle = await db.rows("librarian.idle", days=days)
+    worn = [row["id"] for row in idle if is_worn_out(**{name: row[name] for name in row if name != "id"})]
+    await shelving.archive(db, worn, "decayed")
+    return len(worn)

@@ -1,0 +1,33 @@
+"""Reading an agent's mind, without the faculties that are switched off."""
+
+from tenderhall_base.wire.memory import Affect, Goal, Signal
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.kinds import REMEMBERED, readers_for
+from tenderhall_memory_core.language.terms import terms
+from tenderhall_memory_core.mind import goals, state
+from tenderhall_memory_core.mind.state import Mind
+from tenderhall_memory_core.postgres import Session
+from tenderhall_memory_core.recall.question import Query
+
+
+async def load(db: Session, agent: str) -> Mind:
+    return Mind.model_validate(await db.value("runs.mind", agent=agent) or {})
+
+
+def outlook(core: Core, mind: Mind) -> tuple[Affect | None, list[Goal], str]:
+    """Its affect, its goals and its narrative."""
+    return (
+        mind.affect if core.has("affect") else None,
+        goals.pursued(mind.goals) if core.has("goals") else [],
+        state.narrative(mind) if core.has("narrative") else "",
+    )
+
+
+async def query_of(core: Core, agent: str, text: str, signals: set[Signal]) -> Query:
+    """A query over all that the agent may read, coloured by its mood and goals where those rank."""
+    if not signals & {"affect", "goals"}:
+        return Query(text, readers_for(agent), REMEMBERED, signals)
+    async with core.db.read() as db:
+        mind = await load(db, agent)
+    topics = [set(terms(goal.topic)) for goal in goals.pursued(mind.goals)]
+    return Query(text, readers_for(agent), REMEMBERED, signals, mood=mind.affect.mood, goals=topics)

@@ -1,0 +1,1 @@
+"""The embedders and the cross-encoder."""

@@ -1,0 +1,68 @@
+"""Text as unit vectors. A text that a model cannot take gives None, and does not fail the others."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from tenderhall_base.local_models import Ollama, Refused
+from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models.transformer import Transformer, Vector
+
+# pgvector's HNSW index takes no more. Longer vectors keep their start, which such models are trained for.
+_MAX_DIMENSION = 4_000
+_MAX_CHARS = 2_000
+_FEWEST_CHARS = 100
+_QUERY_SECONDS, _BATCH_SECONDS = 5, 20
+# What some families of models were trained to see before a query, and before a stored text.
+_PREFIXES = {
+    "nomic-embed": ("search_query: ", "search_document: "),
+    "e5-": ("query: ", "passage: "),
+    "mxbai-embed": ("Represent this sentence for searching relevant passages: ", ""),
+}
+
+
+class Embedder(Protocol):
+    model: str
+    digest: str
+
+    async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
+        """Raises Unavailable if the model cannot be reached at all."""
+
+
+def _unit(values: Sequence[float] | Vector) -> Vector | None:
+    vector = np.asarray(values, dtype=np.float32)[:_MAX_DIMENSION]
+    length = float(np.linalg.norm(vector))
+    return vector / np.float32(length) if np.isfinite(length) and length > 0 else None
+
+
+class BuiltIn:
+    def __init__(self, cache: Path) -> None:
+        self._transformer = Transformer(cache, hub.EMBEDDER, max_tokens=256)
+        self.model = hub.EMBEDDER
+        self.digest = hashlib.sha256((cache / hub.EMBEDDER / hub.ONNX_FILE).read_bytes()).hexdigest()
+
+    async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
+        return [_unit(mean) for mean in await self._transformer.means([text[:_MAX_CHARS] for text in texts])]
+
+
+class FromOllama:
+    def __init__(self, ollama: Ollama, digest: str) -> None:
+        name = ollama.config.embed_model
+        self._ollama, self.model, self.digest = ollama, f"ollama/{name}", digest
+        self._prefixes = next((pair for family, pair in _PREFIXES.items() if family in name.lower()), ("", ""))
+
+    async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
+        prefix, seconds = (self._prefixes[0], _QUERY_SECONDS) if is_query else (self._prefixes[1], _BATCH_SECONDS)
+        try:
+            vectors = await self._ollama.embed([prefix + text[:_MAX_CHARS] for text in texts], seconds)
+            return [_unit(vector) for vector in vectors]
+        except Refused:
+            # One bad text fails its batch, and some long ones are refused where they should have been cut.
+            if len(texts) > 1:
+                half = len(texts) // 2
+                return [*await self.embed(texts[:half]), *await self.embed(texts[half:])]
+            length = min(len(texts[0]), _MAX_CHARS)
+            return await self.embed([texts[0][: length // 2]], is_query=is_query) if length > _FEWEST_CHARS else [None]

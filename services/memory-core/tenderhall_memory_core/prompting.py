@@ -1,0 +1,3 @@
+from tenderhall_base.templates import Prompts
+
+prompts = Prompts(__package__)

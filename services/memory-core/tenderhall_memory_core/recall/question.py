@@ -1,0 +1,84 @@
+"""A query, and what the shelves that it may read know of its words."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from tenderhall_base.wire.memory import Signal
+from tenderhall_memory_core.language import periods
+from tenderhall_memory_core.language.terms import AUTHOR_MARK, is_stop_word, terms, words
+from tenderhall_memory_core.postgres import Row, Session
+
+_MAX_CHARS = 4_000
+_MAX_TERMS = 32
+_WORDS_IN_A_NAME = 3
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    readers: Sequence[str]
+    kinds: Sequence[str]
+    signals: set[Signal]
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    lane: str = ""
+    repo: str = ""
+    mood: float = 0
+    goals: Sequence[set[str]] = ()  # the terms of each, the focus first
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Query
+    shelves: list[Row]
+    rarities: dict[str, float]  # BM25's IDF of the terms that some memory has, the rarest first
+    unseen: int  # how many of its terms no memory has
+    mean_length: float
+    authors: list[str]  # as terms, in the order in which it names them
+    period: periods.Period | None
+    asks_time: bool
+
+    @property
+    def shelf_ids(self) -> list[int]:
+        return [shelf["id"] for shelf in self.shelves]
+
+    @property
+    def gist(self) -> str:
+        """What to embed. An author's name is a signal of its own, and would drown the topic in a small model."""
+        text = self.query.text[:_MAX_CHARS]
+        for author in self.authors:
+            name = r"[\W_]+".join(map(re.escape, author.removeprefix(AUTHOR_MARK).split()))
+            text = re.sub(rf"\b{name}(['\u2019]s)?\b", "", text, flags=re.IGNORECASE)
+        return " ".join(text.split()) if terms(text) else self.query.text[:_MAX_CHARS]
+
+
+def _possible_authors(text: str) -> list[str]:
+    said = words(text)[:100]
+    names = (said[start : start + count] for start in range(len(said)) for count in range(1, _WORDS_IN_A_NAME + 1))
+    return list(dict.fromkeys(AUTHOR_MARK + " ".join(name) for name in names if not all(map(is_stop_word, name))))
+
+
+async def pose(db: Session, query: Query) -> Question:
+    text = query.text[:_MAX_CHARS]
+    asked = list(dict.fromkeys(terms(text))) if "words" in query.signals else []
+    names = _possible_authors(text) if "author" in query.signals else []
+    shelves = await db.rows("recall.shelves", readers=list(query.readers), kinds=list(query.kinds), terms=asked + names)
+    spread = Counter[str]()
+    for shelf in shelves:
+        shelf["spread"] = shelf["spread"] or {}
+        spread.update(shelf["spread"])
+    size = sum(shelf["memories"] for shelf in shelves)
+    seen = sorted((term for term in asked if spread[term]), key=lambda term: spread[term])
+    return Question(
+        query=query,
+        shelves=shelves,
+        rarities={t: math.log(1 + (size - spread[t] + 0.5) / (spread[t] + 0.5)) for t in seen[:_MAX_TERMS]},
+        unseen=min(len(asked), _MAX_TERMS) - len(seen[:_MAX_TERMS]),
+        mean_length=max(1, sum(shelf["terms"] for shelf in shelves) / max(1, size)),
+        authors=[name for name in names if spread[name]],
+        period=periods.named_in(text, query.now) if "time" in query.signals else None,
+        asks_time=periods.asks_time(text),
+    )

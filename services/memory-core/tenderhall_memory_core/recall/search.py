@@ -1,0 +1,75 @@
+"""Recall, from a query to explained hits. It changes nothing."""
+
+from collections.abc import Sequence
+
+from pgvector import HalfVector
+
+from tenderhall_base.wire.memory import Hit, Mode, Recalled
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.graph import expansion
+from tenderhall_memory_core.kinds import id_of, shown
+from tenderhall_memory_core.postgres import Row, Session
+from tenderhall_memory_core.recall.gathering import Pool
+from tenderhall_memory_core.recall.question import Query, Question, pose
+from tenderhall_memory_core.recall.ranking import Candidate, Ranking, is_related
+from tenderhall_memory_core.spaces import Embedded
+
+_FROM_EACH_INDEX = 60
+_WITH_NEIGHBOURS = 25
+_SEEDS = 5
+_RERANKED, _CROSS_ENCODER, _LEAD_IN_WORDS = 24, 0.45, 25
+
+
+async def recall(core: Core, query: Query, k: int, mode: Mode = "fast", *, only_related: bool = False) -> Recalled:
+    async with core.db.read() as db:
+        question = await pose(db, query)
+    if not question.shelves:
+        return Recalled(memories=[])
+    embedded = Embedded(None, [None])
+    if "meaning" in query.signals:
+        embedded = await core.spaces.embed([question.gist], is_query=True)
+    async with core.db.read() as db:
+        best = await rank(core, db, question, embedded, max(k, _RERANKED) if mode == "deep" else k)
+        best = [each for each in best if not only_related or is_related(question, each)]
+        hits = await as_hits(db, best)
+        lead_ins = await db.rows("recall.lead_ins", ids=[each.id for each in best]) if mode == "deep" else []
+    if mode == "deep":
+        hits = await _reread(core, query.text, hits, lead_ins)
+    return Recalled(memories=hits[:k], problem=embedded.problem and f"{embedded.problem}; this went by words alone")
+
+
+async def rank(core: Core, db: Session, question: Question, embedded: Embedded, k: int) -> list[Candidate]:
+    if not question.shelves:
+        return []
+    vector, signals = embedded.vectors[0], question.query.signals
+    pool = Pool(db, question, embedded.space, None if vector is None else HalfVector(vector))
+    await pool.fill(max(k, _FROM_EACH_INDEX))
+    first = Ranking(question, pool.candidates).best_first()
+    links = (
+        await expansion.links(core.projection, db, [each.id for each in first[:_SEEDS]]) if "graph" in signals else []
+    )
+    threaded = [each.id for each in first[:_WITH_NEIGHBOURS] if each.thread and "neighbours" in signals]
+    beside = await db.column("recall.beside", ids=threaded) if threaded else []
+    await pool.add([*beside, *(other for _, other, _ in links)])
+    return Ranking(question, pool.candidates, links).best_first()[:k]
+
+
+def hit_of(row: Row, why: dict[str, float]) -> Hit:
+    rounded = {signal: round(part, 4) for signal, part in why.items() if round(part, 4)}
+    return Hit(**dict(shown(row)), score=round(sum(rounded.values()), 4), why=rounded)
+
+
+async def as_hits(db: Session, candidates: Sequence[Candidate]) -> list[Hit]:
+    why = {each.id: each.why for each in candidates}
+    return [hit_of(row, why[row["id"]]) for row in await db.rows("shelving.by_id", ids=list(why))] if why else []
+
+
+async def _reread(core: Core, question: str, hits: list[Hit], lead_ins: list[Row]) -> list[Hit]:
+    """The cross-encoder reads each of the best after the end of what came before it, which it may be answering."""
+    before = {id_of(row["id"]): (row["text"] or "").split()[-_LEAD_IN_WORDS:] for row in lead_ins}
+    best = hits[:_RERANKED]
+    scores = await core.reranker.scores(question[:300], [" ".join([*before[hit.id], hit.text]) for hit in best])
+    for hit, score in zip(best, scores, strict=True):
+        hit.why["cross_encoder"] = round(_CROSS_ENCODER * (score - min(scores)), 4)
+        hit.score = round(sum(hit.why.values()), 4)
+    return sorted(hits, key=lambda hit: hit.score, reverse=True)

@@ -1,0 +1,96 @@
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from tenderhall_base.service import Asked
+from tenderhall_base.wire.memory import (
+    AgentMemory,
+    Awake,
+    Chat,
+    ChatReply,
+    Kind,
+    Memories,
+    Mode,
+    Moment,
+    NewMemories,
+    Recalled,
+    Remember,
+    Signal,
+    Sleep,
+    Slept,
+    Stored,
+    Wake,
+)
+from tenderhall_memory_core import chatting, keeping, minds
+from tenderhall_memory_core.recall import search
+from tenderhall_memory_core.routes.access import BY_OPERATOR, Caller, Reader, Service, Writer, whose
+from tenderhall_memory_core.sleep import sleeping
+from tenderhall_memory_core.wake import waking
+
+router = APIRouter(tags=["agents"])
+
+
+@router.post("/agents/{name}/memories")
+async def store_memories(service: Service, caller: Caller, agent: Writer, body: NewMemories) -> Stored:
+    """Stores them as given. They can be found when this returns."""
+    return await keeping.store(service.core, caller, agent, body.memories)
+
+
+@router.post("/agents/{name}/remember")
+async def remember(service: Service, caller: Caller, agent: Writer, body: Remember) -> Stored:
+    """Stores one claim, unless it is known. A fact supersedes the one that it updates."""
+    return await keeping.remember(service.core, caller, agent, body)
+
+
+@router.get("/agents/{name}/memories")
+async def list_memories(
+    service: Service,
+    agent: Reader,
+    archived: bool = False,
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    cursor: str | None = None,
+) -> Memories:
+    """The oldest first."""
+    return await keeping.page(service.core, agent, archived, limit, cursor)
+
+
+@router.get("/agents/{name}/recall")
+async def recall(
+    service: Service,
+    agent: Reader,
+    q: Asked,
+    k: Annotated[int, Query(ge=1, le=200)] = 10,
+    mode: Mode = "fast",
+    kind: Annotated[list[Kind] | None, Query()] = None,
+    now: Annotated[Moment | None, Query(description='What "last week" and freshness count from.')] = None,
+    also: Annotated[list[Signal] | None, Query(description="Signals to rank by, beside the default ones.")] = None,
+    without: Annotated[list[Signal] | None, Query()] = None,
+) -> Recalled:
+    """Among the agent's own memories and the shared ones. It changes nothing."""
+    signals = (service.core.signals | set(also or ())) - set(without or ())
+    query = await minds.query_of(service.core, agent, q, signals)
+    return await search.recall(service.core, replace(query, kinds=kind or query.kinds, now=now or query.now), k, mode)
+
+
+@router.post("/agents/{name}/wake")
+async def wake(service: Service, caller: Caller, agent: Reader, body: Wake | None = None) -> Awake:
+    """The preamble for a task. With no cue, the newest memories."""
+    await service.upkeep.settle()
+    return await waking.wake(service.core, agent, body or Wake(), caller.run)
+
+
+@router.post("/agents/{name}/sleep", dependencies=BY_OPERATOR)
+async def sleep(service: Service, agent: Writer, body: Sleep) -> Slept:
+    """Learns from a session outside the hall. Only the operator can say how it ended."""
+    return await sleeping.sleep_now(service.core, agent, body)
+
+
+@router.get("/agents/{name}/status")
+async def read_status(service: Service, agent: Reader) -> AgentMemory:
+    return await keeping.status(service.core, agent)
+
+
+@router.post("/chat")
+async def chat(service: Service, caller: Caller, body: Chat) -> ChatReply:
+    return await chatting.chat(service.core, whose(caller, body.agent), body)

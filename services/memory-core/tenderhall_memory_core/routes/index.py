@@ -1,0 +1,31 @@
+"""The protocol between memory-core and memory-search. It is internal, so the OpenAPI schema leaves it out."""
+
+from fastapi import APIRouter
+
+from tenderhall_base.service import Asked
+from tenderhall_base.wire.memory import Recalled
+from tenderhall_base.wire.search import IndexChange, IndexState, Sources
+from tenderhall_memory_core import documents
+from tenderhall_memory_core.routes.access import BY_MEMORY_SEARCH, Service
+
+router = APIRouter(prefix="/index", include_in_schema=False, dependencies=BY_MEMORY_SEARCH)
+
+
+@router.get("/state")
+async def read_state(service: Service) -> IndexState:
+    return await documents.state(service.core)
+
+
+@router.get("/files")
+async def list_files(service: Service, cursor: str | None = None) -> Sources:
+    return await documents.files(service.core, cursor)
+
+
+@router.post("/changes")
+async def change(service: Service, body: IndexChange) -> IndexState:
+    return await documents.change(service.core, body)
+
+
+@router.get("/search")
+async def search(service: Service, q: Asked, k: int, reader: str | None = None) -> Recalled:
+    return await documents.search(service.core, q, k, reader)

@@ -1,0 +1,36 @@
+from fastapi import APIRouter, Response
+
+from tenderhall_base.wire.memory import Forget, Memory, MemoryHealth, Tidied
+from tenderhall_memory_core import keeping, librarian
+from tenderhall_memory_core.routes.access import BY_OPERATOR, Caller, Service
+
+router = APIRouter(tags=["store"])
+
+
+@router.get("/health")
+async def read_health(service: Service, response: Response) -> MemoryHealth:
+    """Always open, so that a supervisor needs no token. Answers 503 while PostgreSQL does not."""
+    health = await service.upkeep.health()
+    response.status_code = 200 if health.postgres else 503
+    return health
+
+
+@router.get("/memories/{memory_id}")
+async def read_memory(service: Service, caller: Caller, memory_id: str) -> Memory:
+    return await keeping.read(service.core, caller, memory_id)
+
+
+@router.post("/memories/{memory_id}/forget")
+async def forget(service: Service, caller: Caller, memory_id: str, body: Forget | None = None) -> Memory:
+    return await keeping.forget(service.core, caller, memory_id, erase=bool(body and body.erase))
+
+
+@router.post("/memories/{memory_id}/restore", dependencies=BY_OPERATOR)
+async def restore(service: Service, caller: Caller, memory_id: str) -> Memory:
+    return await keeping.restore(service.core, caller, memory_id)
+
+
+@router.post("/tidy", dependencies=BY_OPERATOR)
+async def tidy(service: Service) -> Tidied:
+    """The librarian's daily and weekly rounds, now."""
+    return await librarian.tidy(service.core)

@@ -1,0 +1,1 @@
+"""Learning from runs: `intake` queues them from the event log, and `sleeping` turns each into memories."""

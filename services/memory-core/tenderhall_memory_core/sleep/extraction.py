@@ -1,0 +1,95 @@
+"""The local model reads a verified run's report for what the agent did not mark itself.
+
+It is a second, slower step, so that the next run never waits for a model.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.text import clean
+from tenderhall_memory_core.absorbing import absorb
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.graph.edges import Edge, Relation, connect
+from tenderhall_memory_core.language.terms import terms
+from tenderhall_memory_core.prompting import prompts
+from tenderhall_memory_core.sleep import drafting, reports
+from tenderhall_memory_core.sleep.reports import Claim
+from tenderhall_memory_core.sleep.sleeping import used_by
+
+_FEWEST_TERMS, _GROUNDED_SHARE, _WORTH_READING = 3, 0.7, 5
+_MAX_TOKENS = 700
+
+log = logging.getLogger(__name__)
+
+
+class _Extracted(BaseModel):
+    kind: Literal["lesson", "fact", "thread"]
+    text: Annotated[str, Field(max_length=300)]
+    subject: Annotated[str, Field(max_length=60)] = ""
+
+
+class _Link(BaseModel):
+    source: int
+    target: int
+    type: Relation
+
+
+class Extraction(BaseModel):
+    memories: Annotated[list[_Extracted], Field(max_length=6)]
+    edges: Annotated[list[_Link], Field(max_length=6)]
+
+
+def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> dict[int, Claim]:
+    """By their places in the extraction. A model's sentence counts only if the report bears it out."""
+    known, claims = set(terms(source)), {}
+    for place, each in enumerate(extraction.memories):
+        said = set(terms(each.text))
+        invented = said - known
+        is_grounded = len(invented) <= (1 - _GROUNDED_SHARE) * len(said) and all(map(str.isalpha, invented))
+        if len(said) >= _FEWEST_TERMS and is_grounded and not reports.is_echo(each.text, woken):
+            # A subject as broad as one word would supersede facts that still hold.
+            claims[place] = Claim(
+                each.kind, clean(each.text.strip()), each.subject if len(terms(each.subject)) > 1 else ""
+            )
+    return claims
+
+
+async def read_next(core: Core) -> bool:
+    """Each run gets one reading. If that fails, it keeps what its own report gave. Returns whether a run was due."""
+    async with core.db.read() as db:
+        run = await db.row("runs.next_unread")
+        if run is None:
+            return False
+        woken = [row["text"] for row in await used_by(db, run)]
+    account = (await asyncio.to_thread(reports.read, run["report"], woken)).account
+    extraction, tokens = Extraction(memories=[], edges=[]), 0
+    try:
+        if len(terms(account)) >= _WORTH_READING:
+            prompt = prompts.render("extraction", title=run["title"], report=account)
+            said = await core.ollama.chat([("user", prompt)], _MAX_TOKENS, Extraction.model_json_schema())
+            tokens = said.tokens
+            extraction = Extraction.model_validate_json(said.text)
+    except (HallError, ValidationError) as error:
+        cause = error if isinstance(error, HallError) else "the model's answer does not fit the schema"
+        log.info("run %s is learned from its own report alone: %s", run["id"], cause)
+    claims = valid_claims(extraction, f"{run['title']}\n{account}", woken)
+    drafts = [drafting.from_claim(run, claim) for claim in claims.values()]
+    embedded = await core.spaces.embed([draft.indexed for draft in drafts])
+    async with core.db.write() as db:
+        if await db.value("runs.read", id=run["id"], tokens=tokens):  # unless it was rejected meanwhile
+            cases = [row["id"] for row in await db.rows("runs.learned_in", run=run["id"]) if row["kind"] == "case"]
+            ids = dict(zip(claims, (await absorb(db, drafts, embedded))[0], strict=True))
+            edges = [Edge(memory, case, "LEARNED_IN") for memory in ids.values() for case in cases]
+            edges += [
+                Edge(ids[e.source], ids[e.target], e.type)
+                for e in extraction.edges
+                if {e.source, e.target} <= ids.keys()
+            ]
+            await connect(db, edges)
+    core.chores.nudge()
+    return True

@@ -1,0 +1,99 @@
+-- shelf --
+WITH made AS (
+    INSERT INTO shelves (reader, kind) SELECT %(reader)s::text, %(kind)s::text
+    WHERE NOT EXISTS (SELECT FROM shelves WHERE reader = %(reader)s AND kind = %(kind)s) RETURNING id
+)
+SELECT id FROM made UNION ALL SELECT id FROM shelves WHERE reader = %(reader)s AND kind = %(kind)s;
+
+-- known --
+SELECT fingerprint, id FROM memories WHERE fingerprint = ANY(%(fingerprints)s) AND state = 'active';
+
+-- insert --
+INSERT INTO memories (
+    shelf, reader, agent, kind, text, about, subject, author, thread, position, at, ref, run, tender, lane, repo,
+    verified, warning, valence, fingerprint, terms, asks, ends_asking, tells_time, session
+)
+SELECT shelf, reader, agent, kind, text, about, subject, author, thread,
+    position + coalesce((
+        SELECT max(m.position) + 1 FROM memories m WHERE m.reader = new.reader AND m.thread = new.thread AND m.thread <> ''
+    ), 0),
+    at, ref, run, tender, lane, repo, verified, warning, valence, fingerprint, terms, asks, ends_asking, tells_time,
+    coalesce((SELECT (mind ->> 'sessions')::integer FROM minds WHERE minds.agent = new.agent), 0)
+FROM jsonb_populate_recordset(NULL::memories, %(rows)s) new
+RETURNING fingerprint, id;
+
+-- add_sources --
+INSERT INTO sources SELECT * FROM unnest(%(ids)s::bigint[], %(runs)s::text[]) ON CONFLICT DO NOTHING;
+
+-- index --
+-- With the sign 1 it adds memories to the index, and with -1 it takes them out. An author is the term `@name`.
+WITH chosen AS (
+    SELECT id, shelf, terms, cardinality(terms) AS length FROM memories WHERE id = ANY(%(ids)s::bigint[])
+), counted AS (
+    SELECT shelf, term, (length::real / count(*))::real AS dilution, id, count(*) AS count
+    FROM chosen, unnest(terms) term GROUP BY shelf, term, id, length
+), added AS (
+    INSERT INTO postings SELECT * FROM counted WHERE %(sign)s > 0 ORDER BY shelf, term
+), removed AS (
+    DELETE FROM postings p USING counted c
+    WHERE %(sign)s < 0 AND (p.shelf, p.term, p.dilution, p.memory) = (c.shelf, c.term, c.dilution, c.id)
+), spread AS (
+    INSERT INTO vocabulary SELECT shelf, term, %(sign)s * count(*) FROM counted GROUP BY shelf, term
+    ON CONFLICT (shelf, term) DO UPDATE SET memories = vocabulary.memories + excluded.memories
+)
+UPDATE shelves SET memories = memories + %(sign)s * total.count, terms = terms + %(sign)s * total.length
+FROM (SELECT shelf, count(*), sum(length) AS length FROM chosen GROUP BY shelf) total WHERE shelves.id = total.shelf;
+
+-- await_vectors --
+INSERT INTO unembedded (memory) SELECT unnest(%(ids)s::bigint[]) ON CONFLICT DO NOTHING;
+
+-- active --
+SELECT id FROM memories WHERE id = ANY(%(ids)s::bigint[]) AND state = 'active';
+
+-- set_state --
+UPDATE memories SET state = %(state)s, replaced_by = %(by)s WHERE id = ANY(%(ids)s::bigint[]);
+
+-- leave_queues_and_communities --
+-- A summary may quote what has gone, so its community goes too, and is found again.
+WITH a AS (DELETE FROM unembedded WHERE memory = ANY(%(ids)s::bigint[])),
+b AS (DELETE FROM unlinked WHERE memory = ANY(%(ids)s::bigint[])),
+broken AS (
+    DELETE FROM communities WHERE id IN (SELECT community FROM memberships WHERE memory = ANY(%(ids)s::bigint[]))
+    RETURNING reader, cardinality(members) AS size
+)
+INSERT INTO regroupings SELECT reader, sum(size) FROM broken GROUP BY reader
+ON CONFLICT (reader) DO UPDATE SET changes = regroupings.changes + excluded.changes;
+
+-- delete --
+WITH words AS (
+    DELETE FROM vocabulary v USING memories m
+    WHERE m.id = ANY(%(ids)s::bigint[]) AND v.shelf = m.shelf AND v.term = ANY(m.terms) AND v.memories = 0
+)
+DELETE FROM memories WHERE id = ANY(%(ids)s::bigint[]);
+
+-- by_id --
+SELECT * FROM memories WHERE id = ANY(%(ids)s::bigint[]) ORDER BY array_position(%(ids)s::bigint[], id);
+
+-- replaced_by --
+SELECT id FROM memories WHERE replaced_by = %(id)s AND state IN ('superseded', 'consolidated') ORDER BY at DESC, id DESC;
+
+-- inherit --
+UPDATE memories SET replaced_by = %(by)s WHERE replaced_by = %(id)s;
+
+-- same_subject --
+SELECT old.id, old.at FROM memories new JOIN memories old USING (shelf, subject, repo)
+WHERE new.id = %(id)s AND old.state = 'active' AND old.subject <> '' ORDER BY old.at DESC, old.id DESC;
+
+-- page --
+SELECT * FROM memories
+WHERE id > %(after)s AND kind = ANY(%(kinds)s) AND (%(archived)s OR state = 'active') AND agent = %(agent)s
+ORDER BY id LIMIT %(limit)s;
+
+-- shared_page --
+SELECT * FROM memories
+WHERE id > %(after)s AND kind = ANY(%(kinds)s) AND (%(archived)s OR state = 'active') AND reader = %(agent)s
+ORDER BY id LIMIT %(limit)s;
+
+-- census --
+SELECT kind, state = 'active' AS active, count(*) FROM memories
+WHERE agent = %(agent)s AND kind = ANY(%(kinds)s) GROUP BY 1, 2;

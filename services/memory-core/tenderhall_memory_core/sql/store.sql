@@ -1,0 +1,37 @@
+-- take_turn --
+SELECT pg_advisory_xact_lock(hashtext('tenderhall memory'));
+
+-- configure --
+-- Statistics lag behind a bulk load, and no request should ever scan a table because of that.
+SET enable_seqscan = off;
+SET jit = off;
+SET max_parallel_workers_per_gather = 0;
+SET timezone = 'UTC';
+SET hnsw.iterative_scan = relaxed_order;
+SET hnsw.ef_search = 100;
+SET hnsw.scan_mem_multiplier = 4;
+
+-- create_migrations --
+CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now());
+
+-- version --
+SELECT coalesce(max(number), 0) FROM migrations;
+
+-- migrated --
+INSERT INTO migrations (number) VALUES (%(number)s);
+
+-- pgvector --
+SELECT string_to_array(extversion, '.')::integer[] FROM pg_extension WHERE extname = 'vector';
+
+-- state --
+SELECT id::text, event, search_event, (SELECT coalesce(max(id), 0) FROM edges) AS edge,
+    tidied < now() - interval '1 day' AS untidy, consolidated < now() - interval '7 days' AS unconsolidated
+FROM store;
+
+-- backlog --
+SELECT (SELECT count(*) FROM runs WHERE outcome <> slept_on) + (SELECT count(*) FROM runs WHERE unread) AS sleeps,
+    (SELECT count(*) FROM unembedded) AS embeddings,
+    (SELECT count(*) FROM unlinked) AS links,
+    (SELECT count(*) FROM edges WHERE id > %(projected)s) AS edges,
+    (SELECT coalesce(sum(memories), 0) FROM shelves WHERE kind = ANY(%(kinds)s)) AS memories,
+    ARRAY(SELECT event FROM parked ORDER BY event LIMIT 100) AS parked;

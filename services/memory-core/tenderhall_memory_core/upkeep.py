@@ -1,0 +1,107 @@
+"""memory-core's background work, and its health."""
+
+import asyncio
+import contextlib
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.following import Follower
+from tenderhall_base.wire.memory import Backlog, MemoryHealth
+from tenderhall_memory_core import librarian
+from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.graph import communities, edges
+from tenderhall_memory_core.kinds import REMEMBERED
+from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.sleep import extraction, sleeping
+
+_IDLE_SECONDS = 15
+_WAKE_PATIENCE = 3
+
+
+class Upkeep:
+    def __init__(self, core: Core, follower: Follower) -> None:
+        self._core, self._follower = core, follower
+        self._opened = asyncio.Event()
+        self._sleeping = asyncio.Lock()
+        self._errands: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        core, keep_at = self._core, self._core.chores.keep_at
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(keep_at("choosing a model", self._open, _IDLE_SECONDS, on_nudge=False))
+            await self._opened.wait()
+            tasks.create_task(self._follower.follow())
+            tasks.create_task(keep_at("sleep", self._sleep, _IDLE_SECONDS))
+            tasks.create_task(keep_at("extraction", lambda: extraction.read_next(core), _IDLE_SECONDS))
+            tasks.create_task(keep_at("indexing", self._index, _IDLE_SECONDS))
+            tasks.create_task(keep_at("the librarian", lambda: librarian.tidy_if_due(core), 600, on_nudge=False))
+            if core.projection:
+                tasks.create_task(keep_at("projection", core.projection.catch_up, _IDLE_SECONDS / 3))
+
+    async def _open(self) -> None:
+        core = self._core
+        await core.db.open()
+        before = core.spaces.space
+        try:
+            await core.spaces.choose()
+        finally:
+            self._opened.set()
+        if core.spaces.space != before:
+            core.chores.nudge()
+
+    async def _sleep(self) -> None:
+        async with self._sleeping:
+            while await sleeping.sleep_on_next(self._core):
+                pass
+
+    async def _index(self) -> bool:
+        core = self._core
+        if await core.spaces.catch_up():
+            return True
+        return bool(
+            core.spaces.space and await edges.link_similar(core.db, core.spaces.space)
+        ) or await communities.regroup(core.db)
+
+    async def settle(self) -> None:
+        """Waits a moment for the runs that have just ended, so that a wake has what they taught."""
+
+        async def learn() -> None:
+            await self._follower.catch_up()
+            with contextlib.suppress(HallError):  # the chore meets the same error, and reports it
+                await self._sleep()
+
+        errand = asyncio.create_task(learn())
+        self._errands.add(errand)
+        errand.add_done_callback(self._errands.discard)
+        await asyncio.wait([errand], timeout=_WAKE_PATIENCE)
+
+    async def health(self) -> MemoryHealth:
+        core, projection = self._core, self._core.projection
+        space = core.spaces.space
+        health = MemoryHealth(
+            status="degraded",
+            hall=core.config.hall,
+            problem="",
+            postgres=False,
+            neo4j=projection.state if projection else "off",
+            embed_model=space.model if space else "",
+            dimension=space.dimension if space else 0,
+            deep=hub.has_deep_extra(),
+        )
+        try:
+            async with core.db.read() as db:
+                (store,) = await db.rows("store.state")
+                projected = projection.position if projection else store["edge"]
+                (counts,) = await db.rows("store.backlog", projected=projected, kinds=REMEMBERED)
+        except HallError as error:
+            return health.model_copy(update={"problem": str(error)})
+        health.postgres, health.memories, health.parked = True, counts.pop("memories"), counts.pop("parked")
+        health.backlog = Backlog(events=max(0, self._follower.head - store["event"]), **counts)
+        problems = [
+            *core.chores.problems.values(),
+            "" if space else core.spaces.why_inactive,
+            self._follower.problem,
+            f"event {health.parked[0]} could not be learned from; the log has the cause" if health.parked else "",
+        ]
+        health.problem = next(filter(None, problems), "")
+        health.status = "degraded" if health.problem else "ok"
+        return health

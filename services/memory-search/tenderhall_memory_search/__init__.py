@@ -1,0 +1,1 @@
+"""memory-search: files, the board and decisions, indexed through memory-core, with cited answers."""

@@ -1,0 +1,152 @@
+"""memory-search's routes. They are syndicate-os's."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import httpx
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+
+from tenderhall_base.calls import client_for, identify
+from tenderhall_base.chores import Chores
+from tenderhall_base.errors import Forbidden, HallError
+from tenderhall_base.following import Follower
+from tenderhall_base.local_models import Ollama
+from tenderhall_base.service import Asked, PresentedToken, in_background, new_app
+from tenderhall_base.wire.common import BROADCAST, Name
+from tenderhall_base.wire.search import Answered, Found, Indexed, SearchHealth
+from tenderhall_memory_search import answering
+from tenderhall_memory_search.config import Config
+from tenderhall_memory_search.indexing import Indexer
+
+_REINDEX_SECONDS = 300
+_CATCH_UP_SECONDS = 2
+# A file of the largest size is some thousand chunks to embed.
+_CORE_TIMEOUT = httpx.Timeout(600, connect=5)
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Parts:
+    config: Config
+    federation: httpx.AsyncClient
+    core: httpx.AsyncClient
+    ollama: Ollama
+    indexer: Indexer
+    follower: Follower
+    chores: Chores
+
+
+async def _parts(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+Service = Annotated[Parts, Depends(_parts)]
+
+
+async def _reader(
+    service: Service,
+    token: PresentedToken,
+    agent: Annotated[Name, Query(description="For the operator: search as this agent would.")] = "",
+) -> str | None:
+    """Whose private files and memories are searched too. None for a visitor with no token."""
+    if service.config.open_reads and not (token or agent):
+        return None
+    caller = await identify(service.federation, token)
+    if caller.role == "operator":
+        return agent or BROADCAST
+    if caller.role != "agent" or agent not in ("", caller.name):
+        raise Forbidden("only the operator may search as another")
+    return caller.name
+
+
+async def _found(
+    service: Service,
+    reader: Annotated[str | None, Depends(_reader)],
+    q: Asked,
+    k: Annotated[int, Query(ge=1, le=20)] = 5,
+) -> Found:
+    with suppress(TimeoutError):  # so that what was just posted is found; a long backlog is not waited for
+        await asyncio.wait_for(service.follower.catch_up(), _CATCH_UP_SECONDS)
+    return await answering.find(service.core, q, k, reader)
+
+
+@router.get("/search")
+async def search(found: Annotated[Found, Depends(_found)]) -> Found:
+    return found
+
+
+@router.get("/search/llm")
+async def search_and_answer(service: Service, found: Annotated[Found, Depends(_found)]) -> Answered:
+    return await answering.answer(service.ollama, found)
+
+
+@router.post("/index")
+async def index(service: Service, token: PresentedToken) -> Indexed:
+    """Indexes what has changed, now. It also happens every five minutes."""
+    caller = await identify(service.federation, token)
+    await service.follower.catch_up()
+    indexed = await service.indexer.index_files()
+    if caller.role != "operator":  # they may name another agent's files
+        indexed.problems = ["a file or folder cannot be read; the operator is told which"] * bool(indexed.problems)
+    return indexed
+
+
+@router.get("/health")
+async def read_health(service: Service, response: Response) -> SearchHealth:
+    """Always open, so that a supervisor needs no token. Answers 503 while memory-core does not."""
+    config, state, has_ollama = service.config, None, False
+    with suppress(HallError):
+        await service.ollama.digest_of(config.ollama.llm_model)
+        has_ollama = True
+    try:
+        state = await service.indexer.state()
+        unread = len(service.indexer.problems)
+        problems = [
+            service.follower.problem,
+            *service.chores.problems.values(),
+            f"{unread} of the files and folders cannot be read; `tenderhall memory index` names them" * bool(unread),
+        ]
+    except HallError as error:
+        problems, response.status_code = [f"memory-core cannot be used: {error}"], 503
+    return SearchHealth(
+        ok=state is not None,
+        hall=config.hall,
+        problem=next(filter(None, problems), ""),
+        ollama=has_ollama,
+        embed_model=state.embed_model if state else "",
+        llm_model=config.ollama.llm_model,
+        chunks=state.chunks if state else None,
+        sources=state.sources if state else None,
+        lag=max(0, service.follower.head - state.event) if state else 0,
+    )
+
+
+def create_app(config: Config) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with (
+            client_for(config.federation_url, config.token) as federation,
+            client_for(config.core_url, config.core_token) as core,
+        ):
+            core.timeout = _CORE_TIMEOUT
+            indexer, chores = Indexer(config, core), Chores()
+            follower = Follower(federation, indexer.position, indexer.append)
+            app.state.parts = Parts(config, federation, core, Ollama(config.ollama), indexer, follower, chores)
+
+            async def index_files() -> None:
+                await indexer.index_files()
+
+            async with (
+                in_background(follower.follow()),
+                in_background(chores.keep_at("indexing", index_files, _REINDEX_SECONDS)),
+            ):
+                yield
+
+    app = new_app("Tenderhall memory-search", lifespan)
+    app.include_router(router)
+    return app

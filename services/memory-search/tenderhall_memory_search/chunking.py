@@ -1,0 +1,67 @@
+"""Cutting a text along its structure. Pure."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+
+MAX_CHARS = 800
+
+_parser = MarkdownIt("commonmark").enable("table")
+_FRONT_MATTER = re.compile(r"\A---\n(.{0,5000}?)\n---\n", re.DOTALL)
+# A block that is too long is cut at the first of these that it has.
+_SEAMS = [
+    re.compile(seam) for seam in (r"(?<=\n)(?=[ \t]*\n)", r"(?<=\n)(?=\S)", r"(?<=\n)", r"(?<=[.!?。] )", "(?<= )")
+]
+
+
+def chunks(text: str, *, is_markdown: bool = True) -> list[str]:
+    """No chunk spans two sections, and each starts with the headings above it."""
+    found = []
+    for headings, blocks in _sections(text) if is_markdown else [([], [text])]:
+        trail = " > ".join(headings)[-200:]
+        bodies = [body.strip() for body in _packed([piece for block in blocks for piece in _pieces(block)])]
+        found += [f"{trail}\n{body}".strip() for body in filter(None, bodies)] or ([trail] if trail else [])
+    return found
+
+
+def _sections(text: str) -> Iterator[tuple[list[str], list[str]]]:
+    text = _FRONT_MATTER.sub(r"\1\n\n", text)  # or its last line would read as a heading
+    lines, tokens = re.findall(r".*\n|.+", text), _parser.parse(text)
+    trail: dict[int, str] = {}
+    blocks: list[str] = []
+    done = 0
+    for index, token in enumerate(tokens):
+        if token.level or not token.map:
+            continue
+        start, end = token.map
+        if token.type != "heading_open":
+            blocks.append("".join(lines[done:end]))
+        else:
+            level = int(token.tag[1])
+            blocks.append("".join(lines[done:start]))
+            if "".join(blocks).strip() or level <= max(trail, default=0):
+                yield list(trail.values()), blocks
+            trail = {depth: title for depth, title in trail.items() if depth < level} | {
+                level: tokens[index + 1].content
+            }
+            blocks = []
+        done = end
+    yield list(trail.values()), [*blocks, "".join(lines[done:])]
+
+
+def _pieces(block: str, seam: int = 0) -> list[str]:
+    if len(block) <= MAX_CHARS:
+        return [block]
+    if seam == len(_SEAMS):
+        return [block[start : start + MAX_CHARS] for start in range(0, len(block), MAX_CHARS)]
+    return [piece for part in _SEAMS[seam].split(block) for piece in _pieces(part, seam + 1)]
+
+
+def _packed(pieces: list[str]) -> list[str]:
+    packed = [""]
+    for piece in pieces:
+        if len(packed[-1]) + len(piece) > MAX_CHARS:
+            packed.append("")
+        packed[-1] += piece
+    return packed

@@ -1,0 +1,25 @@
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tenderhall_base.local_models import OllamaConfig
+
+
+@dataclass(frozen=True)
+class Root:
+    path: Path
+    reader: str  # an agent, or `all`
+
+
+@dataclass(frozen=True)
+class Config:
+    hall: str
+    host: str
+    port: int
+    federation_url: str
+    token: str = field(repr=False)  # for the event log
+    core_url: str
+    core_token: str = field(repr=False)
+    open_reads: bool
+    ollama: OllamaConfig
+    roots: list[Root]
+    agents: Path  # a file in an agent's folder is that agent's alone

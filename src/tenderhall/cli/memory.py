@@ -1,0 +1,244 @@
+"""`tenderhall memory ...` and `tenderhall search`."""
+
+import os
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from tenderhall.memory import MemoryClient
+    from tenderhall_base.wire.memory import AgentMemory, Memory, MemoryHealth
+
+commands = typer.Typer(help="See, teach and tend what agents remember.", no_args_is_help=True)
+top_level = typer.Typer()
+
+Agent = Annotated[str, Argument(help="An agent, or `all` for the memories that every agent shares.")]
+MemoryId = Annotated[str, Argument(metavar="ID")]
+KindName = Literal["identity", "procedure", "thread", "lesson", "fact", "case"]
+
+
+def _memory() -> "MemoryClient":
+    from tenderhall.memory import MemoryClient
+
+    return MemoryClient(tell)
+
+
+def _file(name: str) -> str:
+    from tenderhall_base.files import decoded, read_text
+
+    return decoded(sys.stdin.buffer.read(), "the input") if name == "-" else read_text(Path(name))
+
+
+def _text_or_file(given: str) -> str:
+    """A text may start with @ too, as a decorator does."""
+    names_a_file = given.startswith("@") and (" " not in given or os.path.isfile(given[1:]))  # noqa: PTH113
+    return _file(given[1:]) if names_a_file else given
+
+
+def _show_memory(memory: "Memory", *notes: str) -> None:
+    facts = [
+        memory.kind,
+        f"{memory.at:%Y-%m-%d}",
+        memory.tender,
+        "shared" * memory.shared,
+        "verified" * memory.verified,
+        "core" * memory.core,
+        f"utility {memory.q:.2f} after {memory.recalls} run(s)" * bool(memory.recalls),
+        memory.state * (memory.state != "active") + (f" by {memory.replaced_by}" if memory.replaced_by else ""),
+    ]
+    show(f"{memory.id}  {', '.join(filter(None, [*facts, *notes]))}\n{textwrap.indent(memory.text.strip(), '  ')}\n")
+
+
+def _warn(problem: str) -> None:
+    if problem:
+        tell(f"warning: {problem}")
+
+
+@commands.command()
+def wake(
+    agent: Agent,
+    cue: Annotated[str, Argument(help="The task, or @FILE. With none, the newest memories.")] = "",
+    tokens: Annotated[int | None, Option(metavar="N", help="The budget; by default, MEMORY_WAKE_TOKENS.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what an agent would be reminded of before a task."""
+    awake = _memory().wake(agent, _text_or_file(cue), tokens)
+    _warn(awake.problem)
+    if as_json:
+        show_json(awake)
+    elif awake.preamble:
+        show(awake.preamble)
+    else:
+        tell(f"{agent} remembers nothing of this.")
+
+
+@commands.command()
+def sleep(
+    agent: Agent,
+    report: Annotated[str, Argument(metavar="FILE", help="The session's report or log; - for stdin.")],
+    outcome: Annotated[Literal["passed", "failed", "blocked"], Option(case_sensitive=False)] = "passed",
+    title: Annotated[str, Option(help="What the task was.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Learn from a session outside the hall, on your word for how it ended. The hall's own runs need no command."""
+    slept = _memory().sleep(agent, _file(report), outcome, title)
+    if as_json:
+        show_json(slept)
+    else:
+        for memory in slept.memories:
+            _show_memory(memory)
+
+
+@commands.command()
+def search(
+    agent: Agent,
+    query: str,
+    k: Annotated[int, Option("--limit", "-k")] = 5,
+    deep: Annotated[bool, Option("--deep", help="Slower and better: a cross-encoder rereads the best.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Show what each signal added to the score.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search an agent's memories and the shared ones."""
+    recalled = _memory().recall(agent, query, k, "deep" if deep else "fast")
+    _warn(recalled.problem)
+    if as_json:
+        show_json(recalled)
+        return
+    for hit in recalled.memories:
+        parts = " + ".join(f"{signal} {part:.2f}" for signal, part in hit.why.items())
+        _show_memory(hit, f"score {hit.score:.2f}" + f" = {parts}" * bool(explain and parts))
+    if not recalled.memories:
+        tell("Nothing was found.")
+
+
+def _show_health(health: "MemoryHealth") -> None:
+    waiting = ", ".join(f"{count} {name}" for name, count in health.backlog or () if count)
+    rows = {
+        "status": f"{health.status} {health.problem}",
+        "memories": health.memories,
+        "embeddings": f"{health.embed_model}, {health.dimension} dimensions" if health.dimension else "none",
+        "deep recall": "yes" if health.deep else "needs the `deep` extra",
+        "neo4j": health.neo4j,
+        "waiting": waiting or "nothing",
+    }
+    for name, value in rows.items():
+        show(f"{name:<13}{value}".rstrip())
+
+
+def _show_agent(status: "AgentMemory") -> None:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(status.memories.items())) or "none"
+    show(f"Memories of {status.agent}: {kinds}; {status.archived} archived. Shared by all: {status.shared}.")
+    if status.narrative:
+        show(status.narrative + (f" Mood: {status.affect.mood:+.2f}." if status.affect else ""))
+    if status.goals:
+        show_table(["goal", "state", "origin"], ([goal.text, goal.state, goal.origin] for goal in status.goals))
+    if status.communities:
+        show_table(["community", "size"], ([each.summary, each.size] for each in status.communities))
+
+
+@commands.command()
+def status(
+    agent: Annotated[str, Argument(help="With none, the store as a whole.")] = "", as_json: AsJson = False
+) -> None:
+    """Show an agent's memories, mood and goals, or how the store is doing."""
+    if agent:
+        found = _memory().status(agent)
+        show_json(found) if as_json else _show_agent(found)
+    else:
+        health = _memory().health()
+        show_json(health) if as_json else _show_health(health)
+
+
+@commands.command()
+def dump(
+    agent: Agent,
+    archived: Annotated[bool, Option("--archived", help="Also those that are archived.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List all of an agent's memories, the oldest first."""
+    everything = _memory().dump(agent, archived)
+    if as_json:
+        show_json(everything)
+    else:
+        for memory in everything.memories:
+            _show_memory(memory)
+
+
+@commands.command()
+def teach(
+    agent: Agent,
+    text: Annotated[str, Argument(help="One claim, or @FILE.")],
+    kind: Annotated[KindName | None, Option(case_sensitive=False, help="By default, a lesson.")] = None,
+    subject: Annotated[str, Option(help="Makes it a fact that supersedes older ones on this subject.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Give an agent a memory. Identity and procedures go into every run; the rest when they fit the task."""
+    stored = _memory().teach(agent, _text_or_file(text).strip(), kind, subject)
+    _warn(stored.problem)
+    if as_json:
+        show_json(stored)
+    else:
+        show(f"Stored as {stored.ids[0]}." if stored.added else f"It is known already, as {stored.ids[0]}.")
+
+
+@commands.command()
+def forget(memory_id: MemoryId, erase: Annotated[bool, Option("--erase", help="Delete it for good.")] = False) -> None:
+    """Archive a memory, so that it is no longer recalled."""
+    name = _memory().forget(memory_id, erase).id
+    show(f"Erased {name}." if erase else f"Archived {name}. `tenderhall memory restore {name}` brings it back.")
+
+
+@commands.command()
+def restore(memory_id: MemoryId) -> None:
+    """Bring an archived memory back."""
+    _show_memory(_memory().restore(memory_id))
+
+
+@commands.command()
+def tidy() -> None:
+    """Do the librarian's rounds now. It only archives."""
+    done = _memory().tidy()
+    show(f"Archived {done.decayed} faded, {done.merged} duplicate and {done.consolidated} consolidated memories.")
+
+
+@commands.command()
+def index() -> None:
+    """Index what has changed under MEMORY_ROOTS now."""
+    done = _memory().index()
+    show(
+        f"{done.changed} changed, {done.removed} removed. The index has {done.chunks} chunks of {done.sources} sources."
+    )
+    for problem in done.problems:
+        _warn(problem)
+    raise typer.Exit(bool(done.problems))
+
+
+@top_level.command("search")
+def search_all(
+    query: str,
+    k: Annotated[int, Option("--limit", "-k")] = 5,
+    answer: Annotated[bool, Option("--answer", help="Have the local model answer, citing its sources.")] = False,
+    agent: Annotated[str, Option(metavar="NAME", help="Also search this agent's private files and memories.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Search your files, the board, outcomes, decisions and shared memories."""
+    from tenderhall_base.wire.search import Answered
+
+    found = _memory().answer(query, k, agent) if answer else _memory().search(query, k, agent)
+    if as_json:
+        show_json(found)
+        return
+    if isinstance(found, Answered):
+        show(f"{found.answer}\n")
+    passages = found.sources if isinstance(found, Answered) else found.results
+    for number, passage in enumerate(passages, 1):
+        show(f"[{number}] {passage.path}\n{textwrap.indent(passage.snippet.strip(), '  ')}\n")
+    _warn(found.problem)
+    if not (passages or answer):
+        tell("Nothing was found.")

@@ -1,0 +1,109 @@
+"""The embedded PostgreSQL: on loopback, with a password, and never as root."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from tenderhall_base.errors import Unavailable
+from tenderhall_base.files import write_text
+
+_USER = "tenderhall"
+_NOBODY = 65534
+# PostgreSQL refuses to run as root. Either of these gives it another id, and still lets it into a private home.
+_IN_A_NAMESPACE = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+_AS_NOBODY = [
+    "setpriv",
+    f"--reuid={_NOBODY}",
+    f"--regid={_NOBODY}",
+    "--clear-groups",
+    "--securebits=+no_setuid_fixup",
+    "--inh-caps=-all,+dac_override",
+    "--ambient-caps=+dac_override",
+    "--pdeathsig=INT",  # in a container, root cannot read the mark of another user's process
+]
+
+
+@cache
+def launcher() -> list[str]:
+    if os.geteuid():
+        return []
+    for argv in (_IN_A_NAMESPACE, _AS_NOBODY):
+        if shutil.which(argv[0]) and subprocess.run([*argv, "true"], capture_output=True, check=False).returncode == 0:
+            return argv
+    raise Unavailable("PostgreSQL will not run as root, and neither unshare nor setpriv works here")
+
+
+@dataclass(frozen=True)
+class Postgres:
+    program: Path
+    folder: Path
+    port: int
+    password: str = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"postgresql://{_USER}:{self.password}@127.0.0.1:{self.port}/postgres?sslmode=disable&gssencmode=disable"
+
+    def command(self) -> list[str]:
+        if not self.folder.exists():
+            self._create()
+        self._hand_over(self.folder)
+        self._drop_stale_lock()
+        settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+            "shared_buffers": "256MB",
+            "max_connections": 30,
+            "dynamic_shared_memory_type": "mmap",
+            "io_method": "sync",
+            "log_checkpoints": "off",
+            # Neither may copy a memory's text into the log.
+            "log_min_error_statement": "panic",
+            "log_error_verbosity": "terse",
+        }
+        return [*launcher(), str(self.program), "-D", str(self.folder), *(f"--{k}={v}" for k, v in settings.items())]
+
+    def _create(self) -> None:
+        """Built aside and renamed, so that a start that is cut off leaves no half cluster."""
+        draft, password = self.folder.with_suffix(".draft"), self.folder.with_suffix(".password")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(mode=0o700, parents=True)
+        self._hand_over(draft)
+        write_text(password, self.password)
+        options = [
+            f"--username={_USER}",
+            f"--pwfile={password}",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--no-locale",
+        ]
+        initdb = [*launcher(), str(self.program.with_name("initdb")), *options, str(draft)]
+        done = subprocess.run(initdb, capture_output=True, check=False, cwd="/")
+        password.unlink()
+        if done.returncode:
+            raise Unavailable(f"initdb failed: {done.stderr.decode(errors='replace').strip()}")
+        draft.rename(self.folder)
+
+    def _hand_over(self, folder: Path) -> None:
+        owner = _NOBODY if launcher() == _AS_NOBODY else os.geteuid()
+        if folder.stat().st_uid != owner:
+            for path in (*folder.rglob("*"), folder):
+                os.chown(path, owner, -1, follow_symlinks=False)
+
+    def _drop_stale_lock(self) -> None:
+        """After a reboot its pid may be another program's, and PostgreSQL would refuse to start."""
+        lock = self.folder / "postmaster.pid"
+        try:
+            if str(self.folder) in psutil.Process(int(lock.read_bytes().split()[0])).cmdline():
+                return
+        except (FileNotFoundError, psutil.NoSuchProcess):
+            return  # PostgreSQL checks by itself that the last server's children have gone
+        except (psutil.Error, ValueError, IndexError):
+            pass
+        lock.unlink()
