@@ -58,7 +58,7 @@ class Hall:
         self.home = Home(self.folder / "user" / ".tenderhall")
         self.agents = AgentFolders(self.home.agents)
         for name in ("user", "tmp"):
-            (self.folder / name).mkdir(parents=True)
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
         self.env = {
             "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.folder / "user"),

@@ -42,8 +42,9 @@ class Session:
             text = text.replace("{vectors}", f"vectors_{values['space']:d}")
         if "{dimension}" in text:
             text = text.replace("{dimension}", f"{values['dimension']:d}")
-        cursor = await self._connection.execute(text.encode(), values if "%(" in text else None)
-        return await cursor.fetchall() if cursor.description else []
+        has_values = "%(" in text  # one with none may be several statements, which the binary protocol cannot carry
+        cursor = await self._connection.execute(text.encode(), values if has_values else None, binary=has_values)
+        return [] if cursor.rownumber is None else await cursor.fetchall()
 
     async def row(self, statement: str, /, **values: Any) -> Row | None:
         return next(iter(await self.rows(statement, **values)), None)

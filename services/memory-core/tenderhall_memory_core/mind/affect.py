@@ -1,6 +1,10 @@
 """Three layers: a fixed temperament, a mood on a damped spring around it, and episodes that fade."""
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tenderhall_base.wire.memory import Affect, Episode, Outcome
 
@@ -30,8 +34,8 @@ def after(affect: Affect, outcome: Outcome, label: str) -> Affect:
     )
 
 
-def congruence(mood: float, valence: float) -> float:
-    return 0.15 * abs(mood) * (0.5 - abs(mood - valence) / 2) if abs(mood) >= _FELT else 0
+def congruence(mood: float, valences: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(0.15 * abs(mood) * (abs(mood) >= _FELT) * (0.5 - abs(mood - valences) / 2))
 
 
 def is_low(affect: Affect) -> bool:

@@ -1,6 +1,10 @@
 """How memories fade."""
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 _HALF_LIFE_SECONDS = 168 * 3_600
 # How much an idle session wears each kind. Identity and procedures do not fade.
@@ -8,10 +12,10 @@ _WEAR = {"thread": 1.0, "case": 0.1, "fact": 0.1, "lesson": 0.1}
 _UNVERIFIED_WEAR, _WORN_OUT = 2, 7
 
 
-def activation(idle_seconds: float, recalls: int, is_core: bool) -> float:
+def activation(idle_seconds: NDArray[Any], recalls: NDArray[Any], is_core: NDArray[Any]) -> NDArray[Any]:
     """From 0 to 1: what use has added to its importance, and its freshness."""
-    use = 1.0 if is_core else min(1, math.log(recalls + 1) / 2.5)
-    return 0.6 * use + 0.4 * math.exp2(-max(0, idle_seconds) / _HALF_LIFE_SECONDS)
+    use = np.minimum(1, is_core + np.log1p(recalls) / 5)
+    return np.asarray(0.6 * use + 0.4 * np.exp2(-np.maximum(0, idle_seconds) / _HALF_LIFE_SECONDS))
 
 
 def is_worn_out(kind: str, idle_sessions: int, verified: bool, recalls: int, valence: float) -> bool:

@@ -1,14 +1,14 @@
 """Candidates for a question. The work is bounded, however many memories there are."""
 
-from collections import Counter
+import math
 from collections.abc import Iterable, Sequence
 
 from pgvector import HalfVector
 
 from tenderhall_memory_core.postgres import Row, Session
 from tenderhall_memory_core.recall.question import Question
-from tenderhall_memory_core.recall.ranking import TOLD_WITHIN, Candidate
-from tenderhall_memory_core.spaces import Space
+from tenderhall_memory_core.recall.ranking import TOLD_WITHIN
+from tenderhall_memory_core.spaces import Embedded, Space
 
 # Up to this size, comparing with every vector on a shelf is as quick as HNSW, and misses nothing.
 _SMALL_SHELF = 3_000
@@ -49,29 +49,31 @@ async def nearest(db: Session, shelves: Sequence[Row], space: Space, vector: Hal
     return found + (await db.column("recall.nearest_exactly", shelves=small, **search) if small else [])
 
 
-class Pool:
-    def __init__(self, db: Session, question: Question, space: Space | None, vector: HalfVector | None) -> None:
-        self._db, self._question = db, question
-        self._meaning = (space, vector) if space and vector else None
-        self.candidates: dict[int, Candidate] = {}
+async def by_words_and_time(db: Session, question: Question, limit: int) -> list[int]:
+    ids = await by_words(db, question, limit, question.authors) if question.rarities or question.authors else []
+    if question.period:
+        start, end = question.period[0], question.period[1] + TOLD_WITHIN
+        ids += await db.column("recall.during", shelves=question.shelf_ids, start=start, end=end, limit=_IN_A_PERIOD)
+    return ids
 
-    async def fill(self, limit: int) -> None:
-        db, question = self._db, self._question
-        ids = await by_words(db, question, limit, question.authors)
-        if self._meaning:
-            ids += await nearest(db, question.shelves, *self._meaning, limit)
-        if question.period:
-            start, end = question.period
-            ids += await db.column(
-                "recall.during", shelves=question.shelf_ids, start=start, end=end + TOLD_WITHIN, limit=_IN_A_PERIOD
-            )
-        await self.add(ids)
+
+class Pool:
+    def __init__(self, db: Session, question: Question, embedded: Embedded) -> None:
+        self._db, self._question = db, question
+        vector = embedded.vectors[0]
+        self._meaning = (embedded.space, HalfVector(vector)) if embedded.space and vector is not None else None
+        self._seen: set[int] = set()
+        self.rows: list[Row] = []
+
+    async def nearest(self, limit: int) -> list[int]:
+        return await nearest(self._db, self._question.shelves, *self._meaning, limit) if self._meaning else []
 
     async def add(self, ids: Iterable[int]) -> None:
         """Only those that are active, and on the question's shelves."""
         db, question = self._db, self._question
-        if not (fresh := list(set(ids) - self.candidates.keys())):
+        if not (fresh := list(set(ids) - self._seen)):
             return
+        self._seen.update(fresh)
         wanted = [*question.rarities, *question.authors, *set().union(*question.query.goals)]
         rows = await db.rows("recall.candidates", ids=fresh, shelves=question.shelf_ids, terms=wanted)
         likeness = {}
@@ -80,5 +82,5 @@ class Pool:
             cosines = await db.rows("recall.cosines", space=space.id, vector=vector, ids=fresh)
             likeness = {row["memory"]: space.likeness(row["cosine"]) for row in cosines}
         for row in rows:
-            counts = Counter(filter(None, row.pop("matches").split("\t")))
-            self.candidates[row["id"]] = Candidate(**row, counts=counts, likeness=likeness.get(row["id"]))
+            row["likeness"] = likeness.get(row["id"], math.nan)
+        self.rows += rows

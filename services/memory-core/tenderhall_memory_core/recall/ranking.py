@@ -4,13 +4,21 @@ The weights of words, meaning, neighbours, author, time and form were fitted tog
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tenderhall_base.wire.memory import Signal
 from tenderhall_memory_core.mind import affect, decay
+from tenderhall_memory_core.postgres import Row
 from tenderhall_memory_core.recall.question import Question
+
+Column = NDArray[Any]  # a value for each candidate
+Link = tuple[int, int, float]  # an edge from one of the best candidates to another memory, and its weight
 
 # People tell of a thing some days after it happened.
 TOLD_WITHIN = timedelta(days=14)
@@ -30,155 +38,151 @@ _SAME_LANE, _SAME_REPO, _OTHER_REPO = 0.1, 0.15, -0.25
 _RELATED_LIKENESS, _RELATED_SHARE, _ENOUGH_TERMS = 0.22, 0.3, 10
 
 
-@dataclass
-class Candidate:
+@dataclass(frozen=True)
+class Ranked:
     id: int
-    reader: str
-    thread: str
-    position: int
-    at: float
-    touched: float
-    length: int
-    asks: bool
-    ends_asking: bool
-    tells_time: bool
-    q: float
-    recalls: int
-    core: bool
-    valence: float
-    lane: str
-    repo: str
-    community: int | None
-    counts: Mapping[str, int]  # of the question's terms
-    likeness: float | None  # None if it, or the question, has no vector
-    why: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def score(self) -> float:
-        return sum(self.why.values())
-
-
-def is_related(question: Question, candidate: Candidate) -> bool:
-    """Whether it has to do with the question at all. A ranking alone always has a winner."""
-    asked = min(len(question.rarities) + question.unseen, _ENOUGH_TERMS)
-    shared = len(question.rarities.keys() & candidate.counts.keys())
-    is_then = (
-        question.period is not None and question.period[0].timestamp() <= candidate.at < question.period[1].timestamp()
-    )
-    return (candidate.likeness or 0) >= _RELATED_LIKENESS or shared >= max(1, _RELATED_SHARE * asked) or is_then
+    why: dict[str, float]
+    in_thread: bool
+    is_related: bool  # to the question at all: a ranking alone always has a winner
 
 
 class Ranking:
-    """`links` are the graph's edges from the best candidates: a seed, another memory and a weight."""
+    """Each row is of `recall.candidates`, with a `likeness` that is NaN if it or the question has no vector."""
 
-    def __init__(self, question: Question, pool: Mapping[int, Candidate], links: Iterable[tuple[int, int, float]] = ()):
-        self._question, self._query, self._pool = question, question.query, pool
-        rarities = question.rarities.values()
-        self._weight_of_terms = (sum(rarities) or 1) * (1 + question.unseen / max(1, len(rarities)))
-        self._bm25 = {each.id: self._words(each) for each in pool.values()}
-        self._match = {each.id: self._meaning(each) + self._bm25[each.id] / 2 for each in pool.values()}
-        self._places = {(each.reader, each.thread, each.position): each for each in pool.values() if each.thread}
-        self._best_in_thread: dict[tuple[str, str], float] = {}
-        for (reader, thread, _), each in self._places.items():
-            self._best_in_thread[reader, thread] = max(
-                self._best_in_thread.get((reader, thread), 0), self._match[each.id]
-            )
-        self._linked: dict[int, float] = {}
-        for seed, other, weight in links:
-            self._linked[other] = max(self._linked.get(other, 0), weight * self._match[seed])
-        leaders = sorted(pool, key=self._match.__getitem__)[-3:]
-        self._communities = {
-            pool[leader].community: self._match[leader] for leader in leaders if pool[leader].community
+    def __init__(self, question: Question, rows: Sequence[Row], links: Iterable[Link] = ()) -> None:
+        self._question, self._query, self._rows, self._links = question, question.query, rows, links
+        rarities = np.array(list(question.rarities.values()))
+        # A term that no memory has weighs as much as an average one.
+        all_terms = (rarities.sum() or 1) * (1 + question.unseen / max(1, len(rarities)))
+        counts = self._counts(list(question.rarities))
+        padding = _K1 * (1 - _B + _B * self._column("length") / question.mean_length)
+        # BM25, scaled so that short and long questions give about the same range.
+        self._bm25 = counts * (_K1 + 1) / (counts + padding[:, None]) @ rarities / (3 * math.sqrt(all_terms))
+        self._has_terms, self._term_shares = counts > 0, rarities / all_terms
+        self._covered = self._has_terms @ self._term_shares
+        self._likeness = self._column("likeness")
+        # With no vector, its words stand in, so that a memory awaiting one is not buried by those that have one.
+        stand_in = 0.6 * self._covered * ("meaning" in self._query.signals)
+        self._meaning = np.where(np.isnan(self._likeness), stand_in, self._likeness)
+        self._match: Column = self._meaning + self._bm25 / 2
+        self._at = self._column("at")
+
+    def best(self, k: int) -> list[Ranked]:
+        relevance = (_MEANING + _BEST_IN_THREAD) * self._match + _COVERAGE * self._covered
+        signals: dict[Signal, Callable[[], Column]] = {
+            "words": lambda: _BM25 * self._bm25 + _COVERAGE * self._covered,
+            "meaning": lambda: _MEANING * self._meaning,
+            "neighbours": self._neighbours,
+            "author": self._author,
+            "time": self._time,
+            "form": self._form,
+            "graph": self._graph,
+            "community": self._community,
+            "freshness": lambda: relevance * _FRESHNESS * self._activation(),
+            "utility": lambda: relevance * _UTILITY * (self._column("q") - 0.5),
+            "affect": lambda: relevance * affect.congruence(self._query.mood, self._column("valence")),
+            "goals": lambda: relevance * self._goals(),
         }
+        parts: dict[str, Column] = {name: part() for name, part in signals.items() if name in self._query.signals}
+        parts["setting"] = relevance * self._setting()
+        table, related = np.stack(list(parts.values()), axis=1), self._related()
+        order = np.lexsort((self._column("id"), self._at, table.sum(axis=1)))[::-1][:k]
+        return [
+            Ranked(row["id"], dict(zip(parts, table[at].tolist(), strict=True)), bool(row["thread"]), bool(related[at]))
+            for at, row in ((at, self._rows[at]) for at in order)
+        ]
 
-    def best_first(self) -> list[Candidate]:
-        for candidate in self._pool.values():
-            candidate.why = self._explain(candidate)
-        return sorted(self._pool.values(), key=lambda each: (each.score, each.at, each.id), reverse=True)
+    def _column(self, name: str) -> Column:
+        return np.array([row[name] for row in self._rows], dtype=float)
 
-    def _explain(self, each: Candidate) -> dict[str, float]:
-        query, match = self._query, self._match[each.id]
-        near = {step: self._places.get((each.reader, each.thread, each.position + step)) for step in _NEIGHBOURS}
-        covered = self._coverage([each])
-        relevance = (_MEANING + _BEST_IN_THREAD) * match + _COVERAGE * covered
-        parts: dict[Signal, float] = {
-            "words": _BM25 * self._bm25[each.id] + _COVERAGE * covered,
-            "meaning": _MEANING * self._meaning(each),
-            "neighbours": self._neighbours(each, near, covered),
-            "author": self._author(each),
-            "time": self._time(each),
-            "form": self._form(each),
-            "graph": _GRAPH * self._linked.get(each.id, 0),
-            "community": _COMMUNITY * self._communities.get(each.community, 0),
-            "freshness": relevance
-            * _FRESHNESS
-            * decay.activation(query.now.timestamp() - each.touched, each.recalls, each.core),
-            "utility": relevance * _UTILITY * (each.q - 0.5),
-            "affect": relevance * affect.congruence(query.mood, each.valence),
-            "goals": relevance * self._goals(each),
+    def _counts(self, terms: Sequence[str]) -> Column:
+        places, counts = {term: place for place, term in enumerate(terms)}, np.zeros((len(self._rows), len(terms)))
+        for at, row in enumerate(self._rows):
+            for term in row["matches"]:
+                if term in places:
+                    counts[at, places[term]] += 1
+        return counts
+
+    def _related(self) -> Column:
+        asked = min(len(self._question.rarities) + self._question.unseen, _ENOUGH_TERMS)
+        shares_words = self._has_terms.sum(axis=1) >= max(1, _RELATED_SHARE * asked)
+        related: Column = shares_words | (self._likeness >= _RELATED_LIKENESS) | self._during()
+        return related
+
+    def _neighbours(self) -> Column:
+        rows, absent = self._rows, len(self._rows)
+        places = {(row["reader"], row["thread"], row["position"]): at for at, row in enumerate(rows) if row["thread"]}
+        near = {
+            step: np.array([places.get((row["reader"], row["thread"], row["position"] + step), absent) for row in rows])
+            for step in _NEIGHBOURS
         }
-        why: dict[str, float] = {signal: part for signal, part in parts.items() if part and signal in query.signals}
-        if setting := self._setting(each):
-            why["setting"] = relevance * setting
-        return why
+        match, asks = np.append(self._match, 0), np.append(self._column("asks"), 0)
+        has_terms = np.vstack([self._has_terms, np.zeros_like(self._has_terms[:1])])
+        nearby = self._has_terms | has_terms[near[-2]] | has_terms[near[-1]] | has_terms[near[1]]
+        total = sum(weight * match[near[step]] for step, weight in _NEIGHBOURS.items())
+        total += _ANSWERS_A_QUESTION * (match * asks)[near[-1]] + _COVERAGE * (
+            nearby @ self._term_shares - self._covered
+        )
+        numbers: dict[object, int] = {}
+        threads = [numbers.setdefault((row["reader"], row["thread"] or row["id"]), len(numbers)) for row in rows]
+        best = np.zeros(len(numbers))
+        np.maximum.at(best, threads, self._match)
+        is_alone = np.array([not row["thread"] for row in rows])
+        return np.asarray(total + _BEST_IN_THREAD * best[threads] + is_alone * _IN_PLACE_OF_NEIGHBOURS * self._match)
 
-    def _words(self, each: Candidate) -> float:
-        """BM25, scaled so that short and long questions give about the same range."""
-        rarities, padding = self._question.rarities, _K1 * (1 - _B + _B * each.length / self._question.mean_length)
-        bm25 = sum(rarities.get(term, 0) * count * (_K1 + 1) / (count + padding) for term, count in each.counts.items())
-        return bm25 / (3 * math.sqrt(self._weight_of_terms))
-
-    def _meaning(self, each: Candidate) -> float:
-        """With no vector, its words stand in, so that a memory awaiting one is not buried by those that have one."""
-        if each.likeness is not None or "meaning" not in self._query.signals:
-            return each.likeness or 0
-        return 0.6 * self._coverage([each])
-
-    def _coverage(self, together: Iterable[Candidate | None]) -> float:
-        found = {term for each in together if each for term in each.counts}
-        return sum(self._question.rarities.get(term, 0) for term in found) / self._weight_of_terms
-
-    def _neighbours(self, each: Candidate, near: Mapping[int, Candidate | None], covered: float) -> float:
-        if not any(near.values()):
-            best = self._best_in_thread.get((each.reader, each.thread), self._match[each.id])
-            return _BEST_IN_THREAD * best + _IN_PLACE_OF_NEIGHBOURS * self._match[each.id]
-        total = sum(weight * self._match[other.id] for step, weight in _NEIGHBOURS.items() if (other := near[step]))
-        if (before := near[-1]) and before.asks:
-            total += _ANSWERS_A_QUESTION * self._match[before.id]
-        covered_nearby = self._coverage([near[-2], before, each, near[1]]) - covered
-        return total + _COVERAGE * covered_nearby + _BEST_IN_THREAD * self._best_in_thread[each.reader, each.thread]
-
-    def _author(self, each: Candidate) -> float:
+    def _author(self) -> Column:
         authors = self._question.authors
-        if not (authors and authors[0] in each.counts):
-            return 0
-        return _SOLE_AUTHOR if len(authors) == 1 else _FIRST_AUTHOR
-
-    def _time(self, each: Candidate) -> float:
-        total = _TELLS_TIME if self._question.asks_time and each.tells_time else 0
-        if self._question.period:
-            start, end = (moment.timestamp() for moment in self._question.period)
-            if each.at >= end:
-                # After a date on the calendar, a report may still be of that date. After "yesterday", it is today's.
-                lag = min(TOLD_WITHIN.total_seconds(), (self._query.now.timestamp() - end) / 2)
-                return total + (_SOON_AFTER * max(0, 1 - (each.at - end) / lag) if lag > 0 else 0)
-            return total + _DURING * (each.at >= start)
-        return total
-
-    def _form(self, each: Candidate) -> float:
-        """News comes early in a thread, takes some words, and is not itself a question."""
-        opens = 1 / (1 + each.position) if each.thread else 0.3
-        weight = _LENGTH * math.log1p(min(each.length, 30)) + _OPENS * opens + _ENDS_ASKING * each.ends_asking
-        return weight * min(1, 3 * self._match[each.id])
-
-    def _goals(self, each: Candidate) -> float:
-        shares = [len(goal & each.counts.keys()) / min(len(goal), 3) for goal in self._query.goals if goal]
-        return max(
-            (min(1, share) * (_OTHER_GOAL if rank else _FOCUS_GOAL) for rank, share in enumerate(shares)), default=0
+        return np.asarray(
+            self._counts(authors[:1]).sum(axis=1) * (_SOLE_AUTHOR if len(authors) == 1 else _FIRST_AUTHOR)
         )
 
-    def _setting(self, each: Candidate) -> float:
+    def _during(self) -> Column:
+        start, end = (moment.timestamp() for moment in self._question.period) if self._question.period else (0, 0)
+        return (start <= self._at) & (self._at < end)
+
+    def _time(self) -> Column:
+        total: Column = _DURING * self._during() + _TELLS_TIME * self._question.asks_time * self._column("tells_time")
+        if self._question.period:
+            end = self._question.period[1].timestamp()
+            # Soon after a date long past, a report may be of that date. Soon after "yesterday", it is of today.
+            lag = min(TOLD_WITHIN.total_seconds(), max(1, (self._query.now.timestamp() - end) / 2))
+            total += _SOON_AFTER * (self._at >= end) * np.maximum(0, 1 - (self._at - end) / lag)
+        return total
+
+    def _form(self) -> Column:
+        """News comes early in a thread, takes some words, and is not itself a question."""
+        opens = np.array([1 / (1 + row["position"]) if row["thread"] else 0.3 for row in self._rows])
+        length = np.log1p(np.minimum(self._column("length"), 30))
+        form = _LENGTH * length + _OPENS * opens + _ENDS_ASKING * self._column("ends_asking")
+        return np.asarray(form * np.minimum(1, 3 * self._match))
+
+    def _graph(self) -> Column:
+        places, linked = {row["id"]: at for at, row in enumerate(self._rows)}, np.zeros(len(self._rows))
+        for seed, other, weight in self._links:
+            if other in places:
+                linked[places[other]] = max(linked[places[other]], weight * self._match[places[seed]])
+        return _GRAPH * linked
+
+    def _community(self) -> Column:
+        leaders = {self._rows[at]["community"]: self._match[at] for at in np.argsort(self._match)[-3:]} | {None: 0}
+        return np.array([_COMMUNITY * leaders.get(row["community"], 0) for row in self._rows])
+
+    def _activation(self) -> Column:
+        idle = self._query.now.timestamp() - self._column("touched")
+        return decay.activation(idle, self._column("recalls"), self._column("core"))
+
+    def _goals(self) -> Column:
+        best = np.zeros(len(self._rows))
+        for rank, goal in enumerate(filter(None, self._query.goals)):
+            share = np.minimum(1, (self._counts(list(goal)) > 0).sum(axis=1) / min(len(goal), 3))
+            best = np.maximum(best, share * (_OTHER_GOAL if rank else _FOCUS_GOAL))
+        return best
+
+    def _setting(self) -> Column:
         """For a wake: whether it was learned in the same lane and repository."""
-        lane, repo = self._query.lane, self._query.repo
-        of_repo = (_SAME_REPO if each.repo == repo else _OTHER_REPO) if repo and each.repo else 0
-        return of_repo + _SAME_LANE * bool(lane and lane.casefold() == each.lane.casefold())
+        lane, repo = self._query.lane.casefold(), self._query.repo
+        of_repo = [
+            (_SAME_REPO if row["repo"] == repo else _OTHER_REPO) * bool(repo and row["repo"]) for row in self._rows
+        ]
+        of_lane = [_SAME_LANE * bool(lane and lane == row["lane"].casefold()) for row in self._rows]
+        return np.asarray(np.add(of_repo, of_lane))

@@ -1,21 +1,21 @@
 """Recall, from a query to explained hits. It changes nothing."""
 
+import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
-from pgvector import HalfVector
-
-from tenderhall_base.wire.memory import Hit, Mode, Recalled
+from tenderhall_base.wire.memory import Hit, Mode, Recalled, Signal
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph import expansion
 from tenderhall_memory_core.kinds import id_of, shown
 from tenderhall_memory_core.postgres import Row, Session
-from tenderhall_memory_core.recall.gathering import Pool
+from tenderhall_memory_core.recall.gathering import Pool, by_words_and_time
 from tenderhall_memory_core.recall.question import Query, Question, pose
-from tenderhall_memory_core.recall.ranking import Candidate, Ranking, is_related
+from tenderhall_memory_core.recall.ranking import Ranked, Ranking
 from tenderhall_memory_core.spaces import Embedded
 
-_FROM_EACH_INDEX = 60
-_WITH_NEIGHBOURS = 25
+_FROM_EACH_INDEX = 40
+_WITH_NEIGHBOURS = 20
 _SEEDS = 5
 _RERANKED, _CROSS_ENCODER, _LEAD_IN_WORDS = 24, 0.45, 25
 
@@ -25,41 +25,55 @@ async def recall(core: Core, query: Query, k: int, mode: Mode = "fast", *, only_
         question = await pose(db, query)
     if not question.shelves:
         return Recalled(memories=[])
-    embedded = Embedded(None, [None])
-    if "meaning" in query.signals:
-        embedded = await core.spaces.embed([question.gist], is_query=True)
+    wanted = max(k, _RERANKED) if mode == "deep" else k
+
+    async def by_words() -> list[int]:
+        async with core.db.read() as db:
+            return await by_words_and_time(db, question, max(wanted, _FROM_EACH_INDEX))
+
+    embedded, found = await asyncio.gather(embedding(core, question.gist, query.signals), by_words())
     async with core.db.read() as db:
-        best = await rank(core, db, question, embedded, max(k, _RERANKED) if mode == "deep" else k)
-        best = [each for each in best if not only_related or is_related(question, each)]
+        best = await rank(core, db, question, embedded, wanted, found)
+        best = [each for each in best if each.is_related or not only_related]
         hits = await as_hits(db, best)
         lead_ins = await db.rows("recall.lead_ins", ids=[each.id for each in best]) if mode == "deep" else []
     if mode == "deep":
         hits = await _reread(core, query.text, hits, lead_ins)
-    return Recalled(memories=hits[:k], problem=embedded.problem and f"{embedded.problem}; this went by words alone")
+    return Recalled(memories=hits[:k], problem=embedded.problem)
 
 
-async def rank(core: Core, db: Session, question: Question, embedded: Embedded, k: int) -> list[Candidate]:
-    if not question.shelves:
+async def embedding(core: Core, text: str, signals: set[Signal]) -> Embedded:
+    if not (text and "meaning" in signals):
+        return Embedded(None, [None])
+    embedded = await core.spaces.embed([text], is_query=True)
+    return replace(embedded, problem=embedded.problem and f"{embedded.problem}; this went by words alone")
+
+
+async def rank(
+    core: Core, db: Session, question: Question, embedded: Embedded, k: int, by_words: list[int] | None = None
+) -> list[Ranked]:
+    """`by_words` are the candidates that need no vector, if they were gathered while the query was embedded."""
+    pool, signals, limit = Pool(db, question, embedded), question.query.signals, max(k, _FROM_EACH_INDEX)
+    by_words = await by_words_and_time(db, question, limit) if by_words is None else by_words
+    await pool.add([*by_words, *await pool.nearest(limit)])
+    if not pool.rows:
         return []
-    vector, signals = embedded.vectors[0], question.query.signals
-    pool = Pool(db, question, embedded.space, None if vector is None else HalfVector(vector))
-    await pool.fill(max(k, _FROM_EACH_INDEX))
-    first = Ranking(question, pool.candidates).best_first()
+    first = Ranking(question, pool.rows).best(_WITH_NEIGHBOURS)
     links = (
         await expansion.links(core.projection, db, [each.id for each in first[:_SEEDS]]) if "graph" in signals else []
     )
-    threaded = [each.id for each in first[:_WITH_NEIGHBOURS] if each.thread and "neighbours" in signals]
+    threaded = [each.id for each in first if each.in_thread and "neighbours" in signals]
     beside = await db.column("recall.beside", ids=threaded) if threaded else []
     await pool.add([*beside, *(other for _, other, _ in links)])
-    return Ranking(question, pool.candidates, links).best_first()[:k]
+    return Ranking(question, pool.rows, links).best(k)
 
 
 def hit_of(row: Row, why: dict[str, float]) -> Hit:
-    rounded = {signal: round(part, 4) for signal, part in why.items() if round(part, 4)}
+    rounded = {signal: round(part, 4) for signal, part in why.items() if abs(part) >= 0.0001}
     return Hit(**dict(shown(row)), score=round(sum(rounded.values()), 4), why=rounded)
 
 
-async def as_hits(db: Session, candidates: Sequence[Candidate]) -> list[Hit]:
+async def as_hits(db: Session, candidates: Sequence[Ranked]) -> list[Hit]:
     why = {each.id: each.why for each in candidates}
     return [hit_of(row, why[row["id"]]) for row in await db.rows("shelving.by_id", ids=list(why))] if why else []
 

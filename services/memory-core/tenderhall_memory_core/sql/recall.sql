@@ -41,9 +41,9 @@ SELECT memory, -(embedding <#> %(vector)b) AS cosine FROM {vectors} WHERE memory
 
 -- candidates --
 SELECT id, reader, thread, position, asks, ends_asking, tells_time, q, recalls, core, valence, lane, repo,
-    extract(epoch FROM at)::float AS at, extract(epoch FROM greatest(at, recalled_at))::float AS touched,
+    date_part('epoch', at) AS at, date_part('epoch', greatest(at, recalled_at)) AS touched,
     cardinality(terms) AS length,
-    array_to_string(ARRAY(SELECT term FROM unnest(terms) term WHERE term = ANY(%(terms)s::text[])), E'\t') AS matches,
+    ARRAY(SELECT term FROM (SELECT unnest(terms) AS term) t WHERE term = ANY(%(terms)s::text[])) AS matches,
     (SELECT community FROM memberships WHERE memory = m.id) AS community
 FROM memories m WHERE id = ANY(%(ids)s::bigint[]) AND shelf + 0 = ANY(%(shelves)s::integer[]) AND state || '' = 'active';
 

@@ -5,6 +5,7 @@ SELECT pg_advisory_xact_lock(hashtext('tenderhall memory'));
 -- Statistics lag behind a bulk load, and no request should ever scan a table because of that.
 SET enable_seqscan = off;
 SET jit = off;
+SET plan_cache_mode = force_generic_plan;
 SET max_parallel_workers_per_gather = 0;
 SET timezone = 'UTC';
 SET hnsw.iterative_scan = relaxed_order;

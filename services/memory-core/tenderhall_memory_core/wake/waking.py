@@ -13,7 +13,6 @@ from tenderhall_memory_core.mind import affect, utility
 from tenderhall_memory_core.postgres import Session
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.recall.question import Query, pose
-from tenderhall_memory_core.recall.ranking import is_related
 from tenderhall_memory_core.spaces import Embedded
 from tenderhall_memory_core.wake import preamble
 from tenderhall_memory_core.wake.preamble import Line
@@ -57,7 +56,7 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
     # A task is no question: the names and dates in it do not ask for an author or a period.
     signals = core.signals - {"form"} - ({"author", "time"} if run else set())
     query = replace(await minds.query_of(core, agent, cue, signals), lane=request.lane, repo=request.repo)
-    embedded = await core.spaces.embed([cue], is_query=True) if cue else Embedded(None, [None])
+    embedded = await search.embedding(core, cue, signals)
     choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None)
     async with core.db.read() as db:
         for section, kinds in _KINDS.items():
@@ -78,14 +77,14 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
         affect=feeling,
         goals=goals,
         narrative=narrative,
-        problem=embedded.problem and f"{embedded.problem}; this went by words alone",
+        problem=embedded.problem,
     )
 
 
 async def _best(core: Core, db: Session, query: Query, embedded: Embedded, even_unrelated: bool) -> list[Hit]:
     question = await pose(db, query)
-    ranked = await search.rank(core, db, question, embedded, _LOOKED_AT) if query.text else []
-    hits = await search.as_hits(db, [each for each in ranked if even_unrelated or is_related(question, each)])
+    ranked = await search.rank(core, db, question, embedded, _LOOKED_AT) if query.text and question.shelves else []
+    hits = await search.as_hits(db, [each for each in ranked if even_unrelated or each.is_related])
     if question.shelves and (even_unrelated or not query.text):
         newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=_LOOKED_AT)
         hits += [search.hit_of(row, {}) for row in await db.rows("shelving.by_id", ids=newest)]
