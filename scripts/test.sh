@@ -6,5 +6,5 @@ source "$(dirname "$0")/lib/install.sh"
 
 install_locked dev
 cd "$root"
-"$venv/bin/python" -m tests.support.tools
+"$venv/bin/python" -m tests.support
 exec "$venv/bin/python" -m pytest --numprocesses=2 "$@"

@@ -1,6 +1,8 @@
 import pytest
 
+from tests.support import tools
 from tests.support.hall import Hall
+from tests.support.model import Model
 from tests.support.repo import Repo
 
 
@@ -28,3 +30,24 @@ def new_hall(tmp_path):
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path / "the user's repo")
+
+
+@pytest.fixture(scope="session")
+def model():
+    with Model() as server:
+        yield server
+        server.shutdown()
+        assert server.refused_hosts == []
+
+
+@pytest.fixture(scope="session")
+def claude_settings(model):
+    return {
+        "CLAUDE_BIN": str(tools.claude()),
+        "ANTHROPIC_BASE_URL": model.url,
+        "HTTPS_PROXY": model.url,
+        "NO_PROXY": "127.0.0.1",
+        "ANTHROPIC_API_KEY": "dummy-key-for-tests",  # pragma: allowlist secret
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "AGENT_NAMES": "athena,nyx",
+    }

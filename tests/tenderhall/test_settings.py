@@ -64,5 +64,14 @@ def test_the_example_lists_every_setting_with_its_default(tmp_path):
     names = set(settings.Settings.model_fields) - {"environment"}
     assert {name.upper() for name in names} <= set(re.findall(r"^#?(\w+)=", example, re.MULTILINE))
     (tmp_path / ".env").write_text(re.sub(r"^#(\w+=)", r"\1", example, flags=re.MULTILINE))
-    names -= {"tenderhall_home", "federation_port", "provenance_port"}
+    names -= {"tenderhall_home", "federation_port", "provenance_port", "memory_search_port", "memory_core_port"}
     assert settings.load().model_dump(include=names) == settings.Settings().model_dump(include=names)
+
+
+def test_memory_settings_as_people_write_them(tmp_path):
+    (tmp_path / ".env").write_text(
+        "memory_roots=~/my notes, Nyx = private ,\nOLLAMA_HOST=0.0.0.0\nMEMORY_OFF=Goals, affect"
+    )
+    loaded = settings.load()
+    assert loaded.memory_roots == [("all", str(tmp_path / "my notes")), ("nyx", str(tmp_path / "private"))]
+    assert (loaded.ollama_api, loaded.memory_off) == ("http://127.0.0.1:11434", ["goals", "affect"])

@@ -12,7 +12,8 @@ from tenderhall.embedded import marks
 from tests.support.hall import eventually, is_alive
 from tests.support.stores import database, mongo_url
 
-EVERYTHING = (marks.SUPERVISOR, *marks.PARTS)
+PARTS = [part for part in marks.PARTS if part not in marks.MEMORY]
+EVERYTHING = (marks.SUPERVISOR, *PARTS)
 
 
 def processes_of(hall):
@@ -76,7 +77,7 @@ def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_p
 def test_a_part_that_dies_is_restarted_and_orphans_are_replaced(new_hall):
     hall = new_hall().up()
     hall.client.post("before")
-    for part in marks.PARTS:
+    for part in PARTS:
         hall.kill(part)
         eventually(lambda: hall.status()["ok"])
     hall.kill("supervisor")

@@ -1,8 +1,10 @@
 """Daily tidying and weekly consolidation. The librarian archives, and never destroys."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 
+from tenderhall_base.errors import HallError
 from tenderhall_base.text import headline
 from tenderhall_base.wire.memory import Tidied
 from tenderhall_memory_core import shelving
@@ -39,6 +41,8 @@ async def tidy(core: Core, *, weekly: bool = True, even_if_not_due: bool = True)
         await db.rows("librarian.sweep")
         for space in await db.column("spaces.forget_old"):
             await db.rows("spaces.drop", space=space)
+    with contextlib.suppress(HallError):  # the health check tells of it
+        await core.spaces.choose()
     while await communities.regroup(core.db, even_small_changes=True):
         pass
     if core.projection:

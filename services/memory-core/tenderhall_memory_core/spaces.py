@@ -61,14 +61,15 @@ class Spaces:
     def space(self) -> Space | None:
         return self._active[1] if self._active else None
 
-    async def choose(self) -> None:
+    async def choose(self, *, afresh: bool = False) -> None:
         """Ollama's model if it has it, else the built-in one. An Ollama that is only down keeps its space."""
         async with self._db.read() as db:
             row = await db.row("spaces.current")
         current = Space(**row) if row else None
         try:
             embedder = await self._wanted(current)
-            if self.space is None or self.space != current or (embedder.model, embedder.digest) != _identity(current):
+            is_as_before = current and (embedder.model, embedder.digest) == (current.model, current.digest)
+            if afresh or not is_as_before or self.space != current:
                 self._active = None
                 self._active = embedder, await self._enter(embedder)
         except HallError as error:
@@ -113,9 +114,10 @@ class Spaces:
         try:
             for start in range(0, len(texts), _BATCH):
                 batch = await embedder.embed(texts[start : start + _BATCH], is_query=is_query)
-                if any(vector is not None and len(vector) != space.dimension for vector in batch):
-                    self._active, self.why_inactive = None, f"{space.model} has changed its dimension"
-                    raise Unavailable(self.why_inactive)
+                fits = all(vector is None or len(vector) == space.dimension for vector in batch)
+                if not (fits and await embedder.is_unchanged()):
+                    await self.choose(afresh=True)
+                    raise Unavailable(f"{space.model} has changed, and memories are being embedded anew")
                 vectors += batch
         except HallError as error:
             return Embedded(space, vectors + [None] * (len(texts) - len(vectors)), str(error))
@@ -133,10 +135,6 @@ class Spaces:
         async with self._db.write() as db:
             await db.rows("spaces.postpone", ids=await keep(db, ids, embedded))
         return any(vector is not None for vector in embedded.vectors)
-
-
-def _identity(space: Space | None) -> tuple[str, str] | None:
-    return (space.model, space.digest) if space else None
 
 
 def indexed_text(text: str, about: str) -> str:

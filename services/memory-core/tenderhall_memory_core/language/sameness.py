@@ -6,6 +6,7 @@ doubt keeps both claims.
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from tenderhall_memory_core.language.terms import is_stop_word, stem, words
@@ -32,6 +33,7 @@ class _Gist:
     says_changed: bool
 
 
+@lru_cache(maxsize=256)
 def _gist(text: str) -> _Gist:
     found = words(_CONTRACTED_NOT.sub(" not", _CITATION.sub("", text)))
     kept = [word for word in found if word in _TURNS or not (is_stop_word(word) or word in _FILLERS | _CHANGES)]
@@ -62,7 +64,7 @@ def says_the_same(one: str, other: str) -> bool:
 def repeats(text: str, memory: str) -> bool:
     """Whether `text` is the memory again, perhaps after a few words of introduction."""
     said, known = _gist(text), _gist(memory)
-    quotes_it = len(known.terms) > 2 and f" {' '.join(known.terms)} " in f" {' '.join(said.terms)} "
+    quotes_it = len(known.terms) > 2 and said.terms[-len(known.terms) :] == known.terms
     adds_little = len(said.terms) - len(known.terms) <= 4 and said.turns == known.turns
     return (quotes_it and adds_little and not said.says_changed) or says_the_same(text, memory)
 

@@ -31,6 +31,9 @@ class Embedder(Protocol):
     async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
         """Raises Unavailable if the model cannot be reached at all."""
 
+    async def is_unchanged(self) -> bool:
+        """Whether its name still stands for the same weights."""
+
 
 def _unit(values: Sequence[float] | Vector) -> Vector | None:
     vector = np.asarray(values, dtype=np.float32)[:_MAX_DIMENSION]
@@ -46,6 +49,9 @@ class BuiltIn:
 
     async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
         return [_unit(mean) for mean in await self._transformer.means([text[:_MAX_CHARS] for text in texts])]
+
+    async def is_unchanged(self) -> bool:
+        return True  # they are loaded in this process
 
 
 class FromOllama:
@@ -66,3 +72,6 @@ class FromOllama:
                 return [*await self.embed(texts[:half]), *await self.embed(texts[half:])]
             length = min(len(texts[0]), _MAX_CHARS)
             return await self.embed([texts[0][: length // 2]], is_query=is_query) if length > _FEWEST_CHARS else [None]
+
+    async def is_unchanged(self) -> bool:
+        return await self._ollama.digest_of(self._ollama.config.embed_model) == self.digest

@@ -9,7 +9,8 @@ WHERE state = 'active' AND run <> '' AND NOT core AND greatest(at, recalled_at) 
 SELECT a.id AS older, b.id AS newer, a.text AS older_text, b.text AS newer_text
 FROM edges e JOIN memories a ON a.id = source JOIN memories b ON b.id = target
 WHERE type = 'SIMILAR_TO' AND weight >= 0.7 AND a.state = 'active' AND b.state = 'active'
-    AND (a.shelf, a.repo, a.warning, a.author, a.subject) = (b.shelf, b.repo, b.warning, b.author, b.subject)
+    AND (a.shelf, a.repo, a.warning, a.author, a.subject, a.occasion)
+        = (b.shelf, b.repo, b.warning, b.author, b.subject, b.occasion)
     AND a.thread || b.thread || a.ref || b.ref = ''
 ORDER BY e.id;
 

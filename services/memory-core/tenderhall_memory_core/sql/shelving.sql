@@ -10,14 +10,14 @@ SELECT fingerprint, id FROM memories WHERE fingerprint = ANY(%(fingerprints)s) A
 
 -- insert --
 INSERT INTO memories (
-    shelf, reader, agent, kind, text, about, subject, author, thread, position, at, ref, run, tender, lane, repo,
+    shelf, reader, agent, kind, text, about, subject, author, thread, position, at, ref, occasion, run, tender, lane, repo,
     verified, warning, valence, fingerprint, terms, asks, ends_asking, tells_time, session
 )
 SELECT shelf, reader, agent, kind, text, about, subject, author, thread,
     position + coalesce((
         SELECT max(m.position) + 1 FROM memories m WHERE m.reader = new.reader AND m.thread = new.thread AND m.thread <> ''
     ), 0),
-    at, ref, run, tender, lane, repo, verified, warning, valence, fingerprint, terms, asks, ends_asking, tells_time,
+    at, ref, occasion, run, tender, lane, repo, verified, warning, valence, fingerprint, terms, asks, ends_asking, tells_time,
     coalesce((SELECT (mind ->> 'sessions')::integer FROM minds WHERE minds.agent = new.agent), 0)
 FROM jsonb_populate_recordset(NULL::memories, %(rows)s) new
 RETURNING fingerprint, id;

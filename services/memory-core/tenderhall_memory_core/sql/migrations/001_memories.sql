@@ -34,6 +34,7 @@ CREATE TABLE memories (
     position integer NOT NULL,
     at timestamptz NOT NULL,
     ref text NOT NULL,
+    occasion text NOT NULL DEFAULT '', -- the time, if one was given: the same words at another time are no duplicate
     run text NOT NULL,
     tender text NOT NULL,
     lane text NOT NULL,
