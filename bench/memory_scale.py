@@ -1,14 +1,13 @@
 """Fast recall at 10,000 and at 100,000 memories of one agent, with a small agent beside it.
 
-python -m bench.memory_scale [FOLDER]
-It takes a quarter of an hour, mostly to embed. With a FOLDER the hall is kept there, and a second run only measures.
+python -m bench.memory_scale
+It takes a quarter of an hour, mostly to embed.
 """
 
 import itertools
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from tenderhall_memory_core.language.terms import is_stop_word
 from tenderhall_memory_core.models import hub
 from tests.support import tools
 from tests.support.hall import Hall
-from tests.support.memory import health, ok, recall, store
+from tests.support.memory import health, recall, store
 
 SIZES, BATCH, QUERIES, K, SMALL = (10_000, 100_000), 1_000, 300, 10, 25
 
@@ -69,16 +68,15 @@ def main(folder):
     with Hall(folder, MEMORY_ENABLED="true") as hall, ThreadPoolExecutor(2) as clients:
         store(hall.up(), "small", *(corpus.memory(-number) for number in range(1, SMALL + 1)))
         recall(hall, "small", "so that the cross-encoder counts towards the peak", mode="deep")
-        for size in SIZES:
-            have, started = ok(hall.core.get("/agents/large/status"))["memories"].get("thread", 0), time.monotonic()
+        for have, size in itertools.pairwise((0, *SIZES)):
+            started = time.monotonic()
             batches = ([corpus.memory(number) for number in range(at, at + BATCH)] for at in range(have, size, BATCH))
-            if list(clients.map(lambda batch: store(hall, "large", *batch), batches)):
-                print(f"stored {(size - have) / (time.monotonic() - started):.0f} a second", flush=True)
-            if have <= size:
-                medians.append(measure(hall, corpus, size))
+            list(clients.map(lambda batch: store(hall, "large", *batch), batches))
+            print(f"stored {(size - have) / (time.monotonic() - started):.0f} a second", flush=True)
+            medians.append(measure(hall, corpus, size))
     print(f"ratio of the medians: {medians[-1] / medians[0]:.2f}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if len(sys.argv) > 1 else scratch)
+        main(scratch)

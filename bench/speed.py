@@ -54,7 +54,10 @@ def report(name: str, seconds: list[float], target: float | None = None) -> bool
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder, Hall(folder, AGENT_NAMES="athena,nyx,iris") as hall:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Hall(folder, MEMORY_ENABLED="true", AGENT_NAMES="athena,nyx,iris") as hall,
+    ):
         hall.up().cli("demo")
         met = report("warm `tenderhall up`", [warm_up(hall) for _ in range(STARTS)], 15)
         link = Link(hall.url, hall.home.secrets().runner_token, "bench", slots=1)

@@ -7,4 +7,5 @@ source "$(dirname "$0")/lib/install.sh"
 install_locked dev
 cd "$root"
 "$venv/bin/python" -m tests.support
-exec "$venv/bin/python" -m pytest --numprocesses=2 "$@"
+# One more than the cores of a small machine, since many tests mostly wait.
+exec "$venv/bin/python" -m pytest --numprocesses=3 "$@"

@@ -23,8 +23,8 @@ def new_hall(tmp_path):
         return made[-1]
 
     yield make
-    for each in made:
-        each.cli("down")
+    for each in reversed(made):
+        each.down()
 
 
 @pytest.fixture

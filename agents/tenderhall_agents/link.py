@@ -14,6 +14,7 @@ class Link:
     def __init__(self, url: str, token: str, runner: str, slots: int) -> None:
         self._slots = slots
         self._hall = Connection(url, token)
+        self._parting = Connection(url, token, retry=False)  # a hall that is down must not hold up the runner's end
         self._host = f"/runner/hosts/{segment(runner)}"
         self._session = Session(session=secrets.token_hex(8))
 
@@ -22,8 +23,12 @@ class Link:
         request = CheckIn(session=self._session.session, agents=agents, slots=self._slots)
         return self._hall.post(f"{self._host}/check-in", Present, request).seconds
 
+    def withdraw(self) -> None:
+        nobody = CheckIn(session=self._session.session, agents=[], slots=self._slots)
+        self._parting.post(f"{self._host}/check-in", Present, nobody)
+
     def sign_off(self) -> None:
-        self._hall.post(f"{self._host}/sign-off", Done, self._session)
+        self._parting.post(f"{self._host}/sign-off", Done, self._session)
 
     def lease(self, wait: float) -> Lease | None:
         return self._hall.post(f"{self._host}/lease", LeaseReply, self._session, wait=wait).lease

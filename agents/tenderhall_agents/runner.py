@@ -97,7 +97,7 @@ class Runner:
     def _leave(self) -> None:
         self._stopping.set()
         try:
-            self._link.check_in([])  # or the runs stopped below would be awarded to us again
+            self._link.withdraw()  # or the runs stopped below would be awarded to us again
         except HallError as error:
             log.warning("cannot withdraw our agents: %s", error)
         jobs = dict(self._jobs)

@@ -38,7 +38,8 @@ install_locked() (
   else
     die "this Python has neither ensurepip nor pip; on Debian or Ubuntu, run: sudo apt install python3-venv"
   fi
-  pip+=(install --quiet --disable-pip-version-check)
+  # Most of what is installed is never imported, so compiling it all would double the wait.
+  pip+=(install --no-compile --quiet --disable-pip-version-check)
   "${pip[@]}" --require-hashes --requirement "$lock"
   "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
   printf '%s' "$wanted" >"$stamp"

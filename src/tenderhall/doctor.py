@@ -95,14 +95,14 @@ def _memory(settings: Settings) -> Iterator[Finding]:
     if not settings.memory_enabled:
         yield Finding("ok", "memory", "switched off by MEMORY_ENABLED")
         return
-    if settings.postgres_url:
-        yield Finding("ok", "postgres", "your own, at POSTGRES_URL")
+    if settings.memory_postgres_url:
+        yield Finding("ok", "postgres", "your own, at MEMORY_POSTGRES_URL")
     elif program := engines.POSTGRES.installed(settings.cache):
         try:
             postgres.launcher()
             yield Finding("ok", "postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
         except HallError as error:
-            yield Finding("FAIL", "postgres", str(error), "run the hall as another user, or set POSTGRES_URL")
+            yield Finding("FAIL", "postgres", str(error), "run the hall as another user, or set MEMORY_POSTGRES_URL")
     else:
         yield Finding("warn", "postgres", "not fetched yet", "`tenderhall up` fetches it")
     if missing := [model for model in hub.wanted() if not hub.is_fetched(settings.models, model)]:

@@ -40,7 +40,7 @@ class MemoryClient:
     def _connect(self, url: str, variable: str) -> Connection:
         if not url:
             raise Unavailable(
-                f"this hall's memory is switched off by MEMORY_ENABLED; for another hall's, set {variable}"
+                f"memory is switched off by MEMORY_ENABLED, or its address is not known; {variable} names it"
             )
         return Connection(url, self._location.token, retry=False, patience=_PATIENCE)
 

@@ -46,7 +46,7 @@ def _ollama_url(text: str) -> str:
     """Also as Ollama's own OLLAMA_HOST is written: with no scheme, or no port."""
     if text.lower() in ("off", "none", "false"):
         return ""
-    url = urlsplit(text if "://" in text else f"http://{text}")
+    url = urlsplit(text if "://" in text else f"http://{'127.0.0.1' * text.startswith(':')}{text}")
     if url.scheme not in ("http", "https") or not url.hostname:
         raise ValueError("expected an address such as http://127.0.0.1:11434, or off")
     port = "" if url.port or "://" in text else ":11434"
@@ -99,7 +99,7 @@ class Settings(BaseModel):
     memory_rank_by: Annotated[list[Literal["affect", "goals"]], _AnyCaseWords] = []
     memory_wake_tokens: WakeTokens = 2_000
     memory_retention_days: Annotated[float, Field(ge=0, le=36_500)] = 30
-    postgres_url: str = Field("", repr=False)
+    memory_postgres_url: str = Field("", repr=False)  # a plain POSTGRES_URL in ./.env would be another program's
     neo4j_uri: str = ""
     neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
     neo4j_password: str = Field("", repr=False)

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi import Depends, FastAPI, Header, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
@@ -34,6 +34,7 @@ async def _presented_token(
 
 
 PresentedToken = Annotated[str, Depends(_presented_token)]
+IdempotencyKey = Annotated[str | None, Header(max_length=200)]
 Asked = Annotated[str, Query(max_length=10_000, pattern=NOT_BLANK), AfterValidator(lambda text: clean(text))]
 
 

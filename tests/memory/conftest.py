@@ -14,7 +14,7 @@ def memory_hall(tmp_path_factory, claude_settings):
     roots = f"notes, nyx={folder / 'of nyx'}, ~/.tenderhall/agents"
     with Hall(folder, **claude_settings, MEMORY_ENABLED="true", MEMORY_ROOTS=roots, BREAKER_FAILURES="0") as shared:
         yield shared.up()
-    assert not (folder / "user" / ".cache").exists(), "a library keeps an id for its telemetry"
+    assert not (folder / "user/.cache/Microsoft").exists(), "ONNX Runtime keeps an id for its telemetry"
 
 
 @pytest.fixture

@@ -149,6 +149,18 @@ def test_reading_the_whole_log_again_changes_nothing(hall):
     assert sql(hall, "SELECT event FROM store")[0]["event"] > 0
 
 
+def test_a_run_that_breaks_its_sleep_is_parked_and_a_repeated_sleep_counts_once(hall):
+    broken, agent = reporting(hall, "Done."), unique()
+    sql(hall, """INSERT INTO minds VALUES (%s, '{"recent": 3}')""", broken)
+    hall.work("Wind the clock", agent=broken, check="true")
+    for _ in range(2):
+        session = {"report": "Wound it.", "outcome": "passed"}
+        ok(hall.core.post(f"/agents/{agent}/sleep", json=session, headers={"Idempotency-Key": "k"}))
+    assert (dump(hall, broken), ok(hall.core.get(f"/agents/{agent}/status"))["sessions"]) == ([], 1)
+    assert "could not be learned from" in hall.status()["parts"]["memory-core"]["detail"]
+    sql(hall, "DELETE FROM parked")
+
+
 def test_the_librarian_archives_and_never_destroys(hall):
     agent = unique()
     taught, twin, other = store(hall, agent, "Feed the koi at dusk.", "feed the koi at dusk!", "Feed the koi at dawn.")

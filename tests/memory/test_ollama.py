@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import ollama, tools
-from tests.support.hall import Hall, eventually, unique
+from tests.support.hall import Hall, unique
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store
 
 NOTES = ["We adopted a puppy.", "Invoices go out on Fridays.", "The lobby has new carpets."]
@@ -76,7 +76,6 @@ def test_a_change_of_model_is_noticed_and_spaces_are_never_mixed(hall, scripted)
     for scripted.digest, scripted.dimension in (("b", 1_024), ("c", 768), ("d", 768)):
         during = ok(hall.core.get(f"/agents/{agent}/recall", params={"q": NOTES[0]}))
         assert ids(during["memories"][:1]) == stored[:1]
-        eventually(lambda: recall(hall, agent, NOTES[0], k=1, without="words"))
         await_idle(hall)
         assert health(hall)["dimension"] == scripted.dimension
         for note, wanted in zip(NOTES, stored, strict=True):

@@ -56,10 +56,10 @@ def test_what_cannot_be_read_is_named_and_stays_in_the_index(hall):
     assert "moths.txt, line 1" in index(hall)["problems"][0]
     root.rename(root.with_name("unmounted"))
     assert f"cannot read {root}" in hall.cli("memory", "index", ok=False).stderr
-    assert hall.status()["parts"]["memory-search"]["state"] == "degraded"
+    assert "cannot read 1 of" in hall.status()["parts"]["memory-search"]["detail"]
     assert paths(hall.search, "cedar moths", agent="nyx") == [str(root / "moths.txt")]
     root.mkdir()
-    assert (index(hall)["removed"], ok(hall.search.get("/health"))["problem"]) == (1, "")
+    assert (index(hall)["removed"], ok(hall.search.get("/health"))["unreadable"]) == (1, 0)
 
 
 def test_private_files_and_memories_reach_only_their_agent(hall):

@@ -1,6 +1,5 @@
 """A real hall for a test: its own home, HOME and ports, and nothing of this machine's environment."""
 
-import json
 import os
 import signal
 import socket
@@ -16,6 +15,7 @@ import rdflib
 
 from tenderhall import Client
 from tenderhall.agents import changing
+from tenderhall.embedded import control, marks, status
 from tenderhall.home import Home
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_base.connection import client_options
@@ -40,7 +40,7 @@ def eventually(probe, patience=60):
     deadline = time.monotonic() + patience
     while not (found := probe()):
         assert time.monotonic() < deadline, f"still {found!r} after {patience} s"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 
@@ -58,7 +58,7 @@ class Hall:
         self.home = Home(self.folder / "user" / ".tenderhall")
         self.agents = AgentFolders(self.home.agents)
         for name in ("user", "tmp"):
-            (self.folder / name).mkdir(parents=True, exist_ok=True)
+            (self.folder / name).mkdir(parents=True)
         self.env = {
             "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.folder / "user"),
@@ -80,7 +80,10 @@ class Hall:
         return self
 
     def __exit__(self, *_):
-        self.cli("down")
+        self.down()
+
+    def down(self):
+        control.down(self.home)
 
     def run(self, *argv, ok=True, **env):
         done = subprocess.run(
@@ -140,10 +143,10 @@ class Hall:
         return self.client.wait(self.client.mint(title, auto=True, **fields).id, timeout=120)
 
     def status(self):
-        return json.loads(self.cli("status", "--json", ok=None).stdout)
+        return status.of(self.home).model_dump(mode="json")
 
     def pid(self, part):
-        return self.status()["parts"][part]["pid"]
+        return marks.pids(self.home).get(part)
 
     def kill(self, *parts):
         pids = [self.pid(part) for part in parts]

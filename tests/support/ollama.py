@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import random
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import numpy as np
 
 from tenderhall_memory_core.language.terms import terms
 from tests.support import tools
@@ -100,8 +100,8 @@ class ScriptedOllama(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def vector(self, text):
-        dice = [random.Random(self.digest + term) for term in terms(text)]
-        return [sum(each.random() - 0.5 for each in dice) for _ in range(self.dimension)]
+        dice = [np.random.default_rng(list((self.digest + term).encode())) for term in terms(text)]
+        return np.sum([each.normal(size=self.dimension) for each in dice], axis=0).tolist()
 
 
 class _Handler(BaseHTTPRequestHandler):

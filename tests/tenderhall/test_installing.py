@@ -37,18 +37,24 @@ def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout):
 
 
 def test_the_built_wheel_runs_outside_the_checkout(new_hall, checkout, tmp_path):
-    hall = new_hall(AGENT_NAMES="iris")
+    hall = new_hall(AGENT_NAMES="iris", MEMORY_ENABLED="true")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, checkout], check=True)
     shutil.rmtree(checkout)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     locked = ["--constraint", tmp_path / "versions.txt"]
-    locked[1].write_text("\n".join(re.findall(r"^\S+==\S+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE)))
+    locked[1].write_text(
+        "\n".join(re.findall(r"^\S+==[^\\\n]+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE))
+    )
     subprocess.run(
-        [*pip, "--python", tmp_path / "venv/bin/python", "install", *locked, *tmp_path.glob("*.whl")], check=True
+        [*pip, "--python", tmp_path / "venv/bin/python", "install", "--no-compile", *locked, *tmp_path.glob("*.whl")],
+        check=True,
     )
 
     for command in ("up", "demo", "verify"):
         hall.run(tmp_path / "venv/bin/tenderhall", command)
     assert "leap.py" in hall.up().http.get("/").text
+    worker = hall.client.tender("TENDER-1").holder
+    assert "Problem: Demo: fix is_leap" in hall.run(tmp_path / "venv/bin/tenderhall", "memory", "wake", worker).stdout
+    assert "needs the `deep` extra" in hall.core.get(f"/agents/{worker}/recall?q=leap&mode=deep").text
     assert "explainer" in hall.agents.load("iris").persona

@@ -33,7 +33,7 @@ def test_starts_at_once_give_one_hall_and_down_leaves_nothing(new_hall):
         list(pool.map(lambda _: hall.cli("up"), range(3)))
     running = processes_of(hall)
     assert len(running) == len(EVERYTHING)
-    assert [agent["name"] for agent in hall.status()["agents"]] == ["athena", "nyx"]
+    assert [agent["name"] for agent in json.loads(hall.cli("status", "--json").stdout)["agents"]] == ["athena", "nyx"]
     listening = [c.laddr.ip for p in running for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
     assert listening == ["127.0.0.1"] * 3
 

@@ -23,12 +23,12 @@ def create_app(config: Config) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with closing(Database.connect(config.mongo_url, config.database)) as db:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-            store = Store(db, config.rules)
+            store, app.state.mcp = Store(db, config.rules), mcp.Sdk()
             async with (
                 client_for(config.provenance_url) as provenance,
                 client_for(config.memory_url) if config.memory_url else nullcontext() as memory,
                 in_background(upkeep.keep_up(store, config.lease_seconds)),
-                mcp.serving(app),
+                in_background(app.state.mcp.run()),
             ):
                 app.state.hall = Hall(config, store, provenance, memory)
                 app.state.end_waits = store.signals.close
@@ -37,7 +37,6 @@ def create_app(config: Config) -> FastAPI:
     app = new_app("Tenderhall federation", lifespan, body_limits={runners.router.prefix: MAX_FILE_BYTES})
     if config.cors_origins:
         app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, allow_methods=["*"], allow_headers=["*"])
-    for routes in (board, tenders, market, runs, ledger, hall, runners, pages):
+    for routes in (board, tenders, market, runs, ledger, hall, runners, mcp, pages):
         app.include_router(routes.router)
-    mcp.attach(app)
     return app

@@ -105,18 +105,14 @@ async def read_health(service: Service, response: Response) -> SearchHealth:
         has_ollama = True
     try:
         state = await service.indexer.state()
-        unread = len(service.indexer.problems)
-        problems = [
-            service.follower.problem,
-            *service.chores.problems.values(),
-            f"{unread} of the files and folders cannot be read; `tenderhall memory index` names them" * bool(unread),
-        ]
+        problems = [service.follower.problem, *service.chores.problems.values()]
     except HallError as error:
         problems, response.status_code = [f"memory-core cannot be used: {error}"], 503
     return SearchHealth(
         ok=state is not None,
         hall=config.hall,
         problem=next(filter(None, problems), ""),
+        unreadable=len(service.indexer.problems),
         ollama=has_ollama,
         embed_model=state.embed_model if state else "",
         llm_model=config.ollama.llm_model,

@@ -1,5 +1,6 @@
 """The `tenderhall` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
+import gc
 import io
 import os
 import sys
@@ -35,6 +36,7 @@ app.add_typer(memory.top_level)
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii":  # titles and paths that are not ASCII would arrive mangled
         os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "tenderhall", *sys.argv[1:]])
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # the locale may lack what an agent wrote

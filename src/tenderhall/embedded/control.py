@@ -102,12 +102,14 @@ def _fetch_for_memory(settings: Settings, say: Say) -> Path | None:
                 hub.fetch(settings.models, model)
     except Unavailable as error:
         say(f"warning: {error}. memory-core tries again when it needs the model.")
-    if settings.postgres_url:
+    if settings.memory_postgres_url:
         return None
     try:
         return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
     except Unavailable as error:
-        say(f"warning: {error}\nThe hall has no memory until its next start. POSTGRES_URL names a server of your own.")
+        say(
+            f"warning: {error}\nThe hall has no memory until its next start. MEMORY_POSTGRES_URL names a server of your own."
+        )
         return engines.POSTGRES.prefix(settings.cache) / "bin" / engines.POSTGRES.program
 
 

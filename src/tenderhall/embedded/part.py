@@ -1,5 +1,6 @@
 """The entry point of a hall's processes: `python -m tenderhall.embedded.part NAME`, with its config on stdin."""
 
+import gc
 import logging
 import signal
 import sys
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 
 def main(part: str, config: bytes) -> None:
     """Each part imports only itself."""
+    gc.set_threshold(50_000)  # by default, a fifth of the start goes to collecting among imports
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     if part == "federation":

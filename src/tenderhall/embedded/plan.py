@@ -62,7 +62,7 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
             hall=secrets.hall,
             host=address.host,
             port=address.ports["memory-core"],
-            postgres_url=postgres.url if postgres else settings.postgres_url,
+            postgres_url=postgres.url if postgres else settings.memory_postgres_url,
             neo4j=neo4j if neo4j.uri else None,
             federation_url=address.url("federation"),
             token=secrets.provenance_token,
@@ -101,7 +101,7 @@ def make_plan(
         mongod = Mongod(mongod_program, folder, address.ports["mongodb"], secrets.mongo_key, secrets.mongo_passwords)
     # The runner is told the operator's token only so that it can blank it out of what agents print.
     environment = {**settings.environment, "FEDERATION_TOKEN": address.token}
-    for name in ("MONGO_URL", "POSTGRES_URL", "NEO4J_PASSWORD"):
+    for name in ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD"):
         environment.pop(name, None)
     memory_url = address.url("memory-core") if settings.memory_enabled else ""
     return Plan(

@@ -106,7 +106,9 @@ def _examine_memory_core(status: HallStatus, _: Address) -> None:
 def _examine_memory_search(status: HallStatus, _: Address) -> None:
     search = status.parts["memory-search"]
     health = _ask(search.url, "/health", SearchHealth)
-    search.state, search.detail = "degraded" if health.problem else "ok", health.problem
+    unreadable = f"cannot read {health.unreadable} of its files and folders; `tenderhall memory index` names them"
+    search.state = "degraded" if health.problem else "ok"
+    search.detail = health.problem or (unreadable if health.unreadable else "")
 
 
 _EXAMINERS = {

@@ -74,6 +74,7 @@ class SearchHealth(Model):
     ok: bool
     hall: str
     problem: str
+    unreadable: int = Field(description="Files and folders that could not be read at the last indexing.")
     ollama: bool
     embed_model: str
     llm_model: str

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import httpx
-from fastapi import Depends, Header, Query, Request
+from fastapi import Depends, Query, Request
 
 from tenderhall_base.errors import Forbidden, Unauthorized
 from tenderhall_base.mongo import Database
-from tenderhall_base.service import PresentedToken
+from tenderhall_base.service import IdempotencyKey, PresentedToken
 from tenderhall_base.wire.roster import Role
 from tenderhall_federation import tokens
 from tenderhall_federation.callers import THE_OPERATOR, Caller
@@ -94,7 +94,7 @@ def _command_by(*roles: Role) -> Any:
         request: Request,
         hall: TheHall,
         caller: Known,
-        idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+        idempotency_key: IdempotencyKey = None,
     ) -> Command:
         if caller.role not in roles:
             raise Forbidden(f"this needs the token of the {' or an '.join(roles)}")

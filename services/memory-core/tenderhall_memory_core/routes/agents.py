@@ -3,7 +3,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from tenderhall_base.service import Asked
+from tenderhall_base.service import Asked, IdempotencyKey
 from tenderhall_base.wire.memory import (
     AgentMemory,
     Awake,
@@ -81,9 +81,9 @@ async def wake(service: Service, caller: Caller, agent: Reader, body: Wake | Non
 
 
 @router.post("/agents/{name}/sleep", dependencies=BY_OPERATOR)
-async def sleep(service: Service, agent: Writer, body: Sleep) -> Slept:
+async def sleep(service: Service, agent: Writer, body: Sleep, idempotency_key: IdempotencyKey = None) -> Slept:
     """Learns from a session outside the hall. Only the operator can say how it ended."""
-    return await sleeping.sleep_now(service.core, agent, body)
+    return await sleeping.sleep_now(service.core, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/status")

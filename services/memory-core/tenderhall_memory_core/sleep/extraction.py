@@ -16,8 +16,9 @@ from tenderhall_memory_core.absorbing import absorb
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph.edges import Edge, Relation, connect
 from tenderhall_memory_core.language.terms import terms
+from tenderhall_memory_core.postgres import Row
 from tenderhall_memory_core.prompting import prompts
-from tenderhall_memory_core.sleep import drafting, reports
+from tenderhall_memory_core.sleep import drafting, intake, reports
 from tenderhall_memory_core.sleep.reports import Claim
 from tenderhall_memory_core.sleep.sleeping import used_by
 
@@ -63,8 +64,14 @@ async def read_next(core: Core) -> bool:
     """Each run gets one reading. If that fails, it keeps what its own report gave. Returns whether a run was due."""
     async with core.db.read() as db:
         run = await db.row("runs.next_unread")
-        if run is None:
-            return False
+    if run:
+        async with intake.parking(core.db, run):
+            await _read(core, run)
+    return run is not None
+
+
+async def _read(core: Core, run: Row) -> None:
+    async with core.db.read() as db:
         woken = [row["text"] for row in await used_by(db, run)]
     account = (await asyncio.to_thread(reports.read, run["report"], woken)).account
     extraction, tokens = Extraction(memories=[], edges=[]), 0
@@ -92,4 +99,3 @@ async def read_next(core: Core) -> bool:
             ]
             await connect(db, edges)
     core.chores.nudge()
-    return True

@@ -1,9 +1,12 @@
 """From the event log to the queue of sleeps. The queue commits with the cursor."""
 
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any
 
+from tenderhall_base.errors import Unavailable
 from tenderhall_base.scrubbing import scrub
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.common import is_agent_name
@@ -11,7 +14,7 @@ from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.memory import Outcome
 from tenderhall_base.wire.runs import Run, Verdict
 from tenderhall_memory_core.kinds import number_of
-from tenderhall_memory_core.postgres import Postgres, Session
+from tenderhall_memory_core.postgres import Postgres, Row, Session
 
 _FAILURES = ("check_failed", "no_change", "tampered", "crashed", "timeout", "over_limit", "rejected")
 # Any other verdict says nothing of the work: it awaits review, or the fault was not the agent's.
@@ -42,6 +45,20 @@ class Intake:
                     log.error("parked event %d (%s): %r", event.seq, event.type, error)
                     await db.rows("runs.park", event=event.seq, problem=clean(repr(error)))
             await db.rows("runs.advance", event=max(position, events[-1].seq))
+
+
+@asynccontextmanager
+async def parking(postgres: Postgres, run: Row) -> AsyncIterator[None]:
+    """A run that breaks its own sleep is parked, so that it does not hold up those behind it. An outage is waited out."""
+    try:
+        yield
+    except Unavailable:
+        raise
+    except Exception as error:
+        log.exception("parked run %s", run["id"])
+        async with postgres.write() as db:
+            await db.rows("runs.park", event=run["event"], problem=clean(repr(error)))
+            await db.rows("runs.give_up", id=run["id"], outcome=run["outcome"])
 
 
 async def _take(db: Session, event: Event) -> None:

@@ -1,6 +1,7 @@
 """One sleep: a run's outcome becomes memories, utility and a changed mind, in one transaction."""
 
 import asyncio
+import hashlib
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -36,8 +37,14 @@ async def sleep_on_next(core: Core) -> bool:
     """Returns whether a run was due."""
     async with core.db.read() as db:
         run = await db.row("runs.next_due")
-        if run is None:
-            return False
+    if run:
+        async with intake.parking(core.db, run):
+            await _sleep_on(core, run)
+    return run is not None
+
+
+async def _sleep_on(core: Core, run: Row) -> None:
+    async with core.db.read() as db:
         woken = [row["text"] for row in await used_by(db, run)]
         earlier = await db.rows("runs.learned_in", run=run["id"])
     report = await asyncio.to_thread(reports.read, run["report"], woken)
@@ -60,11 +67,10 @@ async def sleep_on_next(core: Core) -> bool:
             await _link(db, run, ids)
             await _reflect(core, db, run, report, used)
     core.chores.nudge()
-    return True
 
 
-async def sleep_now(core: Core, agent: str, request: Sleep) -> Slept:
-    run = f"session-{secrets.token_hex(6)}"
+async def sleep_now(core: Core, agent: str, request: Sleep, once: str | None) -> Slept:
+    run = "session-" + hashlib.sha256(repr((agent, request, once or secrets.token_hex())).encode()).hexdigest()[:16]
     place = {"id": run, "event": 0, "agent": agent, "tender": "", "ended": datetime.now(UTC), "repo": "", "body": ""}
     told = {"title": scrub(request.title), "lane": request.lane}
     async with core.db.write() as db:

@@ -34,6 +34,9 @@ SELECT * FROM runs WHERE unread ORDER BY event LIMIT 1;
 UPDATE runs SET slept_on = outcome, unread = %(unread)s
 WHERE id = %(id)s AND outcome = %(outcome)s AND slept_on = %(slept_on)s AND outcome <> slept_on RETURNING id;
 
+-- give_up --
+UPDATE runs SET slept_on = outcome, unread = false WHERE id = %(id)s AND outcome = %(outcome)s;
+
 -- read --
 UPDATE runs SET unread = false, tokens = tokens + %(tokens)s WHERE id = %(id)s AND unread RETURNING outcome = 'passed';
 
