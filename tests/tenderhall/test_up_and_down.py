@@ -2,7 +2,11 @@ import json
 import os
 import socket
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import HTTPServer
+from socketserver import BaseRequestHandler
 
 import psutil
 import pytest
@@ -19,6 +23,17 @@ EVERYTHING = (marks.SUPERVISOR, *PARTS)
 def processes_of(hall):
     found = psutil.process_iter(["environ"])
     return [p for p in found if (p.info["environ"] or {}).get("TENDERHALL_PART", "").endswith(str(hall.home.path))]
+
+
+@contextmanager
+def another_program_on(port):
+    """It hangs up on callers. MongoDB asks its old port whether that is itself, and would wait 30 s on a mute one."""
+    with HTTPServer(("127.0.0.1", port), BaseRequestHandler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
 
 
 def messages(hall):
@@ -61,7 +76,7 @@ def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_p
 
     with (
         subprocess.Popen(["sleep", "600"]) as decoy,
-        socket.create_server(("127.0.0.1", ports["mongodb"])),
+        another_program_on(ports["mongodb"]),
         socket.create_server(("127.0.0.1", ports["federation"])),
     ):
         try:

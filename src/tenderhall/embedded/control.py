@@ -107,9 +107,7 @@ def _fetch_for_memory(settings: Settings, say: Say) -> Path | None:
     try:
         return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
     except Unavailable as error:
-        say(
-            f"warning: {error}\nThe hall has no memory until its next start. MEMORY_POSTGRES_URL names a server of your own."
-        )
+        say(f"warning: {error}\nThe hall has no memory until its next start.")
         return engines.POSTGRES.prefix(settings.cache) / "bin" / engines.POSTGRES.program
 
 

@@ -25,7 +25,7 @@ Count = Annotated[int, Field(ge=0, le=2**53)]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
 class Request(Model):

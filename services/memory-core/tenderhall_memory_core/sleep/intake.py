@@ -49,7 +49,7 @@ class Intake:
 
 @asynccontextmanager
 async def parking(postgres: Postgres, run: Row) -> AsyncIterator[None]:
-    """A run that breaks its own sleep is parked, so that it does not hold up those behind it. An outage is waited out."""
+    """A run that breaks its own sleep must not hold up those behind it. An outage is waited out."""
     try:
         yield
     except Unavailable:
