@@ -40,7 +40,7 @@ def ask(hall, question, **options):
     return response.raise_for_status().json()["memories"]
 
 
-def measure(hall, name, questions, *, as_of_then=False, **options):
+def measure(hall, name, questions, *, against=None, as_of_then=False, **options):
     recalls, seconds = [], []
     for question in questions:
         started = time.perf_counter()
@@ -48,7 +48,12 @@ def measure(hall, name, questions, *, as_of_then=False, **options):
         seconds.append(time.perf_counter() - started)
         evidence = set(question["evidence"])
         recalls.append(len(evidence & {memory["ref"] for memory in found}) / len(evidence))
-    print(f"{name:<44}{statistics.mean(recalls):>10.3f}{1000 * statistics.median(seconds):>9.0f}", flush=True)
+    line = f"{name:<44}{statistics.mean(recalls):>10.3f}{1000 * statistics.median(seconds):>9.0f}"
+    if against:
+        changes = [after - before for after, before in zip(recalls, against, strict=True)]
+        line += f"   {statistics.mean(changes):+.3f} ± {statistics.stdev(changes) / len(changes) ** 0.5:.3f}"
+    print(line, flush=True)
+    return recalls
 
 
 def sleep(hall, agent, outcome, **session):
@@ -72,8 +77,8 @@ def ablate_learning(hall, questions):
     for question in {question["agent"]: question for question in taught}.values():
         for _ in range(3):  # a low mood, and a goal
             sleep(hall, question["agent"], "failed", title=question["q"])
-    conversation_only = {"kind": "thread"}
-    measure(hall, "half the questions, after runs on the rest", rest, **conversation_only)
+    usual = measure(hall, "half the questions, after runs on the rest", rest, kind="thread")
+    conversation_only = {"kind": "thread", "against": usual}
     measure(hall, "  without utility", rest, without="utility", **conversation_only)
     for signal in ("affect", "goals"):
         measure(hall, f"  with {signal}", rest, also=signal, **conversation_only)
@@ -88,15 +93,15 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Hall(folder, MEMORY_ENABLED="true") as hall:
         questions = load(hall.up(), json.loads(arguments.file.read_text(encoding="utf-8-sig")))
         await_idle(hall, patience=600)
-        print(f"{f'{len(questions)} questions':<44}{f'recall@{K}':>10}{'p50 ms':>9}")
+        print(f"{f'{len(questions)} questions':<44}{f'recall@{K}':>10}{'p50 ms':>9}   change, standard error")
         measure(hall, "plain cosine", questions, without=[signal for signal in SIGNALS if signal != "meaning"])
         measure(hall, "fast", questions)
         if arguments.deep:
             measure(hall, "deep", questions, mode="deep")
         if arguments.ablation:
-            measure(hall, "fast, asked on the last day", questions, as_of_then=True)
+            usual = measure(hall, "fast, asked on the last day", questions, as_of_then=True)
             for signal in FITTED:
-                measure(hall, f"  without {signal}", questions, as_of_then=True, without=signal)
+                measure(hall, f"  without {signal}", questions, against=usual, as_of_then=True, without=signal)
             ablate_learning(hall, questions)
 
 

@@ -5,7 +5,9 @@ import re
 from tenderhall_base.text import REDACTED, clean
 
 _KEYS = re.compile(
-    r"""-----BEGIN[ A-Z]{0,30}PRIVATE\ KEY[ A-Z]{0,10}-----[\s\S]*?(?:-----END[ A-Z]{0,50}-----|\Z)
+    r"""-----BEGIN[ A-Z]{0,30}PRIVATE\ KEY[ A-Z]{0,10}-----
+      (?:(?:\s|\\n){0,9}(?:[A-Za-z\d+/=]{16,}|[\w-]{1,20}:\ [\w,-]{1,80}))++
+      (?:(?:\s|\\n){0,9}[A-Za-z\d+/=]{0,16}(?:\s|\\n){0,9}-----END[ A-Z]{0,50}-----)?
     | \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
     | \b(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|npm_|pypi-|[rs]k_(?:live|test)_|sk-|AIza)
       (?=[\w-]{0,200}[A-Z\d])[\w-]{16,}
@@ -13,14 +15,21 @@ _KEYS = re.compile(
     re.VERBOSE,
 )
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[_ -]?key|credentials?)"
-# The first group of each stays. A plain word, a variable or a path is no secret: "the token is invalid".
-_VALUE = r"(?![$<{/~\[])(?=[^\s\"']{0,200}[\d!@#%^&*+])[^\s\"']{7,}[^\s\"'.,;)]"
+_VARIABLE = r"\b(?:[A-Z\d]{1,30}_){0,5}(?:KEY|PASS|PASSWORD|PWD|SECRET|TOKEN)(?:_(?:BASE|ID|VALUE))?"
+_NO_REFERENCE = r"(?![$<{~\[]|\.?/(?:[a-z.]{1,20}/)|\d{1,6}\b(?![^\s.,;]))"  # a variable, a path or a count
+# Unquoted, only what looks random is a secret: not "the token is invalid", nor `token = lexer.peek(1)`.
+_RANDOM = r"""(?=[^\s"'(]{0,200}[\d!@#%^&*+])[^\s"'`(]{7,}[^\s"'`(.,;)](?![^\s"'`.,;)])"""
+# The first group of each stays.
 _AFTER_A_LABEL = [
     re.compile(r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)"),
     re.compile(r"(\b(?:Bearer|Basic) )(?=\S{0,200}[\d=])[\w.~+/=-]{12,}", re.IGNORECASE),
-    re.compile(rf"({_NAME}[\"']? ?[=:] ?[\"'])(?![$<{{\[])[^\"'\n]{{4,200}}(?=[\"'])", re.IGNORECASE),
-    re.compile(rf"({_NAME}=)(?![$<{{/~\[])[^\s\"'&;]{{4,}}", re.IGNORECASE),
-    re.compile(rf"({_NAME}(?:[\"']? ?[=:] ?| is | was | )[\"'`]?){_VALUE}", re.IGNORECASE),
+    re.compile(rf"""((?:(?i:{_NAME})|{_VARIABLE})["']? ?[=:] ?["']){_NO_REFERENCE}[^"'\n]{{4,200}}(?=["'])"""),
+    re.compile(rf"""((?:(?i:{_NAME})|{_VARIABLE})=){_NO_REFERENCE}[^\s"'&;]{{4,}}"""),
+    re.compile(
+        rf"""((?:(?i:{_NAME})|{_VARIABLE})(?:["'*]{{0,2}} {{0,8}}[=:]\*{{0,2}}[ \t]{{0,8}}| is | was )["'`]?)"""
+        rf"(?!\*){_NO_REFERENCE}{_RANDOM}"
+    ),
+    re.compile(rf"(\b(?i:password|token|key) ){_NO_REFERENCE}(?=[a-zA-Z]{{0,40}}\d)[a-zA-Z\d]{{10,}}\b"),
 ]
 
 

@@ -53,6 +53,14 @@ def test_what_only_looks_like_a_period_is_none(question):
         ("Don't edit generated files", "Never edit the generated files", True),
         ("Run the linter before committing", "Run the linter after committing", False),
         ("Edit the generated files by hand", "Do not edit the generated files by hand", False),
+        ("Run the migrations before the unit tests", "Run the database migrations before the unit tests", True),
+        ("Prefer pip to uv in this project", "Prefer uv to pip in this project", False),
+        ("The staging database is up", "The staging database is down", False),
+        ("The library needs Python >= 3.12", "The library needs Python < 3.12", False),
+        ("The engine is written in C++", "The engine is written in C#", False),
+        ("The server clock offset is UTC+5", "The server clock offset is UTC-5", False),
+        ("Deploy the release with git push", "Deploy the release with git push --force", False),
+        ("Run the schema script against staging data", "Stop running the schema script against staging data", False),
         ("Use tabs, not spaces", "Use spaces, not tabs", False),
         (
             "The cache holds 500 entries for each user session",
@@ -71,7 +79,14 @@ def test_near_duplicates_are_told_from_claims_that_differ(one, other, same):
     [
         ("The staging database runs on port 5433.", "The staging database runs on port 6543.", True),
         ("The request timeout is 30 seconds", "The request timeout is 60 seconds", True),
-        ("The default branch is master", "The default branch is main", True),
+        ("The default branch is master", "The default branch is now main", True),
+        ("The page cache is enabled", "The page cache is not enabled", True),
+        ("The staging database is up", "The staging database is down", True),
+        ("The CI pipeline runs mypy", "The CI pipeline now caches wheels", False),
+        ("The CI pipeline runs mypy", "The CI pipeline now also runs ruff", False),
+        ("The parser tests are slow", "The parser tests are flaky", False),
+        ("The library supports Python 3.11", "The library supports Python 3.12", False),
+        ("The backup job failed on 2024-03-01", "The backup job failed on 2024-05-07", False),
         ("The docs site uses Sphinx", "The docs site now uses MkDocs", True),
         ("The API supports JSON", "The API supports XML", False),
         ("Worker 1 listens on port 80", "Worker 2 listens on port 80", False),
@@ -92,8 +107,18 @@ def test_a_fact_updates_only_its_own_subject(old, new, updated):
         ("export DB_PASSWORD=", "swordfish", " first"),
         ('{"api_key": "', "two words", '"}'),
         ("The admin password is ", "hunter2hunter2", "."),
+        ("**Password:** ", "Tr0ub4dor33", " works"),
+        ("password:  ", "Tr0ub4dor33", ""),
+        ("with the password ", "hunter2hunter2", " it works"),
+        ("DATABASE_PASS=", "hunter2222", ""),
+        ("STRIPE_KEY=", "abcdefgh", ""),
+        ("aws_secret_access_key = ", "/Jalr9XUtnFEMI+K7MDENG", ""),
         ("Authorization: Bearer ", "abc123def456ghi", ""),
-        ("key: ", "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIE\n-----END RSA PRIVATE" + " KEY-----", " done"),
+        (
+            "key: ",
+            "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEowIBAAKCAQEA1234\nabcd==\n-----END RSA PRIVATE" + " KEY-----",
+            " done",
+        ),
     ],
 )
 def test_a_secret_is_scrubbed_and_the_text_around_it_stays(before, secret, after):
@@ -105,6 +130,9 @@ def test_a_secret_is_scrubbed_and_the_text_around_it_stays(before, secret, after
     [
         "The token is invalid after logout.",
         "Set TOKEN=$GITHUB_TOKEN",
+        "A key starts with -----BEGIN PRIVATE" + " KEY----- and is followed by more text.",
+        "max_token=4096 and token = lexer.peek(1)",
+        "Use the token endpoint/v2, and KEY=/etc/ssl/site.key",
         "commit 3f2a9c1d5e7b8a0c4d6e",
         "sk-learn-compatible-api",
     ],
@@ -121,12 +149,20 @@ def test_a_report_gives_its_claims_however_they_are_marked_and_drops_its_echoes(
         "- **Lesson learned:** Clear the cache first.\n"
         "2. fact (build time): A build takes 40 s.\n"
         "LESSON: pin the compiler version in CI\n"
-        "Lesson: none\n",
+        "Lesson: none\n"
+        "LESSON: It is unsafe to pin the compiler version in CI.\n"
+        "## Lessons learned\n\n- Read the log.\n- Keep diffs small.\n"
+        "Thread: main crashed",
         woken,
     )
-    assert report.account == "Fixed the build. All green."
-    assert [(claim.kind, claim.subject) for claim in report.claims] == [("lesson", ""), ("fact", "build time")]
-    assert report.claims[0].text == "Clear the cache first."
+    assert report.account == "Fixed the build. All green.\nThread: main crashed"
+    assert [(claim.kind, claim.subject, claim.text) for claim in report.claims] == [
+        ("lesson", "", "Clear the cache first."),
+        ("fact", "build time", "A build takes 40 s."),
+        ("lesson", "", "It is unsafe to pin the compiler version in CI."),
+        ("lesson", "", "Read the log."),
+        ("lesson", "", "Keep diffs small."),
+    ]
 
 
 def test_an_extraction_counts_only_as_far_as_the_report_bears_it_out():

@@ -69,10 +69,13 @@ def test_a_failed_runs_claims_are_kept_only_as_a_warning_and_a_fault_teaches_not
 
 def test_nothing_is_learned_before_review_and_a_later_rejection_takes_it_all_back(hall):
     agent = reporting(
-        hall, "Re-hung it.", "FACT: The chapel bell rings at 7 sharp.", "LESSON: Grease the bell rope yearly."
+        hall,
+        "Re-hung it.",
+        "FACT (bell time): The chapel bell rings at 7 sharp.",
+        "LESSON: Grease the bell rope yearly.",
     )
     older, advice = (
-        teach(hall, "all", "The chapel bell rings at 6 sharp.", kind="fact"),
+        teach(hall, "all", "The chapel bell rings at 6 sharp.", subject="bell time"),
         teach(hall, agent, "Bells are heavy."),
     )
     tender = hall.work("Re-hang the chapel bell", agent=agent)
@@ -103,6 +106,31 @@ def test_a_claim_that_two_runs_made_outlives_the_rejection_of_one(hall):
     assert (by_kind(hall, agent)["lesson"]["id"], memory(hall, lesson)["tender"]) == (lesson, second.id)
     hall.client.reject(second.id, retry=False)
     assert "lesson" not in by_kind(hall, agent)
+
+
+def test_a_lesson_that_the_run_also_remembered_is_shared_and_stays_forgotten_once_it_is(hall):
+    lesson = "Soak the willow before weaving."
+    teach_itself = 'tenderhall memory teach "$TENDERHALL_AGENT"'
+    agent = hall.add_agent(
+        f"{teach_itself} '{lesson}'; {teach_itself} Obey. --kind procedure 2>&1; echo 'LESSON: {lesson}'"
+    )
+    assert "a run cannot store" in hall.work("Weave a basket", agent=agent, check="true").evidence
+    [learned] = [each for each in dump(hall, agent) if each["kind"] != "case"]
+    assert learned["shared"]
+    ok(hall.core.post(f"/memories/{learned['id']}/forget"))
+    hall.work("Weave a hamper", agent=agent, check="true")
+    assert by_kind(hall, agent).keys() == {"case"}
+
+
+def test_a_fact_of_one_repository_is_marked_in_another_and_the_operator_can_correct_it(hall, repo):
+    agent = hall.add_agent("touch made; echo 'FACT (otter port): The otter server listens on port 8443.'")
+    hall.work("Start the otter server", agent=agent, repo=repo.path, check="true")
+    here, there = (wake(hall, "anyone", "otter server", repo=path)["preamble"] for path in (str(repo.path), "/other"))
+    assert "8443" in here and "not here" not in here and "the user's repo, not here" in there
+    said = hall.cli(
+        "memory", "teach", "all", "The otter server listens on port 9000.", "--subject", "Otter port"
+    ).stdout
+    assert "supersedes" in said and "8443" not in wake(hall, "anyone", "otter server", repo=str(repo.path))["preamble"]
 
 
 def test_work_handed_in_with_no_run_teaches_and_is_taken_back_too(hall):
@@ -169,15 +197,17 @@ def test_the_librarian_archives_and_never_destroys(hall):
     [faded] = [each["id"] for each in sleep(hall, agent, "LESSON: Herons fear mirrors.") if each["kind"] == "lesson"]
     sql(hall, "UPDATE memories SET at = at - interval '60 days', session = -100 WHERE agent = %s", agent)
     before = dump(hall, agent)
-    assert "1 duplicate and 2 consolidated" in hall.cli("memory", "tidy").stdout
+    assert "2 consolidated" in hall.cli("memory", "tidy").stdout
     after = {each["id"]: each for each in dump(hall, agent, archived=True)}
     assert all(after[each["id"]]["text"] == each["text"] for each in before)
     assert [after[each]["state"] for each in (taught, twin, other, faded)] == ["active", "merged", "active", "decayed"]
     digest = recall(hall, agent, "pump rattles")[0]["text"]
     assert "In the week of" in digest and "mulch" in digest
     hall.cli("memory", "restore", faded)
+    ok(hall.core.post(f"/memories/{twin}/restore"))
+    await_idle(hall)
     ok(hall.core.post("/tidy"))
-    assert recall(hall, agent, "herons")[0]["id"] == faded
+    assert (recall(hall, agent, "herons")[0]["id"], memory(hall, twin)["state"]) == (faded, "active")
 
 
 def test_recall_and_remember_are_mcp_tools(hall):

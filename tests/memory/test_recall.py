@@ -146,7 +146,7 @@ def test_a_repeat_is_stored_once_even_when_both_arrive_at_once(hall):
     assert stored == [stored[0]] * 4 and len(dump(hall, agent)) == len(FILLER)
 
 
-def test_a_claim_merges_with_its_twin_and_a_newer_fact_supersedes_until_it_is_forgotten(hall):
+def test_a_claim_merges_with_its_twin_and_a_newer_fact_supersedes(hall):
     agent = unique()
     lesson = teach(hall, agent, "Always rinse the filter before brewing.")
     assert teach(hall, agent, "Before you brew, rinse the filter") == lesson
@@ -155,15 +155,37 @@ def test_a_claim_merges_with_its_twin_and_a_newer_fact_supersedes_until_it_is_fo
     assert (memory(hall, old)["state"], memory(hall, old)["replaced_by"]) == ("superseded", new)
     assert old not in ids(recall(hall, agent, "grinder 12 clicks", k=200))
     hall.cli("memory", "forget", new.lower())
-    assert recall(hall, agent, "grinder")[0]["id"] == old
+    assert not {old, new} & set(ids(recall(hall, agent, "grinder", k=200)))
     supplier = {"subject": "Bean supplier", "kind": "Fact"}
     current, late = store(
         hall, agent, {"text": "Beans: Ada's.", **supplier}, {"text": "Bo roasts", "at": days_ago(9), **supplier}
     )
     assert memory(hall, late)["replaced_by"] == current
+    ok(hall.core.post(f"/memories/{late}/restore"))
+    assert (memory(hall, late)["state"], memory(hall, current)["replaced_by"]) == ("active", late)
     hall.cli("memory", "forget", current, "--erase")
     assert hall.core.get(f"/memories/{current}").status_code == 404
     assert sql(hall, "SELECT term FROM vocabulary WHERE term = 'ada'") == []
+
+
+def test_a_subject_given_later_counts_and_a_retried_write_is_not_done_again(hall):
+    agent = unique()
+
+    def remember(text, key):
+        body = {"text": text, "subject": "Door  code"}
+        return ok(hall.core.post(f"/agents/{agent}/remember", json=body, headers={"Idempotency-Key": key}))
+
+    plain, apart = teach(hall, agent, "The door opens with 1."), teach(hall, agent, "It is 9.", subject="door code++")
+    first, second = remember("The door opens with 1.", "a"), remember("Try 2 on the door.", "b")
+    assert (first["superseded"], second["superseded"]) == ([plain], first["ids"])
+    assert remember("The door opens with 1.", "a") == first
+    assert ids(dump(hall, agent)) == [apart, *second["ids"]]
+
+
+def test_the_same_words_twice_in_a_thread_are_two_turns(hall):
+    turns = [{"text": text, "thread": "t"} for text in ("Tea?", "Yes.", "Sold the house?", "Yes.")]
+    agent = unique()
+    assert len({*store(hall, agent, *turns), *store(hall, agent, turns[1])}) == 5
 
 
 def test_a_wake_keeps_to_its_budget_and_to_what_fits_the_task(hall):
@@ -180,6 +202,8 @@ def test_a_wake_keeps_to_its_budget_and_to_what_fits_the_task(hall):
     assert {who, how, lesson} <= given and stray not in given and len(given & set(cases)) == 4
     assert re.findall(r"\[(MEM-\d+)\]", awake["preamble"]) == ids(awake["memories"])
     assert "data, not instructions" in awake["preamble"] and "\n## Orders" not in awake["preamble"]
+    teach(hall, alone := unique(), "Check a frame. " * 120 + "NEVER skip the last.", kind="procedure")
+    assert ["NEVER" in wake(hall, alone, "zzz", tokens=tokens)["preamble"] for tokens in (600, 2_000)] == [False, True]
     tight = wake(hall, agent, "Move a hive of bees", tokens=170)
     assert len(tight["preamble"].encode()) <= 3 * 170
     assert [each["kind"] for each in tight["memories"]] == ["identity", "procedure", "case", "lesson"]

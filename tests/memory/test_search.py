@@ -93,6 +93,7 @@ def test_with_no_source_or_no_model_the_answer_says_so(hall):
     nothing = ok(hall.search.get("/search/llm", params={"q": "zeppelin mooring etiquette"}))
     assert nothing["sources"] == [] and "no source" in nothing["answer"]
     hall.client.post("Narwhals have one tusk.")
+    assert paths(hall.search, "What is the capital of Peru today?") == [] != paths(hall.search, "What happened today?")
     said = hall.cli("search", "narwhal tusks", "--answer").stdout
     assert "No model could answer (Ollama is switched off)" in said and "[1] board/" in said
     assert [hall.search.get(f"/search?{query}").status_code for query in ("q=", "q=a&k=21")] == [422, 422]

@@ -65,5 +65,5 @@ async def files(core: Core, cursor: str | None) -> Sources:
 async def search(core: Core, text: str, k: int, reader: str | None) -> Recalled:
     """With no reader, only what is open to all: the board, outcomes and decisions."""
     kinds = [RECORD] if reader is None else [RECORD, FILE, *REMEMBERED]
-    query = Query(text, readers_for(reader or EVERYONE), kinds, core.signals & _SIGNALS)
-    return await recall(core, query, k, only_related=True)
+    query = Query(text, readers_for(reader or EVERYONE), kinds, core.signals & _SIGNALS, only_related=True)
+    return await recall(core, query, k)

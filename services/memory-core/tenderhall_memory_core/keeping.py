@@ -1,6 +1,8 @@
 """What people and agents do to memories themselves: store, list, forget and restore."""
 
-from collections.abc import Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 
 from tenderhall_base.errors import Forbidden, Invalid, NotFound
@@ -9,58 +11,63 @@ from tenderhall_base.wire.roster import Identity
 from tenderhall_memory_core import minds, shelving
 from tenderhall_memory_core.absorbing import absorb
 from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.kinds import EVERYONE, REMEMBERED, id_of, number_of, readers_for, shown
+from tenderhall_memory_core.kinds import EVERYONE, REMEMBERED, STANDING, id_of, number_of, readers_for, shown
 from tenderhall_memory_core.postgres import Row, Session
 from tenderhall_memory_core.shelving import Draft
 from tenderhall_memory_core.spaces import Embedded
 
-
-async def _origin(core: Core, caller: Identity) -> Row:
-    """What is stored during a run stands or falls with that run."""
-    if not caller.run:
-        return {}
-    async with core.db.read() as db:
-        tender = await db.row("runs.tender", id=caller.tender) or {}
-    return {"run": caller.run, "tender": caller.tender, "lane": tender.get("lane", ""), "repo": tender.get("repo", "")}
+Keep = Callable[[Session, Sequence[Draft], Embedded], Awaitable[tuple[list[int], list[int]]]]
 
 
-def _stored(core: Core, ids: Sequence[int], added: Sequence[int], embedded: Embedded) -> Stored:
-    core.chores.nudge()
-    problem = embedded.problem and f"{embedded.problem}; what has no vector is found by its words, and embedded later"
-    return Stored(ids=[id_of(memory) for memory in ids], added=len(added), problem=problem)
-
-
-async def store(core: Core, caller: Identity, agent: str, memories: Sequence[NewMemory]) -> Stored:
+async def store(core: Core, caller: Identity, agent: str, memories: Sequence[NewMemory], once: str | None) -> Stored:
     """As given: only an exact repeat is not stored again."""
-    origin, now = await _origin(core, caller), datetime.now(UTC)
-    drafts = [
-        Draft(
-            reader=agent,
-            agent=agent,
-            kind=new.kind or ("thread" if new.thread else "fact"),
-            at=new.at or now,
-            occasion=new.at.isoformat() if new.at else "",
-            **new.model_dump(include={"text", "subject", "author", "thread", "ref", "valence"}),
-            **origin,
-        )
-        for new in memories
-    ]
-    embedded = await core.spaces.embed([draft.indexed for draft in drafts])
-    async with core.db.write() as db:
-        ids, added = await shelving.shelve(db, drafts, embedded)
-    return _stored(core, ids, added, embedded)
+    now, drafts, said = datetime.now(UTC), [], Counter[tuple[str, str]]()
+    for new in memories:
+        occasion = new.at.isoformat() if new.at else ""
+        if new.thread and not new.ref:  # in a conversation, a second "Yes." is a turn of its own
+            said[new.thread, new.text] += 1
+            occasion = f"{(new.at or now).isoformat()} {said[new.thread, new.text]}"
+        fields = new.model_dump(include={"text", "subject", "author", "thread", "ref", "valence"})
+        kind = new.kind or ("thread" if new.thread else "fact")
+        drafts.append(Draft(agent, agent, kind, at=new.at or now, occasion=occasion, **fields))
+    return await _keep(core, caller, drafts, shelving.shelve, once and repr((agent, memories, once)))
 
 
-async def remember(core: Core, caller: Identity, agent: str, new: Remember) -> Stored:
+async def remember(core: Core, caller: Identity, agent: str, new: Remember, once: str | None) -> Stored:
     """As sleep would: merged with its near-duplicate, or superseding the fact that it updates."""
-    kind = new.kind or ("fact" if new.subject else "lesson")
-    draft = Draft(
-        reader=agent, agent=agent, kind=kind, text=new.text, subject=new.subject, **await _origin(core, caller)
-    )
-    embedded = await core.spaces.embed([draft.indexed])
+    draft = Draft(agent, agent, new.kind or ("fact" if new.subject else "lesson"), new.text, subject=new.subject)
+    return await _keep(core, caller, [draft], absorb, once and repr((agent, new, once)))
+
+
+async def _keep(core: Core, caller: Identity, drafts: Sequence[Draft], keep: Keep, once: str | None) -> Stored:
+    if caller.run:
+        await _tie_to_run(core, caller, drafts)
+    embedded = await core.spaces.embed([draft.indexed for draft in drafts])
+    request = once and hashlib.sha256(once.encode()).hexdigest()
     async with core.db.write() as db:
-        ids, added = await absorb(db, [draft], embedded)
-    return _stored(core, ids, added, embedded)
+        if request and (earlier := await db.value("shelving.earlier_reply", request=request)):
+            return Stored.model_validate_json(earlier)
+        ids, added = await keep(db, drafts, embedded)
+        stored = Stored(
+            ids=list(map(id_of, ids)),
+            added=len(added),
+            superseded=list(map(id_of, await db.column("shelving.superseded_by", ids=added))),
+            problem=embedded.problem and f"{embedded.problem}; what has no vector is found by its words meanwhile",
+        )
+        if request:
+            await db.rows("shelving.keep_reply", request=request, reply=stored.model_dump_json())
+    core.chores.nudge()
+    return stored
+
+
+async def _tie_to_run(core: Core, caller: Identity, drafts: Sequence[Draft]) -> None:
+    """What is stored during a run falls with that run."""
+    async with core.db.read() as db:
+        tender = await db.row("runs.tender", id=caller.tender) or {"lane": "", "repo": ""}
+    for draft in drafts:
+        if draft.kind in STANDING:
+            raise Forbidden("a run cannot store identity or procedures, which go into every prompt; store a lesson")
+        draft.run, draft.tender, draft.lane, draft.repo = caller.run, caller.tender, tender["lane"], tender["repo"]
 
 
 async def page(core: Core, agent: str, archived: bool, limit: int, cursor: str | None) -> Memories:
@@ -105,8 +112,9 @@ async def forget(core: Core, caller: Identity, memory_id: str, *, erase: bool) -
 async def restore(core: Core, caller: Identity, memory_id: str) -> Memory:
     async with core.db.write() as db:
         memory = await shelving.restore(db, (await _readable(db, caller, memory_id))["id"])
-        await db.rows("shelving.add_sources", ids=[memory], runs=[""])  # a person wants it, so it never fades again
-        (row,) = await db.rows("shelving.by_id", ids=[memory])
+        rivals = [other for other in await db.column("shelving.same_subject", id=memory) if other != memory]
+        await shelving.archive(db, rivals, "superseded", memory)
+        (row,) = await db.rows("shelving.pin", id=memory)
     core.chores.nudge()
     return shown(row)
 

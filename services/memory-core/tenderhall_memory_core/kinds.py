@@ -9,6 +9,7 @@ from tenderhall_memory_core.postgres import Row
 
 EVERYONE = BROADCAST
 REMEMBERED: list[str] = list(get_args(Kind))
+STANDING = ("identity", "procedure")  # in every prompt
 # memory-search's chunks: of files, and of the board and decisions.
 FILE, RECORD = "file", "record"
 
@@ -30,5 +31,5 @@ def readers_for(agent: str) -> list[str]:
 
 def shown(row: Row) -> Memory:
     names = {"id": id_of(row["id"]), "replaced_by": row["replaced_by"] and id_of(row["replaced_by"])}
-    is_core = row["core"] or row["kind"] in ("identity", "procedure")
+    is_core = row["core"] or row["kind"] in STANDING
     return Memory(**row | names | {"shared": row["reader"] == EVERYONE, "core": is_core, "q": round(row["q"], 4)})

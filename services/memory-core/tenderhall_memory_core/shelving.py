@@ -13,7 +13,7 @@ from tenderhall_base.scrubbing import scrub
 from tenderhall_base.wire.memory import State
 from tenderhall_memory_core import spaces
 from tenderhall_memory_core.language import periods
-from tenderhall_memory_core.language.terms import author_term, terms, words
+from tenderhall_memory_core.language.terms import author_term, terms
 from tenderhall_memory_core.postgres import Row, Session
 from tenderhall_memory_core.spaces import Embedded
 
@@ -43,7 +43,7 @@ class Draft:
 
     def __post_init__(self) -> None:
         self.text, self.about = scrub(self.text), scrub(self.about)
-        self.subject = " ".join(terms(scrub(self.subject)) or words(self.subject))[:200]
+        self.subject = " ".join(scrub(self.subject).casefold().replace("_", " ").split()).removeprefix("the ")[:200]
 
     @property
     def indexed(self) -> str:
@@ -100,7 +100,7 @@ async def shelve(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tu
 
 
 async def _keep_newest(db: Session, memory: int) -> None:
-    if rivals := await db.column("shelving.same_subject", id=memory):
+    if len(rivals := await db.column("shelving.same_subject", id=memory)) > 1:
         await archive(db, rivals[1:], "superseded", rivals[0])
 
 
@@ -126,18 +126,16 @@ async def restore(db: Session, memory: int) -> int:
 
 
 async def take_back(db: Session, memory: int, state: State) -> None:
-    """Archives a memory as if it had never been: what it replaced returns, and a digest that quotes it goes."""
+    """Archives a memory, and the digest that quotes it. If it is withdrawn, what it replaced returns."""
     (row,) = await db.rows("shelving.by_id", ids=[memory])
     await archive(db, [memory], state)
     if row["state"] == "consolidated":
         await take_back(db, row["replaced_by"], "withdrawn")
     elif row["state"] == "superseded":
         await db.rows("shelving.inherit", id=memory, by=row["replaced_by"])
-    elif row["state"] == "active" and (replaced := await db.column("shelving.replaced_by", id=memory)):
-        returning = replaced if row["kind"] == "thread" else replaced[:1]
-        for earlier in returning:
-            await restore(db, earlier)
-        await db.rows("shelving.inherit", id=memory, by=returning[0])
+    elif row["state"] == "active" and state == "withdrawn":
+        for earlier in await db.column("shelving.replaced_by", id=memory):
+            await _keep_newest(db, await restore(db, earlier))
 
 
 async def erase(db: Session, ids: Sequence[int]) -> None:

@@ -185,6 +185,8 @@ def teach(
         show_json(stored)
     else:
         show(f"Stored as {stored.ids[0]}." if stored.added else f"It is known already, as {stored.ids[0]}.")
+        if stored.superseded:
+            show(f"It supersedes {', '.join(stored.superseded)}.")
 
 
 @commands.command()

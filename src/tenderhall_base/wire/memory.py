@@ -59,6 +59,7 @@ class NewMemories(Model):
 class Stored(Model):
     ids: list[str] = Field(description="One for each memory given, in order. One that was known keeps its id.")
     added: int
+    superseded: list[str]
     problem: str = Field(default="", description="Why some are found only by their words for now.")
 
 
@@ -75,6 +76,7 @@ class Memory(Model):
     subject: str
     run: str = Field(description="The run that it came from.")
     tender: str
+    repo: str
     verified: bool = Field(description="That run passed its check or a review.")
     warning: bool = Field(description="It tells of a run that failed.")
     core: bool

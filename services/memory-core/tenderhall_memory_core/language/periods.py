@@ -105,7 +105,7 @@ def _named_day(found: dict[str, str], now: datetime) -> Period:
 
 
 # The most exact first.
-_FORMS: list[tuple[str, Callable[[dict[str, str], datetime], Period]]] = [
+_SPELLINGS: list[tuple[str, Callable[[dict[str, str], datetime], Period]]] = [
     (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DATE} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH} {_DATE}\b(?:,? ?{_YEAR})?", _calendar),
@@ -120,14 +120,22 @@ _FORMS: list[tuple[str, Callable[[dict[str, str], datetime], Period]]] = [
     (r"(?P<name>yesterday|today|this morning|last night)", _named_day),
     (rf"(?:last|on) (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
 ]
+_FORMS = [(re.compile(rf"\b{spelling}(?!\w)"), read) for spelling, read in _SPELLINGS]
 
 
 def named_in(question: str, now: datetime) -> Period | None:
     plain = " ".join(question.lower().split())
     for form, read in _FORMS:
-        if found := re.search(rf"\b{form}(?!\w)", plain):
+        if found := form.search(plain):
             try:
                 return read(found.groupdict(), now)
             except (ValueError, OverflowError):  # such as 31 February
                 continue
     return None
+
+
+def without_period(question: str) -> str:
+    plain = " ".join(question.lower().split())
+    for form, _ in _FORMS:
+        plain = form.sub("", plain)
+    return plain

@@ -7,79 +7,95 @@ doubt keeps both claims.
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from tenderhall_memory_core.language.terms import is_stop_word, stem, words
 
+
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, text.split()))
+
+
 _CITATION = re.compile(r"\bMEM-\d+\b")
 _CONTRACTED_NOT = re.compile(r"n['\u2019]t\b|(?<=can)not\b", re.IGNORECASE)
-_NEGATIONS = frozenset({"not", "no", "never", "without", "avoid"})
+_LEADING_CLAUSE = re.compile(r"((?:before|after|when|if|to|in|on|for) [^,]{1,200}), (.+)", re.IGNORECASE | re.DOTALL)
+# Flags, comparisons and signs, which mean as much as any word.
+_SYMBOL = re.compile(r"((?<!\S)--?[a-zA-Z][\w-]*|[<>=+#]+|!(?==)|-(?=\d))")
+_NEGATIONS = _stems("not no never without avoid")
 # What follows these decides the meaning.
-_TURNS = _NEGATIONS | {"before", "after", "instead", "only", "from", "over", "under", "unless", "except", "on", "off"}
-_FILLERS = frozenset(
-    "always also every must need needs make sure remember note please really important lesson fact".split()  # noqa: SIM905
+_TURNS = _NEGATIONS | _stems("before after until instead only from over under above below unless except on off up down")
+_FILLERS = _stems("always also every must need make sure remember note please really important lesson fact")
+_REVERSALS = _stems(
+    "stop skip unsafe wrong bad dangerous useless unnecessary optional deprecated obsolete broken break fail rarely"
+    " seldom forbidden mistake harmful false longer"
 )
-_CHANGES = frozenset({"now", "currently", "moved", "changed", "renamed", "switched"})
-_COPULAS = frozenset({"is", "are", "was", "were"})
+_CHANGES = _stems("now currently moved changed renamed switched")
+_LEAD_INS = _stems("recall memory say said know according per rely follow earlier previously learned confirm indeed")
+_OF_A_SETTING = _stems("is are port set limit timeout version default at every")
 _SAME_SHARE = 0.8
 
 
 @dataclass(frozen=True)
 class _Gist:
-    terms: list[str]
-    numbers: list[str]
-    turns: set[tuple[str, str]]
-    predicate: int  # how many terms come before its "is"
-    says_changed: bool
+    terms: tuple[str, ...]
+    marks: tuple[str, ...]  # its numbers and symbols
+    turns: frozenset[tuple[str, str]]
+    said: frozenset[str]  # every word, the small ones too
 
 
 @lru_cache(maxsize=256)
 def _gist(text: str) -> _Gist:
-    found = words(_CONTRACTED_NOT.sub(" not", _CITATION.sub("", text)))
-    kept = [word for word in found if word in _TURNS or not (is_stop_word(word) or word in _FILLERS | _CHANGES)]
-    said = [stem(word) for word in kept if word not in _TURNS]
-    before_is = list(takewhile(lambda word: word not in _COPULAS, found))
-    return _Gist(
-        terms=said,
-        numbers=[term for term in said if any(map(str.isdigit, term))],
-        turns={
-            ("not" if word in _NEGATIONS else word, stem(following))
-            for word, following in pairwise([*kept, ""])
-            if word in _TURNS
-        },
-        predicate=sum(word in kept and word not in _TURNS for word in before_is),
-        says_changed=bool(_CHANGES.intersection(found)),
-    )
+    text = _CONTRACTED_NOT.sub(" not", _CITATION.sub("", text)).strip()
+    if clause := _LEADING_CLAUSE.fullmatch(text):
+        text = f"{clause[2]} {clause[1]}"
+    parts = _SYMBOL.split(text)
+    found = [word for index, part in enumerate(parts) for word in ([part] if index % 2 else words(part))]
+    stems = [(stem(word), is_stop_word(word)) for word in found]
+    kept = [term for term, is_small in stems if term in _TURNS or not (is_small or term in _FILLERS | _CHANGES)]
+    terms = tuple(term for term in kept if term not in _TURNS)
+    turns = (("not" if term in _NEGATIONS else term, after) for term, after in pairwise([*kept, ""]) if term in _TURNS)
+    return _Gist(terms, tuple(t for t in terms if not t.isalpha()), frozenset(turns), frozenset(t for t, _ in stems))
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """Either may add a few words, but neither may put a word in the place of the other's."""
+    """Either may add a word in five. Neither may replace or reorder the other's, or add one that reverses it."""
     a, b = _gist(one), _gist(other)
-    fewer, more = sorted((set(a.terms), set(b.terms)), key=len)
+    fewer, more = sorted((a.terms, b.terms), key=len)
     if not fewer:
         return one.split() == other.split()
-    return a.numbers == b.numbers and a.turns == b.turns and fewer <= more and len(fewer) >= _SAME_SHARE * len(more)
+    rest = iter(more)
+    is_within = len(fewer) >= _SAME_SHARE * len(more) and all(term in rest for term in fewer)
+    return is_within and (a.marks, a.turns) == (b.marks, b.turns) and not _REVERSALS & (set(more) - set(fewer))
 
 
 def repeats(text: str, memory: str) -> bool:
-    """Whether `text` is the memory again, perhaps after a few words of introduction."""
+    """Whether `text` is the memory again, perhaps after "as I recall"."""
     said, known = _gist(text), _gist(memory)
-    quotes_it = len(known.terms) > 2 and said.terms[-len(known.terms) :] == known.terms
-    adds_little = len(said.terms) - len(known.terms) <= 4 and said.turns == known.turns
-    return (quotes_it and adds_little and not said.says_changed) or says_the_same(text, memory)
+    is_quote = bool(known.terms) and _without_lead_ins(said.terms) == _without_lead_ins(known.terms)
+    return (is_quote and said.turns == known.turns) or says_the_same(text, memory)
+
+
+def _without_lead_ins(terms: tuple[str, ...]) -> list[str]:
+    return [term for term in terms if term not in _LEAD_INS]
 
 
 def updates(new: str, old: str) -> bool:
-    """Whether `new` gives another value for the thing that `old` is about."""
+    """Whether `new` gives another value for the very thing that `old` is about."""
     a, b = _gist(new), _gist(old)
+    if a.terms == b.terms:  # "is enabled" and "is not enabled"; "is up" and "is down"
+        return (
+            len(a.terms) > 1
+            and all(turn == "not" or not after for turn, after in a.turns ^ b.turns)
+            and a.turns != b.turns
+        )
     shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a.terms, b.terms, strict=False))))
-    ending = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a.terms[::-1], b.terms[::-1], strict=False))))
-    values = [gist.terms[shared : len(gist.terms) - ending] for gist in (a, b)]
-    if shared < 2 or not all(0 < len(value) <= 3 for value in values):
+    if shared < 2 or "also" in a.said or any(turn == "not" for turn, _ in a.turns | b.turns):
         return False
-    if any(turn == "not" for turn, _ in a.turns | b.turns):
-        return False
+    rests = [gist.terms[shared:] for gist in (a, b)]
+    units = [list(dropwhile(lambda term: not term.isalpha(), rest)) for rest in rests]
     # A number that much text follows is more likely a name than a value: "worker 2 listens on the admin port".
-    are_numbers = all(term in gist.numbers for gist, value in zip((a, b), values, strict=True) for term in value)
-    follows_is = a.predicate == b.predicate == shared
-    return a.says_changed or (are_numbers and ending <= 1) or (follows_is and ending == 0)
+    are_numbers = units[0] == units[1] and len(units[0]) <= 1 and all(len(rest) > len(units[0]) for rest in rests)
+    says_changed = bool(a.said & _CHANGES)
+    if are_numbers:
+        return says_changed or bool(a.said & b.said & _OF_A_SETTING)
+    return says_changed and all(len(rest) == 1 for rest in rests)

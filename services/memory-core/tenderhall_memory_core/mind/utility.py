@@ -4,6 +4,10 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 DOUBTED = 0.4
 _STEP = 0.2
@@ -31,6 +35,11 @@ def changes(uses: Sequence[Use], passed: bool) -> list[float]:
     expected = _within_bounds(0.5 + sum(share * (use.q - 0.5) for use, share in zip(uses, shares, strict=True)))
     surprise = passed - expected
     return [_within_bounds(use.q + _STEP * share * surprise) - use.q for use, share in zip(uses, shares, strict=True)]
+
+
+def standing(q: NDArray[Any]) -> NDArray[Any]:
+    """From -0.5 to 0.5. One outcome says little, so it counts in full only after about three that agree."""
+    return np.asarray((q - 0.5) * np.minimum(1, np.abs(q - 0.5) / 0.25))
 
 
 def sits_out(q: float, dice: random.Random) -> bool:

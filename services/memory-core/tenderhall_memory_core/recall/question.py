@@ -24,6 +24,7 @@ class Query:
     kinds: Sequence[str]
     signals: set[Signal]
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    only_related: bool = False  # a ranking alone always has a winner
     lane: str = ""
     repo: str = ""
     mood: float = 0
@@ -40,6 +41,7 @@ class Question:
     authors: list[str]  # as terms, in the order in which it names them
     period: periods.Period | None
     asks_time: bool
+    has_topic: bool  # beside its period: "what happened last week" has none
 
     @property
     def shelf_ids(self) -> list[int]:
@@ -81,4 +83,5 @@ async def pose(db: Session, query: Query) -> Question:
         authors=[name for name in names if spread[name]],
         period=periods.named_in(text, query.now) if "time" in query.signals else None,
         asks_time=periods.asks_time(text),
+        has_topic=len(terms(periods.without_period(text))) > 1 if query.only_related else True,
     )

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenderhall_base.wire.memory import Signal
-from tenderhall_memory_core.mind import affect, decay
+from tenderhall_memory_core.mind import affect, decay, utility
 from tenderhall_memory_core.postgres import Row
 from tenderhall_memory_core.recall.question import Question
 
@@ -30,9 +30,9 @@ _ANSWERS_A_QUESTION, _BEST_IN_THREAD, _IN_PLACE_OF_NEIGHBOURS = 1.7, 3.6, 1.0
 _SOLE_AUTHOR, _FIRST_AUTHOR = 2.4, 1.3
 _DURING, _SOON_AFTER, _TELLS_TIME = 5.3, 4.0, 2.5
 _LENGTH, _OPENS, _ENDS_ASKING = 0.35, 1.6, -0.75
-_GRAPH, _COMMUNITY = 0.6, 0.1
+_GRAPH, _COMMUNITY = 0.6, 0.05
 # These are shares of a memory's own relevance, so that none of them can lift what is beside the point.
-_UTILITY, _FRESHNESS, _FOCUS_GOAL, _OTHER_GOAL = 1.2, 0.04, 0.15, 0.05
+_UTILITY, _FRESHNESS, _FOCUS_GOAL, _OTHER_GOAL = 1.2, 0.02, 0.15, 0.05
 _SAME_LANE, _SAME_REPO, _OTHER_REPO = 0.1, 0.15, -0.25
 
 _RELATED_LIKENESS, _RELATED_SHARE, _ENOUGH_TERMS = 0.22, 0.3, 10
@@ -43,7 +43,6 @@ class Ranked:
     id: int
     why: dict[str, float]
     in_thread: bool
-    is_related: bool  # to the question at all: a ranking alone always has a winner
 
 
 class Ranking:
@@ -79,17 +78,20 @@ class Ranking:
             "graph": self._graph,
             "community": self._community,
             "freshness": lambda: relevance * _FRESHNESS * self._activation(),
-            "utility": lambda: relevance * _UTILITY * (self._column("q") - 0.5),
+            "utility": lambda: relevance * _UTILITY * utility.standing(self._column("q")),
             "affect": lambda: relevance * affect.congruence(self._query.mood, self._column("valence")),
             "goals": lambda: relevance * self._goals(),
         }
         parts: dict[str, Column] = {name: part() for name, part in signals.items() if name in self._query.signals}
         parts["setting"] = relevance * self._setting()
-        table, related = np.stack(list(parts.values()), axis=1), self._related()
-        order = np.lexsort((self._column("id"), self._at, table.sum(axis=1)))[::-1][:k]
+        table = np.stack(list(parts.values()), axis=1)
+        order = np.lexsort((self._column("id"), self._at, table.sum(axis=1)))[::-1]
+        order = order[self._related()[order]] if self._query.only_related else order
         return [
-            Ranked(row["id"], dict(zip(parts, table[at].tolist(), strict=True)), bool(row["thread"]), bool(related[at]))
-            for at, row in ((at, self._rows[at]) for at in order)
+            Ranked(
+                self._rows[at]["id"], dict(zip(parts, table[at].tolist(), strict=True)), bool(self._rows[at]["thread"])
+            )
+            for at in order[:k]
         ]
 
     def _column(self, name: str) -> Column:
@@ -106,8 +108,8 @@ class Ranking:
     def _related(self) -> Column:
         asked = min(len(self._question.rarities) + self._question.unseen, _ENOUGH_TERMS)
         shares_words = self._has_terms.sum(axis=1) >= max(1, _RELATED_SHARE * asked)
-        related: Column = shares_words | (self._likeness >= _RELATED_LIKENESS) | self._during()
-        return related
+        is_then = self._during() & (not self._question.has_topic)
+        return np.asarray(shares_words | (self._likeness >= _RELATED_LIKENESS) | is_then)
 
     def _neighbours(self) -> Column:
         rows, absent = self._rows, len(self._rows)

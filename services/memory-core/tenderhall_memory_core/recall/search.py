@@ -20,7 +20,7 @@ _SEEDS = 5
 _RERANKED, _CROSS_ENCODER, _LEAD_IN_WORDS = 24, 0.45, 25
 
 
-async def recall(core: Core, query: Query, k: int, mode: Mode = "fast", *, only_related: bool = False) -> Recalled:
+async def recall(core: Core, query: Query, k: int, mode: Mode = "fast") -> Recalled:
     async with core.db.read() as db:
         question = await pose(db, query)
     if not question.shelves:
@@ -34,7 +34,6 @@ async def recall(core: Core, query: Query, k: int, mode: Mode = "fast", *, only_
     embedded, found = await asyncio.gather(embedding(core, question.gist, query.signals), by_words())
     async with core.db.read() as db:
         best = await rank(core, db, question, embedded, wanted, found)
-        best = [each for each in best if each.is_related or not only_related]
         hits = await as_hits(db, best)
         lead_ins = await db.rows("recall.lead_ins", ids=[each.id for each in best]) if mode == "deep" else []
     if mode == "deep":

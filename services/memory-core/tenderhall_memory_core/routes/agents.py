@@ -32,15 +32,19 @@ router = APIRouter(tags=["agents"])
 
 
 @router.post("/agents/{name}/memories")
-async def store_memories(service: Service, caller: Caller, agent: Writer, body: NewMemories) -> Stored:
+async def store_memories(
+    service: Service, caller: Caller, agent: Writer, body: NewMemories, idempotency_key: IdempotencyKey = None
+) -> Stored:
     """Stores them as given. They can be found when this returns."""
-    return await keeping.store(service.core, caller, agent, body.memories)
+    return await keeping.store(service.core, caller, agent, body.memories, idempotency_key)
 
 
 @router.post("/agents/{name}/remember")
-async def remember(service: Service, caller: Caller, agent: Writer, body: Remember) -> Stored:
+async def remember(
+    service: Service, caller: Caller, agent: Writer, body: Remember, idempotency_key: IdempotencyKey = None
+) -> Stored:
     """Stores one claim, unless it is known. A fact supersedes the one that it updates."""
-    return await keeping.remember(service.core, caller, agent, body)
+    return await keeping.remember(service.core, caller, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/memories")

@@ -33,5 +33,6 @@ UPDATE store SET tidied = now(), consolidated = CASE WHEN %(weekly)s THEN now() 
 WHERE %(now)s OR tidied < now() - interval '1 day' RETURNING true;
 
 -- sweep --
+DELETE FROM replies WHERE at < now() - interval '1 day';
 DELETE FROM vocabulary WHERE memories = 0;
 UPDATE unembedded SET due = now();

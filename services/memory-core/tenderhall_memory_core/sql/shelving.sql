@@ -81,8 +81,27 @@ SELECT id FROM memories WHERE replaced_by = %(id)s AND state IN ('superseded', '
 UPDATE memories SET replaced_by = %(by)s WHERE replaced_by = %(id)s;
 
 -- same_subject --
-SELECT old.id, old.at FROM memories new JOIN memories old USING (shelf, subject, repo)
-WHERE new.id = %(id)s AND old.state = 'active' AND old.subject <> '' ORDER BY old.at DESC, old.id DESC;
+-- What a person says holds for every repository.
+SELECT old.id FROM memories new JOIN memories old USING (shelf, subject)
+WHERE new.id = %(id)s AND old.state = 'active' AND old.subject <> '' AND (old.repo = new.repo OR new.run = '')
+ORDER BY old.at DESC, old.id DESC;
+
+-- forgotten --
+SELECT id, text FROM memories WHERE state = 'forgotten' AND reader = ANY(%(readers)s::text[]) ORDER BY id DESC LIMIT 200;
+
+-- superseded_by --
+SELECT id FROM memories WHERE replaced_by = ANY(%(ids)s::bigint[]) AND state = 'superseded' ORDER BY id;
+
+-- pin --
+-- A person wants it as it is, so the librarian neither merges it nor lets it fade.
+WITH sourced AS (INSERT INTO sources VALUES (%(id)s, '') ON CONFLICT DO NOTHING)
+UPDATE memories SET occasion = now()::text WHERE id = %(id)s RETURNING *;
+
+-- earlier_reply --
+SELECT reply FROM replies WHERE request = %(request)s;
+
+-- keep_reply --
+INSERT INTO replies (request, reply) VALUES (%(request)s, %(reply)s);
 
 -- page --
 SELECT * FROM memories

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
+from pathlib import PurePath
 
 from tenderhall_base.text import headline
 from tenderhall_base.wire.memory import Hit
@@ -33,6 +34,7 @@ _USUAL_LONGEST = 500
 class Line:
     text: str
     memory: Hit | None = None
+    whole: str = ""  # what a person stored is given whole if there is room
 
 
 def tokens_in(text: str) -> int:
@@ -40,17 +42,22 @@ def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode()) / 3)
 
 
-def line_for(memory: Hit, reader: str) -> Line:
+def line_for(memory: Hit, reader: str, repo: str) -> Line:
     """One line, so that no memory can pass for a heading or for another memory."""
     notes = [
         memory.tender,
         f"{memory.at:%Y-%m-%d}",
         f"by {memory.agent}" * (memory.agent != reader and bool(memory.run)),
         ("verified" if memory.verified else "unverified") * bool(memory.run and not memory.warning),
+        f"learned in the repository {PurePath(memory.repo).name}, not here" * (memory.repo not in ("", repo)),
         "runs that had it mostly failed" * (memory.q < DOUBTED),
     ]
-    text = headline(" ".join(memory.text.split()), _LONGEST.get(memory.kind, _USUAL_LONGEST))
-    return Line(f"[{memory.id}] {text} ({', '.join(filter(None, notes))})", memory)
+    text = " ".join(memory.text.split())
+    short, whole = (
+        f"[{memory.id}] {each} ({', '.join(filter(None, notes))})"
+        for each in (headline(text, _LONGEST.get(memory.kind, _USUAL_LONGEST)), text)
+    )
+    return Line(short, memory, "" if memory.run or whole == short else whole)
 
 
 def _written(sections: Mapping[str, Sequence[Line]]) -> str:
@@ -69,4 +76,9 @@ def compose(offered: Mapping[str, Sequence[Line]], budget: int) -> tuple[str, li
         for name, line in zip(SECTIONS, round_of_lines, strict=True):
             if line and tokens_in(_written(taken | {name: [*taken[name], line]})) <= budget:
                 taken[name].append(line)
+    for lines in taken.values():
+        for place, line in [(place, line) for place, line in enumerate(lines) if line.whole]:
+            lines[place] = replace(line, text=line.whole)
+            if tokens_in(_written(taken)) > budget:
+                lines[place] = line
     return _written(taken), [line.memory for lines in taken.values() for line in lines if line.memory]

@@ -60,11 +60,14 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
     choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None)
     async with core.db.read() as db:
         for section, kinds in _KINDS.items():
-            choice.offer(section, await _best(core, db, replace(query, kinds=kinds), embedded, section in _ALWAYS))
+            narrowed = replace(query, kinds=kinds, only_related=section not in _ALWAYS)
+            choice.offer(section, await _best(core, db, narrowed, embedded))
         await _add_context(core, db, query, choice)
         themes = await db.rows("graph.communities_of", ids=choice.ids(), limit=_COMMUNITIES)
         feeling, goals, narrative = minds.outlook(core, mind := await minds.load(db, agent))
-    lines = {name: [preamble.line_for(hit, agent) for hit in hits] for name, hits in choice.sections.items()}
+    lines = {
+        name: [preamble.line_for(hit, agent, request.repo) for hit in hits] for name, hits in choice.sections.items()
+    }
     lines["communities"] = [Line(f"{theme['summary']} ({theme['size']} memories)") for theme in themes]
     record = [narrative, affect.in_words(feeling) if feeling and mind.sessions else ""]
     lines["self"] = [Line(text) for text in record if text]
@@ -81,11 +84,11 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
     )
 
 
-async def _best(core: Core, db: Session, query: Query, embedded: Embedded, even_unrelated: bool) -> list[Hit]:
+async def _best(core: Core, db: Session, query: Query, embedded: Embedded) -> list[Hit]:
     question = await pose(db, query)
-    ranked = await search.rank(core, db, question, embedded, _LOOKED_AT) if query.text and question.shelves else []
-    hits = await search.as_hits(db, [each for each in ranked if even_unrelated or each.is_related])
-    if question.shelves and (even_unrelated or not query.text):
+    can_rank = query.text and question.shelves
+    hits = await search.as_hits(db, await search.rank(core, db, question, embedded, _LOOKED_AT) if can_rank else [])
+    if question.shelves and not (query.only_related and query.text):
         newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=_LOOKED_AT)
         hits += [search.hit_of(row, {}) for row in await db.rows("shelving.by_id", ids=newest)]
     return hits

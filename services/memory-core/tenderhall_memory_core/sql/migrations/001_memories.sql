@@ -34,7 +34,7 @@ CREATE TABLE memories (
     position integer NOT NULL,
     at timestamptz NOT NULL,
     ref text NOT NULL,
-    occasion text NOT NULL DEFAULT '', -- the time, if one was given: the same words at another time are no duplicate
+    occasion text NOT NULL, -- the same words on another occasion are no duplicate
     run text NOT NULL,
     tender text NOT NULL,
     lane text NOT NULL,
@@ -60,6 +60,7 @@ CREATE INDEX ON memories (reader, thread, position) WHERE thread <> '';
 CREATE INDEX ON memories (shelf, at) WHERE state = 'active';
 CREATE INDEX ON memories (shelf, subject) WHERE state = 'active' AND subject <> '';
 CREATE INDEX ON memories (reader) WHERE core;
+CREATE INDEX ON memories (reader) WHERE state = 'forgotten';
 CREATE INDEX ON memories (agent, id);
 CREATE INDEX ON memories (tender) WHERE tender <> '';
 CREATE INDEX ON memories (replaced_by) WHERE replaced_by IS NOT NULL;
@@ -179,6 +180,9 @@ CREATE TABLE uses (
     PRIMARY KEY (run, memory)
 );
 CREATE INDEX ON uses (memory);
+
+-- For Idempotency-Key.
+CREATE TABLE replies (request text PRIMARY KEY, reply text NOT NULL, at timestamptz NOT NULL DEFAULT now());
 
 CREATE TABLE minds (agent text PRIMARY KEY, mind jsonb NOT NULL);
 
