@@ -28,7 +28,7 @@ def test_credit_goes_to_what_the_report_names_and_not_to_what_rides_along():
     assert utility.changes([Use("lesson", 1, False), Use("fact", 0.5, False)], passed=True) == [0, 0]
 
 
-def test_a_failure_weighs_more_than_a_pass_and_the_mood_recovers():
+def test_a_failure_counts_more_than_a_pass_and_the_mood_recovers():
     rest = affect.at_rest()
     glad, low = (affect.after(rest, outcome, "t") for outcome in ("passed", "failed"))
     assert rest.mood - low.mood > glad.mood - rest.mood > 0

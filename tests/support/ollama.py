@@ -18,7 +18,10 @@ from tenderhall_memory_core.language.terms import terms
 from tests.support import tools
 from tests.support.hall import eventually, free_port
 
-MODELS = {"minilm": "sentence-transformers/all-MiniLM-L6-v2", "smol": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+MODELS = {
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "smol": "HuggingFaceTB/SmolLM2-135M-Instruct",  # pragma: allowlist secret
+}
 
 
 class RealOllama:

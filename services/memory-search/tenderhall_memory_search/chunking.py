@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 MAX_CHARS = 800
 
-_parser = MarkdownIt("commonmark").enable("table")
+_parser = MarkdownIt("commonmark").enable("table").disable("inline")  # only the blocks matter
 _FRONT_MATTER = re.compile(r"\A---\n(.{0,5000}?)\n---\n", re.DOTALL)
 # A block that is too long is cut at the first of these that it has.
 _SEAMS = [
