@@ -27,4 +27,14 @@ def end_marked(variable: str, value: str, grace: float = 0) -> None:
                 asked.add(process.pid)
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.send_signal(signal.SIGKILL if overdue else signal.SIGTERM)
-        time.sleep(0.05)
+        time.sleep(0.02)
+        # Watching these few costs far less than looking through every process again.
+        while time.monotonic() < deadline and all(map(_is_alive, processes)):
+            time.sleep(0.02)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -28,15 +28,15 @@ _MAX_BATCH_BYTES = 16 * 2**20
 def create_app(config: Config) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        db, ollama = Postgres(config.postgres_url), Ollama(config.ollama)
+        db, ollama, chores = Postgres(config.postgres_url), Ollama(config.ollama), Chores()
         projection = Projection(config.neo4j, db) if config.neo4j else None
-        spaces = Spaces(db, ollama, config.models)
-        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, Chores()), Intake(db)
+        spaces = Spaces(db, ollama, config.models, on_change=chores.nudge)
+        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, chores), Intake(db)
 
         async def take(events: list[Event]) -> None:
             await intake.append(events)
             if any(event.type in Intake.ENDINGS for event in events):
-                core.chores.nudge()
+                chores.nudge()
 
         async with AsyncExitStack() as stack:
             stack.push_async_callback(db.close)

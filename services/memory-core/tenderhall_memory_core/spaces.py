@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -51,8 +51,8 @@ class Embedded:
 
 
 class Spaces:
-    def __init__(self, db: Postgres, ollama: Ollama, cache: Path) -> None:
-        self._db, self._ollama, self._cache = db, ollama, cache
+    def __init__(self, db: Postgres, ollama: Ollama, cache: Path, on_change: Callable[[], None]) -> None:
+        self._db, self._ollama, self._cache, self._on_change = db, ollama, cache, on_change
         self._built_in: BuiltIn | None = None
         self._active: tuple[Embedder, Space] | None = None
         self.why_inactive = "the embedding model is still loading"
@@ -70,8 +70,8 @@ class Spaces:
             embedder = await self._wanted(current)
             is_as_before = current and (embedder.model, embedder.digest) == (current.model, current.digest)
             if afresh or not is_as_before or self.space != current:
-                self._active = None
                 self._active = embedder, await self._enter(embedder)
+                self._on_change()
         except HallError as error:
             self._active, self.why_inactive = None, str(error)
             raise Unavailable(f"{error}; recall goes by words alone") from error

@@ -40,13 +40,10 @@ class Upkeep:
     async def _open(self) -> None:
         core = self._core
         await core.db.open()
-        before = core.spaces.space
         try:
             await core.spaces.choose()
         finally:
             self._opened.set()
-        if core.spaces.space != before:
-            core.chores.nudge()
 
     async def _sleep(self) -> None:
         async with self._sleeping:

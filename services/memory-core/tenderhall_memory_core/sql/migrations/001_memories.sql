@@ -95,7 +95,7 @@ CREATE TABLE spaces (
     model text NOT NULL,
     digest text NOT NULL,
     dimension integer NOT NULL,
-    baseline real NOT NULL, -- the cosine of texts that have nothing in common
+    baseline double precision NOT NULL, -- the cosine of texts that have nothing in common
     retired timestamptz,
     UNIQUE (model, digest, dimension)
 );
