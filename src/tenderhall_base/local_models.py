@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LIST_SECONDS = 2
+_LIST_SECONDS = 5
 # Ollama's own default is so short that it would silently cut the start off a prompt.
 _CONTEXT_TOKENS = 8_192
 

@@ -45,9 +45,11 @@ def test_over_repeated_tenders_a_misleading_memory_sinks_below_a_helpful_one(hal
     misleading = teach(hall, agent, "To open the sluice gate of the canal, pull the lever left.")
     helpful = teach(hall, agent, "For the canal gate, pull the lever right.")
     assert ids(recall(hall, agent, task, kind="lesson", k=2)) == [misleading, helpful]
-    statuses = [hall.work(task, agent=agent, check="grep right pulled", attempts=1).status for _ in range(10)]
+    statuses = []
+    while statuses.count("closed") < 4:  # which runs a doubted memory sits out is drawn by lot
+        statuses.append(hall.work(task, agent=agent, check="grep right pulled", attempts=1).status)
+        assert statuses[0] == "failed" and len(statuses) < 60
     await_idle(hall)
-    assert (statuses[0], statuses[-1]) == ("failed", "closed")
     assert ids(recall(hall, agent, task, kind="lesson", k=2)) == [helpful, misleading]
     assert memory(hall, misleading)["q"] < 0.5 < memory(hall, helpful)["q"]
 

@@ -26,6 +26,9 @@ def test_credit_goes_to_what_the_report_names_and_not_to_what_rides_along():
     unnamed, named = utility.changes([Use("lesson", 0.5, False), Use("lesson", 0.5, True)], passed=False)
     assert named == pytest.approx(4 * unnamed) and named < 0
     assert utility.changes([Use("lesson", 1, False), Use("fact", 0.5, False)], passed=True) == [0, 0]
+    assert utility.changes([Use("lesson", 0.5, False), Use("lesson", 0.3, False)], passed=True) == pytest.approx(
+        [0.1, 0]
+    )
 
 
 def test_a_failure_counts_more_than_a_pass_and_the_mood_recovers():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tenderhall_memory_core.language.terms import terms
 from tests.support import ollama, tools
 from tests.support.hall import Hall, unique
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store
@@ -36,7 +37,7 @@ def test_the_real_ollama_takes_over_embedding_answers_and_is_done_without(new_me
         sleep(hall, "bo", report, title="Speed up the importer")
         await_idle(hall, patience=200)
         assert sql(hall, "SELECT tokens FROM runs")[0]["tokens"] > 0
-        assert all("import" in each["text"].lower() or "rows" in each["text"] for each in dump(hall, "bo"))
+        assert all(len({*terms(each["text"])} & {*terms(report)}) > 1 for each in dump(hall, "bo"))
 
         real.stop()
         stored = ok(hall.core.post("/agents/ann/memories", json={"memories": [{"text": "A kitten came too."}]}))

@@ -12,7 +12,7 @@ from tenderhall_memory_core.models.reranker import Reranker
 from tenderhall_memory_core.postgres import Postgres
 from tenderhall_memory_core.spaces import Spaces
 
-# The ablation shows these doing harm, so they rank only when asked to.
+# Our benchmark has no real moods or goals, so it cannot vouch for these. They rank only when asked to.
 _UNPROVEN: set[Signal] = {"affect", "goals"}
 _SIGNAL_OF: dict[Faculty, Signal] = {"utility": "utility", "decay": "freshness", "affect": "affect", "goals": "goals"}
 

@@ -31,15 +31,22 @@ def changes(uses: Sequence[Use], passed: bool) -> list[float]:
     any_named = any(use.is_named for use in uses)
     for use in uses:
         ranks[use.kind] += 1
-        shares.append(1 if use.is_named else (_UNNAMED_SHARE if any_named else 1) / ranks[use.kind])
+        share = 1 if use.is_named else (_UNNAMED_SHARE if any_named else 1) / ranks[use.kind]
+        is_carried = passed and use.q < DOUBTED and share < 1  # a pass that another led does not clear its name
+        shares.append(0 if is_carried else share)
     expected = _within_bounds(0.5 + sum(share * (use.q - 0.5) for use, share in zip(uses, shares, strict=True)))
     surprise = passed - expected
     return [_within_bounds(use.q + _STEP * share * surprise) - use.q for use, share in zip(uses, shares, strict=True)]
 
 
 def standing(q: NDArray[Any]) -> NDArray[Any]:
-    """From -0.5 to 0.5. One outcome says little, so it counts in full only after about three that agree."""
-    return np.asarray((q - 0.5) * np.minimum(1, np.abs(q - 0.5) / 0.25))
+    """The share of its relevance that a memory gains or loses.
+
+    One outcome says little, so it counts in full only after about three that agree. A doubted memory falls fast:
+    what misleads is often the closest match to the task, and must still fall below what helps.
+    """
+    earned = (q - 0.5) * np.minimum(1, np.abs(q - 0.5) / 0.25)
+    return np.asarray(np.maximum(-0.8, 1.2 * earned - 7 * np.maximum(0, DOUBTED - q)))
 
 
 def sits_out(q: float, dice: random.Random) -> bool:

@@ -32,7 +32,7 @@ _DURING, _SOON_AFTER, _TELLS_TIME = 5.3, 4.0, 2.5
 _LENGTH, _OPENS, _ENDS_ASKING = 0.35, 1.6, -0.75
 _GRAPH, _COMMUNITY = 0.6, 0.05
 # These are shares of a memory's own relevance, so that none of them can lift what is beside the point.
-_UTILITY, _FRESHNESS, _FOCUS_GOAL, _OTHER_GOAL = 1.2, 0.02, 0.15, 0.05
+_FRESHNESS, _FOCUS_GOAL, _OTHER_GOAL = 0.02, 0.15, 0.05
 _SAME_LANE, _SAME_REPO, _OTHER_REPO = 0.1, 0.15, -0.25
 
 _RELATED_LIKENESS, _RELATED_SHARE, _ENOUGH_TERMS = 0.22, 0.3, 10
@@ -78,7 +78,7 @@ class Ranking:
             "graph": self._graph,
             "community": self._community,
             "freshness": lambda: relevance * _FRESHNESS * self._activation(),
-            "utility": lambda: relevance * _UTILITY * utility.standing(self._column("q")),
+            "utility": lambda: relevance * utility.standing(self._column("q")),
             "affect": lambda: relevance * affect.congruence(self._query.mood, self._column("valence")),
             "goals": lambda: relevance * self._goals(),
         }
