@@ -1,6 +1,8 @@
 """The embedded PostgreSQL: on loopback, with a password, and never as root."""
 
+import contextlib
 import os
+import pwd
 import shutil
 import subprocess
 from dataclasses import dataclass, field
@@ -14,8 +16,8 @@ from tenderhall_base.files import write_text
 
 _USER = "tenderhall"
 _NOBODY = 65534
-# PostgreSQL refuses to run as root. Either of these gives it another id, and still lets it into a private home.
-_IN_A_NAMESPACE = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+# PostgreSQL refuses root, and an id with no name. Either of these gives it another, and lets it into a private home.
+_IN_A_NAMESPACE = ["unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"]
 _AS_NOBODY = [
     "setpriv",
     f"--reuid={_NOBODY}",
@@ -30,12 +32,13 @@ _AS_NOBODY = [
 
 @cache
 def launcher() -> list[str]:
-    if os.geteuid():
-        return []
+    with contextlib.suppress(KeyError):
+        if pwd.getpwuid(os.geteuid()).pw_uid:
+            return []
     for argv in (_IN_A_NAMESPACE, _AS_NOBODY):
         if shutil.which(argv[0]) and subprocess.run([*argv, "true"], capture_output=True, check=False).returncode == 0:
             return argv
-    raise Unavailable("PostgreSQL will not run as root, and neither unshare nor setpriv works here")
+    raise Unavailable("PostgreSQL needs a named user other than root, and neither unshare nor setpriv works here")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -91,6 +92,8 @@ class Supervisor:
             if part.unready and not part.process:
                 raise HallError(f"cannot start {part.name}: {error}") from error
             log.error("cannot start %s: %s", part.name, error)
+            with suppress(OSError), self._home.log(part.name).open("a", encoding="utf-8") as own_log:
+                own_log.write(f"cannot start: {error}\n")  # where `doctor` sends the reader
 
     def _await_ready(self, part: _Part) -> None:
         while part.unready and part.process and (lacking := part.unready()) and not self._stopping.wait(0.05):
