@@ -1,9 +1,19 @@
+from collections import Counter
+
 import pytest
 
 from tests.support import tools
 from tests.support.hall import Hall
 from tests.support.model import Model
 from tests.support.repo import Repo
+
+FEW_BUT_LONG = ("test_installing", "test_up_and_down", "test_graph", "test_outages", "test_ollama", "test_export")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, or one worker would still be at them when the others have finished."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.stem not in FEW_BUT_LONG, -sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session")
