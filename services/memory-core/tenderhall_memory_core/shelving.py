@@ -105,6 +105,8 @@ async def _keep_newest(db: Session, memory: int) -> None:
 
 
 async def archive(db: Session, ids: Sequence[int], state: State, by: int | None = None) -> None:
+    if not ids:
+        return
     active = await db.column("shelving.active", ids=list(ids))
     if active:
         await db.rows("shelving.index", ids=active, sign=-1)

@@ -29,9 +29,10 @@ class Survey:
 
 def survey(roots: Sequence[Root], agents: Path) -> Survey:
     found, real = Survey(), [Root(root.path.resolve(), root.reader) for root in roots]
+    agents = agents.resolve()
     for root in real:
         for path in _walk(root.path, found):
-            found.readers[path] = _reader_of(path, real, agents.resolve())
+            found.readers[path] = _reader_of(path, real, agents)
     return found
 
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 def main(part: str, config: bytes) -> None:
     """Each part imports only itself."""
-    gc.set_threshold(50_000)  # by default, a fifth of the start goes to collecting among imports
+    gc.set_threshold(50_000)  # or the start keeps stopping to collect among its imports
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     if part == "federation":

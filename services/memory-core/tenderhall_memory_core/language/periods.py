@@ -80,7 +80,7 @@ def _past(found: dict[str, str], now: datetime) -> Period:
 
 
 def _this_or_last(found: dict[str, str], now: datetime) -> Period:
-    """People mean either the calendar's last week or the past seven days, so "last" covers both, up to yesterday."""
+    """People mean either the calendar's last week or the past seven days, so "last" reaches into both."""
     back, today = int(found["which"] == "last"), _midnight(now)
     start = {
         "week": today - (now.weekday() + 7 * back) * _DAY,

@@ -62,12 +62,7 @@ def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> d
 
 async def read_next(core: Core) -> bool:
     """Each run gets one reading. If that fails, it keeps what its own report gave. Returns whether a run was due."""
-    async with core.db.read() as db:
-        run = await db.row("runs.next_unread")
-    if run:
-        async with intake.parking(core.db, run):
-            await _read(core, run)
-    return run is not None
+    return await intake.work_on_next(core.db, "runs.next_unread", lambda run: _read(core, run))
 
 
 async def _read(core: Core, run: Row) -> None:

@@ -1,8 +1,7 @@
 """From the event log to the queue of sleeps. The queue commits with the cursor."""
 
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any
 
@@ -47,11 +46,17 @@ class Intake:
             await db.rows("runs.advance", event=max(position, events[-1].seq))
 
 
-@asynccontextmanager
-async def parking(postgres: Postgres, run: Row) -> AsyncIterator[None]:
-    """A run that breaks its own sleep must not hold up those behind it. An outage is waited out."""
+async def work_on_next(postgres: Postgres, statement: str, step: Callable[[Row], Awaitable[None]]) -> bool:
+    """Returns whether `statement` found a run.
+
+    A run that breaks its step is parked, so that it does not hold up those behind it. An outage is waited out.
+    """
+    async with postgres.read() as db:
+        run = await db.row(statement)
+    if run is None:
+        return False
     try:
-        yield
+        await step(run)
     except Unavailable:
         raise
     except Exception as error:
@@ -59,6 +64,7 @@ async def parking(postgres: Postgres, run: Row) -> AsyncIterator[None]:
         async with postgres.write() as db:
             await db.rows("runs.park", event=run["event"], problem=clean(repr(error)))
             await db.rows("runs.give_up", id=run["id"], outcome=run["outcome"])
+    return True
 
 
 async def _take(db: Session, event: Event) -> None:

@@ -35,12 +35,7 @@ async def used_by(db: Session, run: Row) -> list[Row]:
 
 async def sleep_on_next(core: Core) -> bool:
     """Returns whether a run was due."""
-    async with core.db.read() as db:
-        run = await db.row("runs.next_due")
-    if run:
-        async with intake.parking(core.db, run):
-            await _sleep_on(core, run)
-    return run is not None
+    return await intake.work_on_next(core.db, "runs.next_due", lambda run: _sleep_on(core, run))
 
 
 async def _sleep_on(core: Core, run: Row) -> None:

@@ -59,7 +59,7 @@ rest AS (
 SELECT m.* FROM rest JOIN memories m ON id = memory WHERE other IS NULL AND m.run <> '' ORDER BY id;
 
 -- learned_around --
-SELECT id, agent, warning, tender FROM memories
+SELECT id, agent, warning FROM memories
 WHERE tender <> '' AND tender = ANY(ARRAY(SELECT unnest(kin || id) FROM tenders WHERE id = %(tender)s))
     AND state = 'active'
 ORDER BY id DESC LIMIT 20;

@@ -25,7 +25,7 @@ INSERT INTO migrations (number) VALUES (%(number)s);
 SELECT string_to_array(extversion, '.')::integer[] FROM pg_extension WHERE extname = 'vector';
 
 -- state --
-SELECT id::text, event, search_event, (SELECT coalesce(max(id), 0) FROM edges) AS edge,
+SELECT id::text, event, (SELECT coalesce(max(id), 0) FROM edges) AS edge,
     tidied < now() - interval '1 day' AS untidy, consolidated < now() - interval '7 days' AS unconsolidated
 FROM store;
 
