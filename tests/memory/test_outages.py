@@ -8,8 +8,9 @@ import pytest
 
 from tenderhall.embedded import marks, postgres
 from tests.support import tools
-from tests.support.hall import eventually, free_port, is_alive
+from tests.support.hall import eventually, is_alive
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sql, store
+from tests.support.ports import free_port
 
 
 def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_release(new_memory_hall):

@@ -16,7 +16,8 @@ import numpy as np
 
 from tenderhall_memory_core.language.terms import terms
 from tests.support import tools
-from tests.support.hall import eventually, free_port
+from tests.support.hall import eventually
+from tests.support.ports import free_port
 
 MODELS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",

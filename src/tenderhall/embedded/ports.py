@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from itertools import combinations
+from itertools import chain, combinations, repeat
 
 from tenderhall.embedded.marks import ENGINES
 from tenderhall.settings import Settings
@@ -32,10 +32,10 @@ def choose(settings: Settings, last_used: dict[str, int]) -> dict[str, int]:
         if port and not _bound(host, port):
             raise Conflict(f"port {port} is in use; stop the program that holds it, or change {variable(part)}_PORT")
         taken = [*wanted.values(), *chosen.values()]
-        candidates = (
-            [port] if port else [each for each in (USUAL_PORTS.get(part), last_used.get(part)) if each not in taken]
+        candidates = chain(filter(None, (USUAL_PORTS.get(part), last_used.get(part))), repeat(0))
+        chosen[part] = port or next(
+            found for each in candidates if (found := _bound(host, each)) and found not in taken
         )
-        chosen[part] = next(found for each in (*candidates, 0) if each is not None and (found := _bound(host, each)))
     return chosen
 
 
