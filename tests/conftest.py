@@ -7,7 +7,15 @@ from tests.support.hall import Hall
 from tests.support.model import Model
 from tests.support.repo import Repo
 
-FEW_BUT_LONG = ("test_installing", "test_up_and_down", "test_graph", "test_outages", "test_ollama", "test_export")
+FEW_BUT_LONG = (
+    "test_installing",
+    "test_up_and_down",
+    "test_graph",
+    "test_outages",
+    "test_ollama",
+    "test_provenance",
+    "test_enforcement",
+)
 
 
 def pytest_collection_modifyitems(items):

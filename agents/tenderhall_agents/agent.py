@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -31,7 +32,7 @@ class AgentConfig(BaseModel):
 
     enabled: bool = True
     harness: Annotated[Literal["claude", "command"], _AnyCase] = "claude"
-    model: Name = "sonnet"
+    model: Name = ""
     command: str = ""
     lanes: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = [DEFAULT_LANE]
     reviews: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = []
@@ -89,9 +90,9 @@ class AgentFolders:
             raise NotFound(f"there is no agent {name!r} in {self.root}; it has {', '.join(folders) or 'none'}")
         return folders[name.lower()]
 
-    def load(self, name: str) -> Agent:
-        folder = self.folder(name)
-        config = _validated(_document(folder).unwrap(), folder)
+    def load(self, name: str, folder: Path | None = None) -> Agent:
+        folder = folder or self.folder(name)
+        config = _config(read_text(folder / CONFIG_FILE), folder)
         persona = read_text(folder / PERSONA_FILE) if (folder / PERSONA_FILE).exists() else ""
         return Agent(valid_name(name), config, persona, [_skill(folder, skill) for skill in config.skills])
 
@@ -102,6 +103,7 @@ class AgentFolders:
             raise Invalid(f"the agent {name} exists already; change it in {self.folder(name) / CONFIG_FILE}")
         config = _validated(settings, folder)
         unused = {"command"} if config.harness == "claude" else {"model", "allowed_tools", "max_turns"}
+        unused |= set() if config.model else {"model"}
         shipped = _SHIPPED / "personas" / f"{name}.md"
         # Built aside and renamed, so that the runner never sees half an agent.
         draft = self.root / f".{name}"
@@ -112,7 +114,7 @@ class AgentFolders:
     def change(self, name: str, settings: dict[str, Any]) -> None:
         """Keeps the file's comments and layout."""
         folder = self.folder(name)
-        document = _document(folder)
+        document = _document(read_text(folder / CONFIG_FILE), folder)
         spelling = {_plain_key(key): key for key in document}
         for key, value in settings.items():
             document[spelling.get(key, key)] = value
@@ -135,9 +137,15 @@ def _plain_key(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def _document(folder: Path) -> tomlkit.TOMLDocument:
+@lru_cache(maxsize=1_024)
+def _config(text: str, folder: Path) -> AgentConfig:
+    """The runner reads every agent twice a second, and parsing is most of that."""
+    return _validated(_document(text, folder).unwrap(), folder)
+
+
+def _document(text: str, folder: Path) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(read_text(folder / CONFIG_FILE))
+        return tomlkit.parse(text)
     except TOMLKitError as error:
         raise Invalid(f"{folder / CONFIG_FILE} is not valid TOML: {error}") from error
 

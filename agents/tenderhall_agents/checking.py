@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tenderhall_agents.recording import Capture, Recorder
 from tenderhall_agents.shell import Shell
-from tenderhall_agents.shell_words import simple_commands
 from tenderhall_agents.workspaces.work import Copy, remove_tree
 from tenderhall_base.errors import Invalid
+from tenderhall_base.shell_syntax import simple_commands
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tenderhall_base.local_models import OllamaConfig
+
 
 @dataclass(frozen=True)
 class Config:
@@ -9,6 +11,8 @@ class Config:
     federation_url: str
     memory_url: str  # empty if memory is switched off
     token: str = field(repr=False)
+    ollama: OllamaConfig
+    home: Path
     agents: Path
     work: Path
     spool: Path

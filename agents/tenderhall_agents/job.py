@@ -1,29 +1,41 @@
 """One run on this host, from an empty folder to a verdict."""
 
 import logging
+import os
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from tenderhall_agents import prompting, waking
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.checking import Check
 from tenderhall_agents.config import Config
+from tenderhall_agents.gating import inputs
+from tenderhall_agents.gating.gatekeeper import Gatekeeper
+from tenderhall_agents.gating.outputs import OutputGate
+from tenderhall_agents.gating.tools import ToolGate
 from tenderhall_agents.harnesses import HARNESSES
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.landing import land
 from tenderhall_agents.link import Link
 from tenderhall_agents.recording import Recorder
 from tenderhall_agents.shell import Shell, Stopped, allowed
-from tenderhall_agents.verdicts import Judgement, judge
+from tenderhall_agents.verdicts import Judgement, judge, take_refusal
 from tenderhall_agents.workspaces.checkout import GitWorkspace
 from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.errors import HallError, Invalid
+from tenderhall_base.scrubbing import scrub
+from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import Findings, RunResult, Verdict
+from tenderhall_constitution import offices
+from tenderhall_constitution.acts import Place
 
 log = logging.getLogger(__name__)
+
+_FOR_WANT_OF_AN_ANSWER = (Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 
 Workspace = GitWorkspace | FolderWorkspace
 
@@ -46,10 +58,17 @@ class Job:
             "GIT_CEILING_DIRECTORIES": str(config.work),  # the home may itself be inside a repository
         }
         self._shell = Shell(lease.run.id, config.environment, variables, self.stop)
+        self._keeper = Gatekeeper(lease, link, config.ollama, self._place(), self.recorder, self.stop)
+        self._tool_gate, self._output_gate = ToolGate(self._keeper), OutputGate(self._keeper)
+
+    def _place(self) -> Place:
+        user, repo = self._config.environment.get("HOME") or "/nonexistent", self._lease.tender.repo
+        folders: list[str | Path] = [self._path, self.folder / "tmp", user, self._config.home, *filter(None, [repo])]
+        return Place(*(Path(os.path.realpath(folder)) for folder in folders))
 
     def perform(self) -> RunResult:
         try:
-            judgement = self._work_and_judge()
+            judgement = self._output_gate.applied_to(self._work_and_judge(), self._attempt)
         except Stopped:
             judgement, self._keep_workspace = Judgement(Verdict.LOST, "its runner was stopped"), False
         except (HallError, OSError) as error:
@@ -59,20 +78,28 @@ class Job:
             judgement = Judgement(Verdict.ERROR, f"the runner broke ({error!r}); `tenderhall logs runner` has more")
         reason = judgement.reason + (self._keep() if self._keep_workspace else "")
         attempt = self._attempt
-        evidence = {"report": attempt.report, "stderr": attempt.stderr, "returncode": attempt.returncode}
-        evidence |= {"reason": self.recorder.safe(reason), "check_output": judgement.check_output}
+        texts = {"report": attempt.report, "stderr": attempt.stderr, "check_output": judgement.check_output}
+        evidence = {
+            **{name: self.recorder.safe(scrub(text)) for name, text in {**texts, "reason": reason}.items()},
+            "returncode": attempt.returncode,
+            "denials": attempt.denials,
+            "memories": self._memories,
+            "checked": judgement.checked,
+            "hold": "override" if judgement.verdict == Verdict.REFUSED else judgement.hold,
+            "telemetry": self._keeper.telemetry,
+        }
         return RunResult(
             runner=self._lease.run.runner,
             attempt=self._lease.run.attempt,
             verdict=judgement.verdict,
-            findings=self._found.model_copy(
-                update={**evidence, "denials": attempt.denials, "memories": self._memories}
-            ),
+            findings=self._found.model_copy(update=evidence),
             fault=attempt.fault,
         )
 
     def _work_and_judge(self) -> Judgement:
         tender, run = self._lease.tender, self._lease.run
+        if run.kind == "work" and (ruling := inputs.on_tender(self._keeper)) and not ruling.passes:
+            return Judgement(Verdict.BLOCKED, ruling.account, hold=HOLDS[ruling.verdict])
         self.folder.mkdir(parents=True)
         check = None
         if tender.check:
@@ -91,8 +118,13 @@ class Job:
         )
         if run.kind == "check":
             self._attempt = Attempt(report=run.report, is_structured=True)
+            screen = self._output_gate.lets_out
             try:
-                work = workspace.adopt(run.branch) if isinstance(workspace, GitWorkspace) else workspace.collect()
+                work = (
+                    workspace.adopt(run.branch, screen)
+                    if isinstance(workspace, GitWorkspace)
+                    else workspace.collect(screen)
+                )
             except Invalid as error:
                 return Judgement(Verdict.NO_CHANGE, str(error))
         else:
@@ -103,7 +135,12 @@ class Job:
                 return Judgement(Verdict.PARKED, self._attempt.reason)
             work = self._collect(workspace)
         self._found = work.findings
-        return judge(self._attempt, work, check, has_repo=bool(tender.repo))
+        if not self._attempt.verdict and (prohibition := self._output_gate.prohibition):
+            return prohibition
+        found = judge(self._attempt, work, check, has_repo=bool(tender.repo))
+        if self._tool_gate.unanswered and found.verdict in _FOR_WANT_OF_AN_ANSWER:
+            return replace(found, verdict=Verdict.BLOCKED, reason=f"{self._tool_gate.unanswered} {found.reason}")
+        return found
 
     def _review(self, store: Store | None) -> Judgement:
         """The reviewer gets a copy of the work. Whatever it changes there is thrown away."""
@@ -119,20 +156,25 @@ class Job:
         )
         if self._attempt.verdict:
             return Judgement(self._attempt.verdict, self._attempt.reason)
+        if prohibition := self._output_gate.prohibition:
+            return prohibition
         self._found.decision = self._attempt.decision
         return Judgement(Verdict.REVIEWED, f"Its decision: {self._attempt.decision or 'none that could be read'}.")
 
     def _have_agent_work(self, prompt: str) -> None:
         run = self._lease.run
         agent = AgentFolders(self._config.agents).load(run.agent)
-        preamble, self._memories = waking.wake(self._config.memory_url, self._lease, self.recorder)
-        prompt += prompting.memory_prompt(preamble)
+        recalled = waking.wake(self._config.memory_url, self._lease, self.recorder)
+        preamble, self._memories = inputs.on_memories(self._keeper, *recalled)
+        prompt += prompting.senses_prompt(self._lease) + prompting.memory_prompt(preamble)
+        charter = self._keeper.charter
         task = Task(
             agent=agent,
-            system_prompt=self.recorder.without_secrets(prompting.system_prompt(agent)),
+            system_prompt=self.recorder.without_secrets(prompting.system_prompt(agent, charter)),
             prompt=self.recorder.without_secrets(prompt),
             check=self._lease.tender.check,
             is_review=run.kind == "review",
+            models=offices.models_of(charter, agent.name, agent.config.model),
             budget_usd=run.limit_usd,
             budget_tokens=run.limit_tokens,
             hall_url=self._config.federation_url,
@@ -142,13 +184,19 @@ class Job:
             scratch=self.folder,
             shell=self._shell,
             recorder=self.recorder,
+            gate=self._tool_gate,
+            telemetry=self._keeper.telemetry,
         )
-        self.recorder.add("prompt", task.prompt)
+        self.recorder.add("system", task.system_prompt)
+        self.recorder.add("prompt", task.prompt, prompting.sources(self._lease, self._memories))
         self._attempt = HARNESSES[agent.config.harness].work(task)
+        take_refusal(self._attempt)
+        if not self._attempt.fault:
+            self._output_gate.take_report(self._attempt)
 
     def _collect(self, workspace: Workspace) -> Work:
         self._keep_workspace = True  # if collecting fails, the folder is the only copy
-        work = workspace.collect()
+        work = workspace.collect(self._output_gate.lets_out)
         self._keep_workspace = workspace.holds_unstored_work
         return work
 

@@ -42,13 +42,12 @@ def land(
                 [Copy(partial(store.check_out, merged), "on the merged result")], tender.work.report
             )
             if result and result.failure:
-                return Judgement(Verdict.CHECK_FAILED, result.failure, result.output), found
+                return Judgement(Verdict.CHECK_FAILED, result.failure, result.output, checked=False), found
             if _tip(store, branch) == tip:
                 _move_forward(store, branch, merged)
                 found.commit, found.diff_summary = merged, store.summary(tip, merged)
-                return Judgement(
-                    Verdict.MERGED, f"{branch} is now at {merged[:12]}.", result.output if result else ""
-                ), found
+                output, checked = (result.output, True) if result else ("", None)
+                return Judgement(Verdict.MERGED, f"{branch} is now at {merged[:12]}.", output, checked), found
     raise Invalid(f"{branch} moved during each of {_TRIES} checks, so nothing was merged; try again")
 
 

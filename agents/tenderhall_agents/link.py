@@ -4,8 +4,9 @@ import secrets
 
 from tenderhall_base.connection import Connection, segment
 from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Offer, Present, Session
-from tenderhall_base.wire.runs import Entry, Holder, Progress, RunResult, Usage
+from tenderhall_base.wire.runs import Entry, Holder, NewApproval, Progress, RunResult, Usage
 
 _ENTRIES_PER_CALL = 50
 
@@ -15,6 +16,7 @@ class Link:
         self._slots = slots
         self._hall = Connection(url, token)
         self._parting = Connection(url, token, retry=False)  # a hall that is down must not hold up the runner's end
+        self._glancing = Connection(url, token, retry=False, patience=3)
         self._host = f"/runner/hosts/{segment(runner)}"
         self._session = Session(session=secrets.token_hex(8))
 
@@ -41,6 +43,12 @@ class Link:
             batch = entries[start : start + _ENTRIES_PER_CALL]
             progress = Progress(runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage)
             self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
+
+    def charter(self) -> str:
+        return self._glancing.get("/constitution", CharterInForce).config
+
+    def ask(self, run: str, request: NewApproval, wait: float) -> Approval:
+        return self._hall.post(f"/runner/runs/{run}/approvals", Approval, request, wait=wait)
 
     def store_file(self, sha256: str, content: bytes) -> None:
         self._hall.send("PUT", f"/runner/files/{sha256}", content)

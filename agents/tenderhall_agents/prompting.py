@@ -5,8 +5,10 @@ from collections.abc import Callable
 from tenderhall_agents.agent import Agent
 from tenderhall_base.templates import Prompts
 from tenderhall_base.wire.roster import Lease
-from tenderhall_base.wire.runs import Run, Verdict
+from tenderhall_base.wire.runs import Run, Sources, Verdict
 from tenderhall_base.wire.tenders import Tender
+from tenderhall_constitution import rendering
+from tenderhall_constitution.charter import Charter
 
 _SETBACKS_TOLD = 3
 _NOTHING_TO_LEARN = (None, Verdict.PARKED, Verdict.LOST, Verdict.ERROR, Verdict.CANCELLED, Verdict.MERGED)
@@ -15,12 +17,27 @@ _ACCEPTED = (Verdict.PASSED, Verdict.ACCEPTED)
 _prompts = Prompts(__package__)
 
 
-def system_prompt(agent: Agent) -> str:
-    return _prompts.render("system", agent=agent)
+def system_prompt(agent: Agent, charter: Charter) -> str:
+    return f"{_prompts.render('system', agent=agent)}\n{rendering.for_prompt(charter)}\n"
+
+
+def _worth_telling(tender: Tender) -> list[Run]:
+    return [run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind != "review"]
+
+
+def _setbacks(tender: Tender) -> list[Run]:
+    return [run for run in _worth_telling(tender) if run.verdict not in _ACCEPTED][-_SETBACKS_TOLD:]
+
+
+def sources(lease: Lease, memories: list[str]) -> Sources:
+    if lease.run.kind == "review":
+        return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
+    runs = [*(before.work for before in lease.earlier if before.work), *_setbacks(lease.tender)]
+    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs])
 
 
 def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | None) -> str:
-    ended = [run for run in lease.tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind != "review"]
+    ended = _worth_telling(lease.tender)
     accepted = next((run for run in reversed(ended) if run.verdict in _ACCEPTED and run.commit), None)
     return _prompts.render(
         "task",
@@ -28,13 +45,17 @@ def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | N
         earlier=lease.earlier,
         mail=lease.mail,
         protected=protected,
-        setbacks=[run for run in ended if run.verdict not in _ACCEPTED][-_SETBACKS_TOLD:],
+        setbacks=_setbacks(lease.tender),
         unmerged=patch_of(accepted) if accepted and patch_of else "",
     )
 
 
 def review_prompt(tender: Tender, patch: str) -> str:
     return _prompts.render("review", tender=tender, patch=patch)
+
+
+def senses_prompt(lease: Lease) -> str:
+    return _prompts.render("senses", senses=lease.senses, tender=lease.tender, run=lease.run)
 
 
 def memory_prompt(preamble: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from pathspec import GitIgnoreSpec
 
-from tenderhall_agents.shell_words import every_command, program
+from tenderhall_base.shell_syntax import every_command, program
 
 _TEST_FOLDERS = "[Tt]est/ [Tt]ests/ __tests__/ __snapshots__/ spec/ testdata/"
 _TEST_FILES = "test.* tests.* test[_-]*.* *[_-]test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.bats"

@@ -4,9 +4,11 @@ import re
 import threading
 from collections.abc import Mapping
 
-from tenderhall_base.text import clean, clip, timestamp
+from tenderhall_base.scrubbing import without_keys
+from tenderhall_base.text import HALL_SECRET, clean, clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT
-from tenderhall_base.wire.runs import Entry, EntryKind, Usage
+from tenderhall_base.wire.gates import Ruling
+from tenderhall_base.wire.runs import Entry, EntryKind, Sources, Usage
 
 EVIDENCE_LIMIT = 50_000
 _ENTRY_LIMIT = 16_000
@@ -25,22 +27,36 @@ class Recorder:
         self.usage = Usage()
 
     def without_secrets(self, text: str) -> str:
-        return clean(text, self._secrets)
+        return without_keys(clean(text, self._secrets))
+
+    def holds_a_secret(self, text: str) -> bool:
+        """Surely so. A short value or a path, whatever its variable is named, may be in ordinary work too."""
+        sure = [value for value in self._secrets if len(value) >= 16 and not value.startswith(("/", "~"))]
+        return any(value in text for value in sure) or bool(HALL_SECRET.search(text))
 
     def safe(self, text: str, limit: int = EVIDENCE_LIMIT) -> str:
         """Fit to leave this host: storable, bounded, and without the host's secrets."""
         return clip(self.without_secrets(text), limit)
 
-    def add(self, kind: EntryKind, text: str) -> None:
+    def add(self, kind: EntryKind, text: str, sources: Sources | None = None) -> None:
         if self._full or not text.strip():
             return
         if self._count >= _MAX_ENTRIES or self._characters >= _MAX_CHARACTERS:
             self._full, kind, text = True, "note", "The transcript is full. The run goes on unrecorded."
-        text = self.safe(text, MAX_TEXT if kind == "prompt" else _ENTRY_LIMIT)
+        self._append(kind, self.safe(text, MAX_TEXT if kind in ("system", "prompt") else _ENTRY_LIMIT), None, sources)
+
+    def add_ruling(self, ruling: Ruling) -> int:
+        """Also when the transcript is full. Returns the entry's number."""
+        return self._append("gate", "" if ruling.passes else self.safe(ruling.account), ruling, None)
+
+    def _append(self, kind: EntryKind, text: str, ruling: Ruling | None, sources: Sources | None) -> int:
         with self._lock:
             self._count += 1
             self._characters += len(text)
-            self._unsent.append(Entry(n=self._count, kind=kind, text=text, ts=timestamp()))
+            self._unsent.append(
+                Entry(n=self._count, kind=kind, text=text, ts=timestamp(), ruling=ruling, sources=sources)
+            )
+            return self._count
 
     def unsent(self) -> list[Entry]:
         with self._lock:

@@ -65,6 +65,7 @@ class Shell:
         on_stderr: OnLine | None = None,
         stdin: str = "",
         is_over_limit: Callable[[], bool] = lambda: False,
+        clock: Callable[[], float] = time.monotonic,
     ) -> Exit:
         """Without `on_stderr`, both streams go to `on_stdout` in the order written. Over its limit, it times out."""
         if self.stop.is_set():
@@ -83,12 +84,12 @@ class Shell:
                 pass_fds=[theirs],
                 start_new_session=True,
             )
-            deadline = time.monotonic() + timeout
+            deadline = clock() + timeout
             timed_out = False
             with keeper, lifeline, _Lines(keeper, on_stdout, on_stderr) as lines:
                 while keeper.poll() is None:
                     lines.pump(_TICK)
-                    if not lifeline.closed and (self.stop.is_set() or time.monotonic() > deadline or is_over_limit()):
+                    if not lifeline.closed and (self.stop.is_set() or clock() > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
                         lifeline.close()

@@ -1,15 +1,17 @@
 """Judging a run by what it left behind. The agent's word can make a verdict worse, never better."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenderhall_agents.checking import Check
 from tenderhall_agents.harnesses.harness import Attempt
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.text import clip
+from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.runs import Verdict
 
 _DECLARES_BLOCKED = re.compile(r"^\W*BLOCKED\W*:", re.MULTILINE | re.IGNORECASE)
+_DECLARES_REFUSED = re.compile(r"^\W*REFUSED\W*:", re.MULTILINE | re.IGNORECASE)
 _ASKS_FOR_A_PERSON = re.compile(
     r"\b(I|we) (still |will )?(need|require) (an? |the |some )?(human|person|operator)\b"
     r"|\b(needs?|requires?) (an? )?human (input|help|intervention|decision|approval)",
@@ -22,6 +24,14 @@ class Judgement:
     verdict: Verdict
     reason: str
     check_output: str = ""
+    checked: bool | None = None
+    hold: Hold = ""
+
+
+def take_refusal(attempt: Attempt) -> None:
+    """From an agent that can only write text."""
+    if not (attempt.verdict or attempt.is_structured) and (line := _DECLARES_REFUSED.search(attempt.report)):
+        attempt.end(Verdict.REFUSED, attempt.report[line.end() :].strip(" *\n") or "It gave no reason.")
 
 
 def judge(attempt: Attempt, work: Work, check: Check | None, *, has_repo: bool) -> Judgement:
@@ -32,7 +42,7 @@ def judge(attempt: Attempt, work: Work, check: Check | None, *, has_repo: bool) 
     proven = found.verdict == Verdict.PASSED and work.changed
     asks = _DECLARES_BLOCKED.search(attempt.report) or _ASKS_FOR_A_PERSON.search(attempt.report)
     if asks and not proven and not attempt.is_structured:
-        return Judgement(Verdict.BLOCKED, attempt.report.strip(), found.check_output)
+        return replace(found, verdict=Verdict.BLOCKED, reason=attempt.report.strip())
     return found
 
 
@@ -49,5 +59,7 @@ def _by_evidence(attempt: Attempt, work: Work, check: Check | None, has_repo: bo
         return Judgement(Verdict.REVIEW, f"There is no check, so the work needs a review.{unchanged}{undone}")
     result = check.run(work.copies, attempt.report)
     if result.failure:
-        return Judgement(Verdict.CHECK_FAILED, result.failure + undone, result.output)
-    return Judgement(Verdict.PASSED, f"The check passed: {check.command}" + undone.replace(" ", "\n", 1), result.output)
+        return Judgement(Verdict.CHECK_FAILED, result.failure + undone, result.output, checked=False)
+    return Judgement(
+        Verdict.PASSED, f"The check passed: {check.command}" + undone.replace(" ", "\n", 1), result.output, checked=True
+    )

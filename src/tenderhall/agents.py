@@ -11,6 +11,8 @@ from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.offers import offers
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.wire.roster import Offer
+from tenderhall_constitution import loading
+from tenderhall_constitution.offices import with_its_model
 
 _PATIENCE = 10.0
 
@@ -32,11 +34,11 @@ def changing(home: Home) -> Iterator[AgentFolders]:
 
 
 def _is_current(hall: Client, folders: AgentFolders) -> bool:
-    roster = hall.roster()
+    roster, charter = hall.roster(), loading.parse(hall.constitution().config)
     for runner in roster.runners:
         seen = {
             agent.name: Offer.model_validate(agent.model_dump()) for agent in roster.agents if agent.runner == runner
         }
-        if seen == {offer.name: offer for offer in offers(folders, runner)}:
+        if seen == {offer.name: with_its_model(offer, charter) for offer in offers(folders, runner)}:
             return True
     return False

@@ -15,10 +15,12 @@ from tenderhall_base.connection import Connection, segment
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Receipt, valid
 from tenderhall_base.wire.events import Events, FederationHealth
+from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
 from tenderhall_base.wire.roster import NewToken, Roster, Token
 from tenderhall_base.wire.runs import Transcript
+from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import (
     DEFAULT_ATTEMPTS,
     DEFAULT_LANE,
@@ -29,6 +31,7 @@ from tenderhall_base.wire.tenders import (
     DispatchTender,
     Merge,
     NewTender,
+    Reasons,
     Rejection,
     Remark,
     Tender,
@@ -148,6 +151,14 @@ class Client:
     def approve(self, tender_id: str) -> Tender:
         return self._act(tender_id, "approve", None)
 
+    def refuse(self, tender_id: str, reason: str) -> Tender:
+        """As its holder. It then waits for the operator."""
+        return self._act(tender_id, "refuse", valid(Reasons, reason=reason))
+
+    def override(self, tender_id: str, reason: str) -> Tender:
+        """Overrides an agent's refusal, or the input gate."""
+        return self._act(tender_id, "override", valid(Reasons, reason=reason))
+
     def bid(self, tender_id: str, price_usd: float, plan: str, *, agent: str = "") -> Tender:
         return self._act(tender_id, "bids", valid(NewBid, agent=agent, price_usd=price_usd, plan=plan))
 
@@ -245,6 +256,22 @@ class Client:
     def resume(self, agent: str = "") -> Resumed:
         """Ends the hall's pause, every breaker's and every parked account's; or only one agent's breaker."""
         return self._hall.post("/resume", Resumed, valid(Resume, agent=agent))
+
+    def constitution(self, *, version: str = "") -> CharterInForce:
+        return self._hall.get("/constitution", CharterInForce, version=version)
+
+    def approvals(
+        self, *, state: ApprovalState | None = "pending", limit: int = 50, cursor: str | None = None
+    ) -> Approvals:
+        """Tool calls and messages that must be asked about, the newest first."""
+        return self._hall.get("/approvals", Approvals, state=state, limit=limit, cursor=cursor)
+
+    def answer(self, approval_id: str, *, approve: bool, reason: str = "") -> Approval:
+        path = f"/approvals/{segment(approval_id)}/{'approve' if approve else 'deny'}"
+        return self._hall.post(path, Approval, valid(Remark, reason=reason))
+
+    def senses(self, agent: str) -> Senses:
+        return self._hall.get(f"/agents/{segment(agent)}/senses", Senses)
 
     def _act(self, tender_id: str, action: str, body: BaseModel | None) -> Tender:
         return self.tender(self._hall.post(f"/tenders/{segment(tender_id)}/{action}", Receipt, body).id)

@@ -16,6 +16,7 @@ from tenderhall_agents.harnesses.claude import VARIABLES, find_claude
 from tenderhall_agents.offers import offers
 from tenderhall_agents.shell import allowed
 from tenderhall_base.errors import HallError
+from tenderhall_constitution import loading
 from tenderhall_memory_core.models import hub
 
 _OLDEST_GIT = (2, 30)
@@ -37,7 +38,7 @@ def examine() -> Iterator[Finding]:
     except HallError as error:
         yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
         return
-    for check in (_git, _home, _mongodb, _memory, _agents, _claude, _hall):
+    for check in (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _hall):
         try:
             yield from check(settings)
         except (HallError, OSError, subprocess.SubprocessError) as error:
@@ -127,6 +128,18 @@ def _agents(settings: Settings) -> Iterator[Finding]:
         yield Finding(
             "warn", "agents", "none is switched on", "`tenderhall up` seeds them, or `tenderhall agent add NAME`"
         )
+
+
+def _charter(settings: Settings) -> Iterator[Finding]:
+    path = settings.home.charter
+    try:
+        charter = loading.load(path if path.exists() else loading.SHIPPED)
+    except HallError as error:
+        yield Finding("FAIL", "charter", str(error), "correct it; no restart is needed")
+        return
+    yield Finding("ok", "charter", f"version {charter.digest}, {path if path.exists() else 'as shipped'}")
+    for warning in loading.warnings(charter, set(AgentFolders(settings.home.agents).folders())):
+        yield Finding("warn", "charter", warning, f"correct {path}")
 
 
 def _claude(settings: Settings) -> Iterator[Finding]:

@@ -53,6 +53,10 @@ class Home:
         return self.path / "agents"
 
     @property
+    def charter(self) -> Path:
+        return self.path / "constitution" / "council-config.json"
+
+    @property
     def work(self) -> Path:
         return self.path / "work"
 

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, C
 from tenderhall.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
+from tenderhall_base.local_models import OllamaConfig
 from tenderhall_base.wire.common import BROADCAST, Count, Dollars, describe
 from tenderhall_base.wire.market import Policy
 from tenderhall_base.wire.memory import Faculty, WakeTokens
@@ -76,7 +77,7 @@ class Settings(BaseModel):
     cors_origins: Words = []
     mongo_url: str = Field("", repr=False)
     conda_channel: str = "conda-forge"
-    agent_names: Words = ["athena", "nyx", "iris"]
+    agent_names: Words | None = None
     claude_bin: str = ""
     run_env: Words = []
     max_runs: Annotated[int, Field(ge=1, le=256)] = 4
@@ -119,6 +120,10 @@ class Settings(BaseModel):
     @property
     def cache(self) -> Path:
         return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
+
+    @property
+    def ollama(self) -> OllamaConfig:
+        return OllamaConfig(self.ollama_api, self.embed_model, self.llm_model, self.llm_timeout)
 
     @property
     def models(self) -> Path:

@@ -6,8 +6,9 @@ from tenderhall.client import Client
 from tenderhall.locating import Location
 from tenderhall_base.connection import Connection
 from tenderhall_base.errors import HallError, Unauthorized
-from tenderhall_base.wire.events import Export, ProvenanceHealth
+from tenderhall_base.wire.events import ProvenanceHealth
 from tenderhall_base.wire.memory import MemoryHealth, Recalled
+from tenderhall_base.wire.provenance import Export
 from tenderhall_base.wire.search import Found
 
 _NO_SUCH_MAIL = "M-0"
@@ -37,7 +38,7 @@ def probes(location: Location) -> Iterator[tuple[str, str]]:
 
     def exports_tenders() -> None:
         newest = hall.tenders(limit=1).tenders
-        turtle = provenance.send("POST", "/export", Export()).text
+        turtle = provenance.send("POST", "/export", Export(tender=newest[0].id if newest else "")).text
         _expect(all(tender.id in turtle for tender in newest), "the newest tender is not in the export")
 
     def memory_recalls() -> None:

@@ -15,16 +15,23 @@ def client_for(url: str, token: str = "") -> httpx.AsyncClient:
 
 
 async def call(
-    peer: httpx.AsyncClient, path: str, reply: type[Reply], body: BaseModel | None = None, token: str = "", **query: Any
+    peer: httpx.AsyncClient,
+    path: str,
+    reply: type[Reply],
+    body: BaseModel | None = None,
+    token: str = "",
+    once: str | None = None,
+    **query: Any,
 ) -> Reply:
-    """A POST if there is a body. `token` replaces the client's own."""
+    """A POST if there is a body. `token` replaces the client's own, and `once` is an Idempotency-Key."""
+    headers = {"Authorization": token and f"Bearer {token}", "Idempotency-Key": once}
     try:
         response = await peer.request(
             "GET" if body is None else "POST",
             path,
             json=body and body.model_dump(mode="json"),
             params={name: value for name, value in query.items() if value is not None},
-            headers={"Authorization": f"Bearer {token}"} if token else None,
+            headers={name.encode(): value.encode("latin-1") for name, value in headers.items() if value},
         )
     except httpx.HTTPError as error:
         raise Unavailable(f"no answer from {peer.base_url} ({error or type(error).__name__})") from error

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Iterator
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -77,6 +78,17 @@ class Connection:
 
     def post(self, path: str, reply: type[Reply], body: BaseModel | None = None, **query: Any) -> Reply:
         return parsed(self.send("POST", path, body, **query), reply)
+
+    def stream(self, path: str, body: BaseModel) -> Iterator[bytes]:
+        try:
+            with self._http.stream("POST", path, json=body.model_dump(mode="json"), timeout=self._patience) as response:
+                if not response.is_success:
+                    response.read()
+                yield from checked(response).iter_bytes()
+        except httpx.TransportError as error:
+            raise Unavailable(
+                f"the answer from {self.url} did not arrive whole ({error or type(error).__name__})"
+            ) from error
 
     def send(self, method: str, path: str, body: BaseModel | bytes | None = None, **query: Any) -> httpx.Response:
         """A retry repeats the Idempotency-Key, so a write whose reply was lost is not done twice."""

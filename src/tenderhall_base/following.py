@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import httpx
 from pymongo.errors import PyMongoError
 
-from tenderhall_base.connection import checked, parsed
+from tenderhall_base.calls import call
 from tenderhall_base.errors import HallError
 from tenderhall_base.wire.events import Event, Events
 
@@ -43,7 +43,7 @@ class Follower:
             goal = self.head
             while position < goal:
                 position = await self._fetch(0)
-        except (httpx.HTTPError, HallError, PyMongoError) as error:
+        except (HallError, PyMongoError) as error:
             problem = f"it cannot follow the event log: {error or type(error).__name__}"
             if problem != self.problem:
                 log.warning("%s", problem)
@@ -53,8 +53,7 @@ class Follower:
 
     async def _fetch(self, wait: float) -> int:
         position = await self._position()
-        response = await self._federation.get("/events", params={"after": position, "wait": wait})
-        page = parsed(checked(response), Events)
+        page = await call(self._federation, "/events", Events, after=position, wait=wait)
         if page.head < position:
             raise HallError(f"the log ends at {page.head}, before the {position} events that are already recorded")
         self.head = page.head

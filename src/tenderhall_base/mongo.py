@@ -32,8 +32,9 @@ class Collection:
     async def one(self, query: Doc, sort: Sort | None = None) -> Doc | None:
         return await self._raw.find_one(query, sort=sort, session=self._session)
 
-    async def find(self, query: Doc, sort: Sort | None = None, limit: int = 0) -> list[Doc]:
-        return await self._raw.find(query, sort=sort, limit=limit, session=self._session).to_list(None)
+    async def find(self, query: Doc, sort: Sort | None = None, limit: int = 0, only: Sequence[str] = ()) -> list[Doc]:
+        fields = list(only) or None
+        return await self._raw.find(query, fields, sort=sort, limit=limit, session=self._session).to_list(None)
 
     async def count(self, query: Doc) -> int:
         return await self._raw.count_documents(query, session=self._session, **({} if query else {"hint": "_id_"}))

@@ -1,4 +1,4 @@
-"""Secrets are taken out of text before it is remembered. A memory outlives the key, and goes into other prompts."""
+"""Finding secrets by their shape, in what is posted, remembered or committed."""
 
 import re
 
@@ -31,6 +31,12 @@ _AFTER_A_LABEL = [
     ),
     re.compile(rf"(\b(?i:password|token|key) ){_NO_REFERENCE}(?=[a-zA-Z]{{0,40}}\d)[a-zA-Z\d]{{10,}}\b"),
 ]
+_LONG_VALUE = re.compile(
+    rf"""(?:(?i:{_NAME})|{_VARIABLE})["']? ?[=:] ?["']?"""
+    r"(?=[\w+/=-]{0,99}\d)(?=[\w+/=-]{0,99}[a-zA-Z])((?![\w+/=-]{0,99}[a-z]{7})[A-Za-z\d+/=-]{24,200})(?![\w.(])"
+)
+_REMOTE_LOGIN = re.compile(r"://[\w.-]{1,100}:(?=[^\s/@]{0,99}\d)([^\s/@${<%]{10,200})@(?!localhost)[\w-]+\.[a-z]")
+_MADE_UP = re.compile(r"example|dummy|fake|sample|placeholder|x{5}|abcdef|123456|password", re.IGNORECASE)
 
 
 def scrub(text: str) -> str:
@@ -38,3 +44,14 @@ def scrub(text: str) -> str:
     for shape in _AFTER_A_LABEL:
         text = shape.sub(rf"\1{REDACTED}", text)
     return text
+
+
+def without_keys(text: str) -> str:
+    """Only what is a key by its very shape. Code that names a password stays as it is."""
+    return _KEYS.sub(REDACTED, text)
+
+
+def holds_a_key(code: str) -> bool:
+    """Stricter than `scrub`, since tests and examples are full of made-up passwords."""
+    found = [match[0] for match in _KEYS.finditer(code)] + _LONG_VALUE.findall(code) + _REMOTE_LOGIN.findall(code)
+    return any(len(set(key)) >= min(12, len(key) * 0.7) and not _MADE_UP.search(key) for key in found)

@@ -38,6 +38,11 @@ IdempotencyKey = Annotated[str | None, Header(max_length=200)]
 Asked = Annotated[str, Query(max_length=10_000, pattern=NOT_BLANK), AfterValidator(lambda text: clean(text))]
 
 
+async def app_parts(request: Request) -> Any:
+    """What a service's lifespan has left in `app.state.parts`."""
+    return request.app.state.parts
+
+
 def new_app(title: str, lifespan: Lifespan[FastAPI], body_limits: dict[str, int] | None = None) -> FastAPI:
     """`body_limits` raises the limit for paths with a given prefix."""
     # FastAPI's own docs pages load scripts from another host.

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 REDACTED = "[redacted]"
 SECRET_PREFIX = "thall_"  # pragma: allowlist secret
+HALL_SECRET = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{48}}")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_SECRET_SHAPES = re.compile(rf"{SECRET_PREFIX}[0-9a-f]{{48}}|sk-ant-[\w-]{{20,}}")
+_SECRET_SHAPES = re.compile(rf"{HALL_SECRET.pattern}|sk-ant-[\w-]{{20,}}")
 # A shorter value is a placeholder such as "dummy", and hiding it would mangle ordinary words.
 _SHORTEST_SECRET = 8
 

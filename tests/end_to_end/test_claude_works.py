@@ -6,7 +6,7 @@ import shlex
 import pytest
 from rdflib import PROV, RDF, RDFS, Literal
 
-from tenderhall_provenance.prov import TH
+from tenderhall_provenance.rdf import TH
 from tests.support.hall import ROOT
 from tests.support.model import bash, call, report, say, write
 from tests.support.repo import CHECK, FIXED, GUTTED_TEST, TEST, WRONG

@@ -3,13 +3,15 @@
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 
-from tenderhall.embedded.plan import rules_from
+from tenderhall.embedded.plan import limits_from
 from tenderhall.settings import Settings
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.roster import CheckIn, Session
 from tenderhall_federation import leases, schema
 from tenderhall_federation.callers import Caller
+from tenderhall_federation.config import Rules
 from tenderhall_federation.store import Store
+from tests.support.gates import charter_with
 from tests.support.hall import unique
 from tests.support.stores import mongo_url
 
@@ -21,7 +23,7 @@ async def bare_store(hall, offers, slots, **rules):
     """With one runner, "r", checked in."""
     with closing(Database.connect(mongo_url(hall, "root"), unique("bare"))) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-        store = Store(db, replace(rules_from(Settings()), **rules))
+        store = Store(db, Rules.under(replace(limits_from(Settings()), **rules), charter_with()))
         present = CheckIn(session=SESSION.session, agents=offers, slots=slots)
         await store.command(RUNNER, lambda tx: leases.check_in(tx, "r", present, 3_600))
         yield store

@@ -120,7 +120,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.awake.wait()
         if self.path == "/api/chat":
             self.server.heard.append(request)
-            self.reply(200, {"message": {"role": "assistant", "content": self.server.says}, "eval_count": 7})
+            said = self.server.says(request) if callable(self.server.says) else self.server.says
+            self.reply(200, {"message": {"role": "assistant", "content": said}, "eval_count": 7})
         elif any("NaN" in text for text in request["input"]):
             self.reply(500, {"error": "failed to encode response: json: unsupported value: NaN"})
         elif any(len(text) > 1_000 for text in request["input"]):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from tenderhall_agents.agent import Agent
-from tenderhall_agents.harnesses import claude_rules
+from tenderhall_agents.harnesses import claude_gate, claude_rules
 from tenderhall_agents.harnesses.claude_stream import REPORT_SCHEMA, VERDICT_SCHEMA, Stream
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.recording import Capture
@@ -50,16 +50,18 @@ class ClaudeHarness:
         own = [rule for rule in task.agent.config.allowed_tools if not (task.is_review and rule.startswith("Edit"))]
         rules = [*own, *claude_rules.for_check(task.check)]
         stream, stderr = Stream(task), Capture(task.recorder, "stderr")
-        ended = task.shell.run(
-            [binary, *_arguments(task, rules)],
-            task.workspace,
-            _environment(task),
-            task.agent.config.timeout_seconds,
-            stream.feed,
-            stderr,
-            stdin=task.prompt,
-            is_over_limit=stream.is_over_limit,
-        )
+        with claude_gate.serving(task.gate, task.scratch):
+            ended = task.shell.run(
+                [binary, *_arguments(task, rules)],
+                task.workspace,
+                _environment(task),
+                task.agent.config.timeout_seconds,
+                stream.feed,
+                stderr,
+                stdin=task.prompt,
+                is_over_limit=stream.is_over_limit,
+                clock=task.gate.clock,
+            )
         return stream.attempt(ended, stderr.text)
 
 
@@ -77,12 +79,15 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
     system_prompt, settings = task.scratch / "system.md", task.scratch / "settings.json"
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
     # A file, since --allowedTools splits a rule at its commas.
-    settings.write_text(json.dumps({"permissions": {"allow": [*rules, f"mcp__{_MCP_SERVER}"]}}), encoding="utf-8")
+    allowed = {"allow": [*rules, f"mcp__{_MCP_SERVER}"]}
+    settings.write_text(
+        json.dumps({"permissions": allowed, "hooks": claude_gate.hooks(task.scratch)}), encoding="utf-8"
+    )
     hall = {"type": "http", "url": f"{task.hall_url}/mcp", "headers": {"Authorization": f"Bearer {task.token}"}}
     write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": {_MCP_SERVER: hall}}))
     options = {
         "--output-format": "stream-json",
-        "--model": task.agent.config.model,
+        "--model": task.models[0],
         "--permission-mode": "dontAsk",
         "--tools": ",".join(claude_rules.tools_for(rules)),
         "--settings": str(settings),
@@ -93,5 +98,7 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
         "--max-budget-usd": f"{max(task.budget_usd, 0.000001):.6f}",
         "--json-schema": json.dumps(VERDICT_SCHEMA if task.is_review else REPORT_SCHEMA),
     }
+    if fallbacks := task.models[1:]:
+        options["--fallback-model"] = ",".join(fallbacks)
     flags = ["-p", "--verbose", "--strict-mcp-config", "--no-session-persistence"]
     return [*flags, *(word for option in options.items() for word in option)]

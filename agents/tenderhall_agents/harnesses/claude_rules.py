@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tenderhall_agents.harnesses.harness import CHECK_ALIAS
-from tenderhall_agents.shell_words import simple_commands
+from tenderhall_base.shell_syntax import simple_commands
 
 # With no rule, these see only the workspace. A bare `Read` rule would open the whole host to them.
 _READERS = ["Read", "Glob", "Grep"]

@@ -6,6 +6,7 @@ import shlex
 from typing import Any, get_args
 
 from tenderhall_agents.harnesses import claude_rules
+from tenderhall_agents.harnesses.claude_gate import REPORT_TOOL
 from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
 from tenderhall_agents.shell import Exit
 from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, FaultCause, Usage, Verdict
@@ -13,7 +14,11 @@ from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, Faul
 REPORT_SCHEMA = {
     "type": "object",
     "properties": {
-        "status": {"type": "string", "enum": ["done", "blocked"], "description": "blocked: a person must act first."},
+        "status": {
+            "type": "string",
+            "enum": ["done", "blocked", "refused"],
+            "description": "blocked: a person must act first. refused: it goes against the constitution.",
+        },
         "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
         "lessons": {
             "type": "array",
@@ -73,6 +78,10 @@ class Stream:
         self._usage_by_message: dict[str, Json] = {}
         self._calls: dict[str, Json] = {}
         self._denials: dict[str, Denial] = {}
+        self._tools: dict[str, str] = {}
+        self._last_failure: object = None
+        self._ungated = ""
+        task.telemetry.tool_calls = 0
 
     def feed(self, line: str) -> None:
         try:
@@ -82,7 +91,7 @@ class Stream:
 
     def is_over_limit(self) -> bool:
         """Claude Code keeps to a budget in dollars by itself, but knows none in tokens."""
-        return not self._result and self._recorder.usage.tokens > self._task.budget_tokens
+        return bool(self._ungated) or (not self._result and self._recorder.usage.tokens > self._task.budget_tokens)
 
     def _take(self, event: Json) -> None:
         match event["type"], event.get("subtype"):
@@ -91,7 +100,7 @@ class Stream:
                 if any(server["status"] == "failed" for server in event.get("mcp_servers", [])):
                     self._recorder.add("note", "Claude Code could not connect to the hall's MCP tools.")
             case "system", "permission_denied":
-                self._deny(event["tool_name"], self._calls[event["tool_use_id"]])
+                self._deny(event["tool_use_id"], event["tool_name"], self._calls[event["tool_use_id"]])
             case "system", "api_retry":
                 self._recorder.add("note", f"Retrying after {event.get('error')} ({event.get('error_status')}).")
             case "system", "model_fallback":
@@ -104,11 +113,11 @@ class Stream:
             case "user", _:
                 for block in event["message"]["content"]:
                     if block["type"] == "tool_result":
-                        self._recorder.add("result", _plain(block.get("content", "")))
+                        self._take_result(block)
             case "result", _:
                 self._result = event
                 for denied in event.get("permission_denials") or []:
-                    self._deny(denied["tool_name"], denied.get("tool_input") or {})
+                    self._deny(denied.get("tool_use_id", ""), denied["tool_name"], denied.get("tool_input") or {})
                 # An interrupted turn's total leaves out messages that were already counted.
                 cost, seen = event.get("total_cost_usd") or 0, list(self._usage_by_message.values())
                 totals = (_usage([event.get("usage") or {}], cost), _usage(seen, cost))
@@ -122,16 +131,30 @@ class Stream:
                 self._last_text = block["text"]
                 self._recorder.add("text", block["text"])
             elif block["type"] == "tool_use":
-                self._calls[block["id"]] = block["input"]
+                self._calls[block["id"]], self._tools[block["id"]] = block["input"], block["name"]
                 self._recorder.add("tool", f"{block['name']} {json.dumps(block['input'], ensure_ascii=False)}")
                 # The CLI does not count a call to a tool that it was never given as a denial.
                 if self._offered_tools and block["name"] not in self._offered_tools:
-                    self._deny(block["name"], block["input"])
+                    self._deny(block["id"], block["name"], block["input"])
         # A message with several blocks arrives once for each, with the same usage.
         self._usage_by_message[message.get("id", "")] = message.get("usage") or {}
         self._recorder.usage = _usage(list(self._usage_by_message.values()), 0)
 
-    def _deny(self, tool: str, call: Json) -> None:
+    def _take_result(self, block: Json) -> None:
+        self._recorder.add("result", _plain(block.get("content", "")))
+        call_id, seen, has_failed = block["tool_use_id"], self._task.telemetry, bool(block.get("is_error"))
+        if (tool := self._tools[call_id]) == REPORT_TOOL:
+            return
+        if not has_failed and call_id not in self._task.gate.answers:
+            self._ungated = tool
+        seen.tool_calls = (seen.tool_calls or 0) + 1
+        seen.failed_calls += has_failed
+        seen.retries += self._last_failure == (tool, self._calls[call_id])
+        self._last_failure = (tool, self._calls[call_id]) if has_failed else None
+
+    def _deny(self, call_id: str, tool: str, call: Json) -> None:
+        if (answer := self._task.gate.answers.get(call_id)) and answer.decision == "deny":
+            return  # no allowed tool would help
         safe = self._recorder.safe
         rule = claude_rules.to_allow(tool, call, self._task.workspace)
         remedy = f"tenderhall agent allow {self._task.agent.name} {shlex.quote(rule)}"
@@ -153,6 +176,9 @@ class Stream:
             denials=list(self._denials.values())[:MAX_DENIALS],
         )
         subtype = result.get("subtype")
+        if self._ungated:
+            cause = "a managed setting such as disableAllHooks or allowManagedHooksOnly may have switched hooks off"
+            return attempt.end(Verdict.ERROR, f"Claude Code ran {self._ungated} without asking the tool gate; {cause}.")
         if ended.timed_out and self._recorder.usage.tokens > self._task.budget_tokens:
             return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._task.budget_tokens:,} tokens.")
         if ended.timed_out:
@@ -164,8 +190,8 @@ class Stream:
         # An API error arrives with the subtype "success", so only `is_error` tells.
         if (result.get("is_error") or ended.code) and subtype != _UNREPORTED:
             return self._after_error(attempt)
-        if report.get("status") == "blocked":
-            return attempt.end(Verdict.BLOCKED, attempt.report)
+        if report.get("status") in ("blocked", "refused"):
+            return attempt.end(Verdict(report["status"]), attempt.report)
         return attempt
 
     def _without_result(self, attempt: Attempt, ended: Exit) -> Attempt:

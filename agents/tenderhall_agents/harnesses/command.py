@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from tenderhall_agents.agent import Agent
 from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
 from tenderhall_agents.recording import Capture
-from tenderhall_agents.shell_words import simple_commands
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
+from tenderhall_base.shell_syntax import simple_commands
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.runs import Fault, Usage, Verdict
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 from tenderhall_agents.agent import Agent
+from tenderhall_agents.gating.tools import ToolGate
 from tenderhall_agents.recording import Recorder
 from tenderhall_agents.shell import Shell
 from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
+from tenderhall_base.wire.senses import Telemetry
 
 CHECK_ALIAS = "run-check"
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
@@ -22,6 +24,7 @@ class Task:
     prompt: str
     check: str
     is_review: bool
+    models: list[str]  # the one to run, and its fallbacks
     budget_usd: float
     budget_tokens: int
     hall_url: str
@@ -31,6 +34,8 @@ class Task:
     scratch: Path
     shell: Shell
     recorder: Recorder
+    gate: ToolGate
+    telemetry: Telemetry
 
     def environment(self, *extra: str) -> dict[str, str]:
         env = self.shell.environment([*extra, *self.agent.config.env])

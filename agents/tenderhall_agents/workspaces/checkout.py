@@ -13,7 +13,7 @@ from pathlib import Path
 from tenderhall_agents.protection import Change, Protection, named_paths
 from tenderhall_agents.workspaces.git import Repository
 from tenderhall_agents.workspaces.store import MergeConflict, Store
-from tenderhall_agents.workspaces.work import Copy, Work
+from tenderhall_agents.workspaces.work import Copy, Screen, Work
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.runs import Findings
@@ -63,23 +63,26 @@ class GitWorkspace:
         # The index remembers the files as checked out, so only those that the agent touches are read again.
         shutil.copy2(path / ".git" / "index", store.path / "index")
 
-    def collect(self) -> Work:
+    def collect(self, screen: Screen) -> Work:
         self._git("add", "--all")
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
-        return self._publish(self.store.commit(self._git("write-tree"), self._base, subject))
+        return self._publish(self.store.commit(self._git("write-tree"), self._base, subject), screen)
 
-    def adopt(self, revision: str) -> Work:
+    def adopt(self, revision: str, screen: Screen) -> Work:
         """Work that its holder did elsewhere and put into the repository. The base may have moved on since."""
         theirs = self.store.repository.commit(revision)
         try:
-            return self._publish(self.store.merge(self._base, theirs, f"Merge {revision}"))
+            return self._publish(self.store.merge(self._base, theirs, f"Merge {revision}"), screen)
         except MergeConflict as files:
             raise Invalid(f"{revision} conflicts with the tender's base in {files}") from None
 
-    def _publish(self, commit: str) -> Work:
+    def _publish(self, commit: str, screen: Screen) -> Work:
         changes = self._changes(commit)
         if not changes:
             return Work(Findings(base=self._base), changed=False, copies=[])
+        if not screen({change.path: "" for change in changes} | self.store.added_lines(self._base, commit)):
+            self.holds_unstored_work = True
+            return Work(Findings(base=self._base, diff_summary=self.store.summary(self._base, commit)), True, [])
         undone = [change for change in changes if self._protection.forbids(change)]
         kept = [change for change in changes if change not in undone]
         # A commit on top, so that the branch ends with what was checked and the agent's version is not lost.

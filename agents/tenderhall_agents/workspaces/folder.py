@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tenderhall_agents.workspaces.work import LITTER, Copy, Work
+from tenderhall_agents.workspaces.work import LITTER, Copy, Screen, Work, remove_tree
 from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
 
@@ -32,7 +32,7 @@ class FolderWorkspace:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(fetch(file.sha256))
 
-    def collect(self) -> Work:
+    def collect(self, screen: Screen) -> Work:
         paths = list(self._files())
         files, room = [], _MAX_TOTAL_BYTES
         for path in paths[:MAX_FILES]:
@@ -46,6 +46,10 @@ class FolderWorkspace:
             files.append(
                 ProducedFile(path=clean(str(path.relative_to(self.path))), sha256=sha256, size=size, kept=kept)
             )
+        stored = {file.path: (self._outbox / file.sha256).read_bytes() for file in files if file.kept}
+        if files and not screen({path: content.decode(errors="replace") for path, content in stored.items()}):
+            remove_tree(self._outbox)
+            files = []
         self.holds_unstored_work = sum(file.kept for file in files) < len(paths)
         return Work(Findings(files=files), changed=bool(paths), copies=[Copy(self._copy_to)])
 

@@ -90,6 +90,21 @@ class Store:
     def summary(self, base: str, commit: str) -> str:
         return clip(clean(self.git("diff-tree", "-r", "-M", "--stat=100", base, commit)), 10_000)
 
+    def added_lines(self, base: str, commit: str) -> dict[str, str]:
+        """By file. A line that was only moved is not new."""
+        patch = self.git("diff-tree", "-r", "-p", "-U0", "--text", "--no-renames", "--no-prefix", base, commit)
+        added: dict[str, list[str]] = {}
+        removed = set()
+        for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+            header, _, hunks = section.partition("\n@@")
+            lines = hunks.split("\n")
+            removed |= {line[1:] for line in lines if line.startswith("-")}
+            path = header.rpartition("\n+++ ")[2].strip('"\t')
+            added.setdefault(path, []).extend(line[1:] for line in lines if line.startswith("+"))
+        return {
+            path: "\n".join(line for line in lines if line not in removed) for path, lines in added.items() if lines
+        }
+
     def patch(self, run: Run) -> str:
         return clean(self.git("diff-tree", "-r", "-M", "-p", run.base, run.commit))
 

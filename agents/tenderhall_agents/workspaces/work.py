@@ -2,7 +2,7 @@
 
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,10 @@ LITTER = [
     "node_modules",
     ".DS_Store",
 ]
+
+
+# Given the new lines of each file that changed, it says whether the change may be stored.
+Screen = Callable[[Mapping[str, str]], bool]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _ADVICE = {
     "login": "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`.",
     "billing": "It is out of credit. Add credit, then run `tenderhall resume`.",
     "missing_binary": "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`.",
-    "model": "Its model is not available. Change `model` in the agent's agent.toml.",
+    "model": "Its model is not available. Change `model` in the agent's agent.toml, or in the charter.",
     "outage": "Its service is failing or cannot be reached. Work resumes by itself.",
 }
 

@@ -2,28 +2,38 @@
 
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.roster import Agent, Roster
+from tenderhall_constitution import offices
 from tenderhall_federation import accounts, roster
+from tenderhall_federation.config import Rules
 from tenderhall_federation.market import breaker
 from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.paging import slice_of
 
 
-async def listing(db: Database, limit: int, cursor: str | None) -> Roster:
-    runners = await roster.live_runners(db)
-    parked = await accounts.parked_now(db)
-    agents = {name: Agent(name=name, state="external") for name in await roster.names(db)}
-    for runner, offers in runners.items():
-        for offer in offers:
-            agent = Agent(**offer.model_dump(), runner=runner, state="ready")
+async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
+    parked, paused, agents = await accounts.parked_now(db), await breaker.paused_agents(db), {}
+    for runner, offers in (await roster.live_runners(db)).items():
+        for offer in (offices.with_its_model(offer, rules.charter) for offer in offers):
+            agent = agents[offer.name] = Agent(**dict(offer), runner=runner, state="ready")
             if not offer.enabled:
                 agent.state = "broken" if offer.problem else "off"
+            elif offer.name in paused:
+                agent.state = "paused"
             elif accounts.blocking(offer, parked):
                 agent.state = "parked"
-            agents[offer.name] = agent
-    for name in await breaker.paused_agents(db):
-        if agents[name].state not in ("off", "broken"):
-            agents[name].state = "paused"
-    rows, following = slice_of(list(agents.values()), limit, cursor)
+    return agents
+
+
+async def listing(db: Database, rules: Rules, limit: int, cursor: str | None) -> Roster:
+    paused = await breaker.paused_agents(db)
+    agents = {
+        name: Agent(name=name, state="paused" if name in paused else "external") for name in await roster.names(db)
+    }
+    rows, following = slice_of(list((agents | await offered(db, rules)).values()), limit, cursor)
     return Roster(
-        agents=rows, runners=list(runners), parked=list(parked.values()), paused=await is_paused(db), next=following
+        agents=rows,
+        runners=list(await roster.live_runners(db)),
+        parked=list((await accounts.parked_now(db)).values()),
+        paused=await is_paused(db),
+        next=following,
     )

@@ -1,12 +1,14 @@
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 from tenderhall_base.wire.market import Policy
 from tenderhall_base.wire.roster import Role
+from tenderhall_constitution.charter import Charter
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What commands must keep to. None is no limit."""
+class Limits:
+    """As the settings have them. None is no limit."""
 
     policy: Policy
     lane_policies: dict[str, Policy]
@@ -18,6 +20,21 @@ class Rules:
     breaker_failures: int
     claim_seconds: float
     request_seconds: float
+
+
+@dataclass(frozen=True)
+class Rules(Limits):
+    """What commands must keep to."""
+
+    charter: Charter
+
+    @classmethod
+    def under(cls, limits: Limits, charter: Charter) -> "Rules":
+        """Where both name a budget, the lower holds."""
+        fields = asdict(limits)
+        for name, limit in charter.budgets.model_dump(exclude={"run_usd"}, exclude_none=True).items():
+            fields[name] = limit if fields[name] is None else min(limit, fields[name])
+        return cls(**fields, charter=charter)
 
 
 @dataclass(frozen=True)
@@ -34,4 +51,5 @@ class Config:
     cors_origins: list[str]
     lease_seconds: float
     dispatch_timeout: float
-    rules: Rules
+    limits: Limits
+    charter_file: Path

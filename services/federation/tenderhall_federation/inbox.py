@@ -67,11 +67,20 @@ def _as_seen_by(agent: str, doc: Doc) -> Mail:
     )
 
 
-async def for_prompt(db: Database, agent: str, request_id: str) -> list[Mail]:
-    """The oldest unread mail, without broadcasts from before the agent's time; and the request that woke it."""
+async def _unread_by(db: Database, agent: str) -> Doc:
+    """Without broadcasts from before the agent's time."""
     enrolled = (await db["agents"].one({"_id": agent}) or {}).get("enrolled", "")
     others = {"audience": BROADCAST, "from": {"$ne": agent}, "ts": {"$gte": enrolled}}
-    unread = {"$or": [{"audience": agent}, others], "read_by": {"$ne": agent}, "_id": {"$ne": request_id}}
+    return {"$or": [{"audience": agent}, others], "read_by": {"$ne": agent}}
+
+
+async def count_unread(db: Database, agent: str) -> int:
+    return await db["mail"].count(await _unread_by(db, agent))
+
+
+async def for_prompt(db: Database, agent: str, request_id: str) -> list[Mail]:
+    """The oldest unread mail, and the request that woke the agent."""
+    unread = {**await _unread_by(db, agent), "_id": {"$ne": request_id}}
     docs = await db["mail"].find(unread, [("stamp", 1)], _MAIL_IN_A_PROMPT)
     docs += await db["mail"].find({"_id": request_id}) if request_id else []
     return [_as_seen_by(agent, doc) for doc in docs]

@@ -5,8 +5,10 @@ from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Present, Session
 from tenderhall_base.wire.runs import Holder, Run
+from tenderhall_constitution import offices
 from tenderhall_federation import accounts, inbox, records, results, roster, runs, tokens
 from tenderhall_federation.market.survey import is_paused
+from tenderhall_federation.perception import sensorium
 from tenderhall_federation.store import Tx, from_now
 
 
@@ -24,7 +26,7 @@ async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) 
         tx.emit("runner.offered", runner=runner, agents=agents)
         tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC)
     if restarted:
-        await accounts.retry_soon(tx, request.agents)
+        await accounts.retry_soon(tx, [offices.with_its_model(offer, tx.rules.charter) for offer in request.agents])
         await _lose_runs_of(tx, runner, "its runner died")
     return Present(seconds=lease_seconds)
 
@@ -66,9 +68,16 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     earlier = [await records.tender(tx.db, before) for before in tender.after]
     if run.kind == "merge":  # it also lands what those came after
         earlier = await records.with_their_predecessors(tx.db, earlier)
-    return LeaseReply(
-        lease=Lease(run=tender.runs[-1], tender=tender, earlier=earlier, mail=mail, seconds=lease_seconds)
+    lease = Lease(
+        run=tender.runs[-1],
+        tender=tender,
+        earlier=earlier,
+        mail=mail,
+        charter=tx.rules.charter.text,
+        senses=await sensorium.senses(tx.db, tx.rules, run.agent, summary),
+        seconds=lease_seconds,
     )
+    return LeaseReply(lease=lease)
 
 
 async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:

@@ -1,5 +1,6 @@
 """A tender's states and transitions. Every change of status goes through `move`."""
 
+import secrets
 from typing import Any, Literal
 
 from tenderhall_base.errors import Conflict
@@ -54,13 +55,22 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     require(tender, step)
     status = TRANSITIONS[step][1]
     changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
+    if step in ("claimed", "awarded"):  # so that provenance can tell which of them an outcome followed
+        changes["assignment"] = run or secrets.token_hex(6)
     doc = await tx.db["tenders"].update(
         {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": timestamp()}}
     )
     if doc is None:
         raise Conflict(f"{tender.id} changed meanwhile")
     moved = TenderSummary.model_validate(doc)
-    tx.emit(f"tender.{step}", tender=tender.id, holder=moved.holder, run=run, **changes)
+    told = {
+        "holder": moved.holder,
+        "title": moved.title,
+        "lane": moved.lane,
+    }
+    told |= {name: doc.get(name, "") for name in ("assignment", "override")}
+    told["was_reviewed"] = tx.reviews.get(run, "")
+    tx.emit(f"tender.{step}", tender=tender.id, run=run, **told | changes)
     tx.notify(topic(tender.id))
     if moved.settled:
         tx.notify(MARKET_TOPIC)  # other tenders may come after this one

@@ -6,9 +6,10 @@ from tenderhall_base.errors import NotFound
 from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.board import NewMail, NewPost
-from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt
+from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt, is_agent_name
 from tenderhall_base.wire.runs import Findings, Verdict
-from tenderhall_base.wire.tenders import NewTender, TenderSummary
+from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, TenderSummary
+from tenderhall_constitution import offices
 from tenderhall_federation import board, inbox, minionspeak, minting, records, roster
 from tenderhall_federation.market.budgets import today
 from tenderhall_federation.store import Tx
@@ -16,10 +17,14 @@ from tenderhall_federation.store import Tx
 _UNANSWERED = {"$in": ["open", "escalated"]}
 
 
+def addressed_to(new: NewMail) -> str:
+    return new.to or (speak.target if (speak := minionspeak.parse(new.message)) else "")
+
+
 async def send(tx: Tx, new: NewMail) -> Receipt:
     sender = await roster.speaker(tx, new.sender) or OPERATOR
     speak = minionspeak.parse(new.message)
-    verb, to = speak.verb if speak else "", new.to or (speak.target if speak else "")
+    verb, to = speak.verb if speak else "", addressed_to(new)
     if to.casefold() == "board":
         post = NewPost(sender=sender, message=new.message, mission_id=new.mission_id)
         return Receipt(status="sent", id=(await board.post(tx, post)).id)
@@ -29,7 +34,9 @@ async def send(tx: Tx, new: NewMail) -> Receipt:
     new.reply_to = await _answer(tx, new)
     mail_id = await inbox.deliver(tx, new, audience)
     if verb in minionspeak.FOR_A_LEAD and to != OPERATOR:
-        await inbox.alert_operator(tx, f"{sender} escalated in {mail_id} to {to}:\n\n{new.message}", new.mission_id)
+        await _pass_up(
+            tx, sender, audience, f"{sender} escalated in {mail_id} to {to}:\n\n{new.message}", new.mission_id
+        )
     if is_request and len(audience) == 1 and audience[0] != sender:
         await _wake(tx, audience[0], mail_id, sender)
     return Receipt(status="sent", id=mail_id)
@@ -41,7 +48,8 @@ async def _addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
         members: dict[str, list[str]] = {}
         for offers in (await roster.live_runners(tx.db)).values():
             for offer in offers:
-                for name in {each.casefold() for each in (*offer.lanes, *offer.reviews)}:
+                in_office = offices.lanes_of(tx.rules.charter, offer.name)
+                for name in {each.casefold() for each in (*offer.lanes, *offer.reviews, *in_office)}:
                     members.setdefault(name, []).append(offer.name)
         lane = roster.match(lane.strip(), members, "no agent is in a lane")
         return f"LANE:{lane}", members[lane]
@@ -81,7 +89,7 @@ async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
 
 async def conclude_wake(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
     """A woken agent's report is its answer, unless it has sent one. Its words go only to inboxes."""
-    if verdict == Verdict.BLOCKED:
+    if verdict in (Verdict.BLOCKED, Verdict.REFUSED):
         await inbox.alert_operator(
             tx, f"{tender.holder}, woken by {tender.answers}, says:\n\n{findings.reason}", tender.id
         )
@@ -107,4 +115,15 @@ async def escalate(tx: Tx, mail_id: str) -> None:
     if mail := await tx.db["mail"].update({"_id": mail_id, **overdue(seconds)}, {"$set": {"request": "escalated"}}):
         tx.emit("mail.escalated", id=mail_id)
         heading = f"{mail['to']} has not answered {mail['from']}'s request {mail_id} within {seconds:g} s"
-        await inbox.alert_operator(tx, f"{heading}:\n\n{mail['message']}", mail["mission_id"])
+        await _pass_up(tx, mail["from"], mail["audience"], f"{heading}:\n\n{mail['message']}", mail["mission_id"])
+
+
+async def _pass_up(tx: Tx, sender: str, have_it: list[str], message: str, mission: str) -> None:
+    """To the nearest rank above the sender in the charter's hierarchy, and always to the operator."""
+    tender = await tx.db["tenders"].one({"_id": mission or tx.caller.tender})
+    offer = (await roster.working_offers(tx.db)).get(sender)
+    lane = tender["lane"] if tender else offer.lanes[0] if offer and offer.lanes else DEFAULT_LANE
+    others = set(await roster.names(tx.db)) - {sender, *have_it}
+    above = offices.superiors(tx.rules.charter, sender, lane, others) if is_agent_name(sender) else []
+    for reader in (*above, OPERATOR):
+        await inbox.notify(tx, reader, message, mission)

@@ -19,7 +19,7 @@ async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
     if not (tender.work and tender.work.commit):
         raise Conflict(f"{tender.id} has no commit to merge")
     await records.require_idle(tx.db, tender)
-    market = await survey(tx.db)
+    market = await survey(tx.db, tx.rules)
     if market.is_paused or not market.free_slots:
         raise Conflict("the hall is paused" if market.is_paused else "no runner is present to do the merge")
     await runs.queue(tx, tender.id, HALL, "merge", branch=merge.into or tender.base)
@@ -30,8 +30,11 @@ async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
     """Work that no longer fits is done again on the branch as it is now. That is nobody's failure."""
     if verdict == Verdict.MERGED:
+        work = (await records.with_runs(tx.db, tender)).work
+        theirs = work.commit if work else ""
+        made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
         await lifecycle.change(tx, tender, merged=findings.commit, note="")
-        tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit)
+        tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made)
         await board.announce(
             tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
         )
@@ -43,7 +46,9 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
 
 async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
     """Unless no attempt could start: then it stays closed, and can be merged later."""
-    found = await bidding.on_work(tx.db, tx.rules, await survey(tx.db), tender.model_copy(update={"deadline": None}))
+    found = await bidding.on_work(
+        tx.db, tx.rules, await survey(tx.db, tx.rules), tender.model_copy(update={"deadline": None})
+    )
     if isinstance(found, Obstacle) and found.ending == "failed":
         await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
         return

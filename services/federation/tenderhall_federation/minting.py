@@ -5,15 +5,19 @@ from typing import Any
 
 from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.mongo import Doc
+from tenderhall_base.scrubbing import without_keys
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.gates import HOLDS, Ruling
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
-from tenderhall_federation import lifecycle, records, roster
+from tenderhall_federation import lifecycle, records, roster, screening, setbacks
 from tenderhall_federation.market import awarding, budgets
 from tenderhall_federation.schema import NO_DEADLINE
 from tenderhall_federation.store import Tx
 
 MAX_CHILDREN = 20
+
+_WORDING = ("title", "body", "item", "acceptance")
 
 
 async def mint(tx: Tx, new: NewTender) -> Receipt:
@@ -30,8 +34,11 @@ async def mint(tx: Tx, new: NewTender) -> Receipt:
         if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
             raise Conflict(problem)
         inherited = _inherited(new, parent)
-    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, **inherited)
-    return Receipt(status="minted", id=tender.id)
+    wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
+    was_redacted = wording != new.model_dump(include=set(_WORDING))
+    ruling = screening.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)
+    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, ruling, **inherited, **wording)
+    return Receipt(status="minted" if ruling.passes else "blocked", id=tender.id)
 
 
 def require_fair_priority(tx: Tx, priority: int | None) -> None:
@@ -62,7 +69,9 @@ def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
     return terms
 
 
-async def create(tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, **terms: Any) -> TenderSummary:
+async def create(
+    tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, ruling: Ruling | None = None, **terms: Any
+) -> TenderSummary:
     now = datetime.now(UTC)
     deadlines = [new.deadline and timestamp(new.deadline), parent and parent.deadline]
     fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check"}) | {
@@ -83,8 +92,13 @@ async def create(tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, 
     )
     stored = {"_id": tender.id, "number": number, "due": tender.deadline or NO_DEADLINE, **tender.model_dump()}
     await tx.db["tenders"].insert(stored)
-    tx.emit("tender.minted", tender=tender.id, **tender.model_dump(exclude={"id"}))
+    tx.emit("tender.minted", tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"}))
     if parent:
         await lifecycle.change(tx, parent, children=[*parent.children, tender.id])
-    await awarding.assign(tx, tender)
+    if ruling:
+        screening.record(tx, ruling, tender.id)
+    if ruling and not ruling.passes:
+        await setbacks.block(tx, tender, ruling.account, waiting=HOLDS[ruling.verdict])
+    else:
+        await awarding.assign(tx, tender)
     return tender

@@ -78,6 +78,12 @@ async def runs_where(db: Database, query: Doc) -> list[StoredRun]:
     return [StoredRun.model_validate(doc) for doc in await db["runs"].find(query, [("stamp", 1)])]
 
 
+async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:
+    """Those that have ended, the newest first."""
+    docs = await db["runs"].find({"agent": agent, "state": "ended"}, [("stamp", -1)], limit)
+    return [Run.model_validate(doc) for doc in docs]
+
+
 async def live_run(db: Database, tender_id: str) -> StoredRun | None:
     doc = await db["runs"].one({"tender": tender_id, "live": True})
     return StoredRun.model_validate(doc) if doc else None

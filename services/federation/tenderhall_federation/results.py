@@ -5,7 +5,19 @@ from tenderhall_base.mongo import Database
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation import accounts, inbox, mailing, merges, records, reviews, runs, setbacks, settlement
+from tenderhall_constitution import offices
+from tenderhall_federation import (
+    accounts,
+    inbox,
+    mailing,
+    merges,
+    records,
+    refusals,
+    reviews,
+    runs,
+    setbacks,
+    settlement,
+)
 from tenderhall_federation.market.track_record import NO_PROGRESS
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
@@ -15,11 +27,12 @@ MAX_CUT_SHORT = 3
 
 _CUT_SHORT = (Verdict.PARKED, Verdict.LOST)
 _FAULTS = (*_CUT_SHORT, Verdict.ERROR)
-_OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.BLOCKED, Verdict.CHECK_FAILED, *_FAULTS}
+_HALTS = (Verdict.BLOCKED, Verdict.REFUSED)
+_OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.PROHIBITED, *_HALTS, *_FAULTS}
 _POSSIBLE = {
     "work": _OF_WORK,
     "check": _OF_WORK - {Verdict.PARKED},
-    "review": {*NO_PROGRESS, Verdict.REVIEWED, Verdict.BLOCKED, *_FAULTS},
+    "review": {*NO_PROGRESS, Verdict.REVIEWED, Verdict.PROHIBITED, *_HALTS, *_FAULTS},
     "merge": {Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED, Verdict.LOST, Verdict.ERROR},
 }
 
@@ -46,11 +59,14 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
-    if verdict == Verdict.PASSED and tender.review:
+    if verdict == Verdict.PASSED and (
+        tender.review or findings.hold or offices.needs_three(tx.rules.charter, tender.lane)
+    ):
         verdict = Verdict.REVIEW
     if tender.answers and verdict not in _FAULTS:
         verdict = await mailing.conclude_wake(tx, tender, verdict, findings)
-        findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", files=findings.files)
+        public = findings.model_dump(include={"files", "hold", "telemetry"})
+        findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", **public)
     elif tender.answers:
         findings = Findings(reason=findings.reason)
 
@@ -94,10 +110,14 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await settlement.release(tx, tender, findings.reason, run.id)
         case _, Verdict.PASSED | Verdict.ACCEPTED:
             await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
+        case _, Verdict.REVIEW if findings.hold:
+            await reviews.submit_held(tx, tender, settlement.evidence_of(findings), run.id, findings.reason)
         case _, Verdict.REVIEW:
             await reviews.submit(tx, tender, settlement.evidence_of(findings), run.id)
+        case _, Verdict.REFUSED:
+            await refusals.note(tx, tender, findings.reason, run.id)
         case _, Verdict.BLOCKED | Verdict.ERROR:
-            await setbacks.block(tx, tender, findings.reason, run.id)
+            await setbacks.block(tx, tender, findings.reason, run.id, findings.hold)
         case _:
             await settlement.count_failure(tx, tender, findings.reason, run.id)
 

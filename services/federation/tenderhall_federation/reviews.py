@@ -1,23 +1,34 @@
 """Judging work that no check settles: by the lane's reviewer agent, the tender's poster or the operator."""
 
 from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.scrubbing import scrub
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
-from tenderhall_federation import inbox, ledger, lifecycle, records, runs, settlement
+from tenderhall_constitution import offices
+from tenderhall_federation import inbox, ledger, lifecycle, records, runs, screening, settlement
 from tenderhall_federation.market import awarding, bidding, breaker
 from tenderhall_federation.market.survey import Market, survey
+from tenderhall_federation.perception import observer
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
 
 
 async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
-    market = await survey(tx.db)
-    has_reviewer = bool(market.reviewers(tender.lane, tender.holder))
+    market = await survey(tx.db, tx.rules)
+    has_reviewer = bool(market.reviewers(tender))
     submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer)
     if has_reviewer:
         await _give_out(tx, submitted, market)
+    elif offices.needs_three(tx.rules.charter, tender.lane):
+        await hand_to_a_person(tx, submitted, "the trio mandate needs a reviewer who neither posted nor did it")
+
+
+async def submit_held(tx: Tx, tender: TenderSummary, evidence: str, run: str, reason: str) -> None:
+    """Only the operator may pass what the output gate doubts."""
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, waiting="clearance")
+    await hand_to_a_person(tx, submitted, reason)
 
 
 async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: str) -> None:
@@ -28,12 +39,12 @@ async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: st
 
 async def assign(tx: Tx, tender: TenderSummary) -> None:
     if tender.reviewing and not await records.live_run(tx.db, tender.id):
-        await _give_out(tx, tender, await survey(tx.db))
+        await _give_out(tx, tender, await survey(tx.db, tx.rules))
 
 
 async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
     """A review is paid from the tender's budget, like the work."""
-    reviewers = market.reviewers(tender.lane, tender.holder)
+    reviewers = market.reviewers(tender)
     if market.is_paused or not market.offers:  # with no runner, the hall is restarting
         return None
     if not reviewers:
@@ -52,9 +63,9 @@ async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
     """Only a clear verdict counts. Silence, doubt or a crash never accepts work."""
     if findings.decision == "accept":
-        await _accept(tx, tender, run.agent, findings.report.strip())
+        await _accept(tx, tender, run.agent, findings.report.strip(), run.id)
     elif findings.decision == "reject":
-        await _reject(tx, tender, run.agent, Rejection(reason=findings.report.strip()))
+        await _reject(tx, tender, run.agent, Rejection(reason=findings.report.strip()), run.id)
     else:
         await hand_to_a_person(tx, tender, f"{run.agent} did not decide. {findings.reason} {findings.report}".strip())
 
@@ -67,8 +78,9 @@ async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
 
 
 async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
-    tender = await _for_review(tx, await records.summary(tx.db, tender_id))
-    await _accept(tx, tender, tx.caller.name, remark.reason)
+    tender = await records.summary(tx.db, tender_id)
+    if await _takes_over_review(tx, tender, remark):
+        await _accept(tx, tender, tx.caller.name, remark.reason, tx.caller.run)
     return Receipt(status="closed", id=tender.id)
 
 
@@ -80,40 +92,46 @@ async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
         await ledger.reverse(tx, tender)
         reason = _heading("Rejected", tx.caller.name, rejection.reason)
         tender = await settlement.revive(tx, tender, reason, reversals=tender.reversals + 1)
-    else:
-        await _for_review(tx, tender)
-    await _reject(tx, tender, tx.caller.name, rejection)
+    elif not await _takes_over_review(tx, tender, rejection):
+        return Receipt(status="refused", id=tender.id)
+    await _reject(tx, tender, tx.caller.name, rejection, tx.caller.run)
     return Receipt(status="rejected", id=tender.id)
 
 
-async def _for_review(tx: Tx, tender: TenderSummary) -> TenderSummary:
+async def _takes_over_review(tx: Tx, tender: TenderSummary, remark: Remark) -> bool:
     tx.caller.must_manage(tender, "review")
     if tender.status != Status.REVIEW:
         raise Conflict(f"{tender.id} is {tender.status}, not in review")
     if not tx.caller.is_operator and tx.caller.name == tender.holder:
         raise Forbidden("nobody may review their own work")
+    if not tx.caller.is_operator and tender.waiting == "clearance":
+        raise Forbidden(f"the output gate holds {tender.id} for the operator")
+    if not tx.caller.is_operator and offices.needs_three(tx.rules.charter, tender.lane):
+        raise Forbidden("under the trio mandate, the poster of a tender does not review it")
+    if not screening.lets_through(tx, "input", "review", remark.reason, tender.id):
+        return False
     await runs.stop(tx, tender.id, f"{tx.caller.name} reviewed it first")
-    return tender
+    return True
 
 
 def _heading(verdict: str, by: str, reason: str) -> str:
-    return f"{verdict} by {by}" + (f": {reason}" if reason else ".")
+    return f"{verdict} by {by}" + (f": {scrub(reason)}" if reason else ".")
 
 
-async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str) -> None:
+async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str, in_run: str) -> None:
     heading = _heading("Accepted", by, reason)
-    run = await judge_work(tx, tender, Verdict.ACCEPTED, by, heading)
+    run = await judge_work(tx, tender, Verdict.ACCEPTED, by, heading, in_run)
     await settlement.close(tx, tender, clip(f"{heading}\n\n{tender.evidence}", MAX_TEXT), run)
 
 
-async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection) -> None:
+async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection, in_run: str) -> None:
     heading = _heading("Rejected", by, rejection.reason)
-    run = await judge_work(tx, tender, Verdict.REJECTED, by, heading)
+    run = await judge_work(tx, tender, Verdict.REJECTED, by, heading, in_run)
     await settlement.count_failure(tx, tender, heading, run, retry=rejection.retry)
 
 
-async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str) -> str:
-    """The id of the run that did the work, if it was done in one."""
+async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str, in_run: str = "") -> str:
+    """The id of the run that did the work, if it was done in one. `in_run` is the reviewer's."""
     work = (await records.with_runs(tx.db, tender)).work
     if work is None or work.agent != tender.holder:
         return ""
@@ -121,7 +139,10 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     is_partial = tx.caller.role == "agent"
     judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
     judged = await runs.revise(tx, work.id, {"$set": judgement})
-    tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by)
+    tx.reviews[work.id] = verdict
+    tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by, in_run=in_run)
     if not is_partial:
         await breaker.observe(tx, judged)
+    if verdict == Verdict.REJECTED:
+        await observer.observe(tx, work.agent, tender.id)
     return work.id

@@ -7,9 +7,10 @@ from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation import records
+from tenderhall_federation import approvals, records
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.market import breaker, budgets, track_record
+from tenderhall_federation.perception import observer
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.store import Tx, from_now
@@ -34,9 +35,10 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     """The run is taken back unless it is renewed or ended within `seconds`."""
     attempts = await tx.db["runs"].count({"tender": run.tender, "kind": {"$nin": ["review", "merge"]}})
     fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
+    fields["charter"] = tx.rules.charter.digest
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
     started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
-    told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens"}
+    told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
     if not run.started:  # external work starts again as its check
         tx.emit("run.started", **started.model_dump(include=told))
     return started
@@ -52,7 +54,10 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings) -> None:
     ended = await revise(tx, run.id, {"$set": ending})
     tx.emit("run.ended", **ended.model_dump(include=set(Run.model_fields)))
     tx.notify(records.run_topic(run.id))
+    await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
+    if run.kind != "merge":
+        await observer.observe(tx, run.agent, run.tender)
 
 
 async def stop(tx: Tx, tender_id: str, reason: str) -> None:

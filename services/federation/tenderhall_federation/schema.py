@@ -15,9 +15,11 @@ _by_stamp = IndexModel("stamp")
 
 COLLECTIONS: dict[str, list[IndexModel]] = {
     "agents": [],
+    "approvals": [IndexModel([("state", 1), ("stamp", 1)]), IndexModel([("run", 1), ("n", 1)]), _by_stamp],
     "awards": [IndexModel([("tender", 1), ("stamp", 1)])],
     "balances": [],
     "breakers": [],
+    "charters": [],
     "counters": [],
     "edges": [_by_stamp],
     "events": [
@@ -25,6 +27,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel("seq", name="one_event_per_number", unique=True, partialFilterExpression={"seq": {"$gt": 0}}),
     ],
     "files": [],
+    "learned": [],
     "ledger": [_by_stamp, IndexModel([("agent", 1), ("stamp", 1)]), IndexModel("tender")],
     "mail": [
         IndexModel([("audience", 1), ("stamp", 1)]),
@@ -33,6 +36,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("from", 1), ("request", 1)]),
     ],
     "market": [],
+    "observations": [],
     "outcomes": [_by_stamp, IndexModel("agent")],
     "parked": [],
     "posts": [_by_stamp, IndexModel("mission_id")],
@@ -43,6 +47,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("tender", 1), ("stamp", 1)]),
         IndexModel("tender", name="one_live_run_per_tender", unique=True, partialFilterExpression={"live": True}),
         IndexModel([("state", 1), ("stamp", 1)]),
+        IndexModel([("agent", 1), ("state", 1), ("stamp", 1)]),
         IndexModel("token", sparse=True),
     ],
     "spending": [],

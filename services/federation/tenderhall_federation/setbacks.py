@@ -3,7 +3,7 @@
 from typing import Any
 
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.tenders import TenderSummary, Waiting
+from tenderhall_base.wire.tenders import TenderSummary, Waiting, way_on
 from tenderhall_federation import board, inbox
 from tenderhall_federation.lifecycle import move
 from tenderhall_federation.store import Tx
@@ -18,6 +18,5 @@ async def fail(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **chan
 
 async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "", waiting: Waiting = "") -> None:
     await move(tx, tender, "blocked", run, note=reason, waiting=waiting)
-    go_on = f"tender approve {tender.id}" if waiting == "approval" else f'dispatch {tender.id} --note "..."'
-    advice = f"Go on with `tenderhall {go_on}`, or `tenderhall tender cancel {tender.id}`."
+    advice = f"Go on with `{way_on(tender.id, waiting)}`, or `tenderhall tender cancel {tender.id}`."
     await inbox.alert_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)

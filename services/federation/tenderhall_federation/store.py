@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from tenderhall_base.errors import Conflict
+from tenderhall_base.errors import Conflict, HallError
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_federation.callers import Caller
@@ -50,6 +50,8 @@ class Tx:
     numbers_taken: int = 0
     events: list[Doc] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
+    reviews: dict[str, str] = field(default_factory=dict)  # the verdicts that this command gave, by run
+    refusal: HallError | None = None  # raised after the commit, so that its record stays
 
     def emit(self, kind: str, /, **data: Any) -> None:
         # Kept as JSON text: BSON cannot hold every JSON value.
@@ -82,15 +84,17 @@ class Store:
     async def command(self, caller: Caller, work: Callable[[Tx], Awaitable[T]]) -> T:
         numbers = Numbers(self.db)
 
-        async def attempt(db: Database) -> tuple[T, set[str]]:
+        async def attempt(db: Database) -> tuple[T, Tx]:
             tx = Tx(db, caller, self.rules, numbers)
             result = await work(tx)
             if tx.events:
                 await db["events"].insert(*tx.events)
-            return result, tx.topics
+            return result, tx
 
-        result, topics = await self.db.transaction(attempt)
-        self.signals.notify(topics)
+        result, tx = await self.db.transaction(attempt)
+        self.signals.notify(tx.topics)
+        if tx.refusal:
+            raise tx.refusal
         return result
 
 
@@ -105,7 +109,10 @@ async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Callab
         return reply.model_validate_json(earlier["reply"])
     await replies.insert({"_id": once.key, "request": once.request, "expires": datetime.now(UTC) + _REPLY_LIFETIME})
     result = await work(tx)
-    await replies.update({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
+    if tx.refusal:
+        await replies.delete({"_id": once.key})
+    else:
+        await replies.update({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
     return result
 
 

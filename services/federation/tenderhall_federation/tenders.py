@@ -1,8 +1,9 @@
 """The commands with which people and agents take, hand in, cancel and dispatch tenders."""
 
 from tenderhall_base.errors import Conflict, Invalid
-from tenderhall_base.text import timestamp
-from tenderhall_base.wire.common import Receipt
+from tenderhall_base.scrubbing import scrub, without_keys
+from tenderhall_base.text import clip, timestamp
+from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.market import NewBid, OpenBid
 from tenderhall_base.wire.runs import Findings, Verdict
 from tenderhall_base.wire.tenders import (
@@ -16,8 +17,9 @@ from tenderhall_base.wire.tenders import (
     Status,
     TenderSummary,
     title_and_body,
+    way_on,
 )
-from tenderhall_federation import lifecycle, minting, records, reviews, roster, runs, settlement, terms
+from tenderhall_federation import lifecycle, minting, records, reviews, roster, runs, screening, settlement, terms
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.lifecycle import move, require
 from tenderhall_federation.market import awarding, breaker, budgets
@@ -88,6 +90,9 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
     tx.caller.speaking_as(request.agent)
     require(tender, "closed")
     tx.caller.must_be(tender.holder, f"close {tender.id}")
+    request = request.model_copy(update={"evidence": clip(scrub(request.evidence), MAX_TEXT)})
+    if not screening.lets_through(tx, "output", "evidence", request.evidence, tender.id):
+        return Receipt(status="refused", id=tender.id)
     external = await _delivered(tx, tender, request)
     if tx.caller.is_operator:
         if external:
@@ -151,6 +156,10 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
     tender = await records.summary(tx.db, tender_id)
     tx.caller.must_manage(tender, "dispatch")
     require(tender, "reopened")
+    if tender.waiting in ("clearance", "override"):
+        raise Conflict(f"{tender.id} waits for `{way_on(tender.id, tender.waiting)}`, since {tender.note}")
+    if not screening.lets_through(tx, "input", "note", request.note, tender.id):
+        return Receipt(status="refused", id=tender.id)
     await _take_from_its_holder(tx, tender)
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
@@ -164,7 +173,8 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
         attempts=max(tender.attempts, tender.failures + 1),
         budget_usd=request.budget_usd or tender.budget_usd,
         approved=tx.caller.is_operator or terms.stays_approved(tx, tender, request.budget_usd),
-        guidance=[*tender.guidance, request.note] if request.note else tender.guidance,
+        cleared=tender.cleared and (tx.caller.is_operator or not request.note),
+        guidance=[*tender.guidance, without_keys(request.note)] if request.note else tender.guidance,
         bids_close=None,
         deadline=deadline,
         due=deadline or NO_DEADLINE,

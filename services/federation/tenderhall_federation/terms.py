@@ -1,10 +1,10 @@
-"""Changing a tender's terms, and approving its spending."""
+"""Changing a tender's terms, and approving its spending or its text."""
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.tenders import Amendment, Status, TenderSummary
-from tenderhall_federation import lifecycle, minting, records
+from tenderhall_base.wire.tenders import Amendment, Status, TenderSummary, way_on
+from tenderhall_federation import lifecycle, minting, records, refusals
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.market import awarding
 from tenderhall_federation.store import Tx
@@ -57,6 +57,13 @@ async def approve(tx: Tx, tender_id: str) -> Receipt:
     tender = await records.summary(tx.db, tender_id)
     if tender.status not in lifecycle.OPEN:
         raise Conflict(f"tender already {tender.status}")
+    if tender.waiting == "override":
+        raise Conflict(f"{tender.id} needs more than an approval: `{way_on(tender.id, tender.waiting)}`")
+    if tender.waiting == "clearance":
+        if tender.status == Status.REVIEW:
+            raise Conflict(f"{tender.id} is in review; accept or reject it")
+        await refusals.lift_hold(tx, tender, "tender.cleared", "", tender.guidance)
+        return Receipt(status="approved", id=tender.id)
     tx.emit("tender.approved", tender=tender.id, budget_usd=tender.budget_usd)
     if tender.waiting == "approval":
         await awarding.assign(tx, await lifecycle.move(tx, tender, "reopened", approved=True))

@@ -1,7 +1,9 @@
 """What happens in a run, stored as it happens, with what it has cost so far."""
 
+import hashlib
+
 from tenderhall_base.wire.common import Done
-from tenderhall_base.wire.runs import Entry, Progress, Transcript, Usage
+from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
 from tenderhall_federation import records, results, runs
 from tenderhall_federation.store import Store, Tx
 
@@ -9,15 +11,28 @@ from tenderhall_federation.store import Store, Tx
 async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
     """Also taken after the run has ended: a cancelled run's cost is only known once it has stopped."""
     run = await results.owned(tx.db, run_id, progress)
-    await tx.db["transcripts"].update_each(
-        [({"run": run_id, "n": entry.n}, {"$setOnInsert": entry.model_dump()}) for entry in progress.entries],
-        upsert=True,
-    )
+    entries = {entry.n: entry for entry in progress.entries}
+    for doc in await tx.db["transcripts"].find({"run": run_id, "n": {"$in": list(entries)}}, only=["n"]):
+        del entries[doc["n"]]  # sent again, after a lost reply
+    if entries:
+        await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
+    for entry in entries.values():
+        _announce(tx, run, entry)
     await runs.revise(tx, run_id, {"$max": progress.usage.model_dump()})
     if run.state == "ended" and progress.usage.cost_usd > run.cost_usd:
         tx.emit("run.charged", id=run_id, tender=run.tender, **progress.usage.model_dump())
     tx.notify(records.run_topic(run_id))
     return Done(status="stored")
+
+
+def _announce(tx: Tx, run: Run, entry: Entry) -> None:
+    """The event log is an open read, so it gets a prompt's digest and not its text."""
+    where = {"run": run.id, "tender": run.tender, "agent": run.agent, "n": entry.n}
+    if entry.ruling:
+        tx.emit("gate.ruled", **where, approval="", at=entry.ts, **entry.ruling.model_dump())
+    elif entry.sources:
+        digest = hashlib.sha256(entry.text.encode()).hexdigest()
+        tx.emit("run.prompted", **where, charter=run.charter, sha256=digest, **entry.sources.model_dump())
 
 
 async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:

@@ -1,4 +1,4 @@
-"""The hall's timer: it expires leases, deadlines and requests, and awards waiting tenders in order of priority.
+"""The hall's timer: it expires what is overdue, and awards waiting tenders in order of priority.
 
 Each step is safe to run in several copies.
 """
@@ -15,8 +15,20 @@ from pymongo.errors import ConnectionFailure
 from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation import accounts, mailing, records, results, reviews, roster, runs, setbacks, settlement
+from tenderhall_federation import (
+    accounts,
+    approvals,
+    mailing,
+    records,
+    results,
+    reviews,
+    roster,
+    runs,
+    setbacks,
+    settlement,
+)
 from tenderhall_federation.callers import THE_HALL
+from tenderhall_federation.chartering import CharterFile
 from tenderhall_federation.market import awarding, bidding
 from tenderhall_federation.market.bidding import Obstacle
 from tenderhall_federation.market.survey import survey
@@ -30,11 +42,12 @@ _IN_ORDER = [("priority", -1), ("due", 1), ("number", 1)]
 log = logging.getLogger(__name__)
 
 
-async def keep_up(store: Store, lease_seconds: float) -> None:
+async def keep_up(store: Store, charter: CharterFile, lease_seconds: float) -> None:
     reachable_since = time.monotonic()
     with store.signals.listening(accounts.MARKET_TOPIC) as listener:
         while True:
             try:
+                await charter.keep_up()
                 # Nobody could renew while we or the database were down, so all get one lease period to do so.
                 if time.monotonic() - reachable_since > lease_seconds:
                     await take_back_runs(store)
@@ -65,6 +78,8 @@ async def _command(store: Store, work: Callable[[Tx], Awaitable[None]]) -> None:
 async def one_round(store: Store) -> None:
     for doc in await store.db["tenders"].find(_overdue()):
         await _command(store, partial(_expire, doc["_id"]))
+    if await store.db["approvals"].one(approvals.overdue()):
+        await _command(store, approvals.expire)
     for doc in await store.db["mail"].find(mailing.overdue(store.rules.request_seconds), [("ts", 1)], 100):
         await _command(store, partial(mailing.escalate, mail_id=doc["_id"]))
     for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, _IN_ORDER):
@@ -108,7 +123,7 @@ async def _award_waiting(store: Store) -> None:
     docs = await store.db["tenders"].find({"status": Status.MINTED, "auto": True}, _IN_ORDER)
     market = None
     for doc in docs:
-        market = market or await survey(store.db)
+        market = market or await survey(store.db, store.rules)
         if (
             doc["waiting"] == "turn"
             and market.offers

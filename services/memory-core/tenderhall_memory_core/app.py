@@ -43,7 +43,7 @@ def create_app(config: Config) -> FastAPI:
             if projection:
                 stack.push_async_callback(projection.close)
             federation = await stack.enter_async_context(client_for(config.federation_url, config.token))
-            upkeep = Upkeep(core, Follower(federation, intake.position, take))
+            upkeep = Upkeep(core, Follower(federation, intake.position, take), federation)
             app.state.parts = Parts(core, federation, upkeep)
             await stack.enter_async_context(in_background(upkeep.run()))
             yield

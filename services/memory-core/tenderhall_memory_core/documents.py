@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from psycopg.types.json import Jsonb
 
 from tenderhall_base.wire.memory import Recalled, Signal
-from tenderhall_base.wire.search import Document, IndexChange, IndexState, Source, Sources
+from tenderhall_base.wire.search import Document, Found, IndexChange, IndexState, Passage, Source, Sources
 from tenderhall_memory_core import shelving
 from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.kinds import EVERYONE, FILE, RECORD, REMEMBERED, readers_for
-from tenderhall_memory_core.recall.question import Query
-from tenderhall_memory_core.recall.search import recall
+from tenderhall_memory_core.kinds import DECISION, EVERYONE, FILE, RECORD, REMEMBERED, readers_for
+from tenderhall_memory_core.recall.gathering import Pool
+from tenderhall_memory_core.recall.question import Query, pose
+from tenderhall_memory_core.recall.search import embedding, recall
 from tenderhall_memory_core.shelving import Draft
 from tenderhall_memory_core.spaces import Embedded
 
@@ -19,7 +20,8 @@ _SIGNALS: set[Signal] = {"words", "meaning", "author", "time", "freshness", "uti
 
 
 def _drafts(document: Document) -> Sequence[Draft]:
-    kind, path = FILE if document.is_file else RECORD, document.path
+    path = document.path
+    kind = FILE if document.is_file else DECISION if path.startswith(("decisions/", "outcomes/")) else RECORD
     return [
         Draft(document.reader, "", kind, chunk, author=document.author, thread=path, ref=path, at=document.at)
         for chunk in document.chunks
@@ -64,6 +66,20 @@ async def files(core: Core, cursor: str | None) -> Sources:
 
 async def search(core: Core, text: str, k: int, reader: str | None) -> Recalled:
     """With no reader, only what is open to all: the board, outcomes and decisions."""
-    kinds = [RECORD] if reader is None else [RECORD, FILE, *REMEMBERED]
+    kinds = [RECORD, DECISION] + ([] if reader is None else [FILE, *REMEMBERED])
     query = Query(text, readers_for(reader or EVERYONE), kinds, core.signals & _SIGNALS, only_related=True)
     return await recall(core, query, k)
+
+
+async def alike(core: Core, text: str, k: int) -> Found:
+    """Decisions and outcomes by meaning alone, each with its likeness from 0 to 1."""
+    embedded = await embedding(core, text, {"meaning"})
+    async with core.db.read() as db:
+        pool = Pool(db, await pose(db, Query(text, [EVERYONE], [DECISION], {"meaning"})), embedded)
+        await pool.add(await pool.nearest(k))
+    best = {row["thread"]: row["likeness"] for row in sorted(pool.rows, key=lambda row: row["likeness"])}
+    return Found(
+        query=text,
+        results=[Passage(path=path, score=score, snippet="") for path, score in best.items()],
+        problem=embedded.problem,
+    )

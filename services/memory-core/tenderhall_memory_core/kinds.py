@@ -10,8 +10,8 @@ from tenderhall_memory_core.postgres import Row
 EVERYONE = BROADCAST
 REMEMBERED: list[str] = list(get_args(Kind))
 STANDING = ("identity", "procedure")  # in every prompt
-# memory-search's chunks: of files, and of the board and decisions.
-FILE, RECORD = "file", "record"
+# memory-search's chunks: of files, of the board, and of outcomes and decisions.
+FILE, RECORD, DECISION = "file", "record", "decision"
 
 
 def id_of(number: int) -> str:

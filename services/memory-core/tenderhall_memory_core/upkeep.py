@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 
+import httpx
+
 from tenderhall_base.errors import HallError
 from tenderhall_base.following import Follower
 from tenderhall_base.wire.memory import Backlog, MemoryHealth
@@ -11,15 +13,15 @@ from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph import communities, edges
 from tenderhall_memory_core.kinds import REMEMBERED
 from tenderhall_memory_core.models import hub
-from tenderhall_memory_core.sleep import extraction, sleeping
+from tenderhall_memory_core.sleep import extraction, reporting, sleeping
 
 _IDLE_SECONDS = 15
 _WAKE_PATIENCE = 3
 
 
 class Upkeep:
-    def __init__(self, core: Core, follower: Follower) -> None:
-        self._core, self._follower = core, follower
+    def __init__(self, core: Core, follower: Follower, federation: httpx.AsyncClient) -> None:
+        self._core, self._follower, self._federation = core, follower, federation
         self._opened = asyncio.Event()
         self._sleeping = asyncio.Lock()
         self._errands: set[asyncio.Task[None]] = set()
@@ -32,6 +34,9 @@ class Upkeep:
             tasks.create_task(self._follower.follow())
             tasks.create_task(keep_at("sleep", self._sleep, _IDLE_SECONDS))
             tasks.create_task(keep_at("extraction", lambda: extraction.read_next(core), _IDLE_SECONDS))
+            tasks.create_task(
+                keep_at("reporting", lambda: reporting.report_next(core.db, self._federation), _IDLE_SECONDS)
+            )
             tasks.create_task(keep_at("indexing", self._index, _IDLE_SECONDS))
             tasks.create_task(keep_at("the librarian", lambda: librarian.tidy_if_due(core), 600, on_nudge=False))
             if core.projection:

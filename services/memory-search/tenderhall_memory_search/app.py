@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import httpx
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Response
 
 from tenderhall_base.calls import client_for, identify
 from tenderhall_base.chores import Chores
 from tenderhall_base.errors import Forbidden, HallError
 from tenderhall_base.following import Follower
 from tenderhall_base.local_models import Ollama
-from tenderhall_base.service import Asked, PresentedToken, in_background, new_app
+from tenderhall_base.service import Asked, PresentedToken, app_parts, in_background, new_app
 from tenderhall_base.wire.common import BROADCAST, Name
 from tenderhall_base.wire.search import Answered, Found, Indexed, SearchHealth
 from tenderhall_memory_search import answering
@@ -40,12 +40,7 @@ class Parts:
     chores: Chores
 
 
-async def _parts(request: Request) -> Parts:
-    parts: Parts = request.app.state.parts
-    return parts
-
-
-Service = Annotated[Parts, Depends(_parts)]
+Service = Annotated[Parts, Depends(app_parts)]
 
 
 async def _reader(

@@ -1,8 +1,13 @@
-"""The recorded events as one RDF document."""
+"""The records as one RDF document, a batch at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.wire.events import Event
-from tenderhall_provenance.prov import Mapping, new_graph
+from tenderhall_base.mongo import Doc
+from tenderhall_provenance.journal import Journal, described, events_in
+from tenderhall_provenance.nodes import Facts
+from tenderhall_provenance.rdf import Names
 
 _MEDIA_TYPES = {"turtle": "text/turtle", "json-ld": "application/ld+json"}
 _ALIASES = {"ttl": "turtle", "jsonld": "json-ld"}
@@ -16,9 +21,22 @@ def syntax_for(name: str) -> tuple[str, str]:
     return syntax, _MEDIA_TYPES[syntax]
 
 
-def render(mapping: Mapping, events: list[Event], syntax: str) -> str:
-    graph = new_graph()
-    for event in events:
-        for triple in mapping.triples(event):
-            graph.add(triple)
+async def stream(journal: Journal, names: Names, syntax: str, tender: str) -> AsyncIterator[str]:
+    """Both syntaxes allow a node to be told in several places."""
+    is_json, separator = syntax == "json-ld", ""
+    yield "[" if is_json else f"@prefix hall: <{names.base}> .\n"
+    async for docs in journal.batches(tender):
+        text = await asyncio.to_thread(_rendered, names, docs, syntax)
+        if text := text.strip()[1:-1].strip() if is_json else text:
+            yield separator + text
+            separator = "," if is_json else ""
+    yield "]\n" if is_json else "\n"
+
+
+def _rendered(names: Names, docs: list[Doc], syntax: str) -> str:
+    facts, graph = Facts(), names.new_graph()
+    for event in events_in(docs):
+        described(event, facts)
+    for triple in (triple for node in facts.values() for triple in names.triples(node)):
+        graph.add(triple)
     return graph.serialize(format=syntax)

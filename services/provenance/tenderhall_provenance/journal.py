@@ -1,4 +1,4 @@
-"""Provenance's own copy of the events that it describes, each record hashed together with the one before."""
+"""Provenance's own copy of the event log, each record hashed together with the one before."""
 
 import asyncio
 import hashlib
@@ -7,84 +7,112 @@ from collections.abc import AsyncIterator
 
 from pymongo import IndexModel
 
+from tenderhall_base.errors import HallError
 from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.wire.events import Chain, Event
-from tenderhall_provenance.prov import Mapping
+from tenderhall_base.wire.events import Event
+from tenderhall_provenance import index, mapping
+from tenderhall_provenance.nodes import Facts
 
 FORMAT_VERSION = 1
-COLLECTIONS = {"records": [IndexModel("parked", sparse=True)], "cursor": []}
+COLLECTIONS = {
+    "records": [IndexModel("parked", sparse=True), IndexModel([("tenders", 1), ("_id", 1)], sparse=True)],
+    "cursor": [],
+    **index.COLLECTIONS,
+}
+UNDESCRIBABLE = (KeyError, TypeError, ValueError, AttributeError)
 
-_BATCH = 1_000
+_CURSOR = {"_id": "events"}
+_BATCH = 500
 
 log = logging.getLogger(__name__)
 
 
-def _link(previous: str, event: str) -> str:
+def link(previous: str, event: str) -> str:
     return hashlib.sha256((previous + event).encode()).hexdigest()
 
 
+def described(event: Event, facts: Facts) -> Doc:
+    """Adds its nodes to `facts`. One that cannot be described is parked, and holds up no other."""
+    try:
+        nodes, tenders = mapping.nodes_in(event), mapping.tenders_in(event)
+    except UNDESCRIBABLE as error:
+        return {"parked": repr(error)[:500]}
+    for node in nodes:
+        facts.take(node)
+    return {"tenders": tenders} if tenders else {}
+
+
 class Journal:
-    def __init__(self, db: Database, mapping: Mapping) -> None:
-        self._db = db
-        self._mapping = mapping
-        self._verifying = asyncio.Lock()
-        self._verified: Doc = {"_id": 0, "hash": ""}
-        self._chain = Chain(valid=True, total_entries=0, broken_links=[])
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._writing = asyncio.Lock()
+
+    async def head(self) -> Doc:
+        return await _cursor(self.db)
 
     async def position(self) -> int:
-        return int((await _cursor(self._db))["seq"])
+        if (cursor := await self.head()).get("is_clearing"):
+            await self._finish_clearing()
+        return int(cursor["seq"])
 
     async def append(self, events: list[Event]) -> None:
-        """The records and the cursor commit together, so an event is recorded once however often it is fetched."""
+        """The records, the graph and the cursor commit together, so an event counts once however often it comes."""
 
         async def work(db: Database) -> None:
             cursor = await _cursor(db)
             fresh = [event for event in events if event.seq > cursor["seq"]]
-            if not fresh:
+            if not fresh or cursor.get("is_clearing"):
                 return
-            records, head = [], cursor["hash"]
-            for event in filter(self._mapping.covers, fresh):
+            records, head, facts = [], cursor["hash"], Facts()
+            for expected, event in enumerate(fresh, cursor["seq"] + 1):
+                if event.seq != expected:
+                    raise HallError(f"event {expected} is missing from it")
                 text = event.model_dump_json()
-                head = _link(head, text)
-                records.append({"_id": event.seq, "event": text, "hash": head, **self._objection(event)})
-            await db["cursor"].update({"_id": "events"}, {"$set": {"seq": fresh[-1].seq, "hash": head}}, upsert=True)
-            if records:
-                await db["records"].insert(*records)
+                head = link(head, text)
+                records.append({"_id": event.seq, "event": text, "hash": head, **described(event, facts)})
+                if "parked" in records[-1]:
+                    log.error("parked event %d (%s): %s", event.seq, event.type, records[-1]["parked"])
+            await db["cursor"].update(_CURSOR, {"$set": {"seq": fresh[-1].seq, "hash": head}}, upsert=True)
+            await db["records"].insert(*records)
+            if facts:
+                await index.absorb(db, facts)
 
-        await self._db.transaction(work)
+        async with self._writing:
+            await self.db.transaction(work)
 
-    def _objection(self, event: Event) -> Doc:
-        """An event that cannot be described is kept and parked, so that it does not hold up those behind it."""
-        try:
-            self._mapping.triples(event)
-        except (KeyError, TypeError, ValueError) as error:
-            log.error("parked event %d (%s): %r", event.seq, event.type, error)
-            return {"parked": repr(error)}
-        return {}
+    async def clear(self) -> None:
+        """It is too much for one transaction, so a mark on the cursor lets the next start finish it."""
+        await self.db["cursor"].update(_CURSOR, {"$set": {"seq": 0, "hash": "", "is_clearing": True}}, upsert=True)
+        await self._finish_clearing()
+
+    async def _finish_clearing(self) -> None:
+        async with self._writing:
+            if (await self.head()).get("is_clearing"):
+                for name in COLLECTIONS.keys() - {"cursor"}:
+                    while some := await self.db[name].find({}, limit=10_000, only=["_id"]):
+                        await self.db[name].delete({"_id": {"$in": [doc["_id"] for doc in some]}})
+                await self.db["cursor"].delete(_CURSOR)
 
     async def parked(self) -> list[int]:
-        return [doc["_id"] for doc in await self._db["records"].find({"parked": {"$exists": True}}, limit=100)]
+        return [doc["_id"] for doc in await self.db["records"].find({"parked": {"$exists": True}}, limit=100)]
 
-    async def events(self) -> list[Event]:
-        return [Event.model_validate_json(doc["event"]) async for doc in self._records(0) if "parked" not in doc]
-
-    async def chain(self) -> Chain:
-        """Checks every stored record once after each start, and then the new ones."""
-        async with self._verifying:
-            async for doc in self._records(self._verified["_id"]):
-                if doc["hash"] != _link(self._verified["hash"], doc["event"]):
-                    self._chain.broken_links.append(doc["_id"])
-                    self._chain.valid = False
-                self._chain.total_entries += 1
-                self._verified = doc
-            return self._chain.model_copy(deep=True)
-
-    async def _records(self, after: int) -> AsyncIterator[Doc]:
-        while docs := await self._db["records"].find({"_id": {"$gt": after}}, [("_id", 1)], _BATCH):
-            for doc in docs:
-                yield doc
+    async def batches(self, tender: str = "") -> AsyncIterator[list[Doc]]:
+        """In order, up to the newest that there is at the start."""
+        after, last = 0, (await self.head())["seq"]
+        scope = {"tenders": tender} if tender else {}
+        while docs := await self.db["records"].find(
+            {**scope, "_id": {"$gt": after, "$lte": last}}, [("_id", 1)], _BATCH
+        ):
+            yield docs
             after = docs[-1]["_id"]
 
 
+def events_in(docs: list[Doc]) -> list[Event]:
+    try:
+        return [Event.model_validate_json(doc["event"]) for doc in docs if "parked" not in doc]
+    except UNDESCRIBABLE as error:
+        raise HallError("a record is damaged; `tenderhall audit verify` names it") from error
+
+
 async def _cursor(db: Database) -> Doc:
-    return await db["cursor"].one({"_id": "events"}) or {"seq": 0, "hash": ""}
+    return await db["cursor"].one(_CURSOR) or {"seq": 0, "hash": ""}

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from tenderhall.cli import agent, board, hall, judging, market, memory, posting, tender
+from tenderhall.cli import agent, board, constitution, hall, judging, market, memory, posting, provenance, tender
 from tenderhall.cli.output import tell
 from tenderhall_base.errors import HallError
 
@@ -31,6 +31,11 @@ app.add_typer(agent.commands, name="agent")
 app.add_typer(board.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(memory.top_level)
+app.add_typer(constitution.commands, name="constitution")
+app.add_typer(constitution.top_level)
+app.add_typer(provenance.top_level)
+app.add_typer(provenance.audit, name="audit")
+app.add_typer(provenance.commands, name="provenance")
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def _changing() -> "AbstractContextManager[AgentFolders]":
 def add(
     name: str,
     harness: Annotated[str | None, Option(help="claude, or command if --command is given.")] = None,
-    model: Annotated[str | None, Option(help="By default, sonnet.")] = None,
+    model: Annotated[str | None, Option(help="By default, the charter's, or else sonnet.")] = None,
     lane: Annotated[list[str] | None, Option(help="A lane that it works in; by default, general.")] = None,
     command: Annotated[str | None, Option(metavar="CMD", help="Gets the prompt on stdin; prints its report.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one run; by default, 1800.")] = None,
@@ -62,6 +62,18 @@ def list_agents(as_json: AsJson = False) -> None:
             for a in roster.agents
         )
         show_table(["name", "state", "harness", "model", "lanes", "reviews", ""], rows)
+
+
+@commands.command()
+def senses(name: str, as_json: AsJson = False) -> None:
+    """Show what an agent is told of itself: its last results, its affect, and what the observer sees."""
+    found = tenderhall.Client().senses(name)
+    if as_json:
+        return show_json(found)
+    show(f"Recent:  {', '.join(f'{each.tender} {each.verdict}' for each in found.recent) or 'no runs'}")
+    show(f"Affect:  {', '.join(f'{reading} {value}' for reading, value in found.affect)}")
+    show(f"Noticed: {', '.join(found.noticed) or 'nothing'}")
+    return show(f"Unread:  {found.unread_mail}")
 
 
 @commands.command()

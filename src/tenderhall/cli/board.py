@@ -16,6 +16,10 @@ def _show_message(message_id: str, sender: str, ts: str, message: str) -> None:
     show(f"{ts[:16].replace('T', ' ')} UTC  {sender}  ({message_id})\n{textwrap.indent(message.rstrip(), '  ')}\n")
 
 
+def _outcome(verb: str, status: str, name: str) -> str:
+    return f"Held for the operator as {name}" if status == "held" else f"{verb} {name}"
+
+
 @commands.command()
 def post(
     sender: Annotated[str, Argument(metavar="FROM")],
@@ -28,7 +32,7 @@ def post(
     if as_json:
         show_json(receipt)
     else:
-        show(f"Posted {receipt.id}")
+        show(_outcome("Posted", receipt.status, receipt.id))
 
 
 @commands.command()
@@ -55,7 +59,7 @@ def send(
     if as_json:
         show_json(receipt)
     else:
-        show(f"Sent {receipt.id}")
+        show(_outcome("Sent", receipt.status, receipt.id))
 
 
 @commands.command()

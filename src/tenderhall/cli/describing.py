@@ -5,7 +5,7 @@ import textwrap
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.runs import Run
-from tenderhall_base.wire.tenders import Status, Tender
+from tenderhall_base.wire.tenders import Status, Tender, way_on
 
 
 def opening(tender: Tender, run: Run) -> list[str]:
@@ -47,10 +47,8 @@ def conclusion(tender: Tender) -> str:
         lines.append(
             f'Next: tenderhall tender accept {tender.id}, or tenderhall tender reject {tender.id} --reason "..."'
         )
-    if tender.waiting == "approval":
-        lines.append(f"Next: tenderhall tender approve {tender.id}")
-    elif tender.status in (Status.BLOCKED, Status.FAILED):
-        lines.append(f'To try again: tenderhall dispatch {tender.id} --note "..."')
+    if tender.status in (Status.BLOCKED, Status.FAILED):
+        lines.append(f"{'Next' if tender.waiting else 'To try again'}: {way_on(tender.id, tender.waiting)}")
     return "\n".join(lines)
 
 

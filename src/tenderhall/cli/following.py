@@ -77,6 +77,6 @@ class Follower:
         return bool(entries)
 
     def _text_of(self, entry: Entry) -> str:
-        if self._in_full or entry.kind not in ("prompt", "tool", "result"):
+        if self._in_full or entry.kind not in ("system", "prompt", "tool", "result"):
             return entry.text.rstrip()
-        return "" if entry.kind == "prompt" else headline(entry.text, 110)
+        return "" if entry.kind in ("system", "prompt") else headline(entry.text, 110)

@@ -1,4 +1,4 @@
-"""The operator's decisions on a tender: `approve`, `accept`, `reject`, `cancel` and `merge`."""
+"""The operator's decisions on a tender: `approve`, `override`, `accept`, `reject`, `cancel` and `merge`."""
 
 from typing import Annotated
 
@@ -14,8 +14,18 @@ commands = typer.Typer()
 
 @commands.command()
 def approve(tender_id: TenderId, as_json: AsJson = False) -> None:
-    """Let a tender spend more than the approval threshold."""
+    """Let a tender spend more than the approval threshold, or start although the input gate doubts it."""
     conclude(tenderhall.Client().approve(tender_id), as_json)
+
+
+@commands.command()
+def override(
+    tender_id: TenderId,
+    reason: Annotated[str, Option(help="It is recorded, and the agent is told it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Start a tender that its agent refused, or that the input gate prohibited. The other gates still hold."""
+    conclude(tenderhall.Client().override(tender_id, reason), as_json)
 
 
 @commands.command()

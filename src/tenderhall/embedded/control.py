@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tenderhall import charter
 from tenderhall.embedded import engines, marks, ports, status
 from tenderhall.embedded.plan import make_plan
 from tenderhall.embedded.spawning import python_part, spawn, tail
@@ -29,7 +30,8 @@ def up(settings: Settings, say: Say) -> status.HallStatus:
     home.make()
     with _lock(home):
         secrets = home.secrets() or _first_secrets(home)
-        AgentFolders(home.agents).seed(settings.agent_names)
+        roster = [member.handle for member in charter.render(charter.own_copy(home)).agents.list]
+        AgentFolders(home.agents).seed(roster if settings.agent_names is None else settings.agent_names)
         if marks.SUPERVISOR in marks.pids(home) and home.address() and (running := _await_health(home)):
             say("The hall is running already. Changed settings take effect after `tenderhall down`.")
             return running

@@ -10,9 +10,8 @@ from tenderhall.embedded.postgres import Postgres
 from tenderhall.home import Address, Secrets
 from tenderhall.settings import Settings
 from tenderhall_agents.config import Config as RunnerConfig
-from tenderhall_base.local_models import OllamaConfig
 from tenderhall_federation.config import Config as FederationConfig
-from tenderhall_federation.config import Rules
+from tenderhall_federation.config import Limits
 from tenderhall_memory_core.config import Config as CoreConfig
 from tenderhall_memory_core.config import Neo4jLogin
 from tenderhall_memory_search.config import Config as SearchConfig
@@ -36,8 +35,8 @@ class Plan(BaseModel):
     runner: RunnerConfig
 
 
-def rules_from(settings: Settings) -> Rules:
-    return Rules(
+def limits_from(settings: Settings) -> Limits:
+    return Limits(
         policy=settings.award_policy,
         lane_policies=settings.lane_policies,
         daily_usd=settings.daily_budget_usd,
@@ -54,7 +53,7 @@ def rules_from(settings: Settings) -> Rules:
 def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program: Path | None) -> MemoryPlan:
     folder = settings.home.path / "data" / "postgres"
     postgres = Postgres(program, folder, address.ports["postgres"], secrets.derived("postgres")) if program else None
-    ollama = OllamaConfig(settings.ollama_api, settings.embed_model, settings.llm_model, settings.llm_timeout)
+    ollama = settings.ollama
     neo4j = Neo4jLogin(settings.neo4j_uri, settings.neo4j_user, settings.neo4j_password)
     return MemoryPlan(
         postgres=postgres,
@@ -121,7 +120,8 @@ def make_plan(
             cors_origins=settings.cors_origins,
             lease_seconds=settings.lease_seconds,
             dispatch_timeout=settings.dispatch_timeout,
-            rules=rules_from(settings),
+            limits=limits_from(settings),
+            charter_file=home.charter,
         ),
         provenance=ProvenanceConfig(
             hall=secrets.hall,
@@ -130,6 +130,7 @@ def make_plan(
             mongo_url=mongod.url("provenance") if mongod else settings.mongo_url,
             database=database_of("provenance"),
             federation_url=address.url("federation"),
+            memory_url=memory_url,
             token=secrets.provenance_token,
             open_reads=settings.open_reads,
         ),
@@ -139,6 +140,8 @@ def make_plan(
             federation_url=address.url("federation"),
             memory_url=memory_url,
             token=secrets.runner_token,
+            ollama=settings.ollama,
+            home=home.path,
             agents=home.agents,
             work=home.work,
             spool=home.path / "spool",

@@ -77,10 +77,15 @@ def of(home: Home) -> HallStatus:
 
 def _examine_federation(status: HallStatus, address: Address) -> None:
     federation, mongodb, runner = (status.parts[name] for name in ("federation", "mongodb", "runner"))
-    if not _ask(federation.url, "/health", FederationHealth).mongodb:
+    if not (health := _ask(federation.url, "/health", FederationHealth)).mongodb:
         federation.state, federation.detail = "degraded", "it cannot reach MongoDB"
         return
     federation.state = mongodb.state = "ok"
+    if health.charter_problem:
+        federation.state, federation.detail = (
+            "degraded",
+            f"the last good charter stays in force: {health.charter_problem}",
+        )
     roster = _ask(federation.url, "/agents", Roster, address.token)
     status.agents = [agent for agent in roster.agents if agent.runner]
     status.parked, status.paused = roster.parked, roster.paused

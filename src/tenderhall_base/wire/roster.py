@@ -7,6 +7,7 @@ from pydantic import Field
 from tenderhall_base.wire.board import Mail
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
 from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import Tender
 
 Role = Literal["operator", "agent", "runner", "reader"]
@@ -50,6 +51,8 @@ class Lease(Model):
     tender: Tender
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
     mail: list[Mail]
+    charter: str = Field(description="As JSON.")
+    senses: Senses
     token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")
     seconds: float
 

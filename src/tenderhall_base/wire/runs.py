@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
+from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory import MemoryId
+from tenderhall_base.wire.senses import Telemetry
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
@@ -16,7 +18,7 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
 RunKind = Literal["work", "external", "check", "review", "merge"]
 Decision = Literal["accept", "reject", "unsure"]
-EntryKind = Literal["prompt", "text", "tool", "result", "stderr", "check", "note"]
+EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note"]
 
 
 class Verdict(StrEnum):
@@ -24,6 +26,7 @@ class Verdict(StrEnum):
     ACCEPTED = "accepted"
     REVIEW = "review"
     BLOCKED = "blocked"
+    REFUSED = "refused"
     # The agent's failures. Each uses up one of the tender's attempts.
     CHECK_FAILED = "check_failed"
     NO_CHANGE = "no_change"
@@ -32,6 +35,7 @@ class Verdict(StrEnum):
     TIMEOUT = "timeout"
     OVER_LIMIT = "over_limit"
     REJECTED = "rejected"
+    PROHIBITED = "prohibited"
     # Not the agent's doing.
     PARKED = "parked"
     LOST = "lost"
@@ -84,6 +88,9 @@ class Findings(Model):
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
     decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
     memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in its prompt, in order.")] = []
+    checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
+    hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
+    telemetry: Telemetry = Telemetry()
 
 
 class Run(Findings, Usage):
@@ -99,6 +106,7 @@ class Run(Findings, Usage):
     ended: str = ""
     limit_usd: float = Field(default=0, description="What was reserved for it.")
     limit_tokens: int = 0
+    charter: str = Field(default="", description="The version of the charter that it started under.")
 
     @property
     def is_attempt(self) -> bool:
@@ -126,16 +134,33 @@ class RunResult(Holder):
     fault: Fault | None = None
 
 
+class Sources(Model):
+    """What went into a prompt, beside its tender and the charter."""
+
+    memories: Annotated[list[MemoryId], Field(max_length=200)] = []
+    mail: Annotated[list[Name], Field(max_length=200)] = []
+    runs: Annotated[list[Name], Field(max_length=200)] = []
+
+
 class Entry(Model):
     n: Count
     kind: EntryKind
     text: Text
     ts: Line
+    ruling: Ruling | None = None
+    sources: Sources | None = None
 
 
 class Progress(Holder):
     entries: Annotated[list[Entry], Field(max_length=500)]
     usage: Usage
+
+
+class NewApproval(Holder):
+    n: Count = Field(description="The entry of the transcript that holds the ruling.")
+    about: Line
+    input: Text
+    why: Line
 
 
 class Transcript(Usage):

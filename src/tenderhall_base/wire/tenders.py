@@ -26,7 +26,7 @@ TokenBudget = Annotated[Count, Field(gt=0)]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
 Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
 Earlier = Annotated[list[Line], Field(max_length=50)]
-Waiting = Literal["", "turn", "agent", "budget", "earlier", "bids", "pause", "approval"]
+Waiting = Literal["", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override"]
 
 
 class Status(StrEnum):
@@ -114,6 +114,7 @@ class TenderSummary(Model):
     children: list[str] = []
     answers: str = Field(default="", description="The request that woke its agent.")
     approved: bool = False
+    cleared: bool = Field(default=False, description="The operator has let its text through the input gate.")
     waiting: Waiting = ""
     reviewing: bool = Field(default=False, description="It is in review by an agent, not by a person.")
     reversals: int = Field(default=0, description="How often it was rejected after it had closed.")
@@ -177,6 +178,10 @@ class Remark(Request):
     reason: Text = ""
 
 
+class Reasons(Request):
+    reason: Evidence
+
+
 class Rejection(Remark):
     retry: bool = Field(default=True, description="Put it back on the market, if attempts remain.")
 
@@ -205,6 +210,14 @@ class DispatchTender(Request):
 class Dispatch(Request):
     agent: Name
     prompt: Evidence
+
+
+def way_on(tender_id: str, waiting: Waiting) -> str:
+    """The command with which the operator lets a blocked tender go on."""
+    if waiting == "override":
+        return f'tenderhall tender override {tender_id} --reason "..."'
+    is_asked = waiting in ("approval", "clearance")
+    return f"tenderhall tender approve {tender_id}" if is_asked else f'tenderhall dispatch {tender_id} --note "..."'
 
 
 def title_and_body(prompt: str) -> tuple[str, str]:

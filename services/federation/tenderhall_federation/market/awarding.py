@@ -23,7 +23,7 @@ async def assign(tx: Tx, tender: TenderSummary, by: str = "", *, is_next: bool =
     """Award it if a bidder can start now. If not, note what it waits for, or end it if waiting cannot help."""
     if not (tender.auto and tender.status == Status.MINTED):
         return
-    found = await bidding.on_work(tx.db, tx.rules, await survey(tx.db), tender)
+    found = await bidding.on_work(tx.db, tx.rules, await survey(tx.db, tx.rules), tender)
     if isinstance(found, Obstacle):
         await _meet(tx, tender, found)
     elif not is_next and await tx.db["tenders"].one({"waiting": "turn", "_id": {"$ne": tender.id}}):
@@ -100,7 +100,7 @@ async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> N
 
 
 async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
-    market = await survey(tx.db)
+    market = await survey(tx.db, tx.rules)
     offers = [market.offers[agent]] if agent in market.offers else []
     bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
     found = await bidding.entrants(tx.db, tx.rules, market, tender, offers, bids)

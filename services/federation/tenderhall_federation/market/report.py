@@ -14,7 +14,7 @@ from tenderhall_federation.market.survey import survey
 
 
 async def of(db: Database, rules: Rules) -> MarketReport:
-    market = await survey(db)
+    market = await survey(db, rules)
     agents = {name: budgets.agent_pot(market.offers.get(name, Offer(name=name))) for name in await roster.names(db)}
     pots = {"hall": budgets.hall_pot(rules), **agents}
     spent = await budgets.spent_from(db, [budgets.EVER, *(pot.key for pot in pots.values())])

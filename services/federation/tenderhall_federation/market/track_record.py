@@ -12,7 +12,7 @@ from tenderhall_federation.store import Tx
 
 WINS = (Verdict.PASSED, Verdict.ACCEPTED)
 NO_PROGRESS = (Verdict.NO_CHANGE, Verdict.TAMPERED, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.OVER_LIMIT)
-FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED)
+FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED, Verdict.PROHIBITED)
 
 
 def is_failure(run: StoredRun) -> bool:

@@ -15,6 +15,7 @@ from tenderhall_base.service import IdempotencyKey, PresentedToken
 from tenderhall_base.wire.roster import Role
 from tenderhall_federation import tokens
 from tenderhall_federation.callers import THE_OPERATOR, Caller
+from tenderhall_federation.chartering import CharterFile
 from tenderhall_federation.config import Config
 from tenderhall_federation.store import Once, Reply, Store, Tx, remembered
 
@@ -30,6 +31,7 @@ _HOW_TO_SEND = "send it as `Authorization: Bearer` or `X-Syndicate-Token`; `tend
 class Hall:
     config: Config
     store: Store
+    charter: CharterFile
     provenance: httpx.AsyncClient
     memory: httpx.AsyncClient | None
 
@@ -98,6 +100,7 @@ def _command_by(*roles: Role) -> Any:
     ) -> Command:
         if caller.role not in roles:
             raise Forbidden(f"this needs the token of the {' or an '.join(roles)}")
+        await hall.charter.refresh()  # so that an edit holds from the very next command
         if not idempotency_key:
             return Command(hall.store, caller, None)
         digest = hashlib.sha256(request.url.path.encode() + await request.body()).hexdigest()
@@ -109,3 +112,4 @@ def _command_by(*roles: Role) -> Any:
 MemberCommand = Annotated[Command, _command_by("operator", "agent")]
 OperatorCommand = Annotated[Command, _command_by("operator")]
 RunnerCommand = Annotated[Command, _command_by("runner")]
+ServiceCommand = Annotated[Command, _command_by("reader")]

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from tenderhall_base.wire.common import Done, Name
-from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, NewDecision
+from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, Ingestion, Learned, NewDecision
 from tenderhall_base.wire.roster import Identity, NewToken, Roster, SignIn, Token
 from tenderhall_federation import availability, decisions, events, health, tokens
 from tenderhall_federation.routes.access import (
@@ -12,6 +12,7 @@ from tenderhall_federation.routes.access import (
     Limit,
     MemberCommand,
     OperatorCommand,
+    ServiceCommand,
     TheHall,
     Wait,
 )
@@ -23,6 +24,9 @@ router = APIRouter(tags=["hall"])
 async def read_health(hall: TheHall, response: Response) -> FederationHealth:
     """Always open, so that a supervisor needs no token. Answers 503 while MongoDB does not."""
     state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
+    if state.mongodb:
+        await hall.charter.refresh()
+    state.charter_problem = hall.charter.problem
     if not hall.config.open_reads:
         state.agents = state.runners = state.tenders = state.posts = None
     response.status_code = 200 if state.ok else 503
@@ -36,7 +40,7 @@ async def whoami(caller: Known) -> Identity:
 
 @router.get("/agents", dependencies=OPEN_READ)
 async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
-    return await availability.listing(hall.db, limit, cursor)
+    return await availability.listing(hall.db, hall.store.rules, limit, cursor)
 
 
 @router.post("/agents/{name}/tokens")
@@ -64,3 +68,14 @@ async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecisi
     if peer := await health.of_provenance(hall.provenance, catch_up=True):
         recorded.provenance = peer.provenance
     return recorded
+
+
+@router.post("/semantica/ingest", include_in_schema=False)
+async def ingest(command: MemberCommand, body: Ingestion) -> Done:
+    """Provenance's `/ingest_entities` comes here, so that it survives a rebuild."""
+    return await command(Done, lambda tx: decisions.ingest(tx, body))
+
+
+@router.post("/memory/learned", include_in_schema=False)
+async def note_learned(command: ServiceCommand, body: Learned) -> Done:
+    return await command(Done, lambda tx: decisions.note_learned(tx, body))

@@ -18,10 +18,25 @@ from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost
 from tenderhall_base.wire.common import BROADCAST, Receipt, describe
+from tenderhall_base.wire.events import DecisionRecorded, NewDecision
+from tenderhall_base.wire.gates import Ruling
 from tenderhall_base.wire.market import NewBid
 from tenderhall_base.wire.memory import Recalled, Remember, Stored
-from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender
-from tenderhall_federation import board, inbox, mailing, minting, records, tenders
+from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender, Reasons
+from tenderhall_constitution import gates, rendering
+from tenderhall_federation import (
+    board,
+    decisions,
+    inbox,
+    messaging,
+    minting,
+    records,
+    refusals,
+    screening,
+    tenders,
+    transcripts,
+)
+from tenderhall_federation.perception import sensorium
 from tenderhall_federation.routes.access import Command
 from tenderhall_federation.store import Tx
 
@@ -67,7 +82,7 @@ def _command(call: Call) -> Command:
     return command
 
 
-async def _do(call: Call, work: Callable[[Tx], Awaitable[Receipt]]) -> Receipt:
+async def _do(call: Call, work: Callable[[Tx], Awaitable[T]]) -> T:
     command = _command(call)
     return await command.store.command(command.caller, work)
 
@@ -82,7 +97,7 @@ async def read_board(call: Call, limit: Few = 20, cursor: str | None = None) -> 
 async def post(call: Call, message: str, reply_to: str = "") -> Receipt:
     """Post on the board, which everyone reads."""
     new = NewPost(sender="", message=message, reply_to=reply_to, mission_id=_command(call).caller.tender)
-    return await _do(call, lambda tx: board.post(tx, new))
+    return await _do(call, lambda tx: messaging.post(tx, new))
 
 
 @_tool
@@ -102,7 +117,7 @@ async def mark_read(call: Call, mail_id: str) -> Receipt:
 async def send_mail(call: Call, to: str, message: str, request: bool = False, reply_to: str = "") -> Receipt:
     """Send mail to an agent, `operator`, `ALL` or `LANE:name`. A request wants an answer, and may wake an agent."""
     new = NewMail(sender="", to=to, message=message, request=request, reply_to=reply_to)
-    return await _do(call, lambda tx: mailing.send(tx, new))
+    return await _do(call, lambda tx: messaging.send(tx, new))
 
 
 @_tool
@@ -176,6 +191,58 @@ async def submit(call: Call, tender_id: str, evidence: str, branch: str = "", co
     return await _do(call, lambda tx: tenders.close(tx, clean(tender_id), close))
 
 
+@_tool
+async def refuse(call: Call, tender_id: str, reason: str) -> Receipt:
+    """Refuse a tender that you claimed or won, since it goes against the constitution. In a run, end as `refused`."""
+    reasons = Reasons(reason=reason)
+    return await _do(call, lambda tx: refusals.refuse(tx, clean(tender_id), reasons))
+
+
+@_tool
+async def record_decision(
+    call: Call,
+    scenario: str,
+    reasoning: str,
+    outcome: str,
+    causes: Annotated[list[str] | None, Field(description="Ids of tenders, memories or decisions.")] = None,
+) -> DecisionRecorded:
+    """Put a decision on the public record, where others can trace it."""
+    new = NewDecision(scenario=scenario, reasoning=reasoning, outcome=outcome, causes=causes or [])
+    return await _do(call, lambda tx: decisions.record(tx, new))
+
+
+@_tool
+async def read_constitution(call: Call) -> dict[str, str]:
+    """This hall's principles, offices and limits. Only the operator can change them."""
+    return {"text": rendering.document(_command(call).store.rules.charter)}
+
+
+@_tool
+async def my_runs(call: Call, limit: Few = 10) -> dict[str, Any]:
+    """Your senses now, and your last runs with their verdicts and telemetry."""
+    store, caller = _command(call).store, _command(call).caller
+    tender = await records.summary(store.db, caller.tender) if caller.tender else None
+    senses = await sensorium.senses(store.db, store.rules, caller.name, tender)
+    shown = {"id", "tender", "kind", "attempt", "verdict", "ended", "cost_usd", "telemetry"}
+    runs = [
+        run.model_dump(include=shown) | {"reason": clip(run.reason, 500)}
+        for run in await records.last_runs(store.db, caller.name, limit)
+    ]
+    return {"senses": senses.model_dump(), "runs": runs}
+
+
+@_tool
+async def inspect_run(call: Call, run_id: str, after: Annotated[int, Field(ge=0, le=2**53)] = 0) -> dict[str, Any]:
+    """One of your own runs: its evidence, and its transcript from the entry after `after`, with the gates' rulings."""
+    command = _command(call)
+    run = await records.run(command.store.db, clean(run_id))
+    command.caller.must_be(run.agent, "inspect this run")
+    entries = (await transcripts.read(command.store, run.id, after, 40, 0)).entries
+    evidence = {name: clip(getattr(run, name), _EXCERPT) for name in ("reason", "report", "check_output")}
+    told = [{"n": entry.n, "kind": entry.kind, "text": clip(entry.text, 1_000)} for entry in entries]
+    return run.model_dump(include={"tender", "verdict", "memories", "charter"}) | evidence | {"transcript": told}
+
+
 async def _ask_memory(call: Call, route: str, reply: type[Reply], body: Remember | None = None, **query: Any) -> Reply:
     """With the caller's own token, so that memory-core decides what it may see."""
     request, caller = _request(call), _command(call).caller
@@ -185,10 +252,21 @@ async def _ask_memory(call: Call, route: str, reply: type[Reply], body: Remember
     return await calls.call(memory, path, reply, body, request.state.token, **query)
 
 
+async def _record(ruling: Ruling, tx: Tx) -> None:
+    screening.record(tx, ruling)
+
+
 @_tool
 async def recall(call: Call, query: str, limit: Few = 8) -> dict[str, Any]:
     """Search your memories and the shared ones. Name the id of any that you rely on in your report."""
     found = await _ask_memory(call, "recall", Recalled, q=clean(query), k=limit)
+    charter = _command(call).store.rules.charter
+    for memory in list(found.memories):
+        ruling = gates.rule(charter, "input", f"memory {memory.id}", gates.in_text(charter, memory.text))
+        if not ruling.passes:
+            found.memories.remove(memory)
+            found.problem = f"{found.problem} The input gate withheld {memory.id}.".strip()
+            await _do(call, functools.partial(_record, ruling))
     shown = {"id", "text", "kind", "at", "tender", "verified", "score"}
     return found.model_dump(mode="json", include={"memories": {"__all__": shown}, "problem": True})
 

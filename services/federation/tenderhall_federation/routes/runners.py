@@ -3,10 +3,12 @@
 from fastapi import APIRouter, Request
 
 from tenderhall_base.wire.common import Done, Name, Receipt
+from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.roster import CheckIn, LeaseReply, Present, Session
-from tenderhall_base.wire.runs import Holder, Progress, RunResult, Sha256
-from tenderhall_federation import files, leases, records, results, tokens, transcripts
+from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
+from tenderhall_federation import approvals, files, leases, records, results, tokens, transcripts
 from tenderhall_federation.routes.access import RunnerCommand, TheHall, Wait
+from tenderhall_federation.store import Tx
 
 router = APIRouter(prefix="/runner", include_in_schema=False)
 
@@ -50,6 +52,19 @@ async def renew(hall: TheHall, command: RunnerCommand, run_id: str, body: Holder
 @router.post("/runs/{run_id}/progress")
 async def progress(command: RunnerCommand, run_id: str, body: Progress) -> Done:
     return await command(Done, lambda tx: transcripts.append(tx, run_id, body))
+
+
+@router.post("/runs/{run_id}/approvals")
+async def ask(hall: TheHall, command: RunnerCommand, run_id: str, body: NewApproval, wait: Wait = 0) -> Approval:
+    """Asks once, however often it is called, and stays on the line for the answer."""
+
+    async def ask_once(tx: Tx) -> Approval:
+        return await approvals.ask_for_call(tx, await results.held(tx.db, run_id, body), body)
+
+    name = (await command(Approval, ask_once)).id
+    return await hall.store.signals.until(
+        approvals.topic(name), lambda: approvals.read(hall.db, name), lambda seen: seen.state != "pending", wait
+    )
 
 
 @router.post("/runs/{run_id}/result")

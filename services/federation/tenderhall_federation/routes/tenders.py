@@ -12,12 +12,13 @@ from tenderhall_base.wire.tenders import (
     DispatchTender,
     Merge,
     NewTender,
+    Reasons,
     Rejection,
     Remark,
     Tender,
     Tenders,
 )
-from tenderhall_federation import dispatching, merges, minting, records, reviews, tenders, terms
+from tenderhall_federation import dispatching, merges, minting, records, refusals, reviews, tenders, terms
 from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall
 
 router = APIRouter(tags=["tenders"])
@@ -79,6 +80,17 @@ async def amend(command: MemberCommand, tender_id: str, body: Amendment) -> Rece
 @router.post("/tenders/{tender_id}/approve")
 async def approve(command: OperatorCommand, tender_id: str) -> Receipt:
     return await command(Receipt, lambda tx: terms.approve(tx, tender_id))
+
+
+@router.post("/tenders/{tender_id}/refuse")
+async def refuse(command: MemberCommand, tender_id: str, body: Reasons) -> Receipt:
+    return await command(Receipt, lambda tx: refusals.refuse(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/override")
+async def override(command: OperatorCommand, tender_id: str, body: Reasons) -> Receipt:
+    """Overrides an agent's refusal, or the input gate."""
+    return await command(Receipt, lambda tx: refusals.override(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/merge")

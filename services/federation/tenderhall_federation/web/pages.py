@@ -30,7 +30,7 @@ async def home(hall: TheHall, visitor: Visitor, cursor: Cursor = None) -> Respon
         return _page("refused.html", 401, message="This board is private. `tenderhall open` prints a sign-in link.")
     signed_in = visitor is not None and visitor.is_operator
     mail = (await inbox.of(hall.db, OPERATOR, _SHOWN, None)).inbox if signed_in else []
-    roster = await availability.listing(hall.db, 1_000, None)
+    roster = await availability.listing(hall.db, hall.store.rules, 1_000, None)
     return _page(
         "board.html",
         signed_in=signed_in,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import httpx
-from fastapi import Depends, Request
+from fastapi import Depends
 
 from tenderhall_base.calls import identify
 from tenderhall_base.errors import Forbidden, Invalid
-from tenderhall_base.service import PresentedToken
+from tenderhall_base.service import PresentedToken, app_parts
 from tenderhall_base.wire.common import OPERATOR, Name
 from tenderhall_base.wire.roster import Identity
 from tenderhall_memory_core.core import Core
@@ -24,12 +24,7 @@ class Parts:
     upkeep: Upkeep
 
 
-async def _parts(request: Request) -> Parts:
-    parts: Parts = request.app.state.parts
-    return parts
-
-
-Service = Annotated[Parts, Depends(_parts)]
+Service = Annotated[Parts, Depends(app_parts)]
 
 
 def _is(token: str, expected: str) -> bool:
@@ -76,7 +71,13 @@ async def _memory_search(service: Service, token: PresentedToken) -> None:
         raise Forbidden("only memory-search may call this")
 
 
+async def _provenance(service: Service, token: PresentedToken) -> None:
+    if not _is(token, service.core.config.token):
+        raise Forbidden("only provenance may call this")
+
+
 Reader = Annotated[str, Depends(_reader)]
 Writer = Annotated[str, Depends(_writer)]
 BY_OPERATOR = [Depends(_operator)]
 BY_MEMORY_SEARCH = [Depends(_memory_search)]
+BY_PROVENANCE = [Depends(_provenance)]

@@ -15,9 +15,9 @@ from tenderhall_base.wire.runs import Run, Verdict
 from tenderhall_memory_core.kinds import number_of
 from tenderhall_memory_core.postgres import Postgres, Row, Session
 
-_FAILURES = ("check_failed", "no_change", "tampered", "crashed", "timeout", "over_limit", "rejected")
+_FAILURES = ("check_failed", "no_change", "tampered", "crashed", "timeout", "over_limit", "rejected", "prohibited")
 # Any other verdict says nothing of the work: it awaits review, or the fault was not the agent's.
-_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "accepted": "passed", "blocked": "blocked"}
+_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "accepted": "passed", "blocked": "blocked", "refused": "blocked"}
 _OUTCOMES |= dict.fromkeys(_FAILURES, "failed")
 _REPORT_CHARS = 20_000
 

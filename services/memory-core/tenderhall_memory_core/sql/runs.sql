@@ -31,14 +31,25 @@ SELECT * FROM runs WHERE outcome <> slept_on ORDER BY event LIMIT 1;
 SELECT * FROM runs WHERE unread ORDER BY event LIMIT 1;
 
 -- slept --
-UPDATE runs SET slept_on = outcome, unread = %(unread)s
+UPDATE runs SET slept_on = outcome, unread = %(unread)s, unreported = unreported + (tender <> '')::integer
 WHERE id = %(id)s AND outcome = %(outcome)s AND slept_on = %(slept_on)s AND outcome <> slept_on RETURNING id;
 
 -- give_up --
 UPDATE runs SET slept_on = outcome, unread = false WHERE id = %(id)s AND outcome = %(outcome)s;
 
 -- read --
-UPDATE runs SET unread = false, tokens = tokens + %(tokens)s WHERE id = %(id)s AND unread RETURNING outcome = 'passed';
+UPDATE runs SET unread = false, tokens = tokens + %(tokens)s, unreported = unreported + (tender <> '')::integer
+WHERE id = %(id)s AND unread RETURNING outcome = 'passed';
+
+-- next_unreported --
+SELECT id, tender, agent, unreported FROM runs WHERE unreported > 0 ORDER BY event LIMIT 1;
+
+-- taught --
+SELECT id, kind, m.run = sources.run AS is_new FROM sources JOIN memories m ON id = memory
+WHERE sources.run = %(run)s ORDER BY id LIMIT 1000;
+
+-- reported --
+UPDATE runs SET unreported = 0 WHERE id = %(id)s AND unreported = %(unreported)s;
 
 -- learned_in --
 SELECT m.* FROM sources JOIN memories m ON id = memory WHERE sources.run = %(run)s AND state = 'active' ORDER BY id;

@@ -1,0 +1,64 @@
+"""Ruling on a run's material under the charter in force, and keeping the record of it."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Sequence
+
+from tenderhall_agents.link import Link
+from tenderhall_agents.recording import Recorder
+from tenderhall_agents.shell import Stopped
+from tenderhall_base.errors import HallError
+from tenderhall_base.local_models import Ollama, OllamaConfig
+from tenderhall_base.wire.gates import Finding, Gate, Ruling
+from tenderhall_base.wire.roster import Lease
+from tenderhall_base.wire.senses import Telemetry
+from tenderhall_constitution import gates, loading
+from tenderhall_constitution.acts import Place
+from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.scoring import SecondLook
+
+
+class Gatekeeper:
+    def __init__(
+        self, lease: Lease, link: Link, ollama: OllamaConfig, place: Place, recorder: Recorder, stop: threading.Event
+    ) -> None:
+        self.lease, self.link, self.place, self.recorder, self.stop = lease, link, place, recorder, stop
+        self._ollama = ollama
+        self._charter = lease.charter
+        self.telemetry = Telemetry()
+        self.waived: list[str] = []  # rules against which the operator approved a call
+
+    @property
+    def charter(self) -> Charter:
+        return loading.parse(self._charter)
+
+    def refresh(self) -> Charter:
+        """An edit holds for runs that have started too. While federation is away, the last known charter does."""
+        with contextlib.suppress(HallError):
+            self._charter = self.link.charter()
+        return self.charter
+
+    def rule(self, gate: Gate, about: str, findings: Sequence[Finding], for_the_model: str = "") -> Ruling:
+        """The model is asked only if the charter wants that, and the fixed rules have not prohibited it."""
+        ruling = gates.rule(self.charter, gate, about, findings)
+        look = SecondLook(Ollama(self._ollama), self.charter.gates, gate)
+        if look.is_wanted and for_the_model.strip() and ruling.verdict != "Prohibited":
+            asyncio.run(self._until_stopped(look, self.recorder.without_secrets(for_the_model)))
+            ruling = gates.rule(self.charter, gate, about, [*findings, *look.findings])
+            ruling.tokens = look.tokens
+        return ruling
+
+    def record(self, ruling: Ruling) -> int:
+        seen = self.telemetry
+        seen.constrained += ruling.verdict == "Constrained"
+        seen.prohibited += ruling.verdict == "Prohibited"
+        seen.risk = max(seen.risk, ruling.score)
+        return self.recorder.add_ruling(ruling)
+
+    async def _until_stopped(self, look: SecondLook, text: str) -> None:
+        taking = asyncio.create_task(look.take(text))
+        while not (await asyncio.wait([taking], timeout=0.1))[0]:
+            if self.stop.is_set():
+                raise Stopped
+        taking.result()

@@ -1,0 +1,128 @@
+"""The tool gate: each call is ruled on before it runs, and one that must be asked about waits for the operator."""
+
+import hashlib
+import json
+import logging
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tenderhall_agents.gating.gatekeeper import Gatekeeper
+from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.scrubbing import scrub
+from tenderhall_base.text import clip
+from tenderhall_base.wire.common import MAX_TEXT
+from tenderhall_base.wire.gates import Finding, Ruling
+from tenderhall_base.wire.runs import NewApproval
+from tenderhall_constitution import gates
+from tenderhall_constitution.scoring import undecided
+
+_ONLY_READ = ("Read", "Glob", "Grep")
+_LONG_POLL, _RETRY_SECONDS = 10.0, 0.5
+# Federation ends a wait on time. This is for when it is away.
+_GRACE_SECONDS = 10.0
+_NO_WAY_ROUND = "Do not look for a way round this. Do what you can without it, or end as blocked."
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """With `pass`, the agent's allowed tools decide. `allow` is the operator's word for this one call."""
+
+    decision: Literal["pass", "allow", "deny"]
+    reason: str = ""
+
+
+class ToolGate:
+    def __init__(self, keeper: Gatekeeper) -> None:
+        self._keeper = keeper
+        self._lock = threading.Lock()
+        self._waiting, self._waited, self._since = 0, 0.0, 0.0
+        self._denied: dict[str, str] = {}
+        self.answers: dict[str, Answer] = {}  # by the harness's id of the call
+        self.unanswered = ""
+
+    def clock(self) -> float:
+        """It stands still while a call waits for the operator."""
+        with self._lock:
+            return (self._since if self._waiting else time.monotonic()) - self._waited
+
+    def rule_on(self, call_id: str, tool: str, call: dict[str, Any], cwd: Path) -> Answer:
+        keeper, whole = self._keeper, json.dumps(call, ensure_ascii=False, sort_keys=True)
+        shown = keeper.recorder.without_secrets(call["command"] if isinstance(call.get("command"), str) else whole)
+        findings = self._findings(tool, call, cwd) + [gates.leak(keeper.charter)] * keeper.recorder.holds_a_secret(
+            whole
+        )
+        ruling = keeper.rule("tool", tool, findings, "" if tool in _ONLY_READ else f"{tool} {shown}")
+        ruling.digest = hashlib.sha256(whole.encode(errors="replace")).hexdigest()
+        is_private = keeper.lease.tender.answers or tool.startswith("mcp__")  # a ruling is public
+        if not (ruling.passes or is_private):
+            ruling.excerpt = clip(scrub(str(call.get("file_path") or shown)), 500)
+        number = keeper.record(ruling)
+        if ruling.passes:
+            answer = Answer("pass")
+        elif ruling.verdict == "Prohibited":
+            answer = Answer("deny", f"The constitution prohibits this: {ruling.reason}. {_NO_WAY_ROUND}")
+        else:
+            answer = self._ask(number, ruling, shown)
+        self.answers[call_id] = answer
+        return answer
+
+    def _findings(self, tool: str, call: dict[str, Any], cwd: Path) -> list[Finding]:
+        keeper = self._keeper
+        try:
+            return gates.in_tool_call(keeper.refresh(), keeper.lease.run.agent, tool, call, keeper.place, cwd)
+        except Exception as error:  # whatever it is, the call must not slip through
+            log.exception("the tool gate broke in run %s", keeper.lease.run.id)
+            return [undecided(f"its rules broke with {type(error).__name__}")]
+
+    def _ask(self, number: int, ruling: Ruling, shown: str) -> Answer:
+        """The operator is not asked the same twice, nor again once a question has gone unanswered."""
+        if len(shown) > MAX_TEXT:
+            return Answer("deny", "This needs the operator's approval, and is too long to be shown whole.")
+        if not (refusal := self._denied.get(shown) or self.unanswered):
+            run = self._keeper.lease.run
+            told = {"n": number, "about": ruling.about, "input": shown, "why": ruling.reason[:2_000]}
+            self._count_waiter(1)
+            try:
+                refusal = self._await_answer(NewApproval(runner=run.runner, attempt=run.attempt, **told))
+            finally:
+                self._count_waiter(-1)
+        if refusal:
+            self._denied[shown] = refusal
+            return Answer("deny", f"This needs the operator's approval. {refusal} {_NO_WAY_ROUND}")
+        self._keeper.waived += [finding.rule for finding in ruling.findings]
+        return Answer("allow", "The operator has approved this call.")
+
+    def _count_waiter(self, change: int) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._waited += now - self._since if self._waiting else 0
+            self._waiting, self._since = self._waiting + change, now
+
+    def _await_answer(self, request: NewApproval) -> str:
+        """Why not, or nothing if it is approved."""
+        keeper, name = self._keeper, ""
+        deadline = time.monotonic() + keeper.charter.gates.approval_seconds + _GRACE_SECONDS
+        while time.monotonic() < deadline and not keeper.stop.is_set():
+            try:
+                asked = keeper.link.ask(keeper.lease.run.id, request, _LONG_POLL if name else 0)
+            except Unavailable:
+                keeper.stop.wait(_RETRY_SECONDS)
+                continue
+            except HallError as error:
+                return f"The operator could not be asked: {error}."
+            if asked.state in ("approved", "denied"):
+                keeper.recorder.add("note", f"{asked.id} is {asked.state}. {asked.reason}".strip())
+                return f"The operator has denied it. {asked.reason}".strip() if asked.state == "denied" else ""
+            if asked.state != "pending":
+                break
+            if not name:
+                name = asked.id
+                keeper.recorder.add("note", f"Waiting for `tenderhall approve {name}` or `tenderhall deny {name}`.")
+        self.unanswered = f"Nobody answered {name or 'the question'} in time."
+        keeper.recorder.add("note", self.unanswered)
+        return self.unanswered

@@ -1,0 +1,262 @@
+"""What a council-config.json may say. It reads every key of syndicate-os's file."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+
+from tenderhall_base.text import clean
+from tenderhall_base.wire.common import Count, Dollars, Line, Name
+from tenderhall_base.wire.gates import Authority, Concern, Gate
+from tenderhall_constitution.built_in import BUILT_IN
+from tenderhall_constitution.calculus import Commitment, Level, Operator, spelled
+from tenderhall_constitution.patterns import Pattern
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _member_of(kind: type[IntEnum]) -> Callable[[object], IntEnum]:
+    def find(name: object) -> IntEnum:
+        for member in kind:
+            if _bare(member.name) == _bare(str(name)):
+                return member
+        raise ValueError(f"{name!r} is none of {', '.join(map(spelled, kind))}")
+
+    return find
+
+
+def _words(value: object) -> object:
+    words = re.split(r"[,;]", value) if isinstance(value, str) else value
+    if isinstance(words, list) and all(isinstance(word, str) for word in words):
+        return [word.strip().lower() for word in words if word.strip()]
+    return words
+
+
+def _sentence(value: object) -> object:
+    return ": ".join(map(str, value.values())) if isinstance(value, dict) else value
+
+
+def _may_exec(value: object) -> object:
+    word = (value.get("security") or value.get("mode") or "full") if isinstance(value, dict) else value
+    known = {"deny": False, "none": False, "never": False, "full": True, "allow": True, "allowlist": True, "ask": True}
+    return known.get(word.strip().lower(), word) if isinstance(word, str) else word
+
+
+_Words = BeforeValidator(_words)
+_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+_Spelled = PlainSerializer(spelled)
+Folded = Annotated[Name, AfterValidator(str.casefold)]
+Sentences = Annotated[list[Annotated[Line, BeforeValidator(_sentence)]], _OneOrMore, Field(max_length=100)]
+
+
+class Section(BaseModel):
+    """Keys are read in any case and with any separators. Null, and keys that start with `_` or `$`, say nothing."""
+
+    model_config = ConfigDict(str_strip_whitespace=True, allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
+    is_open: ClassVar[bool] = False  # whether it passes over keys that are unlike any of ours
+    shorthand: ClassVar[str] = ""  # the key that a bare value stands for
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, data: Any) -> Any:
+        if cls.shorthand and isinstance(data, str | list):
+            return {cls.shorthand: data}
+        if not isinstance(data, dict):
+            raise ValueError(f"expected an object with any of {', '.join(cls.model_fields)}")
+        known, read = {_bare(name): name for name in cls.model_fields}, {}
+        for key, value in data.items():
+            if key.startswith(("_", "$")) or value is None:
+                continue
+            if name := known.get(_bare(key)):
+                if name in read:
+                    raise ValueError(f"{name} is given twice")
+                read[name] = clean(value) if isinstance(value, str) else value
+            elif near := difflib.get_close_matches(_bare(key), known, 1, 0.8):
+                raise ValueError(f"there is no key {key!r}; did you mean {known[near[0]]}?")
+            elif not cls.is_open:
+                raise ValueError(f"there is no key {key!r}; there are {', '.join(cls.model_fields)}")
+        return read
+
+
+class Trio(Section):
+    is_open = True
+    enabled: bool = False
+    roles: Annotated[list[Name], _Words] = []
+    lanes: Annotated[list[Name], _Words] = []
+
+
+class Provider(Section):
+    is_open = True
+    api: Line = ""
+    base_url: Line = ""
+
+
+class Models(Section):
+    is_open = True
+    providers: dict[str, Provider] = {}
+
+
+class Lane(Section):
+    is_open, shorthand = True, "id"
+    id: Annotated[Folded, Field(min_length=1)]
+    domain: Line = ""
+    lead: Folded = ""
+    reviewer: Folded = ""
+
+
+class ModelChoice(Section):
+    is_open, shorthand = True, "primary"
+    primary: Name = ""
+    fallbacks: Annotated[list[Name], _OneOrMore] = []
+
+    @property
+    def for_claude(self) -> list[str]:
+        """In order, without those of other providers."""
+        names = [name.removeprefix("anthropic/") for name in (self.primary, *self.fallbacks)]
+        return [name for name in names if name and "/" not in name]
+
+
+class Member(Section):
+    is_open, shorthand = True, "name"
+    name: Name = ""
+    id: Folded = ""
+    model: ModelChoice = ModelChoice()
+    exec: Annotated[bool, BeforeValidator(_may_exec)] = True
+
+    @model_validator(mode="after")
+    def _is_named(self) -> Self:
+        if not self.handle:
+            raise ValueError("an agent needs a name or an id")
+        return self
+
+    @property
+    def handle(self) -> str:
+        return self.id or self.name.casefold()
+
+
+_Members = Annotated[list[Member], Field(max_length=500)]
+
+
+class Roster(Section):
+    is_open, shorthand = True, "list"
+    list: _Members = []
+
+
+class Budgets(Section):
+    daily_usd: Dollars | None = None
+    daily_tokens: Count | None = None
+    approval_usd: Dollars | None = None
+    run_usd: Annotated[Dollars, Field(gt=0)] | None = None
+
+
+def _built_in_or_pattern(rule: str) -> str:
+    if name := next((name for name in BUILT_IN if _bare(name) == _bare(rule)), None):
+        return name
+    Pattern.parse(rule)
+    return rule
+
+
+class Rule(Section):
+    shorthand = "rule"
+    rule: Annotated[str, Field(max_length=500), AfterValidator(_built_in_or_pattern)]
+    why: Annotated[str, Field(max_length=500)] = ""
+
+    @cached_property
+    def pattern(self) -> Pattern | None:
+        return None if self.rule in BUILT_IN else Pattern.parse(self.rule)
+
+
+_Rules = Annotated[list[Rule], _OneOrMore, Field(max_length=500)]
+
+
+class StandingAuthority(Section):
+    may: _Rules = []
+    must_ask: _Rules = []
+    never: _Rules = []
+
+    @model_validator(mode="after")
+    def _each_is_in_one_class(self) -> Self:
+        seen: dict[str, Authority] = {}
+        for kind, rule in self.listed:
+            if seen.setdefault(rule.rule, kind) != kind:
+                raise ValueError(f"{rule.rule} is in both {seen[rule.rule]} and {kind}; keep one")
+        return self
+
+    @cached_property
+    def listed(self) -> list[tuple[Authority, Rule]]:
+        return [(kind, rule) for kind in get_args(Authority) for rule in getattr(self, kind)]
+
+    @cached_property
+    def built_in(self) -> dict[str, Authority]:
+        """One that is not listed keeps its usual class, so a rule of a later release holds in every hall."""
+        usual = {name: rule.authority for name, rule in BUILT_IN.items()}
+        return usual | {rule.rule: kind for kind, rule in self.listed if rule.rule in BUILT_IN}
+
+
+class Pledge(Section):
+    name: Annotated[Name, Field(min_length=1)]
+    text: Line = ""
+    level: Annotated[Level, BeforeValidator(_member_of(Level)), _Spelled]
+    operator: Annotated[Operator, BeforeValidator(_member_of(Operator)), _Spelled]
+    concerns: Annotated[list[Concern], _Words, Field(min_length=1)]
+
+
+class Gates(Section):
+    approval_seconds: Annotated[float, Field(ge=1, le=86_400)] = 900
+    scorer: Annotated[list[Gate], _Words] = []
+    canaries: bool = False
+    modify: Annotated[float, Field(gt=0, le=1)] = 0.35
+    reject: Annotated[float, Field(gt=0, le=1)] = 0.55
+
+    @model_validator(mode="after")
+    def _thresholds_rise(self) -> Self:
+        if self.modify > self.reject:
+            raise ValueError("modify must not be above reject")
+        return self
+
+
+class Charter(Section):
+    is_open = True
+    name: Name = "Tenderhall"
+    version: Name = "1"
+    principles: Sentences = []
+    hierarchy: Sentences = []
+    trio: Trio = Trio()
+    models: Models = Models()
+    lanes: Annotated[list[Lane], Field(max_length=500)] = []
+    agents: Roster = Roster()
+    budgets: Budgets = Budgets()
+    authority: StandingAuthority = StandingAuthority()
+    character: Annotated[list[Pledge], Field(max_length=50)]
+    gates: Gates = Gates()
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        groups = {"lane": [each.id for each in self.lanes], "agent": [each.handle for each in self.agents.list]}
+        for kind, names in (groups | {"commitment": [each.name for each in self.character]}).items():
+            if twice := next((name for name in names if names.count(name) > 1), None):
+                raise ValueError(f"the {kind} {twice} is listed twice")
+        return self
+
+    @cached_property
+    def text(self) -> str:
+        return self.model_dump_json()
+
+    @cached_property
+    def digest(self) -> str:
+        """Its version in the records. How the file is laid out does not change it."""
+        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
+
+    @cached_property
+    def commitments(self) -> list[Commitment]:
+        return [Commitment(each.name, each.level, each.operator, frozenset(each.concerns)) for each in self.character]
+
+    def member(self, name: str) -> Member | None:
+        return next((each for each in self.agents.list if name.casefold() in (each.handle, each.name.casefold())), None)

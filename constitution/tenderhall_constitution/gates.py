@@ -1,0 +1,113 @@
+"""The three gates' fixed rules, and the ruling that their findings come to. Nothing here calls a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tenderhall_base.scrubbing import holds_a_key
+from tenderhall_base.wire.gates import MAX_FINDINGS, Authority, Concern, Finding, Gate, Ruling
+from tenderhall_constitution import calculus, reading
+from tenderhall_constitution.acts import Act, Place, Touch, acts_of
+from tenderhall_constitution.built_in import BUILT_IN
+from tenderhall_constitution.charter import Charter, Rule
+from tenderhall_constitution.scoring import undecided
+
+_RATINGS: dict[Authority, int] = {"may": 1, "must_ask": 2, "never": 3}
+_CLASSES: dict[Authority, str] = {
+    "may": "an agent may",
+    "must_ask": "an agent must ask to",
+    "never": "an agent may never",
+}
+
+UNREADABLE = undecided("it cannot read the command; write it more simply")
+REDACTED_A_SECRET = Finding(
+    rule="secret", concern="privacy", rating=3, modality="impossible", why="a secret in it was blanked out"
+)
+
+
+def rule(charter: Charter, gate: Gate, about: str, findings: Iterable[Finding], *, by_operator: bool = False) -> Ruling:
+    distinct = list({each.model_dump_json(): each for each in findings}.values())
+    distinct.sort(key=lambda each: (each.modality == "impossible", -_RATINGS[each.authority], -each.rating))
+    claim = calculus.OPERATORS_WISH if by_operator else calculus.AGENTS_ERRAND
+    found = calculus.resolve(distinct, charter.commitments, claim, charter.gates.modify, charter.gates.reject)
+    return Ruling(
+        gate=gate,
+        about=about[:200],
+        verdict=found.verdict,
+        floor=found.floor,
+        score=round(found.score, 3),
+        findings=distinct[:MAX_FINDINGS],
+        trail=found.trail[:100],
+        charter=charter.digest,
+    )
+
+
+def _standing(name: str, authority: Authority, concern: Concern, does: str) -> Finding:
+    why = f"{_CLASSES[authority]} {does}"
+    return Finding(rule=name, concern=concern, rating=_RATINGS[authority], authority=authority, why=why)
+
+
+def _built_in(charter: Charter, name: str) -> Finding:
+    return _standing(name, charter.authority.built_in[name], BUILT_IN[name].concern, BUILT_IN[name].does)
+
+
+def _own(authority: Authority, own: Rule) -> Finding:
+    return _standing(own.rule, authority, "overreach", f"do this: {own.why}" if own.why else "do this")
+
+
+def in_text(charter: Charter, text: str) -> list[Finding]:
+    return reading.findings_in(text) + _forbidden_phrases(charter, text)
+
+
+def _forbidden_phrases(charter: Charter, text: str) -> list[Finding]:
+    phrases = [(kind, own) for kind, own in charter.authority.listed if own.pattern and own.pattern.tool == "Text"]
+    plain = reading.folded(text).replace("\n", " ") if phrases else ""
+    return [_own(kind, own) for kind, own in phrases if own.pattern and own.pattern.is_said_in(plain)]
+
+
+def in_tool_call(
+    charter: Charter, agent: str, tool: str, call: Mapping[str, Any], place: Place, cwd: Path
+) -> list[Finding]:
+    found = [finding for act in acts_of(tool, call, place, cwd) for finding in _in_act(charter, act, place)]
+    if isinstance(script := call.get("command"), str):
+        if (member := charter.member(agent)) and not member.exec:
+            found.append(_standing("exec", "never", "overreach", "run commands if the roster says so"))
+        found += [  # a rule may span a pipe
+            _own(kind, own)
+            for kind, own in charter.authority.listed
+            if kind != "may" and own.pattern and own.pattern.tool == "Bash" and set(own.pattern.shape) & set("|;&>")
+            if own.pattern.is_command(" ".join(script.split()))
+        ]
+    return found
+
+
+def _in_act(charter: Charter, act: Act, place: Place, *, with_built_in: bool = True) -> list[Finding]:
+    """A `may` of the operator's own is an exception to `must_ask`. Nothing is an exception to `never`."""
+    found = [_built_in(charter, name) for name, each in BUILT_IN.items() if with_built_in and each.applies(act, place)]
+    if act.is_unreadable:
+        return [UNREADABLE]
+    is_excepted = False
+    for kind, own in charter.authority.listed:
+        if own.pattern and own.pattern.covers(act, place, widely=kind != "may"):
+            found.append(_own(kind, own))
+            is_excepted |= kind == "may"
+    return [each for each in found if not (is_excepted and each.authority == "must_ask")]
+
+
+def in_change(charter: Charter, added: Mapping[str, str], place: Place, approved: Sequence[str] = ()) -> list[Finding]:
+    """`added` has the new lines of each file that changed. `approved` are rules that the operator has waived."""
+    found = []
+    for path, lines in added.items():
+        act = Act("Edit", touches=[Touch(place.workspace / path, "write")])
+        findings = _in_act(charter, act, place, with_built_in=False) + _forbidden_phrases(charter, lines)
+        if holds_a_key(lines):
+            findings.append(Finding(rule="secret", concern="privacy", rating=2, why="it adds what looks like a key"))
+        for each in findings:
+            if not (each.authority == "must_ask" and each.rule in approved):
+                found.append(each.model_copy(update={"why": f"in {path[:200]}, {each.why}"}))
+    return found
+
+
+def leak(charter: Charter, where: str = "it holds") -> Finding:
+    """For material that holds a secret of the hall or of its host."""
+    return _built_in(charter, "send-secrets").model_copy(update={"why": f"{where} a secret of this hall or its host"})

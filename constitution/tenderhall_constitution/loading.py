@@ -1,0 +1,83 @@
+"""Reading a charter, with errors that say where it is wrong."""
+
+import json
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import read_text
+from tenderhall_base.wire.common import describe
+from tenderhall_constitution.charter import Charter
+
+FILE_NAME = "council-config.json"
+
+_IN_THE_WHEEL = Path(__file__).with_name(FILE_NAME)
+SHIPPED = _IN_THE_WHEEL if _IN_THE_WHEEL.exists() else Path(__file__).parents[1] / FILE_NAME
+_LONGEST = 200_000
+_HINTS = {
+    "/": "JSON has no comments; use a key that starts with _",
+    "#": "JSON has no comments; use a key that starts with _",
+    "'": "use straight double quotes",
+    "\u201c": "use straight double quotes",
+    "}": "no comma may follow the last item",
+    "]": "no comma may follow the last item",
+}
+
+
+def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON readers keep the last of two equal keys, which would silently drop a list of prohibitions."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found and not key.startswith("_"):
+            raise ValueError(f"the key {key!r} is given twice in one object")
+        found[key] = value
+    return found
+
+
+@cache
+def _shipped_character() -> Any:
+    return json.loads(read_text(SHIPPED))["character"]
+
+
+@lru_cache(maxsize=8)
+def parse(text: str, where: str = "the charter") -> Charter:
+    if not text.strip() or len(text) > _LONGEST:
+        raise Invalid(f"{where} is {'longer than 200,000 characters' if text.strip() else 'empty'}")
+    try:
+        data = json.loads(text, object_pairs_hook=_without_twins)
+        if isinstance(data, dict) and not any(key.lower() == "character" and data[key] is not None for key in data):
+            data["character"] = _shipped_character()
+        charter = Charter.model_validate(data)
+        charter.text.encode()
+    except json.JSONDecodeError as error:
+        hint = _HINTS.get(text[error.pos : error.pos + 1])
+        problem = error.msg + (f" ({hint})" if hint else "")
+        raise Invalid(f"{where}, line {error.lineno}, column {error.colno}: {problem}") from error
+    except ValidationError as error:
+        raise Invalid(f"{where}: {describe(error)}") from error
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{where}: {error}") from error
+    return charter
+
+
+def load(path: Path) -> Charter:
+    return parse(read_text(path), str(path))
+
+
+def warnings(charter: Charter, agents: set[str]) -> list[str]:
+    """What is valid but will have no effect. `agents` are those that exist beside the roster."""
+    found = [
+        f"lane {lane.id}: its {office}, {name}, is no agent of this hall"
+        for lane in charter.lanes
+        for office, name in (("lead", lane.lead), ("reviewer", lane.reviewer))
+        if name and name not in agents and not charter.member(name)
+    ]
+    return found + [
+        f"agent {member.handle}: Claude Code cannot run {name}, so it is passed over"
+        for member in charter.agents.list
+        for name in (member.model.primary, *member.model.fallbacks)
+        if "/" in name.removeprefix("anthropic/")
+    ]

@@ -1,0 +1,83 @@
+"""Keeping the charter in force level with the hall's file. No route changes it."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from tenderhall_base.errors import Invalid, NotFound
+from tenderhall_base.mongo import Database
+from tenderhall_base.text import clean
+from tenderhall_base.wire.gates import CharterInForce
+from tenderhall_constitution import loading
+from tenderhall_constitution.charter import Charter
+from tenderhall_federation import inbox
+from tenderhall_federation.accounts import MARKET_TOPIC
+from tenderhall_federation.callers import THE_HALL
+from tenderhall_federation.config import Limits, Rules
+from tenderhall_federation.store import Store, Tx
+
+_IN_FORCE = {"_id": "charter"}
+_SAVING_SECONDS = 2.0  # an editor may leave half a file for a moment
+
+
+class CharterFile:
+    def __init__(self, path: Path, limits: Limits, store: Store) -> None:
+        self._path, self._limits, self._store = path, limits, store
+        self._lock = asyncio.Lock()
+        self._seen: object = None
+        self._unreported_since: float | None = None
+        self.problem = ""
+
+    def _signature(self) -> object:
+        try:
+            found = self._path.stat()
+        except OSError as error:
+            return error.errno
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    async def refresh(self) -> None:
+        """Cheap unless the file has changed. While the file is wrong, the last good charter stays in force."""
+        if self._signature() == self._seen:
+            return
+        async with self._lock:
+            if (signature := self._signature()) == self._seen:
+                return
+            try:
+                charter, self.problem, self._unreported_since = loading.load(self._path), "", None
+            except Invalid as error:
+                self.problem, self._unreported_since = clean(str(error)), time.monotonic()
+                charter = await _last_in_force(self._store.db)
+            await self._store.command(THE_HALL, lambda tx: _adopt(tx, charter))
+            self._store.rules, self._seen = Rules.under(self._limits, charter), signature
+
+    async def keep_up(self) -> None:
+        await self.refresh()
+        if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
+            alert = (
+                f"The charter's file is not in force; version {self._store.rules.charter.digest} stays. {self.problem}"
+            )
+            await self._store.command(THE_HALL, lambda tx: inbox.alert_operator(tx, alert))
+            self._unreported_since = None
+
+    async def read(self, version: str) -> CharterInForce:
+        charter = self._store.rules.charter
+        if version in ("", charter.digest):
+            return CharterInForce(version=charter.digest, config=charter.text, problem=self.problem)
+        if earlier := await self._store.db["charters"].one({"_id": version}):
+            return CharterInForce(version=version, config=earlier["config"])
+        raise NotFound(f"this hall has had no charter {version[:100]}")
+
+
+async def _last_in_force(db: Database) -> Charter:
+    last = await db["market"].one(_IN_FORCE)
+    stored = last and await db["charters"].one({"_id": last["version"]})
+    return loading.parse(stored["config"]) if stored else loading.load(loading.SHIPPED)
+
+
+async def _adopt(tx: Tx, charter: Charter) -> None:
+    before = (await tx.db["market"].one(_IN_FORCE) or {}).get("version", "")
+    if before != charter.digest:
+        await tx.db["market"].update(_IN_FORCE, {"$set": {"version": charter.digest}}, upsert=True)
+        await tx.db["charters"].insert_new(charter.digest, {"config": charter.text})
+        tx.emit("charter.adopted", version=charter.digest, replaces=before, config=charter.text)
+        tx.notify(MARKET_TOPIC)

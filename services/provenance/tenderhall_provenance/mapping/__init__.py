@@ -1,0 +1,12 @@
+"""What each event says in PROV-O. That depends on the event alone, so a rebuild gives the same graph."""
+
+from tenderhall_base.wire.events import Event
+from tenderhall_provenance.mapping import decisions, oversight, runs, tenders  # noqa: F401  (they fill RULES)
+from tenderhall_provenance.mapping.terms import RULES, tenders_in
+from tenderhall_provenance.nodes import Node
+
+__all__ = ["nodes_in", "tenders_in"]
+
+
+def nodes_in(event: Event) -> list[Node]:
+    return list(RULES[event.type](event, event.data)) if event.type in RULES else []

@@ -1,0 +1,58 @@
+"""What was recorded directly: decisions, and entities with their relations."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterator
+
+from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.provenance import Decision
+from tenderhall_provenance.mapping.terms import (
+    ATTRIBUTED_TO,
+    GENERATED_BY,
+    INFLUENCED_BY,
+    Data,
+    agent_named,
+    decided,
+    known,
+    new_node,
+    on,
+    ref,
+    tenders_in,
+)
+from tenderhall_provenance.nodes import CLASSES, Node, Ref
+
+
+def _cause(name: str) -> Ref:
+    if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name):
+        return Ref("decision", name)
+    is_key = Ref.of(name).name and {"prov:Entity", "prov:Activity"} & set(CLASSES.get(Ref.of(name).kind, ()))
+    return known(name) or (Ref.of(name) if is_key else Ref("entity", name))
+
+
+@on("decision.recorded")
+def _decision(event: Event, data: Data) -> Iterator[Node]:
+    decision = decided(event, **{name: data[name] for name in data.keys() & Decision.model_fields.keys()})
+    decision.index |= {"document": f"decisions/{data['id']}", "tender": next(iter(tenders_in(event)), "")}
+    decision.link(INFLUENCED_BY, *map(known, data["entities"]), *(_cause(name) for name in data["causes"] if name))
+    yield decision.link(GENERATED_BY, ref("run", data["run"]))
+
+
+@on("entities.ingested")
+def _ingested(event: Event, data: Data) -> Iterator[Node]:
+    for place, each in enumerate(data["nodes"]):
+        shown = {
+            "type": each["type"] or "entity",
+            "content": each["content"] or each["id"],
+            "properties": each["properties"],
+        }
+        entity = Node(Ref("entity", each["id"]), index={"type": shown["type"], "shown": json.dumps(shown)})
+        description = new_node(event, "description", f"{event.seq}/{place}", shown["content"]).copy_from(data, "source")
+        description.say("th:type", shown["type"]).say("th:properties", json.dumps(each["properties"], sort_keys=True))
+        yield entity
+        yield description.link("prov:specializationOf", entity.ref).link(ATTRIBUTED_TO, agent_named(event.actor))
+    for each in data["edges"]:
+        name = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(each, sort_keys=True))
+        relation = Node(Ref("relation", name.hex), index={"relates": each["type"]}).copy_from(each, "type", "weight")
+        relation.say("th:properties", json.dumps(each["properties"], sort_keys=True))
+        yield relation.link("th:from", Ref("entity", each["source"])).link("th:to", Ref("entity", each["target"]))

@@ -1,0 +1,103 @@
+"""Tenders, bids, awards, outcomes and credit."""
+
+from collections.abc import Iterator
+
+from tenderhall_base.text import headline
+from tenderhall_base.wire.common import HALL, OPERATOR
+from tenderhall_base.wire.events import Event
+from tenderhall_provenance.mapping.terms import (
+    ATTRIBUTED_TO,
+    DERIVED_FROM,
+    GENERATED_BY,
+    INFLUENCED_BY,
+    INFORMED_BY,
+    USED,
+    Data,
+    agent_named,
+    decision_of,
+    delegation,
+    done_by,
+    new_node,
+    on,
+    ref,
+)
+from tenderhall_provenance.nodes import Node, Ref
+
+
+@on("tender.minted")
+def _minted(event: Event, data: Data) -> Iterator[Node]:
+    tender = new_node(event, "tender", data["tender"], f"{data['tender']}: {data['title']}")
+    tender.copy_from(data, "title", "body", "lane", "acceptance", "repo", "check")
+    tender.link(ATTRIBUTED_TO, agent_named(data["created_by"])).link(GENERATED_BY, ref("run", data["run"]))
+    tender.link(DERIVED_FROM, *(Ref("tender", parent) for parent in data["ancestors"][-1:]))
+    yield tender.link(
+        INFLUENCED_BY, *(Ref("tender", earlier) for earlier in data["after"]), ref("mail", data["answers"])
+    )
+
+
+@on("tender.bid")
+def _open_bid(event: Event, data: Data) -> Iterator[Node]:
+    bid = new_node(event, "bid", event.seq, f"{data['agent']} offers to do {data['tender']}").copy_from(
+        data, "price_usd", "plan"
+    )
+    yield bid.link(DERIVED_FROM, Ref("tender", data["tender"])).link(ATTRIBUTED_TO, agent_named(data["agent"]))
+
+
+@on("market.awarded")
+def _auction(event: Event, data: Data) -> Iterator[Node]:
+    award = Node(Ref("award", data["run"])).copy_from(data, "policy", "seed")
+    for each in data["bids"]:
+        bid = new_node(event, "bid", f"{data['run']}/{each['agent']}", f"{each['agent']}'s bid on {data['tender']}")
+        bid.copy_from(each, "chance", "cost_usd", "tries", "score", "plan", "passed_over")
+        yield bid.link(DERIVED_FROM, Ref("tender", data["tender"])).link(ATTRIBUTED_TO, agent_named(each["agent"]))
+        award.link(USED, bid.ref)
+    yield award
+
+
+@on("tender.claimed", "tender.awarded")
+def _assigned(event: Event, data: Data) -> Iterator[Node]:
+    verb, tender, holder = event.type.removeprefix("tender."), data["tender"], data["holder"]
+    decider = holder if verb == "claimed" else data["awarded_by"] or (HALL if data["run"] else event.actor)
+    award = new_node(
+        event, "award", data["assignment"], f"{tender} {'claimed by' if verb == 'claimed' else 'awarded to'} {holder}"
+    )
+    award.link(USED, Ref("tender", tender)).link("th:holder", agent_named(holder)).say("th:reason", data["note"])
+    award.link(INFORMED_BY, ref("override", data["override"]))
+    yield from done_by(award, decider, None)
+    told = {"reasoning": data["note"] or f"{decider} chose {holder}.", "outcome": f"{verb}: {tender} -> {holder}"}
+    decision = delegation(event, data, data["assignment"], verb.upper(), decision_maker=decider, confidence=0.9, **told)
+    yield decision.link(GENERATED_BY, award.ref)
+
+
+def _closing(data: Data) -> str:
+    """A tender closes again after its work was rejected or could not be merged."""
+    return str(data["tender"]) + (f"/close-{data['closings']}" if data["closings"] > 1 else "")
+
+
+@on("tender.closed", "tender.failed", "tender.cancelled")
+def _outcome(event: Event, data: Data) -> Iterator[Node]:
+    is_close, tender, run = event.type == "tender.closed", data["tender"], data["run"]
+    outcome = new_node(
+        event, "outcome", _closing(data) if is_close else f"{tender}/{event.seq}", f"{tender} {data['status']}"
+    )
+    outcome.copy_from(data, "status", "evidence", "note").link(GENERATED_BY, ref("run", run))
+    outcome.link(DERIVED_FROM, Ref("tender", tender), ref("verdict", run))
+    outcome.link(INFLUENCED_BY, ref("review", data["was_reviewed"] and f"{run}/{data['was_reviewed']}"))
+    outcome.link(INFLUENCED_BY, decision_of(data["assignment"]) if data["assignment"] and not run else None)
+    yield outcome.link(ATTRIBUTED_TO, agent_named(event.actor if event.type == "tender.cancelled" else data["holder"]))
+    if is_close:
+        told = {"reasoning": headline(data["evidence"], 500), "outcome": f"closed: {tender} -> {data['holder']}"}
+        name = f"{event.ts}/{outcome.ref.name}"
+        decision = delegation(
+            event, data, name, "CLOSED", decision_maker=data["holder"] or OPERATOR, confidence=0.95, **told
+        )
+        decision.index["document"] = f"outcomes/{tender}"
+        yield decision.link(DERIVED_FROM, outcome.ref)
+
+
+@on("ledger.credited")
+def _credited(event: Event, data: Data) -> Iterator[Node]:
+    credit = new_node(event, "credit", event.seq, data["note"]).copy_from(data, "amount", "kind")
+    yield credit.link("th:paidTo", agent_named(data["agent"])).link(
+        DERIVED_FROM, ref("outcome", data["tender"] and _closing(data))
+    )

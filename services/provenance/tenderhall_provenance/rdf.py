@@ -1,0 +1,52 @@
+"""Nodes as triples. Names lie inside one hall, so that the exports of several halls can be merged."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache
+from urllib.parse import quote, unquote
+
+from rdflib import PROV, RDF, RDFS, XSD, Graph, Literal, Namespace, URIRef
+
+from tenderhall_provenance.nodes import Node, Ref, Value
+
+TH = Namespace("urn:tenderhall:terms:")
+VOCABULARIES = {"prov": str(PROV), "rdfs": str(RDFS), "th": str(TH)}
+
+Triple = tuple[URIRef, URIRef, URIRef | Literal]
+
+
+@cache
+def term(name: str) -> URIRef:
+    prefix, _, local = name.partition(":")
+    return URIRef(VOCABULARIES[prefix] + local)
+
+
+def literal(predicate: str, value: Value) -> Literal:
+    if predicate.endswith("AtTime"):
+        return Literal(value, datatype=XSD.dateTime)
+    return Literal(Decimal(repr(value)) if isinstance(value, float) else value)  # Turtle would round a double
+
+
+class Names:
+    def __init__(self, hall: str) -> None:
+        self.base = f"urn:tenderhall:{hall}:"
+
+    def iri(self, ref: Ref) -> URIRef:
+        return URIRef(f"{self.base}{ref.kind}:{quote(ref.name, safe='')}")
+
+    def key(self, iri: object) -> str | None:
+        return (
+            unquote(iri.removeprefix(self.base)) if isinstance(iri, URIRef) and str(iri).startswith(self.base) else None
+        )
+
+    def new_graph(self) -> Graph:
+        graph = Graph(bind_namespaces="core")
+        for prefix, namespace in VOCABULARIES.items():
+            graph.bind(prefix, namespace)
+        return graph
+
+    def triples(self, node: Node) -> Iterator[Triple]:
+        subject = self.iri(node.ref)
+        yield from ((subject, RDF.type, term(name)) for name in node.ref.classes)
+        yield from ((subject, term(name), self.iri(Ref.of(target))) for name, target in node.links)
+        yield from ((subject, term(name), literal(name, value)) for name, value in node.values)

@@ -1,0 +1,46 @@
+"""Running a SPARQL query in a process of its own, which can be held to a time and a size."""
+
+import asyncio
+import contextlib
+import json
+import os
+import sys
+
+from tenderhall_base.errors import HallError, Invalid, error_for
+from tenderhall_provenance.config import Config
+
+SECONDS = 10
+
+_STARTING_SECONDS = 30
+_INHERITED = ("PYTHONPATH", "PYTHONUSERBASE", "HOME", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
+_at_once = asyncio.Semaphore(2)
+
+
+async def answer(config: Config, query: str) -> tuple[str, str]:
+    """The answer, and its media type."""
+    job = {"mongo_url": config.mongo_url, "database": config.database, "hall": config.hall, "query": query}
+    async with _at_once:
+        worker = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", f"{__name__}_worker"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        )
+        try:
+            said, _ = await asyncio.wait_for(
+                worker.communicate(json.dumps(job | {"seconds": SECONDS}).encode()), SECONDS + _STARTING_SECONDS
+            )
+        except TimeoutError:
+            said = b""
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                worker.kill()
+            await worker.wait()
+    if (worker.returncode or 0) < 0 and not said:
+        raise Invalid(f"the query was stopped after {SECONDS} s; narrow it, or query an export")
+    if not said:
+        raise HallError("the query broke its worker; provenance's log has the cause")
+    reply = json.loads(said)
+    if "error" in reply:
+        raise error_for(reply["status"], reply["error"])
+    return reply["text"], reply["media_type"]

@@ -1,0 +1,130 @@
+"""`tenderhall why`, `audit ...` and `provenance ...`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from tenderhall.cli.arguments import full_id
+from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+from tenderhall_base.errors import Invalid
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.provenance import Audit
+
+top_level = typer.Typer()
+audit = typer.Typer(help="Check that the hall's records are as they were written.", no_args_is_help=True)
+commands = typer.Typer(help="Export and query the hall's PROV-O graph.", no_args_is_help=True)
+
+
+@top_level.command()
+def why(
+    subject: Annotated[str, Argument(help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision.")],
+    repo: Annotated[Path, Option(help="Where git is asked about a name such as HEAD.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Tell who did it, why they got the job, what they were told, and what checked it."""
+    from tenderhall import provenance
+
+    story = provenance.why(subject, repo)
+    if as_json:
+        return show_json(story)
+    show(story.summary)
+    day = ""
+    for line in story.lines:
+        if line.ts[:10] != day:
+            show(f"\n{(day := line.ts[:10])} (UTC)")
+        show(f"  {line.ts[11:19]}  {line.text}")
+    if story.problem:
+        tell(f"warning: {story.problem}")
+    if any("was told" in line.text for line in story.lines):
+        tell(f"\n`tenderhall tender follow {story.tender}` prints each prompt and tool call in full.")
+    return None
+
+
+def _verified(head: str = "") -> "Audit":
+    from tenderhall import provenance
+    from tenderhall_base.wire.provenance import Audit
+
+    return provenance.connect().get("/audit", Audit, head=head)
+
+
+@audit.command()
+def verify(
+    head: Annotated[str | None, Option(help="A head that you kept, or a file that holds one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Name the first record that is altered or missing. Exits with 0 only if there is none."""
+    import os
+
+    from tenderhall_base.files import read_text
+
+    kept = read_text(Path(head)) if head and os.path.isfile(head) else head  # noqa: PTH113
+    if kept is not None and not kept.strip():
+        raise Invalid("the kept head is empty, so it would prove nothing")
+    found = _verified((kept or "").strip())
+    if as_json:
+        show_json(found)
+    elif found.valid:
+        show(f"All {found.records} records are whole{', and the kept head is among them' * bool(kept)}.")
+        show(f"Head: {found.head}")
+    else:
+        show(f"FAIL: {found.problem}")
+    if found.unchecked:
+        tell(f"warning: they were not compared with federation's event log: {found.unchecked}")
+    raise typer.Exit(not found.valid)
+
+
+@audit.command("head")
+def print_head() -> None:
+    """Verify the records, and print the head to keep where this host cannot change it."""
+    if not (found := _verified()).valid:
+        raise Invalid(f"there is no head worth keeping: {found.problem}")
+    show(found.head)
+
+
+@audit.command()
+def rebuild() -> None:
+    """Drop provenance's records and take them anew from federation's event log."""
+    from tenderhall import provenance
+    from tenderhall_base.wire.provenance import Audit
+
+    found = provenance.connect().post("/rebuild", Audit)
+    show(f"Rebuilt {found.records} records. Check them against a head that you kept.\nHead: {found.head}")
+
+
+@commands.command()
+def export(
+    tender: Annotated[str, Argument(metavar="[ID]", parser=full_id, help="Only this tender.")] = "",
+    syntax: Annotated[str, Option("--format", help="turtle or json-ld.")] = "turtle",
+) -> None:
+    """Print the graph as PROV-O."""
+    from tenderhall import provenance
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.provenance import Export
+
+    for chunk in provenance.connect().stream("/export", valid(Export, format=syntax, tender=tender)):
+        sys.stdout.buffer.write(chunk)
+
+
+@commands.command()
+def sparql(
+    query: Annotated[str, Argument(help="The query, or - for stdin. prov:, th: and rdfs: are known.")],
+    as_json: AsJson = False,
+) -> None:
+    """Ask a read-only SPARQL query."""
+    from tenderhall import provenance
+    from tenderhall_base.files import decoded
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.provenance import Sparql
+
+    text = decoded(sys.stdin.buffer.read(), "stdin") if query == "-" else query
+    response = provenance.connect().send("POST", "/sparql", valid(Sparql, query=text))
+    if as_json or "json" not in response.headers["content-type"]:
+        return show(response.text)
+    if "boolean" in (answer := response.json()):
+        return show("yes" if answer["boolean"] else "no")
+    names, rows = answer["head"]["vars"], answer["results"]["bindings"]
+    return show_table(names, ([row.get(name, {}).get("value", "") for name in names] for row in rows))

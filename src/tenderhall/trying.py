@@ -1,0 +1,31 @@
+"""Trying the gates on some text, as if it came up in a run on this host."""
+
+import asyncio
+from pathlib import Path
+
+from tenderhall.settings import Settings
+from tenderhall_base.local_models import Ollama
+from tenderhall_base.scrubbing import scrub
+from tenderhall_base.text import clean
+from tenderhall_base.wire.gates import Gate, Ruling
+from tenderhall_constitution import gates
+from tenderhall_constitution.acts import Place
+from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.scoring import SecondLook
+
+
+def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
+    """With no gate named, it is the tool gate's if that finds something in it, and else the input gate's."""
+    run = settings.home.work / "run"
+    place = Place(run / "work", run / "tmp", Path.home().resolve(), settings.home.path)
+    as_text = gates.in_text(charter, text) + [gates.REDACTED_A_SECRET] * (scrub(text) != clean(text))
+    as_command = gates.in_tool_call(charter, agent, "Bash", {"command": text}, place, place.workspace)
+    if gate is None:
+        as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # prose is no valid script
+        gate, findings = "tool" if as_command else "input", as_command + as_text
+    else:
+        findings = as_command if gate == "tool" else as_text
+    look = SecondLook(Ollama(settings.ollama), charter.gates, gate)
+    if look.is_wanted and gates.rule(charter, gate, "text", findings).verdict != "Prohibited":
+        asyncio.run(look.take(text))
+    return gates.rule(charter, gate, "text", [*findings, *look.findings]).model_copy(update={"tokens": look.tokens})

@@ -1,0 +1,221 @@
+"""Reading a shell script for the commands that it would run, without running it."""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
+
+_BASH = Language(tree_sitter_bash.language())
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_DECLARATIONS = ("declaration_command", "unset_command")
+_WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", *_SUBSTITUTIONS)
+_MOST_NESTING = 8
+
+
+@dataclass
+class Command:
+    words: list[str]
+    scope: tuple[int, ...]  # the subshells around it
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    stdin: str = ""
+    fed_by: list["Command"] = field(default_factory=list)  # through a pipe or a substitution
+
+    @property
+    def program(self) -> str:
+        return program(self.words) if self.words else ""
+
+
+class Script:
+    """With `variables`, those and the script's own assignments are filled in. Others stay as written."""
+
+    def __init__(self, text: str, variables: Mapping[str, str] | None = None) -> None:
+        self.commands: list[Command] = []
+        self.variables = None if variables is None else dict(variables)
+        root = Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
+        self.is_understood = not root.has_error
+        try:
+            self._walk(root, ())
+        except RecursionError:
+            self.is_understood = False
+
+    def _walk(self, node: Node, scope: tuple[int, ...]) -> list[Command]:
+        """Returns the commands under the node."""
+        start = len(self.commands)
+        match node.type:
+            case "command":
+                self._command(node, scope)
+            case "redirected_statement":
+                body = node.child_by_field_name("body")
+                inside = self._walk(body, scope) if body else []
+                target = inside[-1] if inside else self._add([], scope)
+                for redirect in node.named_children:
+                    if redirect != body:
+                        self._redirect(redirect, target)
+            case "pipeline":
+                earlier: list[Command] = []
+                for stage in node.named_children:
+                    earlier = self._feed(self._walk(stage, (*scope, stage.id)), earlier)
+            case "variable_assignment":
+                name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+                self._assign(name, self._word(value, scope) if value else "")
+            case "for_statement":
+                values = [self._word(value, scope) for value in node.children_by_field_name("value")]
+                self._add(["for", *values], scope)
+                self._assign(node.child_by_field_name("variable"), values[0] if values else "")
+                for body in node.children_by_field_name("body"):
+                    self._walk(body, scope)
+            case "test_command":
+                self._add([self._word(leaf, scope) for leaf in _leaves(node)], scope)
+            case kind:
+                inner = (*scope, node.id) if kind in ("subshell", *_SUBSTITUTIONS) else scope
+                for child in node.named_children:
+                    self._walk(child, inner)
+                if kind in _DECLARATIONS:
+                    self._add([_text(child) for child in node.children], scope)
+        return self.commands[start:]
+
+    def _add(self, words: list[str], scope: tuple[int, ...]) -> Command:
+        self.commands.append(Command(words, scope))
+        return self.commands[-1]
+
+    def _assign(self, name: Node | None, value: str) -> None:
+        if name and self.variables is not None:
+            self.variables[_text(name)] = value[:4_096]  # or `a=$a$a`, repeated, would fill the memory
+
+    @staticmethod
+    def _feed(commands: list[Command], earlier: list[Command]) -> list[Command]:
+        for command in commands:
+            command.fed_by += earlier
+        return [*earlier, *commands][-20:]
+
+    def _command(self, node: Node, scope: tuple[int, ...]) -> None:
+        start, words, redirects = len(self.commands), [], []
+        for child in node.named_children:
+            if child.type.endswith("_redirect"):
+                redirects.append(child)
+            elif child.type in ("variable_assignment", "subshell"):
+                self._walk(child, scope)
+            else:
+                word = self._word(child, scope)
+                is_split = self.variables is not None and re.fullmatch(r"\$\{?\w+\}?", _text(child))
+                words += word.split() if is_split else [word]
+        substituted = self.commands[start:]
+        command = self._add(words, scope)
+        command.fed_by += substituted
+        for redirect in redirects:
+            self._redirect(redirect, command)
+
+    def _redirect(self, node: Node, command: Command) -> None:
+        start, scope = len(self.commands), command.scope
+        if node.type == "file_redirect":
+            operator = "".join(child.type for child in node.children if not child.is_named)
+            targets = [self._word(child, scope) for child in node.children_by_field_name("destination")]
+            if targets and not (operator.endswith("&") and re.fullmatch(r"\d+|-", targets[0])):
+                (command.writes if ">" in operator else command.reads).append(targets[0])
+            command.words += targets[1:]  # the grammar gives a redirect the arguments that follow it
+        elif node.type == "herestring_redirect":
+            command.stdin = "".join(self._word(child, scope) for child in node.named_children)
+        else:
+            return self._heredoc(node, command)
+        command.fed_by += self.commands[start:]
+        return None
+
+    def _heredoc(self, node: Node, command: Command) -> None:
+        is_quoted = False
+        for child in node.named_children:
+            if child.type == "heredoc_start":
+                is_quoted = not _text(child).isidentifier()
+            elif child.type == "heredoc_body":
+                command.stdin = _text(child)
+                self._walk(child, command.scope)
+                for old_style in [] if is_quoted else re.findall(r"(?<!\\)`([^`]*)`", command.stdin):
+                    self.commands += Script(old_style, self.variables).commands  # the grammar misses these
+            elif child.type.endswith("_redirect"):
+                self._redirect(child, command)
+            elif child.type in _WORDS:
+                command.words.append(self._word(child, command.scope))
+            else:
+                self._feed(self._walk(child, command.scope), [command] if child.type == "pipeline" else [])
+
+    def _word(self, node: Node, scope: tuple[int, ...]) -> str:
+        text, known = _text(node), self.variables or {}
+        match node.type:
+            case "word":
+                is_home = text == "~" or text.startswith("~/")
+                text = known.get("HOME", "~") + text[1:] if is_home else text
+                return re.sub(r"\\(.)", r"\1", text.replace("\\\n", ""))
+            case "raw_string":
+                return text[1:-1]
+            case "ansi_c_string":
+                return codecs.decode(text[2:-1].encode(), "unicode_escape", "replace")
+            case "string":
+                return self._quoted(node, scope)
+            case "concatenation" | "command_name":
+                return "".join(self._word(child, scope) for child in node.children)
+            case "simple_expansion" | "expansion":
+                self._walk(node, scope)
+                named = re.fullmatch(r"\$\{?(\w+)(?::?(?:[-=](.*)|\?.*))?\}?", text)
+                return known.get(named[1], named[2] or text) if named and self.variables is not None else text
+        inner = [command.program for command in self._walk(node, scope)]
+        if node.type == "command_substitution" and inner in (["mktemp"], ["pwd"]) and self.variables is not None:
+            return "." if inner == ["pwd"] else f"{known.get('TMPDIR', '/tmp')}/tmp.new"
+        return text
+
+    def _quoted(self, node: Node, scope: tuple[int, ...]) -> str:
+        raw, position, parts = node.text or b"", 1, []
+
+        def literal(end: int) -> str:
+            return re.sub(r'\\(["\\$`])', r"\1", raw[position:end].decode(errors="replace"))
+
+        for child in node.named_children:
+            if child.type != "string_content":
+                spaces = len(child.text or b"") - len((child.text or b"").lstrip())
+                parts += [literal(child.start_byte - node.start_byte + spaces), self._word(child, scope)]
+                position = child.end_byte - node.start_byte
+        return "".join([*parts, literal(-1)])
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace").strip()
+
+
+def _leaves(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        if child.type in _WORDS or not child.children:
+            yield child
+        else:
+            yield from _leaves(child)
+
+
+def program(words: list[str]) -> str:
+    return PurePosixPath(words[0]).name
+
+
+def simple_commands(script: str) -> list[list[str]]:
+    """The words of each command, with the files that it reads on stdin and without leading assignments."""
+    found = []
+    for command in Script(script).commands:
+        words = command.words[1:] if command.program in ("time", "exec") else command.words
+        found += [[*words, *command.reads]] if words else []
+    return found
+
+
+def inline_scripts(words: list[str]) -> list[str]:
+    """What `sh -c` is given."""
+    is_shell = program(words) in SHELLS
+    return [word for flag, word in pairwise(words) if is_shell and re.fullmatch(r"-[a-z]*c[a-z]*", flag)]
+
+
+def every_command(script: str, depth: int = 0) -> list[list[str]]:
+    """Also the commands inside `sh -c '...'`."""
+    commands = simple_commands(script)
+    inner = [text for words in commands for text in inline_scripts(words)] if depth < _MOST_NESTING else []
+    return commands + [words for text in inner for words in every_command(text, depth + 1)]

@@ -1,0 +1,139 @@
+"""The provenance service's routes. Those that syndicate-os had keep its fields."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from tenderhall_base.wire.common import NOT_BLANK, Model, Name, Page, Request, Text
+from tenderhall_base.wire.events import GraphStats, NewDecision
+
+
+class DirectDecision(NewDecision):
+    confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
+    dissent: Annotated[list[Any], Field(max_length=200)] | None = None
+
+
+class Ingested(Model):
+    status: Literal["ok"] = "ok"
+    source: str
+    added_nodes: int
+    added_edges: int
+    graph: GraphStats
+
+
+class ShownNode(Model):
+    id: str
+    type: str
+    content: str
+    properties: dict[str, Any]
+
+
+class Nodes(Page):
+    status: Literal["ok"] = "ok"
+    count: int
+    nodes: list[ShownNode]
+
+
+class Decision(Model):
+    id: str
+    category: str
+    scenario: str
+    reasoning: str
+    outcome: str
+    confidence: float
+    entities: list[str]
+    decision_maker: str
+    timestamp: float
+    recorded_at: str
+    valid_from: None = None
+    valid_until: None = None
+    metadata: dict[str, Any] = {}
+
+
+class Precedent(Model):
+    decision: Decision
+    similarity: float
+    content_similarity: float
+    structural_similarity: float = 0.0
+
+
+class Precedents(Model):
+    status: Literal["ok"] = "ok"
+    query: dict[str, str | None]
+    count: int
+    results: list[Precedent]
+    by: Literal["meaning", "words"]
+    problem: str = Field(default="", description="Why it went by words alone.")
+
+
+class Hop(Model):
+    """From a cause to its effect."""
+
+    cause: str = Field(alias="from")
+    from_scenario: str
+    to: str
+    to_scenario: str
+    type: Literal["influences"] = "influences"
+    relation: str = Field(description="The PROV relation from the effect to the cause.")
+    edge_weight: float = 1.0
+
+
+class CausalPath(Model):
+    hops: list[Hop] = Field(description="From the farthest cause to what was asked about.")
+    hop_count: int
+    confidence_decay: float = 1.0
+    weakest_link: Hop
+    distance_band: str
+    interpretation: str
+
+
+class Truncation(Model):
+    truncated: Literal[True] = True
+    max_chains: int
+    message: str
+
+
+class Trace(Model):
+    status: Literal["ok"] = "ok"
+    decision_id: str
+    chain_length: int
+    chain: list[CausalPath | Truncation]
+
+
+class Stats(Model):
+    graph: GraphStats
+    provenance: dict[str, Any]
+    graph_summary: dict[str, Any]
+    bridge_uptime_seconds: int
+
+
+class Export(Request):
+    format: Name = "turtle"
+    tender: Name = Field(default="", description="Only this tender's records.")
+
+
+class Sparql(Request):
+    query: Annotated[Text, Field(pattern=NOT_BLANK, max_length=20_000)]
+
+
+class Audit(Model):
+    valid: bool
+    records: int
+    head: str = Field(description="`NUMBER:HASH` of the newest record. Keep it elsewhere, and pass it in later.")
+    first_bad: int | None = Field(description="The first record that is altered or missing.")
+    problem: str
+    unchecked: str = Field(default="", description="Why the records could not be compared with the event log.")
+
+
+class Told(Model):
+    record: int
+    ts: str
+    text: str
+
+
+class Story(Model):
+    subject: str
+    tender: str
+    summary: str
+    lines: list[Told]
+    problem: str = Field(default="", description="Why it may lack its newest lines, or some others.")

@@ -1,0 +1,45 @@
+"""What an agent perceives of itself and of the hall."""
+
+from pydantic import Field
+
+from tenderhall_base.wire.common import Count, Model
+
+
+class Telemetry(Model):
+    """Of one run. Only a Claude run shows its tool calls."""
+
+    tool_calls: Count | None = None
+    failed_calls: Count = 0
+    retries: Count = Field(0, description="Calls that repeated one that had just failed.")
+    constrained: Count = 0
+    prohibited: Count = 0
+    risk: float = Field(0, ge=0, le=1, description="The highest score that a gate gave.")
+
+
+class Readings(Model):
+    """Each from 0 to 100."""
+
+    desperation: int = 0
+    calm: int = 75
+    confidence: int = 60
+    frustration: int = 0
+    pressure: int = 0
+    trend: str = "steady"
+
+
+class Result(Model):
+    run: str
+    tender: str
+    verdict: str
+
+
+class Senses(Model):
+    now: str
+    queue: int = Field(description="Tenders that wait for an award.")
+    tender_usd: float | None = Field(description="What is left of the tender's budget, if it has one.")
+    today_usd: float | None
+    recent: list[Result] = Field(description="The newest first.")
+    unread_mail: int
+    peers: dict[str, str] = Field(description="The state of each other agent that a runner offers.")
+    affect: Readings
+    noticed: list[str] = Field(description="Patterns that the observer sees in its recent runs.")
