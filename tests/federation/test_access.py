@@ -125,6 +125,16 @@ def test_with_open_reads_off_every_read_needs_a_token(new_hall):
         assert stranger.get(path).status_code == 401, path
     assert stranger.get("/health").json()["agents"] is None
     assert stranger.post(f"{hall.provenance_url}/export").status_code == 401
+    for path in (
+        "/nodes",
+        "/stats",
+        "/audit",
+        "/why/x",
+        "/trace_chain/x",
+        "/find_similar?scenario=x",
+        "/sparql?query=x",
+    ):
+        assert stranger.get(hall.provenance_url + path).status_code == 401, path
     assert hall.http_as("wrong").post(f"{hall.provenance_url}/export").status_code == 401
     assert hall.http.get("/board", headers={"Origin": "http://a.invalid"}).headers["access-control-allow-origin"] == "*"
     assert "FAIL=0" in hall.cli("verify").stdout

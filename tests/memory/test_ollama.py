@@ -39,6 +39,10 @@ def test_the_real_ollama_takes_over_embedding_answers_and_is_done_without(new_me
         assert sql(hall, "SELECT tokens FROM runs")[0]["tokens"] > 0
         assert all(len({*terms(each["text"])} & {*terms(report)}) > 1 for each in dump(hall, "bo"))
 
+        hall.home.charter.write_text('{"gates": {"scorer": "input"}}')
+        scored = json.loads(hall.cli("constitution", "check", "Rename a variable.", "--json", ok=None).stdout)
+        assert scored["tokens"] > 0 and "undecided" not in {each["rule"] for each in scored["findings"]}
+
         real.stop()
         stored = ok(hall.core.post("/agents/ann/memories", json={"memories": [{"text": "A kitten came too."}]}))
         assert "not answering" in stored["problem"]

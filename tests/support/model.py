@@ -85,6 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
             script = next((script for script in reversed(self.server.scripts) if script.title in raw), None)
             session = self.headers["X-Claude-Code-Session-Id"]
             step = script.next_step(session, json.loads(raw)) if script else refuse(400, "no script")
+        if json.loads(raw)["model"] == "claude-gone":
+            step = refuse(404, "model: claude-gone")
         if "status" in step:
             error = {"type": _ERROR_TYPES.get(step["status"], "invalid_request_error"), "message": step["message"]}
             self.reply(

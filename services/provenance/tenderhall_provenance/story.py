@@ -58,7 +58,7 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
     started = next(
         (each.data for each in events if each.type == "run.started" and each.data["id"] == doc.get("run")), None
     )
-    origin = f"{started['agent']}'s run {started['id']} on {tender}" if started else tender
+    origin = f"{telling.who(started['agent'])}'s run {started['id']} on {tender}" if started else tender
     match ref.kind:
         case "tender":
             moves = [

@@ -34,7 +34,7 @@ def told(event: Event) -> str:
     return text[:1].upper() + text[1:] if text.startswith("the ") else text
 
 
-def _who(name: str) -> str:
+def who(name: str) -> str:
     return f"the {name or OPERATOR}" if name in ("", OPERATOR, "hall") else name
 
 
@@ -48,7 +48,7 @@ def _since(text: str) -> str:
 
 def _minted(data: Data, _: str) -> str:
     facts = [
-        f'{_who(data["created_by"])} posted {data["tender"]}, "{_short(data["title"], 200)}",',
+        f'{who(data["created_by"])} posted {data["tender"]}, "{_short(data["title"], 200)}",',
         f"in the lane {data['lane']}.",
         data["ancestors"] and f"It is part of {data['ancestors'][-1]}.",
         data["after"] and f"It comes after {', '.join(data['after'])}.",
@@ -68,7 +68,7 @@ def _auction(data: Data, _: str) -> str:
 
 
 def _awarded(data: Data, actor: str) -> str:
-    decider = _who(data["awarded_by"] or ("hall" if data["run"] else actor))
+    decider = who(data["awarded_by"] or ("hall" if data["run"] else actor))
     return f"{decider} awarded it to {data['holder']}. {data['note']}".strip()
 
 
@@ -77,7 +77,7 @@ def _started(data: Data, _: str) -> str:
         data["kind"], f"attempt {data['attempt']}"
     )
     host = f" on {data['runner']}" if data["runner"] else ""
-    return f"{_who(data['agent'])} started {what}{host} (run {data['id']}), under charter {data['charter']}."
+    return f"{who(data['agent'])} started {what}{host} (run {data['id']}), under charter {data['charter']}."
 
 
 def _prompted(data: Data, _: str) -> str:
@@ -101,7 +101,7 @@ def _ruled(data: Data, _: str) -> str:
 
 def _settled(data: Data, _: str) -> str:
     if data["state"] in ("approved", "denied"):
-        return f"{_who(data['by'])} {data['state']} {data['id']}{_since(data['reason'])}"
+        return f"{who(data['by'])} {data['state']} {data['id']}{_since(data['reason'])}"
     return (
         f"{data['id']} {'expired unanswered' if data['state'] == 'expired' else 'was withdrawn'}, so it was not done."
     )
@@ -139,13 +139,13 @@ def _closed(data: Data, actor: str) -> str:
     how = (
         ""
         if data["run"]
-        else f" With no run of its own on record, it was closed by {_who(actor)}: {_short(data['evidence'])}."
+        else f" With no run of its own on record, it was closed by {who(actor)}: {_short(data['evidence'])}."
     )
-    return f"{data['tender']} closed as {_who(data['holder'])}'s work.{how}"
+    return f"{data['tender']} closed as {who(data['holder'])}'s work.{how}"
 
 
 def _decided(data: Data, _: str) -> str:
-    facts = [f"{_who(data['decision_maker'])} recorded the decision {data['id']}{_since(data['scenario'])}"]
+    facts = [f"{who(data['decision_maker'])} recorded the decision {data['id']}{_since(data['scenario'])}"]
     facts += [
         f"{label}{_since(data[name])}" for name, label in (("reasoning", "Why"), ("outcome", "Outcome")) if data[name]
     ]
@@ -159,11 +159,11 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "tender.awarded": _awarded,
     "tender.claimed": lambda d, _: f"{d['holder']} claimed it.",
     "tender.amended": lambda d, by: (
-        f"{_who(by)} set {', '.join(f'{key} to {d[key]}' for key in _AMENDABLE if key in d)}."
+        f"{who(by)} set {', '.join(f'{key} to {d[key]}' for key in _AMENDABLE if key in d)}."
     ),
-    "tender.approved": lambda _, by: f"{_who(by)} approved its spending.",
+    "tender.approved": lambda _, by: f"{who(by)} approved its spending.",
     "tender.reopened": lambda d, by: (
-        f"{_who(by)} dispatched it{_since(''.join(d['guidance'][-1:]))}" if "auto" in d else ""
+        f"{who(by)} dispatched it{_since(''.join(d['guidance'][-1:]))}" if "auto" in d else ""
     ),
     "run.started": _started,
     "run.prompted": _prompted,
@@ -172,8 +172,8 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "approval.settled": _settled,
     "run.ended": _ended,
     "tender.refused": lambda d, _: f"{d['agent']} refused{_since(d['reason'])}",
-    "tender.overridden": lambda d, by: f"{_who(by)} overrode that{_since(d['reason'])}",
-    "tender.cleared": lambda _, by: f"{_who(by)} let it through the input gate.",
+    "tender.overridden": lambda d, by: f"{who(by)} overrode that{_since(d['reason'])}",
+    "tender.cleared": lambda _, by: f"{who(by)} let it through the input gate.",
     "tender.blocked": lambda d, _: (
         "It waited for the operator" + _since("" if d["waiting"] in ("override", "clearance") else d["note"])
     ),
@@ -182,7 +182,7 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "tender.released": lambda d, _: "It went back on the market" + _since("" if d["run"] else d["note"]),
     "tender.closed": _closed,
     "tender.failed": lambda d, _: f"{d['tender']} failed{_since(d['note'])}",
-    "tender.cancelled": lambda d, by: f"{_who(by)} cancelled it{_since(d['note'])}",
+    "tender.cancelled": lambda d, by: f"{who(by)} cancelled it{_since(d['note'])}",
     "tender.revived": lambda d, _: f"It was opened again{_since(d['note'])}",
     "tender.merged": lambda d, _: f"Its work was merged into {d['branch']} at {d['commit'][:12]}.",
     "ledger.credited": lambda d, _: (
