@@ -41,9 +41,8 @@ def timed(name, times, action):
         started = time.perf_counter()
         result = action()
         seconds.append(time.perf_counter() - started)
-    print(
-        f"{name:<32} n={times:<4} median {1000 * statistics.median(seconds):8.0f} ms  worst {1000 * max(seconds):8.0f} ms  {result}"
-    )
+    median, worst = 1000 * statistics.median(seconds), 1000 * max(seconds)
+    print(f"{name:<32} n={times:<4} median {median:8.0f} ms  worst {worst:8.0f} ms  {result}")
     return max(seconds)
 
 
