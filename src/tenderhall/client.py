@@ -1,5 +1,6 @@
 """A typed client for federation."""
 
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -38,7 +39,7 @@ from tenderhall_base.wire.tenders import (
     Tenders,
 )
 
-_POLL_SECONDS = 0.2
+_LONG_POLL = 20.0
 
 
 class Client:
@@ -125,12 +126,13 @@ class Client:
 
     def wait(self, tender_id: str, *, timeout: float | None = None) -> Tender:
         """Until nothing more will happen to it without a person. Raises TimeoutError after `timeout` seconds."""
-        started = time.monotonic()
-        while not (tender := self.tender(tender_id)).settled:
-            if timeout is not None and time.monotonic() - started > timeout:
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            patience = min(max(deadline - time.monotonic(), 0), _LONG_POLL)
+            if (tender := self._hall.get(f"/tenders/{segment(tender_id)}", Tender, wait=patience)).settled:
+                return tender
+            if time.monotonic() >= deadline:
                 raise TimeoutError(f"{tender.id} is still {tender.status} after {timeout:g} s. {tender.note}".strip())
-            time.sleep(_POLL_SECONDS)
-        return tender
 
     def amend(
         self,

@@ -12,7 +12,8 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.wire.events import Event, Events
 
 _LONG_POLL = 20
-_PAUSE_AFTER_FAILURE = 0.5
+# Events that gather meanwhile are taken in one go. A read that needs the newest calls `catch_up` itself.
+_PAUSE = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,7 @@ class Follower:
     async def follow(self) -> None:
         while True:
             await self.catch_up(wait=0 if self.problem else _LONG_POLL)
-            if self.problem:
-                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+            await asyncio.sleep(_PAUSE)
 
     async def catch_up(self, wait: float = 0) -> None:
         """Record everything that federation has now. A failure is left in `problem`."""

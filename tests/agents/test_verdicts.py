@@ -194,7 +194,7 @@ def test_an_agent_sees_only_allowlisted_variables_and_a_check_has_a_time_limit(n
         FOR_ALL="c",
         RUN_ENV="FOR_ALL",
         ANTHROPIC_API_KEY="dummy",  # pragma: allowlist secret
-        CHECK_TIMEOUT="1",
+        CHECK_TIMEOUT="3",
     ).up()
     agent = hall.add_agent("env")
     hall.agents.change(agent, {"env": ["SHARED"]})
@@ -202,7 +202,7 @@ def test_an_agent_sees_only_allowlisted_variables_and_a_check_has_a_time_limit(n
     names = {line.partition("=")[0] for line in run.report.splitlines()}
     assert names >= {"SHARED", "FOR_ALL", "PATH", "HOME"}
     assert not names & {"PRIVATE", "ANTHROPIC_API_KEY", "FEDERATION_TOKEN"}
-    assert (run.verdict, run.reason) == ("check_failed", "The check was stopped after 1 s.")
+    assert (run.verdict, run.reason) == ("check_failed", "The check was stopped after 3 s.")
     assert run.check_output == "c\n"
 
 

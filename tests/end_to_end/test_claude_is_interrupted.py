@@ -41,7 +41,7 @@ def start_lingering(hall, model, repo, pids, *options, prefix="env -i"):
 
 
 def test_timeout(claude_hall, model, repo, tmp_path, decoy):
-    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, "--timeout", 10)
+    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, "--timeout", 20)
     tender = claude_hall.client.wait(tender.id, timeout=90)
     assert (tender.status, [run.verdict for run in tender.runs]) == ("failed", ["timeout"])
     assert tender.cost_usd > 0

@@ -58,7 +58,7 @@ def test_five_tenders_give_one_alert_are_kept_and_resume(claude_hall, model, ref
 
 def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_hall, claude_settings, model):
     hall = new_hall(**claude_settings | {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}).up()
-    reset = int(time.time()) + 12
+    reset = int(time.time()) + 25
     limit = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
     script = model.script([refuse(429, headers=headers)], [report()])

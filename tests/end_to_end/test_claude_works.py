@@ -54,7 +54,7 @@ def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(cla
     activity = graph.value(outcome, PROV.wasGeneratedBy)
     assert (activity, RDF.type, PROV.Activity) in graph
     assert graph.value(graph.value(activity, PROV.wasAssociatedWith), RDFS.label) == Literal("athena")
-    assert graph.value(graph.value(activity, PROV.used), TH.title) == Literal(script.title)
+    assert Literal(script.title) in graph.objects(activity, PROV.used / TH.title)
     assert (graph.value(predicate=RDFS.label, object=Literal(run["commit"])), PROV.wasGeneratedBy, activity) in graph
 
     kinds = {entry.kind for entry in hall.client.transcript(run["id"]).entries}

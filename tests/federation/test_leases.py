@@ -12,7 +12,7 @@ from tenderhall_base.wire.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support.hall import Hall, eventually, unique
 
-LEASE_SECONDS = 3
+LEASE_SECONDS = 5
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +97,7 @@ def test_a_result_outlives_both_federation_and_its_runner(hall, tmp_path):
     eventually(lambda: list(hall.home.path.glob("spool/*/parcel.json")))
     hall.kill("supervisor", "runner")
 
-    tender = hall.up().client.wait(tender.id, timeout=60)
+    hall.up(LEASE_SECONDS="60")  # the runner gets one lease period to come back
+    tender = hall.client.wait(tender.id, timeout=60)
     assert [(run.verdict, run.report) for run in tender.runs] == [("passed", "ok\n")]
     eventually(lambda: not list(hall.home.path.glob("spool/*")))

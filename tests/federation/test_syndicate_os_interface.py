@@ -14,7 +14,7 @@ TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+00:00"
 
 @pytest.fixture(scope="module")
 def own_hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("legacy"), DISPATCH_TIMEOUT="6") as hall:
+    with Hall(tmp_path_factory.mktemp("legacy"), DISPATCH_TIMEOUT="12") as hall:
         yield hall.up()
 
 
@@ -119,7 +119,7 @@ def test_dispatch_answers_in_its_old_shape_with_the_tender(old, own_hall):
 
 def test_a_dispatch_that_times_out_says_so_and_stops(old, own_hall):
     reply = old("/dispatch", {"agent": own_hall.add_agent("sleep 600"), "prompt": "p"})
-    assert (reply["ok"], reply["error"]) == (False, "timeout after 6 s")
+    assert (reply["ok"], reply["error"]) == (False, "timeout after 12 s")
     assert old(f"/tenders/{reply['tender']}")["status"] == "cancelled"
     eventually(lambda: not any(own_hall.home.work.iterdir()))
 

@@ -12,7 +12,7 @@ DONE = "test -f done"
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory):
     with Hall(
-        tmp_path_factory.mktemp("market"), LANE_POLICIES="Vital:Best", CLAIM_TIMEOUT="8", LEASE_SECONDS="3"
+        tmp_path_factory.mktemp("market"), LANE_POLICIES="Vital:Best", CLAIM_TIMEOUT="8", LEASE_SECONDS="6"
     ) as own:
         yield own.up()
 

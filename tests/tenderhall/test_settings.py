@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tenderhall import Invalid, settings
+from tests.support.gates import charter_with
 from tests.support.hall import ROOT
 from tests.support.saving import AS_SAVED
 
@@ -65,7 +66,9 @@ def test_the_example_lists_every_setting_with_its_default(tmp_path):
     assert {name.upper() for name in names} <= set(re.findall(r"^#?(\w+)=", example, re.MULTILINE))
     (tmp_path / ".env").write_text(re.sub(r"^#(\w+=)", r"\1", example, flags=re.MULTILINE))
     names -= {"tenderhall_home", "federation_port", "provenance_port", "memory_search_port", "memory_core_port"}
-    assert settings.load().model_dump(include=names) == settings.Settings().model_dump(include=names)
+    defaults = settings.Settings().model_dump(include=names)
+    defaults["agent_names"] = [member.handle for member in charter_with().agents.list]
+    assert settings.load().model_dump(include=names) == defaults
 
 
 def test_memory_settings_as_people_write_them(tmp_path):

@@ -18,7 +18,7 @@ _CITATION = re.compile(r" ?(?<!\w)\[(\d{1,3})\]")
 
 
 def _passage(hit: Hit) -> Passage:
-    path = hit.ref if hit.kind in ("file", "record") else f"memories/{hit.id}"
+    path = hit.ref if hit.kind in ("file", "record", "decision") else f"memories/{hit.id}"
     # syndicate-os's clients expect a score between 0 and 1.
     return Passage(path=path, score=round(math.tanh(max(hit.score, 0.001) / 8), 4), snippet=hit.text[:_SNIPPET_CHARS])
 

@@ -25,7 +25,8 @@ Count = Annotated[int, Field(ge=0, le=2**53)]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+    # Each process uses few of these models, so building them on first use shortens its start.
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
 class Request(Model):

@@ -18,8 +18,8 @@ from tenderhall_base.wire.tenders import (
     Tender,
     Tenders,
 )
-from tenderhall_federation import dispatching, merges, minting, records, refusals, reviews, tenders, terms
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall
+from tenderhall_federation import dispatching, lifecycle, merges, minting, records, refusals, reviews, tenders, terms
+from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall, Wait
 
 router = APIRouter(tags=["tenders"])
 
@@ -35,9 +35,13 @@ async def list_tenders(hall: TheHall, status: str = "", limit: Limit = 1_000, cu
 
 
 @router.get("/tenders/{tender_id}", dependencies=OPEN_READ)
-async def read_tender(hall: TheHall, tender_id: str) -> Tender:
-    # One snapshot, so that the status and the runs agree.
-    return await hall.db.transaction(lambda db: records.tender(db, tender_id))
+async def read_tender(hall: TheHall, tender_id: str, wait: Wait = 0) -> Tender:
+    """With `wait`, as soon as nothing more will happen to it without a person."""
+
+    async def look() -> Tender:  # one snapshot, so that the status and the runs agree
+        return await hall.db.transaction(lambda db: records.tender(db, tender_id))
+
+    return await hall.store.signals.until(lifecycle.topic(tender_id.upper()), look, lambda seen: seen.settled, wait)
 
 
 @router.post("/tenders/{tender_id}/bids")
