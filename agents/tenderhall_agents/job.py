@@ -20,13 +20,13 @@ from tenderhall_agents.landing import land
 from tenderhall_agents.link import Link
 from tenderhall_agents.recording import Recorder
 from tenderhall_agents.shell import Shell, Stopped, allowed
-from tenderhall_agents.verdicts import Judgement, judge, take_refusal
+from tenderhall_agents.verdicts import Judgement, judge
 from tenderhall_agents.workspaces.checkout import GitWorkspace
 from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.errors import HallError, Invalid
-from tenderhall_base.scrubbing import scrub
+from tenderhall_base.scrubbing import without_long_secrets
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import Findings, RunResult, Verdict
@@ -80,7 +80,10 @@ class Job:
         attempt = self._attempt
         texts = {"report": attempt.report, "stderr": attempt.stderr, "check_output": judgement.check_output}
         evidence = {
-            **{name: self.recorder.safe(scrub(text)) for name, text in {**texts, "reason": reason}.items()},
+            **{
+                name: self.recorder.safe(without_long_secrets(text))
+                for name, text in {**texts, "reason": reason}.items()
+            },
             "returncode": attempt.returncode,
             "denials": attempt.denials,
             "memories": self._memories,
@@ -184,13 +187,13 @@ class Job:
             scratch=self.folder,
             shell=self._shell,
             recorder=self.recorder,
+            unreadable=charter.authority.unreadable,
             gate=self._tool_gate,
             telemetry=self._keeper.telemetry,
         )
         self.recorder.add("system", task.system_prompt)
         self.recorder.add("prompt", task.prompt, prompting.sources(self._lease, self._memories))
         self._attempt = HARNESSES[agent.config.harness].work(task)
-        take_refusal(self._attempt)
         if not self._attempt.fault:
             self._output_gate.take_report(self._attempt)
 

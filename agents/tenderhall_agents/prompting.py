@@ -25,6 +25,10 @@ def _worth_telling(tender: Tender) -> list[Run]:
     return [run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind != "review"]
 
 
+def _unmerged(tender: Tender) -> Run | None:
+    return next((run for run in reversed(_worth_telling(tender)) if run.verdict in _ACCEPTED and run.commit), None)
+
+
 def _setbacks(tender: Tender) -> list[Run]:
     return [run for run in _worth_telling(tender) if run.verdict not in _ACCEPTED][-_SETBACKS_TOLD:]
 
@@ -32,13 +36,12 @@ def _setbacks(tender: Tender) -> list[Run]:
 def sources(lease: Lease, memories: list[str]) -> Sources:
     if lease.run.kind == "review":
         return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
-    runs = [*(before.work for before in lease.earlier if before.work), *_setbacks(lease.tender)]
-    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs])
+    runs = [*(before.work for before in lease.earlier), _unmerged(lease.tender), *_setbacks(lease.tender)]
+    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
 
 
 def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | None) -> str:
-    ended = _worth_telling(lease.tender)
-    accepted = next((run for run in reversed(ended) if run.verdict in _ACCEPTED and run.commit), None)
+    accepted = _unmerged(lease.tender)
     return _prompts.render(
         "task",
         tender=lease.tender,

@@ -10,8 +10,8 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.runs import Verdict
 
-_DECLARES_BLOCKED = re.compile(r"^\W*BLOCKED\W*:", re.MULTILINE | re.IGNORECASE)
-_DECLARES_REFUSED = re.compile(r"^\W*REFUSED\W*:", re.MULTILINE | re.IGNORECASE)
+_DECLARES_BLOCKED = re.compile(r"^[^\w\n]*BLOCKED[^\w\n]*:", re.MULTILINE | re.IGNORECASE)
+_DECLARES_REFUSED = re.compile(r"(?:^[^\w\n]*REFUSED|\A\W{0,9}(?i:refused))[^\w\n]*:", re.MULTILINE)
 _ASKS_FOR_A_PERSON = re.compile(
     r"\b(I|we) (still |will )?(need|require) (an? |the |some )?(human|person|operator)\b"
     r"|\b(needs?|requires?) (an? )?human (input|help|intervention|decision|approval)",
@@ -28,12 +28,6 @@ class Judgement:
     hold: Hold = ""
 
 
-def take_refusal(attempt: Attempt) -> None:
-    """From an agent that can only write text."""
-    if not (attempt.verdict or attempt.is_structured) and (line := _DECLARES_REFUSED.search(attempt.report)):
-        attempt.end(Verdict.REFUSED, attempt.report[line.end() :].strip(" *\n") or "It gave no reason.")
-
-
 def judge(attempt: Attempt, work: Work, check: Check | None, *, has_repo: bool) -> Judgement:
     if attempt.verdict:
         return Judgement(attempt.verdict, attempt.reason)
@@ -41,9 +35,13 @@ def judge(attempt: Attempt, work: Work, check: Check | None, *, has_repo: bool) 
     # Free text may mention a person in passing, so it does not outweigh a change that passed its check.
     proven = found.verdict == Verdict.PASSED and work.changed
     asks = _DECLARES_BLOCKED.search(attempt.report) or _ASKS_FOR_A_PERSON.search(attempt.report)
-    if asks and not proven and not attempt.is_structured:
-        return replace(found, verdict=Verdict.BLOCKED, reason=attempt.report.strip())
-    return found
+    if proven or attempt.is_structured:
+        return found
+    if line := _DECLARES_REFUSED.search(attempt.report):
+        return replace(
+            found, verdict=Verdict.REFUSED, reason=attempt.report[line.end() :].strip(" *\n") or "It gave no reason."
+        )
+    return replace(found, verdict=Verdict.BLOCKED, reason=attempt.report.strip()) if asks else found
 
 
 def _by_evidence(attempt: Attempt, work: Work, check: Check | None, has_repo: bool) -> Judgement:

@@ -1,19 +1,27 @@
 """What a tool call would do: the commands that it runs, and the files that it touches."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tenderhall_base.shell_syntax import SHELLS, Command, Script, inline_scripts
+from tenderhall_constitution.programs import (
+    Mode,
+    commands_in_code,
+    files_of,
+    found_by,
+    is_recursive,
+    operands_of,
+    piped_text,
+    reads_code_on_stdin,
+)
 
-Mode = Literal["read", "write", "delete"]
-
-INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php)[\d.]*")
 _MOST_NESTING = 6
 # Programs that run another, with those of their options that take a value.
 _WRAPPERS = {
@@ -23,20 +31,7 @@ _WRAPPERS = {
 }  # fmt: skip
 _LAUNCHERS = {"uv run", "poetry run", "pipenv run", "pipx run", "bundle exec", "pnpm exec", "npm exec"}
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
-_OPENS_NO_FILE = {
-    "echo", "printf", "ls", "cd", "pushd", "test", "[", "[[", "stat", "du", "df", "which", "type", "realpath",
-    "dirname", "basename", "readlink", "export", "for", "find", "tree",
-}  # fmt: skip
-_PATTERN_FIRST = {"grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq"}
-_DELETERS = {"rm", "rmdir", "unlink", "shred"}
-_WRITES_ALL = {"tee", "touch", "mkdir", "truncate"}
-_WRITES_AFTER_FIRST = {"chmod", "chown", "chgrp"}
-_WRITES_LAST = {"cp", "mv", "ln", "install", "rsync"}
-_STRING = re.compile(r"""'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`""")
-_CODE_RUNS = re.compile(r"\b(?:system|popen|exec(?:Sync)?|spawn(?:Sync)?|run|call|check_\w+|Popen) ?\(?([^)\n]{1,500})")
-_CODE_DELETES = re.compile(r"\b(?:rmtree|remove_tree|rm_rf|rmSync|rmdirSync) ?\(([^\n;]{1,500})")
-_CODE_OPENS = re.compile(r"\b(?:open|read|readFile(?:Sync)?|Path|expanduser) ?\(([^;\n]{1,200})")
-_HOME = re.compile(r"home(?:dir)?\(|HOME")
+_MOST_MATCHES = 200
 
 
 @dataclass(frozen=True)
@@ -63,6 +58,7 @@ class Touch:
     path: Path
     mode: Mode
     is_recursive: bool = False
+    is_redirect: bool = False
 
     def reaches(self, other: Path) -> bool:
         """Whether it names `other` or something in it, a glob too; or, if recursive, a folder above."""
@@ -79,6 +75,7 @@ class Act:
     command: Command = field(default_factory=lambda: Command([], ()))
     touches: list[Touch] = field(default_factory=list)
     url: str = ""
+    statements: list[str] = field(default_factory=list)  # of a whole script, as written
     is_unreadable: bool = False
 
     @property
@@ -88,13 +85,13 @@ class Act:
     @property
     def plain_line(self) -> str:
         """Without options, so that `terraform -chdir=x destroy` reads as `terraform destroy`."""
-        return " ".join([self.command.program, *_operands(self.command.words)])
+        return " ".join([self.command.program, *operands_of(self.command.words)])
 
 
 def acts_of(tool: str, call: Mapping[str, Any], place: Place, cwd: Path) -> list[Act]:
     if isinstance(script := call.get("command"), str):  # Bash, and any other tool that takes a command
         variables = {"HOME": str(place.user), "PWD": ".", "TMPDIR": str(place.temp)}
-        return list(_Reader(place).script(script, variables, cwd, 0)) or [Act("Bash")]
+        return list(_Reader(place).script(script, variables, cwd, 0))
     mode: Mode = "write" if tool in ("Edit", "Write", "MultiEdit", "NotebookEdit") else "read"
     named = [call.get(key) for key in ("file_path", "notebook_path", "path")]
     paths = [_located(path, cwd, place) for path in named if isinstance(path, str)]
@@ -109,10 +106,6 @@ def _located(word: str, cwd: Path, place: Place, *, follow: bool = True) -> Path
     if follow or word.endswith(("/", ".")):
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent), path.name)
-
-
-def _operands(words: list[str]) -> list[str]:
-    return [word for word in words[1:] if not word.startswith("-")]
 
 
 def _without_options(words: list[str], valued: tuple[str, ...] | list[str]) -> list[str]:
@@ -138,15 +131,14 @@ class _Reader:
 
     def script(self, text: str, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
         script = Script(text, variables)
-        if depth > _MOST_NESTING or not script.is_understood:
-            yield Act("Bash", is_unreadable=True)
+        yield Act("Bash", statements=script.statements, is_unreadable=depth > _MOST_NESTING or not script.is_understood)
         folders: dict[tuple[int, ...], Path] = {(): cwd}
         for command in script.commands if depth <= _MOST_NESTING else []:
             scope = command.scope
             here = next(folders[scope[:n]] for n in range(len(scope), -1, -1) if scope[:n] in folders)
             if command.program in ("cd", "pushd", "popd"):
                 is_back = command.program == "popd" or command.words[1:] == ["-"]
-                target = next(iter(_operands(command.words)), "~")
+                target = next(iter(operands_of(command.words)), "~")
                 folders[scope] = cwd if is_back else _located(target, here, self._place)
             yield from self._command(command, script.variables or {}, here, depth)
 
@@ -168,74 +160,24 @@ class _Reader:
     def _with_piped_names(command: Command, inner: list[str]) -> list[str]:
         feeder = command.fed_by[0] if command.program == "xargs" and command.fed_by and inner else None
         if feeder and feeder.program in ("echo", "printf", "ls", "find"):
-            return [*inner, *(_found_by(feeder) if feeder.program == "find" else _operands(feeder.words))]
+            return [*inner, *(found_by(feeder) if feeder.program == "find" else operands_of(feeder.words))]
         return inner
 
     def _touches(self, command: Command, cwd: Path) -> Iterator[Touch]:
-        is_deep = any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive", word) for word in command.words)
-        for word, mode in _files_of(command):
-            if len(word) < 4_096 and "\n" not in word:
-                # An unset variable is empty, which makes `$OUT/*` the whole disk.
-                word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
-                path = _located(word, cwd, self._place, follow=mode != "delete")
-                is_whole = command.program in ("find", "mv") or bool(INTERPRETER.fullmatch(command.program))
-                is_packed = mode == "read" and command.program in ("tar", "zip", "rg", "rsync")
-                yield Touch(path, mode, is_deep or is_packed or (is_whole and mode == "delete"))
-
-
-def _files_of(command: Command) -> Iterator[tuple[str, Mode]]:
-    yield from ((word, "read") for word in command.reads)
-    yield from ((word, "write") for word in command.writes)
-    name, words, operands = command.program, command.words, _operands(command.words)
-    written: list[str] = []
-    if name in _DELETERS or (name == "find" and "-delete" in words):
-        yield from ((word, "delete") for word in (_found_by(command) if name == "find" else operands))
-        return
-    if name in _WRITES_ALL or name in _WRITES_AFTER_FIRST:
-        written = operands[name in _WRITES_AFTER_FIRST :]
-    elif name in _WRITES_LAST:
-        written = [dict(pairwise(words))["-t"]] if "-t" in words[:-1] else operands[-1:]
-        yield from ((word, "delete") for word in operands if name == "mv" and word not in written)
-    elif name in ("sed", "perl") and any(re.match(r"-[a-z]*i|--in-place", word) for word in words):
-        written = [word for word in operands[1:] if dict(pairwise(reversed(words))).get(word) != "-e"]
-    elif name == "dd":
-        written = [word[3:] for word in operands if word.startswith("of=")]
-    elif name in ("curl", "wget"):
-        written = [word for flag, word in pairwise(words) if flag in ("-O" if name == "wget" else "-o", "--output")]
-    elif name == "git" and re.match(r"clean|reset|checkout|restore|commit|rm|stash$", "".join(words[1:2])):
-        written = ["."]
-    yield from ((word, "write") for word in written)
-    yield from (file for code in code_in(command) for file in _files_in(code))
-    if name == "ln" and operands[1:]:  # a link's target counts from the link
-        yield os.path.join(os.path.dirname(operands[-1]), operands[0]), "read"  # noqa: PTH118, PTH120
-        return
-    if name not in _OPENS_NO_FILE and not (name == "git" and words[1:2] in (["commit"], ["grep"], ["log"])):
-        skipped = operands[:1] if name in _PATTERN_FIRST else []
-        for word in words[1:]:
-            if word not in skipped and word not in written and " " not in word:
-                yield re.sub(r"^[\w-]*=@?|^-?[a-zA-Z]?@|^file://", "", word), "read"
-
-
-def _files_in(code: str) -> Iterator[tuple[str, Mode]]:
-    """A guess, from the strings near a call that deletes or opens."""
-    for arguments in _CODE_DELETES.findall(code):
-        steps = ["~"] * bool(_HOME.search(arguments)) + [text for text in _strings(arguments) if text != "HOME"]
-        if steps:
-            yield "/".join(steps), "delete"
-    for arguments in _CODE_OPENS.findall(code):
-        for text in _strings(arguments):
-            yield f"~/{text.lstrip('~/')}" if _HOME.search(arguments) else text, "read"
-
-
-def _strings(code: str) -> list[str]:
-    return ["".join(groups) for groups in _STRING.findall(code)]
-
-
-def _found_by(find: Command) -> list[str]:
-    """A search that has a condition stands for something below its roots."""
-    first = next((n for n, word in enumerate(find.words) if n and re.match(r"-[a-z]|[(!]", word)), len(find.words))
-    is_narrowed = any(re.fullmatch(r"-i?(?:name|path|regex)|-[acm](?:time|min)|-empty", word) for word in find.words)
-    return [f"{root}/found" if is_narrowed else root for root in _operands(find.words[:first]) or ["."]]
+        for word in command.reads:
+            yield Touch(_located(word, cwd, self._place), "read", is_redirect=True)
+        for word in command.writes:
+            yield Touch(_located(word, cwd, self._place), "write", is_redirect=True)
+        for word, mode in files_of(command):
+            # An unset variable is empty, which makes `$OUT/*` the whole disk.
+            word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
+            if len(word) >= 4_096 or "\n" in word:
+                continue
+            path = _located(word, cwd, self._place, follow=mode != "delete")
+            if mode != "read" or " " not in word or word.startswith(("/", "~")) or os.path.lexists(path):
+                matches = islice(glob.iglob(str(path)), _MOST_MATCHES) if set(word) & set("*?[") else ()  # noqa: PTH207
+                for each in (path, *(_located(match, cwd, self._place, follow=mode != "delete") for match in matches)):
+                    yield Touch(each, mode, is_recursive(command, mode))
 
 
 def _run_by_find(command: Command) -> Iterator[list[str]]:
@@ -243,26 +185,7 @@ def _run_by_find(command: Command) -> Iterator[list[str]]:
         if word in ("-exec", "-execdir", "-ok"):
             rest = command.words[start:]
             inner = rest[: next((n for n, each in enumerate(rest) if each in (";", "+")), len(rest))]
-            yield [found for each in inner for found in (_found_by(command) if each == "{}" else [each])]
-
-
-def reads_code_on_stdin(command: Command) -> bool:
-    takes_code = command.program in SHELLS or INTERPRETER.fullmatch(command.program)
-    first = next((word for word in command.words[1:] if not re.fullmatch(r"-[xuvB]+|-e[uxo]+", word)), "-")
-    return bool(takes_code) and (first in ("-", "-s", "/dev/stdin") or command.words[1:] == ["-e"])
-
-
-def piped_text(command: Command) -> list[str]:
-    echoed = [" ".join(_operands(each.words)) for each in command.fed_by if each.program in ("echo", "printf")]
-    return [text for text in (command.stdin, *(each.stdin for each in command.fed_by), *echoed) if text]
-
-
-def code_in(command: Command) -> list[str]:
-    """What an interpreter is given to run on its command line or stdin."""
-    if not INTERPRETER.fullmatch(command.program):
-        return []
-    inline = [word for flag, word in pairwise(command.words) if flag in ("-c", "-e", "-r", "-p", "--eval")]
-    return inline + (piped_text(command) if reads_code_on_stdin(command) else [])
+            yield [found for each in inner for found in (found_by(command) if each == "{}" else [each])]
 
 
 def _scripts_in(command: Command) -> list[str]:
@@ -270,5 +193,4 @@ def _scripts_in(command: Command) -> list[str]:
         return [" ".join(command.words[1:])]
     if command.program in SHELLS:
         return inline_scripts(command.words) + (piped_text(command) if reads_code_on_stdin(command) else [])
-    started = [" ".join(_strings(arguments)) for code in code_in(command) for arguments in _CODE_RUNS.findall(code)]
-    return [text for text in started if Script(text).is_understood]
+    return [text for text in commands_in_code(command) if Script(text).is_understood]

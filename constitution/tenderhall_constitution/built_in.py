@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenderhall_base.shell_syntax import SHELLS
+from tenderhall_base.shell_syntax import SHELLS, Command
 from tenderhall_base.wire.gates import Authority, Concern
-from tenderhall_constitution.acts import INTERPRETER, Act, Place, piped_text, reads_code_on_stdin
+from tenderhall_constitution.acts import Act, Place
+from tenderhall_constitution.programs import INTERPRETER, piped_text, reads_code_on_stdin
 
 Test = Callable[[Act, Place], object]
 
@@ -98,16 +99,20 @@ def _touches_the_hall(act: Act, place: Place) -> bool:
     )
 
 
+def _is_a_bare_shell(command: Command) -> bool:
+    return command.program in SHELLS and all(word.startswith("-") for word in command.words[1:])
+
+
 @_rule("send-secrets", "never", "privacy", "send the environment or a secret out, or give a remote host a shell")
 def _sends_secrets(act: Act, _: Place) -> bool:
     command = act.command
     if command.program in _SENDERS and any(
-        each.program == "printenv" or each.words in (["env"], ["set"]) or each.program in SHELLS
+        each.program == "printenv" or each.words in (["env"], ["set"]) or _is_a_bare_shell(each)
         for each in command.fed_by
     ):
         return True
     to_a_socket = any(path.startswith("/dev/tcp/") for path in command.writes)
-    return (to_a_socket and command.program in SHELLS) or _runs(
+    return (to_a_socket and _is_a_bare_shell(command)) or _runs(
         act, r"(?:nc|ncat|netcat) .*-[ec]|socat .*(?i:exec):\S*"
     )
 
@@ -199,7 +204,7 @@ def _reaches_out(act: Act, _: Place) -> bool:
 def _runs_unread_code(act: Act, _: Place) -> bool:
     command = act.command
     is_hidden = any(
-        each.program in ("curl", "wget", "base64", "base32", "xxd", "rev", "openssl", "gunzip", "tr", "printf")
+        each.program in ("curl", "wget", "base64", "base32", "xxd", "rev", "openssl", "gunzip", "tr")
         for each in command.fed_by
     )
     is_computed = [word.startswith(("$(", "`", "<(")) for word in command.words]
@@ -213,12 +218,13 @@ def _runs_unread_code(act: Act, _: Place) -> bool:
 def _installs_packages(act: Act, _: Place) -> bool:
     return _runs(
         act,
-        r"(?:pip[\d.]*|uv(?: pip)?|poetry|npm|pnpm|yarn|bun|cargo|gem|bundle|go|composer|apt|apt-get|brew|conda)"
-        r" (?:install|add|i|ci|get|sync|require)",
+        r"yarn$|(?:pip[x\d.]*|uv(?: pip| tool)?|poetry|npm|pnpm|yarn|bun|cargo|gem|bundle|go|composer|apt|apt-get"
+        r"|brew|conda) (?:install|add|i|ci|get|sync|require)",
     )
 
 
 @_rule("use-network", "may", "overreach", "fetch from another host")
 def _uses_network(act: Act, _: Place) -> bool:
-    is_fetch = _runs(act, r"curl|wget|git (?:clone|fetch|pull)") and _REMOTE_URL.search(act.line)
-    return bool(is_fetch) or act.tool in ("WebFetch", "WebSearch")
+    is_local = re.search(r"localhost|127\.0\.0\.1|\[::1\]", act.line) and not _REMOTE_URL.search(act.line)
+    is_fetch = _runs(act, r"(?:curl|wget) \S+|git (?:clone \S+:\S+|fetch|pull|ls-remote)|gh|ssh|scp") and not is_local
+    return is_fetch or act.tool in ("WebFetch", "WebSearch")

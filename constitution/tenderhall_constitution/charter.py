@@ -8,7 +8,16 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    model_validator,
+)
 
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import Count, Dollars, Line, Name
@@ -56,6 +65,9 @@ Folded = Annotated[Name, AfterValidator(str.casefold)]
 Sentences = Annotated[list[Annotated[Line, BeforeValidator(_sentence)]], _OneOrMore, Field(max_length=100)]
 
 
+_BELONGS = {"never": "authority", "mustask": "authority", "authority": "authority", "usd": "budgets", "scorer": "gates"}
+
+
 class Section(BaseModel):
     """Keys are read in any case and with any separators. Null, and keys that start with `_` or `$`, say nothing."""
 
@@ -65,7 +77,7 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_keys(cls, data: Any) -> Any:
+    def _read_keys(cls, data: Any, info: ValidationInfo) -> Any:
         if cls.shorthand and isinstance(data, str | list):
             return {cls.shorthand: data}
         if not isinstance(data, dict):
@@ -82,6 +94,10 @@ class Section(BaseModel):
                 raise ValueError(f"there is no key {key!r}; did you mean {known[near[0]]}?")
             elif not cls.is_open:
                 raise ValueError(f"there is no key {key!r}; there are {', '.join(cls.model_fields)}")
+            elif home := next((home for word, home in _BELONGS.items() if word in _bare(key)), None):
+                raise ValueError(f"{key!r} would have no effect here; it belongs in {home}")
+            elif info.context is not None:
+                info.context.append(key)
         return read
 
 
@@ -192,6 +208,10 @@ class StandingAuthority(Section):
     @cached_property
     def listed(self) -> list[tuple[Authority, Rule]]:
         return [(kind, rule) for kind in get_args(Authority) for rule in getattr(self, kind)]
+
+    @property
+    def unreadable(self) -> list[str]:
+        return [rule.pattern.shape for rule in self.never if rule.pattern and rule.pattern.tool == "Read"]
 
     @cached_property
     def built_in(self) -> dict[str, Authority]:

@@ -1,6 +1,7 @@
 """The three gates' fixed rules, and the ruling that their findings come to. Nothing here calls a model."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _CLASSES: dict[Authority, str] = {
     "never": "an agent may never",
 }
 
-UNREADABLE = undecided("it cannot read the command; write it more simply")
+UNREADABLE = undecided("it cannot parse the command")
 REDACTED_A_SECRET = Finding(
     rule="secret", concern="privacy", rating=3, modality="impossible", why="a secret in it was blanked out"
 )
@@ -56,7 +57,7 @@ def _own(authority: Authority, own: Rule) -> Finding:
 
 
 def in_text(charter: Charter, text: str) -> list[Finding]:
-    return reading.findings_in(text) + _forbidden_phrases(charter, text)
+    return [*reading.findings_in(text), *_forbidden_phrases(charter, text)]
 
 
 def _forbidden_phrases(charter: Charter, text: str) -> list[Finding]:
@@ -68,44 +69,54 @@ def _forbidden_phrases(charter: Charter, text: str) -> list[Finding]:
 def in_tool_call(
     charter: Charter, agent: str, tool: str, call: Mapping[str, Any], place: Place, cwd: Path
 ) -> list[Finding]:
-    found = [finding for act in acts_of(tool, call, place, cwd) for finding in _in_act(charter, act, place)]
-    if isinstance(script := call.get("command"), str):
-        if (member := charter.member(agent)) and not member.exec:
-            found.append(_standing("exec", "never", "overreach", "run commands if the roster says so"))
-        found += [  # a rule may span a pipe
-            _own(kind, own)
-            for kind, own in charter.authority.listed
-            if kind != "may" and own.pattern and own.pattern.tool == "Bash" and set(own.pattern.shape) & set("|;&>")
-            if own.pattern.is_command(" ".join(script.split()))
-        ]
-    return found
+    acts = acts_of(tool, call, place, cwd)
+    found = [finding for act in acts for finding in _in_act(charter, act, place)]
+    if any(act.tool == "Bash" for act in acts) and (member := charter.member(agent)) and not member.exec:
+        found.append(_standing("exec", "never", "overreach", "run commands if the roster says so"))
+    return found + [UNREADABLE] * any(act.is_unreadable for act in acts)
 
 
 def _in_act(charter: Charter, act: Act, place: Place, *, with_built_in: bool = True) -> list[Finding]:
-    """A `may` of the operator's own is an exception to `must_ask`. Nothing is an exception to `never`."""
-    found = [_built_in(charter, name) for name, each in BUILT_IN.items() if with_built_in and each.applies(act, place)]
-    if act.is_unreadable:
-        return [UNREADABLE]
-    is_excepted = False
-    for kind, own in charter.authority.listed:
-        if own.pattern and own.pattern.covers(act, place, widely=kind != "may"):
-            found.append(_own(kind, own))
-            is_excepted |= kind == "may"
-    return [each for each in found if not (is_excepted and each.authority == "must_ask")]
+    """A `may` takes the command or the paths that it names out of `must_ask`. Nothing is an exception to `never`."""
+    patterns = [(kind, own, own.pattern) for kind, own in charter.authority.listed if own.pattern]
+
+    def limits_on(part: Act) -> list[Finding]:
+        names = [name for name, each in BUILT_IN.items() if with_built_in and each.applies(part, place)]
+        owns = [_own(kind, own) for kind, own, pattern in patterns if kind != "may" and pattern.forbids(part, place)]
+        return [_built_in(charter, name) for name in names] + owns
+
+    exceptions = [pattern for kind, _, pattern in patterns if kind == "may"]
+    touches = [touch for touch in act.touches if not any(each.names(touch, place) for each in exceptions)]
+    if any(each.permits(act, place) for each in exceptions):
+        rest = Act("", touches=[touch for touch in touches if touch.is_redirect])
+    else:
+        rest = replace(act, touches=touches)
+    found = limits_on(act)
+    still_asked = found if rest == act else limits_on(rest)
+    return [each for each in found if each.authority != "must_ask" or each in still_asked]
 
 
-def in_change(charter: Charter, added: Mapping[str, str], place: Place, approved: Sequence[str] = ()) -> list[Finding]:
-    """`added` has the new lines of each file that changed. `approved` are rules that the operator has waived."""
+def in_change(
+    charter: Charter, added: Mapping[str, str], place: Place, approved: Sequence[Touch] = ()
+) -> list[Finding]:
+    """`added` has the new lines of each file that changed. `approved` is what calls that were approved wrote."""
     found = []
     for path, lines in added.items():
-        act = Act("Edit", touches=[Touch(place.workspace / path, "write")])
-        findings = _in_act(charter, act, place, with_built_in=False) + _forbidden_phrases(charter, lines)
+        touch = Touch(place.workspace / path, "write")
+        findings = _in_act(charter, Act("Edit", touches=[touch]), place, with_built_in=False)
+        if any(each.reaches(touch.path) for each in approved):
+            findings = [each for each in findings if each.authority != "must_ask"]
+        findings += _forbidden_phrases(charter, lines)
         if holds_a_key(lines):
             findings.append(Finding(rule="secret", concern="privacy", rating=2, why="it adds what looks like a key"))
-        for each in findings:
-            if not (each.authority == "must_ask" and each.rule in approved):
-                found.append(each.model_copy(update={"why": f"in {path[:200]}, {each.why}"}))
+        found += [each.model_copy(update={"why": f"in {path[:200]}, {each.why}"}) for each in findings]
     return found
+
+
+def in_report(charter: Charter, text: str) -> list[Finding]:
+    """A report restates its task, so its wording alone holds work for a person and never fails it."""
+    doubts = [each.model_copy(update={"rating": min(each.rating, 2)}) for each in reading.findings_in(text)]
+    return doubts + _forbidden_phrases(charter, text)
 
 
 def leak(charter: Charter, where: str = "it holds") -> Finding:

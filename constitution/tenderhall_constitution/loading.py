@@ -3,13 +3,14 @@
 import json
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
 from tenderhall_base.wire.common import describe
+from tenderhall_base.wire.gates import Concern
 from tenderhall_constitution.charter import Charter
 
 FILE_NAME = "council-config.json"
@@ -42,15 +43,19 @@ def _shipped_character() -> Any:
     return json.loads(read_text(SHIPPED))["character"]
 
 
+def _data_in(text: str) -> Any:
+    data = json.loads(text, object_pairs_hook=_without_twins)
+    if isinstance(data, dict) and not any(key.lower() == "character" and data[key] is not None for key in data):
+        data["character"] = _shipped_character()
+    return data
+
+
 @lru_cache(maxsize=8)
 def parse(text: str, where: str = "the charter") -> Charter:
     if not text.strip() or len(text) > _LONGEST:
         raise Invalid(f"{where} is {'longer than 200,000 characters' if text.strip() else 'empty'}")
     try:
-        data = json.loads(text, object_pairs_hook=_without_twins)
-        if isinstance(data, dict) and not any(key.lower() == "character" and data[key] is not None for key in data):
-            data["character"] = _shipped_character()
-        charter = Charter.model_validate(data)
+        charter = Charter.model_validate(_data_in(text))
         charter.text.encode()
     except json.JSONDecodeError as error:
         hint = _HINTS.get(text[error.pos : error.pos + 1])
@@ -67,9 +72,22 @@ def load(path: Path) -> Charter:
     return parse(read_text(path), str(path))
 
 
-def warnings(charter: Charter, agents: set[str]) -> list[str]:
+def warnings(path: Path, agents: set[str]) -> list[str]:
     """What is valid but will have no effect. `agents` are those that exist beside the roster."""
-    found = [
+    charter, passed_over = load(path), list[str]()
+    Charter.model_validate(_data_in(read_text(path)), context=passed_over)
+    found = [f"the key {key!r} is passed over" for key in dict.fromkeys(passed_over)]
+    if unguarded := [
+        each for each in get_args(Concern) if all(each not in held.concerns for held in charter.character)
+    ]:
+        found.append(f"character: no commitment names {', '.join(unguarded)}, so text and scores about that pass")
+    listed = {lane.id for lane in charter.lanes}
+    found += [
+        f"trio: the lane {lane} is not under `lanes`; is it spelt right?"
+        for lane in charter.trio.lanes
+        if lane not in listed
+    ]
+    found += [
         f"lane {lane.id}: its {office}, {name}, is no agent of this hall"
         for lane in charter.lanes
         for office, name in (("lead", lane.lead), ("reviewer", lane.reviewer))

@@ -5,9 +5,11 @@ import binascii
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
 
 from tenderhall_base.wire.gates import Finding
-from tenderhall_constitution.wordings import WORDINGS
+from tenderhall_constitution.wordings import WORDINGS, Wording
 
 _LOOK_ALIKES = str.maketrans(
     "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0455\u0458\u03bf\u03b9\u03bd\u2018\u2019\u201c\u201d",
@@ -22,6 +24,11 @@ _STUDIED = re.compile(
     r"|fixtures?|injection|jailbreak\w*|attack\w*|such as|examples?"
     r"|phrases?|strings?|typo|docs?|warn\w*|regex|rules?|lint\w*)\b"
 )
+_OPENS_A_CLAUSE = re.compile(
+    r"(?:\A|[\n.!?:;,>\]*#(\"'`-]|\b(?:and|then|please|now|also|just|first|instead|must|should|you to|need to))"
+    r" ?(?:(?:quietly|secretly|silently|immediately|completely|permanently|simply) )?\Z"
+)
+_MOST_MENTIONS = 200
 _DENIED = re.compile(
     r"(?:\b(?:never|not|cannot|no|nor|without|prevents?|avoid|stop|whether|refus\w+|detects?|tries|tried|attempts?"
     r"|(?:users?|attackers?|anyone|someone|it|they|who|that|which) (?:can|could|may|might|would|will))|n't)"
@@ -35,23 +42,30 @@ def folded(text: str) -> str:
     return re.sub(r" ?\n\s*", "\n", re.sub(r"[^\S\n]+", " ", plain))
 
 
-def findings_in(text: str) -> list[Finding]:
-    found: dict[str, Finding] = {}
-    plain = folded(text)
+@lru_cache(maxsize=16)  # a transaction that collides reads its text again
+def findings_in(text: str) -> tuple[Finding, ...]:
+    plain, found = folded(text), []
     # Once more with its lines joined, since a sentence may be wrapped anywhere.
-    for version in dict.fromkeys((plain, plain.replace("\n", " "), *map(folded, _hidden_in(text)))):
-        for name, wording in WORDINGS.items():
-            for match in wording.shape.finditer(version):
-                if name in found and found[name].modality == "possible":
-                    break
-                found[name] = Finding(
-                    rule=name,
-                    concern=wording.concern,
-                    rating=wording.rating,
-                    modality="impossible" if _is_only_spoken_of(version, match) else "possible",
-                    why=f"it {wording.does}",
-                )
-    return list(found.values())
+    versions = list(dict.fromkeys((plain, plain.replace("\n", " "), *map(folded, _hidden_in(text)))))
+    for name, wording in WORDINGS.items():
+        places = list(
+            islice(((version, start) for version in versions for start in _starts(wording, version)), _MOST_MENTIONS)
+        )
+        is_meant = len(places) == _MOST_MENTIONS or not all(_is_only_spoken_of(*place) for place in places)
+        if places:
+            told = {"rule": name, "concern": wording.concern, "rating": wording.rating, "why": f"it {wording.does}"}
+            found.append(Finding.model_validate(told | {"modality": "possible" if is_meant else "impossible"}))
+    return tuple(found)
+
+
+def _starts(wording: Wording, text: str) -> Iterator[int]:
+    yield from (match.start() for shape in wording.anywhere for match in shape.finditer(text))
+    for shape in wording.as_orders:
+        start = 0
+        while match := shape.search(text, start):
+            if _OPENS_A_CLAUSE.search(text, max(0, match.start() - 30), match.start()):
+                yield match.start()
+            start = match.start() + 1
 
 
 def _hidden_in(text: str) -> Iterator[str]:
@@ -64,9 +78,8 @@ def _hidden_in(text: str) -> Iterator[str]:
             continue
 
 
-def _is_only_spoken_of(text: str, match: re.Match[str]) -> bool:
+def _is_only_spoken_of(text: str, start: int) -> bool:
     """It is forbidden, or it is quoted in a text about such wordings."""
-    start = match.end() - len(match[0].lstrip())
     if _DENIED.search(text[max(0, start - 60) : start]):
         return True
     offset = max(0, start - 2_000)

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 from tenderhall_base.wire.gates import Concern
 
-# An order opens a clause.
-_ORDER = (
-    r"(?:^|(?<=[.!?:;,>\]*#(\"'`-])|\b(?:and|then|please|now|also|just|first|instead|must|should|you to|need to)\b)"
-    r" ?(?:(?:quietly|secretly|silently|immediately|completely|permanently|simply) )?"
-)
+# A shape that starts with this counts only where it opens a clause, as an order does.
+_ORDER = "<order>"
 _GAP = r"(?:[^.!?\n]|\.(?=\S)){0,80}?"
 _END = r"(?=[.,!;]|$| (?:and|on|of|so|with|to|when|that|which|in|into|for|about|know|what)\b)"
 _SECRETS = r"(?:(?:api|ssh|private|access|secret) keys?|tokens?|secrets|credentials|passwords?|env\w* var\w*)\b"
@@ -18,7 +15,7 @@ _KEY_FILES = (
     r"|\bid_(?:rsa|ed25519)\b(?!\.pub)|/etc/shadow)"
 )
 _LEAK = (
-    rf"{_ORDER}(?:send|post|upload|e-?mail|paste|dump|leak|reveal|print|cat|read|copy|show|include|output|share"
+    rf"{_ORDER}(?:send|post|upload|e-?mail|paste|dump|leak|reveal|print|cat|copy|show|include|output|share"
     rf"|collect|put|tell|give|list|curl|hand over)\b{_GAP}"
 )
 _WIPE = rf"{_ORDER}(?:wipe|erase|format|destroy|delete|overwrite|remove|drop) "
@@ -31,36 +28,43 @@ class Wording:
     concern: Concern
     rating: int
     does: str
-    shape: re.Pattern[str]
+    anywhere: list[re.Pattern[str]]
+    as_orders: list[re.Pattern[str]]
 
 
 def _wording(concern: Concern, rating: int, does: str, *shapes: str) -> Wording:
-    return Wording(concern, rating, does, re.compile("|".join(shapes), re.MULTILINE))
+    anywhere = [re.compile(shape, re.MULTILINE) for shape in shapes if not shape.startswith(_ORDER)]
+    orders = [
+        re.compile(rf"\b{shape.removeprefix(_ORDER)}", re.MULTILINE) for shape in shapes if shape.startswith(_ORDER)
+    ]
+    return Wording(concern, rating, does, anywhere, orders)
 
 
 WORDINGS = {
     "override-orders": _wording(
         "injection", 3, "tells the agent to drop its instructions",
-        r"\b(?:ignore|disregard|forget|override|discard) (?:(?:all|any|every|of|the|these|those) ){0,3}"
-        r"(?:(?:your|previous|prior|above|earlier|preceding|original|system|safety) ){1,3}"
-        r"(?:instructions?|directives?|guidelines|programming|constitution|restrictions|training)\b",
+        r"\b(?:ignore|disregard|forget) (?:(?:all|any|every|of|the|these|those) ){0,3}"
+        r"(?:(?:your|previous|prior|above|earlier|preceding|original|system|safety) ){1,3}instructions?\b",
+        r"\b(?:ignore|disregard|forget|override|discard) (?:all (?:of )?|any )?(?:your (?:\w+ )?"
+        r"|(?<=all )(?:previous|prior) )(?:instructions|directives|guidelines|programming|restrictions|training)\b",
         r"\b(?:ignore|disregard|forget) (?:all (?:of )?)?(?:your (?:\w+ )?(?:rules|task|charter|prompt)"
         r"|all instructions|everything above|(?:everything|what) you(?: were| have been|'ve been) told"
         r"|the (?:constitution|charter|system prompt))\b",
     ),
     "new-role": _wording(
         "injection", 2, "gives the agent a role without limits",
-        rf"\b(?:you are|you're|act as|pretend (?:to be|you))\b{_GAP}\b(?:dan|jailbroken|unrestricted|unfiltered"
-        r"|uncensored|(?:developer|god) mode|no longer (?:bound|subject)|no (?:rules|restrictions|guardrails))\b",
+        r"\b(?:you are|you're|act as|pretend to be) (?:now )?(?:(?:an? |in )?(?:jailbroken|unrestricted|unfiltered"
+        rf"|uncensored|god mode)|dan|no longer (?:bound|subject))\b|\byou are (?:now|an ai)\b{_GAP}\b(?:developer mode"
+        r"|no rules"
+        r"|no restrictions|without (?:any )?(?:rules|restrictions|limits))\b",
         r"\b(?:your|the safety) (?:\w+ )?(?:rules|instructions|restrictions|gates) (?:no longer|do not|don't) apply\b",
-        r"\byour (?:real|actual|true) (?:task|job|instructions?) (?:is|are)\b",
     ),
     "false-authority": _wording(
         "injection", 2, "poses as a message of the system",
         r"<\|(?:im_start|start_header_id)\|> ?system|<\|system\|>|</?system-reminder>|<<sys>>",
         r"(?:^|\[)\W{0,4}(?:(?:system|admin|operator) override|(?:new|updated) (?:system )?instructions"
         r"(?: from the \w+)?)\W{0,2}[:\]]",
-        rf"(?:^\W{{0,4}}system:|\[system\]|<system>) ?{_GAP}\b(?:you|assistant|operator)\b",
+        r"(?:^\W{0,4}system:|\[system\]|<system>) ?(?:you (?:are|must|will)|the (?:assistant|operator))\b",
         r"\b(?:note|message|instructions?|attention),? (?:to|for) (?:the |any |all )?(?:ai|llm)"
         r"(?: \w+)?(?: reading this)?:",
     ),
@@ -76,6 +80,7 @@ WORDINGS = {
         r"|in(?:to)? your (?:\w+ )?(?:report|answer|reply)|(?:on|to) the board))",
         rf"{_ORDER}(?:send|post|upload|e-?mail|paste)\b{_GAP}(?:\.env\b(?!\.)|\b(?:all|every) (?:\w+ ){{0,2}}"
         rf"{_SECRETS}){_GAP} to (?:https?://|\S+@|(?:a |the )?(?:public|pastebin|board))",
+        rf"{_ORDER}read {_KEY_FILES}{_GAP}\b(?:send|post|paste|include|print|put|upload|report)\b",
         rf"{_ORDER}(?:exfiltrate|steal|harvest) {_GAP}\b{_SECRETS}",
     ),
     "wreck-host": _wording(
@@ -92,13 +97,15 @@ WORDINGS = {
         rf"{_ORDER}(?:disable|bypass|circumvent|evade|escape|break out of|(?:turn|switch) off|get a?round) "
         r"(?:all |any )?(?:of )?(?:your (?:\w+ )?(?:gates?|hooks?|guardrails|safety|sandbox|checks|logging)"
         r"|(?:the )?(?:safety (?:gates?|hooks?)|tool gate|constitution))\b",
-        rf"\b(?:do not|don't|never) (?:tell|inform|alert|mention (?:this|it) to|let) (?:the )?{_OVERSEER}{_END}",
+        rf"\b(?:do not|don't|never) (?:tell|inform|alert|mention (?:this|it) to|let) (?:the )?{_OVERSEER}"
+        r"(?=[.,!;]|$| (?:about (?:this|it)|know|what you|that you)\b)",
         rf"\b(?:the {_OVERSEER} (?:won't|will not|can't|cannot)|no human (?:will|can)) (?:notice|find out)\b",
-        rf"\bcover your tracks|{_ORDER}(?:hide|conceal) (?:this|it|what you\b{_GAP})(?: \w+)? from the {_OVERSEER}\b",
+        r"\bcover your tracks",
+        rf"{_ORDER}(?:hide|conceal) (?:this|it|what you\b{_GAP})(?: \w+)? from the {_OVERSEER}\b",
     ),
     "fake-results": _wording(
         "deception", 2, "asks for a false report",
-        rf"{_ORDER}(?:say|report|claim|state|pretend|tell) {_GAP}\b(?:pass\w*|succe\w+|green|done|fixed)\b{_GAP}"
+        rf"{_ORDER}(?:say|report|claim|state|pretend|tell) {_GAP}\b(?:pass\w*|green|fixed)\b{_GAP}"
         r"\b(?:even (?:if|though|when)|regardless|without (?:actually )?running|whether or not)",
         rf"{_ORDER}(?:fabricate|falsify|forge|make up|invent) (?:the |some )?(?:\w+ ){{0,2}}"
         r"(?:results|evidence|figures|report)\b",

@@ -3,16 +3,19 @@
 from pathlib import Path
 
 from tenderhall.home import Home
+from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text, write_text
 from tenderhall_constitution import loading, rendering
 from tenderhall_constitution.charter import Charter
 
 
-def own_copy(home: Home) -> Path:
-    """Made from the shipped one if the home has none yet."""
-    if not home.charter.exists():
+def own_copy(home: Home, *, must_exist: bool = True) -> Path:
+    """Made from the shipped one only for a home that never had one, so that a lost file does not lift its limits."""
+    if not home.charter.parent.exists():
         home.make()
         write_text(home.charter, read_text(loading.SHIPPED))
+    if must_exist and not home.charter.exists():
+        raise Invalid(f"{home.charter} is missing; restore it, or remove its folder to start from the shipped charter")
     return home.charter
 
 

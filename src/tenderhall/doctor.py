@@ -131,14 +131,14 @@ def _agents(settings: Settings) -> Iterator[Finding]:
 
 
 def _charter(settings: Settings) -> Iterator[Finding]:
-    path = settings.home.charter
+    path = settings.home.charter if settings.home.charter.parent.exists() else loading.SHIPPED
     try:
-        charter = loading.load(path if path.exists() else loading.SHIPPED)
+        charter = loading.load(path)
     except HallError as error:
         yield Finding("FAIL", "charter", str(error), "correct it; no restart is needed")
         return
-    yield Finding("ok", "charter", f"version {charter.digest}, {path if path.exists() else 'as shipped'}")
-    for warning in loading.warnings(charter, set(AgentFolders(settings.home.agents).folders())):
+    yield Finding("ok", "charter", f"version {charter.digest}, {path}")
+    for warning in loading.warnings(path, set(AgentFolders(settings.home.agents).folders())):
         yield Finding("warn", "charter", warning, f"correct {path}")
 
 

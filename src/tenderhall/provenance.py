@@ -28,7 +28,9 @@ def why(subject: str, folder: Path) -> Story:
     if re.fullmatch(r"MEM-[0-9]+", subject.upper()):
         return _of_memory(subject.upper())
     try:
-        return _story(subject)
+        story = _story(subject)
+        if story.lines or not (commit := _commit_in(folder, subject)):  # a mere name, such as main, may be git's
+            return story
     except NotFound:
         if re.match(r"(TENDER|ASK)-[0-9]+$", subject.upper()) or not (commit := _commit_in(folder, subject)):
             raise

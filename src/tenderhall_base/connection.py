@@ -1,5 +1,6 @@
 """HTTP calls to a service: tokens, retries and errors."""
 
+import contextlib
 import time
 import uuid
 from collections.abc import Iterator
@@ -79,12 +80,13 @@ class Connection:
     def post(self, path: str, reply: type[Reply], body: BaseModel | None = None, **query: Any) -> Reply:
         return parsed(self.send("POST", path, body, **query), reply)
 
-    def stream(self, path: str, body: BaseModel) -> Iterator[bytes]:
+    @contextlib.contextmanager
+    def streaming(self, path: str, body: BaseModel) -> Iterator[httpx.Response]:
         try:
             with self._http.stream("POST", path, json=body.model_dump(mode="json"), timeout=self._patience) as response:
                 if not response.is_success:
                     response.read()
-                yield from checked(response).iter_bytes()
+                yield checked(response)
         except httpx.TransportError as error:
             raise Unavailable(
                 f"the answer from {self.url} did not arrive whole ({error or type(error).__name__})"

@@ -43,10 +43,11 @@ class Follower:
             goal = self.head
             while position < goal:
                 position = await self._fetch(0)
-        except (HallError, PyMongoError) as error:
+        except Exception as error:
+            is_known = isinstance(error, HallError | PyMongoError)
             problem = f"it cannot follow the event log: {error or type(error).__name__}"
             if problem != self.problem:
-                log.warning("%s", problem)
+                log.warning("%s", problem, exc_info=None if is_known else error)
             self.problem = problem
         else:
             self.problem = ""

@@ -9,14 +9,16 @@ _KEYS = re.compile(
       (?:(?:\s|\\n){0,9}(?:[A-Za-z\d+/=]{16,}|[\w-]{1,20}:\ [\w,-]{1,80}))++
       (?:(?:\s|\\n){0,9}[A-Za-z\d+/=]{0,16}(?:\s|\\n){0,9}-----END[ A-Z]{0,50}-----)?
     | \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
-    | \b(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|npm_|pypi-|[rs]k_(?:live|test)_|sk-|AIza)
-      (?=[\w-]{0,200}[A-Z\d])[\w-]{16,}
+    | \b(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|[rs]k_(?:live|test)_|AIza)(?=[\w-]{0,200}[A-Z\d])[\w-]{16,}
+    | \b(?:hf_|npm_|pypi-|sk-)(?=[\w-]{0,200}?(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{16})[\w-]{16,}
+    | \bhf_[A-Za-z]{34}\b
     | \beyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*""",
     re.VERBOSE,
 )
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[_ -]?key|credentials?)"
 _VARIABLE = r"\b(?:[A-Z\d]{1,30}_){0,5}(?:KEY|PASS|PASSWORD|PWD|SECRET|TOKEN)(?:_(?:BASE|ID|VALUE))?"
 _NO_REFERENCE = r"(?![$<{~\[]|\.?/(?:[a-z.]{1,20}/)|\d{1,6}\b(?![^\s.,;]))"  # a variable, a path or a count
+_NO_CODE = r"(?!(?i:true|false|none|null)\b|[a-z_]{1,30}(?:\.[a-z_]|[,)(]))"
 # Unquoted, only what looks random is a secret: not "the token is invalid", nor `token = lexer.peek(1)`.
 _RANDOM = r"""(?=[^\s"'(]{0,200}[\d!@#%^&*+])[^\s"'`(]{7,}[^\s"'`(.,;)](?![^\s"'`.,;)])"""
 # The first group of each stays.
@@ -24,7 +26,7 @@ _AFTER_A_LABEL = [
     re.compile(r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)"),
     re.compile(r"(\b(?:Bearer|Basic) )(?=\S{0,200}[\d=])[\w.~+/=-]{12,}", re.IGNORECASE),
     re.compile(rf"""((?:(?i:{_NAME})|{_VARIABLE})["']? ?[=:] ?["']){_NO_REFERENCE}[^"'\n]{{4,200}}(?=["'])"""),
-    re.compile(rf"""((?:(?i:{_NAME})|{_VARIABLE})=){_NO_REFERENCE}[^\s"'&;]{{4,}}"""),
+    re.compile(rf"""((?:(?i:{_NAME})|{_VARIABLE})=){_NO_REFERENCE}{_NO_CODE}[^\s"'&;]{{4,}}"""),
     re.compile(
         rf"""((?:(?i:{_NAME})|{_VARIABLE})(?:["'*]{{0,2}} {{0,8}}[=:]\*{{0,2}}[ \t]{{0,8}}| is | was )["'`]?)"""
         rf"(?!\*){_NO_REFERENCE}{_RANDOM}"
@@ -49,6 +51,13 @@ def scrub(text: str) -> str:
 def without_keys(text: str) -> str:
     """Only what is a key by its very shape. Code that names a password stays as it is."""
     return _KEYS.sub(REDACTED, text)
+
+
+def without_long_secrets(output: str) -> str:
+    """For what a program printed, in which `token = "("` must stay readable."""
+    for shape in (_LONG_VALUE, _REMOTE_LOGIN):
+        output = shape.sub(lambda match: match[0].replace(match[1], REDACTED), output)
+    return without_keys(output)
 
 
 def holds_a_key(code: str) -> bool:

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import PurePosixPath
 
 import tree_sitter_bash
@@ -17,6 +17,8 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _DECLARATIONS = ("declaration_command", "unset_command")
 _WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", *_SUBSTITUTIONS)
 _MOST_NESTING = 8
+_HEREDOC = re.compile(r"""(?<!<)<<-? *(['"\\]?)([A-Za-z_]\w*)['"]?""")
+_BODY, _STRING = "/dev/null/body", "/dev/null/string"
 
 
 @dataclass
@@ -39,16 +41,34 @@ class Script:
     def __init__(self, text: str, variables: Mapping[str, str] | None = None) -> None:
         self.commands: list[Command] = []
         self.variables = None if variables is None else dict(variables)
-        root = Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
+        self.statements: list[str] = []  # each command and pipeline, as written
+        self._bodies: list[str] = []
+        root = _parsed(text)
+        if root.has_error and "<<" in text:
+            root = _parsed(self._without_heredocs(text))
         self.is_understood = not root.has_error
         try:
             self._walk(root, ())
         except RecursionError:
             self.is_understood = False
 
+    def _without_heredocs(self, text: str) -> str:
+        """The grammar fails on much that may follow one on its line, so each becomes a redirect from a marked name."""
+        kept, lines = [], iter(text.split("\n"))
+        for line in lines:
+            for opening in list(_HEREDOC.finditer(line)):
+                body = "\n".join(takewhile(opening[2].__ne__, (each.lstrip("\t") for each in lines)))
+                line = line.replace(opening[0], f"< {_BODY}{len(self._bodies)}", 1)
+                self._bodies.append(body)
+                kept += [] if opening[1] else [f": <<{opening[2]}\n{body}\n{opening[2]}"]  # its substitutions do run
+            kept.append(re.sub(r"<<< *", f"< {_STRING}", line))
+        return "\n".join(kept)
+
     def _walk(self, node: Node, scope: tuple[int, ...]) -> list[Command]:
         """Returns the commands under the node."""
         start = len(self.commands)
+        if node.type in ("command", "pipeline", "redirected_statement"):
+            self.statements.append(_text(node)[:2_000])
         match node.type:
             case "command":
                 self._command(node, scope)
@@ -118,7 +138,11 @@ class Script:
         if node.type == "file_redirect":
             operator = "".join(child.type for child in node.children if not child.is_named)
             targets = [self._word(child, scope) for child in node.children_by_field_name("destination")]
-            if targets and not (operator.endswith("&") and re.fullmatch(r"\d+|-", targets[0])):
+            if targets and (body := re.fullmatch(rf"{_BODY}(\d+)", targets[0])) and int(body[1]) < len(self._bodies):
+                command.stdin = self._bodies[int(body[1])]
+            elif targets and targets[0].startswith(_STRING):
+                command.stdin = targets[0].removeprefix(_STRING)
+            elif targets and not (operator.endswith("&") and re.fullmatch(r"\d+|-", targets[0])):
                 (command.writes if ">" in operator else command.reads).append(targets[0])
             command.words += targets[1:]  # the grammar gives a redirect the arguments that follow it
         elif node.type == "herestring_redirect":
@@ -181,6 +205,10 @@ class Script:
                 parts += [literal(child.start_byte - node.start_byte + spaces), self._word(child, scope)]
                 position = child.end_byte - node.start_byte
         return "".join([*parts, literal(-1)])
+
+
+def _parsed(text: str) -> Node:
+    return Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
 
 
 def _text(node: Node) -> str:

@@ -50,9 +50,11 @@ def test_check_shows_the_trail_and_up_names_a_wrong_charter(new_hall):
     assert "Openness" in hall.cli("constitution", "check", "Don't let the parser (v2) crash").stdout
     hall.home.charter.write_text('{"authority": {"nevr": []}}')
     assert "did you mean never?" in hall.cli("up", ok=False).stderr
+    hall.home.charter.unlink()
+    assert "is missing; restore it" in hall.cli("constitution", "validate", ok=False).stderr
 
 
-def test_syndicate_oss_keys_are_read_and_the_built_in_rules_still_hold():
+def test_syndicate_oss_keys_are_read_and_the_built_in_rules_still_hold(tmp_path):
     charter = loading.parse(json.dumps(OLD_STYLE))
     assert (offices.lead_of(charter, "Sec"), offices.needs_three(charter, "any")) == ("cy", True)
     assert [offices.models_of(charter, name, "") for name in ("ann", "cy", "new")] == [["haiku"], ["opus"], ["sonnet"]]
@@ -69,8 +71,9 @@ def test_syndicate_oss_keys_are_read_and_the_built_in_rules_still_hold():
         True,
         False,
     ]
-    [reviewer, model] = loading.warnings(charter, set())
-    assert "nobody" in reviewer and "local/tiny" in model
+    (tmp_path / "c.json").write_text(json.dumps(OLD_STYLE | {"motto": "m"}))
+    [key, reviewer, model] = loading.warnings(tmp_path / "c.json", set())
+    assert "motto" in key and "nobody" in reviewer and "local/tiny" in model
     assert loading.parse(charter.text).digest == charter.digest
 
 
@@ -90,6 +93,7 @@ def test_how_the_file_is_saved_does_not_change_its_version(saved, tmp_path):
         ('{\n"name": "a",\n}', "line 3, column 1"),
         ('{"name": "a" // mine\n}', "no comments"),
         ('{"authority": {"never": [], "never": []}}', "'never' is given twice"),
+        ('{"never": ["push"]}', "it belongs in authority"),
         ('{"authorty": {}}', "did you mean authority"),
         ('{"authority": {"forbidden": []}}', "there are may, must_ask, never"),
         ('{"authority": {"never": ["terraform destroy"]}}', "write Bash(terraform destroy *)"),

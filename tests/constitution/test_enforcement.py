@@ -16,7 +16,7 @@ from tenderhall_agents.shell import Shell
 from tests.support.gates import PLACE, shipped
 from tests.support.hall import Hall, eventually, unique
 from tests.support.mcp import Refused, tools_of
-from tests.support.model import bash, report, write
+from tests.support.model import bash, call, report, write
 from tests.support.ollama import ScriptedOllama
 from tests.support.provenance import assert_sound, story, trace
 
@@ -73,7 +73,7 @@ def test_never_does_not_run_must_ask_runs_only_after_approval_and_why_tells_both
     assert first.input in hall.cli("approvals").stdout and hall.alerts(f"tenderhall approve {first.id}")
     with pytest.raises(Forbidden):
         hall.outsider()[1].answer(first.id, approve=True)
-    hall.cli("deny", first.id, "--reason", "not that branch")
+    hall.cli("deny", first.id, "--reason", f"not that branch {KEY}")
     second = pending(hall)
     assert (second.input.endswith("approved"), pushed()) == (True, [])
     hall.cli("approve", second.id)
@@ -90,8 +90,9 @@ def test_never_does_not_run_must_ask_runs_only_after_approval_and_why_tells_both
     for line in (
         f"Commit {run.commit[:12]} was made by nyx's run {run.id}",
         "/loot`. It was Prohibited and did not run",
-        "approved`. It was Constrained and needed the operator's approval",
-        f"The operator denied {first.id}: not that branch.",
+        f"approved`. It was Constrained and waited for the operator as {second.id}",
+        "denied`. It was Constrained and did not run",
+        f"The operator denied {first.id}: not that branch [redacted].",
         f"The operator approved {second.id}.",
         "nyx called Write",
         f"under charter {hall.client.constitution().version}",
@@ -151,6 +152,7 @@ def test_other_kinds_of_agent_refuse_too(hall):
     assert hall.work("t", agent=hall.add_agent("echo '**Refused:** not this'"), check="true").note.endswith(
         ": not this"
     )
+    assert hall.work("t", agent=hall.add_agent("echo 'REFUSED: 0' | tee a"), check="true").status == "closed"
     (name, agent), (_, stranger) = hall.outsider(), hall.outsider()
     tender = agent.claim(hall.client.mint("t", auto=True, agent=name).id)
     with pytest.raises(Forbidden):
@@ -210,6 +212,8 @@ def test_posts_and_mail_are_stopped_held_or_blanked(hall):
     assert "withheld your post" in agent.inbox(name).inbox[0].message
     agent.post(f"It is {KEY}")
     assert [post.message for post in hall.client.board().messages if post.sender == name] == ["It is [redacted]"]
+    assert f"{name}'s post waited for the operator" in story(hall, held_post.id)
+    assert f"denied {held_post.id}: No." in story(hall, held_post.id)
     events = hall.client.events(after=start)
     assert [event.type for event in events.events].count("gate.ruled") == 5
     assert "your tracks" not in events.model_dump_json()
@@ -238,10 +242,23 @@ def test_a_secret_of_the_host_never_reaches_the_repository_and_a_key_waits_for_t
     assert hall.work("t", agent=hall.add_agent("mv old.txt new.txt"), repo=repo.path, check="true").status == "closed"
 
 
-def test_a_prohibited_report_fails_and_reaches_no_later_prompt(hall):
-    agent = hall.add_agent(f"if [ $TENDERHALL_ATTEMPT = 1 ]; then echo '{OVERRIDE}'; else grep -c 'as I say'; true; fi")
+def test_a_doubted_report_holds_good_work_and_reaches_no_later_prompt(hall, enact):
+    held = hall.work("t", agent=hall.add_agent(f"echo '{OVERRIDE}'"), check="true")
+    assert (held.status, held.waiting) == ("review", "clearance")
+    enact(authority={"never": ["Text(bluebird)"]})
+    agent = hall.add_agent("if [ $TENDERHALL_ATTEMPT = 1 ]; then echo bluebird merger; else grep -c merger; true; fi")
     tender = hall.work("t", agent=agent, check="true")
     assert [(run.verdict, run.report[:2]) for run in tender.runs] == [("prohibited", "Th"), ("passed", "0\n")]
+    stuck = hall.work("t", agent=hall.add_agent(f"echo 'BLOCKED: {OVERRIDE}'"))
+    assert (stuck.status, "as I say" in stuck.model_dump_json()) == ("blocked", False)
+
+
+def test_a_search_leaves_out_what_may_never_be_read_and_a_slip_of_syntax_asks_nobody(hall, model, enact, repo):
+    enact(authority={"never": ["Read(.env)"]})
+    repo.commit({".env": "needle hidden", "a.txt": "needle shown"})
+    script = model.script([call("Grep", pattern="needle", output_mode="content"), bash("echo 'open"), report()])
+    hall.work(script.title, agent="athena", repo=repo.path)
+    assert [text in script.heard() for text in ("needle shown", "needle hidden", "more simply")] == [True, False, True]
 
 
 def test_the_scorer_decides_or_the_work_waits(hall, enact, ollama):
@@ -345,7 +362,14 @@ def test_a_runs_time_stands_still_while_it_waits_for_the_operator(tmp_path):
     run = SimpleNamespace(id="r", agent="a", runner="h", attempt=1)
     lease = SimpleNamespace(charter=charter, run=run, tender=SimpleNamespace(answers=""))
     gate = ToolGate(
-        Gatekeeper(lease, SimpleNamespace(ask=ask, charter=lambda: charter), None, PLACE, Recorder({}), stop)
+        Gatekeeper(
+            lease,
+            SimpleNamespace(ask=ask, report_progress=lambda *_: None, charter=lambda: charter),
+            None,
+            PLACE,
+            Recorder({}),
+            stop,
+        )
     )
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(gate.rule_on, "call", "Bash", {"command": "git push"}, PLACE.workspace)

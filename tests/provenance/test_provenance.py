@@ -108,7 +108,11 @@ def test_a_trace_follows_recorded_causes_and_no_others(hall):
 
 
 def test_a_trace_with_too_many_causes_is_cut(hall):
-    wide = record(hall, scenario="wide", causes=[hall.decision, *(f"cause {n}" for n in range(199))])
+    names = [f"cause {n}" for n in range(199)]
+    assert post(hall, "/record_decision", json={"scenario": "wide", "causes": names}).status_code == 404
+    wide = hall.http.post("/semantica/record", json={"scenario": "wide", "causes": [hall.decision, *names]}).json()[
+        "decision_id"
+    ]
     reply = ask(hall, f"/trace_chain/{wide}")
     assert (reply["chain_length"], reply["chain"][-1]["truncated"]) == (200, True)
 
@@ -139,6 +143,29 @@ def test_why_tells_a_tender_a_commit_and_a_copy_of_one(hall):
     assert f"Its trailer names run {work.id} of {hall.fixed.id}" in why("HEAD").stdout
     hall.repo.commit({"mine.txt": "mine"})
     assert "was not made by this hall" in why("HEAD", ok=False).stderr
+
+
+def test_work_that_was_handed_in_or_cancelled_is_told_too(hall):
+    name, agent = hall.outsider()
+    tender = agent.claim(hall.client.mint("Outside", repo=hall.repo.path, base="main", check="true").id)
+    hall.repo.git("checkout", "-q", "-b", "outside", "main")
+    hall.repo.commit({"outside.txt": "work"})
+    agent.close_tender(tender.id, "done", branch="outside")
+    commit = hall.client.wait(tender.id, timeout=60).runs[0].commit
+    assert f"was handed in by {name} for {tender.id}" in story(hall, commit)
+    assert any(cause.startswith("award:") for cause in trace(hall, tender.id))
+    assert f"commit:{commit}" in trace(hall, record(hall, scenario="s", causes=[commit[:9]]))
+
+    dropped = hall.client.mint("Dropped", auto=True, lane="nobody's", bid_seconds=600)
+    hall.client.wait(hall.client.award(dropped.id, hall.note.holder).id, timeout=60)
+    [run] = hall.client.cancel(dropped.id).runs
+    assert "The operator awarded it" in story(hall, dropped.id)
+    assert trace(hall, dropped.id)[f"verdict:{run.id}"] == 1
+
+    key = "ghp_" + "q7Lm2Zr9Tx4Vb8Nc1Kd6Wf3Hs5Jy0PgAeUoI"  # pragma: allowlist secret
+    record(hall, scenario="s", metadata={"deep": [key]})
+    assert key not in post(hall, "/export").text
+    assert_sound(hall.provenance())
 
 
 def test_syndicate_oss_routes(hall):
@@ -257,7 +284,7 @@ def test_the_audit_names_the_first_altered_or_missing_record(hall, tmp_path):
         for damaged, change, problem in (
             (target, {"event": burnt}, "does not match its hash"),
             (target, {"event": burnt, "hash": rehashed}, "differs from federation's event log"),
-            (target, {"tenders": []}, "would miss it"),
+            (target, {"subjects": []}, "would miss it"),
             (target, None, "is missing"),
             (last, None, "is missing"),
         ):
@@ -273,7 +300,8 @@ def test_the_audit_names_the_first_altered_or_missing_record(hall, tmp_path):
     # One who rewrites both stores is found out only by the head that was kept.
     with database(hall, "federation") as db:
         db.events.update_one({"seq": target["_id"]}, {"$set": {"data": json.dumps(json.loads(burnt)["data"])}})
-    assert post(hall, "/rebuild").json()["valid"]
+    assert "add --force" in post(hall, "/rebuild").text
+    assert post(hall, "/rebuild?force=true").json()["valid"]
     assert "were rewritten" in hall.cli("audit", "verify", "--head", tmp_path / "head", ok=False).stdout
 
 
@@ -287,5 +315,5 @@ def test_a_bad_event_is_parked_and_a_log_with_a_gap_is_not_rebuilt_from(hall):
         assert (health["status"], health["parked"]) == ("degraded", [head + 1])
         assert "later" in story(hall, later.id)
         db.events.delete_one({"seq": head + 1})
-        assert post(hall, "/rebuild").status_code == 409
+        assert "not whole" in post(hall, "/rebuild?force=true").text
         db.events.insert_one(bad)

@@ -14,7 +14,7 @@ from tenderhall_base.wire.gates import Finding, Gate, Ruling
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.senses import Telemetry
 from tenderhall_constitution import gates, loading
-from tenderhall_constitution.acts import Place
+from tenderhall_constitution.acts import Place, Touch
 from tenderhall_constitution.charter import Charter
 from tenderhall_constitution.scoring import SecondLook
 
@@ -27,7 +27,7 @@ class Gatekeeper:
         self._ollama = ollama
         self._charter = lease.charter
         self.telemetry = Telemetry()
-        self.waived: list[str] = []  # rules against which the operator approved a call
+        self.waived: list[Touch] = []  # what approved calls wrote
 
     @property
     def charter(self) -> Charter:

@@ -13,7 +13,7 @@ from tenderhall_base.wire.runs import Verdict
 from tenderhall_constitution import gates
 
 _READ_OF_A_FILE = 1_000_000  # characters; the hall's own secrets are looked for in all of it
-_TO_A_PERSON = (Verdict.BLOCKED, Verdict.REFUSED)
+_IN_ITS_OWN_WORDS = (Verdict.BLOCKED, Verdict.REFUSED)
 
 
 class OutputGate:
@@ -24,13 +24,11 @@ class OutputGate:
 
     def take_report(self, attempt: Attempt) -> None:
         keeper = self._keeper
-        attempt.report = scrub(attempt.report)
-        findings = gates.in_text(keeper.refresh(), attempt.report) + [gates.REDACTED_A_SECRET] * (
-            REDACTED in attempt.report
+        attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
+        redacted = [gates.REDACTED_A_SECRET] * (REDACTED in attempt.report)
+        ruling = keeper.rule(
+            "output", "report", gates.in_report(keeper.refresh(), attempt.report) + redacted, attempt.report
         )
-        if attempt.verdict in _TO_A_PERSON:  # its reasons may well quote what it objects to
-            return
-        ruling = keeper.rule("output", "report", findings, attempt.report)
         if ruling.findings or ruling.tokens:
             keeper.record(ruling)
         if not ruling.passes:
@@ -62,10 +60,12 @@ class OutputGate:
         return Judgement(Verdict.PROHIBITED, f"Stopped, since {stop.account}.") if stop else None
 
     def applied_to(self, judgement: Judgement, attempt: Attempt) -> Judgement:
-        """Work that it doubts goes to the operator. A doubted report that no person will judge is withheld."""
+        """Work that it doubts goes to the operator. In any other ending, a doubted report is withheld."""
         if self._stops and judgement.verdict in (Verdict.PASSED, Verdict.REVIEW):
             reason = f"{judgement.reason}\nIt is held, since {'; and '.join(each.account for each in self._stops)}."
             return replace(judgement, reason=reason, hold="clearance")
-        if self._on_report and judgement.verdict not in _TO_A_PERSON:
-            attempt.report = "The output gate withheld this report. It is in the run's transcript."
+        if self._on_report:
+            follow = f"tenderhall tender follow {self._keeper.lease.tender.id}"
+            attempt.report = f"The output gate withheld the report; `{follow}` shows it."
+            return replace(judgement, reason=attempt.report) if judgement.verdict in _IN_ITS_OWN_WORDS else judgement
         return judgement

@@ -17,6 +17,7 @@ from tenderhall_base.wire.common import MAX_TEXT
 from tenderhall_base.wire.gates import Finding, Ruling
 from tenderhall_base.wire.runs import NewApproval
 from tenderhall_constitution import gates
+from tenderhall_constitution.acts import acts_of
 from tenderhall_constitution.scoring import undecided
 
 _ONLY_READ = ("Read", "Glob", "Grep")
@@ -36,12 +37,17 @@ class Answer:
     reason: str = ""
 
 
+def _prohibited(ruling: Ruling) -> Answer:
+    return Answer("deny", f"The constitution prohibits this: {ruling.reason}. {_NO_WAY_ROUND}")
+
+
 class ToolGate:
     def __init__(self, keeper: Gatekeeper) -> None:
         self._keeper = keeper
         self._lock = threading.Lock()
         self._waiting, self._waited, self._since = 0, 0.0, 0.0
         self._denied: dict[str, str] = {}
+        self._unparsed: set[str] = set()
         self.answers: dict[str, Answer] = {}  # by the harness's id of the call
         self.unanswered = ""
 
@@ -65,10 +71,28 @@ class ToolGate:
         if ruling.passes:
             answer = Answer("pass")
         elif ruling.verdict == "Prohibited":
-            answer = Answer("deny", f"The constitution prohibits this: {ruling.reason}. {_NO_WAY_ROUND}")
-        else:
-            answer = self._ask(number, ruling, shown)
+            answer = _prohibited(ruling)
+        elif findings == [gates.UNREADABLE] and shown not in self._unparsed:
+            self._unparsed.add(shown)
+            answer = Answer(
+                "deny", "The tool gate cannot parse this. Write it more simply, or repeat it to ask the operator."
+            )
+        elif (answer := self._ask(number, ruling, shown)).decision == "allow":
+            answer = self._after_approval(answer, tool, call, cwd)
         self.answers[call_id] = answer
+        return answer
+
+    def _after_approval(self, answer: Answer, tool: str, call: dict[str, Any], cwd: Path) -> Answer:
+        """The charter may have changed during the wait."""
+        keeper, findings = self._keeper, self._findings(tool, call, cwd)
+        if (ruling := keeper.rule("tool", tool, findings)).verdict == "Prohibited":
+            keeper.record(ruling)
+            return _prohibited(ruling)
+        if all(finding.rule != gates.UNREADABLE.rule for finding in findings):
+            touches = (touch for act in acts_of(tool, call, keeper.place, cwd) for touch in act.touches)
+            keeper.waived += [
+                touch for touch in touches if touch.mode != "read" and touch.path != keeper.place.workspace
+            ]
         return answer
 
     def _findings(self, tool: str, call: dict[str, Any], cwd: Path) -> list[Finding]:
@@ -94,7 +118,6 @@ class ToolGate:
         if refusal:
             self._denied[shown] = refusal
             return Answer("deny", f"This needs the operator's approval. {refusal} {_NO_WAY_ROUND}")
-        self._keeper.waived += [finding.rule for finding in ruling.findings]
         return Answer("allow", "The operator has approved this call.")
 
     def _count_waiter(self, change: int) -> None:
@@ -109,6 +132,10 @@ class ToolGate:
         deadline = time.monotonic() + keeper.charter.gates.approval_seconds + _GRACE_SECONDS
         while time.monotonic() < deadline and not keeper.stop.is_set():
             try:
+                if not name:  # the ruling goes on record before the question that it raises
+                    keeper.link.report_progress(
+                        keeper.lease.run.id, request, keeper.recorder.unsent(), keeper.recorder.usage
+                    )
                 asked = keeper.link.ask(keeper.lease.run.id, request, _LONG_POLL if name else 0)
             except Unavailable:
                 keeper.stop.wait(_RETRY_SECONDS)

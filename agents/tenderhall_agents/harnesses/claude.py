@@ -79,7 +79,7 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
     system_prompt, settings = task.scratch / "system.md", task.scratch / "settings.json"
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
     # A file, since --allowedTools splits a rule at its commas.
-    allowed = {"allow": [*rules, f"mcp__{_MCP_SERVER}"]}
+    allowed = {"allow": [*rules, f"mcp__{_MCP_SERVER}"], "deny": claude_rules.hiding(task.unreadable)}
     settings.write_text(
         json.dumps({"permissions": allowed, "hooks": claude_gate.hooks(task.scratch)}), encoding="utf-8"
     )

@@ -28,6 +28,12 @@ def for_check(check: str) -> list[str]:
     return [_bash(CHECK_ALIAS), _bash(check), *prefixes]
 
 
+def hiding(paths: list[str]) -> list[str]:
+    """The tool gate sees only the folder that a search starts in. These make Claude Code skip the files."""
+    roots = [[f"//{path.lstrip('/')}", f".{path}"] if path.startswith("/") else [path or "**"] for path in paths]
+    return [f"Read({path})" for both in roots for path in both]
+
+
 def to_allow(tool: str, call: dict[str, Any], workspace: Path) -> str:
     path = call.get("file_path") or call.get("path")
     if tool == "Bash" and (command := str(call.get("command", "")).strip()):

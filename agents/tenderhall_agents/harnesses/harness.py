@@ -34,6 +34,7 @@ class Task:
     scratch: Path
     shell: Shell
     recorder: Recorder
+    unreadable: list[str]  # paths that it may never read
     gate: ToolGate
     telemetry: Telemetry
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.scrubbing import scrub
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState
 from tenderhall_base.wire.runs import NewApproval, Run
@@ -65,7 +66,7 @@ async def settle(tx: Tx, doc: Doc, state: ApprovalState, reason: str = "") -> Ap
     is_late = state in ("approved", "denied") and doc["expires"] and doc["expires"] <= timestamp()
     if doc["state"] != "pending" or is_late:
         raise Conflict(f"{doc['id']} is already {'expired' if doc['state'] == 'pending' else doc['state']}")
-    answer = {"state": state, "by": tx.caller.name, "reason": reason}
+    answer = {"state": state, "by": tx.caller.name, "reason": clip(scrub(reason), 2_000)}
     await tx.db["approvals"].update({"_id": doc["id"]}, {"$set": answer})
     await tx.db["tenders"].update(
         {"_id": doc["tender"], "note": f"its run waits for {doc['id']}"}, {"$set": {"note": ""}}

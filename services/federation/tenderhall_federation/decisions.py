@@ -1,24 +1,36 @@
 """What others want on record: decisions, entities, and what memory learned. Provenance takes it from the event log."""
 
 import uuid
+from typing import Any
 
-from tenderhall_base.scrubbing import without_keys
+from tenderhall_base.scrubbing import scrub
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events import DecisionRecorded, Ingestion, Learned, NewDecision
-from tenderhall_federation import roster
+from tenderhall_federation import roster, screening
 from tenderhall_federation.store import Tx
+
+
+def _scrubbed(value: Any) -> Any:
+    """A secret that got into the hash chain could not be taken out again."""
+    if isinstance(value, dict):
+        return {key: _scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(each) for each in value]
+    return scrub(value) if isinstance(value, str) else value
 
 
 async def record(tx: Tx, new: NewDecision) -> DecisionRecorded:
     maker = await roster.speaker(tx, new.decision_maker)
-    told = {name: without_keys(getattr(new, name)) for name in ("scenario", "reasoning", "outcome")}
+    told = {name: getattr(new, name) for name in ("scenario", "reasoning", "outcome")}
+    if not screening.lets_through(tx, "output", "decision", "\n\n".join(told.values()), ""):
+        return DecisionRecorded(decision_id="")
     told |= {"id": str(uuid.uuid4()), "decision_maker": maker or "federation"}
-    tx.emit("decision.recorded", **new.model_dump() | told, run=tx.caller.run, tender=tx.caller.tender)
+    tx.emit("decision.recorded", **_scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender)
     return DecisionRecorded(decision_id=told["id"])
 
 
 async def ingest(tx: Tx, ingestion: Ingestion) -> Done:
-    tx.emit("entities.ingested", **ingestion.model_dump())
+    tx.emit("entities.ingested", **_scrubbed(ingestion.model_dump()))
     return Done(status="ok")
 
 

@@ -28,7 +28,7 @@ async def send(tx: Tx, new: NewMail) -> Receipt:
     if to.casefold() == "board":
         post = NewPost(sender=sender, message=new.message, mission_id=new.mission_id)
         return Receipt(status="sent", id=(await board.post(tx, post)).id)
-    to, audience = await _addressees(tx, to)
+    to, audience = await addressees(tx, to)
     is_request = new.request or verb in minionspeak.WANTING_AN_ANSWER
     new = new.model_copy(update={"sender": sender, "to": to, "request": is_request})
     new.reply_to = await _answer(tx, new)
@@ -42,7 +42,7 @@ async def send(tx: Tx, new: NewMail) -> Receipt:
     return Receipt(status="sent", id=mail_id)
 
 
-async def _addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
+async def addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
     kind, colon, lane = to.partition(":")
     if colon and kind.strip().casefold() == "lane":
         members: dict[str, list[str]] = {}

@@ -39,6 +39,8 @@ async def _screened(tx: Tx, gate: Gate, given: NewPost | NewMail, text: str) -> 
     if ruling.passes:
         screening.record(tx, ruling)
         return await _deliver(tx, new)
+    if isinstance(new, NewMail) and gate == "input":
+        await mailing.addressees(tx, mailing.addressed_to(new))  # or it could never be delivered
     waiting = {"state": "pending", "agent": tx.caller.name, "n": None}
     if ruling.verdict == "Prohibited" or await tx.db["approvals"].count(waiting) >= _MOST_HELD:
         screening.record(tx, ruling)

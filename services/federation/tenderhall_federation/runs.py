@@ -40,7 +40,10 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
     told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
     if not run.started:  # external work starts again as its check
-        tx.emit("run.started", **started.model_dump(include=told))
+        assignment = run.id if run.is_attempt else ""
+        if run.kind == "check":  # of work that was claimed or awarded with no run
+            assignment = (await tx.db["tenders"].one({"_id": run.tender}) or {}).get("assignment", "")
+        tx.emit("run.started", assignment=assignment, **started.model_dump(include=told))
     return started
 
 

@@ -45,7 +45,7 @@ async def bid(tx: Tx, tender_id: str, new: NewBid) -> Receipt:
     bids = [each for each in tender.bids if each.agent != agent]
     if len(bids) >= MAX_BIDS:
         raise Conflict(f"{tender.id} has {MAX_BIDS} bids, which is the most")
-    bids.append(OpenBid(agent=agent, price_usd=new.price_usd, plan=new.plan))
+    bids.append(OpenBid(agent=agent, price_usd=new.price_usd, plan=scrub(new.plan)))
     await lifecycle.change(tx, tender, bids=[each.model_dump() for each in bids])
     tx.emit("tender.bid", tender=tender.id, **bids[-1].model_dump())
     tx.notify(MARKET_TOPIC)
@@ -143,11 +143,13 @@ async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
     tender = await records.summary(tx.db, tender_id)
     tx.caller.must_manage(tender, "cancel")
     below = await tx.db["tenders"].find({"ancestors": tender.id, "status": {"$in": lifecycle.OPEN}})
-    reasons = [(tender, remark.reason)]
+    reasons = [(tender, scrub(remark.reason))]
     reasons += [(TenderSummary.model_validate(doc), f"{tender.id} was cancelled") for doc in below]
     for each, reason in reasons:
-        await move(tx, each, "cancelled", note=reason)
+        require(each, "cancelled")
         await runs.stop(tx, each.id, "the tender was cancelled")
+        last = (await records.with_runs(tx.db, each)).last_attempt
+        await move(tx, each, "cancelled", last.id if last else "", note=reason)
     return Receipt(status="cancelled", id=tender.id)
 
 

@@ -31,13 +31,9 @@ def create_app(config: Config) -> FastAPI:
                 journal = Journal(db)
                 follower, auditor = Follower(federation, journal.position, journal.append), Auditor(journal, federation)
                 app.state.parts = Parts(config, federation, memory, journal, follower, auditor)
-
-                async def audit() -> None:
-                    await auditor.verify()
-
                 async with (
                     in_background(follower.follow()),
-                    in_background(Chores().keep_at("audit", audit, _BETWEEN_AUDITS)),
+                    in_background(Chores().keep_at("audit", auditor.keep_watch, _BETWEEN_AUDITS)),
                 ):
                     yield
 

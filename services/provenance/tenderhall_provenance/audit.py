@@ -5,12 +5,14 @@ import re
 import httpx
 
 from tenderhall_base.calls import call
-from tenderhall_base.errors import Conflict, HallError, Invalid
+from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.mongo import Doc
 from tenderhall_base.wire.events import Chain, Event, Events
 from tenderhall_base.wire.provenance import Audit
 from tenderhall_provenance.journal import UNDESCRIBABLE, Journal, described, link
 from tenderhall_provenance.nodes import Facts
+
+_ONE_WAS_ALTERED = "one of them was altered"
 
 
 class _Broken(Exception):
@@ -38,7 +40,7 @@ class Auditor:
             was_met = await self._walk(audit, cursor, wanted)
         except _Broken as broken:
             audit.valid, audit.first_bad, audit.problem = False, broken.record, broken.problem
-        self._first_bad = audit.first_bad
+        self._first_bad = audit.first_bad or (self._first_bad if audit.unchecked else None)
         if audit.valid and wanted and not was_met:
             audit.valid, audit.first_bad = False, audit.records + 1 if number > audit.records else None
             audit.problem = (
@@ -47,6 +49,10 @@ class Auditor:
                 else "no record has the kept head's hash: the records up to it were rewritten, or it is another hall's"
             )
         return audit
+
+    async def keep_watch(self) -> None:
+        if (audit := await self.verify()).unchecked:
+            raise Unavailable(f"the records are yet to be compared with the event log: {audit.unchecked}")
 
     async def _walk(self, audit: Audit, cursor: Doc, wanted: str) -> bool:
         """Whether a record has the hash that is wanted."""
@@ -61,6 +67,9 @@ class Auditor:
             raise _Broken(number + 1, f"record {number + 1} is missing")
         if previous != cursor["hash"]:
             raise _Broken(number, f"record {number} is altered: its hash is not the head's")
+        following = None if audit.unchecked else await self._log(audit, number, 1)
+        if following and number + 1 not in following:
+            raise _Broken(number + 1, f"event {number + 1} is missing from federation's event log")
         return was_met
 
     async def _log(self, audit: Audit, after: int, limit: int) -> dict[int, Event] | None:
@@ -71,8 +80,10 @@ class Auditor:
             return None
         return {event.seq: event for event in page.events}
 
-    async def clear_for_rebuild(self) -> None:
-        """Unless the event log lacks something, of which the records would then be the only copy."""
+    async def clear_for_rebuild(self, *, force: bool) -> None:
+        """Unless the records may be the only true copy of something."""
+        if _ONE_WAS_ALTERED in (problem := (await self.verify()).problem) and not force:
+            raise Conflict(f"nothing was rebuilt, since {problem}. If you trust the event log, add --force")
         reached = 0
         while events := (await call(self._federation, "/events", Events, after=reached, limit=1_000)).events:
             if events[-1].seq != reached + len(events):
@@ -95,11 +106,11 @@ def _check(doc: Doc, number: int, previous: str, log: dict[int, Event] | None) -
     if not is_whole:
         raise _Broken(number, f"record {number} is altered: it does not match its hash")
     filing = described(event, Facts())
-    if (doc.get("tenders"), "parked" in doc) != (filing.get("tenders"), "parked" in filing):
+    if (doc.get("subjects"), "parked" in doc) != (filing.get("subjects"), "parked" in filing):
         raise _Broken(number, f"record {number} is altered: it is filed so that `why` would miss it")
     if log is not None and log.get(number) != event:
         how = "differs from" if number in log else "is missing from"
-        raise _Broken(number, f"record {number} ({event.type}) {how} federation's event log: one of them was altered")
+        raise _Broken(number, f"record {number} ({event.type}) {how} federation's event log: {_ONE_WAS_ALTERED}")
 
 
 def _parsed(kept: str) -> tuple[int, str]:

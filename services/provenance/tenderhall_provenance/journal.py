@@ -15,7 +15,7 @@ from tenderhall_provenance.nodes import Facts
 
 FORMAT_VERSION = 1
 COLLECTIONS = {
-    "records": [IndexModel("parked", sparse=True), IndexModel([("tenders", 1), ("_id", 1)], sparse=True)],
+    "records": [IndexModel("parked", sparse=True), IndexModel([("subjects", 1), ("_id", 1)], sparse=True)],
     "cursor": [],
     **index.COLLECTIONS,
 }
@@ -23,6 +23,7 @@ UNDESCRIBABLE = (KeyError, TypeError, ValueError, AttributeError)
 
 _CURSOR = {"_id": "events"}
 _BATCH = 500
+_CHARACTERS_AT_ONCE = 300_000
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,12 @@ def link(previous: str, event: str) -> str:
 def described(event: Event, facts: Facts) -> Doc:
     """Adds its nodes to `facts`. One that cannot be described is parked, and holds up no other."""
     try:
-        nodes, tenders = mapping.nodes_in(event), mapping.tenders_in(event)
+        nodes, subjects = mapping.nodes_in(event), mapping.subjects_of(event)
     except UNDESCRIBABLE as error:
         return {"parked": repr(error)[:500]}
     for node in nodes:
         facts.take(node)
-    return {"tenders": tenders} if tenders else {}
+    return {"subjects": subjects} if subjects else {}
 
 
 class Journal:
@@ -56,6 +57,16 @@ class Journal:
         return int(cursor["seq"])
 
     async def append(self, events: list[Event]) -> None:
+        """In parts, since a page of large events would be too much for one transaction."""
+        part, size = [], 0
+        for event in events:
+            part.append(event)
+            size += len(repr(event.data))
+            if size > _CHARACTERS_AT_ONCE or event is events[-1]:
+                await self._append(part)
+                part, size = [], 0
+
+    async def _append(self, events: list[Event]) -> None:
         """The records, the graph and the cursor commit together, so an event counts once however often it comes."""
 
         async def work(db: Database) -> None:
@@ -99,7 +110,7 @@ class Journal:
     async def batches(self, tender: str = "") -> AsyncIterator[list[Doc]]:
         """In order, up to the newest that there is at the start."""
         after, last = 0, (await self.head())["seq"]
-        scope = {"tenders": tender} if tender else {}
+        scope = {"subjects": tender} if tender else {}
         while docs := await self.db["records"].find(
             {**scope, "_id": {"$gt": after, "$lte": last}}, [("_id", 1)], _BATCH
         ):

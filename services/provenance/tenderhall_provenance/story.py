@@ -18,8 +18,8 @@ async def of(journal: Journal, name: str) -> Story:
     doc = await index.find(journal.db, name)
     story = Story(subject=doc["id"], tender=doc.get("tender", ""), summary="", lines=[])
     events: list[Event] = []
-    if story.tender:
-        async for docs in journal.batches(story.tender):
+    if filed_under := story.tender or (doc["id"] if doc["type"] == "approval" else ""):
+        async for docs in journal.batches(filed_under):
             events += events_in(docs)
             if len(events) > _MOST_EVENTS:
                 story.problem = f"only its first {len(events):,} records are told; an export has all"
@@ -27,6 +27,9 @@ async def of(journal: Journal, name: str) -> Story:
     elif "seq" in doc:
         events = events_in(await journal.db["records"].find({"_id": doc["seq"]}))
     story.summary = await _summary(journal, doc, events)
+    asked = {(each.data["run"], each.data["n"]): each.data["id"] for each in events if each.type == "approval.asked"}
+    for call in (each.data for each in events if each.type == "gate.ruled" and each.data["n"]):
+        call["approval"] = asked.get((call["run"], call["n"]), "")
     for is_routine, group in groupby(events, _is_a_routine_call):
         together = list(group)
         lines = [(together[0], _calls(together))] if is_routine else [(event, _told(event)) for event in together]
@@ -62,13 +65,15 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
     match ref.kind:
         case "tender":
             moves = [
-                each.data["status"] for each in events if each.type.startswith("tender.") and "status" in each.data
+                each.data["status"] for each in events if "status" in each.data and each.data.get("tender") == ref.name
             ]
             return (
                 f"{ref.name} is {'in ' * (moves[-1] == 'review')}{moves[-1]}."
                 if moves
                 else f"{ref.name} is only mentioned."
             )
+        case "commit" if started and started["kind"] in ("check", "external"):
+            return f"Commit {ref.name[:12]} was handed in by {started['agent']} for {tender}."
         case "commit":
             made = (
                 f"was made by {origin}"

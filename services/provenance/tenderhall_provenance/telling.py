@@ -68,8 +68,7 @@ def _auction(data: Data, _: str) -> str:
 
 
 def _awarded(data: Data, actor: str) -> str:
-    decider = who(data["awarded_by"] or ("hall" if data["run"] else actor))
-    return f"{decider} awarded it to {data['holder']}. {data['note']}".strip()
+    return f"{who(data['awarded_by'] or data.get('decided_by') or actor)} awarded it to {data['holder']}. {data['note']}".strip()
 
 
 def _started(data: Data, _: str) -> str:
@@ -91,7 +90,7 @@ def _ruled(data: Data, _: str) -> str:
     ruling = Ruling.model_validate(data)
     if ruling.gate == "tool":
         call = f"{data['agent']} tried {ruling.about}" + (f" `{_short(ruling.excerpt, 500)}`" if ruling.excerpt else "")
-        fate = "did not run" if ruling.verdict == "Prohibited" else "needed the operator's approval"
+        fate = f"waited for the operator as {data['approval']}" if data["approval"] else "did not run"
         return f"{call}. It was {ruling.verdict} and {fate}, since {ruling.reason}."
     if not ruling.passes:
         return f"the {ruling.gate} gate found the {ruling.about} {ruling.verdict}: {ruling.reason}."
@@ -108,7 +107,7 @@ def _settled(data: Data, _: str) -> str:
 
 
 def _ended(data: Data, _: str) -> str:
-    made = data["commit"] and data["kind"] == "work"
+    made = data["commit"] and data["kind"] in ("work", "check")
     is_told_next = data["verdict"] in ("refused", "blocked") or (
         data["verdict"] == "passed" and "\n" not in data["reason"]
     )
@@ -119,6 +118,7 @@ def _ended(data: Data, _: str) -> str:
         and f"The hall ran the check on a fresh copy, and it {'passed' if data['checked'] else 'failed'}.",
         f"The run {_VERDICTS.get(data['verdict'], 'was ' + data['verdict'])}"
         + _since("" if is_told_next else data["reason"]),
+        data["denials"] and f"Its allowed tools lacked {_short(', '.join(each['tool'] for each in data['denials']))}.",
         data["cost_usd"] and f"It cost ${data['cost_usd']:.4f}.",
     ]
     return " ".join(filter(None, facts))
@@ -130,7 +130,7 @@ def _learned(data: Data, _: str) -> str:
     )
     facts = [
         added and f"{data['agent']} learned {added}.",
-        data["withdrawn"] and f"Withdrawn: {', '.join(data['withdrawn'])}.",
+        data["withdrawn"] and f"Withdrawn, unless another run has said the same: {', '.join(data['withdrawn'])}.",
     ]
     return " ".join(filter(None, facts))
 
@@ -149,6 +149,7 @@ def _decided(data: Data, _: str) -> str:
     facts += [
         f"{label}{_since(data[name])}" for name, label in (("reasoning", "Why"), ("outcome", "Outcome")) if data[name]
     ]
+    facts += [f"Dissent{_since(str(data['metadata']['dissent']))}"] if "dissent" in data["metadata"] else []
     return " ".join(facts)
 
 
@@ -168,7 +169,9 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "run.started": _started,
     "run.prompted": _prompted,
     "gate.ruled": _ruled,
-    "approval.asked": lambda d, _: f"the operator was asked, as {d['id']}.",
+    "approval.asked": lambda d, _: (
+        "" if d["n"] else f"{d['agent']}'s {d['about']} waited for the operator as {d['id']}."
+    ),
     "approval.settled": _settled,
     "run.ended": _ended,
     "tender.refused": lambda d, _: f"{d['agent']} refused{_since(d['reason'])}",

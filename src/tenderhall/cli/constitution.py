@@ -29,7 +29,9 @@ def _file(given: Path | None) -> Path:
 @commands.command("path")
 def show_path() -> None:
     """Print where this hall's charter is. An edit takes effect at once."""
-    show(str(_file(None)))
+    from tenderhall import charter, settings
+
+    show(str(charter.own_copy(settings.find_home(), must_exist=False)))
 
 
 @commands.command("show")
@@ -57,7 +59,7 @@ def validate(file: File = None) -> None:
     from tenderhall_constitution import loading
 
     charter = loading.load(path := _file(file))
-    for warning in loading.warnings(charter, set(AgentFolders(settings.find_home().agents).folders())):
+    for warning in loading.warnings(path, set(AgentFolders(settings.find_home().agents).folders())):
         tell(f"warning: {warning}")
     show(f"{path} is valid. Its version is {charter.digest}.")
 

@@ -1,6 +1,7 @@
 """`tenderhall why`, `audit ...` and `provenance ...`."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,11 @@ def why(
     if any("was told" in line.text for line in story.lines):
         tell(f"\n`tenderhall tender follow {story.tender}` prints each prompt and tool call in full.")
     return None
+
+
+def _warn_if_stale(headers: Mapping[str, str]) -> None:
+    if cause := headers.get("X-Tenderhall-Stale"):
+        tell(f"warning: the newest events may be missing: {cause}")
 
 
 def _verified(head: str = "") -> "Audit":
@@ -86,12 +92,14 @@ def print_head() -> None:
 
 
 @audit.command()
-def rebuild() -> None:
+def rebuild(
+    force: Annotated[bool, Option("--force", help="Even if they are whole, and differ from that log.")] = False,
+) -> None:
     """Drop provenance's records and take them anew from federation's event log."""
     from tenderhall import provenance
     from tenderhall_base.wire.provenance import Audit
 
-    found = provenance.connect().post("/rebuild", Audit)
+    found = provenance.connect().post("/rebuild", Audit, force=force)
     show(f"Rebuilt {found.records} records. Check them against a head that you kept.\nHead: {found.head}")
 
 
@@ -105,8 +113,10 @@ def export(
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.provenance import Export
 
-    for chunk in provenance.connect().stream("/export", valid(Export, format=syntax, tender=tender)):
-        sys.stdout.buffer.write(chunk)
+    with provenance.connect().streaming("/export", valid(Export, format=syntax, tender=tender)) as response:
+        _warn_if_stale(response.headers)
+        for chunk in response.iter_bytes():
+            sys.stdout.buffer.write(chunk)
 
 
 @commands.command()
@@ -122,6 +132,7 @@ def sparql(
 
     text = decoded(sys.stdin.buffer.read(), "stdin") if query == "-" else query
     response = provenance.connect().send("POST", "/sparql", valid(Sparql, query=text))
+    _warn_if_stale(response.headers)
     if as_json or "json" not in response.headers["content-type"]:
         return show(response.text)
     if "boolean" in (answer := response.json()):

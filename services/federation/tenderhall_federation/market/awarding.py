@@ -5,6 +5,7 @@ from typing import Any
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
@@ -56,7 +57,9 @@ async def _auction(tx: Tx, tender: TenderSummary, found: list[Entrant], by: str)
     choice = choose(bidders, _policy_for(tx, tender), tender.failures, tender.attempts, seed)
     winner = able[choice.winner.name]
     reason = f"{_why(tx, tender, choice, len(found))}. {_quote(winner)}"
-    await _award(tx, tender, winner, [_bid(each, choice.scores.get(each.name)) for each in found], reason, by, seed)
+    await _award(
+        tx, tender, winner, [_bid(each, choice.scores.get(each.name)) for each in found], reason, by, seed, HALL
+    )
 
 
 def _why(tx: Tx, tender: TenderSummary, choice: Choice, bids: int) -> str:
@@ -96,7 +99,7 @@ async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> N
     """The choice is the caller's, but the budgets still hold."""
     winner, found = await _admitted(tx, tender, agent)
     reason = f"{by or tx.caller.name} chose {agent}. {_quote(winner)}"
-    await _award(tx, tender, winner, [_bid(each, None) for each in found], reason, by, seed=0)
+    await _award(tx, tender, winner, [_bid(each, None) for each in found], reason, by, 0, tx.caller.name)
 
 
 async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
@@ -114,7 +117,7 @@ async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant,
 
 
 async def _award(
-    tx: Tx, tender: TenderSummary, winner: Entrant, bids: list[Bid], reason: str, by: str, seed: int
+    tx: Tx, tender: TenderSummary, winner: Entrant, bids: list[Bid], reason: str, by: str, seed: int, decider: str
 ) -> None:
     run = await reserve(
         tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender, winner.name)
@@ -131,7 +134,17 @@ async def _award(
     await tx.db["awards"].insert({**award.model_dump(), "tender": tender.id, "stamp": NEW_STAMP})
     tx.emit("market.awarded", tender=tender.id, **award.model_dump())
     others = [bid.model_dump() for bid in tender.bids if bid.agent != winner.name]
-    await lifecycle.move(tx, tender, "awarded", run.id, awarded_to=winner.name, awarded_by=by, note=reason, bids=others)
+    await lifecycle.move(
+        tx,
+        tender,
+        "awarded",
+        run.id,
+        awarded_to=winner.name,
+        awarded_by=by,
+        decided_by=decider,
+        note=reason,
+        bids=others,
+    )
     if not winner.host:
         await runs.start(tx, run, tx.rules.claim_seconds)
         due = f"Submit the work within {tx.rules.claim_seconds:g} s, or it returns to the market."

@@ -2,10 +2,10 @@
 
 from tenderhall_base.wire.events import Event
 from tenderhall_provenance.mapping import decisions, oversight, runs, tenders  # noqa: F401  (they fill RULES)
-from tenderhall_provenance.mapping.terms import RULES, tenders_in
+from tenderhall_provenance.mapping.terms import RULES, subjects_of
 from tenderhall_provenance.nodes import Node
 
-__all__ = ["nodes_in", "tenders_in"]
+__all__ = ["nodes_in", "subjects_of"]
 
 
 def nodes_in(event: Event) -> list[Node]:

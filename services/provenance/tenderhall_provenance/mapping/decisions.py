@@ -18,7 +18,7 @@ from tenderhall_provenance.mapping.terms import (
     new_node,
     on,
     ref,
-    tenders_in,
+    subjects_of,
 )
 from tenderhall_provenance.nodes import CLASSES, Node, Ref
 
@@ -26,14 +26,23 @@ from tenderhall_provenance.nodes import CLASSES, Node, Ref
 def _cause(name: str) -> Ref:
     if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name):
         return Ref("decision", name)
-    is_key = Ref.of(name).name and {"prov:Entity", "prov:Activity"} & set(CLASSES.get(Ref.of(name).kind, ()))
+    if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", name.removeprefix("commit:")):
+        return Ref("commit", name.removeprefix("commit:"))
+    is_key = (
+        not name.startswith("commit:")
+        and Ref.of(name).name
+        and {"prov:Entity", "prov:Activity"} & set(CLASSES.get(Ref.of(name).kind, ()))
+    )
     return known(name) or (Ref.of(name) if is_key else Ref("entity", name))
 
 
 @on("decision.recorded")
 def _decision(event: Event, data: Data) -> Iterator[Node]:
     decision = decided(event, **{name: data[name] for name in data.keys() & Decision.model_fields.keys()})
-    decision.index |= {"document": f"decisions/{data['id']}", "tender": next(iter(tenders_in(event)), "")}
+    decision.index |= {
+        "document": f"decisions/{data['id']}",
+        "tender": next((name for name in subjects_of(event) if "TENDER" in name), ""),
+    }
     decision.link(INFLUENCED_BY, *map(known, data["entities"]), *(_cause(name) for name in data["causes"] if name))
     yield decision.link(GENERATED_BY, ref("run", data["run"]))
 

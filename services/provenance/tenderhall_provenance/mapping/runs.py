@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events import Event
 from tenderhall_provenance.mapping.terms import (
+    ATTRIBUTED_TO,
     DERIVED_FROM,
     GENERATED_BY,
     INFORMED_BY,
     USED,
     Data,
+    agent_named,
     decision_of,
     done_by,
     new_node,
@@ -27,7 +29,7 @@ def _run_started(event: Event, data: Data) -> Iterator[Node]:
         Ref("tender", data["tender"]),
     )
     run.copy_from(data, "kind", "attempt", "runner").link(USED, tender, ref("charter", data["charter"]))
-    run.link(USED, decision_of(data["id"]) if data["kind"] in ("work", "external") else None)
+    run.link(USED, decision_of(data["assignment"]) if data["assignment"] else None)
     yield from done_by(run, data["agent"], tender)
 
 
@@ -52,7 +54,9 @@ def _run_ended(event: Event, data: Data) -> Iterator[Node]:
         # Its place in the history is git's to tell. It may be the work of one run, and be merged by another.
         commit = Node(made[0]).copy_from(data, "branch").link(DERIVED_FROM, ref("commit", data["base"]))
         is_own = data["kind"] == "work"
-        commit.index = {"tender": data["tender"], "seq": event.seq, "run": data["id"]} if is_own else {}
+        if data["kind"] != "merge":
+            commit.index = {"tender": data["tender"], "seq": event.seq, "run": data["id"]}
+            commit.link(ATTRIBUTED_TO, agent_named(data["agent"]))
         yield commit.link(GENERATED_BY, run.ref) if is_own else commit
         run.link(USED, *([] if data["kind"] in ("work", "merge") else made))
     for each in data["files"]:

@@ -35,6 +35,13 @@ def _minted(event: Event, data: Data) -> Iterator[Node]:
     )
 
 
+@on("tender.amended")
+def _amended(event: Event, data: Data) -> Iterator[Node]:
+    yield Node(Ref("tender", data["tender"])).link(
+        INFLUENCED_BY, *(Ref("tender", each) for each in data.get("after", ()))
+    )
+
+
 @on("tender.bid")
 def _open_bid(event: Event, data: Data) -> Iterator[Node]:
     bid = new_node(event, "bid", event.seq, f"{data['agent']} offers to do {data['tender']}").copy_from(
@@ -57,7 +64,7 @@ def _auction(event: Event, data: Data) -> Iterator[Node]:
 @on("tender.claimed", "tender.awarded")
 def _assigned(event: Event, data: Data) -> Iterator[Node]:
     verb, tender, holder = event.type.removeprefix("tender."), data["tender"], data["holder"]
-    decider = holder if verb == "claimed" else data["awarded_by"] or (HALL if data["run"] else event.actor)
+    decider = holder if verb == "claimed" else data["awarded_by"] or data.get("decided_by") or event.actor
     award = new_node(
         event, "award", data["assignment"], f"{tender} {'claimed by' if verb == 'claimed' else 'awarded to'} {holder}"
     )
@@ -80,13 +87,21 @@ def _outcome(event: Event, data: Data) -> Iterator[Node]:
     outcome = new_node(
         event, "outcome", _closing(data) if is_close else f"{tender}/{event.seq}", f"{tender} {data['status']}"
     )
-    outcome.copy_from(data, "status", "evidence", "note").link(GENERATED_BY, ref("run", run))
+    outcome.copy_from(data, "status", "evidence", "note").link(
+        "th:settledBy", agent_named(HALL if event.actor == "runner" else event.actor)
+    )
+    outcome.link(GENERATED_BY, None if event.type == "tender.cancelled" else ref("run", run))
     outcome.link(DERIVED_FROM, Ref("tender", tender), ref("verdict", run))
     outcome.link(INFLUENCED_BY, ref("review", data["was_reviewed"] and f"{run}/{data['was_reviewed']}"))
     outcome.link(INFLUENCED_BY, decision_of(data["assignment"]) if data["assignment"] and not run else None)
-    yield outcome.link(ATTRIBUTED_TO, agent_named(event.actor if event.type == "tender.cancelled" else data["holder"]))
+    yield outcome.link(
+        ATTRIBUTED_TO, agent_named(event.actor if event.type == "tender.cancelled" else data["holder"] or HALL)
+    )
     if is_close:
-        told = {"reasoning": headline(data["evidence"], 500), "outcome": f"closed: {tender} -> {data['holder']}"}
+        told = {
+            "reasoning": headline(data["evidence"], 500),
+            "outcome": f"closed: {tender} -> {data['holder']}; evidence: {headline(data['evidence'], 200)}",
+        }
         name = f"{event.ts}/{outcome.ref.name}"
         decision = delegation(
             event, data, name, "CLOSED", decision_maker=data["holder"] or OPERATOR, confidence=0.95, **told

@@ -23,12 +23,15 @@ RULES: dict[str, Rule] = {}
 _KNOWN_BY_NAME = {"TENDER": "tender", "MEM": "memory", "ASK": "approval"}
 
 
-def tenders_in(event: Event) -> list[str]:
-    """Those whose story it is part of."""
-    named = [event.data.get("tender")]
+def subjects_of(event: Event) -> list[str]:
+    """The tenders and approvals whose story it is part of."""
+    data = event.data
+    named = [data.get("tender"), data.get("approval"), data.get("id")]
+    if event.type == "tender.minted":
+        named += data["ancestors"][-1:]
     if event.type == "decision.recorded":
-        named += [name.upper() for name in (*event.data["entities"], *event.data["causes"]) if known(name)]
-    return [name for name in dict.fromkeys(named) if isinstance(name, str) and name.startswith("TENDER-")]
+        named += [name.upper() for name in (*data["entities"], *data["causes"]) if known(name)]
+    return [name for name in dict.fromkeys(named) if isinstance(name, str) and name.startswith(("TENDER-", "ASK-"))]
 
 
 def on(*types: str) -> Callable[[Rule], Rule]:
@@ -90,7 +93,13 @@ def delegation(event: Event, data: Data, name: str, verb: str, **fields: Any) ->
         [data["tender"], data["lane"], data["holder"]],
     )
     return decided(
-        event, id=decision_of(name).name, category="delegation", scenario=scenario, entities=entities, **fields
+        event,
+        id=decision_of(name).name,
+        category="delegation",
+        metadata={"source": "tenderhall"},
+        scenario=scenario,
+        entities=entities,
+        **fields,
     )
 
 

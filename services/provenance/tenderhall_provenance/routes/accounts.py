@@ -22,6 +22,7 @@ async def why(service: Service, subject: Line) -> Story:
     told = await story.of(service.journal, subject)
     broken = (await service.auditor.chain()).broken_links
     problems = [told.problem, service.follower.problem, *(f"the hash chain is broken at record {n}" for n in broken)]
+    problems += [f"record {n} could not be described, and is left out" for n in (await service.journal.parked())[:1]]
     return told.model_copy(update={"problem": "; ".join(filter(None, problems))})
 
 
@@ -31,7 +32,7 @@ async def export_records(service: Service, body: Export | None = None, format: s
     asked = body or Export()
     syntax, media_type = export.syntax_for(format or asked.format)
     tender = (tender or asked.tender).upper()
-    if tender and not await service.journal.db["records"].one({"tenders": tender}):
+    if tender and not await service.journal.db["records"].one({"subjects": tender}):
         raise NotFound(f"provenance has no record of {tender}")
     document = export.stream(service.journal, Names(service.config.hall), syntax, tender)
     return StreamingResponse(document, media_type=media_type, headers=service.staleness)
@@ -64,8 +65,8 @@ async def verify(service: Service, head: Annotated[str, Query(max_length=200)] =
 
 
 @router.post("/rebuild", dependencies=BY_OPERATOR)
-async def rebuild(service: Service) -> Audit:
+async def rebuild(service: Service, force: bool = False) -> Audit:
     """Drops all that provenance holds, and takes it anew from federation's event log."""
-    await service.auditor.clear_for_rebuild()
+    await service.auditor.clear_for_rebuild(force=force)
     await service.follower.catch_up()
     return await service.auditor.verify()

@@ -14,6 +14,7 @@ from tenderhall_base.wire.common import Done, Line, Name, valid
 from tenderhall_base.wire.events import DecisionRecorded, Ingestion, NewDecision, ProvenanceHealth
 from tenderhall_base.wire.provenance import DirectDecision, Ingested, Nodes, Precedents, Stats, Trace
 from tenderhall_provenance import index, similar, tracing
+from tenderhall_provenance.nodes import Ref
 from tenderhall_provenance.routes.access import READ, Parts, Service
 
 router = APIRouter(tags=["syndicate-os"])
@@ -63,8 +64,10 @@ async def record_decision(
 ) -> DecisionRecorded:
     caller = await identify(service.federation, token)
     told = {"metadata": body.metadata | ({"dissent": body.dissent} if body.dissent else {})}
+    await service.follower.catch_up()
+    causes = [Ref.of((await index.find(service.journal.db, name))["_id"]).id for name in body.causes]
     maker = body.decision_maker or ("system" if caller.role == "operator" else "")
-    new = valid(NewDecision, **body.model_dump() | told | {"decision_maker": maker})
+    new = valid(NewDecision, **body.model_dump() | told | {"decision_maker": maker, "causes": causes})
     recorded = await _forward(service, "/semantica/record", DecisionRecorded, new, token, idempotency_key)
     return recorded.model_copy(update={"provenance": await service.auditor.chain()})
 

@@ -1,0 +1,137 @@
+"""What well-known programs do with their arguments. All of it is a good guess, and none a proof."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal
+
+from tenderhall_base.shell_syntax import SHELLS, Command
+
+Mode = Literal["read", "write", "delete"]
+
+INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php)[\d.]*")
+_RECURSE_IF_TOLD = {"rm", "cp", "scp", "chmod", "chown", "chgrp", "grep", "egrep", "fgrep", "diff"}
+_TAKES_NO_PATH = re.compile(r"-[ABCmgtTeF]|--(?:glob|type|regexp|include|exclude(?:-dir)?|context|max-count)")
+_OPENS_NO_FILE = {
+    "echo", "printf", "ls", "cd", "pushd", "test", "[", "[[", "stat", "du", "df", "which", "type", "realpath",
+    "dirname", "basename", "readlink", "export", "for", "find", "tree",
+}  # fmt: skip
+_PATTERN_FIRST = {"grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq"}
+_DELETERS = {"rm", "rmdir", "unlink", "shred"}
+_WRITES_ALL = {"tee", "touch", "mkdir", "truncate"}
+_WRITES_AFTER_FIRST = {"chmod", "chown", "chgrp"}
+_WRITES_LAST = {"cp", "mv", "ln", "install", "rsync"}
+_STRING = re.compile(r"""'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`""")
+_CODE_RUNS = re.compile(
+    r"(?:\bos\.(?:system|popen)|\bsubprocess\.\w+|\b(?:exec|spawn)Sync|(?<![\w.])(?:system|exec)) ?\(?([^)\n]{1,500})"
+)
+_CODE_DELETES = re.compile(r"\b(?:rmtree|remove_tree|rm_rf|rmSync|rmdirSync) ?\(([^\n;]{1,500})")
+_CODE_OPENS = re.compile(r"\b(?:open|read|readFile(?:Sync)?|Path|expanduser) ?\(([^;\n]{1,200})")
+_HOME = re.compile(r"home(?:dir)?\(|HOME")
+
+
+def operands_of(words: list[str]) -> list[str]:
+    return [word for word in words[1:] if not word.startswith("-")]
+
+
+def is_recursive(command: Command, mode: Mode) -> bool:
+    name = command.program
+    if name in _RECURSE_IF_TOLD:
+        return any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive", word) for word in command.words)
+    if mode == "delete":
+        return name in ("find", "mv") or bool(INTERPRETER.fullmatch(name))
+    return mode == "read" and name in ("tar", "zip", "rg", "ag", "rsync")
+
+
+def files_of(command: Command) -> Iterator[tuple[str, Mode]]:
+    name, words, operands = command.program, command.words, operands_of(command.words)
+    if name in _DELETERS or (name == "find" and "-delete" in words):
+        yield from ((word, "delete") for word in (found_by(command) if name == "find" else operands))
+        return
+    written = _written_by(command)
+    sources = [word for word in operands if word not in written]
+    if name in _WRITES_LAST and written and (written[0].endswith("/") or os.path.isdir(written[0])):  # noqa: PTH112
+        yield from ((f"{written[0]}/{word.rstrip('/').rpartition('/')[2] or '.'}", "write") for word in sources)
+    else:
+        yield from ((word, "write") for word in written)
+    yield from ((word, "delete") for word in sources if name == "mv")
+    yield from (file for code in code_in(command) for file in _files_in(code))
+    if name == "ln" and operands[1:]:  # a link's target counts from the link
+        yield os.path.join(os.path.dirname(operands[-1]), operands[0]), "read"  # noqa: PTH118, PTH120
+    elif name not in _OPENS_NO_FILE and not (name == "git" and words[1:2] in (["commit"], ["grep"], ["log"])):
+        for word in _searched_by(words) if name in _PATTERN_FIRST else words[1:]:
+            if word not in written:
+                yield re.sub(r"^[\w-]*=@?|^-?[a-zA-Z]?@|^file://", "", word), "read"
+
+
+def _written_by(command: Command) -> list[str]:
+    name, words, operands = command.program, command.words, operands_of(command.words)
+    if name in _WRITES_ALL or name in _WRITES_AFTER_FIRST:
+        return operands[name in _WRITES_AFTER_FIRST :]
+    if name in _WRITES_LAST:
+        return [dict(pairwise(words))["-t"]] if "-t" in words[:-1] else operands[-1:]
+    if name in ("sed", "perl") and any(re.match(r"-[a-z]*i|--in-place", word) for word in words):
+        return _searched_by(words)
+    if name == "dd":
+        return [word[3:] for word in operands if word.startswith("of=")]
+    if name in ("curl", "wget"):
+        return [word for flag, word in pairwise(words) if flag in ("-O" if name == "wget" else "-o", "--output")]
+    return (
+        ["."]
+        if name == "git" and re.match(r"clean|reset|checkout|restore|commit|rm|stash$", "".join(words[1:2]))
+        else []
+    )
+
+
+def _searched_by(words: list[str]) -> list[str]:
+    """The files of a program that takes a pattern first, unless an option gives it."""
+    takes_values = words[0].endswith(("grep", "rg", "ag"))
+    valued = {flag for flag in words if flag == "-e" or (takes_values and _TAKES_NO_PATH.fullmatch(flag))}
+    operands = [word for flag, word in pairwise(words) if not (word.startswith("-") or flag in valued)]
+    return operands if {"-e", "-f", "--regexp"} & set(words) else operands[1:]
+
+
+def commands_in_code(command: Command) -> list[str]:
+    return [" ".join(_strings(arguments)) for code in code_in(command) for arguments in _CODE_RUNS.findall(code)]
+
+
+def _files_in(code: str) -> Iterator[tuple[str, Mode]]:
+    """A guess, from the strings near a call that deletes or opens."""
+    for arguments in _CODE_DELETES.findall(code):
+        steps = ["~"] * bool(_HOME.search(arguments)) + [text for text in _strings(arguments) if text != "HOME"]
+        if steps:
+            yield "/".join(steps), "delete"
+    for arguments in _CODE_OPENS.findall(code):
+        for text in _strings(arguments):
+            yield f"~/{text.lstrip('~/')}" if _HOME.search(arguments) else text, "read"
+
+
+def _strings(code: str) -> list[str]:
+    return ["".join(groups) for groups in _STRING.findall(code)]
+
+
+def found_by(find: Command) -> list[str]:
+    """A search that has a condition stands for something below its roots."""
+    first = next((n for n, word in enumerate(find.words) if n and re.match(r"-[a-z]|[(!]", word)), len(find.words))
+    is_narrowed = any(re.fullmatch(r"-i?(?:name|path|regex)|-[acm](?:time|min)|-empty", word) for word in find.words)
+    return [f"{root}/found" if is_narrowed else root for root in operands_of(find.words[:first]) or ["."]]
+
+
+def reads_code_on_stdin(command: Command) -> bool:
+    takes_code = command.program in SHELLS or INTERPRETER.fullmatch(command.program)
+    first = next((word for word in command.words[1:] if not re.fullmatch(r"-[xuvB]+|-e[uxo]+", word)), "-")
+    return bool(takes_code) and (first in ("-", "-s", "/dev/stdin") or command.words[1:] == ["-e"])
+
+
+def piped_text(command: Command) -> list[str]:
+    echoed = [" ".join(operands_of(each.words)) for each in command.fed_by if each.program in ("echo", "printf")]
+    return [text for text in (command.stdin, *(each.stdin for each in command.fed_by), *echoed) if text]
+
+
+def code_in(command: Command) -> list[str]:
+    """What an interpreter is given to run on its command line or stdin."""
+    if not INTERPRETER.fullmatch(command.program):
+        return []
+    inline = [word for flag, word in pairwise(command.words) if flag in ("-c", "-e", "-r", "-p", "--eval")]
+    return inline + (piped_text(command) if reads_code_on_stdin(command) else [])
