@@ -19,7 +19,7 @@ from tests.support.provenance import ask
 from tests.support.stores import database
 
 TARGET = 0.1
-QUERY = "SELECT (COUNT(?check) AS ?n) { ?check th:passed false ; prov:wasInformedBy/prov:used <%stender:TENDER-5> }"
+QUERY = "SELECT (COUNT(*) AS ?n) { <%stender:TENDER-5> ^prov:used/^prov:wasInformedBy/th:passed ?passed }"
 
 
 def copies(events, tender, count):
@@ -42,7 +42,8 @@ def timed(name, times, action):
         result = action()
         seconds.append(time.perf_counter() - started)
     median, worst = 1000 * statistics.median(seconds), 1000 * max(seconds)
-    print(f"{name:<32} n={times:<4} median {median:8.0f} ms  worst {worst:8.0f} ms  {result}")
+    high = 1000 * sorted(seconds)[int(0.95 * times)]
+    print(f"{name:<24} n={times:<4} median {median:7.0f} ms  p95 {high:7.0f} ms  worst {worst:7.0f} ms  {result}")
     return max(seconds)
 
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from rdflib import Graph
+
 from tenderhall_base.errors import Invalid
 from tenderhall_base.mongo import Doc
 from tenderhall_provenance.journal import Journal, described, events_in
@@ -24,7 +26,7 @@ def syntax_for(name: str) -> tuple[str, str]:
 async def stream(journal: Journal, names: Names, syntax: str, tender: str) -> AsyncIterator[str]:
     """Both syntaxes allow a node to be told in several places."""
     is_json, separator = syntax == "json-ld", ""
-    yield "[" if is_json else f"@prefix hall: <{names.base}> .\n"
+    yield "[" if is_json else names.prefixes
     async for docs in journal.batches(tender):
         text = await asyncio.to_thread(_rendered, names, docs, syntax)
         if text := text.strip()[1:-1].strip() if is_json else text:
@@ -34,9 +36,11 @@ async def stream(journal: Journal, names: Names, syntax: str, tender: str) -> As
 
 
 def _rendered(names: Names, docs: list[Doc], syntax: str) -> str:
-    facts, graph = Facts(), names.new_graph()
+    facts, graph = Facts(), Graph()
     for event in events_in(docs):
         described(event, facts)
+    if syntax == "turtle":
+        return "".join(map(names.turtle, facts.values()))
     for triple in (triple for node in facts.values() for triple in names.triples(node)):
         graph.add(triple)
     return graph.serialize(format=syntax)

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cache
 from urllib.parse import quote, unquote
 
-from rdflib import PROV, RDF, RDFS, XSD, Graph, Literal, Namespace, URIRef
+from rdflib import PROV, RDF, RDFS, XSD, Literal, Namespace, URIRef
 
 from tenderhall_provenance.nodes import Node, Ref, Value
 
@@ -39,11 +39,16 @@ class Names:
             unquote(iri.removeprefix(self.base)) if isinstance(iri, URIRef) and str(iri).startswith(self.base) else None
         )
 
-    def new_graph(self) -> Graph:
-        graph = Graph(bind_namespaces="core")
-        for prefix, namespace in VOCABULARIES.items():
-            graph.bind(prefix, namespace)
-        return graph
+    @property
+    def prefixes(self) -> str:
+        return "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in {**VOCABULARIES, "hall": self.base}.items())
+
+    def turtle(self, node: Node) -> str:
+        """rdflib spells each term. Its own serializer would take several times as long to sort them."""
+        parts = [f"a {', '.join(node.ref.classes)}"]
+        parts += [f"{name} <{self.iri(Ref.of(target))}>" for name, target in node.links]
+        parts += [f"{name} {literal(name, value).n3()}" for name, value in node.values]
+        return f"\n<{self.iri(node.ref)}> " + " ;\n    ".join(parts) + " .\n"
 
     def triples(self, node: Node) -> Iterator[Triple]:
         subject = self.iri(node.ref)

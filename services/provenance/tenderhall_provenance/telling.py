@@ -68,7 +68,8 @@ def _auction(data: Data, _: str) -> str:
 
 
 def _awarded(data: Data, actor: str) -> str:
-    return f"{who(data['awarded_by'] or data.get('decided_by') or actor)} awarded it to {data['holder']}. {data['note']}".strip()
+    decider = who(data["awarded_by"] or data.get("decided_by") or actor)
+    return f"{decider} awarded it to {data['holder']}. {data['note']}".strip()
 
 
 def _started(data: Data, _: str) -> str:
