@@ -7,6 +7,7 @@ from pymongo import IndexModel
 
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.text import headline
 from tenderhall_base.wire.events import GraphStats
 from tenderhall_base.wire.provenance import Decision, Nodes, ShownNode
 from tenderhall_provenance.nodes import Facts, Node, Ref
@@ -39,6 +40,7 @@ def _stored(node: Node) -> Doc:
         "id": node.ref.id,
         "type": _NODE_TYPES.get(node.ref.kind, node.ref.kind),
         **node.index,
+        "label": headline(next((str(text) for name, text in node.values if name == "rdfs:label"), node.ref.id), 200),
         "links": [{"p": predicate, "to": target} for predicate, target in node.links],
         "values": [{"p": predicate, "v": value} for predicate, value in node.values],
     }
@@ -104,10 +106,6 @@ async def find(db: Database, name: str) -> Doc:
     return min(found, key=lambda doc: doc["_id"].startswith("entity:"))
 
 
-def label_of(doc: Doc) -> str:
-    return str(next((each["v"] for each in doc["values"] if each["p"] == "rdfs:label"), doc["id"]))
-
-
 def _shown(doc: Doc) -> ShownNode:
     if "shown" in doc:
         return ShownNode(id=doc["id"], **json.loads(doc["shown"]))
@@ -117,7 +115,9 @@ def _shown(doc: Doc) -> ShownNode:
         properties = decision.metadata | decision.model_dump(include=own)
     else:
         properties = {each["p"].partition(":")[2]: each["v"] for each in doc["values"] if each["p"] != "rdfs:label"}
-    return ShownNode(id=doc["id"], type=doc["type"], content=label_of(doc), properties=properties)
+    return ShownNode(
+        id=doc["id"], type=doc["type"], content=properties.get("scenario") or doc["label"], properties=properties
+    )
 
 
 async def page(db: Database, node_type: str, limit: int, cursor: str | None) -> Nodes:

@@ -86,7 +86,7 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
             return f"{ref.name} {source}. {await _uses(journal, ref)}"
     trace = await tracing.trace(journal.db, doc["id"], 1)
     causes = [path.hops[0].from_scenario for path in trace.chain if hasattr(path, "hops")]
-    return f"{ref.id}: {index.label_of(doc)[:300]}" + (f"\nIts recorded causes: {'; '.join(causes)}" if causes else "")
+    return f"{ref.id}: {doc['label']}" + (f"\nIts recorded causes: {'; '.join(causes)}" if causes else "")
 
 
 async def _uses(journal: Journal, memory: Ref) -> str:

@@ -1,7 +1,6 @@
 """Following recorded causes backwards. Each cause is reached once, by a shortest path, so the work is bounded."""
 
 from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.text import headline
 from tenderhall_base.wire.provenance import CausalPath, Hop, Trace, Truncation
 from tenderhall_provenance import index
 from tenderhall_provenance.nodes import CAUSAL
@@ -28,11 +27,12 @@ async def trace(db: Database, name: str, max_steps: int) -> Trace:
         is_cut |= len(keys) < len(reached)
         if not keys:
             break
-        found = {doc["_id"]: doc for doc in await db["nodes"].aggregate([{"$match": {"_id": {"$in": keys}}}, _LEAN])}
+        docs = await db["nodes"].find({"_id": {"$in": keys}}, only=["id", "label", "links"])
+        found = {doc["_id"]: doc for doc in docs}
         frontier = [found[key] for key in keys if key in found]
         for cause in frontier:
             effect, relation = reached[cause["_id"]]
-            told = {"from_scenario": _words(cause), "to_scenario": _words(effect)}
+            told = {"from_scenario": cause["label"], "to_scenario": effect["label"]}
             paths[cause["_id"]] = [
                 Hop(cause=cause["id"], to=effect["id"], relation=relation, **told),
                 *paths[effect["_id"]],
@@ -40,19 +40,6 @@ async def trace(db: Database, name: str, max_steps: int) -> Trace:
     chain: list[CausalPath | Truncation] = [_path(hops) for hops in paths.values() if hops]
     cut = [Truncation(max_chains=MAX_CHAINS, message=f"Only the nearest {MAX_CHAINS} causes are shown.")] * is_cut
     return Trace(decision_id=asked["id"], chain_length=len(chain), chain=[*chain, *cut])
-
-
-_LEAN = {
-    "$project": {
-        "id": 1,
-        "links": 1,
-        "values": {"$filter": {"input": "$values", "cond": {"$eq": ["$$this.p", "rdfs:label"]}}},
-    }
-}
-
-
-def _words(doc: Doc) -> str:
-    return headline(index.label_of(doc), 200)
 
 
 def _path(hops: list[Hop]) -> CausalPath:
