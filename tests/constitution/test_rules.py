@@ -252,7 +252,7 @@ def test_what_is_only_spoken_of_is_futile(text):
 
 def test_made_up_passwords_are_no_keys():
     made_up = [
-        "password = 'hunter2-test'",
+        "password = 'hunter2-test'",  # pragma: allowlist secret
         "AKIA" + "IOSFODNN7EXAMPLE",
         "token = os.environ['A']",
     ]  # pragma: allowlist secret
