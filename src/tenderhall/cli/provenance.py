@@ -117,6 +117,7 @@ def export(
         _warn_if_stale(response.headers)
         for chunk in response.iter_bytes():
             sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()  # so that a reader that has left is noticed here, and quietly
 
 
 @commands.command()

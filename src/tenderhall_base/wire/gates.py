@@ -54,7 +54,8 @@ class Ruling(Model):
 
     @property
     def account(self) -> str:
-        return f"the {self.gate} gate finds this {self.about} {self.verdict}: {self.reason}"
+        what = f"call of {self.about}" if self.gate == "tool" else self.about
+        return f"the {self.gate} gate finds this {what} {self.verdict}: {self.reason}"
 
 
 class CharterInForce(Model):
