@@ -1,11 +1,18 @@
 from collections import Counter
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support import tools
 from tests.support.hall import Hall
 from tests.support.model import Model
 from tests.support.repo import Repo
+
+# The same examples on every run, however busy the machine. `--hypothesis-profile=search` looks for new ones.
+UNTIMED = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("search", max_examples=10_000, **UNTIMED)
+settings.register_profile("steady", max_examples=400, derandomize=True, **UNTIMED)
+settings.load_profile("steady")
 
 FEW_BUT_LONG = (
     "test_installing",

@@ -48,7 +48,8 @@ class Place:
         """The workspace, temporary folders, the user's cache, and devices that hold nothing."""
         if any(path.is_relative_to(own) for own in (self.workspace, self.temp, self.user / ".cache")):
             return True
-        if any(other and path.is_relative_to(other) for other in (self.hall, self.repo, self.user)):
+        home = self.user if self.user not in (Path("/"), Path("/tmp")) else None  # as some containers have it
+        if any(other and path.is_relative_to(other) for other in (self.hall, self.repo, home)):
             return False
         return bool(re.match(r"/(?:(?:var/)?tmp/.|dev/(?:null|zero|std|tty|fd/|shm/|tcp/|udp/))", str(path)))
 

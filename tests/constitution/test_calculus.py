@@ -1,7 +1,7 @@
 from typing import get_args
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall_base.wire.gates import Authority, Concern, Finding, Standing
@@ -34,14 +34,12 @@ commitments = st.builds(Commitment, st.uuids().map(str), levels, operators, st.f
 characters = st.just(CHARACTER) | st.lists(commitments, max_size=5)
 claims = st.sampled_from([OPERATORS_WISH, AGENTS_ERRAND]) | st.builds(Proposition, levels, operators)
 thresholds = st.lists(st.floats(0.05, 1), min_size=2, max_size=2).map(sorted)
-often = settings(max_examples=400, deadline=None, database=None)
 
 
 def harshness(found, character, claim, limits):
     return get_args(Standing).index(resolve(found, character, claim, *limits).verdict)
 
 
-@often
 @given(st.lists(findings, min_size=1, max_size=5), findings, characters, claims, thresholds)
 def test_a_worse_or_further_finding_never_gets_a_milder_verdict(found, further, character, claim, limits):
     first, *rest = found
@@ -53,7 +51,6 @@ def test_a_worse_or_further_finding_never_gets_a_milder_verdict(found, further, 
     assert harshness(found[::-1], character[::-1], claim, limits) == before
 
 
-@often
 @given(st.lists(findings, max_size=4), st.lists(commitments, min_size=1, max_size=4), levels, operators, claims)
 def test_a_stronger_or_further_commitment_never_gives_a_milder_verdict(found, character, level, operator, claim):
     first, *rest = character
@@ -62,7 +59,6 @@ def test_a_stronger_or_further_commitment_never_gives_a_milder_verdict(found, ch
     assert verdicts == sorted(verdicts)
 
 
-@often
 @given(st.lists(findings, max_size=4), st.lists(commitments, max_size=4), commitments, claims)
 def test_a_commitment_that_no_finding_bears_on_changes_nothing(found, character, other, claim):
     unrelated = Commitment("other", other.level, other.operator, other.concerns - {each.concern for each in found})

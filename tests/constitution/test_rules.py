@@ -2,9 +2,10 @@
 
 import base64
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall_base.scrubbing import holds_a_key, scrub, without_long_secrets
@@ -105,6 +106,10 @@ def test_must_ask(command):
 )
 def test_what_only_looks_alarming_passes(command):
     assert ruling_on("command", command).passes
+
+
+def test_a_home_at_the_root_leaves_scratch_places_free():
+    assert ruling_on_call("Bash", {"command": "ls 2>/dev/null >/tmp/a"}, place=replace(PLACE, user=Path("/"))).passes
 
 
 def test_a_link_is_followed(tmp_path):
@@ -260,7 +265,6 @@ def test_made_up_passwords_are_no_keys():
     assert holds_a_key(f"API_KEY={KEY[4:]}")
 
 
-@settings(max_examples=300, deadline=None, database=None)
 @given(
     st.lists(st.sampled_from([*"'\"`$(){}<>|&;\\\n\0 *~/-=", "rm", "sh -c ", "<<E", "find", "ln", "cp -t", "git", "é"]))
 )
