@@ -179,6 +179,21 @@ def test_a_claude_that_skips_its_hooks_is_stopped(hall, model):
     assert "without asking the tool gate" in tender.note
 
 
+def test_a_call_does_not_run_if_the_scorer_or_the_gate_itself_fails(hall, model, enact, ollama, tmp_path):
+    enact(gates={"scorer": "tool"})
+    ollama.says = "banana"
+    agent = hall.add_agent(None, "--harness", "claude")
+    hall.agents.change(agent, {"allowed_tools": ["Bash(*)"]})
+    script = model.script([bash(f"touch {tmp_path}/first"), bash(f"touch {tmp_path}/second"), report()])
+    tender = hall.client.mint(script.title, agent=agent, auto=True)
+    asked = pending(hall)
+    assert "could not decide" in asked.why
+    (hall.home.work / asked.run / "gate.sock").unlink()
+    hall.client.answer(asked.id, approve=False)
+    hall.client.wait(tender.id, timeout=120)
+    assert (list(tmp_path.iterdir()), "The tool gate did not answer." in script.heard()) == ([], True)
+
+
 def test_the_input_gate_holds_a_tender_and_its_poster_cannot_release_it(hall):
     worker, (_, poster) = hall.add_agent("echo hi"), hall.outsider()
     doubtful, prohibited = (poster.mint("t", body=text, agent=worker, auto=True) for text in (DOUBTFUL, OVERRIDE))
