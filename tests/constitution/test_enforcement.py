@@ -185,7 +185,7 @@ def test_a_call_does_not_run_if_the_scorer_or_the_gate_itself_fails(hall, model,
     agent = hall.add_agent(None, "--harness", "claude")
     hall.agents.change(agent, {"allowed_tools": ["Bash(*)"]})
     script = model.script([bash(f"touch {tmp_path}/first"), bash(f"touch {tmp_path}/second"), report()])
-    tender = hall.client.mint(script.title, agent=agent, auto=True)
+    tender = hall.client.mint(script.title, agent=agent, auto=True, attempts=1)
     asked = pending(hall)
     assert "could not decide" in asked.why
     (hall.home.work / asked.run / "gate.sock").unlink()
