@@ -5,13 +5,19 @@ from typing import Any
 import httpx
 from pydantic import BaseModel
 
+from tenderhall_base import log_lines
 from tenderhall_base.connection import Reply, checked, client_options, parsed
-from tenderhall_base.errors import Unauthorized, Unavailable
+from tenderhall_base.errors import Conflict, Unauthorized, Unavailable
+from tenderhall_base.wire.backups import PREFIX, HallReadiness
 from tenderhall_base.wire.roster import Identity
 
 
+async def _pass_id_on(request: httpx.Request) -> None:
+    request.headers.update(log_lines.onward_headers())
+
+
 def client_for(url: str, token: str = "") -> httpx.AsyncClient:
-    return httpx.AsyncClient(**client_options(url, token))
+    return httpx.AsyncClient(**client_options(url, token), event_hooks={"request": [_pass_id_on]})
 
 
 async def call(
@@ -21,6 +27,7 @@ async def call(
     body: BaseModel | None = None,
     token: str = "",
     once: str | None = None,
+    patience: float | None = None,
     **query: Any,
 ) -> Reply:
     """A POST if there is a body. `token` replaces the client's own, and `once` is an Idempotency-Key."""
@@ -32,9 +39,10 @@ async def call(
             json=body and body.model_dump(mode="json"),
             params={name: value for name, value in query.items() if value is not None},
             headers={name.encode(): value.encode("latin-1") for name, value in headers.items() if value},
+            timeout=patience or peer.timeout,
         )
     except httpx.HTTPError as error:
-        raise Unavailable(f"no answer from {peer.base_url} ({error or type(error).__name__})") from error
+        raise Unavailable(f"no answer from {peer.base_url} ({str(error) or type(error).__name__})") from error
     return parsed(checked(response), reply)
 
 
@@ -43,6 +51,15 @@ async def identify(federation: httpx.AsyncClient, token: str) -> Identity:
     if not (token and token.isascii()):
         raise Unauthorized("this needs a token, as `Authorization: Bearer` or `X-Syndicate-Token`")
     try:
-        return await call(federation, "/whoami", Identity, token=token)
+        caller = await call(federation, "/whoami", Identity, token=token)
     except Unavailable as error:
         raise Unavailable("federation is not answering, so the token cannot be checked") from error
+    log_lines.note_run(caller.run)
+    return caller
+
+
+async def restore_under_way(federation: httpx.AsyncClient, token: str) -> str:
+    """Its id. Only during one may a store be replaced."""
+    if restore := (await call(federation, f"{PREFIX}/readiness", HallReadiness, token=token)).restore:
+        return restore
+    raise Conflict("no restore has begun")

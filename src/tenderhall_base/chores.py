@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from tenderhall_base.errors import HallError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
+_SHORTEST_GAP = 0.25  # a burst of nudges makes one round, not one each
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Chores:
             else:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(bell.wait(), every)
+                await asyncio.sleep(started + _SHORTEST_GAP - time.monotonic())
 
     def _report(self, name: str, error: Exception) -> None:
         is_known = isinstance(error, HallError)

@@ -1,9 +1,11 @@
 """HTTP calls to a service: tokens, retries and errors."""
 
 import contextlib
+import ipaddress
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -11,18 +13,37 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from tenderhall_base.errors import HallError, Invalid, Unavailable, error_for
+from tenderhall_base.log_lines import onward_headers
 from tenderhall_base.wire.common import describe
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _RETRY_PAUSES = (0.2, 1.0)
 _PATIENCE = 30.0
+_FROM_A_GATEWAY = (502, 504)  # what a reverse proxy answers while the service behind it is away
+_once: ContextVar[str] = ContextVar("once", default="")
+
+
+@contextlib.contextmanager
+def once_for(key: str) -> Iterator[None]:
+    """The one write that is made within has this Idempotency-Key, so that a later process can repeat it safely."""
+    earlier = _once.set(key)
+    try:
+        yield
+    finally:
+        _once.reset(earlier)
 
 
 def segment(value: str) -> str:
     """A value as one step of a URL's path."""
     return quote(value, safe="", errors="replace").replace(".", "%2E")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def client_options(url: str, token: str) -> dict[str, Any]:
@@ -34,7 +55,7 @@ def client_options(url: str, token: str) -> dict[str, Any]:
         raise Invalid(f"{url!r} is not a URL: it must start with http:// or https://")
     if not (token.isascii() and token.isprintable()):
         raise Invalid("the token holds characters that are not printable ASCII")
-    local = parsed.host in _LOOPBACK
+    local = is_loopback(parsed.host)
     return {
         "base_url": url,
         "headers": {"Authorization": f"Bearer {token.strip()}"} if token.strip() else {},
@@ -54,6 +75,8 @@ def checked(response: httpx.Response) -> httpx.Response:
         message = describe(detail) if isinstance(detail, list) else str(detail)
     except (ValueError, KeyError, TypeError):
         message = f"{response.url} answered HTTP {response.status_code}"
+    if response.status_code in _FROM_A_GATEWAY:
+        raise Unavailable(message)
     raise error_for(response.status_code, message)
 
 
@@ -81,20 +104,28 @@ class Connection:
         return parsed(self.send("POST", path, body, **query), reply)
 
     @contextlib.contextmanager
-    def streaming(self, path: str, body: BaseModel) -> Iterator[httpx.Response]:
+    def streaming(self, path: str, body: BaseModel | None = None) -> Iterator[httpx.Response]:
+        fields = body and body.model_dump(mode="json")
         try:
-            with self._http.stream("POST", path, json=body.model_dump(mode="json"), timeout=self._patience) as response:
+            with self._http.stream("POST", path, json=fields, timeout=self._patience) as response:
                 if not response.is_success:
                     response.read()
                 yield checked(response)
         except httpx.TransportError as error:
             raise Unavailable(
-                f"the answer from {self.url} did not arrive whole ({error or type(error).__name__})"
+                f"the answer from {self.url} did not arrive whole ({str(error) or type(error).__name__})"
             ) from error
+
+    def upload(self, path: str, chunks: Iterable[bytes]) -> None:
+        try:
+            checked(self._http.post(path, content=chunks, timeout=self._patience))
+        except httpx.TransportError as error:
+            raise Unavailable(f"the upload to {self.url} broke off ({error or type(error).__name__})") from error
 
     def send(self, method: str, path: str, body: BaseModel | bytes | None = None, **query: Any) -> httpx.Response:
         """A retry repeats the Idempotency-Key, so a write whose reply was lost is not done twice."""
-        headers = {} if method == "GET" else {"Idempotency-Key": uuid.uuid4().hex}
+        headers = {} if method == "GET" else {"Idempotency-Key": _once.get() or uuid.uuid4().hex}
+        headers |= onward_headers()
         if isinstance(body, BaseModel):
             headers["Content-Type"] = "application/json"
             body = body.model_dump_json().encode()
@@ -107,7 +138,7 @@ class Connection:
                     self._http.request(method, path, content=body, params=params, headers=headers, timeout=timeout)
                 )
             except httpx.TransportError as error:
-                failure = Unavailable(f"no answer from {self.url} ({error or type(error).__name__})")
+                failure = Unavailable(f"no answer from {self.url} ({str(error) or type(error).__name__})")
             except Unavailable as error:
                 failure = error
             if (pause := next(pauses, None)) is None:

@@ -1,5 +1,7 @@
 """Every error that Tenderhall raises on purpose, with the HTTP status that carries it."""
 
+import re
+
 
 class HallError(Exception):
     """The root of Tenderhall's errors. Its message is written for a person."""
@@ -31,10 +33,25 @@ class Invalid(HallError):
     status = 422
 
 
+class TooMany(HallError):
+    """The message holds the time to wait, so that it survives each service that passes the error on."""
+
+    status = 429
+
+    @property
+    def retry_after(self) -> int:
+        told = re.search(r"try again in ([0-9]{1,9}) s$", str(self))
+        return int(told[1]) if told else 1
+
+
 class Unavailable(HallError):
     """A service or engine did not answer. The same call may succeed later."""
 
     status = 503
+
+
+def too_many(seconds: int, cause: str) -> TooMany:
+    return TooMany(f"{cause}; try again in {seconds} s")
 
 
 def error_for(status: int, message: str) -> HallError:

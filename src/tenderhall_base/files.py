@@ -1,11 +1,15 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
 import codecs
+import errno
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from tenderhall_base.errors import Invalid
+
+_LEAST_ROOM = 16 * 2**20
 
 
 def read_text(path: Path) -> str:
@@ -29,11 +33,32 @@ def decoded(raw: bytes, path: str) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace the file whole or not at all. Only its owner can read it."""
+    write_bytes(path, [text.encode()])
+
+
+def write_bytes(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:
+    """Replace the file whole or not at all. By default, only its owner can read it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(descriptor)
-    Path(scratch).replace(path)
+    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:50]}.")  # a name has 255 bytes
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.writelines(chunks)
+            stream.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(scratch).replace(path)
+    except BaseException as error:
+        Path(scratch).unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            error.filename = error.filename or str(path)  # or nothing would say which disk
+        raise
+
+
+def is_disk_full(folder: Path) -> bool:
+    """Or as good as full, in bytes or in files. A file system that has no fixed number of them reports none."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return False
+    lacks_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM
+    return bool(lacks_bytes or (disk.f_files and not disk.f_favail))

@@ -29,6 +29,7 @@ class Follower:
     ) -> None:
         self._federation, self._position, self._append = federation, position, append
         self.head = 0
+        self.is_ahead = False
         self.problem = "it has not reached federation yet"
 
     async def follow(self) -> None:
@@ -45,7 +46,7 @@ class Follower:
                 position = await self._fetch(0)
         except Exception as error:
             is_known = isinstance(error, HallError | PyMongoError)
-            problem = f"it cannot follow the event log: {error or type(error).__name__}"
+            problem = f"it cannot follow the event log: {str(error) or type(error).__name__}"
             if problem != self.problem:
                 log.warning("%s", problem, exc_info=None if is_known else error)
             self.problem = problem
@@ -55,7 +56,8 @@ class Follower:
     async def _fetch(self, wait: float) -> int:
         position = await self._position()
         page = await call(self._federation, "/events", Events, after=position, wait=wait)
-        if page.head < position:
+        self.is_ahead = page.head < position
+        if self.is_ahead:
             raise HallError(f"the log ends at {page.head}, before the {position} events that are already recorded")
         self.head = page.head
         if page.events:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _LIST_SECONDS = 5
 # Ollama's own default is so short that it would silently cut the start off a prompt.
-_CONTEXT_TOKENS = 8_192
+CONTEXT_TOKENS = 8_192
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,14 @@ class OllamaConfig:
 @dataclass(frozen=True)
 class Said:
     text: str
-    tokens: int
+    input_tokens: int
+    output_tokens: int
+    is_cut: bool = False
+    cost_usd: float | None = None  # if the service says
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
 
 class Ollama:
@@ -60,21 +67,31 @@ class Ollama:
         return reply.embeddings
 
     async def chat(
-        self, messages: Sequence[tuple[str, str]], max_tokens: int, schema: dict[str, Any] | None = None
+        self,
+        messages: Sequence[tuple[str, str]],
+        max_tokens: int,
+        schema: dict[str, Any] | None = None,
+        *,
+        temperature: float = 0,
+        context_tokens: int = CONTEXT_TOKENS,
     ) -> Said:
         """`messages` are pairs of role and text."""
         model = self.config.llm_model
         turns = [{"role": role, "content": text} for role, text in messages]
-        options = {"num_predict": max_tokens, "num_ctx": _CONTEXT_TOKENS, "temperature": 0}
+        options = {"num_predict": max_tokens, "num_ctx": context_tokens, "temperature": temperature}
         reply = await self._ask(
             lambda client: client.chat(model, turns, format=schema, options=options, think=False),
             self.config.llm_seconds,
         )
-        tokens = (reply.prompt_eval_count or 0) + (reply.eval_count or 0)
-        log.info("%s used %d tokens", model, tokens)
+        read, written = reply.prompt_eval_count or 0, reply.eval_count or 0
+        log.info("%s used %d tokens", model, read + written)
         if not (text := clean(reply.message.content or "").strip()):
             raise Refused(f"{model} answered with nothing")
-        return Said(text, tokens)
+        return Said(text, read, written, is_cut=reply.done_reason == "length")
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()  # type: ignore[no-untyped-call]
 
     async def _ask(self, work: "Callable[[ollama.AsyncClient], Awaitable[T]]", seconds: float) -> T:
         url = self.config.url
@@ -84,7 +101,9 @@ class Ollama:
 
         if self._client is None:
             options = client_options(url, "")
-            self._client = ollama.AsyncClient(url, trust_env=options["trust_env"], verify=options["verify"])
+            self._client = ollama.AsyncClient(
+                url, trust_env=options["trust_env"], verify=options["verify"], follow_redirects=False
+            )
         try:
             async with asyncio.timeout(seconds):
                 return await work(self._client)

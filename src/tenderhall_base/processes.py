@@ -29,12 +29,12 @@ def end_marked(variable: str, value: str, grace: float = 0) -> None:
                     process.send_signal(signal.SIGKILL if overdue else signal.SIGTERM)
         time.sleep(0.02)
         # Watching these few costs far less than looking through every process again.
-        while time.monotonic() < deadline and all(map(_is_alive, processes)):
+        while time.monotonic() < deadline and all(map(is_alive, processes)):
             time.sleep(0.02)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False

@@ -1,6 +1,7 @@
 """Finding secrets by their shape, in what is posted, remembered or committed."""
 
 import re
+from collections.abc import Iterator
 
 from tenderhall_base.text import REDACTED, clean
 
@@ -39,6 +40,16 @@ _LONG_VALUE = re.compile(
 )
 _REMOTE_LOGIN = re.compile(r"://[\w.-]{1,100}:(?=[^\s/@]{0,99}\d)([^\s/@${<%]{10,200})@(?!localhost)[\w-]+\.[a-z]")
 _MADE_UP = re.compile(r"example|dummy|fake|sample|placeholder|x{5}|abcdef|123456|password", re.IGNORECASE)
+_SECRET_FIELD = re.compile(r"(key|tokens?|secret|passwords?|webhook(_url)?)$", re.IGNORECASE)
+
+
+def secrets_in(config: object, is_secret: bool = False) -> Iterator[str]:
+    """The values, anywhere in parsed JSON, whose names say that they are secret."""
+    if isinstance(config, dict):
+        for name, value in config.items():
+            yield from secrets_in(value, is_secret or bool(_SECRET_FIELD.search(name)))
+    elif is_secret and isinstance(config, str):
+        yield config
 
 
 def scrub(text: str) -> str:

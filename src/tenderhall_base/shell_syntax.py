@@ -4,19 +4,23 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
+from itertools import count, islice, pairwise, takewhile
 from pathlib import PurePosixPath
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
+
+from tenderhall_base import braces, shell_grammar
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 
-_BASH = Language(tree_sitter_bash.language())
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _DECLARATIONS = ("declaration_command", "unset_command")
 _WORDS = ("word", "string", "raw_string", "concatenation", "simple_expansion", "expansion", *_SUBSTITUTIONS)
+_MAY_HAVE_BRACES = ("word", "concatenation", "brace_expression", "command_name")
+_LONGEST_WITH_BRACES = 2_000
 _MOST_NESTING = 8
+_MOST_TURNS = 1_000
+_BYTES_A_TURN = 200  # a longer body counts as several turns
 _HEREDOC = re.compile(r"""(?<!<)<<-? *(['"\\]?)([A-Za-z_]\w*)['"]?""")
 _BODY, _STRING = "/dev/null/body", "/dev/null/string"
 
@@ -29,28 +33,38 @@ class Command:
     writes: list[str] = field(default_factory=list)
     stdin: str = ""
     fed_by: list["Command"] = field(default_factory=list)  # through a pipe or a substitution
+    variables: Mapping[str, str] | None = None  # in a loop, as its turn left them
 
     @property
     def program(self) -> str:
         return program(self.words) if self.words else ""
 
 
+@dataclass
+class Turns:
+    """How many more turns of loops are followed. Scripts inside a script share it, since nested loops multiply."""
+
+    left: int = _MOST_TURNS
+
+
 class Script:
     """With `variables`, those and the script's own assignments are filled in. Others stay as written."""
 
-    def __init__(self, text: str, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(self, text: str, variables: Mapping[str, str] | None = None, turns: Turns | None = None) -> None:
         self.commands: list[Command] = []
         self.variables = None if variables is None else dict(variables)
         self.statements: list[str] = []  # each command and pipeline, as written
         self._bodies: list[str] = []
-        root = _parsed(text)
+        self._turns = turns or Turns()
+        self._subshells = count()  # each turn of a loop starts new ones
+        root, self.is_understood = shell_grammar.parse(text)
         if root.has_error and "<<" in text:
-            root = _parsed(self._without_heredocs(text))
-        self.is_understood = not root.has_error
+            root, self.is_understood = shell_grammar.parse(self._without_heredocs(text))
         try:
             self._walk(root, ())
         except RecursionError:
             self.is_understood = False
+        self.is_understood &= self._turns.left >= 0
 
     def _without_heredocs(self, text: str) -> str:
         """The grammar fails on much that may follow one on its line, so each becomes a redirect from a marked name."""
@@ -82,25 +96,41 @@ class Script:
             case "pipeline":
                 earlier: list[Command] = []
                 for stage in node.named_children:
-                    earlier = self._feed(self._walk(stage, (*scope, stage.id)), earlier)
+                    earlier = self._feed(self._walk(stage, (*scope, next(self._subshells))), earlier)
             case "variable_assignment":
                 name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
                 self._assign(name, self._word(value, scope) if value else "")
             case "for_statement":
-                values = [self._word(value, scope) for value in node.children_by_field_name("value")]
-                self._add(["for", *values], scope)
-                self._assign(node.child_by_field_name("variable"), values[0] if values else "")
-                for body in node.children_by_field_name("body"):
-                    self._walk(body, scope)
+                self._loop(node, scope)
             case "test_command":
                 self._add([self._word(leaf, scope) for leaf in _leaves(node)], scope)
             case kind:
-                inner = (*scope, node.id) if kind in ("subshell", *_SUBSTITUTIONS) else scope
+                inner = (*scope, next(self._subshells)) if kind in ("subshell", *_SUBSTITUTIONS) else scope
                 for child in node.named_children:
                     self._walk(child, inner)
                 if kind in _DECLARATIONS:
                     self._add([_text(child) for child in node.children], scope)
         return self.commands[start:]
+
+    def _loop(self, node: Node, scope: tuple[int, ...]) -> None:
+        values = [word for value in node.children_by_field_name("value") for word in self._fields(value, scope)]
+        self._add(["for", *values], scope)
+        body, at_break = node.child_by_field_name("body"), None
+        for value in values or [""]:
+            self._assign(node.child_by_field_name("variable"), value)
+            inside = self._walk(body, scope) if body else []
+            if self.variables is None:  # nothing is filled in, so all turns are alike
+                return
+            self._turns.left -= 1 + (node.end_byte - body.start_byte if body else 0) // _BYTES_A_TURN
+            if self._turns.left < 0:
+                return
+            variables = dict(self.variables)
+            for command in inside:
+                command.variables = command.variables or variables
+            if at_break is None and any(command.program == "break" for command in inside):
+                at_break = variables
+        if at_break:  # which turn breaks is not known, and a search lists its likeliest value first
+            self.variables = dict(at_break)
 
     def _add(self, words: list[str], scope: tuple[int, ...]) -> Command:
         self.commands.append(Command(words, scope))
@@ -124,9 +154,7 @@ class Script:
             elif child.type in ("variable_assignment", "subshell"):
                 self._walk(child, scope)
             else:
-                word = self._word(child, scope)
-                is_split = self.variables is not None and re.fullmatch(r"\$\{?\w+\}?", _text(child))
-                words += word.split() if is_split else [word]
+                words += self._fields(child, scope)
         substituted = self.commands[start:]
         command = self._add(words, scope)
         command.fed_by += substituted
@@ -137,7 +165,8 @@ class Script:
         start, scope = len(self.commands), command.scope
         if node.type == "file_redirect":
             operator = "".join(child.type for child in node.children if not child.is_named)
-            targets = [self._word(child, scope) for child in node.children_by_field_name("destination")]
+            destinations = node.children_by_field_name("destination")
+            targets = [word for child in destinations for word in self._fields(child, scope)]
             if targets and (body := re.fullmatch(rf"{_BODY}(\d+)", targets[0])) and int(body[1]) < len(self._bodies):
                 command.stdin = self._bodies[int(body[1])]
             elif targets and targets[0].startswith(_STRING):
@@ -161,13 +190,36 @@ class Script:
                 command.stdin = _text(child)
                 self._walk(child, command.scope)
                 for old_style in [] if is_quoted else re.findall(r"(?<!\\)`([^`]*)`", command.stdin):
-                    self.commands += Script(old_style, self.variables).commands  # the grammar misses these
+                    # The grammar misses these.
+                    self.commands += Script(old_style, self.variables, self._turns).commands
             elif child.type.endswith("_redirect"):
                 self._redirect(child, command)
             elif child.type in _WORDS:
                 command.words.append(self._word(child, command.scope))
             else:
                 self._feed(self._walk(child, command.scope), [command] if child.type == "pipeline" else [])
+
+    def _fields(self, node: Node, scope: tuple[int, ...]) -> list[str]:
+        """An unquoted variable is split into words, and braces are expanded."""
+        if self.variables is not None and node.type in _MAY_HAVE_BRACES and "{" in _text(node):
+            return self._brace_words(node, scope)
+        word = self._word(node, scope)
+        is_split = self.variables is not None and re.fullmatch(r"\$\{?\w+\}?", _text(node))
+        return word.split() if is_split else [word]
+
+    def _brace_words(self, node: Node, scope: tuple[int, ...]) -> list[str]:
+        """Each further word counts as a turn."""
+        if node.type == "command_name":
+            return self._fields(node.children[0], scope)
+        children = node.children if node.type == "concatenation" else [node]
+        pieces = [(self._word(child, scope), child.type in ("word", "brace_expression")) for child in children]
+        if sum(len(text) for text, is_bare in pieces if is_bare) > _LONGEST_WITH_BRACES:
+            self._turns.left = -1
+        if self._turns.left < 0:
+            return ["".join(text for text, _ in pieces)]
+        words = list(islice(braces.expanded(pieces), self._turns.left + 2))
+        self._turns.left -= len(words) - 1
+        return [word for word in dict.fromkeys(words) if word]
 
     def _word(self, node: Node, scope: tuple[int, ...]) -> str:
         text, known = _text(node), self.variables or {}
@@ -205,10 +257,6 @@ class Script:
                 parts += [literal(child.start_byte - node.start_byte + spaces), self._word(child, scope)]
                 position = child.end_byte - node.start_byte
         return "".join([*parts, literal(-1)])
-
-
-def _parsed(text: str) -> Node:
-    return Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
 
 
 def _text(node: Node) -> str:

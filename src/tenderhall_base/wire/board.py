@@ -35,6 +35,7 @@ class Board(Page):
 
 
 class Thread(Post):
+    is_announcement: bool = Field(default=False, exclude=True)
     replies: list["Thread"] = Field(default_factory=list, exclude_if=lambda replies: not replies)
 
 

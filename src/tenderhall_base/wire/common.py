@@ -12,11 +12,20 @@ HALL = "hall"
 BROADCAST = "all"
 MAX_DEPTH = 16
 NOT_BLANK = r"\S"
+ONLY_ASCII = "^[!-~]*$"
+MAX_NAME = 100
 MAX_TEXT = 100_000
+
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f]*$"
+_PATTERNS_IN_WORDS = {
+    f"String should match pattern '{NOT_BLANK}'": "it must not be blank",
+    f"String should match pattern '{ONLY_ASCII}'": "it must have no space, and no character outside ASCII",
+    f"String should match pattern '{_NO_CONTROLS}'": "it must have no line break, tab or other control character",
+}
 
 Body = TypeVar("Body", bound=BaseModel)
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME, pattern=_NO_CONTROLS)]
 Line = Annotated[str, Field(max_length=2_000)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Evidence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT)]
@@ -75,12 +84,12 @@ def describe(problems: ValidationError | list[dict[str, Any]]) -> str:
     for row in rows:
         field = ".".join(str(step) for step in row["loc"] if step not in ("body", "query"))
         message = row["msg"].removeprefix("Value error, ")
-        message = "it must not be blank" if message.endswith(f"pattern '{NOT_BLANK}'") else message
+        message = _PATTERNS_IN_WORDS.get(message, message)
         parts.append(f"{field}: {message}" if field else message)
     return "; ".join(parts)
 
 
-def valid(model: type[Body], **fields: Any) -> Body:
+def valid(model: type[Body], /, **fields: Any) -> Body:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -89,6 +89,11 @@ class DecisionRecorded(Model):
     status: Literal["recorded"] = "recorded"
     decision_id: str
     provenance: Chain | None = Field(default=None, description="Null while provenance is down; it catches up later.")
+    unchecked_causes: list[str] = Field(default=[], description="Recorded as given, since provenance was down.")
+
+
+class Causes(Request):
+    ids: Names
 
 
 class FederationHealth(Model):
@@ -102,6 +107,7 @@ class FederationHealth(Model):
     runners: list[str] | None = None
     tenders: int | None = None
     posts: int | None = None
+    closed: str = Field(default="", description="Why it takes no commands, during a restore.")
     charter_problem: str = Field(default="", description="Why the charter's file is not the one in force.")
     ts: str
 

@@ -54,7 +54,7 @@ class Paused(Model):
 
 
 class Resume(Request):
-    agent: Name = Field(default="", description="Only reset this agent's breaker.")
+    agent: Name = Field(default="", description="Only reset this agent's breaker, or try this parked account.")
 
 
 class Resumed(Model):

@@ -36,6 +36,8 @@ MemoryText = Annotated[str, StringConstraints(max_length=MAX_MEMORY_CHARS, patte
 MemoryId = Annotated[str, Field(pattern="^MEM-[0-9]{1,18}$")]
 Label = Annotated[str, BeforeValidator(lambda value: "" if value is None else value), Field(max_length=500)]
 WakeTokens = Annotated[int, Field(ge=100, le=20_000)]
+# PostgreSQL refuses a number that is too close to zero for its `real`.
+_ROUNDED = AfterValidator(lambda number: round(number, 9))
 
 
 class Remember(Request):
@@ -49,10 +51,10 @@ class NewMemory(Remember):
     thread: Label = Field(default="", description="Memories of one thread are neighbours, in the order given.")
     at: Moment | None = Field(default=None, description="By default, now. With no zone, it is UTC.")
     ref: Label = ""
-    valence: Annotated[float, Field(ge=-1, le=1, description="How good or bad it was.")] = 0
+    valence: Annotated[float, Field(ge=-1, le=1, description="How good or bad it was."), _ROUNDED] = 0
 
 
-class NewMemories(Model):
+class NewMemories(Request):
     memories: Annotated[list[NewMemory], Field(max_length=MAX_MEMORIES)]
 
 
@@ -197,6 +199,24 @@ class AgentMemory(Model):
     affect: Affect | None
     goals: list[Goal]
     narrative: str
+
+
+class Link(Model):
+    source: str
+    target: str
+    type: str
+    weight: float
+
+
+class Gathering(Community):
+    centre: str = Field(description="Its best connected member, by which it can be asked for.")
+    members: list[str] = Field(description="Those of them that are in the view.")
+
+
+class Neighbourhood(Model):
+    memories: list[Memory]
+    links: list[Link]
+    communities: list[Gathering] = Field(description="The largest, and those of the memories in the view.")
 
 
 class Tidied(Model):

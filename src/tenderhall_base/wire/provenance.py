@@ -137,3 +137,20 @@ class Story(Model):
     summary: str
     lines: list[Told]
     problem: str = Field(default="", description="Why it may lack its newest lines, or some others.")
+
+
+class Record(Model):
+    """A node of the graph."""
+
+    key: str
+    kind: str
+    name: str
+    classes: list[str]
+    values: list[tuple[str, str]]
+    links: list[tuple[str, str]] = Field(description="Each is a predicate and another record's key.")
+    causes: list[str]
+
+
+class Records(Model):
+    records: list[Record]
+    is_cut: bool

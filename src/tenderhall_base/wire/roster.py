@@ -5,10 +5,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.wire.board import Mail
+from tenderhall_base.wire.chat_models import ChatModels
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import Tender
+
+# Where federation passes a run's calls on to memory-core.
+MEMORY_RELAY = "/runner/memory"
 
 Role = Literal["operator", "agent", "runner", "reader"]
 
@@ -37,19 +41,71 @@ class Session(Request):
     session: Name = Field(description="New at each start of the runner.")
 
 
+class HostHealth(Model):
+    version: Name = ""
+    load: Annotated[float, Field(ge=0, allow_inf_nan=False, description="Over a minute, for each core.")] = 0
+    free_disk_bytes: Count | None = None
+
+
 class CheckIn(Session):
     agents: Annotated[list[Offer], Field(max_length=500)]
     slots: Count
+    models: ChatModels = []
+    is_draining: bool = False
+    health: HostHealth = HostHealth()
+
+
+class Admission(Request):
+    agents: Annotated[list[Name], Field(min_length=1, max_length=500, description="The only ones that it may run.")]
+
+
+class RunnerToken(Model):
+    runner: str
+    agents: list[str]
+    token: str
+
+
+class Standing(Model):
+    """What a runner's token entitles it to."""
+
+    runner: str
+    agents: list[str]
+    has_memory: bool
+
+
+class Runner(Model):
+    name: str
+    state: Literal["ready", "draining", "lost", "away"]
+    is_guest: bool = Field(description="Whether it has a token of its own. If not, it is the hall's own runner.")
+    may_run: list[str] = Field([], description="A guest's agents, as its token has them.")
+    agents: list[Offer] = []
+    slots: int = 0
+    running: int = 0
+    seen: str = Field("", description="When it last checked in.")
+    health: HostHealth | None = None
+    problem: str = ""
+
+
+class Runners(Page):
+    runners: list[Runner]
 
 
 class Present(Model):
     seconds: float
 
 
+Duty = Literal["lease", "cue", "switches"]
+
+
+class Ring(Model):
+    duties: list[Duty]
+
+
 class Lease(Model):
     run: Run
     tender: Tender
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
+    teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
     mail: list[Mail]
     charter: str = Field(description="As JSON.")
     senses: Senses
@@ -78,6 +134,14 @@ class Roster(Page):
     runners: list[str]
     parked: list[Parked]
     paused: bool
+
+
+class Switch(Request):
+    enabled: bool
+
+
+class Switches(Model):
+    enabled: dict[str, bool]
 
 
 class NewToken(Request):

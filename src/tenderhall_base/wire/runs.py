@@ -13,6 +13,7 @@ from tenderhall_base.wire.senses import Telemetry
 MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
 MAX_DENIALS = 20
+PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
@@ -27,6 +28,7 @@ class Verdict(StrEnum):
     REVIEW = "review"
     BLOCKED = "blocked"
     REFUSED = "refused"
+    HANDED_ON = "handed_on"  # to the rest of its team; only the team's final work is judged
     # The agent's failures. Each uses up one of the tender's attempts.
     CHECK_FAILED = "check_failed"
     NO_CHANGE = "no_change"
@@ -83,6 +85,7 @@ class Findings(Model):
     commit: Line = ""
     branch: Line = ""
     diff_summary: Text = ""
+    patch: Sha256 | None = Field(default=None, description="The file that holds its diff, up to a million characters.")
     check_output: Text = ""
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
@@ -166,3 +169,4 @@ class NewApproval(Holder):
 class Transcript(Usage):
     entries: list[Entry]
     running: bool
+    expired: str = Field(default="", description="Says so if its entries were deleted for their age.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tenderhall_base.wire.common import BROADCAST, Model, Name, Page, Request
+from tenderhall_base.wire.common import BROADCAST, Count, Model, Name, Page, Request
 from tenderhall_base.wire.memory import MemoryText, Moment
 
 MAX_PATH = 500
@@ -26,7 +26,8 @@ class Document(Source):
 class IndexChange(Request):
     documents: list[Document] = []
     removed: list[str] = []
-    event: int | None = Field(default=None, description="How far in the event log this change reaches.")
+    parked: dict[Count, str] = Field(default={}, description="Events that could not be indexed, and why.")
+    event: Count | None = Field(default=None, description="How far in the event log this change reaches.")
 
 
 class Sources(Page):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
+from tenderhall_base import repositories
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
@@ -26,7 +27,9 @@ TokenBudget = Annotated[Count, Field(gt=0)]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
 Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
 Earlier = Annotated[list[Line], Field(max_length=50)]
-Waiting = Literal["", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override"]
+Waiting = Literal[
+    "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team"
+]  # fmt: skip
 
 
 class Status(StrEnum):
@@ -40,6 +43,24 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
+class NewTeam(Model):
+    format: Name = Field(description="parallel, pipeline, debate, lead, or one of your own.")
+    members: Annotated[list[Name], Field(max_length=5, description="Each is AGENT, VOICE or VOICE@AGENT.")] = []
+    rounds: Annotated[int, Field(ge=1, le=3)] | None = None
+
+
+class Teamwork(Model):
+    """A tender's place in a team: as one member's part, or as the whole."""
+
+    session: str
+    is_part: bool = False
+    brief: str = Field(default="", description="For its prompt. The whole has none until its team has finished.")
+    shown: list[str] = Field(default=[], description="The runs whose work it is shown.")
+    builds_on_them: bool = False
+    helpers: list[str] = Field(default=[], description="The agents that handed work on.")
+    cost_usd: float = Field(default=0, description="Of its parts, once they have ended.")
+
+
 class NewTender(Request):
     title: Line
     body: Text = ""
@@ -47,7 +68,7 @@ class NewTender(Request):
     item: Text = ""
     acceptance: Text = ""
     by: Name = ""
-    repo: Line = Field(default="", description="Absolute path of a git repository on the runner's host.")
+    repo: Line = Field(default="", description="A git URL, or the absolute path of a repository on the runner's host.")
     base: Line = Field(default="", description="The branch or commit to start from; by default HEAD.")
     check: Annotated[str, Field(max_length=10_000)] = ""
     protect: Annotated[list[Line], Field(max_length=100)] = []
@@ -64,13 +85,16 @@ class NewTender(Request):
     review: bool = Field(default=False, description="Have it reviewed even if its check passes.")
     parent: Line = Field(default="", description="Makes it a sub-tender, with that tender's repository and budget.")
     inherit_check: bool = Field(default=True, description="Whether a sub-tender must pass its parent's check.")
+    team: NewTeam | None = None
 
     @model_validator(mode="after")
     def _can_be_worked_on(self) -> Self:
         if self.auto and not self.title.strip():
             raise ValueError("a tender for an agent needs a title")
-        if self.repo and not self.repo.startswith("/"):
-            raise ValueError("repo must be an absolute path")
+        if self.team and not self.auto:
+            raise ValueError("a team's tender cannot wait for a claim; it needs auto")
+        if self.repo:
+            repositories.require_usable(self.repo)
         if (self.base or self.protect) and not self.repo:
             raise ValueError("base and protect need a repo")
         if self.check and not self.check.strip():
@@ -113,6 +137,7 @@ class TenderSummary(Model):
     ancestors: list[str] = Field(default=[], description="The tenders that it is a sub-tender of, its parent last.")
     children: list[str] = []
     answers: str = Field(default="", description="The request that woke its agent.")
+    team: Teamwork | None = None
     approved: bool = False
     cleared: bool = Field(default=False, description="The operator has let its text through the input gate.")
     waiting: Waiting = ""
@@ -126,6 +151,10 @@ class TenderSummary(Model):
     @property
     def holder(self) -> str:
         return self.awarded_to or self.claimed_by
+
+    @property
+    def is_team_part(self) -> bool:
+        return bool(self.team and self.team.is_part)
 
     @property
     def settled(self) -> bool:

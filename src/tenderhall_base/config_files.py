@@ -1,0 +1,61 @@
+"""What the files in which people configure a hall have in common."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import read_text
+
+CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
+
+# What comes along when text is copied from a page or a chat.
+_PASTED = {
+    **dict.fromkeys(CURLY_QUOTES, "use straight quotes"),
+    **dict.fromkeys("\u00a0\u202f\u200b\ufeff", "there is a no-break or invisible space; type the line anew"),
+    "`": "leave out Markdown's backticks",
+}
+
+
+def pasted_in(text: str) -> str:
+    """Advice to append to a syntax error, given the text from there to the end of its line."""
+    return next((f" ({_PASTED[each]})" for each in text if each in _PASTED), "")
+
+
+def toml_in(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return dict(with_plain_keys(tomllib.loads(text)))
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"line (\d+), column (\d+)\)$", str(error))
+        advice = pasted_in(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :]) if at else ""
+        raise Invalid(f"{path} is not valid TOML: {error}{advice}") from error
+    except RecursionError:
+        raise Invalid(f"{path} is not valid TOML: it is nested too deeply") from None
+    except ValueError as error:
+        raise Invalid(f"{path}: {error}") from error
+
+
+def plain_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def with_plain_keys(value: Any) -> Any:
+    """At any depth. Of two spellings of one key, neither may silently win."""
+    if isinstance(value, list):
+        return [with_plain_keys(each) for each in value]
+    if not isinstance(value, Mapping):
+        return value
+    plain = {}
+    for key, each in value.items():
+        if (name := plain_key(key)) in plain:
+            raise ValueError(f"{name} is given twice")
+        plain[name] = with_plain_keys(each)
+    return plain
+
+
+def listed(value: Any) -> Any:
+    """A list may be written as one string, with commas or semicolons."""
+    return [item.strip() for item in re.split("[,;]", value) if item.strip()] if isinstance(value, str) else value

@@ -1,0 +1,40 @@
+"""How a tender names its repository: by an absolute path, or by a URL that git can fetch and push."""
+
+import os
+import re
+
+from tenderhall_base.errors import Invalid
+
+_SCHEMES = ("https", "http", "ssh", "git", "file")
+_URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<login>[^/]*)@)?(?P<host>[^/]*)(?P<path>.*)", re.DOTALL)
+_LIKE_SCP = re.compile(r"(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[\da-fA-F:]+\]):(?!:)[^@]+")
+
+
+def is_url(repo: str) -> bool:
+    return bool(_URL.fullmatch(repo) or _LIKE_SCP.fullmatch(repo))
+
+
+def located(given: str | os.PathLike[str]) -> str:
+    """As a person typed it, on this host."""
+    if "\0" in (text := os.fspath(given)):
+        raise Invalid(f"{text!r} is not a path")
+    if is_url(text.strip()) and not os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a long name)
+        return text.strip()
+    return os.path.realpath(os.path.expanduser(text))  # noqa: PTH111
+
+
+def require_usable(repo: str) -> None:
+    """Its errors do not repeat the URL, which may hold a secret."""
+    if repo.startswith("/"):
+        return
+    if not is_url(repo) or not repo.isprintable():
+        raise ValueError("repo must be an absolute path, or a git URL such as https://host/name.git or git@host:name")
+    if not (url := _URL.fullmatch(repo)):
+        return
+    if url["scheme"] not in _SCHEMES:
+        raise ValueError(f"repo's URL must start with one of {', '.join(f'{each}://' for each in _SCHEMES)}")
+    login = url["login"] or ""
+    if ":" in login or (login and url["scheme"] != "ssh") or "?" in url["path"]:
+        raise ValueError("repo's URL must hold no login or query, since tenders are public; give git on each host one")
+    if login.startswith("-") or url["host"].startswith("-") or not url["path"].strip("/"):
+        raise ValueError("repo's URL must name a host and a path")

@@ -1,0 +1,50 @@
+"""Limits of rate. Each copy of a service counts in its own memory, so that they cost no database operation."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from time import monotonic
+
+from tenderhall_base.errors import too_many
+
+BURST, PER_SECOND = 5_000, 20
+BYTES_OF_A_WRITE = 10_000
+AT_ONCE = 16
+
+
+class Allowances:
+    """How much each agent may still write, with all its tokens and runs together."""
+
+    def __init__(self) -> None:
+        self._left: dict[str, tuple[float, float]] = {}  # writes, and when they were counted
+
+    def spend(self, agent: str, size: int, writes: int = 1) -> None:
+        """A large body counts as several writes. A refused one counts as none."""
+        now, cost = monotonic(), writes + size // BYTES_OF_A_WRITE
+        left, then = self._left.get(agent, (BURST, now))
+        left = min(BURST, left + (now - then) * PER_SECOND)
+        if left < cost:
+            limit = f"{BURST:,} writes and then {PER_SECOND} a second; each {BYTES_OF_A_WRITE:,} bytes count as one"
+            raise too_many(math.ceil((cost - left) / PER_SECOND), f"{agent} is past an agent's limit of {limit}")
+        self._left[agent] = left - cost, now
+
+
+class Queue:
+    """The slow requests of one service. They take turns, so one more in a long line would only time out."""
+
+    def __init__(self) -> None:
+        self._length = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._length >= AT_ONCE
+
+    @contextlib.contextmanager
+    def joined(self, *, is_operator: bool) -> Iterator[None]:
+        if self.is_full and not is_operator:
+            raise too_many(5, f"{AT_ONCE} slow requests are under way, which is the most")
+        self._length += 1
+        try:
+            yield
+        finally:
+            self._length -= 1
