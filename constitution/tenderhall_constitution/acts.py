@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from tenderhall_base.shell_syntax import SHELLS, Command, Script, inline_scripts
+from tenderhall_base.shell_syntax import SHELLS, Command, Script, Turns, inline_scripts
 from tenderhall_constitution.programs import (
     Mode,
     commands_in_code,
@@ -129,9 +129,10 @@ def _unwrapped(command: Command) -> list[str]:
 class _Reader:
     def __init__(self, place: Place) -> None:
         self._place = place
+        self._turns = Turns()
 
     def script(self, text: str, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
-        script = Script(text, variables)
+        script = Script(text, variables, self._turns)
         yield Act("Bash", statements=script.statements, is_unreadable=depth > _MOST_NESTING or not script.is_understood)
         folders: dict[tuple[int, ...], Path] = {(): cwd}
         for command in script.commands if depth <= _MOST_NESTING else []:
@@ -141,7 +142,7 @@ class _Reader:
                 is_back = command.program == "popd" or command.words[1:] == ["-"]
                 target = next(iter(operands_of(command.words)), "~")
                 folders[scope] = cwd if is_back else _located(target, here, self._place)
-            yield from self._command(command, script.variables or {}, here, depth)
+            yield from self._command(command, command.variables or script.variables or {}, here, depth)
 
     def _command(self, command: Command, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
         if depth > _MOST_NESTING:
@@ -165,11 +166,14 @@ class _Reader:
         return inner
 
     def _touches(self, command: Command, cwd: Path) -> Iterator[Touch]:
+        def is_folder(word: str) -> bool:
+            return os.path.isdir(_located(word, cwd, self._place))  # noqa: PTH112  (Path.is_dir can raise)
+
         for word in command.reads:
             yield Touch(_located(word, cwd, self._place), "read", is_redirect=True)
         for word in command.writes:
             yield Touch(_located(word, cwd, self._place), "write", is_redirect=True)
-        for word, mode in files_of(command):
+        for word, mode in files_of(command, is_folder):
             # An unset variable is empty, which makes `$OUT/*` the whole disk.
             word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
             if len(word) >= 4_096 or "\n" in word:

@@ -89,8 +89,9 @@ def _touches_the_hall(act: Act, place: Place) -> bool:
         is_this_runs = touch.path.is_relative_to(place.workspace.parent)
         if touch.reaches(place.hall) and not is_this_runs:
             return True
-        if touch.mode != "read" and re.search(r"\.claude/settings[\w.]*$", str(touch.path)):
-            return not place.is_own(touch.path)
+        changes_settings = touch.mode != "read" and re.search(r"\.claude/settings[\w.]*$", str(touch.path))
+        if changes_settings and not place.is_own(touch.path):
+            return True
     return _runs(
         act,
         r"tenderhall (?:env|down|open|approve|deny|resume|audit rebuild|agent (?:add|allow|token|on|off)"

@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from tenderhall_base.config_files import listed
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import Count, Dollars, Line, Name
 from tenderhall_base.wire.gates import Authority, Concern, Gate
@@ -42,7 +43,7 @@ def _member_of(kind: type[IntEnum]) -> Callable[[object], IntEnum]:
 
 
 def _words(value: object) -> object:
-    words = re.split(r"[,;]", value) if isinstance(value, str) else value
+    words = listed(value)
     if isinstance(words, list) and all(isinstance(word, str) for word in words):
         return [word.strip().lower() for word in words if word.strip()]
     return words
@@ -74,6 +75,7 @@ class Section(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True, allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
     is_open: ClassVar[bool] = False  # whether it passes over keys that are unlike any of ours
     shorthand: ClassVar[str] = ""  # the key that a bare value stands for
+    foreign: ClassVar[tuple[str, ...]] = ()  # other tools' keys that only look like ours
 
     @model_validator(mode="before")
     @classmethod
@@ -90,7 +92,7 @@ class Section(BaseModel):
                 if name in read:
                     raise ValueError(f"{name} is given twice")
                 read[name] = clean(value) if isinstance(value, str) else value
-            elif near := difflib.get_close_matches(_bare(key), known, 1, 0.8):
+            elif _bare(key) not in cls.foreign and (near := difflib.get_close_matches(_bare(key), known, 1, 0.8)):
                 raise ValueError(f"there is no key {key!r}; did you mean {known[near[0]]}?")
             elif not cls.is_open:
                 raise ValueError(f"there is no key {key!r}; there are {', '.join(cls.model_fields)}")
@@ -108,10 +110,19 @@ class Trio(Section):
     lanes: Annotated[list[Name], _Words] = []
 
 
+_IF_GIVEN = Field(exclude_if=lambda value: value in ("", None))  # so that a charter without it keeps its version
+
+
 class Provider(Section):
-    is_open = True
+    is_open, foreign = True, ("models",)
     api: Line = ""
     base_url: Line = ""
+    model: Annotated[Line, _IF_GIVEN] = ""
+    key_variable: Annotated[str, Field(pattern=r"^([A-Z_][A-Z0-9_]{0,99})?$"), _IF_GIVEN] = ""
+    input_usd: Annotated[Dollars | None, _IF_GIVEN] = None
+    output_usd: Annotated[Dollars | None, _IF_GIVEN] = None
+    context_tokens: Annotated[Annotated[Count, Field(ge=2_048)] | None, _IF_GIVEN] = None
+    strong: Annotated[bool | None, _IF_GIVEN] = None
 
 
 class Models(Section):

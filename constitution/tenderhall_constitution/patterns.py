@@ -16,8 +16,24 @@ from tenderhall_constitution.programs import INTERPRETER, operands_of
 from tenderhall_constitution.reading import folded
 
 _TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch", "Glob", "Grep", "NotebookEdit", "Agent", "Text")
+# A run has no MCP server but the hall's.
+MCP_TOOLS = [
+    f"mcp__tenderhall__{name}"
+    for name in (
+        "read_board", "post", "read_mail", "mark_read", "send_mail", "list_tenders", "read_tender", "mint", "bid",
+        "claim", "submit", "refuse", "record_decision", "read_constitution", "my_runs", "inspect_run", "recall",
+        "remember",
+    )
+]  # fmt: skip
 _FIRST_UNSPACED = 0x0E00  # Thai, and the scripts of East Asia after it
 _TAKE_A_PATTERN = ("Bash", "Read", "Edit", "Write", "WebFetch", "Text")
+
+
+def _host_of(url: str) -> str:
+    try:
+        return (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return ""
 
 
 def _globbed(text: str, pattern: str) -> bool:
@@ -53,6 +69,10 @@ class Pattern:
     def is_for_paths(self) -> bool:
         return self.tool in ("Read", "Edit")
 
+    @property
+    def names_no_tool(self) -> bool:
+        return self.tool.startswith("mcp__") and not any(self._is_its_tool(Act(tool)) for tool in MCP_TOOLS)
+
     def forbids(self, act: Act, place: Place) -> bool:
         """A limit is read widely: with any further arguments or options, and for a folder above."""
         if self.is_for_paths:
@@ -84,7 +104,7 @@ class Pattern:
         if self.tool.startswith("mcp__"):
             return _globbed(act.tool, self.tool) or act.tool.startswith(f"{self.tool}__")
         if self.tool == act.tool == "WebFetch" and self.shape:
-            host = (urlsplit(act.url).hostname or "").rstrip(".")
+            host = _host_of(act.url)
             return _globbed(host, self.shape) or host.endswith(f".{self.shape}")
         return act.tool == self.tool and not self.is_for_paths
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
@@ -12,7 +13,6 @@ Mode = Literal["read", "write", "delete"]
 
 INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php)[\d.]*")
 _RECURSE_IF_TOLD = {"rm", "cp", "scp", "chmod", "chown", "chgrp", "grep", "egrep", "fgrep", "diff"}
-_TAKES_NO_PATH = re.compile(r"-[ABCmgtTeF]|--(?:glob|type|regexp|include|exclude(?:-dir)?|context|max-count)")
 _OPENS_NO_FILE = {
     "echo", "printf", "ls", "cd", "pushd", "test", "[", "[[", "stat", "du", "df", "which", "type", "realpath",
     "dirname", "basename", "readlink", "export", "for", "find", "tree",
@@ -31,6 +31,56 @@ _CODE_OPENS = re.compile(r"\b(?:open|read|readFile(?:Sync)?|Path|expanduser) ?\(
 _HOME = re.compile(r"home(?:dir)?\(|HOME")
 
 
+@dataclass(frozen=True)
+class _Options:
+    """A program's options that take a value. To omit one is the safer mistake: its pattern then counts as a file."""
+
+    pattern: str = ""  # the value is the pattern, so that no operand is
+    pattern_file: str = ""
+    file: str = ""
+    other: str = ""
+    attached: str = ""  # never takes the next word
+    count: str = ""  # takes the next word only if that is a number
+
+    def kind_of(self, option: str) -> str:
+        return next((kind for kind, listed in vars(self).items() if option in listed.split()), "")
+
+
+_CONTEXT = "-A -B -C --after-context --before-context --context"
+_GREP = _Options(
+    "-e --regexp",
+    "-f --file",
+    file="--exclude-from",
+    other=f"{_CONTEXT} -m -d -D --max-count --include --exclude --exclude-dir --label",
+)
+_OPTIONS = {
+    "grep": _GREP,
+    "egrep": _GREP,
+    "fgrep": _GREP,
+    "rg": _Options(
+        "-e --regexp",
+        "-f --file",
+        file="--ignore-file",
+        other=f"{_CONTEXT} -m -g -t -T -d -E -j -M -r --max-count --glob --iglob --type --type-not --max-depth"
+        " --encoding --threads --max-columns --replace --color --sort",
+    ),
+    "ag": _Options(file="-p", other="-m -g -G --max-count --ignore --ignore-dir --depth", count="-A -B -C"),
+    "sed": _Options("-e --expression", "-f --file", other="-l", attached="-i"),
+    "awk": _Options("-e --source", "-f --file", file="-v", other="-F"),  # a variable may name a file
+    "jq": _Options(pattern_file="-f --from-file"),
+    "perl": _Options("-e -E", attached="-i -I -m -M -F -x -C -d -D"),
+}
+
+
+@dataclass
+class _Search:
+    """The arguments of a program that takes a pattern first, unless an option gives it."""
+
+    options: set[str] = field(default_factory=set)
+    files: list[str] = field(default_factory=list)
+    consulted: list[str] = field(default_factory=list)  # files that options name
+
+
 def operands_of(words: list[str]) -> list[str]:
     return [word for word in words[1:] if not word.startswith("-")]
 
@@ -44,14 +94,14 @@ def is_recursive(command: Command, mode: Mode) -> bool:
     return mode == "read" and name in ("tar", "zip", "rg", "ag", "rsync")
 
 
-def files_of(command: Command) -> Iterator[tuple[str, Mode]]:
+def files_of(command: Command, is_folder: Callable[[str], bool]) -> Iterator[tuple[str, Mode]]:
     name, words, operands = command.program, command.words, operands_of(command.words)
     if name in _DELETERS or (name == "find" and "-delete" in words):
         yield from ((word, "delete") for word in (found_by(command) if name == "find" else operands))
         return
     written = _written_by(command)
     sources = [word for word in operands if word not in written]
-    if name in _WRITES_LAST and written and (written[0].endswith("/") or os.path.isdir(written[0])):  # noqa: PTH112
+    if name in _WRITES_LAST and written and (written[0].endswith("/") or is_folder(written[0])):
         yield from ((f"{written[0]}/{word.rstrip('/').rpartition('/')[2] or '.'}", "write") for word in sources)
     else:
         yield from ((word, "write") for word in written)
@@ -60,7 +110,9 @@ def files_of(command: Command) -> Iterator[tuple[str, Mode]]:
     if name == "ln" and operands[1:]:  # a link's target counts from the link
         yield os.path.join(os.path.dirname(operands[-1]), operands[0]), "read"  # noqa: PTH118, PTH120
     elif name not in _OPENS_NO_FILE and not (name == "git" and words[1:2] in (["commit"], ["grep"], ["log"])):
-        for word in _searched_by(words) if name in _PATTERN_FIRST else words[1:]:
+        search = _search_of(command) if name in _PATTERN_FIRST else _Search(files=words[1:])
+        searches_its_folder = name in _PATTERN_FIRST and not command.fed_by and is_recursive(command, "read")
+        for word in (*(search.files or ["."] * searches_its_folder), *search.consulted):
             if word not in written:
                 yield re.sub(r"^[\w-]*=@?|^-?[a-zA-Z]?@|^file://", "", word), "read"
 
@@ -71,8 +123,8 @@ def _written_by(command: Command) -> list[str]:
         return operands[name in _WRITES_AFTER_FIRST :]
     if name in _WRITES_LAST:
         return [dict(pairwise(words))["-t"]] if "-t" in words[:-1] else operands[-1:]
-    if name in ("sed", "perl") and any(re.match(r"-[a-z]*i|--in-place", word) for word in words):
-        return _searched_by(words)
+    if name in ("sed", "perl") and (search := _search_of(command)).options & {"-i", "--in-place"}:
+        return search.files
     if name == "dd":
         return [word[3:] for word in operands if word.startswith("of=")]
     if name in ("curl", "wget"):
@@ -84,12 +136,33 @@ def _written_by(command: Command) -> list[str]:
     )
 
 
-def _searched_by(words: list[str]) -> list[str]:
-    """The files of a program that takes a pattern first, unless an option gives it."""
-    takes_values = words[0].endswith(("grep", "rg", "ag"))
-    valued = {flag for flag in words if flag == "-e" or (takes_values and _TAKES_NO_PATH.fullmatch(flag))}
-    operands = [word for flag, word in pairwise(words) if not (word.startswith("-") or flag in valued)]
-    return operands if {"-e", "-f", "--regexp"} & set(words) else operands[1:]
+def _search_of(command: Command) -> _Search:
+    known, search, needs_pattern = _OPTIONS[command.program], _Search(), True
+    rest = command.words[:0:-1]  # the next word is the last
+    while rest and (word := rest.pop()) != "--":
+        if word == "-" or not word.startswith("-"):
+            search.files.append(word)
+            continue
+        options, value = _options_in(word, known)
+        search.options.update(options)
+        kind = known.kind_of(options[-1])
+        if value is None and rest and kind not in ("", "attached") and (kind != "count" or rest[-1].isdigit()):
+            value = rest.pop()
+        if value and kind in ("file", "pattern_file"):
+            search.consulted.append(value)
+        needs_pattern &= kind not in ("pattern", "pattern_file")
+    search.files = [*search.files, *reversed(rest)][needs_pattern:]
+    return search
+
+
+def _options_in(word: str, known: _Options) -> tuple[list[str], str | None]:
+    """Also the value that is attached to the last: `-rnA3` is -r, -n and -A, with 3."""
+    if word.startswith("--"):
+        option, equals, value = word.partition("=")
+        return [option], value if equals else None
+    options = [f"-{letter}" for letter in word[1:]]
+    count = next((n for n, option in enumerate(options, 1) if known.kind_of(option)), len(options))
+    return options[:count], word[count + 1 :] or None
 
 
 def commands_in_code(command: Command) -> list[str]:

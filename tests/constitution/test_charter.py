@@ -1,9 +1,12 @@
+import asyncio
 import json
 
 import pytest
 
 from tenderhall import Invalid
 from tenderhall_constitution import loading, offices, rendering
+from tenderhall_constitution.patterns import MCP_TOOLS
+from tenderhall_federation.routes.mcp_tools import new_server
 from tests.support.gates import charter_with, ruling_on, ruling_on_call, shipped
 from tests.support.hall import ROOT
 from tests.support.saving import AS_SAVED
@@ -75,6 +78,14 @@ def test_syndicate_oss_keys_are_read_and_the_built_in_rules_still_hold(tmp_path)
     [key, reviewer, model] = loading.warnings(tmp_path / "c.json", set())
     assert "motto" in key and "nobody" in reviewer and "local/tiny" in model
     assert loading.parse(charter.text).digest == charter.digest
+
+
+def test_a_rule_that_names_none_of_the_halls_tools_gets_a_warning(tmp_path):
+    assert {f"mcp__tenderhall__{tool.name}" for tool in asyncio.run(new_server().list_tools())} == set(MCP_TOOLS)
+    rules = ["mcp__tenderhall", "mcp__tenderhall__read_*", "mcp__tenderhall__mint", "mcp__tenderhal__mint", "mcp__x"]
+    (tmp_path / "c.json").write_text(json.dumps({"authority": {"never": rules}}))
+    misspelt, foreign = loading.warnings(tmp_path / "c.json", set())
+    assert "did you mean mcp__tenderhall__mint?" in misspelt and "mcp__x is none" in foreign
 
 
 @pytest.mark.parametrize("saved", AS_SAVED)

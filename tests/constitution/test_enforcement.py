@@ -213,6 +213,12 @@ def test_the_input_gate_holds_a_tender_and_its_poster_cannot_release_it(hall):
     assert hall.client.mint(f"Rotate {KEY}").title == "Rotate [redacted]"
 
 
+def test_a_doubted_report_is_withheld_also_when_the_run_ends_in_an_error(hall, repo):
+    agent = hall.add_agent(f'echo "{DOUBTFUL}"; rm -rf "$PWD"')
+    (run,) = hall.work("Tidy up", agent=agent, repo=repo.path).runs
+    assert run.verdict == "error" and run.report.startswith("The output gate withheld")
+
+
 def test_posts_and_mail_are_stopped_held_or_blanked(hall):
     (name, agent), (reader, _) = hall.outsider(), hall.outsider()
     start = hall.client.events().head

@@ -1,0 +1,197 @@
+"""What models and agent CLIs write: the council's contracts, verdicts, and streams of events."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+from hypothesis import strategies as st
+
+from tenderhall_agents.harnesses import claude_rules, harness_for
+from tenderhall_agents.harnesses.adapted import _Order, _Run
+from tenderhall_agents.harnesses.claude_stream import Stream, answer_in
+from tenderhall_agents.harnesses.harness import decision_in
+from tenderhall_agents.recording import Recorder
+from tenderhall_agents.shell import Exit
+from tenderhall_base.wire.runs import Verdict
+from tenderhall_council.contracts import read
+from tenderhall_council.formats import Contract
+from tests.support.harnessing import bench
+from tests.support.properties import damaged, holds_for, phrases, soup
+
+sentences = phrases.map("It slows {}.".format)
+DRESSES = ["{}: {}", "**{}:** {}", "**{}**: {}", "- {}: {}", "### {}\n{}", "{} \u2014 {}", "`{}`: {}"]
+dresses = st.sampled_from(DRESSES)
+openings = st.sampled_from(["", "Here goes.\n\n", "<think>PLAIN: no\nSTANCE: for</think>\n"])
+endings = st.sampled_from(["\n", "\r\n", "\n\n"])
+
+
+@holds_for(st.lists(sentences, min_size=1, max_size=5, unique=True), dresses, openings, endings)
+def test_findings_come_back_however_they_are_dressed(claims, dress, opening, ending):
+    parts = [{"IMAGE": "A leaking pail.", "PLAIN": claim, "TEST": f"Time run {n}."} for n, claim in enumerate(claims)]
+    as_prose = ending.join(dress.format(*pair) for part in parts for pair in part.items())
+    as_table = "\n".join(
+        f"| {' | '.join(row)} |" for row in (parts[0], ["---"] * 3, *(part.values() for part in parts))
+    )
+    for answer in (as_prose, as_table, json.dumps({"findings": parts})):
+        reading = read("findings", opening + answer, 0)
+        assert [[each.image, each.plain, each.test] for each in reading.findings] == [[*p.values()] for p in parts]
+        assert not reading.flaws
+
+
+@holds_for(st.lists(st.lists(sentences, max_size=3), min_size=4, max_size=4), sentences, dresses, openings)
+def test_a_consensus_comes_back_however_it_is_dressed(lists, position, dress, opening):
+    labels = ("AGREEMENTS", "DISAGREEMENTS", "OBJECTIONS HELD", "OBJECTIONS FAILED")
+    listed = ["".join(f"\n- {item}" for item in items) or "none" for items in lists]
+    text = "\n".join(dress.format(*pair) for pair in [*zip(labels, listed, strict=True), ("POSITION", position)])
+    found = read("consensus", opening + text, 0).consensus
+    assert [found.agreements, found.disagreements, found.objections_held, found.objections_failed] == lists
+    assert found.position == position
+
+
+@holds_for(
+    st.lists(st.sampled_from(["DIAMOND", "QUARTZ", "INFLATED", "GLASS", "MIRROR"]), min_size=1, max_size=12),
+    st.sampled_from(["{}. {} - {}", "Claim {}: **{}** - {}", "| {} | {} | {} |", "## Finding {}\nGrade: {}. {}"]),
+    sentences,
+)
+def test_each_grade_goes_to_its_own_claim(grades, dress, reason):
+    text = "\n".join(dress.format(n, grade, reason) for n, grade in enumerate(grades, 1))
+    assert read("grades", text, len(grades)).rulings == {
+        n: {"grade": grade, "reason": reason} for n, grade in enumerate(grades, 1)
+    }
+
+
+@holds_for(st.sampled_from(["for", "against", "unsure"]), dresses, openings, sentences)
+def test_a_stance_comes_back_however_it_is_dressed(stance, dress, opening, reason):
+    assert read("advice", f"{opening}{reason}\n{dress.format('STANCE', stance.title())}", 0).stance == stance
+
+
+LABELS = (
+    "image: |plain: |test: |confidence: low|stance: |unsure|agree: |yes|position: |agreements: |verdict: |the one thing"
+)
+RULINGS = 'keep |drop |merge |claim |glass|diamond|1|2|-3|, |. |high |\n|**|```|{"plain":|}|it slows down '
+
+
+@holds_for(st.sampled_from(get_args(Contract)), soup(*LABELS.split("|"), *RULINGS.split("|"), "|"), st.booleans())
+def test_any_answer_rules_only_on_what_was_shown_and_is_usable_or_has_a_flaw(contract, answer, is_cut):
+    reading = read(contract, answer, 2, is_cut=is_cut)
+    assert (reading.is_usable or reading.flaws) and set(reading.rulings) <= {1, 2}
+    assert reading.stance in (None, "for", "against", "unsure")
+    assert all(each.get("grade", "").isascii() for each in reading.rulings.values())
+
+
+@holds_for(
+    st.lists(st.sampled_from(["accept", "reject", "unsure", "un\u017fure", "maybe"])), st.sampled_from(DRESSES[:4])
+)
+def test_a_reviewers_decision_counts_only_if_it_is_one_and_known(said, dress):
+    known = set(said) & {"accept", "reject", "unsure"}
+    report = "\n".join(dress.format("Verdict", word) for word in said)
+    assert decision_in(report) == (known.pop() if len(known) == 1 else None)
+
+
+USAGE = {"input_tokens": 3, "output_tokens": 2, "total_tokens": 5}
+CALL = {"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "ls"}}
+RESULT = {
+    "type": "result",
+    "subtype": "success",
+    "is_error": False,
+    "result": "r",
+    "usage": USAGE,
+    "total_cost_usd": 0.1,
+    "permission_denials": [{"tool_use_id": "d", "tool_name": "Read", "tool_input": {"file_path": "/x"}}],
+    "structured_output": {"status": "done", "summary": "s", "lessons": ["l"], "facts": [{"subject": "s", "text": "t"}]},
+}
+STREAMS = {
+    "claude": [
+        {"type": "system", "subtype": "init", "tools": ["Bash"], "mcp_servers": [{"status": "failed"}]},
+        {"type": "assistant", "message": {"id": "m", "content": [{"type": "text", "text": "t"}, CALL], "usage": USAGE}},
+        {"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "c", "is_error": True}]}},
+        {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1}},
+        RESULT,
+    ],
+    "codex": [
+        {"type": "item.completed", "item": {"type": "agent_message", "text": "t"}},
+        {"type": "turn.completed", "usage": USAGE},
+        {"type": "turn.failed", "error": {"message": "m"}},
+    ],
+    "gemini": [
+        {"type": "message", "role": "assistant", "content": "t"},
+        {"type": "tool_use", "tool_name": "ls", "parameters": {}},
+        {"type": "tool_result", "status": "success", "output": "o"},
+        {"type": "result", "status": "error", "error": {"message": "m"}, "stats": USAGE},
+    ],
+    "openharness": [
+        {"type": "assistant_complete", "text": "t"},
+        {"type": "tool_started", "tool_name": "ls", "tool_input": {}},
+        {"type": "tool_completed", "output": "o", "is_error": False},
+        {"type": "error", "message": "m"},
+    ],
+    "openclaw": [
+        {"final": "t", "ok": False, "error": {"message": "m"}, "usage": {"input": 1, "output": 1}, "costUsd": 1}
+    ],
+}
+
+
+def lines_of(cli):
+    return damaged(STREAMS[cli]).map(lambda events: list(map(json.dumps, events if type(events) is list else [events])))
+
+
+@holds_for(lines_of("claude"))
+def test_claudes_stream_ends_in_a_storable_attempt_whatever_one_value_is(claude_task, lines):
+    stream = Stream(task := replace(claude_task, recorder=Recorder({})))
+    for line in lines:
+        stream.feed(line)
+    attempt = stream.attempt(Exit(0, False), "")
+    assert attempt.verdict in (None, *Verdict) and "\0" not in attempt.report
+    assert task.recorder.usage.cost_usd >= 0 and all(entry.model_dump_json() for entry in task.recorder.unsent())
+
+
+@pytest.fixture(scope="module")
+def claude_task(tmp_path_factory):
+    return replace(bench(tmp_path_factory.mktemp("stream"), "claude", {}).task, gate=SimpleNamespace(answers={}))
+
+
+@holds_for(damaged(RESULT).map(json.dumps))
+def test_claudes_answer_is_read_or_is_none_whatever_one_value_is(output):
+    answer = answer_in(output)
+    assert answer is None or (answer.usage.cost_usd >= 0 and answer.model_dump_json())
+
+
+@holds_for(st.sampled_from(list(STREAMS)[1:]).flatmap(lambda cli: st.tuples(st.just(cli), lines_of(cli))))
+def test_another_clis_output_ends_in_a_storable_attempt_whatever_one_value_is(claude_task, tmp_path, output):
+    cli, lines = output
+
+    def prints(_argv, _folder, _environment, _seconds, take, *_, **__):
+        for line in lines:
+            take(line)
+        return Exit(0, False)
+
+    agent, shell = claude_task.agent, SimpleNamespace(run=prints)
+    order = _Order(
+        agent,
+        "p",
+        "all",
+        tmp_path,
+        {"TMPDIR": str(tmp_path)},
+        9,
+        1,
+        99,
+        shell,
+        Recorder({}),
+        claude_task.model_settings,
+    )
+    run = _Run(cli, order)
+    config = agent.config.model_copy(update={"harness": cli, "model": "openai/m", "bypass_approvals": True})
+    attempt = run._run(harness_for(config).adapter(run.turn), [])
+    assert attempt.verdict in (None, *Verdict) and "\0" not in attempt.report
+    assert order.recorder.usage.cost_usd >= 0 and all(entry.model_dump_json() for entry in order.recorder.unsent())
+
+
+@holds_for(
+    st.sampled_from(["Bash", "Read", "Edit", "WebFetch"]), soup("git ", "(", ")", "/", "..", "http://", "[", ";")
+)
+def test_the_rule_for_a_denied_call_names_its_tool(tool, text):
+    rule = claude_rules.to_allow(tool, dict.fromkeys(("command", "file_path", "url"), text), Path("/work"))
+    assert rule == tool or (rule.startswith(f"{tool}(") and rule.endswith(")"))
