@@ -1,0 +1,1 @@
+"""The council: one deliberation engine, whose formats and voices are data."""

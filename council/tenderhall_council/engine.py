@@ -1,0 +1,162 @@
+"""The deliberation engine: from a plan and the turns that have ended, what is due next. It is pure.
+
+So a session has no state but its turns, and whoever holds them can go on with it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tenderhall_base.wire.council import Finding, Turn
+from tenderhall_council import contracts, judging
+from tenderhall_council.contracts import Reading
+from tenderhall_council.formats import ON_FINDINGS, Step
+from tenderhall_council.plan import Plan, Speaker
+
+MAX_LOST = 3
+
+Place = tuple[str, int, str]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One speaker's place in one round of a step. It may take several turns to fill."""
+
+    step: Step
+    round: int
+    seat: Speaker
+
+    @property
+    def place(self) -> Place:
+        return self.step.name, self.round, self.seat.name
+
+
+@dataclass(frozen=True)
+class Spoken(Slot):
+    reading: Reading | None  # None if it failed
+    problem: str = ""
+    tender: str = ""
+
+
+@dataclass(frozen=True)
+class Due(Slot):
+    seen: list[Spoken]
+    claims: list[Finding]  # to be judged
+    turns: list[Turn]  # its own so far
+    flawed: Reading | None = None  # to be repaired
+
+
+@dataclass
+class Minutes:
+    """With nothing due and no error, the session is done."""
+
+    spoken: list[Spoken] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    due: list[Due] = field(default_factory=list)
+    error: str = ""
+
+    @property
+    def standing(self) -> list[Finding]:
+        return [each for each in self.findings if each.grade in ("UNGRADED", *judging.KEPT)]
+
+    def due_at(self, turn: Turn) -> Due | None:
+        return next((due for due in self.due if due.place == place_of(turn)), None)
+
+
+def place_of(turn: Turn) -> Place:
+    return turn.step, turn.round, turn.speaker
+
+
+def minutes_of(plan: Plan, turns: Sequence[Turn]) -> Minutes:
+    """`turns` are in the order in which they ended."""
+    minutes, by_place = Minutes(), defaultdict[Place, list[Turn]](list)
+    for turn in turns:
+        if turn.ending and not turn.is_retracted:
+            by_place[place_of(turn)].append(turn)
+    for step in plan.format.steps:
+        seats = plan.speakers_of(step)
+        for number in range(1, (plan.rounds if step.repeats else 1) + 1):
+            if not seats or (step.answer in ON_FINDINGS and not minutes.standing):
+                break
+            said = _round(minutes, [Slot(step, number, seat) for seat in seats], by_place)
+            if minutes.due:
+                return minutes
+            _take(minutes, said)
+            if not (step.optional or any(each.reading for each in said)):
+                minutes.error = _nobody_answered(said)
+                return minutes
+            if all(each.reading and each.reading.agrees for each in said):
+                break
+    return minutes
+
+
+def to_ask_again(minutes: Minutes, turns: Sequence[Turn]) -> list[Turn]:
+    """What a resume retracts: the failures on which no later answer was built."""
+    if not minutes.error:
+        return [turn for turn in turns if minutes.due_at(turn) and turn.ending in ("unanswered", "lost")]
+    rounds = [each.place[:2] for each in minutes.spoken]
+    last_answered = [each.place[:2] for each in minutes.spoken if each.reading][-1:] or rounds
+    failed = {each.place for each in minutes.spoken[rounds.index(last_answered[0]) :] if not each.reading}
+    return [turn for turn in turns if place_of(turn) in failed]
+
+
+def _round(minutes: Minutes, slots: list[Slot], by_place: dict[Place, list[Turn]]) -> list[Spoken]:
+    said: list[Spoken] = []
+    for slot in slots:
+        step = slot.step
+        seen = _seen_by(step, minutes.spoken + said * step.in_turn)
+        claims = minutes.standing if step.answer in ON_FINDINGS else []
+        found = _standing(Due(step, slot.round, slot.seat, seen, claims, by_place[slot.place]))
+        if isinstance(found, Spoken):
+            said.append(found)
+        else:
+            minutes.due.append(found)
+            if step.in_turn:
+                break
+    return said
+
+
+def _seen_by(step: Step, earlier: list[Spoken]) -> list[Spoken]:
+    seen = [each for each in earlier if each.step.name in step.sees]
+    last = next((each for each in reversed(seen) if each.reading), None)
+    if not (step.only_the_latest and last):
+        return seen
+    beat = last.place if last.step.in_turn else last.place[:2]
+    return seen[next(n for n, each in enumerate(seen) if each.place[: len(beat)] == beat) :]
+
+
+def _standing(due: Due) -> Spoken | Due:
+    """A flawed answer gets one repair. A model that gives none is left to the router, until it has no other."""
+    answers = [turn for turn in due.turns if turn.ending in ("answered", "malformed")]
+    readings = [reading_of(due, turn.text, is_cut=turn.is_cut) for turn in answers]
+    trouble = next((turn.problem for turn in due.turns if turn.ending == "abandoned"), "")
+    if sum(turn.ending == "lost" for turn in due.turns) >= MAX_LOST:
+        trouble = f"its call was lost {MAX_LOST} times"
+    if not trouble and len(readings) < 2 and all(each.flaws for each in readings):
+        return Due(due.step, due.round, due.seat, due.seen, due.claims, due.turns, next(iter(readings), None))
+    best = next((each for each in reversed(readings) if each.is_usable), None)
+    if readings and (last := best or readings[-1]).flaws:
+        trouble = f"{answers[-1].model} did not keep to the format, even when asked again: {contracts.complaint(last)}"
+    return Spoken(due.step, due.round, due.seat, best, trouble, answers[-1].tender if answers else "")
+
+
+def reading_of(due: Due, text: str, *, is_cut: bool) -> Reading:
+    return contracts.read(due.step.answer, text, len(due.claims), is_cut=is_cut)
+
+
+def _take(minutes: Minutes, said: list[Spoken]) -> None:
+    minutes.spoken += said
+    for each in said:
+        if each.reading and each.step.answer == "findings":
+            frames = [each.seat.voice or each.seat.name]
+            minutes.findings += [finding.model_copy(update={"frames": frames}) for finding in each.reading.findings]
+        elif each.reading and each.step.answer in ON_FINDINGS:
+            standing = minutes.standing
+            out = [finding for finding in minutes.findings if finding not in standing]
+            minutes.findings = judging.applied(standing, each.reading.rulings) + out
+            each.reading.findings = minutes.standing  # which is what a later step is shown of it
+
+
+def _nobody_answered(said: list[Spoken]) -> str:
+    problems = list(dict.fromkeys(each.problem for each in said))
+    return f"the step {said[0].step.name} got no usable answer: {'. '.join(problems[:3])}"

@@ -1,0 +1,55 @@
+"""Reading the gate's grades. Where it is unsure which claim has which grade, the claim has none."""
+
+import re
+from collections import defaultdict
+
+from tenderhall_council.judging import Rulings, numbers_in, reason_in
+from tenderhall_council.labelled import cells, is_nothing, one_line, sections
+
+_GRADES = "DIAMOND|QUARTZ|INFLATED|GLASS|MIRROR"
+_NUMBERS = r"#?\d{1,3}\b(?:(?:-|, ?| and )#?\d{1,2}\b){0,40}"
+_NAMED = re.compile(rf"\W{{0,8}}(?:\d+[.)]\W{{0,4}})?(?:(?:claim|finding)s? ?|F)({_NUMBERS})(.*)", re.IGNORECASE)
+_NUMBERED = re.compile(rf"\W{{0,8}}({_NUMBERS})(.*)")
+_ENDS = r"(?= ?(?:[-:,.;()\]|\"\u2013\u2014]|$| because| since))"
+_NO_CHOICE = rf"(?!\W{{0,4}}(?:or )?(?:{_GRADES})\b)"
+# The first that matches holds.
+_SHAPES = [
+    re.compile(rf"\bgrade\W{{1,6}}({_GRADES})\b{_NO_CHOICE}(.*)", re.IGNORECASE),
+    re.compile(rf"^\W{{0,8}}({_GRADES}){_ENDS}{_NO_CHOICE}(.*)", re.IGNORECASE),
+]
+_SHAPES_AFTER_A_NUMBER = [
+    *_SHAPES,
+    re.compile(rf"^(?:(?!{_GRADES}).)*?(?:[^\w\s]|\bis) ?({_GRADES}){_ENDS}{_NO_CHOICE}(.*)"),
+]
+
+
+def grades_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
+    given: dict[int, dict[str, str]] = defaultdict(dict)
+    waiting, is_named = [1] * (shown == 1), False  # the claims whose heading has come, and whose grade has not
+    for line in re.sub(r"[*`]|\b_{1,3}|_{1,3}\b", "", text).split("\n"):
+        if row := cells(line):
+            graded = [n for n, cell in enumerate(row) if re.fullmatch(_GRADES, cell, re.IGNORECASE)]
+            line = f"{row[0]}: {' - '.join(row[graded[0] :])}" if len(graded) == 1 else ""
+        # Below "Claim 2", a numbered line is one of its checks.
+        heading = (named := _NAMED.match(line)) or (None if is_named and waiting else _NUMBERED.match(line))
+        if heading and (named or not is_named or _SHAPES[1].search(heading[2])):
+            waiting, line, is_named = numbers_in(heading[1]), heading[2], is_named or bool(named)
+        shapes = _SHAPES_AFTER_A_NUMBER if heading else _SHAPES
+        if found := next(filter(None, (shape.search(line) for shape in shapes)), None):
+            for n in waiting:
+                given[n].setdefault(found[1].upper(), found[2])
+            waiting = []
+    rulings: Rulings = {
+        n: {"grade": grade, "reason": reason_in(reason)}
+        for n, grades in given.items()
+        if 1 <= n <= shown and len(grades) == 1
+        for grade, reason in grades.items()
+    }
+    missing = [str(n) for n in range(1, shown + 1) if n not in rulings]
+    return rulings, [f"it does not give claim {', '.join(missing)} exactly one grade"] * bool(missing)
+
+
+def remarks_in(text: str) -> list[str]:
+    found = sections(text, ["KEY ASSUMPTION", "VERDICT"])
+    said = {name: one_line(value.strip().partition("\n")[0]) for name, value in found if name}
+    return [f"{name.capitalize()}: {value[:1_000]}" for name, value in said.items() if not is_nothing(value)]
