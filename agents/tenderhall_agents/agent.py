@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from tomlkit.exceptions import TOMLKitError
 
+from tenderhall_base import versions
+from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files import read_text, write_text
 from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 
+FORMAT_VERSION = 1
 CONFIG_FILE = "agent.toml"
 PERSONA_FILE = "persona.md"
 
@@ -22,8 +23,10 @@ _SHIPPED = Path(__file__).parent
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 # Claude Code keeps these commands inside the workspace, whatever their arguments.
 _DEFAULT_TOOLS = ["Edit(./**)", "Bash(mkdir *)", "Bash(mv *)", "Bash(cp *)", "Bash(rm *)"]
+_THROUGH_CLAUDE = ("claude", "local")
 
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Listed = BeforeValidator(listed)
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -31,14 +34,18 @@ class AgentConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
 
     enabled: bool = True
-    harness: Annotated[Literal["claude", "command"], _AnyCase] = "claude"
+    harness: Annotated[Name, _AnyCase] = "claude"
     model: Name = ""
     command: str = ""
-    lanes: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = [DEFAULT_LANE]
-    reviews: Annotated[list[Name], _OneOrMore, Field(max_length=100)] = []
+    executor: Annotated[Name, Field(min_length=1)] = "haiku"
+    bypass_approvals: bool = False
+    input_usd: Dollars | None = None
+    output_usd: Dollars | None = None
+    lanes: Annotated[list[Name], _Listed, Field(max_length=100)] = [DEFAULT_LANE]
+    reviews: Annotated[list[Name], _Listed, Field(max_length=100)] = []
     allowed_tools: Annotated[list[str], _OneOrMore] = _DEFAULT_TOOLS
-    env: Annotated[list[str], _OneOrMore] = []
-    skills: Annotated[list[str], _OneOrMore] = ["using-the-hall", "verifying-with-evidence", "citing-sources"]
+    env: Annotated[list[str], _Listed] = []
+    skills: Annotated[list[str], _Listed] = ["using-the-hall", "verifying-with-evidence", "citing-sources"]
     timeout_seconds: Annotated[float, Field(gt=0)] = 1800
     max_turns: Annotated[int, Field(gt=0)] = 100
     max_cost_usd: Dollars = 5
@@ -50,12 +57,28 @@ class AgentConfig(BaseModel):
     wakes_per_day: Count = 10
 
     @model_validator(mode="after")
-    def _command_fits_harness(self) -> Self:
+    def _fits_its_harness(self) -> Self:
         if (self.harness == "command") != bool(self.command):
             raise ValueError("the command harness needs a command, and no other harness takes one")
-        if self.harness != "command" and not self.max_cost_usd:
-            raise ValueError("max_cost_usd can be 0 only for a command that spends nothing")
+        if self.harness in _THROUGH_CLAUDE and not self.max_cost_usd:
+            raise ValueError("max_cost_usd can be 0 only for a command or a model that spends nothing")
+        if (self.input_usd is None) != (self.output_usd is None):
+            raise ValueError("input_usd and output_usd go together")
+        for key in ("executor", "bypass_approvals", "input_usd"):
+            if key in self.unused and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"the {self.harness} harness does not take {key}")
         return self
+
+    @property
+    def unused(self) -> set[str]:
+        """The settings that its harness does not read."""
+        of_adapters = {"bypass_approvals", "input_usd", "output_usd"}
+        own = {
+            "claude": {"command", "executor", *of_adapters},
+            "local": {"command", *of_adapters},
+            "command": {"model", "executor", "allowed_tools", "max_turns", *of_adapters},
+        }
+        return own.get(self.harness, {"command", "executor", "allowed_tools"})
 
 
 @dataclass(frozen=True)
@@ -92,9 +115,13 @@ class AgentFolders:
 
     def load(self, name: str, folder: Path | None = None) -> Agent:
         folder = folder or self.folder(name)
-        config = _config(read_text(folder / CONFIG_FILE), folder)
+        config = _validated(toml_in(folder / CONFIG_FILE), folder)
         persona = read_text(folder / PERSONA_FILE) if (folder / PERSONA_FILE).exists() else ""
         return Agent(valid_name(name), config, persona, [_skill(folder, skill) for skill in config.skills])
+
+    def config_of(self, name: str, settings: dict[str, Any]) -> AgentConfig:
+        """What `add` would write."""
+        return _validated(settings, self.root / valid_name(name))
 
     def add(self, name: str, settings: dict[str, Any]) -> Path:
         name = valid_name(name)
@@ -102,8 +129,7 @@ class AgentFolders:
         if name in self.folders():
             raise Invalid(f"the agent {name} exists already; change it in {self.folder(name) / CONFIG_FILE}")
         config = _validated(settings, folder)
-        unused = {"command"} if config.harness == "claude" else {"model", "allowed_tools", "max_turns"}
-        unused |= set() if config.model else {"model"}
+        unused = config.unused | (set() if config.model else {"model"})
         shipped = _SHIPPED / "personas" / f"{name}.md"
         # Built aside and renamed, so that the runner never sees half an agent.
         draft = self.root / f".{name}"
@@ -114,11 +140,11 @@ class AgentFolders:
     def change(self, name: str, settings: dict[str, Any]) -> None:
         """Keeps the file's comments and layout."""
         folder = self.folder(name)
-        document = _document(read_text(folder / CONFIG_FILE), folder)
-        spelling = {_plain_key(key): key for key in document}
+        _validated(toml_in(folder / CONFIG_FILE) | settings, folder)
+        document = tomlkit.parse(read_text(folder / CONFIG_FILE))
+        spelling = {plain_key(key): key for key in document}
         for key, value in settings.items():
             document[spelling.get(key, key)] = value
-        _validated(document.unwrap(), folder)
         write_text(folder / CONFIG_FILE, tomlkit.dumps(document))
 
     def seed(self, names: list[str]) -> None:
@@ -133,26 +159,10 @@ class AgentFolders:
                 write_text(record, "\n".join(seeded) + "\n")
 
 
-def _plain_key(key: str) -> str:
-    return key.lower().replace("-", "_")
-
-
-@lru_cache(maxsize=1_024)
-def _config(text: str, folder: Path) -> AgentConfig:
-    """The runner reads every agent twice a second, and parsing is most of that."""
-    return _validated(_document(text, folder).unwrap(), folder)
-
-
-def _document(text: str, folder: Path) -> tomlkit.TOMLDocument:
-    try:
-        return tomlkit.parse(text)
-    except TOMLKitError as error:
-        raise Invalid(f"{folder / CONFIG_FILE} is not valid TOML: {error}") from error
-
-
 def _validated(settings: dict[str, Any], folder: Path) -> AgentConfig:
+    settings = versions.without_format(folder / CONFIG_FILE, settings, FORMAT_VERSION)
     try:
-        return AgentConfig.model_validate({_plain_key(key): value for key, value in settings.items()})
+        return AgentConfig.model_validate(settings)
     except ValidationError as error:
         problem = describe(error).replace("Extra inputs are not permitted", "there is no such setting")
         raise Invalid(f"{folder / CONFIG_FILE}: {problem}") from error

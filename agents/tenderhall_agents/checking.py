@@ -61,7 +61,8 @@ class Check:
             self.recorder.add("note", f"Running the check {copy.label}".strip() + f": {self.command}")
             output = Capture(self.recorder, "check")
             argv = ["sh", "-c", self.command]
-            ended = self.shell.run(argv, folder / "work", self.shell.environment() | own, self.timeout, output)
+            shell = self.shell.confined_to(folder)
+            ended = shell.run(argv, folder / "work", shell.environment() | own, self.timeout, output)
         finally:
             remove_tree(folder)
         how = f"was stopped after {self.timeout:g} s" if ended.timed_out else f"exited with {ended.code}"

@@ -2,7 +2,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tenderhall_agents.sandbox.view import SandboxConfig
 from tenderhall_base.local_models import OllamaConfig
+from tenderhall_council.catalogue import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -12,12 +14,17 @@ class Config:
     memory_url: str  # empty if memory is switched off
     token: str = field(repr=False)
     ollama: OllamaConfig
+    models: ModelSettings
     home: Path
     agents: Path
     work: Path
     spool: Path
     kept: Path  # for work that could not be stored anywhere else
+    mirrors: Path
+    retention_days: float  # of `kept` and `mirrors`; 0 is for ever
     max_runs: int
     check_timeout: float
     shared_variables: list[str]
+    sandbox: SandboxConfig | None
     environment: Mapping[str, str] = field(repr=False)
+    only_agents: list[str] | None = None  # as a guest's token has them

@@ -1,24 +1,27 @@
 """One run on this host, from an empty folder to a verdict."""
 
+import hashlib
 import logging
 import os
 import threading
 from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents import prompting, waking
+from tenderhall_agents import prompting, teamwork, waking
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.checking import Check
 from tenderhall_agents.config import Config
+from tenderhall_agents.disk_watch import await_room
 from tenderhall_agents.gating import inputs
 from tenderhall_agents.gating.gatekeeper import Gatekeeper
 from tenderhall_agents.gating.outputs import OutputGate
 from tenderhall_agents.gating.tools import ToolGate
-from tenderhall_agents.harnesses import HARNESSES
+from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.landing import land
 from tenderhall_agents.link import Link
 from tenderhall_agents.recording import Recorder
+from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.shell import Shell, Stopped, allowed
 from tenderhall_agents.verdicts import Judgement, judge
 from tenderhall_agents.workspaces.checkout import GitWorkspace
@@ -26,15 +29,17 @@ from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.errors import HallError, Invalid
+from tenderhall_base.files import write_text
 from tenderhall_base.scrubbing import without_long_secrets
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.roster import Lease
-from tenderhall_base.wire.runs import Findings, RunResult, Verdict
+from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, RunResult, Verdict
 from tenderhall_constitution import offices
 from tenderhall_constitution.acts import Place
 
 log = logging.getLogger(__name__)
 
+_PATCH_CHARS = 1_000_000
 _FOR_WANT_OF_AN_ANSWER = (Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 
 Workspace = GitWorkspace | FolderWorkspace
@@ -57,18 +62,26 @@ class Job:
             "TENDERHALL_ATTEMPT": str(lease.run.attempt),
             "GIT_CEILING_DIRECTORIES": str(config.work),  # the home may itself be inside a repository
         }
-        self._shell = Shell(lease.run.id, config.environment, variables, self.stop)
+        readable = config.agents / lease.run.agent, lease.tender.repo
+        sandbox = Sandbox(config.sandbox, self.folder, self.folder / "store.git", readable) if config.sandbox else None
+        self._shell = Shell(lease.run.id, config.environment, variables, self.stop, sandbox)
         self._keeper = Gatekeeper(lease, link, config.ollama, self._place(), self.recorder, self.stop)
         self._tool_gate, self._output_gate = ToolGate(self._keeper), OutputGate(self._keeper)
 
     def _place(self) -> Place:
         user, repo = self._config.environment.get("HOME") or "/nonexistent", self._lease.tender.repo
-        folders: list[str | Path] = [self._path, self.folder / "tmp", user, self._config.home, *filter(None, [repo])]
+        folders: list[str | Path] = [
+            self._path,
+            self.folder / "tmp",
+            user,
+            self._config.home,
+            *[repo] * repo.startswith("/"),
+        ]
         return Place(*(Path(os.path.realpath(folder)) for folder in folders))
 
     def perform(self) -> RunResult:
         try:
-            judgement = self._output_gate.applied_to(self._work_and_judge(), self._attempt)
+            judgement = self._work_and_judge()
         except Stopped:
             judgement, self._keep_workspace = Judgement(Verdict.LOST, "its runner was stopped"), False
         except (HallError, OSError) as error:
@@ -76,6 +89,7 @@ class Job:
         except Exception as error:
             log.exception("run %s broke", self._lease.run.id)
             judgement = Judgement(Verdict.ERROR, f"the runner broke ({error!r}); `tenderhall logs runner` has more")
+        judgement = self._output_gate.applied_to(judgement, self._attempt)
         reason = judgement.reason + (self._keep() if self._keep_workspace else "")
         attempt = self._attempt
         texts = {"report": attempt.report, "stderr": attempt.stderr, "check_output": judgement.check_output}
@@ -103,12 +117,15 @@ class Job:
         tender, run = self._lease.tender, self._lease.run
         if run.kind == "work" and (ruling := inputs.on_tender(self._keeper)) and not ruling.passes:
             return Judgement(Verdict.BLOCKED, ruling.account, hold=HOLDS[ruling.verdict])
+        await_room(self._config.home, self.stop)  # the hall may not have heard yet that this runner has none
         self.folder.mkdir(parents=True)
         check = None
         if tender.check:
             check = Check(tender.check, self._config.check_timeout, self.folder, self._shell, self.recorder)
             check.require_runnable()
-        store = Store(self.folder, tender, run, self._config.environment) if tender.repo else None
+        store = None
+        if tender.repo:
+            store = Store(self.folder, tender, run, self._config.mirrors, self._config.environment, self.stop)
         if run.kind == "merge" and store:
             judgement, self._found = land(store, tender, self._lease.earlier, run.branch, check)
             return judgement
@@ -131,13 +148,16 @@ class Job:
             except Invalid as error:
                 return Judgement(Verdict.NO_CHANGE, str(error))
         else:
+            handed = teamwork.hand_over(self._lease, workspace, self._link.fetch_file)
             self._have_agent_work(
-                prompting.task_prompt(self._lease, workspace.protected, store.patch if store else None)
+                prompting.task_prompt(self._lease, workspace.protected, store.patch if store else None, handed)
             )
             if self._attempt.fault:
                 return Judgement(Verdict.PARKED, self._attempt.reason)
             work = self._collect(workspace)
         self._found = work.findings
+        if store and work.findings.commit:
+            self._keep_patch(store.patch(work.findings))
         if not self._attempt.verdict and (prohibition := self._output_gate.prohibition):
             return prohibition
         found = judge(self._attempt, work, check, has_repo=bool(tender.repo))
@@ -190,10 +210,11 @@ class Job:
             unreadable=charter.authority.unreadable,
             gate=self._tool_gate,
             telemetry=self._keeper.telemetry,
+            model_settings=self._config.models,
         )
         self.recorder.add("system", task.system_prompt)
         self.recorder.add("prompt", task.prompt, prompting.sources(self._lease, self._memories))
-        self._attempt = HARNESSES[agent.config.harness].work(task)
+        self._attempt = harness_for(agent.config).work(task)
         if not self._attempt.fault:
             self._output_gate.take_report(self._attempt)
 
@@ -203,11 +224,20 @@ class Job:
         self._keep_workspace = workspace.holds_unstored_work
         return work
 
+    def _keep_patch(self, patch: str) -> None:
+        """Federation cannot reach the repository, so it is sent what the web pages show."""
+        content = self.recorder.without_secrets(patch)
+        if len(content) > _PATCH_CHARS:
+            content = content[:_PATCH_CHARS].rpartition("\n")[0] + f"\n{PATCH_IS_CUT}"
+        sha256 = hashlib.sha256(content.encode()).hexdigest()
+        write_text(self._outbox / sha256, content)
+        self._found.patch = sha256
+
     def _keep(self) -> str:
         place = self._config.kept / self._lease.run.id
         try:
             place.parent.mkdir(exist_ok=True)
-            self._path.rename(place)
+            self._path.rename(place).touch()  # retention counts from now
         except OSError as error:
             return f"\nThe workspace could not be kept: {error}"
         return f"\nNot all of the work could be stored. The workspace is kept in {place}"

@@ -43,8 +43,7 @@ def land(
             )
             if result and result.failure:
                 return Judgement(Verdict.CHECK_FAILED, result.failure, result.output, checked=False), found
-            if _tip(store, branch) == tip:
-                _move_forward(store, branch, merged)
+            if _moved_forward(store, branch, tip, merged):
                 found.commit, found.diff_summary = merged, store.summary(tip, merged)
                 output, checked = (result.output, True) if result else ("", None)
                 return Judgement(Verdict.MERGED, f"{branch} is now at {merged[:12]}.", output, checked), found
@@ -71,7 +70,25 @@ def _tip(store: Store, branch: str) -> str:
     try:
         return store.repository.commit(f"refs/heads/{branch}")
     except Invalid:
-        raise Invalid(f"{branch} is not a branch of {store.repository.git.cwd}; name one with --into") from None
+        raise Invalid(f"{branch} is not a branch of {store.repository.name}; name one with --into") from None
+
+
+def _moved_forward(store: Store, branch: str, tip: str, commit: str) -> bool:
+    """False if someone else has moved the branch from `tip`, be it at the last moment."""
+
+    def is_at_tip() -> bool:
+        store.repository.refresh()
+        return _tip(store, branch) == tip
+
+    if not is_at_tip():
+        return False
+    try:
+        _move_forward(store, branch, commit)
+    except Invalid:
+        if is_at_tip():
+            raise
+        return False
+    return True
 
 
 def _move_forward(store: Store, branch: str, commit: str) -> None:

@@ -36,16 +36,24 @@ def _setbacks(tender: Tender) -> list[Run]:
 def sources(lease: Lease, memories: list[str]) -> Sources:
     if lease.run.kind == "review":
         return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
-    runs = [*(before.work for before in lease.earlier), _unmerged(lease.tender), *_setbacks(lease.tender)]
+    runs = [
+        *(before.work for before in lease.earlier),
+        *lease.teamwork,
+        _unmerged(lease.tender),
+        *_setbacks(lease.tender),
+    ]
     return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
 
 
-def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | None) -> str:
+def task_prompt(
+    lease: Lease, protected: str, patch_of: Callable[[Run], str] | None, teamwork: list[tuple[Run, str | None]]
+) -> str:
     accepted = _unmerged(lease.tender)
     return _prompts.render(
         "task",
         tender=lease.tender,
         earlier=lease.earlier,
+        teamwork=teamwork,
         mail=lease.mail,
         protected=protected,
         setbacks=_setbacks(lease.tender),
@@ -55,6 +63,15 @@ def task_prompt(lease: Lease, protected: str, patch_of: Callable[[Run], str] | N
 
 def review_prompt(tender: Tender, patch: str) -> str:
     return _prompts.render("review", tender=tender, patch=patch)
+
+
+def planning_prompts(agent: Agent, task: str, files: list[str]) -> tuple[str, str]:
+    """A planner's rules, and its task."""
+    return _prompts.render("planner", agent=agent), _prompts.render("planning", task=task, files=files)
+
+
+def plan_prompt(plan: str) -> str:
+    return _prompts.render("plan", plan=plan)
 
 
 def senses_prompt(lease: Lease) -> str:

@@ -1,25 +1,43 @@
 """The runner's loop."""
 
+import contextlib
 import logging
 import threading
 import time
+from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from tenderhall_agents import housekeeping
 from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.attending import Attendant
+from tenderhall_agents.bell import Bell
 from tenderhall_agents.config import Config
+from tenderhall_agents.disk_watch import DiskWatch
 from tenderhall_agents.job import Job
 from tenderhall_agents.link import Link
 from tenderhall_agents.offers import offers
-from tenderhall_agents.shell import end_abandoned_runs
+from tenderhall_agents.speaking import Host
 from tenderhall_agents.spool import Parcel, Spool
 from tenderhall_agents.tether import tethered
 from tenderhall_agents.workspaces.work import remove_tree
-from tenderhall_base.errors import HallError
-from tenderhall_base.wire.roster import Lease
+from tenderhall_base import log_lines
+from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
+from tenderhall_base.wire.roster import Lease, Offer
 
-_LONG_POLL = 20.0
 _TICK = 0.5
+_PARTING_SECONDS = 20.0
+_HOUR = 3_600.0
 
 log = logging.getLogger(__name__)
+
+
+def _alone_in(home: Path) -> contextlib.AbstractContextManager[object]:
+    """A second runner would take the first one's folders for abandoned."""
+    try:
+        return FileLock(home / "run" / "runner.lock").acquire(timeout=1)
+    except Timeout:
+        raise Conflict(f"a runner is at work in {home} already; give this one a TENDERHALL_HOME of its own") from None
 
 
 class Runner:
@@ -28,23 +46,33 @@ class Runner:
         self._config = config
         self._link = Link(config.federation_url, config.token, config.name, config.max_runs)
         self._spool = Spool(config.spool, config.kept, self._link, self._stopping)
+        self._host = Host(config.models, config.environment, config.agents, config.work, config.sandbox)
+        self._attendant = Attendant(self._host, self._link, self._spool, stopping)
+        self._bell = Bell(self._link)
+        self._disk = DiskWatch(config.home)
         self._present = threading.Event()
         self._slots = threading.Semaphore(config.max_runs)
         self._jobs: dict[Job, threading.Thread] = {}
 
-    def serve(self) -> None:
-        """Until `stopping` is set."""
-        self._recover()
-        threading.Thread(target=self._take_runs, daemon=True).start()
-        try:
-            self._stay_present()
-        finally:
-            self._leave()
+    def serve(self, draining: threading.Event | None = None) -> None:
+        """Until `stopping` is set, or `draining` is and the work in hand is done."""
+        with _alone_in(self._config.home):
+            housekeeping.clear_abandoned_runs(self._config.work)
+            self._spool.send_leftovers()  # before checking in, which marks the last runner's runs as lost
+            for duty in (self._take_runs, self._take_turns, self._take_switches, self._keep_house):
+                threading.Thread(target=duty, daemon=True).start()
+            for watch in (self._bell.listen, self._disk.watch):
+                threading.Thread(target=watch, args=(self._stopping,), daemon=True).start()
+            try:
+                self._stay_present(draining or threading.Event())
+                self._drain()
+            finally:
+                self._leave()
 
     def _take_runs(self) -> None:
         while self._present.wait() and self._slots.acquire() and not self._stopping.is_set():
             try:
-                lease = self._link.lease(_LONG_POLL)
+                lease = self._bell.when_rung("lease", self._link.lease)
             except HallError as error:
                 log.warning("cannot ask for work: %s", error)
                 lease = None
@@ -57,12 +85,25 @@ class Runner:
             self._jobs[job] = thread
             thread.start()
 
+    def _take_turns(self) -> None:
+        self._present.wait()
+        self._attendant.serve(lambda: self._bell.when_rung("cue", self._link.cue))
+
+    def _take_switches(self) -> None:
+        while self._present.wait() and not self._stopping.is_set():
+            try:
+                for name, enabled in self._bell.when_rung("switches", self._link.switches).items():
+                    AgentFolders(self._config.agents).change(name, {"enabled": enabled})
+            except (HallError, OSError) as error:
+                log.warning("cannot switch an agent: %s", error)
+                self._stopping.wait(_TICK)
+
     def _carry_out(self, job: Job, lease: Lease) -> None:
-        run = lease.run
+        run, started = lease.run, time.monotonic()
         log.info("run %s: %s takes %s, attempt %d", run.id, run.agent, run.tender, run.attempt)
         try:
-            with tethered(job, lease, self._link):
-                result = job.perform()
+            with log_lines.about(run.id, run.id), tethered(job, lease, self._link):
+                result = self._disk.excusing(job.perform(), started)
                 log.info("run %s: %s", run.id, result.verdict)
                 self._spool.send(run.id, Parcel(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage))
         finally:
@@ -70,42 +111,66 @@ class Runner:
             del self._jobs[job]
             remove_tree(job.folder)
 
-    def _stay_present(self) -> None:
-        """Checks in whenever an agent's folder changes, and often enough to count as alive."""
-        folders, offered, due = AgentFolders(self._config.agents), None, 0.0
-        while not self._stopping.is_set():
-            current = offers(folders, self._config.name)
+    def _keep_house(self) -> None:
+        while True:
+            housekeeping.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
+            if self._stopping.wait(_HOUR):
+                return
+
+    def _stay_present(self, draining: threading.Event) -> None:
+        """Checks in whenever its offers change, and often enough to count as alive."""
+        offered, due = None, 0.0
+        while not (self._stopping.is_set() or draining.is_set()):
+            current = self._offers()
             if current != offered or time.monotonic() >= due:
                 try:
-                    due = time.monotonic() + self._link.check_in(current) / 3
-                    offered = current
+                    offered, due = current, time.monotonic() + self._check_in(current) / 3
                     self._present.set()
+                except (Unauthorized, Forbidden, Conflict) as error:
+                    raise type(error)(f"the hall has turned this runner away: {error}") from error
                 except HallError as error:
                     log.warning("cannot check in: %s", error)
             self._stopping.wait(_TICK)
 
-    def _recover(self) -> None:
-        """Clears up after a runner that died. Its results go first, since checking in marks its runs as lost."""
-        end_abandoned_runs(self._config.work)
-        for folder in self._config.work.glob("*"):
-            try:
-                remove_tree(folder)
-            except OSError as error:
-                log.error("cannot remove %s: %s", folder, error)
-        self._spool.send_leftovers()
+    def _offers(self) -> list[Offer] | None:
+        """None while the disk is full, since every run would fail."""
+        if self._disk.is_full():
+            return None
+        found, only = offers(AgentFolders(self._config.agents), self._config.name), self._config.only_agents
+        return [offer for offer in found if only is None or offer.name in only]
+
+    def _check_in(self, offered: list[Offer] | None) -> float:
+        health = housekeeping.health(self._config)
+        if offered is None:
+            return self._link.withdraw(health)
+        return self._link.check_in(offered, self._host.models(), health)
+
+    def _drain(self) -> None:
+        """Takes no more work, and waits for what it has."""
+        due = 0.0
+        while not self._stopping.is_set():
+            if time.monotonic() >= due:
+                with contextlib.suppress(HallError):  # the runs' own renewals report it
+                    due = time.monotonic() + self._link.withdraw(housekeeping.health(self._config)) / 3
+            # After a pause, in which a lease that was already on its way arrives.
+            if self._stopping.wait(_TICK) or not (self._jobs or self._attendant.is_busy):
+                return
 
     def _leave(self) -> None:
         self._stopping.set()
         try:
-            self._link.withdraw()  # or the runs stopped below would be awarded to us again
+            # Or the runs stopped below would be awarded to us again.
+            self._link.withdraw(housekeeping.health(self._config))
         except HallError as error:
-            log.warning("cannot withdraw our agents: %s", error)
+            log.info("cannot withdraw our agents: %s", error)
         jobs = dict(self._jobs)
         for job in jobs:
             job.stop.set()
+        self._attendant.leave()
+        deadline = time.monotonic() + _PARTING_SECONDS
         for thread in jobs.values():
-            thread.join()
+            thread.join(max(deadline - time.monotonic(), 0))
         try:
             self._link.sign_off()
         except HallError as error:
-            log.warning("cannot sign off: %s", error)
+            log.info("cannot sign off: %s", error)

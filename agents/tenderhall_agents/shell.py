@@ -1,5 +1,6 @@
 """Starting a run's programs: with a small environment, a time limit, and no survivors."""
 
+import contextlib
 import os
 import selectors
 import subprocess
@@ -8,9 +9,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tenderhall_agents.sandbox.bubblewrap import Launch, Sandbox, SandboxFailed
 from tenderhall_base.processes import end_marked
 
 RUN_MARK = "TENDERHALL_RUN"
@@ -51,6 +53,11 @@ class Shell:
     host_environment: Mapping[str, str]
     variables: dict[str, str]
     stop: threading.Event
+    sandbox: Sandbox | None = None
+
+    def confined_to(self, folder: Path) -> "Shell":
+        """For a program that works in another folder than the run's own."""
+        return replace(self, sandbox=self.sandbox and replace(self.sandbox, folder=folder))
 
     def environment(self, extra: Iterable[str] = ()) -> dict[str, str]:
         return {**allowed(self.host_environment, extra), **self.variables, RUN_MARK: self.run_id}
@@ -70,18 +77,28 @@ class Shell:
         """Without `on_stderr`, both streams go to `on_stdout` in the order written. Over its limit, it times out."""
         if self.stop.is_set():
             raise Stopped
+        launching = (
+            self.sandbox.launch(argv[0], cwd, env, self.host_environment)
+            if self.sandbox
+            else contextlib.nullcontext(Launch(env))
+        )
         theirs, ours = os.pipe()
-        with os.fdopen(ours, "wb") as lifeline, os.fdopen(theirs, "rb"), tempfile.TemporaryFile() as given:
+        with (
+            os.fdopen(ours, "wb") as lifeline,
+            os.fdopen(theirs, "rb"),
+            tempfile.TemporaryFile() as given,
+            launching as launch,
+        ):
             given.write(stdin.encode())
             given.seek(0)
             keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(_KEEPER), str(theirs), *argv],
+                [*launch.prefix, sys.executable, "-I", "-S", str(_KEEPER), str(theirs), *argv],
                 cwd=cwd,
-                env=env,
+                env=launch.env,
                 stdin=given,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
-                pass_fds=[theirs],
+                pass_fds=[theirs, *launch.descriptors],
                 start_new_session=True,
             )
             deadline = clock() + timeout
@@ -89,6 +106,7 @@ class Shell:
             with keeper, lifeline, _Lines(keeper, on_stdout, on_stderr) as lines:
                 while keeper.poll() is None:
                     lines.pump(_TICK)
+                    launch.tend()
                     if not lifeline.closed and (self.stop.is_set() or clock() > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
@@ -98,6 +116,8 @@ class Shell:
                 if keeper.returncode < 0:  # the keeper itself was killed, so it ended nothing
                     end_marked(RUN_MARK, self.run_id)
                 lines.drain()
+            if keeper.returncode >= 0 and not launch.has_started():
+                raise SandboxFailed(f"the sandbox cannot start ({lines.last[:500]})")
         if self.stop.is_set():
             raise Stopped
         return Exit(keeper.returncode, timed_out)
@@ -108,6 +128,7 @@ class _Lines:
 
     def __init__(self, process: subprocess.Popen[bytes], on_stdout: OnLine, on_stderr: OnLine | None) -> None:
         self._selector = selectors.DefaultSelector()
+        self.last = ""
         for stream, on_line in ((process.stdout, on_stdout), (process.stderr, on_stderr)):
             if stream and on_line:
                 self._selector.register(stream, selectors.EVENT_READ, (on_line, bytearray()))
@@ -129,7 +150,8 @@ class _Lines:
             end = len(pending) if flush else pending.rfind(b"\n", len(pending) - len(chunk)) + 1
             if end:
                 for line in pending[:end].decode(errors="replace").removesuffix("\n").split("\n"):
-                    on_line(line.removesuffix("\r"))
+                    self.last = line.removesuffix("\r")
+                    on_line(self.last)
                 del pending[:end]
             if not chunk:
                 self._selector.unregister(key.fileobj)

@@ -5,13 +5,17 @@ import threading
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tenderhall_agents.link import Link
 from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base import versions
 from tenderhall_base.errors import Conflict, HallError, Unauthorized, Unavailable
 from tenderhall_base.files import read_text, write_text
+from tenderhall_base.wire.chat_models import Answer
 from tenderhall_base.wire.runs import Entry, RunResult, Usage
+
+FORMAT_VERSION = 1
 
 _PARCEL = "parcel.json"
 _RETRY_SECONDS = 1.0
@@ -26,6 +30,18 @@ class Parcel(BaseModel):
     usage: Usage
 
 
+class Reply(BaseModel):
+    """To a turn of the council."""
+
+    format: Literal[1] = 1
+    answer: Answer
+
+
+def require_readable(root: Path) -> None:
+    for path in sorted(root.glob(f"*/{_PARCEL}")):
+        versions.require_readable_file(path, FORMAT_VERSION)
+
+
 class Spool:
     def __init__(self, root: Path, refused: Path, link: Link, stopping: threading.Event) -> None:
         self._root, self._refused, self._link, self._stopping = root, refused, link, stopping
@@ -33,7 +49,7 @@ class Spool:
     def outbox(self, run: str) -> Path:
         return self._root / run / "files"
 
-    def send(self, run: str, parcel: Parcel) -> None:
+    def send(self, run: str, parcel: Parcel | Reply) -> None:
         try:
             write_text(self._root / run / _PARCEL, parcel.model_dump_json())
         except OSError as error:
@@ -41,24 +57,22 @@ class Spool:
         self._deliver(run, parcel)
 
     def send_leftovers(self) -> None:
+        require_readable(self._root)
         for folder in sorted(self._root.glob("*")):
             if not (folder / _PARCEL).exists():
                 remove_tree(folder)
                 continue
             try:
-                parcel = Parcel.model_validate_json(read_text(folder / _PARCEL))
+                parcel = TypeAdapter[Parcel | Reply](Parcel | Reply).validate_json(read_text(folder / _PARCEL))
             except (ValidationError, HallError) as error:
                 self._set_aside(folder.name, error)
             else:
                 self._deliver(folder.name, parcel)
 
-    def _deliver(self, run: str, parcel: Parcel) -> None:
+    def _deliver(self, run: str, parcel: Parcel | Reply) -> None:
         while True:
             try:
-                self._link.report_progress(run, parcel.result, parcel.entries, parcel.usage)
-                for file in self.outbox(run).glob("*"):
-                    self._link.store_file(file.name, file.read_bytes())
-                self._link.report_result(run, parcel.result)
+                self._hand_in(run, parcel)
             except Conflict as error:
                 log.info("the result of run %s is no longer wanted: %s", run, error)
             except (Unavailable, Unauthorized) as error:
@@ -70,6 +84,14 @@ class Spool:
                 self._set_aside(run, error)
             remove_tree(self._root / run)
             return
+
+    def _hand_in(self, run: str, parcel: Parcel | Reply) -> None:
+        if isinstance(parcel, Reply):
+            return self._link.report_answer(run, parcel.answer)
+        self._link.report_progress(run, parcel.result, parcel.entries, parcel.usage)
+        for file in self.outbox(run).glob("*"):
+            self._link.store_file(file.name, file.read_bytes())
+        return self._link.report_result(run, parcel.result)
 
     def _set_aside(self, run: str, error: Exception) -> None:
         place = self._refused / f"{run}.result"

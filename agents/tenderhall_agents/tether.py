@@ -3,7 +3,8 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
 
 from tenderhall_agents.job import Job
 from tenderhall_agents.link import Link
@@ -18,6 +19,19 @@ _LONGEST_WAIT = 20.0
 log = logging.getLogger(__name__)
 
 
+def keep_renewing(renew: Callable[[float], None], seconds: float, done: threading.Event, stop: threading.Event) -> None:
+    """Until `done`. It sets `stop` if the lease is gone."""
+    while not done.is_set():
+        try:
+            renew(min(seconds / 3, _LONGEST_WAIT))
+        except (Conflict, NotFound):
+            stop.set()
+            return
+        except HallError as error:
+            log.warning("cannot renew a lease, whose work goes on: %s", error)
+            done.wait(_RETRY_SECONDS)
+
+
 @contextlib.contextmanager
 def tethered(job: Job, lease: Lease, link: Link) -> Iterator[None]:
     run = lease.run.id
@@ -25,15 +39,7 @@ def tethered(job: Job, lease: Lease, link: Link) -> Iterator[None]:
     done = threading.Event()
 
     def renew() -> None:
-        while not done.is_set():
-            try:
-                link.renew(run, holder, wait=min(lease.seconds / 3, _LONGEST_WAIT))
-            except (Conflict, NotFound):
-                job.stop.set()
-                return
-            except HallError as error:
-                log.warning("cannot renew run %s, which goes on: %s", run, error)
-                done.wait(_RETRY_SECONDS)
+        keep_renewing(lambda wait: link.renew(run, holder, wait), lease.seconds, done, job.stop)
 
     def stream() -> None:
         sent_usage = job.recorder.usage
@@ -49,7 +55,7 @@ def tethered(job: Job, lease: Lease, link: Link) -> Iterator[None]:
                     sent_usage = usage
 
     for duty in (renew, stream):
-        threading.Thread(target=duty, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(duty,), daemon=True).start()
     try:
         yield
     finally:

@@ -68,7 +68,7 @@ def test_a_run_that_dies_before_naming_its_cost_is_still_charged(claude_hall, mo
 
 
 def test_the_readmes_line_connects_a_persons_own_claude_code(claude_hall):
-    [line] = re.findall(r"^claude mcp add .*$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    [line] = re.findall(r"^claude mcp add .*$", (ROOT / "README.md").read_text().replace("\\\n", ""), re.MULTILINE)
     script = f"{line.replace('http://127.0.0.1:8080', claude_hall.url)} && claude mcp list"
     listed = claude_hall.run("sh", "-c", script, PATH=f"{tools.claude().parent}:{claude_hall.env['PATH']}").stdout
     assert re.search(r"tenderhall: .* Connected", listed)

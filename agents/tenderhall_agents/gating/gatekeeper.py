@@ -1,13 +1,12 @@
 """Ruling on a run's material under the charter in force, and keeping the record of it."""
 
-import asyncio
 import contextlib
 import threading
 from collections.abc import Sequence
 
 from tenderhall_agents.link import Link
 from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Stopped
+from tenderhall_agents.stopping import unless_stopped
 from tenderhall_base.errors import HallError
 from tenderhall_base.local_models import Ollama, OllamaConfig
 from tenderhall_base.wire.gates import Finding, Gate, Ruling
@@ -44,7 +43,7 @@ class Gatekeeper:
         ruling = gates.rule(self.charter, gate, about, findings)
         look = SecondLook(Ollama(self._ollama), self.charter.gates, gate)
         if look.is_wanted and for_the_model.strip() and ruling.verdict != "Prohibited":
-            asyncio.run(self._until_stopped(look, self.recorder.without_secrets(for_the_model)))
+            unless_stopped(look.take(self.recorder.without_secrets(for_the_model)), self.stop)
             ruling = gates.rule(self.charter, gate, about, [*findings, *look.findings])
             ruling.tokens = look.tokens
         return ruling
@@ -55,10 +54,3 @@ class Gatekeeper:
         seen.prohibited += ruling.verdict == "Prohibited"
         seen.risk = max(seen.risk, ruling.score)
         return self.recorder.add_ruling(ruling)
-
-    async def _until_stopped(self, look: SecondLook, text: str) -> None:
-        taking = asyncio.create_task(look.take(text))
-        while not (await asyncio.wait([taking], timeout=0.1))[0]:
-            if self.stop.is_set():
-                raise Stopped
-        taking.result()

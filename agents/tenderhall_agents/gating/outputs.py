@@ -53,9 +53,9 @@ class OutputGate:
 
     @property
     def prohibition(self) -> Judgement | None:
-        """A review or an answer to mail is not held for a person, so there any doubt stops it."""
+        """A review, an answer to mail or a team's part is not held for a person, so there any doubt stops it."""
         lease = self._keeper.lease
-        can_be_held = lease.run.kind != "review" and not lease.tender.answers
+        can_be_held = lease.run.kind != "review" and not (lease.tender.answers or lease.tender.is_team_part)
         stop = next((each for each in self._stops if each.verdict == "Prohibited" or not can_be_held), None)
         return Judgement(Verdict.PROHIBITED, f"Stopped, since {stop.account}.") if stop else None
 

@@ -6,12 +6,14 @@ import shutil
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from tenderhall_agents.agent import Agent
+from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.harnesses import claude_gate, claude_rules
-from tenderhall_agents.harnesses.claude_stream import REPORT_SCHEMA, VERDICT_SCHEMA, Stream
-from tenderhall_agents.harnesses.harness import Attempt, Task
+from tenderhall_agents.harnesses.claude_reports import REPORT_SCHEMA, VERDICT_SCHEMA
+from tenderhall_agents.harnesses.claude_stream import Stream, answer_in
+from tenderhall_agents.harnesses.harness import Attempt, Question, Task
 from tenderhall_agents.recording import Capture
 from tenderhall_base.files import write_text
+from tenderhall_base.wire.chat_models import Answer
 from tenderhall_base.wire.runs import Fault
 
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -25,6 +27,7 @@ VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
 )
 _MCP_SERVER = "tenderhall"
+_FLAGS = ("-p", "--strict-mcp-config", "--no-session-persistence")
 _FIXED = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@/any/path` in a tender would send that file to the model
     "CLAUDE_CODE_MAX_RETRIES": "3",  # its own ten take three minutes; parking does the long waiting
@@ -37,6 +40,9 @@ def find_claude(environment: Mapping[str, str]) -> str | None:
 
 
 class ClaudeHarness:
+    def vet(self, config: AgentConfig) -> None:
+        pass
+
     def account(self, agent: Agent) -> str:
         return "claude"
 
@@ -63,6 +69,31 @@ class ClaudeHarness:
                 clock=task.gate.clock,
             )
         return stream.attempt(ended, stderr.text)
+
+    def answer(self, question: Question) -> Answer:
+        """With no tools, and our system prompt in place of its own."""
+        cue, binary = question.cue, find_claude(question.shell.host_environment)
+        if binary is None:
+            return Answer(problem="Claude Code was not found")
+        (question.scratch / "system.md").write_text(question.system_prompt, encoding="utf-8")
+        options = {
+            "--output-format": "json",
+            "--model": cue.model.model,
+            "--permission-mode": "dontAsk",
+            "--tools": "",
+            "--setting-sources": "",
+            "--system-prompt-file": str(question.scratch / "system.md"),
+            "--max-turns": "1",
+            "--max-budget-usd": f"{max(cue.budget_usd, 0.000001):.6f}",
+        }
+        argv = [binary, *_FLAGS, *(word for option in options.items() for word in option)]
+        variables = (
+            question.shell.environment(VARIABLES) | _FIXED | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(cue.max_tokens)}
+        )
+        ended, stdout, stderr = question.put_to(argv, variables, cue.prompt)
+        if (answer := answer_in(stdout)) and not ended.timed_out:
+            return answer
+        return Answer(problem=question.unanswered(ended, stderr), was_cut_off=ended.timed_out)
 
 
 def _environment(task: Task) -> dict[str, str]:
@@ -100,5 +131,4 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
     }
     if fallbacks := task.models[1:]:
         options["--fallback-model"] = ",".join(fallbacks)
-    flags = ["-p", "--verbose", "--strict-mcp-config", "--no-session-persistence"]
-    return [*flags, *(word for option in options.items() for word in option)]
+    return [*_FLAGS, "--verbose", *(word for option in options.items() for word in option)]

@@ -7,50 +7,12 @@ from typing import Any, get_args
 
 from tenderhall_agents.harnesses import claude_rules
 from tenderhall_agents.harnesses.claude_gate import REPORT_TOOL
+from tenderhall_agents.harnesses.claude_reports import claims_in
 from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
 from tenderhall_agents.shell import Exit
+from tenderhall_base.text import headline
+from tenderhall_base.wire.chat_models import Answer
 from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, FaultCause, Usage, Verdict
-
-REPORT_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "status": {
-            "type": "string",
-            "enum": ["done", "blocked", "refused"],
-            "description": "blocked: a person must act first. refused: it goes against the constitution.",
-        },
-        "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
-        "lessons": {
-            "type": "array",
-            "items": {"type": "string"},
-            "description": "New advice for later tenders, if any.",
-        },
-        "facts": {
-            "type": "array",
-            "items": {
-                "type": "object",
-                "properties": {
-                    "subject": {
-                        "type": "string",
-                        "description": "What it gives the value of. It replaces older facts on that.",
-                    },
-                    "text": {"type": "string", "description": "The fact, as a whole sentence."},
-                },
-                "required": ["text"],
-            },
-            "description": "Settings, decisions or numbers that later tenders will need, if any.",
-        },
-    },
-    "required": ["status", "summary"],
-}
-VERDICT_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "decision": {"type": "string", "enum": list(get_args(Decision)), "description": "unsure: a person decides."},
-        "summary": {"type": "string", "description": "Your reasons. If you reject, what the next attempt must mend."},
-    },
-    "required": ["decision", "summary"],
-}
 
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "budget"}
 # The agent only failed to fill in the report. Its work may still be good.
@@ -163,11 +125,10 @@ class Stream:
 
     def attempt(self, ended: Exit, stderr: str) -> Attempt:
         result = self._result
-        structured = result.get("structured_output")
-        report = structured if isinstance(structured, dict) and "summary" in structured else {}
+        report = _report_in(result.get("structured_output"))
         attempt = Attempt(
             report=self._recorder.safe(
-                str(report.get("summary") or result.get("result") or self._last_text) + _claims(report)
+                str(report.get("summary") or result.get("result") or self._last_text) + claims_in(report)
             ),
             is_structured=bool(report),
             decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
@@ -175,7 +136,7 @@ class Stream:
             returncode=ended.code,
             denials=list(self._denials.values())[:MAX_DENIALS],
         )
-        subtype = result.get("subtype")
+        subtype = str(result.get("subtype"))
         if self._ungated:
             cause = "a managed setting such as disableAllHooks or allowManagedHooksOnly may have switched hooks off"
             return attempt.end(Verdict.ERROR, f"Claude Code ran {self._ungated} without asking the tool gate; {cause}.")
@@ -218,19 +179,32 @@ class Stream:
         return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
 
 
-def _claims(report: Json) -> str:
-    """As the lines that any agent can write, and from which memory learns."""
-    lines = [f"LESSON: {lesson}" for lesson in report.get("lessons") or []]
-    for fact in report.get("facts") or []:
-        subject = re.sub(r"[()]", " ", fact.get("subject", ""))[:200].strip()
-        lines.append(f"FACT ({subject}): {fact['text']}" if subject else f"FACT: {fact['text']}")
-    return "\n\n" + "\n".join(" ".join(line.split()) for line in lines) if lines else ""
+def answer_in(output: str) -> Answer | None:
+    """From `--output-format json`. None if it holds no result."""
+    try:
+        result = json.loads(output)
+        usage = _usage([result.get("usage") or {}], result.get("total_cost_usd") or 0)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+    text = str(result.get("result") or "")
+    if result.get("is_error"):
+        return Answer(problem=headline(text or str(result.get("errors") or result.get("subtype")), 500), usage=usage)
+    return Answer(text=text, is_cut=result.get("stop_reason") == "max_tokens", usage=usage)
 
 
 def _plain(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in content)
     return str(content)
+
+
+def _report_in(structured: Any) -> Json:
+    """A lesson or fact of another shape is left out, so that it cannot cost the run its result."""
+    if not (isinstance(structured, dict) and "summary" in structured):
+        return {}
+    lessons, facts = (each if isinstance(each, list) else [] for each in map(structured.get, ("lessons", "facts")))
+    whole = [f for f in facts if isinstance(f, dict) and "text" in f and isinstance(f.get("subject", ""), str)]
+    return structured | {"lessons": lessons, "facts": whole}
 
 
 def _usage(counts: list[Json], cost_usd: float) -> Usage:

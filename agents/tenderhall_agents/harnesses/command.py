@@ -1,25 +1,24 @@
 """Any command as an agent: the prompt goes to its stdin, and its stdout is its report."""
 
-import re
-from typing import Any
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from tenderhall_agents.agent import Agent
-from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Task
+from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Question, Task, decision_in
 from tenderhall_agents.recording import Capture
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
 from tenderhall_base.shell_syntax import simple_commands
+from tenderhall_base.wire.chat_models import Answer
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.runs import Fault, Usage, Verdict
 
-_DECISION = re.compile(
-    r"^\W*(?:VERDICT|DECISION)\W*:\W*(accept|reject|unsure)(?:ed)?\W*$", re.IGNORECASE | re.MULTILINE
-)
-
 
 class CommandHarness:
+    def vet(self, config: AgentConfig) -> None:
+        pass
+
     def account(self, agent: Agent) -> str:
         return f"command:{agent.name}"
 
@@ -37,7 +36,7 @@ class CommandHarness:
                 stdin=f"{task.system_prompt}\n{task.prompt}",
             )
         finally:  # a run that was stopped has cost something too
-            problem = _take_usage(task)
+            task.recorder.usage, problem = _usage_in(task.scratch)
         attempt = Attempt(report=stdout.text, stderr=stderr.text, returncode=ended.code)
         if problem:
             return attempt.end(Verdict.ERROR, problem)
@@ -47,9 +46,19 @@ class CommandHarness:
             return attempt.park(Fault(cause="missing_binary", detail=task.recorder.safe(attempt.stderr.strip(), 500)))
         if ended.code:
             return attempt.end(Verdict.CRASHED, f"The agent's command exited with {ended.code}.")
-        decisions: set[Any] = {word.lower() for word in _DECISION.findall(attempt.report)}
-        attempt.decision = decisions.pop() if len(decisions) == 1 else None
+        attempt.decision = decision_in(attempt.report)
         return attempt
+
+    def answer(self, question: Question) -> Answer:
+        assert question.agent
+        cue, argv = question.cue, ["sh", "-c", question.agent.config.command]
+        limits = _limits(min(cue.budget_usd, question.agent.config.max_cost_usd), cue.max_tokens, question.scratch)
+        ended, stdout, stderr = question.put_to(argv, limits, f"{question.system_prompt}\n\n{cue.prompt}\n")
+        usage, problem = _usage_in(question.scratch)
+        problem = question.unanswered(ended, stderr) if ended.code or ended.timed_out else problem
+        return Answer(
+            text="" if problem else stdout.strip(), problem=problem[:1_000], usage=usage, was_cut_off=ended.timed_out
+        )
 
 
 def _access(task: Task) -> dict[str, str]:
@@ -57,22 +66,26 @@ def _access(task: Task) -> dict[str, str]:
         "TENDERHALL_URL": task.hall_url,
         "TENDERHALL_MEMORY_URL": task.memory_url,
         "TENDERHALL_RUN_TOKEN": task.token,
-        "TENDERHALL_BUDGET_USD": f"{task.budget_usd:.6f}",
-        "TENDERHALL_BUDGET_TOKENS": str(task.budget_tokens),
-        "TENDERHALL_USAGE": str(task.scratch / "usage.json"),
+        **_limits(task.budget_usd, task.budget_tokens, task.scratch),
     }
 
 
-def _take_usage(task: Task) -> str:
-    """A cost that cannot be read must not pass as none."""
-    path = task.scratch / "usage.json"
+def _limits(usd: float, tokens: int, scratch: Path) -> dict[str, str]:
+    return {
+        "TENDERHALL_BUDGET_USD": f"{usd:.6f}",
+        "TENDERHALL_BUDGET_TOKENS": str(tokens),
+        "TENDERHALL_USAGE": str(scratch / "usage.json"),
+    }
+
+
+def _usage_in(scratch: Path) -> tuple[Usage, str]:
+    """With the problem, if it cannot be read: such a cost must not pass as none."""
+    path = scratch / "usage.json"
     try:
-        if path.exists():
-            task.recorder.usage = Usage.model_validate_json(read_text(path), extra="forbid")
+        return Usage.model_validate_json(read_text(path), extra="forbid") if path.exists() else Usage(), ""
     except (ValidationError, Invalid) as error:
         problem = describe(error) if isinstance(error, ValidationError) else str(error)
-        return f"$TENDERHALL_USAGE must hold JSON with any of {', '.join(Usage.model_fields)}: {problem}"
-    return ""
+        return Usage(), f"$TENDERHALL_USAGE must hold JSON with any of {', '.join(Usage.model_fields)}: {problem}"
 
 
 def _could_not_start(command: str, stderr: str) -> bool:

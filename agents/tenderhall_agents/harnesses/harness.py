@@ -1,20 +1,40 @@
 """What a harness is given, and what it gives back."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from tenderhall_agents.agent import Agent
+from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.gating.tools import ToolGate
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Shell
+from tenderhall_agents.recording import Capture, Recorder
+from tenderhall_agents.shell import Exit, Shell
+from tenderhall_base.errors import Invalid
+from tenderhall_base.text import headline
+from tenderhall_base.wire.chat_models import Answer, Cue
 from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
 from tenderhall_base.wire.senses import Telemetry
+from tenderhall_council.catalogue import ModelSettings
 
 CHECK_ALIAS = "run-check"
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
+NETWORK_VARIABLES = ("HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
+
+_DECISION = re.compile(
+    r"^\W*(?:VERDICT|DECISION)\W*:\W*((?a:accept|reject|unsure))(?:ed)?\W*$", re.IGNORECASE | re.MULTILINE
+)
+
+
+class NeedsOptIn(Invalid):
+    """All else about the agent is right."""
+
+
+def decision_in(report: str) -> Decision | None:
+    """A reviewer's, where it can only write text."""
+    decisions: set[Any] = {word.lower() for word in _DECISION.findall(report)}
+    return decisions.pop() if len(decisions) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,7 @@ class Task:
     unreadable: list[str]  # paths that it may never read
     gate: ToolGate
     telemetry: Telemetry
+    model_settings: ModelSettings
 
     def environment(self, *extra: str) -> dict[str, str]:
         env = self.shell.environment([*extra, *self.agent.config.env])
@@ -82,8 +103,41 @@ class Attempt:
         return self.end(Verdict.TIMEOUT, f"The agent was stopped after {agent.config.timeout_seconds:g} s.")
 
 
+@dataclass(frozen=True)
+class Question:
+    """A turn of the council: text in and text out, in an empty folder."""
+
+    cue: Cue
+    agent: Agent | None
+    settings: ModelSettings
+    scratch: Path
+    shell: Shell
+
+    @property
+    def system_prompt(self) -> str:
+        return f"{self.agent.persona.strip()}\n\n{self.cue.system}".strip() if self.agent else self.cue.system
+
+    def put_to(self, argv: list[str], variables: dict[str, str], stdin: str) -> tuple[Exit, str, str]:
+        """How the program ended, its stdout and its stderr."""
+        recorder = Recorder(self.shell.host_environment)
+        stdout, stderr = Capture(recorder, "text"), Capture(recorder, "stderr")
+        env = self.shell.environment(self.agent.config.env if self.agent else []) | variables
+        ended = self.shell.run(argv, self.scratch / "work", env, self.settings.seconds, stdout, stderr, stdin=stdin)
+        return ended, stdout.text, stderr.text
+
+    def unanswered(self, ended: Exit, stderr: str) -> str:
+        if ended.timed_out:
+            return f"it did not answer within {self.settings.seconds:g} s"
+        return f"it exited with {ended.code}. {headline(' '.join(stderr[-500:].split()), 500)}".strip()
+
+
 class Harness(Protocol):
+    def vet(self, config: AgentConfig) -> None:
+        """Raises Invalid if it cannot run an agent so configured."""
+
     def account(self, agent: Agent) -> str:
         """Agents on one host with the same account are parked together."""
 
     def work(self, task: Task) -> Attempt: ...
+
+    def answer(self, question: Question) -> Answer: ...

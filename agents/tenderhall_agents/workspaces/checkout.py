@@ -16,7 +16,7 @@ from tenderhall_agents.workspaces.store import MergeConflict, Store
 from tenderhall_agents.workspaces.work import Copy, Screen, Work
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean, headline
-from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 
 _ABSENT = "000000"
@@ -53,7 +53,8 @@ class GitWorkspace:
 
     def __init__(self, path: Path, store: Store, tender: Tender, earlier: list[Tender]) -> None:
         self.path, self.store, self._tender = path, store, tender
-        self._base = _starting_point(store, tender, earlier)
+        self._base = self._with_teamwork = _starting_point(store, tender, earlier)
+        store.repository.require_writable(store.repository.commit(tender.base or "HEAD"), store.branch)
         files = store.git.files(self._base)
         wording = f"{tender.title} {tender.body} {tender.acceptance}"
         self._protection = protection_for(store.repository, files, tender.check, tender.protect, wording)
@@ -63,8 +64,20 @@ class GitWorkspace:
         # The index remembers the files as checked out, so only those that the agent touches are read again.
         shutil.copy2(path / ".git" / "index", store.path / "index")
 
+    def take_in(self, run: Run) -> bool:
+        """Unless it conflicts with what is there. It is not committed, so that all of it is judged anew."""
+        try:
+            self._with_teamwork = self.store.merge(self._with_teamwork, run.commit, f"Merge {run.tender}")
+        except MergeConflict:
+            return False
+        self._git("read-tree", "-u", "--reset", self._with_teamwork)
+        return True
+
     def collect(self, screen: Screen) -> Work:
-        self._git("add", "--all")
+        # In a submodule that the agent has filled, git would run the filters that the agent's config names.
+        links = [row.partition("\t")[2] for row in self._git.paths("ls-files", "--stage") if row.startswith("160000")]
+        filled = [f":(exclude,literal){link}" for link in links if os.path.lexists(self.path / link / ".git")]
+        self._git("add", "--all", "--", *filled)
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
         return self._publish(self.store.commit(self._git("write-tree"), self._base, subject), screen)
 

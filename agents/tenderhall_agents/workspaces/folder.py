@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tenderhall_agents.workspaces.work import LITTER, Copy, Screen, Work, remove_tree
+from tenderhall_base.files import write_bytes
 from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
 
@@ -41,8 +42,7 @@ class FolderWorkspace:
                 sha256 = hashlib.file_digest(content, "sha256").hexdigest()
             if kept := size <= min(MAX_FILE_BYTES, room):
                 room -= size
-                self._outbox.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, self._outbox / sha256)
+                write_bytes(self._outbox / sha256, [path.read_bytes()])
             files.append(
                 ProducedFile(path=clean(str(path.relative_to(self.path))), sha256=sha256, size=size, kept=kept)
             )

@@ -12,10 +12,13 @@ _TIMEOUT = 600
 _SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
 _SETTINGS += ["commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false", "protocol.file.allow=always"]
 _QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 
 
 class GitFailed(Invalid):
-    pass
+    def __init__(self, what: str, said: object) -> None:
+        super().__init__(f"{what}: {said}")
+        self.said = str(said)
 
 
 class Git:
@@ -26,11 +29,20 @@ class Git:
     def raw(self, *args: str | Path, stdin: bytes = b"") -> bytes:
         argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *map(str, args)]
         try:
-            done = subprocess.run(argv, cwd=self.cwd, env=self._env, input=stdin, capture_output=True, timeout=_TIMEOUT)
+            # In a session of its own, ssh cannot ask at the terminal, and Ctrl-C reaches only the runner.
+            done = subprocess.run(
+                argv,
+                cwd=self.cwd,
+                env=self._env,
+                input=stdin,
+                capture_output=True,
+                timeout=_TIMEOUT,
+                start_new_session=True,
+            )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitFailed(f"cannot run git {args[0]} in {self.cwd}: {error}") from error
+            raise GitFailed(f"cannot run git {args[0]} in {self.cwd}", error) from error
         if done.returncode:
-            raise GitFailed(f"git {args[0]} failed in {self.cwd}: {done.stderr.decode(errors='replace').strip()}")
+            raise GitFailed(f"git {args[0]} failed in {self.cwd}", done.stderr.decode(errors="replace").strip())
         return done.stdout
 
     def __call__(self, *args: str | Path, stdin: bytes = b"") -> str:
@@ -49,7 +61,7 @@ class Repository:
     def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
         if not path.is_dir():
             raise Invalid(f"the repository {path} is not a folder on this host")
-        self.git = Git(path, environment)
+        self.name, self.git = str(path), Git(path, environment)
         self._is_bare = self.git("rev-parse", "--is-bare-repository") == "true"
         if inside := self.git("rev-parse", "--show-prefix"):
             top = self.git("rev-parse", "--show-toplevel")
@@ -57,12 +69,22 @@ class Repository:
                 f"{path} is inside the repository {top}; name that, and start the check with `cd {inside} &&`"
             )
 
+    def refresh(self) -> None:
+        """A repository on this host is always current."""
+
+    def require_writable(self, commit: str, branch: str) -> None:
+        """Only a server can refuse."""
+
+    def receive(self, source: Path, ref: str, branch: str) -> None:
+        """Takes the commit at `ref` of `source`, and moves `branch`, if any, forward to it."""
+        self.git(*FETCH, source, f"{ref}:refs/heads/{branch}" if branch else ref)
+
     def commit(self, revision: str) -> str:
         try:
             return self.git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         except GitFailed as error:
             lacks = "no commit yet" if revision == "HEAD" else f"no branch or commit {revision!r}"
-            raise Invalid(f"the repository {self.git.cwd} has {lacks}") from error
+            raise Invalid(f"the repository {self.name} has {lacks}") from error
 
     def checked_out(self) -> str:
         """The current branch, or the commit if there is none."""

@@ -3,18 +3,21 @@
 It borrows the user's objects, and shares none of their branches, stash or config, as a `git worktree` would.
 """
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from tenderhall_agents.workspaces.git import Git, GitFailed, Repository
+from tenderhall_agents.disk_watch import await_room
+from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed, Repository
+from tenderhall_agents.workspaces.mirror import Mirror
 from tenderhall_agents.workspaces.work import LITTER, remove_tree
 from tenderhall_base.errors import Invalid
+from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 
 BRANCH_PREFIX = "tenderhall"
-_FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 
 
 class MergeConflict(Invalid):
@@ -22,19 +25,33 @@ class MergeConflict(Invalid):
 
 
 class Store:
-    def __init__(self, folder: Path, tender: Tender, run: Run, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        tender: Tender,
+        run: Run,
+        mirrors: Path,
+        environment: Mapping[str, str],
+        stop: threading.Event,
+    ) -> None:
         self.path = folder / "store.git"
-        self.repository = Repository(Path(tender.repo), environment)
+        self.repository = (
+            Mirror(tender.repo, mirrors, environment)
+            if is_url(tender.repo)
+            else Repository(Path(tender.repo), environment)
+        )
         # Git cannot hold both a branch "tenderhall" and branches under "tenderhall/".
         separator = "-" if self.repository.git("branch", "--list", BRANCH_PREFIX) else "/"
         self.branch = f"{BRANCH_PREFIX}{separator}{tender.id}-{run.id[:6]}"
-        self._environment = environment
+        self._environment, self._stop = environment, stop
         self._trailers = f"Tenderhall-Tender: {tender.id}\nTenderhall-Run: {run.id}\n"
         author = {"NAME": run.agent, "EMAIL": "agent@tenderhall.invalid"}
         self._identity = {
             f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in author.items()
         }
-        Git(folder, environment)("clone", "-q", "--bare", "--shared", "--template=", "--", tender.repo, self.path)
+        Git(folder, environment)(
+            "clone", "-q", "--bare", "--shared", "--template=", "--", self.repository.git.cwd, self.path
+        )
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
         self._ignore_litter(self.path)
 
@@ -76,7 +93,7 @@ class Store:
                 if conflicts := git.paths("diff", "--name-only", "--diff-filter=U"):
                     raise MergeConflict(clip(clean(", ".join(conflicts)), 1_000)) from error
                 raise
-            self.git(*_FETCH, folder, "HEAD")
+            self.git(*FETCH, folder, "HEAD")
             return git("rev-parse", "HEAD")
         finally:
             remove_tree(folder)
@@ -85,7 +102,16 @@ class Store:
         """Gives the user's repository the commit, and moves `branch` forward to it."""
         ref = f"refs/heads/{self.branch}"
         self.git("update-ref", ref, commit)
-        self.repository.git(*_FETCH, self.path, f"{ref}:refs/heads/{branch}" if branch else ref)
+        has_had_room = False
+        while True:
+            try:
+                return self.repository.receive(self.path, ref, branch)
+            except GitFailed:
+                # The work is paid for, so a full disk is waited out. Room may also have come just after git failed.
+                was_full = await_room(self.repository.git.cwd, self._stop)
+                if has_had_room and not was_full:
+                    raise
+                has_had_room = not was_full
 
     def summary(self, base: str, commit: str) -> str:
         return clip(clean(self.git("diff-tree", "-r", "-M", "--stat=100", base, commit)), 10_000)
@@ -105,7 +131,7 @@ class Store:
             path: "\n".join(line for line in lines if line not in removed) for path, lines in added.items() if lines
         }
 
-    def patch(self, run: Run) -> str:
+    def patch(self, run: Findings) -> str:
         return clean(self.git("diff-tree", "-r", "-M", "-p", run.base, run.commit))
 
     def _ignore_litter(self, git_folder: Path) -> None:

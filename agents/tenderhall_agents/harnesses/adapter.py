@@ -1,0 +1,83 @@
+"""How another agent CLI is fitted to the hall. `Adapter` and `Turn` are public."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from tenderhall_base.wire.runs import EntryKind, Usage
+
+Tools = Literal["none", "confined", "all"]
+
+
+@dataclass
+class Turn:
+    """One start of a CLI: what it is asked, and where its adapter tells what it does."""
+
+    prompt: str
+    model: str
+    tools: Tools
+    workspace: Path
+    state: Path
+    environment: dict[str, str] = field(repr=False)
+    stdin: str
+    _record: Callable[[EntryKind, str], None] = field(repr=False)
+    exit_code: int | None = None
+    _report: str = ""
+    _failure: str = ""
+    _usage: Usage = field(default_factory=Usage)
+    _calls: int = 0
+    _failed_calls: int = 0
+
+    def say(self, text: str) -> None:
+        """A whole message of the agent's. The last is its report."""
+        if text.strip():
+            self._report = text.strip()
+            self._record("text", text)
+
+    def call(self, tool: str, arguments: object) -> None:
+        self._calls += 1
+        shown = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
+        self._record("tool", f"{tool} {shown}")
+
+    def result(self, text: str, *, failed: bool = False) -> None:
+        self._failed_calls += failed
+        self._record("result", text)
+
+    def note(self, text: str) -> None:
+        self._record("note", text)
+
+    def count(self, input_tokens: int, output_tokens: int, cost_usd: float = 0) -> None:
+        """The totals so far, cached input included."""
+        self._usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
+
+    def fail(self, message: str) -> None:
+        """The CLI's own error, from which a rate limit, a bad login and the like are recognised."""
+        self._failure = message.strip() or "It gave no reason."
+
+
+class Adapter:
+    """One is made for each turn."""
+
+    program: ClassVar[str] = ""
+    variables: ClassVar[tuple[str, ...]] = ()
+    can_confine: ClassVar[bool] = False
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+
+    def prepare(self) -> list[str]:
+        """The program's arguments. It may write to `turn.state`, and change `turn.environment` and `turn.stdin`."""
+        return []
+
+    def read(self, line: str) -> None:
+        """A line of the program's stdout."""
+
+    def poll(self) -> None:
+        """Called about once a second, and once more when the program has ended."""
+
+    def finish(self, stdout: str) -> None:
+        """Called last, however the program ended. Unless it is overridden, stdout is the report if there is none."""
+        if not self.turn._report:
+            self.turn.say(stdout)

@@ -1,0 +1,82 @@
+"""What several adapters need."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tenderhall_agents.harnesses.adapter import Adapter, Turn
+from tenderhall_agents.harnesses.providers import Provider
+from tenderhall_base.errors import TooLarge
+
+Json = dict[str, Any]
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+
+_LONGEST_ARGUMENT = 120_000  # bytes; Linux allows 128 KiB
+
+
+class OpenAiAdapter(Adapter):
+    """Of a CLI that can use any server with OpenAI's API. It gets the key of its own provider only."""
+
+    provider: Provider
+
+    def use(self, provider: Provider) -> None:
+        self.provider, self.turn.environment[KEY_VARIABLE] = provider, provider.key
+
+
+def prompt_as_argument(turn: Turn) -> str:
+    """For a CLI that reads no stdin."""
+    turn.stdin, prompt = "", turn.prompt.replace("\0", "")
+    if len(prompt.encode()) <= _LONGEST_ARGUMENT:
+        return prompt
+    if turn.tools == "none":
+        raise TooLarge(f"it takes a prompt of at most {_LONGEST_ARGUMENT:,} bytes")
+    (path := turn.state / "task.md").write_text(prompt, encoding="utf-8")
+    return f"Your rules and your task are in {path}. Read that file to its end before anything else, and follow it."
+
+
+def write_json(path: Path, content: Json) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content), encoding="utf-8")
+    return str(path)
+
+
+def is_plain_file(path: Path) -> bool:
+    """The agent can write beside a CLI's logs. A pipe would hang the run, and a link could lead out of the sandbox."""
+    return path.is_file() and path.resolve() == path
+
+
+class Tail:
+    """The records that a CLI has added to its own logs since they were last read."""
+
+    def __init__(self, folder: Path, pattern: str) -> None:
+        self._folder, self._pattern = folder, pattern
+        self._offsets: dict[Path, int] = {}
+
+    def __iter__(self) -> Iterator[Json]:
+        for path in filter(is_plain_file, sorted(self._folder.glob(self._pattern))):
+            with contextlib.suppress(FileNotFoundError), path.open("rb") as log:
+                log.seek(self._offsets.get(path, 0))
+                while (line := log.readline()).endswith(b"\n"):
+                    self._offsets[path] = log.tell()
+                    try:
+                        record = json.loads(line)
+                    except ValueError:
+                        continue
+                    if isinstance(record, dict):
+                        yield record
+
+
+def rows(database: Path, query: str, *values: object) -> list[Any]:
+    """Of a CLI's own database, which it may not have made yet."""
+    if not is_plain_file(database):
+        return []
+    with (
+        contextlib.suppress(sqlite3.Error),
+        contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True, timeout=0.2)) as connection,
+    ):
+        return connection.execute(query, values).fetchall()
+    return []

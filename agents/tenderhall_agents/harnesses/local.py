@@ -1,0 +1,101 @@
+"""A model that Ollama serves makes the plan, and Claude Code carries it out, under its usual rules and gates."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from tenderhall_agents import prompting
+from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.harnesses import providers
+from tenderhall_agents.harnesses.claude import ClaudeHarness
+from tenderhall_agents.harnesses.harness import Attempt, Question, Task
+from tenderhall_agents.stopping import unless_stopped
+from tenderhall_base.errors import Invalid, Unavailable
+from tenderhall_base.local_models import Ollama, OllamaConfig, Refused, Said
+from tenderhall_base.text import clip
+from tenderhall_base.wire.chat_models import Answer
+from tenderhall_base.wire.runs import Fault, Usage, Verdict
+from tenderhall_council import catalogue
+from tenderhall_council.catalogue import ModelSettings
+
+_PLAN_TOKENS = 1_000
+_FILES_LISTED = 100
+_BYTES_IN_A_TOKEN = 3
+
+
+class LocalHarness:
+    def vet(self, config: AgentConfig) -> None:
+        if catalogue.is_ollama_cloud(config.model):
+            raise Invalid(f"{config.model} runs in Ollama's cloud, and the local harness takes its planner to be free")
+
+    def account(self, agent: Agent) -> str:
+        return "local"  # or Ollama's faults would park every Claude agent
+
+    def work(self, task: Task) -> Attempt:
+        config, settings, started = task.agent.config, task.model_settings, time.monotonic()
+        model = _planner(config, settings)
+        rules, prompt = prompting.planning_prompts(task.agent, task.prompt, _files_in(task.workspace))
+        # Ollama would silently cut the start off what does not fit.
+        room = max((settings.context_tokens - _PLAN_TOKENS) * _BYTES_IN_A_TOKEN - len(rules.encode()), 1_000)
+        prompt = clip(prompt, room * len(prompt) // len(prompt.encode()))
+        try:
+            plan = unless_stopped(
+                _ask(settings, model, rules, prompt, _PLAN_TOKENS, config.timeout_seconds), task.shell.stop
+            )
+        except Refused as error:
+            return Attempt().end(Verdict.CRASHED, f"The planner failed: {error}")
+        except Unavailable as error:
+            if time.monotonic() - started >= config.timeout_seconds:
+                return Attempt().time_out(task.agent)
+            return Attempt().park(Fault(cause="model" if "not found" in str(error) else "outage", detail=str(error)))
+        task.recorder.add("note", f"{model} planned, in {plan.tokens:,} tokens. {config.executor} carries it out.")
+        task.recorder.add("text", plan.text)
+        left = config.model_copy(update={"timeout_seconds": config.timeout_seconds - (time.monotonic() - started)})
+        executing = replace(
+            task,
+            agent=replace(task.agent, config=left),
+            models=[config.executor],
+            prompt=task.prompt + prompting.plan_prompt(task.recorder.safe(plan.text)),
+        )
+        attempt = ClaudeHarness().work(executing)
+        return attempt.time_out(task.agent) if attempt.verdict == Verdict.TIMEOUT else attempt
+
+    def answer(self, question: Question) -> Answer:
+        """It takes no tools to speak, so the planner does."""
+        assert question.agent
+        cue, settings = question.cue, question.settings
+        model = _planner(question.agent.config, settings)
+        said = unless_stopped(
+            _ask(settings, model, question.system_prompt, cue.prompt, cue.max_tokens, settings.seconds),
+            question.shell.stop,
+        )
+        usage = Usage(input_tokens=said.input_tokens, output_tokens=said.output_tokens)
+        return Answer(text=said.text, is_cut=said.is_cut, usage=usage)
+
+
+def _planner(config: AgentConfig, settings: ModelSettings) -> str:
+    provider, model = providers.split(config.model)
+    return (model if provider == providers.OLLAMA else config.model) or settings.ollama_model
+
+
+async def _ask(settings: ModelSettings, model: str, system: str, prompt: str, tokens: int, seconds: float) -> Said:
+    ollama = Ollama(OllamaConfig(settings.ollama_url, "", model, seconds))
+    try:
+        messages = [("system", system), ("user", prompt)]
+        return await ollama.chat(messages, tokens, context_tokens=settings.context_tokens)
+    finally:
+        await ollama.close()
+
+
+def _files_in(workspace: Path) -> list[str]:
+    """The shallowest first, and none that is hidden."""
+    found: list[str] = []
+    folders = [workspace]
+    while folders and len(found) < _FILES_LISTED:
+        for path in sorted(folders.pop(0).glob("[!.]*")):
+            if path.is_dir() and not path.is_symlink():
+                folders.append(path)
+            else:
+                found.append(os.fsencode(path.relative_to(workspace)).decode(errors="replace"))
+    return found[:_FILES_LISTED]

@@ -1,0 +1,53 @@
+"""The runner's disk: what it clears away, and how its host is doing."""
+
+import logging
+import os
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from tenderhall_agents.config import Config
+from tenderhall_agents.shell import end_abandoned_runs
+from tenderhall_agents.workspaces.mirror import lock_of
+from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base.wire.roster import HostHealth
+
+_DAY = 86_400
+
+log = logging.getLogger(__name__)
+
+
+def clear_abandoned_runs(work: Path) -> None:
+    end_abandoned_runs(work)
+    for folder in work.glob("*"):
+        _remove(folder)
+
+
+def expire(kept: Path, mirrors: Path, days: float) -> None:
+    def is_old(folder: Path, at_least: float) -> bool:
+        return bool(days) and folder.is_dir() and time.time() - folder.stat().st_mtime > max(days, at_least) * _DAY
+
+    for folder in kept.glob("*"):
+        if is_old(folder, 0):
+            log.info("removing %s, which was kept for %g days", folder, days)
+            _remove(folder)
+    for folder in mirrors.glob("*.git"):
+        with lock_of(folder):
+            if is_old(folder, 7):  # a long run may still borrow from it
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        remove_tree(folder)
+    except OSError as error:
+        log.error("cannot remove %s: %s", folder, error)
+
+
+def health(config: Config) -> HostHealth:
+    return HostHealth(
+        version=version("tenderhall"),
+        load=round(os.getloadavg()[0] / (os.cpu_count() or 1), 2),
+        free_disk_bytes=shutil.disk_usage(config.home).free,
+    )

@@ -1,0 +1,1 @@
+"""The optional bubblewrap sandbox around every program of a run."""

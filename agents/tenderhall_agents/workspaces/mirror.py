@@ -1,0 +1,78 @@
+"""A repository that is named by a URL. This host keeps a bare copy of its branches, and pushes to it."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from tenderhall_agents.workspaces.git import Git, GitFailed, Repository
+from tenderhall_base.errors import Invalid
+
+_ACCESS = ["SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO", "SSL_CERT_FILE"]
+_ACCESS += ["HTTPS_PROXY", "https_proxy", "http_proxy", "NO_PROXY", "no_proxy", "DBUS_SESSION_BUS_ADDRESS"]
+_GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_MAY_PASS = re.compile(
+    r"resolve host|connection (reset|refused|closed|timed)|(failed|unable) to connect|unreachable|no route to"
+    r"|too slow|early EOF|hung up unexpectedly|empty reply|error: (429|5\d\d)",
+    re.IGNORECASE,
+)
+_PAUSES = (1, 4, 10)
+
+
+def lock_of(mirror: Path) -> FileLock:
+    return FileLock(mirror.with_suffix(".lock"))
+
+
+class Mirror(Repository):
+    def __init__(self, url: str, mirrors: Path, environment: Mapping[str, str]) -> None:
+        self._path = mirrors / f"{hashlib.sha256(url.encode()).hexdigest()[:24]}.git"
+        self._access = _GIVE_UP_ON_SILENCE | {name: environment[name] for name in _ACCESS if name in environment}
+        self._environment = environment
+        mirrors.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with lock_of(self._path):
+            Git(mirrors, environment)("init", "-q", "--bare", "--template=", self._path)
+            self._path.touch()  # retention goes by this
+        super().__init__(self._path, environment)
+        self.name = url
+        self.refresh()
+
+    def refresh(self) -> None:
+        with lock_of(self._path):
+            for stale in self._path.rglob("*.lock"):  # left by a git that was killed
+                stale.unlink()
+            self._over_the_network(self._path, "fetch", "-q", "--prune", "--no-write-fetch-head", *_EVERYTHING)
+            self.git("symbolic-ref", "HEAD", self._default_branch())
+            # Nothing is pruned, since a run may still borrow a commit that was since pushed over.
+            self.git("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "-q", "--auto", "--prune=never")
+
+    def _default_branch(self) -> str:
+        """A server's HEAD may name a branch that was never pushed."""
+        if named := re.match(r"ref: (\S+)\tHEAD", self._over_the_network(self._path, "ls-remote", "--symref", "HEAD")):
+            return named[1]
+        branches = self.git("for-each-ref", "--format=%(refname)", "refs/heads").split()
+        own = [branch for branch in branches if not branch.startswith("refs/heads/tenderhall")]
+        usual = [branch for branch in ("refs/heads/main", "refs/heads/master") if branch in own]
+        return [*usual, *own * (len(own) == 1), "refs/heads/main"][0]
+
+    def require_writable(self, commit: str, branch: str) -> None:
+        """Or that would come out only once the work is paid for."""
+        self._over_the_network(self._path, "push", "-q", "--dry-run", f"{commit}:refs/heads/{branch}")
+
+    def receive(self, source: Path, ref: str, branch: str) -> None:
+        self._over_the_network(source, "push", "-q", "--no-follow-tags", "--signed=no", f"{ref}:refs/heads/{branch}")
+
+    def _over_the_network(self, folder: Path, command: str, *arguments: str) -> str:
+        options, refs = ([each for each in arguments if each.startswith("-") == wanted] for wanted in (True, False))
+        git, pauses = Git(folder, self._environment, GIT_DIR=str(folder), **self._access), iter(_PAUSES)
+        while True:
+            try:
+                return git(command, *options, "--", self.name, *refs)
+            except GitFailed as error:
+                if not _MAY_PASS.search(error.said) or (pause := next(pauses, None)) is None:
+                    act = "push to" if command == "push" else "fetch"
+                    raise Invalid(f"the runner's git cannot {act} {self.name}: {error.said}") from error
+                time.sleep(pause)
