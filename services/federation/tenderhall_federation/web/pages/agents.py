@@ -1,0 +1,84 @@
+"""The agents: their state, record, cost and credit."""
+
+import asyncio
+
+from fastapi import Response
+
+from tenderhall_base.connection import segment
+from tenderhall_base.errors import HallError
+from tenderhall_base.wire.common import Name
+from tenderhall_base.wire.memory import AgentMemory
+from tenderhall_base.wire.roster import Agent
+from tenderhall_federation import availability, fleet, ledger, records, roster
+from tenderhall_federation.market import daily, report
+from tenderhall_federation.market.survey import survey
+from tenderhall_federation.perception import sensorium
+from tenderhall_federation.web import peers, rows
+from tenderhall_federation.web.frame import Public, View, new_router
+
+router = new_router()
+
+_DAYS, _MOST_AGENTS, _LATEST = 30, 500, 10
+
+
+@router.get("/ui/agents")
+async def read_agents(view: Public) -> Response:
+    db, rules = view.db, view.hall.store.rules
+    listed, lanes, scores, days, live, market = await asyncio.gather(
+        availability.listing(db, rules, _MOST_AGENTS, None),
+        report.lane_records(db, {}),
+        ledger.scoreboard(db, _MOST_AGENTS, None),
+        daily.last(db, _DAYS),
+        records.runs_where(db, {"state": "running"}),
+        survey(db, rules),
+    )
+    return await view.page(
+        "agents.html",
+        agents=sorted(listed.agents, key=lambda each: (not each.runner, each.name.casefold())),
+        is_paused=listed.paused,
+        lanes=lanes,
+        scores=scores.scoreboard,
+        days=days,
+        runners=await fleet.listing(db) if view.is_operator else [],
+        live={run.agent: run for run in live},
+        spent={each.scope: each.spent_usd for each in await report.spending_today(db, rules, market)},
+    )
+
+
+@router.get("/ui/agents/{asked:path}")
+async def read_agent(view: Public, asked: Name) -> Response:
+    db, rules = view.db, view.hall.store.rules
+    name = await roster.known(db, asked)
+    listed, lanes, days, runs, credits, mind = await asyncio.gather(
+        availability.listing(db, rules, _MOST_AGENTS, None),
+        report.lane_records(db, {"agent": name}),
+        daily.last(db, _DAYS, name),
+        records.last_runs(db, name, _LATEST),
+        ledger.entries(db, name, _LATEST, None),
+        _mind(view, name),
+    )
+    runs = [*await records.runs_where(db, {"agent": name, "state": "running"}), *runs]
+    return await view.page(
+        "agent.html",
+        agent=next((each for each in listed.agents if each.name == name), Agent(name=name, state="external")),
+        lanes=lanes,
+        days=days,
+        runs=runs,
+        titles=await rows.titles(db, runs),
+        credits=credits.entries,
+        balance=(await ledger.balances(db)).get(name),
+        senses=await sensorium.senses(db, rules, name, None) if view.is_operator else None,
+        mind=mind if isinstance(mind, AgentMemory) else None,
+        mind_problem=mind if isinstance(mind, str) else "",
+    )
+
+
+async def _mind(view: View, name: str) -> AgentMemory | str:
+    """Or why it cannot be shown. The rest of the page does not depend on memory."""
+    if not view.is_operator:
+        return ""
+    try:
+        async with asyncio.timeout(3):
+            return await peers.memory(view.hall, f"/agents/{segment(name)}/status", AgentMemory)
+    except (HallError, TimeoutError) as error:
+        return str(error) or "memory is slow to answer"

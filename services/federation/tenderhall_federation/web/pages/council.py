@@ -1,0 +1,63 @@
+"""The council: convening, watching, and what came of it."""
+
+from fastapi import Response
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.common import Name
+from tenderhall_base.wire.council import NewSession, Turns
+from tenderhall_federation.callers import THE_OPERATOR
+from tenderhall_federation.council import entries, hindsight, models, preparing, sessions
+from tenderhall_federation.routes import council
+from tenderhall_federation.routes.access import After, Cursor, OperatorCommand
+from tenderhall_federation.web import suggestions
+from tenderhall_federation.web.frame import FeedState, Private, new_router
+
+router = new_router()
+
+_SESSIONS = 20
+
+
+@router.get("/ui/council")
+async def read_sessions(view: Private, cursor: Cursor = None) -> Response:
+    return await view.page(
+        "council.html",
+        listing=await sessions.listing(view.db, THE_OPERATOR, False, _SESSIONS, cursor),
+        cursor=cursor,
+        formats=[each for each in preparing.library(view.hall.config).listing().formats if not each.is_team],
+        models=await models.on_offer(view.db, view.hall.store.rules.charter),
+        topics=(await entries.listing(view.db, THE_OPERATOR, "topic")).entries,
+    )
+
+
+@router.post("/ui/council/preview")
+async def preview(view: Private, command: OperatorCommand, body: NewSession) -> Response:
+    return await view.render("council_preview.html", preview=await council.preview(view.hall, command, body))
+
+
+@router.get("/ui/council/library")
+async def read_library(view: Private) -> Response:
+    records = {each.advisor: each for each in (await hindsight.backtest(view.db, 1)).advisors}
+    return await view.page("council_library.html", library=await council.read_library(view.hall), records=records)
+
+
+@router.get("/ui/council/{session_id}")
+async def read_session(view: Private, session_id: Name) -> Response:
+    session = await sessions.read(view.db, session_id, THE_OPERATOR)
+    speaking = await view.db["turns"].find({"session": session.id, "state": "running"}, only=["speaker"])
+    return await view.page(
+        "session.html",
+        session=session,
+        speaking=[doc["speaker"] for doc in speaking],
+        used=await suggestions.terms(view.db),
+        agents=await suggestions.agents(view.hall),
+    )
+
+
+@router.get("/ui/council/{session_id}/turns")
+async def read_turns(view: Private, session_id: Name, after: After = 0) -> Response:
+    async def look(db: Database) -> Turns:
+        return await sessions.turns_of(db, await sessions.read(db, session_id, THE_OPERATOR), after)
+
+    found = await view.db.read(look)
+    state: FeedState = "more" if found.turns else "open" if found.state == "running" else "done"
+    return await view.feed("turns.html", state, found.turns[-1].n if found.turns else after, turns=found.turns)

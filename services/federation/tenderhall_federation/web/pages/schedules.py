@@ -1,0 +1,15 @@
+"""What the hall does by itself, with a switch for each."""
+
+from fastapi import Response
+
+from tenderhall_federation.market.survey import is_paused
+from tenderhall_federation.schedules import keeping
+from tenderhall_federation.web.frame import Private, new_router
+
+router = new_router()
+
+
+@router.get("/ui/schedules")
+async def read_schedules(view: Private) -> Response:
+    listed = await keeping.listing(view.db)
+    return await view.page("schedules.html", schedules=listed.schedules, is_paused=await is_paused(view.db))

@@ -1,0 +1,113 @@
+"""The market, the mint form, and one tender with its runs."""
+
+import asyncio
+from typing import Literal
+
+from fastapi import Response
+
+from tenderhall_base.mongo import Doc
+from tenderhall_base.wire.common import Name
+from tenderhall_base.wire.gates import Approval
+from tenderhall_base.wire.tenders import Status
+from tenderhall_federation import files, needs, records, roster, searching, tallies, transcripts
+from tenderhall_federation.council import preparing
+from tenderhall_federation.routes.access import After, Cursor
+from tenderhall_federation.web import diffs, rows, steps, suggestions
+from tenderhall_federation.web.frame import MOST_COUNTED, FeedState, Private, Public, Typed, new_router
+
+router = new_router()
+
+_PAGE, _OF_A_GROUP, _ENTRIES = 50, 8, 200
+_STATES = list(map(Status, ("review", "blocked", "awarded", "claimed", "minted", "closed", "failed", "cancelled")))
+
+
+@router.get("/ui/tenders")
+async def read_market(
+    view: Public,
+    status: Status | Literal[""] = "",
+    lane: Typed = "",
+    agent: Typed = "",
+    q: Typed = "",
+    cursor: Cursor = None,
+) -> Response:
+    db = view.db
+    query, is_indexing = await searching.query(db, "tenders", f"{q} {searching.term('lane:', lane) if lane else ''}")
+    is_filtered = bool(query or agent)
+
+    def being(state: Status) -> Doc:
+        """MongoDB looks the state up in a holder's index only if each branch names it."""
+        held = [{"awarded_to": agent, "status": state}, {"claimed_by": agent, "awarded_to": "", "status": state}]
+        return query | ({"$or": held} if agent else {"status": state})
+
+    async def matches(state: Status) -> int:
+        if is_filtered and in_all[state]:
+            return await db["tenders"].count(being(state), MOST_COUNTED + 1)
+        return in_all[state]
+
+    in_all = await tallies.of(db, tallies.TENDERS)
+    counts = dict(zip(_STATES, await asyncio.gather(*map(matches, _STATES)), strict=True))
+    shown = [status] if status else [state for state in _STATES if counts[state]]
+    size, start = (_PAGE, cursor) if status else (_OF_A_GROUP, None)
+    pages = await asyncio.gather(*(rows.page(db, being(state), size, start) for state in shown))
+    return await view.page(
+        "market.html",
+        groups=dict(zip(shown, pages, strict=True)),
+        counts=counts,
+        most_counted=MOST_COUNTED if is_filtered else None,
+        filters={"status": status, "lane": lane, "agent": agent, "q": q},
+        lanes=sorted({lane, *(await suggestions.terms(db))["lane"]} - {""}),
+        agents=sorted({agent, *await roster.names(db)} - {""}),
+        cursor=cursor,
+        is_indexing=is_indexing,
+    )
+
+
+@router.get("/ui/tenders/new")
+async def mint_form(view: Private, agent: Typed = "", like: Typed = "") -> Response:
+    original = await records.summary(view.db, like) if like else None
+    team = original.team if original and not original.is_team_part else None
+    session = await view.db["councils"].one({"_id": team.session}) if team else None
+    return await view.page(
+        "mint.html",
+        like=original,
+        chosen_team=session["format"] if session else "",
+        used=await suggestions.terms(view.db),
+        agents=await suggestions.agents(view.hall),
+        chosen=agent,
+        teams=[each for each in preparing.library(view.hall.config).listing().formats if each.is_team],
+    )
+
+
+@router.get("/ui/tenders/{tender_id}")
+async def read_tender(view: Public, tender_id: Name) -> Response:
+    async with view.db.snapshot() as db:
+        tender, need = await records.tender(db, tender_id), await needs.key_of(db, tender_id)
+    pending = {"state": "pending", "tender": tender.id}
+    asked = await view.db["approvals"].find(pending, [("stamp", 1)]) if view.is_operator else []
+    return await view.page(
+        "tender.html",
+        tender=tender,
+        need=need,
+        awards={award.run: award for award in tender.awards},
+        approvals=[Approval.model_validate(doc) for doc in asked],
+        agents=await suggestions.agents(view.hall),
+        children=(await rows.page(view.db, {"_id": {"$in": tender.children}}, _PAGE, None)).rows,
+        below_usd=await rows.cost_below(view.db, tender),
+        credits=await view.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]),
+    )
+
+
+@router.get("/ui/runs/{run_id}/transcript")
+async def read_transcript(view: Private, run_id: Name, after: After = 0) -> Response:
+    found = await transcripts.read(view.hall.store, run_id, after, _ENTRIES, 0)
+    state: FeedState = "more" if len(found.entries) == _ENTRIES else "open" if found.running else "done"
+    last = found.entries[-1].n if found.entries else after
+    told = await asyncio.to_thread(steps.of, found.entries)
+    return await view.feed("transcript.html", state, last, steps=told, expired=found.expired)
+
+
+@router.get("/ui/runs/{run_id}/diff")
+async def read_diff(view: Private, run_id: Name) -> Response:
+    run = await records.run(view.db, run_id)
+    patch = (await files.content(view.db, run.patch)).decode(errors="replace") if run.patch else ""
+    return await view.feed("diff.html", "done", 0, run=run, diff=await asyncio.to_thread(diffs.of, patch))

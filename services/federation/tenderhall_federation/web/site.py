@@ -1,0 +1,25 @@
+"""The site, assembled. Its pages only read; its forms call the same routes as any other client."""
+
+from fastapi import FastAPI
+
+from tenderhall_federation.config import Config
+from tenderhall_federation.web import assets, entrance, live
+from tenderhall_federation.web.pages import (
+    agents,
+    board,
+    constitution,
+    council,
+    home,
+    memory,
+    provenance,
+    schedules,
+    tenders,
+)
+
+
+def add_to(app: FastAPI, config: Config) -> None:
+    pages = home, board, tenders, agents, schedules, memory, provenance, council, constitution
+    for part in (assets, live, *pages, entrance):
+        app.include_router(part.router, include_in_schema=False)
+    if config.explorer_port:
+        app.add_middleware(entrance.ExplorerDoor, config=config)

@@ -1,0 +1,89 @@
+// Forms, buttons and dialogs. They call the routes that any other client calls.
+import { valuesOf } from "./fields.js";
+import { draw, refresh } from "./live.js";
+import { fragment, on, toast } from "./page.js";
+import { pageKey } from "./visitor.js";
+
+const SIGNED_OUT = "You are not signed in here. Run `tenderhall open`, then send this again from this tab.";
+const UNANSWERED = "The hall did not answer. Try again: it will not be done twice.";
+const REFUSED = "The constitution's gate refused this text.";
+
+// A request whose answer was lost is sent again under the same key.
+const unanswered = new WeakMap();
+
+function keyFor(source, request) {
+  if (unanswered.get(source)?.request !== request) {
+    unanswered.set(source, { request, key: crypto.getRandomValues(new Uint32Array(4)).join("-") });
+  }
+  return unanswered.get(source).key;
+}
+
+async function problemIn(response) {
+  if (response.status === 401) return SIGNED_OUT;
+  const { detail } = await response.json().catch(() => ({}));
+  const inWords = ({ loc, msg }) => [...loc.slice(1), msg.replace("Value error, ", "")].join(": ");
+  const text = Array.isArray(detail) ? detail.map(inWords).join("\n") : (detail ?? `The hall answered ${response.status}.`);
+  return text[0].toUpperCase() + text.slice(1);
+}
+
+async function post(source, values) {
+  const path = source.dataset.post, body = JSON.stringify(values), key = pageKey();
+  const headers = { "Content-Type": "application/json", "X-Page-Key": key, "Idempotency-Key": keyFor(source, path + body) };
+  const response = await fetch(path, { method: "POST", headers, body }).catch(() => Promise.reject(new Error(UNANSWERED)));
+  if (response.status < 500) unanswered.delete(source);
+  if (response.status === 401) {
+    await draw("page").catch(() => {}); // which takes up a newer session
+    if (pageKey() && pageKey() !== key) return post(source, values);
+  }
+  if (!response.ok) throw new Error(await problemIn(response));
+  const answer = await (source.dataset.into ? response.text() : response.json());
+  if (answer.status === "refused") throw new Error(REFUSED);
+  return answer;
+}
+
+function conclude(source, { then, into, done }, answer) {
+  if (source.matches("form")) {
+    source.reset();
+    source.closest("dialog")?.close();
+    source.closest("details.reply")?.removeAttribute("open");
+  }
+  if (then) return location.assign(then.replace("{id}", encodeURIComponent(answer.id)));
+  if (into) {
+    const target = document.getElementById(into);
+    return target["appends" in target.dataset ? "append" : "replaceChildren"](fragment(answer));
+  }
+  if (answer.problem) toast(answer.problem, "warn");
+  else if (done) toast(done);
+  refresh();
+}
+
+async function send(source, form) {
+  if (source.hasAttribute("aria-busy")) return;
+  const problem = form?.querySelector(".problem"), asked = { ...source.dataset };
+  problem?.replaceChildren();
+  source.setAttribute("aria-busy", "true");
+  try {
+    conclude(source, asked, await post(source, { ...JSON.parse(asked.body ?? "{}"), ...(form && valuesOf(form)) }));
+  } catch (error) {
+    if (problem) problem.textContent = error.message;
+    else toast(error.message, "bad");
+  } finally {
+    source.removeAttribute("aria-busy");
+  }
+}
+
+on("submit", "form[data-post]", (form, event) => {
+  event.preventDefault();
+  send(form, form);
+});
+on("click", "button[data-post]", (button, event) => {
+  if (event.detail > 1) return; // the second half of a double click could land on the button that came after
+  send(button, "sendsForm" in button.dataset ? button.form : null);
+});
+on("input", "form:has(#preview)", () => document.getElementById("preview").replaceChildren());
+on("beforeinput", "form[aria-busy]", (_, event) => event.preventDefault()); // the answer clears the form
+on("change", "[data-submits-on-change] select", (select) => select.form.requestSubmit());
+on("invalid", "details:not([open])", (details) => details.setAttribute("open", ""));
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("toggle", "details.reply[open]", (details) => details.querySelector("textarea").focus());

@@ -1,0 +1,19 @@
+"""What forms offer to choose from."""
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.roster import Agent
+from tenderhall_federation import availability
+from tenderhall_federation.routes.access import Hall
+
+_RECENT = 100
+_TERMS = ["lane", "repo", "check"]
+
+
+async def terms(db: Database) -> dict[str, list[str]]:
+    """The lanes, repositories and checks of the latest tenders."""
+    recent = await db["tenders"].find({}, [("number", -1)], _RECENT, only=_TERMS)
+    return {name: list(dict.fromkeys(doc[name] for doc in recent if doc[name])) for name in _TERMS}
+
+
+async def agents(hall: Hall) -> list[Agent]:
+    return [each for each in (await availability.offered(hall.db, hall.store.rules)).values() if each.enabled]
