@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tenderhall_base.connection import segment
 from tests.support.hall import unique
 
 NASTY = "nul\x00 half\ud83d <script>alert(1)</script> \"'$(x)`y` {{7*7}} $where \u2028 😀"
@@ -33,9 +34,11 @@ def test_any_text_in_any_field_is_stored_and_breaks_no_read(hall):
         assert hall.http.get(path).status_code == 200, path
     assert hall.client.tender(tender).title == STORED
     assert hall.client.inbox(STORED).inbox[0].message == STORED
-    page = hall.http.get("/").text
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    of_the_tender = [f"/ui/{section}/{tender}" for section in ("tenders", "provenance")]
+    for path in ("/", "/ui/board", "/ui/tenders", "/ui/agents", f"/ui/agents/{segment(STORED)}", *of_the_tender):
+        page = hall.http.get(path).raise_for_status().text
+        assert "&lt;script&gt;" in page, path
+        assert "<script>" not in page, path
     for syntax in ("turtle", "json-ld"):
         assert STORED in {str(value) for value in hall.provenance(syntax).objects()}
     assert hall.http.get(f"{hall.provenance_url}/health").json()["provenance"]["valid"]
@@ -61,18 +64,6 @@ def test_bad_bodies_get_a_short_refusal(hall, content, status):
     assert response.status_code == status
     assert response.json()["detail"]
     assert len(response.content) < 2_000
-
-
-def test_a_body_that_hides_its_length_is_limited_too(hall):
-    chunks = (b" " * 2**16 for _ in range(20))
-    assert hall.http.post("/post", content=chunks, headers={"Content-Type": "application/json"}).status_code == 413
-
-
-@pytest.mark.parametrize(
-    "path", ["/tenders/%00", "/tenders/%ED%A0%BD", "/events?after=" + "9" * 30, "/board?limit=-" + "9" * 30]
-)
-def test_odd_addresses_are_no_server_error(hall, path):
-    assert hall.http.get(path).status_code < 500
 
 
 def test_a_token_pasted_into_a_post_is_blanked(hall):

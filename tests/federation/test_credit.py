@@ -28,6 +28,14 @@ def test_minting_and_awarding_alone_earn_nothing(hall):
     assert (altruism(hall, poster), altruism(hall, worker)) == (1.5, 2)
 
 
+def test_work_on_ones_own_tender_is_no_altruism_even_if_the_mint_named_nobody(hall):
+    agent = member(hall)
+    tender = hall.client.close_tender(agent.claim(agent.mint("t").id).id, "e")
+    assert hall.credits(tender.id) == [(agent.name, "self", 1)]
+    [score] = [each for each in hall.client.scoreboard().scoreboard if each.agent == agent.name]
+    assert not score.net_giver
+
+
 def test_a_closed_pair_earns_less_and_less_until_it_serves_others(hall):
     a, b = member(hall), member(hall)
     ids = [trade(*pair) for pair in [(a, b), (b, a)] * 8]

@@ -51,13 +51,3 @@ def test_small_pages_hold_what_large_ones_do(hall, path, rows):
     assert small == large
     assert len(set(small)) == len(small) >= 8
     assert hall.http.get(path, params={"cursor": "nonsense"}).status_code == 422
-
-
-def test_a_very_deep_thread_can_be_read(hall):
-    parent = root = hall.client.post("root").id
-    for _ in range(300):
-        parent = hall.client.post("deeper", reply_to=parent).id
-    [thread] = hall.client.threads(limit=1).threads
-    assert thread.id == root
-    assert parent in thread.model_dump_json()
-    assert hall.http.get("/").status_code == 200

@@ -54,10 +54,11 @@ def test_a_long_poll_returns_the_mail_that_arrives_meanwhile(hall):
         assert waiting.result().inbox[0].message == "at last"
 
 
-def test_2000_messages_and_a_crash_between_fetch_and_ack_lose_nothing(hall):
+@pytest.mark.parametrize("count", [450, pytest.param(2_000, marks=pytest.mark.long)])
+def test_many_messages_and_a_crash_between_fetch_and_ack_lose_nothing(hall, count):
     name, agent = hall.outsider()
     with ThreadPoolExecutor(8) as pool:
-        sent = set(pool.map(lambda n: hall.client.send(name, str(n)).id, range(2_000)))
+        sent = set(pool.map(lambda n: hall.client.send(name, str(n)).id, range(count)))
         fetched = agent.inbox(name, limit=200).inbox
         hall.kill("federation")
         eventually(lambda: hall.status()["ok"])
@@ -65,7 +66,7 @@ def test_2000_messages_and_a_crash_between_fetch_and_ack_lose_nothing(hall):
         shown = []
         while batch := [mail.id for mail in agent.inbox(name, limit=200).inbox if not mail.read]:
             shown += [receipt.id for receipt in pool.map(agent.mark_read, batch)]
-    assert (len(shown), set(shown)) == (2_000, sent)
+    assert (len(shown), set(shown)) == (count, sent)
 
 
 def test_only_an_unanswered_request_escalates_and_only_once(hall):

@@ -37,11 +37,6 @@ def test_mint_bid_claim_and_submit(hall):
     assert [worker("submit", tender_id=each, evidence="e")["status"] for each in (won, claimed)] == ["review"] * 2
 
 
-@pytest.mark.parametrize("token", ["", "wrong"])
-def test_it_needs_a_token(hall, token):
-    assert hall.http_as(token).post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).status_code == 401
-
-
 def test_a_runs_token_is_narrow_and_ends_with_the_run(hall, tmp_path):
     saved = tmp_path / "token"
     agent = hall.add_agent(

@@ -2,8 +2,12 @@ import multiprocessing
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
-from tests.support.hall import unique
+import httpx
+import pytest
+
+from tests.support.hall import eventually, unique
 from tests.support.racer import claim_each
 
 
@@ -18,16 +22,17 @@ def at_once(count, action):
         return list(pool.map(when_all_are_ready, range(count)))
 
 
-def test_16_processes_racing_to_claim_give_one_winner_in_each_of_100_rounds(hall):
+@pytest.mark.parametrize("rounds", [25, pytest.param(100, marks=pytest.mark.long)])
+def test_16_processes_racing_to_claim_give_one_winner_in_each_round(hall, rounds):
     names = {hall.client.issue_token(name): name for name in (unique() for _ in range(16))}
-    tenders = [hall.client.mint("race").id for _ in range(100)]
+    tenders = [hall.client.mint("race").id for _ in range(rounds)]
     context = multiprocessing.get_context("spawn")
     barrier, results = context.Barrier(16), context.Queue()
     port = int(hall.env["FEDERATION_PORT"])
     racers = [context.Process(target=claim_each, args=(port, token, tenders, barrier, results)) for token in names]
     for racer in racers:
         racer.start()
-    replies = [results.get(timeout=120) for _ in range(1600)]
+    replies = [results.get(timeout=120) for _ in range(16 * rounds)]
     for racer in racers:
         racer.join()
 
@@ -63,11 +68,38 @@ def test_concurrent_closes_for_one_agent_lose_no_credit(hall):
     assert hall.http.get("/altruism").json()[worker]["altruism"] == 80
 
 
-def test_concurrent_mail_is_all_kept_under_distinct_ids(hall):
+def test_mail_that_is_sent_while_other_mail_is_marked_is_all_kept_under_distinct_ids(hall):
     name, agent = hall.outsider()
-    ids = at_once(100, lambda n: hall.client.send(name, f"m{n}").id)
+    old = [hall.client.send(name, "old").id for _ in range(20)]
+    ids = at_once(100, lambda n: (agent.mark_read(old[n]) if n < 20 else hall.client.send(name, f"m{n}")).id)
     assert len(set(ids)) == 100
-    assert {mail.id for mail in agent.inbox(name, limit=200).inbox if mail.to == name} == set(ids)
+    kept = {mail.id: mail.read for mail in agent.inbox(name, limit=200).inbox if mail.to == name}
+    assert kept == {each: each in old for each in ids}
+
+
+def test_a_kill_amid_mints_loses_none_that_was_answered_and_gives_no_id_twice(hall):
+    answered, finished = [], threading.Event()
+
+    def mint():
+        while not finished.is_set():
+            with suppress(httpx.TransportError):
+                if (response := hall.http.post("/tenders", json={"title": (title := unique())})).is_success:
+                    answered.append((response.json()["id"], title))
+                    continue
+            finished.wait(0.2)
+
+    with ThreadPoolExecutor(4) as pool:
+        minters = [pool.submit(mint) for _ in range(4)]
+        try:
+            eventually(lambda: len(answered) > 10)
+            hall.kill("federation")
+            before = len(answered)
+            eventually(lambda: len(answered) > before + 10)
+        finally:
+            finished.set()
+    assert [minter.result() for minter in minters] == [None] * 4
+    assert [(each, hall.client.tender(each).title) for each, _ in answered] == answered
+    eventually(lambda: hall.status()["ok"])
 
 
 def test_three_dispatchers_start_one_run(hall):

@@ -138,5 +138,5 @@ def test_every_json_route_has_a_typed_reply(old):
     for path, methods in old("/openapi.json")["paths"].items():
         for operation in methods.values():
             content = operation["responses"]["200"].get("content")
-            if not path.startswith("/files/"):
+            if not path.startswith(("/files/", "/metrics")):
                 assert "$ref" in str(content["application/json"]["schema"]), path

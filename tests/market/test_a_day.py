@@ -12,6 +12,7 @@ from tenderhall_base.wire.runs import Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.tenders import NewTender
 from tenderhall_federation import board, leases, mailing, minting, results, transcripts, upkeep
 from tenderhall_federation.callers import THE_OPERATOR
+from tenderhall_federation.market.line import Line
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 ANN = Offer(name="ann", account="a", lanes=["general"], enabled=True, max_cost_usd=1, wakes_per_day=9)
@@ -21,7 +22,7 @@ async def starts_in_a_day(store, clock):
     """When a runner that spends all that it may would have started its agent."""
     starts = []
     for _ in range(24 * 6):
-        await upkeep.one_round(store)
+        await upkeep.one_round(store, Line())
         if lease := (await store.command(RUNNER, lambda tx: leases.take(tx, "r", SESSION, 3_600, "token"))).lease:
             starts.append(f"{datetime.now(UTC):%d %H:%M}")
             await store.command(RUNNER, partial(spend_and_pass, run=lease.run))

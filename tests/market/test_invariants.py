@@ -29,6 +29,7 @@ from tenderhall_federation import (
 )
 from tenderhall_federation.callers import THE_OPERATOR, Caller
 from tenderhall_federation.market import awarding, pausing
+from tenderhall_federation.market.line import Line
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 FEWEST_STEPS, MOST_STEPS = 200, 3_000
@@ -128,7 +129,9 @@ class World:
 
     async def step(self):
         commands = [self.do(*self.next_command()) for _ in range(self.dice.choice([1, 1, 4]))]
-        await asyncio.gather(*commands, *[upkeep.one_round(self.store) for _ in range(self.dice.random() < 0.3)])
+        await asyncio.gather(
+            *commands, *[upkeep.one_round(self.store, Line()) for _ in range(self.dice.random() < 0.3)]
+        )
         self.tenders = await self.db["tenders"].find({}, [("number", 1)])
         self.runs = await self.db["runs"].find({}, [("stamp", 1)])
         self.happened |= {"a budget stopped one" for tender in self.tenders if "budget" in tender["note"]}
@@ -209,7 +212,7 @@ class World:
         assert wins == sum(run["verdict"] in ("passed", "accepted") for run in self.runs if run["lane"])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long), pytest.param(2, marks=pytest.mark.long)])
 def test_one_holder_one_payment_a_true_ledger_and_no_overdraft(hall, monkeypatch, seed):
     monkeypatch.setattr(awarding.secrets, "randbits", random.Random(seed).getrandbits)
     monkeypatch.setattr("tenderhall_federation.market.budgets.today", lambda: "one day")

@@ -15,9 +15,10 @@ _LONGEST_PAUSE = timedelta(minutes=30)
 # When a pause ends, one run finds out whether the account works before the rest follow.
 _TRIAL_LEAD = timedelta(seconds=30)
 
-_ADVICE = {
+ADVICE = {
     "rate_limit": "It reached a rate or usage limit. Work resumes by itself.",
-    "login": "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`.",
+    "login": "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`. "
+    "If it uses an API key, mend that and restart its runner.",
     "billing": "It is out of credit. Add credit, then run `tenderhall resume`.",
     "missing_binary": "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`.",
     "model": "Its model is not available. Change `model` in the agent's agent.toml, or in the charter.",
@@ -54,11 +55,12 @@ async def park(tx: Tx, keys: list[str], fault: Fault, run_started: str) -> tuple
         until = datetime.fromtimestamp(fault.resets_at, UTC)
     state = {"cause": fault.cause, "detail": fault.detail, "strikes": strikes, "since": timestamp(now)}
     is_news = not earlier or earlier["cause"] != fault.cause
+    state |= {"first": timestamp(now)} if is_news else {}
     await tx.db["parked"].update({"_id": key}, {"$set": {**state, "until": until}}, upsert=True)
     tx.emit("account.parked", account=key, cause=fault.cause, until=timestamp(until))
     alert = (
         f"The account {key} is parked until {until:%Y-%m-%d %H:%M} UTC, and its tenders are kept. "
-        f"{_ADVICE[fault.cause]}\n\n{fault.detail}"
+        f"{ADVICE[fault.cause]}\n\n{fault.detail}"
     )
     return key, alert if is_news else None
 
@@ -81,9 +83,9 @@ async def retry_soon(tx: Tx, offers: list[Offer]) -> None:
     await tx.db["parked"].update_each([({"_id": key, "cause": {"$ne": "rate_limit"}}, due) for key in keys])
 
 
-async def resume_all(tx: Tx) -> list[str]:
-    keys = [doc["_id"] for doc in await tx.db["parked"].find({})]
-    await tx.db["parked"].delete({})
+async def resume(tx: Tx, only: str = "") -> list[str]:
+    keys = [doc["_id"] for doc in await tx.db["parked"].find({}) if only.casefold() in ("", doc["_id"].casefold())]
+    await tx.db["parked"].delete({"_id": {"$in": keys}})
     for key in keys:
         tx.emit("account.resumed", account=key)
     return keys

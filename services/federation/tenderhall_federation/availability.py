@@ -11,16 +11,19 @@ from tenderhall_federation.paging import slice_of
 
 
 async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
-    parked, paused, agents = await accounts.parked_now(db), await breaker.paused_agents(db), {}
+    parked, paused = await accounts.parked_now(db), await breaker.paused_agents(db)
+    agents: dict[str, Agent] = {}
     for runner, offers in (await roster.live_runners(db)).items():
         for offer in (offices.with_its_model(offer, rules.charter) for offer in offers):
-            agent = agents[offer.name] = Agent(**dict(offer), runner=runner, state="ready")
+            agent = Agent(**dict(offer), runner=runner, state="ready")
             if not offer.enabled:
                 agent.state = "broken" if offer.problem else "off"
             elif offer.name in paused:
                 agent.state = "paused"
             elif accounts.blocking(offer, parked):
                 agent.state = "parked"
+            if offer.name not in agents or agents[offer.name].state != "ready":  # several runners may offer it
+                agents[offer.name] = agent
     return agents
 
 
@@ -32,7 +35,7 @@ async def listing(db: Database, rules: Rules, limit: int, cursor: str | None) ->
     rows, following = slice_of(list((agents | await offered(db, rules)).values()), limit, cursor)
     return Roster(
         agents=rows,
-        runners=list(await roster.live_runners(db)),
+        runners=await roster.live_runner_names(db),
         parked=list((await accounts.parked_now(db)).values()),
         paused=await is_paused(db),
         next=following,

@@ -2,11 +2,12 @@
 
 import secrets
 
-from tenderhall_base.mongo import Database
+from tenderhall_base.errors import NotFound
+from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.board import Board, NewPost, Post, Thread, Threads
 from tenderhall_base.wire.common import MAX_TEXT, OPERATOR, Receipt
-from tenderhall_federation import roster
+from tenderhall_federation import roster, tallies
 from tenderhall_federation.paging import page
 from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.store import Tx
@@ -29,12 +30,21 @@ async def announce(tx: Tx, sender: str, message: str, tender: str, tag: str) -> 
 
 async def _add(tx: Tx, new: NewPost, *, is_announcement: bool = False) -> str:
     fields = {**new.model_dump(), "to": new.to or "board", "id": secrets.token_hex(6), "ts": timestamp()}
-    parent = await tx.db["posts"].one({"_id": new.reply_to}) if new.reply_to else None
-    ancestors = [*parent["ancestors"], parent["_id"]][:MAX_NESTING] if parent else []
+    ancestors = await ancestors_of(tx.db, new.reply_to)
     private = {"ancestors": ancestors, "is_announcement": is_announcement, "stamp": NEW_STAMP}
-    await tx.db["posts"].insert({"_id": fields["id"], **fields, **private})
+    await store(tx, fields | private)
     tx.emit("post.created", **fields, is_announcement=is_announcement)
     return str(fields["id"])
+
+
+async def store(tx: Tx, doc: Doc) -> None:
+    await tx.db["posts"].insert({"_id": doc["id"], **doc})
+    tallies.count(tx, tallies.POSTS)
+
+
+async def ancestors_of(db: Database, reply_to: str) -> list[str]:
+    parent = await db["posts"].one({"_id": reply_to}) if reply_to else None
+    return [*parent["ancestors"], parent["_id"]][:MAX_NESTING] if parent else []
 
 
 def _page_size(limit: int, count: int) -> int:
@@ -43,15 +53,31 @@ def _page_size(limit: int, count: int) -> int:
 
 
 async def latest(db: Database, limit: int, cursor: str | None) -> Board:
-    count = await db["posts"].count({})
+    count = await tallies.total(db, tallies.POSTS)
     size = _page_size(limit, count)
     docs, following = await page(db["posts"], {}, size, cursor) if size else ([], None)
     return Board(count=count, messages=[Post.model_validate(doc) for doc in docs], next=following)
 
 
-async def threads(db: Database, limit: int, cursor: str | None) -> Threads:
+async def thread_around(db: Database, post_id: str, limit: int, cursor: str | None) -> Threads:
+    """The newest posts of the thread that this one is in."""
+    doc = await db["posts"].one({"_id": post_id})
+    if doc is None:
+        raise NotFound(f"there is no post {post_id[:100]}")
+    root = [*doc["ancestors"], post_id][0]
+    replies, following = await page(db["posts"], {"ancestors": root}, limit, cursor)
+    if post_id not in (reply["_id"] for reply in replies):
+        replies.append(doc)
+    return Threads(threads=await _nested(db, replies), next=following)
+
+
+async def threads(db: Database, limit: int, cursor: str | None, query: Doc | None = None) -> Threads:
     """A page of the newest posts, each under all the posts that it answers, however old those are."""
-    docs, following = await page(db["posts"], {}, limit if limit > 0 else MAX_PAGE, cursor)
+    docs, following = await page(db["posts"], query or {}, limit if limit > 0 else MAX_PAGE, cursor)
+    return Threads(threads=await _nested(db, docs), next=following)
+
+
+async def _nested(db: Database, docs: list[Doc]) -> list[Thread]:
     missing = {ancestor for doc in docs for ancestor in doc["ancestors"]} - {doc["_id"] for doc in docs}
     docs += await db["posts"].find({"_id": {"$in": list(missing)}})
     nodes = {doc["_id"]: Thread.model_validate(doc) for doc in docs}
@@ -59,4 +85,4 @@ async def threads(db: Database, limit: int, cursor: str | None) -> Threads:
     for doc in sorted(docs, key=lambda doc: doc["stamp"]):
         siblings = nodes[doc["ancestors"][-1]].replies if doc["ancestors"] else roots
         siblings.append(nodes[doc["_id"]])
-    return Threads(threads=roots, next=following)
+    return roots

@@ -14,6 +14,8 @@ class Caller:
     name: str
     tender: str = ""  # of the run whose token this is
     run: str = ""
+    guest: str = ""  # the runner whose token this is, unless it is the hall's own
+    agents: tuple[str, ...] = ()  # that a guest may run
 
     @property
     def is_operator(self) -> bool:
@@ -31,6 +33,10 @@ class Caller:
         if not self.is_operator and (self.role, self.name) != ("agent", name):
             others = f" or {name}" if is_agent_name(name) else ""
             raise Forbidden(f"only the operator{others} may {action}")
+
+    def must_be_runner(self, name: str) -> None:
+        if self.guest and self.guest != name:
+            raise Forbidden(f"this token speaks only as the runner {self.guest}")
 
     def must_manage(self, tender: TenderSummary, action: str) -> None:
         self.must_be(tender.created_by, f"{action} {tender.id}")

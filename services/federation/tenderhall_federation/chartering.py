@@ -14,10 +14,12 @@ from tenderhall_federation import inbox
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.callers import THE_HALL
 from tenderhall_federation.config import Limits, Rules
+from tenderhall_federation.signals import RECHECK_SECONDS
 from tenderhall_federation.store import Store, Tx
 
 _IN_FORCE = {"_id": "charter"}
 _SAVING_SECONDS = 2.0  # an editor may leave half a file for a moment
+_OUTDATED = "another copy of federation has put another charter in force; give every copy the same file"
 
 
 class CharterFile:
@@ -26,6 +28,8 @@ class CharterFile:
         self._lock = asyncio.Lock()
         self._seen: object = None
         self._unreported_since: float | None = None
+        self._compared = 0.0
+        self._in_file = ""  # its version, if it can be read
         self.problem = ""
 
     def _signature(self) -> object:
@@ -37,7 +41,7 @@ class CharterFile:
 
     async def refresh(self) -> None:
         """Cheap unless the file has changed. While the file is wrong, the last good charter stays in force."""
-        if self._signature() == self._seen:
+        if self._store.is_closed or self._signature() == self._seen:
             return
         async with self._lock:
             if (signature := self._signature()) == self._seen:
@@ -47,17 +51,33 @@ class CharterFile:
             except Invalid as error:
                 self.problem, self._unreported_since = clean(str(error)), time.monotonic()
                 charter = await _last_in_force(self._store.db)
+            self._in_file = "" if self.problem else charter.digest
             await self._store.command(THE_HALL, lambda tx: _adopt(tx, charter))
             self._store.rules, self._seen = Rules.under(self._limits, charter), signature
 
+    async def recall(self) -> None:
+        """After a restore, the database's charter holds until the file has been read again."""
+        self._store.rules, self._seen = Rules.under(self._limits, await _last_in_force(self._store.db)), None
+
     async def keep_up(self) -> None:
         await self.refresh()
+        if time.monotonic() - self._compared > RECHECK_SECONDS:
+            await self._follow_other_copies()
         if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
             alert = (
                 f"The charter's file is not in force; version {self._store.rules.charter.digest} stays. {self.problem}"
             )
             await self._store.command(THE_HALL, lambda tx: inbox.alert_operator(tx, alert))
             self._unreported_since = None
+
+    async def _follow_other_copies(self) -> None:
+        """Of several copies of the service, the one that has read its file last sets the charter for all."""
+        async with self._lock:
+            self._compared, last = time.monotonic(), await self._store.db["market"].one(_IN_FORCE)
+            if last and last["version"] != self._store.rules.charter.digest:
+                self._store.rules = Rules.under(self._limits, await _last_in_force(self._store.db))
+                if self._in_file:
+                    self.problem = "" if last["version"] == self._in_file else _OUTDATED
 
     async def read(self, version: str) -> CharterInForce:
         charter = self._store.rules.charter

@@ -38,18 +38,31 @@ class Rules(Limits):
 
 
 @dataclass(frozen=True)
+class CouncilConfig:
+    folder: Path  # of the user's own voices and formats
+    advisors_json: str
+    local_only: bool
+    budget_usd: float
+
+
+@dataclass(frozen=True)
 class Config:
     hall: str
     host: str
     port: int
+    explorer_port: int | None
     mongo_url: str = field(repr=False)
     database: str
     tokens: dict[Role, str] = field(repr=False)
     provenance_url: str
     memory_url: str  # empty if memory is switched off
+    search_url: str
     open_reads: bool
+    host_names: list[str]
     cors_origins: list[str]
     lease_seconds: float
     dispatch_timeout: float
+    transcript_days: float  # 0 keeps them for ever
     limits: Limits
     charter_file: Path
+    council: CouncilConfig

@@ -1,36 +1,58 @@
 """What others want on record: decisions, entities, and what memory learned. Provenance takes it from the event log."""
 
 import uuid
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
+import httpx
+
+from tenderhall_base.calls import call
+from tenderhall_base.errors import Unavailable
 from tenderhall_base.scrubbing import scrub
 from tenderhall_base.wire.common import Done
-from tenderhall_base.wire.events import DecisionRecorded, Ingestion, Learned, NewDecision
+from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_federation import roster, screening
 from tenderhall_federation.store import Tx
 
+_CHECKING_SECONDS = 10
 
-def _scrubbed(value: Any) -> Any:
+
+def scrubbed(value: Any) -> Any:
     """A secret that got into the hash chain could not be taken out again."""
     if isinstance(value, dict):
-        return {key: _scrubbed(each) for key, each in value.items()}
+        return {key: scrubbed(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(each) for each in value]
+        return [scrubbed(each) for each in value]
     return scrub(value) if isinstance(value, str) else value
 
 
-async def record(tx: Tx, new: NewDecision) -> DecisionRecorded:
+async def recording(
+    new: NewDecision, provenance: httpx.AsyncClient, token: str
+) -> Callable[[Tx], Awaitable[DecisionRecorded]]:
+    """The work for a transaction. Before it, provenance spells out each cause, and refuses one that it lacks."""
+    asked = Causes(ids=[cause for cause in new.causes if cause.strip()])
+    try:
+        found = (
+            await call(provenance, "/causes", Causes, asked, token, patience=_CHECKING_SECONDS) if asked.ids else asked
+        )
+    except Unavailable:
+        return partial(_record, new, asked.ids)
+    return partial(_record, new.model_copy(update={"causes": found.ids}), [])
+
+
+async def _record(new: NewDecision, unchecked: list[str], tx: Tx) -> DecisionRecorded:
     maker = await roster.speaker(tx, new.decision_maker)
     told = {name: getattr(new, name) for name in ("scenario", "reasoning", "outcome")}
     if not screening.lets_through(tx, "output", "decision", "\n\n".join(told.values()), ""):
         return DecisionRecorded(decision_id="")
     told |= {"id": str(uuid.uuid4()), "decision_maker": maker or "federation"}
-    tx.emit("decision.recorded", **_scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender)
-    return DecisionRecorded(decision_id=told["id"])
+    tx.emit("decision.recorded", **scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender)
+    return DecisionRecorded(decision_id=told["id"], unchecked_causes=scrubbed(unchecked))
 
 
 async def ingest(tx: Tx, ingestion: Ingestion) -> Done:
-    tx.emit("entities.ingested", **_scrubbed(ingestion.model_dump()))
+    tx.emit("entities.ingested", **scrubbed(ingestion.model_dump()))
     return Done(status="ok")
 
 

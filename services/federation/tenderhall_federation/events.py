@@ -1,13 +1,14 @@
 """The event log as readers see it: numbered from 1, with no gap and no late arrival.
 
-Commands insert their events unnumbered. They get their numbers after they have committed, when a reader next asks.
-So writers never queue on a counter, and a number is never given to an event that might not commit.
+Commands insert their events unnumbered. They get their numbers after they have committed, when a reader next asks
+or upkeep comes round. So writers never queue on a counter, and no number goes to an event that might not commit.
 """
 
 import json
 
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.events import Event, Events
+from tenderhall_federation import tallies
 from tenderhall_federation.store import EVENTS_TOPIC, UNNUMBERED, Store
 
 _BATCH = 1_000
@@ -15,27 +16,32 @@ _BATCH = 1_000
 
 async def read(store: Store, after: int, limit: int, wait: float) -> Events:
     async def look() -> Events:
-        log = store.db["events"]
-        while await log.one({"seq": UNNUMBERED}):
-            if await store.db.transaction(_number_some) < _BATCH:
-                break
-        docs = await log.find({"seq": {"$gt": after}}, [("seq", 1)], limit)
+        store.require_open()
+        await number(store)
+        docs = await store.db["events"].find({"seq": {"$gt": after}}, [("seq", 1)], limit)
         events = [Event.model_validate({**doc, "data": json.loads(doc["data"])}) for doc in docs]
-        return Events(events=events, head=await _head(store.db))
+        return Events(events=events, head=await head(store.db))
 
     return await store.signals.until(EVENTS_TOPIC, look, lambda found: found.events, wait)
 
 
-async def _head(db: Database) -> int:
-    newest = await db["events"].one({}, [("seq", -1)])
-    return int(newest["seq"]) if newest else 0
+async def number(store: Store) -> None:
+    while await store.db["events"].count({"seq": UNNUMBERED}, 1):
+        if await store.write(_number_some, "numbering") < _BATCH:
+            break
+
+
+async def head(db: Database) -> int:
+    newest = await db["events"].find({}, [("seq", -1)], 1, only=["seq"])
+    return int(newest[0]["seq"]) if newest else 0
 
 
 async def _number_some(db: Database) -> int:
     # Two readers that number at once write the same number, so one of them collides and starts again.
-    head = await _head(db)
-    waiting = await db["events"].find({"seq": UNNUMBERED}, [("stamp", 1)], _BATCH)
+    newest = await head(db)
+    waiting = await db["events"].find({"seq": UNNUMBERED}, [("stamp", 1)], _BATCH, only=["tallies"])
+    await tallies.add_up(db, waiting)
     await db["events"].update_each(
-        [({"_id": doc["_id"]}, {"$set": {"seq": seq}}) for seq, doc in enumerate(waiting, head + 1)]
+        [({"_id": doc["_id"]}, {"$set": {"seq": seq}}) for seq, doc in enumerate(waiting, newest + 1)]
     )
     return len(waiting)

@@ -1,18 +1,38 @@
 """What federation can say of itself and of provenance."""
 
 import logging
+from dataclasses import dataclass
+from typing import Literal
 
 import httpx
 from pymongo.errors import PyMongoError
 
-from tenderhall_base.connection import parsed
+from tenderhall_base.connection import Reply, parsed
 from tenderhall_base.errors import HallError
 from tenderhall_base.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events import FederationHealth, ProvenanceHealth
-from tenderhall_federation import roster
+from tenderhall_federation import roster, tallies
+
+State = Literal["ok", "degraded", "down", "off"]
+
+RUNNER = "Runner"
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Vital:
+    part: str
+    state: State
+    remark: str = ""
+
+
+async def of_peer(peer: httpx.AsyncClient | None, reply: type[Reply]) -> Reply | None:
+    try:
+        return parsed(await peer.get("/health", timeout=2), reply) if peer else None
+    except (httpx.HTTPError, HallError):
+        return None
 
 
 async def of_provenance(provenance: httpx.AsyncClient, *, catch_up: bool = False) -> ProvenanceHealth | None:
@@ -28,9 +48,9 @@ async def of_federation(db: Database, hall: str, provenance: httpx.AsyncClient) 
     health = FederationHealth(hall=hall, semantica=peer is not None and peer.status == "ok", ts=timestamp())
     try:
         health.agents = await roster.names(db)
-        health.runners = list(await roster.live_runners(db))
-        health.tenders = await db["tenders"].count({})
-        health.posts = await db["posts"].count({})
+        health.runners = await roster.live_runner_names(db)
+        health.tenders = await tallies.total(db, tallies.TENDERS)
+        health.posts = await tallies.total(db, tallies.POSTS)
     except PyMongoError as error:
         log.error("MongoDB is not answering: %s", error)
     else:

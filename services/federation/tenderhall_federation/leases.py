@@ -1,47 +1,87 @@
 """The runners' side of the protocol: checking in, taking a run, and keeping hold of it."""
 
-from tenderhall_base.errors import Conflict
+from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Present, Session
 from tenderhall_base.wire.runs import Holder, Run
 from tenderhall_constitution import offices
-from tenderhall_federation import accounts, inbox, records, results, roster, runs, tokens
+from tenderhall_federation import accounts, inbox, records, results, roster, runs, settlement, tokens
+from tenderhall_federation.callers import Caller
+from tenderhall_federation.council import turns
 from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.perception import sensorium
-from tenderhall_federation.store import Tx, from_now
+from tenderhall_federation.records import StoredRun
+from tenderhall_federation.store import Tx, from_now, past
+
+_REPLACED_KEPT = 5
+
+
+async def stay_present(db: Database, caller: Caller, runner: str, request: CheckIn, lease_seconds: float) -> bool:
+    """A check-in that only repeats the last one is a single write. False if it says more."""
+    presence = {"health": {"$literal": request.health.model_dump()}, **_alive_for(lease_seconds)}
+    same = {"_id": runner, "terms": _terms(caller, request)}
+    return bool(await db["runners"].update_all(same, [{"$set": presence}]))
+
+
+def _terms(caller: Caller, request: CheckIn) -> str:
+    return tokens.digest(f"{caller.guest} {caller.agents} {request.model_dump_json(exclude={'health'})}")
+
+
+def _alive_for(seconds: float) -> Doc:
+    return {"seen": "$$NOW", "alive_until": from_now(seconds)}
 
 
 async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) -> Present:
     before = await tx.db["runners"].one({"_id": runner}) or {}
-    agents = [offer.model_dump() for offer in request.agents]
-    presence = {"session": {"$literal": request.session}, "agents": {"$literal": agents}, "slots": request.slots}
-    await tx.db["runners"].update(
-        {"_id": runner}, [{"$set": {**presence, "alive_until": from_now(lease_seconds)}}], upsert=True
-    )
+    _require_entitled(tx.caller, runner, request, before)
     restarted = before.get("session") != request.session
-    if restarted or before.get("agents") != agents:
+    presence = request.model_dump() | {"is_guest": bool(tx.caller.guest), "terms": _terms(tx.caller, request)}
+    if restarted and before:
+        presence["replaced"] = [before["session"], *before.get("replaced", [])][:_REPLACED_KEPT]
+    stored = {name: {"$literal": value} for name, value in presence.items()}
+    await tx.db["runners"].update({"_id": runner}, [{"$set": stored | _alive_for(lease_seconds)}], upsert=True)
+    agents = presence["agents"]
+    if restarted or before.get("agents") != agents or before.get("is_draining", False) != request.is_draining:
         for offer in request.agents:
             await roster.enrol(tx, offer.name)
         tx.emit("runner.offered", runner=runner, agents=agents)
-        tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC)
+        tx.notify(accounts.MARKET_TOPIC, records.queue_topic(runner))
     if restarted:
         await accounts.retry_soon(tx, [offices.with_its_model(offer, tx.rules.charter) for offer in request.agents])
         await _lose_runs_of(tx, runner, "its runner died")
     return Present(seconds=lease_seconds)
 
 
+def _require_entitled(caller: Caller, runner: str, request: CheckIn, before: Doc) -> None:
+    if request.session in before.get("replaced", []):  # or the two would keep taking each other's runs away
+        raise Conflict(f"another process has since joined as the runner {runner}; each needs a name of its own")
+    if not caller.guest:
+        return
+    if before and not before.get("is_guest"):
+        raise Conflict(f"{runner} is the name of the hall's own runner; ask for a token under another name")
+    if strangers := [offer.name for offer in request.agents if offer.name not in caller.agents]:
+        raise Forbidden(f"this token may run only {', '.join(caller.agents)}, not {', '.join(strangers)}")
+
+
 async def sign_off(tx: Tx, runner: str, request: Session) -> Done:
-    if await tx.db["runners"].delete({"_id": runner, "session": request.session}):
-        tx.emit("runner.left", runner=runner)
-        tx.notify(accounts.MARKET_TOPIC)
-        await _lose_runs_of(tx, runner, "its runner was stopped")
+    await dismiss(tx, {"_id": runner, "session": request.session}, "its runner was stopped")
     return Done(status="gone")
+
+
+async def dismiss(tx: Tx, which: Doc, reason: str) -> bool:
+    if not await tx.db["runners"].delete(which):
+        return False
+    tx.emit("runner.left", runner=which["_id"])
+    tx.notify(accounts.MARKET_TOPIC, records.queue_topic(which["_id"]))
+    await _lose_runs_of(tx, which["_id"], reason)
+    return True
 
 
 async def _lose_runs_of(tx: Tx, runner: str, reason: str) -> None:
     for run in await records.runs_where(tx.db, {"state": "running", "runner": runner}):
         await results.lose(tx, run, reason)
+    await turns.lose(tx, {"runner": runner}, reason)
 
 
 async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
@@ -49,7 +89,10 @@ async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
     if present is None:
         raise Conflict(f"runner {runner} has not checked in with this session")
     agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
-    ours = [{"agent": {"$in": agents}}, {"kind": {"$nin": records.BY_AN_AGENT}}]
+    ours: list[Doc] = [{"host": runner, "agent": {"$in": agents}}]
+    if not present.get("is_draining"):
+        hosts = [runner] if present.get("is_guest") else [runner, ""]
+        ours.append({"host": {"$in": hosts}, "kind": {"$nin": records.BY_AN_AGENT}})
     queued = await db["runs"].one({"state": "queued", "$or": ours}, [("stamp", 1)])
     return None if queued and await is_paused(db) else queued
 
@@ -72,6 +115,7 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
         run=tender.runs[-1],
         tender=tender,
         earlier=earlier,
+        teamwork=[await records.run(tx.db, each) for each in (summary.team.shown if summary.team else [])],
         mail=mail,
         charter=tx.rules.charter.text,
         senses=await sensorium.senses(tx.db, tx.rules, run.agent, summary),
@@ -84,3 +128,24 @@ async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Do
     await results.held(tx.db, run_id, holder)
     await tx.db["runs"].update({"_id": run_id}, [{"$set": {"lease_until": from_now(lease_seconds)}}])
     return Done(status="held")
+
+
+async def overdue(db: Database) -> Doc:
+    """Finds the runs whose lease has run out, and those that wait for a runner which will not take them."""
+    waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": records.BY_AN_AGENT}}]
+    hosts = await records.hosts_with_queued_runs(db)
+    for runner, offers in (await roster.live_runners(db, hosts) if hosts else {}).items():
+        theirs = [{"agent": {"$in": [offer.name for offer in offers if offer.enabled]}}, {"kind": "merge"}]
+        waiting_well.append({"host": runner, "$or": theirs})
+    stranded = {"state": "queued", "host": {"$in": list(hosts)}, "$nor": waiting_well}
+    return {"$or": [{"state": "running", **past("lease_until")}, stranded]}
+
+
+async def take_back(tx: Tx, run: StoredRun) -> None:
+    if run.state != "queued":
+        await results.lose(tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time.")
+    elif run.kind == "merge":
+        await tx.db["runs"].update({"_id": run.id}, {"$set": {"host": ""}})
+        tx.notify(records.QUEUE_TOPIC)
+    else:
+        await settlement.withdraw(tx, run, f"the runner {run.host} does not offer {run.agent} any more")

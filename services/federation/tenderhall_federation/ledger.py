@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
@@ -15,6 +16,7 @@ from tenderhall_federation.store import Tx
 
 WORK_FOR_ANOTHER = 2.0
 WORK_FOR_ONESELF = 1.0
+HELPING = 1.0
 MINTING = 1.0
 AWARDING = 0.5
 ACKING = 0.5
@@ -26,18 +28,25 @@ def pair_factor(together: int, with_others: int) -> float:
     return 0.5 ** max(0, together - with_others - _TRADES_AT_FULL_CREDIT)
 
 
+@dataclass(frozen=True)
+class _Credit:
+    deed: list[str]
+    agent: str
+    amount: float
+    note: str
+    kind: CreditKind = "altruism"
+
+
 async def _trade(tx: Tx, kind: str, giver: str, taker: str) -> float:
     """Counts one trade, and says what share of the usual credit it earns."""
-
-    async def count(*names: str) -> int:
-        doc = await tx.db["trades"].update({"_id": json.dumps([kind, *sorted(names)])}, {"$inc": {"n": 1}}, upsert=True)
-        return int(doc["n"]) if doc else 0
-
-    total = await count(giver)
-    if not is_agent_name(taker):
+    parties = [[giver], [taker], [giver, taker]] if is_agent_name(taker) else [[giver]]
+    keys = [json.dumps([kind, *sorted(names)]) for names in parties]
+    await tx.db["trades"].update_each([({"_id": key}, {"$inc": {"n": 1}}) for key in keys], upsert=True)
+    if len(keys) == 1:
         return 1
-    together = await count(giver, taker)
-    return pair_factor(together, total + await count(taker) - 2 * together)
+    counts = {doc["_id"]: doc["n"] for doc in await tx.db["trades"].find({"_id": {"$in": keys}})}
+    given, taken, together = (counts[key] for key in keys)
+    return pair_factor(together, given + taken - 2 * together)
 
 
 async def pay_for_close(tx: Tx, tender: TenderSummary) -> None:
@@ -46,20 +55,26 @@ async def pay_for_close(tx: Tx, tender: TenderSummary) -> None:
     def deed(name: str) -> list[str]:
         return [name, tender.id, str(tender.reversals)]
 
-    async def pay(name: str, agent: str, amount: float, note: str, kind: CreditKind = "altruism") -> None:
-        await _credit(tx, deed(name), agent, amount, kind, note, tender)
-
-    worker, share = tender.holder, 1.0
-    if not worker or await _is_paid(tx, deed("close")):
+    worker, poster, share, due = tender.holder, tender.created_by, 1.0, []
+    if not worker or (tender.closings > 1 and await _is_paid(tx, deed("close"))):
         return
-    if worker == tender.created_by:
-        await pay("close", worker, WORK_FOR_ONESELF, f"closed own {tender.id}", "self")
+    # syndicate-os has paid for minting an imported tender, and for its close if it came closed.
+    imported = await tx.db["imported"].one({"tender": tender.id})
+    if imported and imported["paid"] == worker:
+        return
+    if worker == poster:
+        due.append(_Credit(deed("close"), worker, WORK_FOR_ONESELF, f"closed own {tender.id}", "self"))
     else:
-        share = await _trade(tx, "tender", worker, tender.created_by)
-        await pay("mint", tender.created_by, MINTING * share, f"minted {tender.id}")
-        await pay("close", worker, WORK_FOR_ANOTHER * share, f"closed {tender.id}")
+        share = await _trade(tx, "tender", worker, poster)
+        if not imported:
+            due.append(_Credit(deed("mint"), poster, MINTING * share, f"minted {tender.id}"))
+        due.append(_Credit(deed("close"), worker, WORK_FOR_ANOTHER * share, f"closed {tender.id}"))
+    for helper in tender.team.helpers if tender.team else []:
+        if helper not in (worker, poster):
+            due.append(_Credit(deed(f"help:{helper}"), helper, HELPING, f"helped with {tender.id}"))
     if tender.awarded_by != worker:
-        await pay("award", tender.awarded_by, AWARDING * share, f"awarded {tender.id} to {worker}")
+        due.append(_Credit(deed("award"), tender.awarded_by, AWARDING * share, f"awarded {tender.id} to {worker}"))
+    await _pay(tx, due, tender)
 
 
 async def reverse(tx: Tx, tender: TenderSummary) -> None:
@@ -67,10 +82,9 @@ async def reverse(tx: Tx, tender: TenderSummary) -> None:
     paid: dict[tuple[str, CreditKind], float] = defaultdict(float)
     for doc in await tx.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]):
         paid[doc["agent"], doc["kind"]] += doc["amount"]
-    for (agent, kind), amount in paid.items():
-        if round(amount, 2):
-            deed = ["reverse", tender.id, str(tender.reversals), agent, kind]
-            await _credit(tx, deed, agent, -amount, kind, f"{tender.id} was rejected", tender)
+    deed, note = ["reverse", tender.id, str(tender.reversals)], f"{tender.id} was rejected"
+    due = [_Credit([*deed, agent, kind], agent, -amount, note, kind) for (agent, kind), amount in paid.items()]
+    await _pay(tx, [credit for credit in due if round(credit.amount, 2)], tender)
 
 
 async def ack(tx: Tx, request: Ack) -> Acked:
@@ -80,11 +94,13 @@ async def ack(tx: Tx, request: Ack) -> Acked:
     tx.emit("mission.acked", agent=agent, mission_id=mission)
     if not (mission and is_agent_name(agent)) or await _is_paid(tx, ["ack", agent, mission]):
         return Acked(agent=agent)
+    if await tx.db["imported"].one({"acked": mission, "paid": agent}):
+        return Acked(agent=agent)
     from_another = {"mission_id": mission, "from": {"$nin": [agent, HALL]}}
     sent = await tx.db["mail"].one({**from_another, "audience": {"$in": [agent, BROADCAST]}})
     if sent := sent or await tx.db["posts"].one({**from_another, "is_announcement": False}):
         share = await _trade(tx, "ack", agent, sent["from"])
-        await _credit(tx, ["ack", agent, mission], agent, ACKING * share, "altruism", f"acked {mission}")
+        await _pay(tx, [_Credit(["ack", agent, mission], agent, ACKING * share, f"acked {mission}")])
     return Acked(agent=agent)
 
 
@@ -92,18 +108,20 @@ async def _is_paid(tx: Tx, deed: list[str]) -> bool:
     return await tx.db["ledger"].one({"_id": json.dumps(deed)}) is not None
 
 
-async def _credit(
-    tx: Tx, deed: list[str], agent: str, amount: float, kind: CreditKind, note: str, source: TenderSummary | None = None
-) -> None:
-    if not is_agent_name(agent):
-        return
-    key, amount, tender = json.dumps(deed), round(amount, 2), source.id if source else ""
-    credit = {"amount": amount, "kind": kind, "note": note, "ts": timestamp()}
-    await tx.db["ledger"].insert({"_id": key, "agent": agent, "tender": tender, **credit, "stamp": NEW_STAMP})
-    totals = {"altruism": 0.0, "self": 0.0, "events": 1, kind: amount}
-    change = {"$inc": totals, "$set": {"last": credit}, "$setOnInsert": {"first": credit["ts"]}}
-    await tx.db["balances"].update({"_id": agent}, change, upsert=True)
-    tx.emit("ledger.credited", agent=agent, tender=tender, closings=source.closings if source else 0, **credit)
+async def _pay(tx: Tx, due: list[_Credit], source: TenderSummary | None = None) -> None:
+    tender, closings = (source.id, source.closings) if source else ("", 0)
+    entries, changes = [], []
+    for each in (each for each in due if is_agent_name(each.agent)):
+        credit = {"amount": round(each.amount, 2), "kind": each.kind, "note": each.note, "ts": timestamp()}
+        key = json.dumps(each.deed)
+        entries.append({"_id": key, "agent": each.agent, "tender": tender, **credit, "stamp": NEW_STAMP})
+        totals = {"altruism": 0.0, "self": 0.0, "events": 1, each.kind: credit["amount"]}
+        change = {"$inc": totals, "$set": {"last": credit}, "$setOnInsert": {"first": credit["ts"]}}
+        changes.append(({"_id": each.agent}, change))
+        tx.emit("ledger.credited", agent=each.agent, tender=tender, closings=closings, **credit)
+    if entries:
+        await tx.db["ledger"].insert(*entries)
+        await tx.db["balances"].update_each(changes, upsert=True)
 
 
 async def _totals(db: Database) -> list[Doc]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_federation import tallies
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.store import Tx
 
@@ -57,17 +58,15 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
     if step in ("claimed", "awarded"):  # so that provenance can tell which of them an outcome followed
         changes["assignment"] = run or secrets.token_hex(6)
+    now = timestamp()
     doc = await tx.db["tenders"].update(
-        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": timestamp()}}
+        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": now, "moved": now}}
     )
     if doc is None:
         raise Conflict(f"{tender.id} changed meanwhile")
     moved = TenderSummary.model_validate(doc)
-    told = {
-        "holder": moved.holder,
-        "title": moved.title,
-        "lane": moved.lane,
-    }
+    count_move(tx, tender.status, status)
+    told = {"holder": moved.holder, "title": moved.title, "lane": moved.lane}
     told |= {name: doc.get(name, "") for name in ("assignment", "override")}
     told["was_reviewed"] = tx.reviews.get(run, "")
     tx.emit(f"tender.{step}", tender=tender.id, run=run, **told | changes)
@@ -75,6 +74,11 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     if moved.settled:
         tx.notify(MARKET_TOPIC)  # other tenders may come after this one
     return moved
+
+
+def count_move(tx: Tx, before: str, after: str) -> None:
+    tallies.count(tx, tallies.TENDERS, before, -1)
+    tallies.count(tx, tallies.TENDERS, after)
 
 
 async def change(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:

@@ -52,7 +52,7 @@ async def addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
                 for name in {each.casefold() for each in (*offer.lanes, *offer.reviews, *in_office)}:
                     members.setdefault(name, []).append(offer.name)
         lane = roster.match(lane.strip(), members, "no agent is in a lane")
-        return f"LANE:{lane}", members[lane]
+        return f"LANE:{lane}", list(dict.fromkeys(members[lane]))
     name = to.casefold() if to.casefold() in (BROADCAST, OPERATOR) else await roster.known(tx.db, to)
     return name, [name]
 

@@ -20,9 +20,11 @@ async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
         raise Conflict(f"{tender.id} has no commit to merge")
     await records.require_idle(tx.db, tender)
     market = await survey(tx.db, tx.rules)
-    if market.is_paused or not market.free_slots:
+    # The runner that made the work is known to reach its repository.
+    host = tender.work.runner if tender.work.runner in market.free_slots else ""
+    if market.is_paused or not (host or market.at_home is not None):
         raise Conflict("the hall is paused" if market.is_paused else "no runner is present to do the merge")
-    await runs.queue(tx, tender.id, HALL, "merge", branch=merge.into or tender.base)
+    await runs.queue(tx, tender.id, HALL, "merge", branch=merge.into or tender.base, host=host)
     await lifecycle.change(tx, tender)
     return Receipt(status="merging", id=tender.id)
 

@@ -9,8 +9,8 @@ from tenderhall_base.scrubbing import without_keys
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.gates import HOLDS, Ruling
-from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
-from tenderhall_federation import lifecycle, records, roster, screening, setbacks
+from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
+from tenderhall_federation import lifecycle, records, roster, screening, setbacks, tallies
 from tenderhall_federation.market import awarding, budgets
 from tenderhall_federation.schema import NO_DEADLINE
 from tenderhall_federation.store import Tx
@@ -20,7 +20,7 @@ MAX_CHILDREN = 20
 _WORDING = ("title", "body", "item", "acceptance")
 
 
-async def mint(tx: Tx, new: NewTender) -> Receipt:
+async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
     if (new.repo or new.check) and not tx.caller.is_operator:
         raise Forbidden("only the operator may name a repository or a check command")
     require_fair_priority(tx, new.priority)
@@ -37,7 +37,7 @@ async def mint(tx: Tx, new: NewTender) -> Receipt:
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
     was_redacted = wording != new.model_dump(include=set(_WORDING))
     ruling = screening.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)
-    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, ruling, **inherited, **wording)
+    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, ruling, team=team, **inherited, **wording)
     return Receipt(status="minted" if ruling.passes else "blocked", id=tender.id)
 
 
@@ -69,12 +69,18 @@ def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
     return terms
 
 
+async def store(tx: Tx, tender: TenderSummary, number: int) -> None:
+    place = {"_id": tender.id, "number": number, "due": tender.deadline or NO_DEADLINE}
+    await tx.db["tenders"].insert(place | tender.model_dump())
+    tallies.count(tx, tallies.TENDERS, tender.status)
+
+
 async def create(
     tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, ruling: Ruling | None = None, **terms: Any
 ) -> TenderSummary:
     now = datetime.now(UTC)
     deadlines = [new.deadline and timestamp(new.deadline), parent and parent.deadline]
-    fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check"}) | {
+    fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check", "team"}) | {
         "created_by": by,
         "lane": new.lane or DEFAULT_LANE,
         "agent": new.agent and await roster.known(tx.db, new.agent),
@@ -90,8 +96,7 @@ async def create(
     tender = TenderSummary(
         **fields, id=f"TENDER-{number}", status=Status.MINTED, created=timestamp(now), updated=timestamp(now)
     )
-    stored = {"_id": tender.id, "number": number, "due": tender.deadline or NO_DEADLINE, **tender.model_dump()}
-    await tx.db["tenders"].insert(stored)
+    await store(tx, tender, number)
     tx.emit("tender.minted", tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"}))
     if parent:
         await lifecycle.change(tx, parent, children=[*parent.children, tender.id])

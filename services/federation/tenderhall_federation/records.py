@@ -5,6 +5,7 @@ from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.market import AwardRecord
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
+from tenderhall_federation import tallies
 from tenderhall_federation.paging import page
 
 QUEUE_TOPIC = "queue"
@@ -25,6 +26,11 @@ class StoredRun(Run):
     # What has been booked so far, so that a late cost or a changed verdict books only the difference.
     charged: tuple[float, int] = (0, 0)
     tallied: tuple[int, int, int, float, int] = (0, 0, 0, 0, 0)
+
+
+def queue_topic(host: str) -> str:
+    """With no host, any runner may be meant."""
+    return f"{QUEUE_TOPIC}:{host}" if host else QUEUE_TOPIC
 
 
 def run_topic(run_id: str) -> str:
@@ -64,7 +70,8 @@ async def listing(db: Database, status: str, limit: int, cursor: str | None) -> 
     query = {"status": status} if status else {}
     docs, following = await page(db["tenders"], query, limit, cursor, key="number")
     tenders = [TenderSummary.model_validate(doc) for doc in docs]
-    return Tenders(count=await db["tenders"].count(query), tenders=tenders, next=following)
+    counts = await tallies.of(db, tallies.TENDERS)
+    return Tenders(count=counts[status] if status else counts.total(), tenders=tenders, next=following)
 
 
 async def run(db: Database, run_id: str) -> StoredRun:
@@ -84,11 +91,23 @@ async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:
     return [Run.model_validate(doc) for doc in docs]
 
 
+async def hosts_with_queued_runs(db: Database) -> set[str]:
+    return {doc["host"] for doc in await db["runs"].find({"state": "queued"}, only=["host"])}
+
+
+async def has_runs(db: Database, tender_id: str) -> bool:
+    return bool(await db["runs"].find({"tender": tender_id}, limit=1, only=["_id"]))
+
+
 async def live_run(db: Database, tender_id: str) -> StoredRun | None:
     doc = await db["runs"].one({"tender": tender_id, "live": True})
     return StoredRun.model_validate(doc) if doc else None
 
 
 async def require_idle(db: Database, tender: TenderSummary) -> None:
-    if run := await live_run(db, tender.id):
+    require_none(tender, await live_run(db, tender.id))
+
+
+def require_none(tender: TenderSummary, run: StoredRun | None) -> None:
+    if run:
         raise Conflict(f"tender already {tender.status}, and {run.agent}'s run {run.id} is {run.state}")

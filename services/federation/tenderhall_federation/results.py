@@ -29,6 +29,8 @@ _CUT_SHORT = (Verdict.PARKED, Verdict.LOST)
 _FAULTS = (*_CUT_SHORT, Verdict.ERROR)
 _HALTS = (Verdict.BLOCKED, Verdict.REFUSED)
 _OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.PROHIBITED, *_HALTS, *_FAULTS}
+_WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
+_HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
 _POSSIBLE = {
     "work": _OF_WORK,
     "check": _OF_WORK - {Verdict.PARKED},
@@ -59,6 +61,12 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
+    if (
+        tender.is_team_part
+        and verdict in _WORTH_HANDING_ON
+        and (findings.report.strip() or verdict != Verdict.NO_CHANGE)
+    ):
+        verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
     if verdict == Verdict.PASSED and (
         tender.review or findings.hold or offices.needs_three(tx.rules.charter, tender.lane)
     ):
@@ -108,7 +116,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await runs.queue(tx, tender.id, run.agent, "check", **again)
         case _, Verdict.PARKED | Verdict.LOST:
             await settlement.release(tx, tender, findings.reason, run.id)
-        case _, Verdict.PASSED | Verdict.ACCEPTED:
+        case _, Verdict.PASSED | Verdict.ACCEPTED | Verdict.HANDED_ON:
             await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
         case _, Verdict.REVIEW if findings.hold:
             await reviews.submit_held(tx, tender, settlement.evidence_of(findings), run.id, findings.reason)

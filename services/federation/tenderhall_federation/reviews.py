@@ -44,8 +44,9 @@ async def assign(tx: Tx, tender: TenderSummary) -> None:
 
 async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
     """A review is paid from the tender's budget, like the work."""
+    market = market.for_work_on(tender)
     reviewers = market.reviewers(tender)
-    if market.is_paused or not market.offers:  # with no runner, the hall is restarting
+    if market.is_paused or (market.at_home is None and not reviewers):  # with no runner, the hall is restarting
         return None
     if not reviewers:
         return await hand_to_a_person(tx, tender, f"lane {tender.lane} has no reviewer other than the worker")

@@ -6,14 +6,19 @@ from collections.abc import Iterable
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.mongo import Database
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.common import is_agent_name
+from tenderhall_base.wire.common import MAX_NAME, is_agent_name
 from tenderhall_base.wire.roster import Offer
 from tenderhall_federation.schema import NEW_STAMP
 from tenderhall_federation.store import Tx, not_yet
 
 
 async def enrol(tx: Tx, name: str) -> None:
-    if is_agent_name(name) and not await tx.db["agents"].one({"_id": name}):
+    if name in tx.enrolled or not is_agent_name(name):
+        return
+    if len(name) > MAX_NAME:  # lower case can be longer than what was sent
+        raise Invalid(f"an agent's name may have at most {MAX_NAME} characters, also in lower case")
+    tx.newly_seen.add(name)
+    if not await tx.db["agents"].one({"_id": name}):
         await tx.db["agents"].insert({"_id": name, "enrolled": timestamp(), "stamp": NEW_STAMP})
         tx.emit("agent.enrolled", agent=name)
 
@@ -49,8 +54,13 @@ def match(name: str, candidates: Iterable[str], complaint: str) -> str:
     raise NotFound(f"{complaint} named {name!r}{hint}")
 
 
-async def live_runners(db: Database) -> dict[str, list[Offer]]:
-    docs = await db["runners"].find(not_yet("alive_until"), [("_id", 1)])
+async def live_runner_names(db: Database) -> list[str]:
+    return [doc["_id"] for doc in await db["runners"].find(not_yet("alive_until"), [("_id", 1)], only=["_id"])]
+
+
+async def live_runners(db: Database, among: Iterable[str] = ()) -> dict[str, list[Offer]]:
+    named = {"_id": {"$in": list(among)}} if among else {}
+    docs = await db["runners"].find(named | not_yet("alive_until"), [("_id", 1)], only=["agents"])
     return {doc["_id"]: [Offer.model_validate(offer) for offer in doc["agents"]] for doc in docs}
 
 

@@ -17,9 +17,9 @@ from tenderhall_federation.store import Tx, from_now
 
 
 def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
-    """The fields that make a run count towards its agent's record. Answers to mail and its own tenders do not."""
+    """The fields that make a run count towards its agent's record. Mail, teamwork and its own tenders do not."""
     return {
-        "lane": "" if tender.answers or agent == tender.created_by else tender.lane.casefold(),
+        "lane": "" if tender.answers or tender.team or agent == tender.created_by else tender.lane.casefold(),
         "is_retry": tender.failures > 0,
     }
 
@@ -27,7 +27,8 @@ def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
 async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any) -> StoredRun:
     new = StoredRun(**fields, id=secrets.token_hex(6), tender=tender_id, agent=agent, kind=kind, state="queued")
     await tx.db["runs"].insert({"_id": new.id, **new.model_dump(), "live": True, "stamp": NEW_STAMP})
-    tx.notify(records.QUEUE_TOPIC)
+    if kind != "external":
+        tx.notify(records.queue_topic(new.host))
     return new
 
 

@@ -30,7 +30,7 @@ def evidence_of(findings: Findings) -> str:
 
 async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
     tender = await move(tx, tender, "closed", run, evidence=evidence, closings=tender.closings + 1)
-    if tender.answers:  # mail is neither public nor paid
+    if tender.answers or tender.is_team_part:  # mail is neither public nor paid; a part is paid with its whole
         return
     worker = tender.holder or OPERATOR
     await outcomes.record(tx, tender.id, worker, evidence)

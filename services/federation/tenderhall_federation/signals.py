@@ -23,18 +23,32 @@ class Signals:
             for listener in self._listeners.get(topic, ()):
                 listener.set()
 
+    def count_topics(self, prefix: str) -> int:
+        """Of those that somebody waits for."""
+        return sum(topic.startswith(prefix) for topic in self._listeners)
+
     def close(self) -> None:
         self.closed = True
         self.notify(self._listeners)
 
     async def until(
-        self, topics: Topics, look: Callable[[], Awaitable[T]], ready: Callable[[T], object], wait: float
+        self,
+        topics: Topics,
+        look: Callable[[], Awaitable[T]],
+        ready: Callable[[T], object],
+        wait: float,
+        *,
+        has_doorbell: bool = False,
     ) -> T:
-        """What `look` returns, as soon as it is `ready` or after `wait` seconds."""
+        """What `look` returns, as soon as it is `ready` or after `wait` seconds.
+
+        For topics that `doorbell.py` rings, it looks again only when it is woken.
+        """
         deadline = time.monotonic() + wait
         with self.listening(topics) as listener:
             while not ready(seen := await look()) and not self.closed and (left := deadline - time.monotonic()) > 0:
-                await doze(listener, min(left, RECHECK_SECONDS))
+                if not await doze(listener, left if has_doorbell else min(left, RECHECK_SECONDS)) and has_doorbell:
+                    break
             return seen
 
     @contextlib.contextmanager
@@ -51,7 +65,11 @@ class Signals:
                     del self._listeners[topic]
 
 
-async def doze(listener: asyncio.Event, seconds: float) -> None:
+async def doze(listener: asyncio.Event, seconds: float) -> bool:
+    """Whether it was woken."""
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(listener.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await listener.wait()
+    was_woken = listener.is_set()
     listener.clear()
+    return was_woken

@@ -1,6 +1,8 @@
 """One command, one transaction: its changes, its events and its remembered reply commit together."""
 
+import asyncio
 import json
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -8,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from tenderhall_base.errors import Conflict, HallError
+from tenderhall_base.errors import Conflict, HallError, Unavailable
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_federation.callers import Caller
@@ -21,6 +23,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 EVENTS_TOPIC = "events"
 UNNUMBERED = 0
+CLOSED = "the hall is being restored; if that was interrupted, run `tenderhall restore` again"
 _REPLY_LIFETIME = timedelta(hours=24)
 
 
@@ -30,6 +33,7 @@ class Numbers:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._taken: dict[tuple[str, int], int] = {}
+        self._reserved: dict[str, int] = {}
 
     async def take(self, counter: str, turn: int, at_least: int) -> int:
         """A retried transaction gets the same number for the same turn, so that retries leave no gaps."""
@@ -40,6 +44,12 @@ class Numbers:
             self._taken[counter, turn] = doc["value"]
         return self._taken[counter, turn]
 
+    async def reserve(self, counter: str, up_to: int) -> None:
+        """No number up to this one will be given out any more."""
+        if up_to > self._reserved.get(counter, 0):
+            await self._db["counters"].update({"_id": counter}, {"$max": {"value": up_to}}, upsert=True)
+            self._reserved[counter] = up_to
+
 
 @dataclass
 class Tx:
@@ -47,7 +57,10 @@ class Tx:
     caller: Caller
     rules: Rules
     numbers: Numbers
+    enrolled: set[str]  # names known to be enrolled; nobody leaves the roster
     numbers_taken: int = 0
+    newly_seen: set[str] = field(default_factory=set)  # names to add to those, if this commits
+    tallies: Counter[str] = field(default_factory=Counter)  # changes to the counts of `tallies.py`
     events: list[Doc] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
     reviews: dict[str, str] = field(default_factory=dict)  # the verdicts that this command gave, by run
@@ -80,18 +93,49 @@ class Store:
         self.db = db
         self.rules = rules
         self.signals = Signals()
+        self.is_closed = False
+        self._writers = 0
+        self._enrolled: set[str] = set()
 
-    async def command(self, caller: Caller, work: Callable[[Tx], Awaitable[T]]) -> T:
+    def require_open(self) -> None:
+        if self.is_closed:
+            raise Unavailable(CLOSED)
+
+    async def close(self) -> None:
+        """Returns once nothing is being written any more."""
+        self.is_closed = True
+        while self._writers:  # noqa: ASYNC110  (an event would cost every command, for the sake of a rare wait)
+            await asyncio.sleep(0.01)
+        self._enrolled.clear()
+
+    async def write(
+        self, work: Callable[[Database], Awaitable[T]], kind: str = "", *, even_if_closed: bool = False
+    ) -> T:
+        if not even_if_closed:
+            self.require_open()
+        self._writers += 1
+        try:
+            return await self.db.transaction(work, kind)
+        finally:
+            self._writers -= 1
+
+    async def command(
+        self, caller: Caller, work: Callable[[Tx], Awaitable[T]], kind: str = "", *, even_if_closed: bool = False
+    ) -> T:
+        """Commands of one `kind` take turns when they collide."""
         numbers = Numbers(self.db)
 
         async def attempt(db: Database) -> tuple[T, Tx]:
-            tx = Tx(db, caller, self.rules, numbers)
+            tx = Tx(db, caller, self.rules, numbers, self._enrolled)
             result = await work(tx)
+            if tallies := [{"_id": name, "n": n} for name, n in tx.tallies.items() if n]:
+                tx.events[-1]["tallies"] = tallies
             if tx.events:
                 await db["events"].insert(*tx.events)
             return result, tx
 
-        result, tx = await self.db.transaction(attempt)
+        result, tx = await self.write(attempt, kind, even_if_closed=even_if_closed)
+        self._enrolled |= tx.newly_seen
         self.signals.notify(tx.topics)
         if tx.refusal:
             raise tx.refusal
@@ -112,7 +156,7 @@ async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Callab
     if tx.refusal:
         await replies.delete({"_id": once.key})
     else:
-        await replies.update({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
+        await replies.update_all({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
     return result
 
 

@@ -93,14 +93,11 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
     request = request.model_copy(update={"evidence": clip(scrub(request.evidence), MAX_TEXT)})
     if not screening.lets_through(tx, "output", "evidence", request.evidence, tender.id):
         return Receipt(status="refused", id=tender.id)
-    external = await _delivered(tx, tender, request)
     if tx.caller.is_operator:
-        if external:
-            await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
-        await runs.stop(tx, tender.id, "the operator closed the tender")
-        run = await reviews.judge_work(tx, tender, Verdict.ACCEPTED, tx.caller.name, "The operator closed the tender.")
+        run = await _accept_as_it_is(tx, tender, request) if await records.has_runs(tx.db, tender.id) else ""
         await settlement.close(tx, tender, request.evidence, run)
         return Receipt(status="closed", id=tender.id)
+    external = await _delivered(tx, tender, request)
     require(tender, "submitted")
     if not external:
         await records.require_idle(tx.db, tender)
@@ -113,6 +110,14 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
         await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
     await submit(tx, tender, evidence, external.id if external else "")
     return Receipt(status="review", id=tender.id)
+
+
+async def _accept_as_it_is(tx: Tx, tender: TenderSummary, request: Close) -> str:
+    """The id of the run that did the work, if one did."""
+    if external := await _delivered(tx, tender, request):
+        await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
+    await runs.stop(tx, tender.id, "the operator closed the tender")
+    return await reviews.judge_work(tx, tender, Verdict.ACCEPTED, tx.caller.name, "The operator closed the tender.")
 
 
 async def _delivered(tx: Tx, tender: TenderSummary, request: Close) -> StoredRun | None:
@@ -201,6 +206,8 @@ async def _require_eligible(tx: Tx, tender: TenderSummary, agent: str) -> None:
     await roster.enrol_agent(tx, agent)
     if tender.agent not in ("", agent):
         raise Conflict(f"{tender.id} is only for {tender.agent}")
+    if tender.team and not tender.team.brief:
+        raise Conflict(f"{tender.id} waits for its team, {tender.team.session}")
 
 
 async def _require_takeable(tx: Tx, tender: TenderSummary, agent: str) -> None:
@@ -218,4 +225,4 @@ async def _take_from_its_holder(tx: Tx, tender: TenderSummary) -> None:
     if run and run.kind == "external":
         await runs.stop(tx, tender.id, "the tender was given to another")
     else:
-        await records.require_idle(tx.db, tender)
+        records.require_none(tender, run)

@@ -1,4 +1,4 @@
-"""Agents' and runs' tokens, sign-in codes and browser sessions. Only their hashes are stored."""
+"""Agents', runs' and runners' tokens, sign-in codes and browser sessions. Only their hashes are stored."""
 
 import hashlib
 import hmac
@@ -13,6 +13,7 @@ from tenderhall_federation import roster
 from tenderhall_federation.callers import Caller
 from tenderhall_federation.store import Once, Tx
 
+LASTING = ["agent", "runner"]
 CODE_LIFETIME = timedelta(hours=1)
 SESSION_LIFETIME = timedelta(days=30)
 
@@ -35,7 +36,9 @@ async def identify(db: Database, configured: dict[Role, str], token: str) -> Cal
     for role, expected in configured.items():
         if hmac.compare_digest(hashed, digest(expected)):
             return Caller(role, role)
-    if doc := await db["tokens"].one({"_id": hashed, "kind": "agent"}):
+    if doc := await db["tokens"].one({"_id": hashed, "kind": {"$in": LASTING}}):
+        if doc["kind"] == "runner":
+            return Caller("runner", "runner", guest=doc["name"], agents=tuple(doc["agents"]))
         return Caller("agent", doc["name"])
     if doc := await db["runs"].one({"token": hashed}):
         if doc["state"] != "running":
@@ -64,6 +67,16 @@ async def sign_in(tx: Tx, code: str) -> str:
     session = new_secret()
     await _keep(tx, session, "session", SESSION_LIFETIME)
     return session
+
+
+async def sign_out(tx: Tx, session: str) -> Done:
+    await tx.db["tokens"].delete({"_id": digest(session), "kind": "session"})
+    return Done(status="signed out")
+
+
+def page_key(session: str, operator_token: str) -> str:
+    """What a browser must send beside its cookie to write. Other sites, and other ports of this host, never get it."""
+    return hmac.new(operator_token.encode(), b"page key " + session.encode(errors="replace"), "sha256").hexdigest()
 
 
 async def is_signed_in(db: Database, session: str) -> bool:

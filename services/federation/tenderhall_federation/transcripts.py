@@ -2,10 +2,15 @@
 
 import hashlib
 
+from tenderhall_base.mongo import Database
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
 from tenderhall_federation import records, results, runs
 from tenderhall_federation.store import Store, Tx
+
+# The field that marks a run whose transcript has been deleted.
+EXPIRED = "transcript_expired"
+_HAS_EXPIRED = "This transcript has expired: it was deleted for its age (TRANSCRIPT_RETENTION_DAYS)."
 
 
 async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
@@ -14,7 +19,7 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
     entries = {entry.n: entry for entry in progress.entries}
     for doc in await tx.db["transcripts"].find({"run": run_id, "n": {"$in": list(entries)}}, only=["n"]):
         del entries[doc["n"]]  # sent again, after a lost reply
-    if entries:
+    if entries and not (run.state == "ended" and await _has_expired(tx.db, run_id)):
         await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
     for entry in entries.values():
         _announce(tx, run, entry)
@@ -23,6 +28,10 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         tx.emit("run.charged", id=run_id, tender=run.tender, **progress.usage.model_dump())
     tx.notify(records.run_topic(run_id))
     return Done(status="stored")
+
+
+async def _has_expired(db: Database, run_id: str) -> bool:
+    return bool(await db["runs"].count({"_id": run_id, EXPIRED: True}))
 
 
 def _announce(tx: Tx, run: Run, entry: Entry) -> None:
@@ -41,9 +50,10 @@ async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -
         run = await records.run(store.db, run_id)
         docs = await store.db["transcripts"].find({"run": run_id, "n": {"$gt": after}}, [("n", 1)], limit)
         entries = [Entry.model_validate(doc) for doc in docs]
-        return Transcript(
-            **run.model_dump(include=set(Usage.model_fields)), entries=entries, running=run.state != "ended"
-        )
+        usage, running = run.model_dump(include=set(Usage.model_fields)), run.state != "ended"
+        if not running and await _has_expired(store.db, run_id):
+            return Transcript(**usage, entries=[], running=False, expired=_HAS_EXPIRED)
+        return Transcript(**usage, entries=entries, running=running)
 
     return await store.signals.until(
         records.run_topic(run_id), look, lambda seen: seen.entries or not seen.running, wait

@@ -18,40 +18,48 @@ from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation import (
     accounts,
     approvals,
+    events,
+    leases,
     mailing,
     records,
-    results,
     reviews,
-    roster,
     runs,
     setbacks,
-    settlement,
 )
 from tenderhall_federation.callers import THE_HALL
 from tenderhall_federation.chartering import CharterFile
+from tenderhall_federation.council import chores as council
 from tenderhall_federation.market import awarding, bidding
 from tenderhall_federation.market.bidding import Obstacle
+from tenderhall_federation.market.line import IN_ORDER, Line
 from tenderhall_federation.market.survey import survey
 from tenderhall_federation.signals import RECHECK_SECONDS, doze
-from tenderhall_federation.store import Store, Tx, past
+from tenderhall_federation.store import Store, Tx
 
 # A burst of closes makes one round, not one each.
 _SHORTEST_GAP = 0.05
-_IN_ORDER = [("priority", -1), ("due", 1), ("number", 1)]
 
 log = logging.getLogger(__name__)
 
 
 async def keep_up(store: Store, charter: CharterFile, lease_seconds: float) -> None:
-    reachable_since = time.monotonic()
+    reachable_since, line, numbered = time.monotonic(), Line(), 0.0
     with store.signals.listening(accounts.MARKET_TOPIC) as listener:
         while True:
+            if store.is_closed:
+                await doze(listener, RECHECK_SECONDS)
+                continue
             try:
                 await charter.keep_up()
+                if time.monotonic() - numbered >= RECHECK_SECONDS:  # or with no reader, tallies would grow slow
+                    numbered = time.monotonic()
+                    await events.number(store)
                 # Nobody could renew while we or the database were down, so all get one lease period to do so.
                 if time.monotonic() - reachable_since > lease_seconds:
                     await take_back_runs(store)
-                await one_round(store)
+                    for chore in await council.overdue(store.db, lease_seconds):
+                        await _command(store, chore)
+                await one_round(store, line)
             except Exception:
                 log.exception("upkeep failed; trying again")
                 reachable_since = time.monotonic()
@@ -75,33 +83,26 @@ async def _command(store: Store, work: Callable[[Tx], Awaitable[None]]) -> None:
         await store.command(THE_HALL, work)
 
 
-async def one_round(store: Store) -> None:
+async def one_round(store: Store, line: Line) -> None:
     for doc in await store.db["tenders"].find(_overdue()):
         await _command(store, partial(_expire, doc["_id"]))
     if await store.db["approvals"].one(approvals.overdue()):
         await _command(store, approvals.expire)
     for doc in await store.db["mail"].find(mailing.overdue(store.rules.request_seconds), [("ts", 1)], 100):
         await _command(store, partial(mailing.escalate, mail_id=doc["_id"]))
-    for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, _IN_ORDER):
+    for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, IN_ORDER):
         await _command(store, partial(_seek_review, doc["_id"]))
-    await _award_waiting(store)
+    for chore in await council.due(store.db):
+        await _command(store, chore)
+    await _award_waiting(store, await line.to_look_at(store.db))
 
 
 async def take_back_runs(store: Store) -> None:
-    expired = {"state": "running", **past("lease_until")}
-    offered = list(await roster.working_offers(store.db))
-    stranded = {"state": "queued", "kind": {"$in": records.BY_AN_AGENT}, "agent": {"$nin": offered}}
-
     async def take_back(run_id: str, tx: Tx) -> None:
-        for run in await records.runs_where(tx.db, {"_id": run_id, "$or": [expired, stranded]}):
-            if run.state == "queued":
-                await settlement.withdraw(tx, run, f"no runner offers {run.agent} any more")
-            else:
-                await results.lose(
-                    tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time."
-                )
+        for run in await records.runs_where(tx.db, {"_id": run_id, **await leases.overdue(tx.db)}):
+            await leases.take_back(tx, run)
 
-    for run in await records.runs_where(store.db, {"$or": [expired, stranded]}):
+    for run in await records.runs_where(store.db, await leases.overdue(store.db)):
         await _command(store, partial(take_back, run.id))
 
 
@@ -119,8 +120,7 @@ async def _seek_review(tender_id: str, tx: Tx) -> None:
     await reviews.assign(tx, await records.summary(tx.db, tender_id))
 
 
-async def _award_waiting(store: Store) -> None:
-    docs = await store.db["tenders"].find({"status": Status.MINTED, "auto": True}, _IN_ORDER)
+async def _award_waiting(store: Store, docs: list[Doc]) -> None:
     market = None
     for doc in docs:
         market = market or await survey(store.db, store.rules)

@@ -103,7 +103,7 @@ async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> N
 
 
 async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
-    market = await survey(tx.db, tx.rules)
+    market = (await survey(tx.db, tx.rules)).for_work_on(tender)
     offers = [market.offers[agent]] if agent in market.offers else []
     bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
     found = await bidding.entrants(tx.db, tx.rules, market, tender, offers, bids)

@@ -60,6 +60,7 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
         return obstacle
     if tender.bids_close and tender.bids_close > timestamp():
         return Obstacle("bids", f"for bids until {tender.bids_close[:19]}Z")
+    market = market.for_work_on(tender)
     if tender.agent:
         offers = [offer for offer in market.offers.values() if offer.name == tender.agent]
         wanted = f"a runner that has {tender.agent} switched on"
@@ -69,7 +70,10 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
     if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
     found = await entrants(db, rules, market, tender, offers, bids)
-    return lacking_approval(rules, tender, found) or in_the_way(found) or found
+    its_team = (
+        Obstacle("team", f"for its team, {tender.team.session}") if tender.team and not tender.team.brief else None
+    )
+    return lacking_approval(rules, tender, found) or its_team or in_the_way(found) or found
 
 
 async def before_any_award(db: Database, market: Market, tender: TenderSummary) -> Obstacle | None:

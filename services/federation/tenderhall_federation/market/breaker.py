@@ -3,6 +3,7 @@
 import math
 
 from tenderhall_base.mongo import Database
+from tenderhall_base.text import timestamp
 from tenderhall_base.wire.runs import Verdict
 from tenderhall_federation import inbox
 from tenderhall_federation.market import track_record
@@ -37,7 +38,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
     total = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall.total
     if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
-        await breakers.update({"_id": run.agent}, {"$set": {"paused": True}})
+        await breakers.update({"_id": run.agent}, {"$set": {"paused": True, "since": timestamp()}})
         tx.emit("agent.paused", agent=run.agent, failures=state["streak"])
         await inbox.alert_operator(
             tx,

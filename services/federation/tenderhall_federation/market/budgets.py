@@ -59,13 +59,17 @@ def today() -> str:
     return f"{datetime.now(UTC):%Y-%m-%d}"
 
 
+def day_key(day: str, agent: str = "") -> str:
+    return f"day:{day}:{agent}" if agent else f"day:{day}"
+
+
 def hall_pot(rules: Rules) -> Pot:
-    return Pot(f"day:{today()}", "today's budget", limit_of(rules.daily_usd, rules.daily_tokens), is_daily=True)
+    return Pot(day_key(today()), "today's budget", limit_of(rules.daily_usd, rules.daily_tokens), is_daily=True)
 
 
 def agent_pot(offer: Offer) -> Pot:
     limit = limit_of(offer.daily_budget_usd, offer.daily_budget_tokens)
-    return Pot(f"day:{today()}:{offer.name}", f"{offer.name}'s budget for today", limit, is_daily=True)
+    return Pot(day_key(today(), offer.name), f"{offer.name}'s budget for today", limit, is_daily=True)
 
 
 def _own_pot(tender: TenderSummary) -> Pot:
@@ -99,11 +103,14 @@ async def room_in(db: Database, pots: Sequence[Pot]) -> Amount:
     return Amount(min(each.usd for each in left), min(each.tokens for each in left))
 
 
-def reserved_by(live: Iterable[StoredRun]) -> dict[str, Amount]:
+async def reserved_now(db: Database, live: Iterable[StoredRun]) -> dict[str, Amount]:
+    """By these runs, and by the council's calls."""
+    holds = [(run.pots, Amount(max(run.limit_usd, run.cost_usd), max(run.limit_tokens, run.tokens))) for run in live]
+    for turn in await db["turns"].find({"state": "running"}, only=["pots", "limit_usd", "limit_tokens"]):
+        holds.append((turn["pots"], Amount(turn["limit_usd"], turn["limit_tokens"])))
     reserved: dict[str, Amount] = {}
-    for run in live:
-        held = Amount(max(run.limit_usd, run.cost_usd), max(run.limit_tokens, run.tokens))
-        for key in run.pots:
+    for pots, held in holds:
+        for key in pots:
             reserved[key] = reserved.get(key, Amount()).plus(held)
     return reserved
 
@@ -151,7 +158,11 @@ async def charge(tx: Tx, run: StoredRun) -> Amount:
     owed = Amount(run.cost_usd, run.tokens)
     if not run.cost_usd and run.verdict in _CUT_OFF:
         owed = Amount(min(run.limit_usd, run.tokens * _USD_PER_UNPRICED_TOKEN), run.tokens)
-    if any(difference := owed.minus(Amount(*run.charged))):
-        change = {"$inc": difference._asdict()}
-        await tx.db["spending"].update_each([({"_id": key}, change) for key in (*run.pots, EVER)], upsert=True)
+    await draw(tx, run.pots, owed.minus(Amount(*run.charged)))
     return owed
+
+
+async def draw(tx: Tx, pots: Sequence[str], amount: Amount) -> None:
+    if any(amount):
+        change = {"$inc": amount._asdict()}
+        await tx.db["spending"].update_each([({"_id": key}, change) for key in (*pots, EVER)], upsert=True)

@@ -1,7 +1,10 @@
 """Stopping all work, and starting it again."""
 
+from tenderhall_base.text import timestamp
 from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
 from tenderhall_federation import accounts, records, roster, settlement
+from tenderhall_federation.council import turns
+from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.market import breaker
 from tenderhall_federation.market.survey import DESK, is_paused
 from tenderhall_federation.store import Tx
@@ -9,21 +12,26 @@ from tenderhall_federation.store import Tx
 
 async def pause(tx: Tx, request: Pause) -> Paused:
     """Stopped tenders return to the market with no attempt used up."""
-    await tx.db["market"].update(DESK, {"$set": {"paused": True}}, upsert=True)
+    if not await is_paused(tx.db):
+        await tx.db["market"].update(DESK, {"$set": {"paused": True, "since": timestamp()}}, upsert=True)
     tx.emit("hall.paused", drain=request.drain)
     tx.notify(accounts.MARKET_TOPIC)
     states = ["queued"] if request.drain else ["queued", "running"]
     stopped = await records.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": records.BY_AN_AGENT}})
     for run in stopped:
         await settlement.withdraw(tx, run, "the hall was paused")
+    if not request.drain:
+        await turns.lose(tx, {}, "the hall was paused", is_retracted=True)
     return Paused(stopped=[run.tender for run in stopped if run.started])
 
 
 async def resume(tx: Tx, request: Resume) -> Resumed:
-    tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC)
+    tx.notify(accounts.MARKET_TOPIC, records.QUEUE_TOPIC, TURNS_TOPIC)
+    if "@" in request.agent:  # as in every account's name
+        return Resumed(accounts=await accounts.resume(tx, request.agent), agents=await breaker.reset(tx, request.agent))
     if request.agent:
         return Resumed(agents=await breaker.reset(tx, await roster.known(tx.db, request.agent)))
     if was_paused := await is_paused(tx.db):
         await tx.db["market"].update(DESK, {"$set": {"paused": False}})
         tx.emit("hall.resumed")
-    return Resumed(was_paused=was_paused, accounts=await accounts.resume_all(tx), agents=await breaker.reset(tx, ""))
+    return Resumed(was_paused=was_paused, accounts=await accounts.resume(tx), agents=await breaker.reset(tx, ""))

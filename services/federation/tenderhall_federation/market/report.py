@@ -2,22 +2,35 @@
 
 import math
 
-from tenderhall_base.mongo import Database
+from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.market import LaneRecord, MarketReport, Spending
 from tenderhall_base.wire.roster import Offer
-from tenderhall_federation import roster
+from tenderhall_federation import roster, tallies
 from tenderhall_federation.config import Rules
 from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.estimates import Stages
-from tenderhall_federation.market.survey import survey
+from tenderhall_federation.market.survey import Market, survey
 
 
 async def of(db: Database, rules: Rules) -> MarketReport:
     market = await survey(db, rules)
+    ever = (await budgets.spent_from(db, [budgets.EVER]))[budgets.EVER]
+    return MarketReport(
+        paused=market.is_paused,
+        paused_agents=market.paused_agents,
+        closed=await tallies.total(db, tallies.OUTCOMES),
+        spent_usd=ever.usd,
+        spent_tokens=int(ever.tokens),
+        today=await spending_today(db, rules, market),
+        records=await lane_records(db, {}),
+    )
+
+
+async def spending_today(db: Database, rules: Rules, market: Market) -> list[Spending]:
     agents = {name: budgets.agent_pot(market.offers.get(name, Offer(name=name))) for name in await roster.names(db)}
     pots = {"hall": budgets.hall_pot(rules), **agents}
-    spent = await budgets.spent_from(db, [budgets.EVER, *(pot.key for pot in pots.values())])
+    spent = await budgets.spent_from(db, (pot.key for pot in pots.values()))
     today = []
     for scope, pot in pots.items():
         used, held = spent[pot.key], market.reserved.get(pot.key, Amount())
@@ -33,20 +46,12 @@ async def of(db: Database, rules: Rules) -> MarketReport:
                     limit_tokens=int(pot.limit.tokens) if pot.limit.tokens < math.inf else None,
                 )
             )
-    return MarketReport(
-        paused=market.is_paused,
-        paused_agents=market.paused_agents,
-        closed=await db["outcomes"].count({}),
-        spent_usd=spent[budgets.EVER].usd,
-        spent_tokens=int(spent[budgets.EVER].tokens),
-        today=today,
-        records=await _records(db),
-    )
+    return today
 
 
-async def _records(db: Database) -> list[LaneRecord]:
+async def lane_records(db: Database, query: Doc) -> list[LaneRecord]:
     cells: dict[tuple[str, str, str], Stages] = {}
-    for doc in await db["records"].find({}, [("_id", 1)]):
+    for doc in await db["records"].find(query, [("_id", 1)]):
         stages = cells.setdefault((doc["agent"], doc["model"], doc["lane"]), Stages())
         stages.add(track_record.tally_in(doc), is_retry=doc["is_retry"])
     return [

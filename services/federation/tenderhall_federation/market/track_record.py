@@ -6,6 +6,7 @@ from dataclasses import asdict, astuple, fields
 
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.runs import Verdict
+from tenderhall_federation.market import daily
 from tenderhall_federation.market.estimates import Record, Tally
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
@@ -36,6 +37,7 @@ async def book(tx: Tx, run: StoredRun) -> tuple[float, ...]:
         cell = {"agent": run.agent, "model": run.model, "lane": run.lane, "is_retry": run.is_retry}
         change = {"$inc": asdict(difference), "$setOnInsert": cell}
         await tx.db["records"].update({"_id": json.dumps(list(cell.values()))}, change, upsert=True)
+        await daily.book(tx.db, run.agent, run.ended, difference.tries, difference.wins)
     return astuple(tally)
 
 

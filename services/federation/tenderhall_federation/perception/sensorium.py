@@ -4,7 +4,7 @@ import math
 
 from tenderhall_base.mongo import Database
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.senses import Result, Senses
+from tenderhall_base.wire.senses import MOST_COUNTED, Result, Senses
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation import availability, inbox
 from tenderhall_federation.config import Rules
@@ -22,11 +22,11 @@ async def senses(db: Database, rules: Rules, agent: str, tender: TenderSummary |
     peers = [peer for peer in offered.values() if peer.state != "off"]
     return Senses(
         now=timestamp(),
-        queue=await db["tenders"].count({"status": Status.MINTED, "auto": True}),
+        queue=await db["tenders"].count({"status": Status.MINTED, "auto": True}, MOST_COUNTED),
         tender_usd=await _left_in(db, await budgets.tender_pots(db, rules, tender) if tender else []),
         today_usd=await _left_in(db, daily),
         recent=[Result(run=run.id, tender=run.tender, verdict=run.verdict) for run in reversed(runs[-_RESULTS:])],
-        unread_mail=await inbox.count_unread(db, agent),
+        unread_mail=await inbox.count_unread(db, agent, MOST_COUNTED),
         peers={peer.name: peer.state for peer in sorted(peers, key=lambda peer: peer.state == "ready")[:_PEERS]},
         affect=affect.readings(runs),
         noticed=await observer.noticed(db, agent),

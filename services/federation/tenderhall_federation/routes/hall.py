@@ -2,8 +2,9 @@ from fastapi import APIRouter, Response
 
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, Ingestion, Learned, NewDecision
-from tenderhall_base.wire.roster import Identity, NewToken, Roster, SignIn, Token
-from tenderhall_federation import availability, decisions, events, health, tokens
+from tenderhall_base.wire.needs import Needs
+from tenderhall_base.wire.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
+from tenderhall_federation import availability, decisions, events, health, needs, switches, tokens
 from tenderhall_federation.routes.access import (
     OPEN_READ,
     After,
@@ -11,11 +12,13 @@ from tenderhall_federation.routes.access import (
     Known,
     Limit,
     MemberCommand,
+    Operator,
     OperatorCommand,
     ServiceCommand,
     TheHall,
     Wait,
 )
+from tenderhall_federation.store import CLOSED
 
 router = APIRouter(tags=["hall"])
 
@@ -26,7 +29,7 @@ async def read_health(hall: TheHall, response: Response) -> FederationHealth:
     state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
     if state.mongodb:
         await hall.charter.refresh()
-    state.charter_problem = hall.charter.problem
+    state.charter_problem, state.closed = hall.charter.problem, CLOSED if hall.store.is_closed else ""
     if not hall.config.open_reads:
         state.agents = state.runners = state.tenders = state.posts = None
     response.status_code = 200 if state.ok else 503
@@ -41,6 +44,19 @@ async def whoami(caller: Known) -> Identity:
 @router.get("/agents", dependencies=OPEN_READ)
 async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
     return await availability.listing(hall.db, hall.store.rules, limit, cursor)
+
+
+@router.get("/needs")
+async def read_needs(hall: TheHall, _: Operator, limit: Limit = 50) -> Needs:
+    """What will not go on until the operator acts: at most `limit` of each kind."""
+    return await needs.listing(hall.db, limit)
+
+
+@router.post("/agents/{name}/switch")
+async def switch(hall: TheHall, command: OperatorCommand, name: Name, body: Switch) -> Agent:
+    """Answers once the agent's runner has saved it. A run that has started goes on."""
+    await command(Done, lambda tx: switches.request(tx, name, body.enabled))
+    return await switches.outcome(hall.store, name, body.enabled)
 
 
 @router.post("/agents/{name}/tokens")
@@ -64,7 +80,8 @@ async def read_events(hall: TheHall, after: After = 0, limit: Limit = 200, wait:
 
 @router.post("/semantica/record")
 async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecision) -> DecisionRecorded:
-    recorded = await command(DecisionRecorded, lambda tx: decisions.record(tx, body))
+    work = await decisions.recording(body, hall.provenance, hall.config.tokens["reader"])
+    recorded = await command(DecisionRecorded, work)
     if peer := await health.of_provenance(hall.provenance, catch_up=True):
         recorded.provenance = peer.provenance
     return recorded

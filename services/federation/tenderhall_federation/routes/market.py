@@ -9,7 +9,7 @@ router = APIRouter(tags=["market"])
 
 @router.get("/market", dependencies=OPEN_READ)
 async def read_report(hall: TheHall) -> MarketReport:
-    return await hall.db.transaction(lambda db: report.of(db, hall.store.rules))
+    return await hall.db.read(lambda db: report.of(db, hall.store.rules))
 
 
 @router.post("/pause")

@@ -208,7 +208,8 @@ async def record_decision(
 ) -> DecisionRecorded:
     """Put a decision on the public record, where others can trace it."""
     new = NewDecision(scenario=scenario, reasoning=reasoning, outcome=outcome, causes=causes or [])
-    return await _do(call, lambda tx: decisions.record(tx, new))
+    hall = _request(call).app.state.hall
+    return await _do(call, await decisions.recording(new, hall.provenance, hall.config.tokens["reader"]))
 
 
 @_tool
@@ -237,9 +238,10 @@ async def inspect_run(call: Call, run_id: str, after: Annotated[int, Field(ge=0,
     command = _command(call)
     run = await records.run(command.store.db, clean(run_id))
     command.caller.must_be(run.agent, "inspect this run")
-    entries = (await transcripts.read(command.store, run.id, after, 40, 0)).entries
+    found = await transcripts.read(command.store, run.id, after, 40, 0)
     evidence = {name: clip(getattr(run, name), _EXCERPT) for name in ("reason", "report", "check_output")}
-    told = [{"n": entry.n, "kind": entry.kind, "text": clip(entry.text, 1_000)} for entry in entries]
+    told = [{"n": entry.n, "kind": entry.kind, "text": clip(entry.text, 1_000)} for entry in found.entries]
+    evidence |= {"expired": found.expired} if found.expired else {}
     return run.model_dump(include={"tender", "verdict", "memories", "charter"}) | evidence | {"transcript": told}
 
 

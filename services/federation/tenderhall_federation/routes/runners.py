@@ -1,37 +1,68 @@
 """The protocol between federation and its runners. It is internal, so the OpenAPI schema leaves it out."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
 
-from tenderhall_base.wire.common import Done, Name, Receipt
+from fastapi import APIRouter, Depends, Request
+
+from tenderhall_base.errors import Forbidden
+from tenderhall_base.wire.common import Done, Receipt
 from tenderhall_base.wire.gates import Approval
-from tenderhall_base.wire.roster import CheckIn, LeaseReply, Present, Session
+from tenderhall_base.wire.roster import CheckIn, LeaseReply, Present, Ring, Session, Standing, Switches
 from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
-from tenderhall_federation import approvals, files, leases, records, results, tokens, transcripts
-from tenderhall_federation.routes.access import RunnerCommand, TheHall, Wait
+from tenderhall_federation import approvals, doorbell, files, leases, records, results, switches, tokens, transcripts
+from tenderhall_federation.routes.access import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
 from tenderhall_federation.store import Tx
 
 router = APIRouter(prefix="/runner", include_in_schema=False)
 
 
+async def _own_run(hall: TheHall, caller: Known, run_id: str) -> str:
+    if caller.guest:
+        caller.must_be_runner((await records.run(hall.db, run_id)).runner)
+    return run_id
+
+
+OwnRun = Annotated[str, Depends(_own_run)]
+
+
+@router.get("/standing")
+async def standing(hall: TheHall, caller: Known) -> Standing:
+    if not caller.guest:
+        raise Forbidden(
+            "this is no runner's token; on the hall's host, `tenderhall runner token NAME --agent AGENT` prints one"
+        )
+    return Standing(runner=caller.guest, agents=list(caller.agents), has_memory=hall.memory is not None)
+
+
 @router.post("/hosts/{runner}/check-in")
-async def check_in(hall: TheHall, command: RunnerCommand, runner: Name, body: CheckIn) -> Present:
-    return await command(Present, lambda tx: leases.check_in(tx, runner, body, hall.config.lease_seconds))
+async def check_in(hall: TheHall, command: RunnerCommand, runner: OwnName, body: CheckIn) -> Present:
+    seconds = doorbell.presence_seconds(hall.store.signals, hall.config.lease_seconds)
+    if await leases.stay_present(hall.db, command.caller, runner, body, seconds):
+        return Present(seconds=seconds)
+    return await command.repeatable(lambda tx: leases.check_in(tx, runner, body, seconds))
 
 
 @router.post("/hosts/{runner}/sign-off")
-async def sign_off(command: RunnerCommand, runner: Name, body: Session) -> Done:
-    return await command(Done, lambda tx: leases.sign_off(tx, runner, body))
+async def sign_off(command: RunnerCommand, runner: OwnName, body: Session) -> Done:
+    return await command.repeatable(lambda tx: leases.sign_off(tx, runner, body))
+
+
+@router.get("/hosts/{runner}/bell")
+async def await_ring(hall: TheHall, _: Runner, runner: OwnName, wait: Wait = 0) -> Ring:
+    return await doorbell.listen(hall.store.signals, runner, wait)
 
 
 @router.post("/hosts/{runner}/lease")
 async def lease(
-    request: Request, hall: TheHall, command: RunnerCommand, runner: Name, body: Session, wait: Wait = 0
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0
 ) -> LeaseReply:
-    queued = await hall.store.signals.until(
-        records.QUEUE_TOPIC, lambda: leases.next_run(hall.db, runner, body), bool, wait
-    )
-    if queued is None or await request.is_disconnected():
-        return LeaseReply(lease=None)
+    if not await command.was_done():
+        topics = records.QUEUE_TOPIC, records.queue_topic(runner)
+        queued = await hall.store.signals.until(
+            topics, lambda: leases.next_run(hall.db, runner, body), bool, wait, has_doorbell=True
+        )
+        if queued is None or await request.is_disconnected():
+            return LeaseReply(lease=None)
     token = tokens.secret_for(command.once, hall.config.tokens["operator"])
     reply = await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds, token))
     if reply.lease:
@@ -39,10 +70,27 @@ async def lease(
     return reply
 
 
+@router.post("/hosts/{runner}/switches")
+async def take_switches(
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
+) -> Switches:
+    if not await command.was_done():
+        found = await hall.store.signals.until(
+            switches.topic(runner),
+            lambda: switches.waiting(hall.db, runner),
+            lambda seen: seen.enabled,
+            wait,
+            has_doorbell=True,
+        )
+        if not found.enabled or await request.is_disconnected():
+            return Switches(enabled={})
+    return await command(Switches, lambda tx: switches.take(tx, runner))
+
+
 @router.post("/runs/{run_id}/renew")
-async def renew(hall: TheHall, command: RunnerCommand, run_id: str, body: Holder, wait: Wait = 0) -> Done:
+async def renew(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Holder, wait: Wait = 0) -> Done:
     """Renews, then stays on the line, so that a cancel reaches the runner at once as a 409."""
-    await command(Done, lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
+    await command.repeatable(lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
     await hall.store.signals.until(
         records.run_topic(run_id), lambda: results.held(hall.db, run_id, body), lambda _: False, wait
     )
@@ -50,12 +98,12 @@ async def renew(hall: TheHall, command: RunnerCommand, run_id: str, body: Holder
 
 
 @router.post("/runs/{run_id}/progress")
-async def progress(command: RunnerCommand, run_id: str, body: Progress) -> Done:
-    return await command(Done, lambda tx: transcripts.append(tx, run_id, body))
+async def progress(command: RunnerCommand, run_id: OwnRun, body: Progress) -> Done:
+    return await command.repeatable(lambda tx: transcripts.append(tx, run_id, body))
 
 
 @router.post("/runs/{run_id}/approvals")
-async def ask(hall: TheHall, command: RunnerCommand, run_id: str, body: NewApproval, wait: Wait = 0) -> Approval:
+async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewApproval, wait: Wait = 0) -> Approval:
     """Asks once, however often it is called, and stays on the line for the answer."""
 
     async def ask_once(tx: Tx) -> Approval:
@@ -68,11 +116,11 @@ async def ask(hall: TheHall, command: RunnerCommand, run_id: str, body: NewAppro
 
 
 @router.post("/runs/{run_id}/result")
-async def result(command: RunnerCommand, run_id: str, body: RunResult) -> Receipt:
+async def result(command: RunnerCommand, run_id: OwnRun, body: RunResult) -> Receipt:
     return await command(Receipt, lambda tx: results.finish(tx, run_id, body))
 
 
 @router.put("/files/{sha256}")
 async def keep_file(request: Request, command: RunnerCommand, sha256: Sha256) -> Receipt:
     content = await request.body()
-    return await command(Receipt, lambda tx: files.keep(tx, sha256, content))
+    return await command.repeatable(lambda tx: files.keep(tx, sha256, content))

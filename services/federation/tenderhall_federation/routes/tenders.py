@@ -1,4 +1,7 @@
-from fastapi import APIRouter
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.market import NewBid
@@ -18,14 +21,40 @@ from tenderhall_base.wire.tenders import (
     Tender,
     Tenders,
 )
-from tenderhall_federation import dispatching, lifecycle, merges, minting, records, refusals, reviews, tenders, terms
+from tenderhall_federation import (
+    dispatching,
+    lifecycle,
+    merges,
+    minting,
+    needs,
+    records,
+    refusals,
+    reviews,
+    tenders,
+    terms,
+)
+from tenderhall_federation.council import preparing, teams
 from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall, Wait
+from tenderhall_federation.store import Tx
 
 router = APIRouter(tags=["tenders"])
 
+Work = Callable[[Tx], Awaitable[Receipt]]
+NeedKey = Annotated[str, Query(max_length=200, description="A `key` from /needs. If that need is gone, this gets 409.")]
+
+
+def _answering(need: str, tender_id: str, work: Work) -> Work:
+    async def guarded(tx: Tx) -> Receipt:
+        await needs.require(tx.db, tender_id, need)
+        return await work(tx)
+
+    return guarded if need else work
+
 
 @router.post("/tenders")
-async def mint(command: MemberCommand, body: NewTender) -> Receipt:
+async def mint(hall: TheHall, command: MemberCommand, body: NewTender) -> Receipt:
+    if team := body.team:
+        return await command(Receipt, lambda tx: teams.mint(tx, body, team, preparing.library(hall.config)))
     return await command(Receipt, lambda tx: minting.mint(tx, body))
 
 
@@ -39,7 +68,7 @@ async def read_tender(hall: TheHall, tender_id: str, wait: Wait = 0) -> Tender:
     """With `wait`, as soon as nothing more will happen to it without a person."""
 
     async def look() -> Tender:  # one snapshot, so that the status and the runs agree
-        return await hall.db.transaction(lambda db: records.tender(db, tender_id))
+        return await hall.db.read(lambda db: records.tender(db, tender_id))
 
     return await hall.store.signals.until(lifecycle.topic(tender_id.upper()), look, lambda seen: seen.settled, wait)
 
@@ -66,14 +95,18 @@ async def close(command: MemberCommand, tender_id: str, body: Close) -> Receipt:
 
 
 @router.post("/tenders/{tender_id}/accept")
-async def accept(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: reviews.accept(tx, tender_id, body or Remark()))
+async def accept(command: MemberCommand, tender_id: str, body: Remark | None = None, need: NeedKey = "") -> Receipt:
+    return await command(
+        Receipt, _answering(need, tender_id, lambda tx: reviews.accept(tx, tender_id, body or Remark()))
+    )
 
 
 @router.post("/tenders/{tender_id}/reject")
-async def reject(command: MemberCommand, tender_id: str, body: Rejection | None = None) -> Receipt:
+async def reject(command: MemberCommand, tender_id: str, body: Rejection | None = None, need: NeedKey = "") -> Receipt:
     """Work in review, or with the operator's token also closed work."""
-    return await command(Receipt, lambda tx: reviews.reject(tx, tender_id, body or Rejection()))
+    return await command(
+        Receipt, _answering(need, tender_id, lambda tx: reviews.reject(tx, tender_id, body or Rejection()))
+    )
 
 
 @router.post("/tenders/{tender_id}/amend")
@@ -82,8 +115,8 @@ async def amend(command: MemberCommand, tender_id: str, body: Amendment) -> Rece
 
 
 @router.post("/tenders/{tender_id}/approve")
-async def approve(command: OperatorCommand, tender_id: str) -> Receipt:
-    return await command(Receipt, lambda tx: terms.approve(tx, tender_id))
+async def approve(command: OperatorCommand, tender_id: str, need: NeedKey = "") -> Receipt:
+    return await command(Receipt, _answering(need, tender_id, lambda tx: terms.approve(tx, tender_id)))
 
 
 @router.post("/tenders/{tender_id}/refuse")
@@ -104,8 +137,10 @@ async def merge(command: OperatorCommand, tender_id: str, body: Merge | None = N
 
 
 @router.post("/tenders/{tender_id}/cancel")
-async def cancel(command: MemberCommand, tender_id: str, body: Remark | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.cancel(tx, tender_id, body or Remark()))
+async def cancel(command: MemberCommand, tender_id: str, body: Remark | None = None, need: NeedKey = "") -> Receipt:
+    return await command(
+        Receipt, _answering(need, tender_id, lambda tx: tenders.cancel(tx, tender_id, body or Remark()))
+    )
 
 
 @router.post("/tenders/{tender_id}/dispatch")

@@ -1,0 +1,116 @@
+"""Federation's part of a backup, and a restore from its beginning to its end.
+
+A restore is too large for a transaction. So the hall is closed meanwhile, and stays closed if it is interrupted.
+"""
+
+import uuid
+from collections.abc import AsyncIterable
+
+from tenderhall_base import dumps, mongo_dumps
+from tenderhall_base.errors import Conflict
+from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.wire.backups import Origin, Reopened
+from tenderhall_base.wire.market import Pause
+from tenderhall_federation import derived, events, records, results, schema
+from tenderhall_federation.callers import THE_OPERATOR
+from tenderhall_federation.market import pausing
+from tenderhall_federation.schedules import keeping as schedules
+from tenderhall_federation.store import EVENTS_TOPIC, UNNUMBERED, Store, Tx
+from tenderhall_federation.tokens import LASTING
+
+_UNFINISHED = {"_id": "restore"}
+# Runners, their replies and browsers' sessions belong to where the hall runs. A restore leaves its own alone.
+_SCOPE: dict[str, Doc | None] = {
+    "meta": {"_id": {"$ne": _UNFINISHED["_id"]}},
+    "replies": {"_id": {"$not": {"$regex": r'^\["runner"'}}},
+    "runners": None,
+    "tallies": None,
+    "tokens": {"kind": {"$in": LASTING}},
+}
+# Retention may delete an old transcript meanwhile. The restored hall then finds its run as old, and marks it again.
+_ONLY_GROWING = ("transcripts", "files")
+# What a hall has from merely being started, looked at, paused, or given agents.
+_SETUP = {"agents", "charters", "counters", "events", "market", "meta", "replies", "runners", "schedules", "tokens"}
+_SETUP |= {"tallies"}
+_SETUP_EVENTS = ["agent.enrolled", "charter.adopted", "hall.paused", "hall.resumed", "runner.left", "runner.offered"]
+_SETUP_EVENTS += ["runner.admitted", "runner.revoked"]
+_SETUP_EVENTS += ["schedule.fired", "schedule.removed", "schedule.saved", "schedule.switched"]
+
+
+async def dump(db: Database) -> dumps.Dump:
+    async with db.snapshot() as snapshot:
+        head = await events.head(snapshot)
+        unchanging = {name: await mongo_dumps.so_far(snapshot, name) for name in _ONLY_GROWING}
+        scope = _SCOPE | dict.fromkeys(unchanging) | {"events": {"seq": UNNUMBERED}}
+        unchanging["events"] = {"seq": {"$gt": UNNUMBERED, "$lte": head}}
+        yield dumps.Opening(schema.FORMAT_VERSION, head)
+        async for piece in mongo_dumps.pieces(db, snapshot, scope, unchanging):
+            yield piece
+
+
+async def unfinished(db: Database) -> str:
+    return str((await db["meta"].one(_UNFINISHED) or {}).get("id", ""))
+
+
+async def holdings(db: Database) -> list[str]:
+    """Nothing for an empty hall, and for one that has only the remains of an interrupted restore."""
+    if await unfinished(db):
+        return []
+    first = ["tenders", "posts", "mail"]
+    names = dict.fromkeys([*first, *(name for name in await db.names() if name not in _SETUP)])
+    counts = {name: await db[name].count({}) for name in names}
+    counts["agent tokens"] = await db["tokens"].count({"kind": "agent"})
+    counts["runner tokens"] = await db["tokens"].count({"kind": "runner"})
+    counts["schedules"] = await db["schedules"].count(schedules.OF_THE_OPERATOR)
+    if held := [f"{name}: {count}" for name, count in counts.items() if count]:
+        return held[: len(first)]
+    other = await db["events"].one({"type": {"$nin": _SETUP_EVENTS}})
+    return [f"events such as {other['type']}"] if other else []
+
+
+async def begin(store: Store) -> None:
+    await _require_empty(store.db)  # so that a hall in use is never closed, not even for a moment
+    was_closed = store.is_closed
+    await store.close()
+    try:
+        await _require_empty(store.db)
+    except BaseException:
+        store.is_closed = was_closed
+        raise
+    change = {"$set": {"is_loaded": False}, "$setOnInsert": {"id": str(uuid.uuid4())}}
+    await store.db["meta"].update(_UNFINISHED, change, upsert=True)
+    store.signals.notify([EVENTS_TOPIC])
+
+
+async def _require_empty(db: Database) -> None:
+    if held := await holdings(db):
+        raise Conflict(f"this hall is not empty ({', '.join(held)})")
+
+
+async def load(db: Database, chunks: AsyncIterable[bytes]) -> None:
+    if not await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": False}}):
+        raise Conflict("no restore has begun")
+    await mongo_dumps.load(db, dumps.decoded(chunks, schema.FORMAT_VERSION), _SCOPE)
+    await derived.fill_in(db)
+    await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": True}})
+
+
+async def finish(store: Store, origin: Origin) -> Reopened:
+    """The hall opens paused, so that nothing is spent until the operator says so."""
+
+    async def work(tx: Tx) -> Reopened:
+        if not await tx.db["meta"].delete({**_UNFINISHED, "is_loaded": True}):
+            raise Conflict("no restore has been loaded whole")
+        tx.emit("hall.restored", **origin.model_dump())
+        await schedules.hire_librarian(tx.db)
+        running = await records.runs_where(tx.db, {"state": "running", "runner": {"$gt": ""}})
+        await pausing.pause(tx, Pause(drain=False))
+        for run in running:
+            if run.kind not in records.BY_AN_AGENT:  # a pause lets checks and merges go on, but their runner is gone
+                await results.lose(tx, run, "the hall was restored from a backup")
+        tokens = await tx.db["tokens"].count({"kind": "agent"})
+        return Reopened(interrupted=[run.tender for run in running], agent_tokens=tokens)
+
+    reopened = await store.command(THE_OPERATOR, work, even_if_closed=True)
+    store.is_closed = False
+    return reopened

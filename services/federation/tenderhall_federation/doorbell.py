@@ -1,0 +1,53 @@
+"""Telling waiting runners that there may be work for them, so that many cost little more than one."""
+
+import asyncio
+import contextlib
+from itertools import chain
+
+from pymongo.errors import PyMongoError
+
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.roster import Duty, Ring
+from tenderhall_federation import records, switches
+from tenderhall_federation.council.sessions import TURNS_TOPIC
+from tenderhall_federation.market.survey import is_paused
+from tenderhall_federation.signals import RECHECK_SECONDS, Signals, doze
+from tenderhall_federation.store import Store
+
+_LISTENING = "listening:"
+_RUNNERS_AT_FULL_PACE = 50
+
+
+async def listen(signals: Signals, runner: str, wait: float) -> Ring:
+    """It reads nothing: the runner's own polls find out what there is."""
+    topics: dict[Duty, tuple[str, ...]] = {
+        "lease": (records.QUEUE_TOPIC, records.queue_topic(runner)),
+        "cue": (TURNS_TOPIC,),
+        "switches": (switches.topic(runner),),
+    }
+    with contextlib.ExitStack() as stack:
+        heard = {duty: stack.enter_context(signals.listening(each)) for duty, each in topics.items()}
+        anything = stack.enter_context(signals.listening((_LISTENING + runner, *chain(*topics.values()))))
+        await doze(anything, 0 if signals.closed else wait)
+    return Ring(duties=[duty for duty, listener in heard.items() if listener.is_set()])
+
+
+def presence_seconds(signals: Signals, lease_seconds: float) -> float:
+    """For how long a check-in holds. In a large fleet that is longer, so that check-ins come no more often in all."""
+    return lease_seconds * max(1, signals.count_topics(_LISTENING) / _RUNNERS_AT_FULL_PACE)
+
+
+async def keep_ringing(store: Store) -> None:
+    """For a runner that was between two polls, or that waits at another copy of the service."""
+    while True:
+        await asyncio.sleep(RECHECK_SECONDS)
+        with contextlib.suppress(PyMongoError):  # upkeep logs it
+            store.signals.notify(await _topics_with_work(store.db))
+
+
+async def _topics_with_work(db: Database) -> list[str]:
+    work = [records.queue_topic(host) for host in await records.hosts_with_queued_runs(db)]
+    work += [TURNS_TOPIC] * await db["turns"].count({"state": "queued"}, 1)
+    if work and await is_paused(db):
+        work = []
+    return work + [switches.topic(runner) for runner in await switches.awaited_runners(db)]

@@ -1,0 +1,29 @@
+"""Old decisions, entities and edges."""
+
+from tenderhall_base.wire.imports import SOURCE, OldDecision, OldEdge, OldEntity, OldRelation, Result
+from tenderhall_federation.decisions import scrubbed
+from tenderhall_federation.importing.marks import Past
+
+
+async def take_decision(past: Past, old: OldDecision) -> Result:
+    entities = [await past.tender_named(name) for name in old.decision.entities]
+    told = old.decision.model_dump() | {"id": old.id, "entities": entities}
+    past.emit("decision.recorded", **scrubbed(told), run="", tender="")
+    return Result()
+
+
+async def take_entity(past: Past, old: OldEntity) -> Result:
+    past.emit("entities.ingested", nodes=[scrubbed(old.entity.model_dump())], edges=[], source=SOURCE)
+    return Result()
+
+
+async def take_relation(past: Past, old: OldRelation) -> Result:
+    past.emit("entities.ingested", nodes=[], edges=[scrubbed(old.relation.model_dump())], source=SOURCE)
+    return Result()
+
+
+async def take_edge(past: Past, old: OldEdge) -> Result:
+    ends = {"source": await past.tender_named(old.source), "target": await past.tender_named(old.target)}
+    await past.tx.db["edges"].insert({**ends, "label": old.label, "ts": past.ts, "stamp": await past.stamp("edges")})
+    past.emit("edge.added", **ends, label=old.label)
+    return Result()

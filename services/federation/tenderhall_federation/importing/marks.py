@@ -1,0 +1,60 @@
+"""Writing one old record under its own time, and the mark that says it has been taken."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from bson import Timestamp
+
+from tenderhall_base.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.imports import NOBODY, tender_number
+from tenderhall_federation import roster
+from tenderhall_federation.store import Tx
+
+_TIES = 4_000  # what a stamp has room for within one microsecond
+
+
+@dataclass
+class Past:
+    tx: Tx
+    at: datetime
+    highest_tender: int
+    enrolled: set[str]  # by its batch
+    mark: Doc  # what an earlier import has left, and what this one leaves
+
+    @property
+    def ts(self) -> str:
+        return timestamp(self.at)
+
+    def emit(self, kind: str, /, **data: Any) -> None:
+        self.tx.emit(kind, **data, is_imported=True)
+        self.tx.events[-1]["ts"] = self.ts
+
+    async def stamp(self, collection: str) -> Timestamp:
+        """Sorts it by its own time. Pages need stamps to differ, even where times do not."""
+        at = min(self.at, datetime.now(UTC))
+        stamp = Timestamp(max(1, int(at.timestamp())), at.microsecond * _TIES + 1)
+        alike = {"$gte": stamp, "$lt": Timestamp(stamp.time, (at.microsecond + 1) * _TIES)}
+        last = await self.tx.db[collection].one({"stamp": alike}, [("stamp", -1)])
+        return Timestamp(stamp.time, last["stamp"].inc + 1) if last else stamp
+
+    async def enrol(self, *names: str) -> None:
+        """As of its time, since an agent gets no broadcast from before that."""
+        for name in dict.fromkeys(names):
+            if name not in (NOBODY, *self.enrolled):
+                await roster.enrol(self.tx, name)
+                await self.tx.db["agents"].update({"_id": name}, {"$min": {"enrolled": self.ts}})
+                self.enrolled.add(name)
+
+    async def tender_named(self, name: str) -> str:
+        """What this hall calls the tender that had that id at the time. Any other name stays."""
+        if not tender_number(name):
+            return name
+        found = await self.tx.db["imported"].one({"was": name, "created": {"$lte": self.ts}}, [("created", -1)])
+        return str(found["tender"]) if found else lost(name)
+
+
+def lost(tender_id: str) -> str:
+    """Its bare id may be another tender's here."""
+    return f"lost {tender_id}".strip()

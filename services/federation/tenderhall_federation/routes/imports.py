@@ -1,0 +1,14 @@
+"""For `tenderhall import`."""
+
+from fastapi import APIRouter
+
+from tenderhall_base.wire.imports import Batch, Results
+from tenderhall_federation import importing
+from tenderhall_federation.routes.access import OperatorCommand
+
+router = APIRouter(prefix="/import", include_in_schema=False)
+
+
+@router.post("/records")
+async def take_records(command: OperatorCommand, body: Batch) -> Results:
+    return await command(Results, lambda tx: importing.take(tx, body))

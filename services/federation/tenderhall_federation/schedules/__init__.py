@@ -1,0 +1,1 @@
+"""Standing automation: tasks that the hall does by the clock."""

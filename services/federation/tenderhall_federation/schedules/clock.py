@@ -1,0 +1,57 @@
+"""When a cron expression is next due. Pure."""
+
+import difflib
+from datetime import UTC, datetime
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from tenderhall_base.errors import Invalid
+
+_SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+def expression(given: str) -> str:
+    """In five fields. A sixth would count seconds, which is too easy a way to spend."""
+    fields = _SHORTHANDS.get(given.strip().lower(), given).split()
+    if len(fields) != 5:
+        raise Invalid(
+            f"{given!r} is not a cron expression: it needs five fields (minute, hour, day, month, weekday) as in"
+            f" '0 9 * * mon-fri', or one of {', '.join(_SHORTHANDS)}"
+        )
+    return " ".join(fields)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """Without `localtime`, which would differ between copies of the service."""
+    return {name.casefold(): name for name in available_timezones() - {"localtime"}}
+
+
+def zone_named(given: str) -> str:
+    if found := _zones().get(folded := given.casefold().replace(" ", "_")):
+        return found
+    near = [name for name in _zones() if name.endswith(f"/{folded}")] or difflib.get_close_matches(folded, _zones(), 1)
+    hint = f"did you mean {_zones()[min(near, key=len)]}?" if near else "give an IANA name such as Europe/Berlin"
+    raise Invalid(f"there is no time zone {given!r}; {hint}")
+
+
+def _times(cron: str, start: datetime) -> CronSim:
+    try:
+        return CronSim(cron, start)
+    except CronSimError as error:
+        raise Invalid(f"{cron!r} is not a cron expression: {str(error).lower()}") from None
+
+
+def next_after(cron: str, zone: str, moment: datetime) -> datetime:
+    """In UTC. A fixed time that the clocks jump over comes when they land, and one that they repeat comes once."""
+    for found in _times(cron, moment.astimezone(ZoneInfo(zone_named(zone)))):
+        # During a repeated hour, cronsim offers times of its first pass. Only in UTC do those compare as past.
+        if (due := found.astimezone(UTC)) > moment:
+            return due
+    raise Invalid(f"{cron!r} names a day that never comes")
+
+
+def in_words(cron: str) -> str:
+    return _times(cron, datetime.fromtimestamp(0, UTC)).explain()
