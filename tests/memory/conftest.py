@@ -4,7 +4,7 @@ from tests.support import tools
 from tests.support.hall import Hall
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def memory_hall(tmp_path_factory, claude_settings):
     """Shared by many tests, so each uses agents and topics of its own."""
     tools.memory()

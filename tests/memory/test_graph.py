@@ -57,7 +57,7 @@ def test_neo4j_is_used_rebuilt_and_done_without(new_memory_hall, tmp_path):
         hall.client.dispatch(tender.id, agent=hall.add_agent("echo LESSON: Sand along the grain.; touch done"))
         assert hall.client.wait(tender.id).status == "closed"
         starter = store(hall, "ann", *TOPICS["sourdough"], "Lunch is at noon.")
-        eventually(is_level)
+        eventually(is_level, 180)
         assert {row["type"] for row in sql(hall, "SELECT type FROM edges")} >= {
             "SIMILAR_TO",
             "COLLABORATOR",
@@ -68,12 +68,22 @@ def test_neo4j_is_used_rebuilt_and_done_without(new_memory_hall, tmp_path):
         # An edge that only Neo4j has shows that recall reads it there. The librarian then finds it left over.
         source, target = (each.removeprefix("MEM-") for each in (starter[0], starter[-1]))
         neo4j.run(f"MATCH (a:Memory {{id: {source}}}) CREATE (a)-[:CAUSES {{weight: 1.0}}]->(:Memory {{id: {target}}})")
-        assert eventually(lambda: explained()[starter[-1]])
+        assert eventually(lambda: explained()[starter[-1]], 300)  # recall waits only a moment for a busy Neo4j
         ok(hall.core.post("/tidy"))
-        eventually(is_level)
+        eventually(is_level, 180)
         neo4j.run("MATCH (n) DETACH DELETE n")
         assert explained() == through_neo4j
-        eventually(is_level)
+        eventually(is_level, 180)
+
+        assert neo4j.run("MATCH (p:Projection) RETURN p.format AS format") == [{"format": 1}]
+        neo4j.run("MATCH (p:Projection) SET p.format = 99, p.edge = 0")
+        eventually(lambda: "Neo4j has format 99" in hall.status()["parts"]["memory-core"]["detail"], 180)
+        assert explained() == through_neo4j
+        assert neo4j.run("MATCH (p:Projection) RETURN p.format AS format, p.edge AS edge") == [
+            {"format": 99, "edge": 0}
+        ]
+        neo4j.run("MATCH (p:Projection) REMOVE p.format")  # as the first release left it
+        eventually(is_level, 180)
 
         frozen = psutil.Process(neo4j.process.pid)
         frozen.suspend()
@@ -85,5 +95,5 @@ def test_neo4j_is_used_rebuilt_and_done_without(new_memory_hall, tmp_path):
         assert set(ids(recall(hall, "ann", "bicycle", k=3))) == set(bicycle)
         eventually(lambda: "Neo4j cannot be used" in hall.status()["parts"]["memory-core"]["detail"])
         neo4j.start()
-        eventually(is_level)
+        eventually(is_level, 180)
         assert hall.status()["ok"]

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tenderhall_base.scrubbing import scrub
+from tenderhall_base.terms import terms
 from tenderhall_memory_core.language.periods import named_in
 from tenderhall_memory_core.language.sameness import repeats, says_the_same, updates
-from tenderhall_memory_core.language.terms import terms
 from tenderhall_memory_core.sleep import reports
 from tenderhall_memory_core.sleep.extraction import Extraction, valid_claims
 from tenderhall_memory_search.chunking import MAX_CHARS, chunks

@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from tests.support.hall import unique
+from tests.support.guest import Guest
+from tests.support.hall import ROOT, unique
 from tests.support.mcp import Refused, tools_of
 from tests.support.memory import await_idle, dump, ids, memory, ok, recall, sleep, sql, store, teach, wake
 from tests.support.model import call, write
@@ -129,6 +130,7 @@ def test_a_fact_of_one_repository_is_marked_in_another_and_the_operator_can_corr
     hall.work("Start the otter server", agent=agent, repo=repo.path, check="true")
     here, there = (wake(hall, "anyone", "otter server", repo=path)["preamble"] for path in (str(repo.path), "/other"))
     assert "8443" in here and "not here" not in here and "the user's repo, not here" in there
+    assert hall.cli("memory", "wake", "anyone", "otter server", "--repo", repo.path).stdout.strip() == here
     said = hall.cli(
         "memory", "teach", "all", "The otter server listens on port 9000.", "--subject", "Otter port"
     ).stdout
@@ -199,7 +201,7 @@ def test_the_librarian_archives_and_never_destroys(hall):
     [faded] = [each["id"] for each in sleep(hall, agent, "LESSON: Herons fear mirrors.") if each["kind"] == "lesson"]
     sql(hall, "UPDATE memories SET at = at - interval '60 days', session = -100 WHERE agent = %s", agent)
     before = dump(hall, agent)
-    assert "2 consolidated" in hall.cli("memory", "tidy").stdout
+    assert "2 consolidated" in hall.run(ROOT / "drivers" / "librarian.sh").stdout
     after = {each["id"]: each for each in dump(hall, agent, archived=True)}
     assert all(after[each["id"]]["text"] == each["text"] for each in before)
     assert [after[each]["state"] for each in (taught, twin, other, faded)] == ["active", "merged", "active", "decayed"]
@@ -208,7 +210,7 @@ def test_the_librarian_archives_and_never_destroys(hall):
     hall.cli("memory", "restore", faded)
     ok(hall.core.post(f"/memories/{twin}/restore"))
     await_idle(hall)
-    ok(hall.core.post("/tidy"))
+    assert "0 consolidated" in hall.cli("memory", "tidy").stdout
     assert (recall(hall, agent, "herons")[0]["id"], memory(hall, twin)["state"]) == (faded, "active")
 
 
@@ -251,3 +253,14 @@ def test_the_real_claude_reports_lessons_uses_the_tools_and_is_reminded(hall, mo
     hall.work(second.title, **terms)
     assert "Check each operator's sign." in json.dumps(next(iter(second.sessions.values()))[0])
     assert "The subtraction was a typo." in json.dumps(next(iter(second.sessions.values()))[-1]["messages"][1:])
+
+
+def test_a_run_on_another_host_is_reminded_and_uses_its_memory_through_federation(hall, tmp_path):
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent("tenderhall memory search $TENDERHALL_AGENT kiln; ! tenderhall memory search nyx kiln")
+        guest.admit().join()
+        store(hall, agent, "The kiln must cool overnight.")
+        tender = hall.work("Fire the kiln", agent=agent, check="true")
+    assert "The kiln must cool overnight." in prompt_of(hall, tender)
+    assert "The kiln must cool overnight." in tender.runs[0].report
+    assert (tender.status, "speaks only as" in tender.runs[0].stderr) == ("closed", True)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tenderhall_memory_core.language.terms import terms
+from tenderhall_base.terms import terms
 from tests.support import ollama, tools
-from tests.support.hall import Hall, unique
+from tests.support.hall import Hall, eventually, unique
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store
 
 NOTES = ["We adopted a puppy.", "Invoices go out on Fridays.", "The lobby has new carpets."]
@@ -143,3 +143,12 @@ def test_faculties_that_are_switched_off_do_nothing(hall):
     assert (status["affect"], status["goals"], status["narrative"]) == (None, [], "")
     [hit] = recall(hall, agent, "risotto", kind="fact", k=1)
     assert hit["q"] == 0.5 and "freshness" not in hit["why"]
+
+
+def test_the_librarians_round_has_the_model_summarise_communities(hall, scripted):
+    scripted.says = "All about bees."
+    notes = [{"text": f"Hive {n} has a new queen.", "thread": "bees"} for n in range(6)]
+    ok(hall.core.post(f"/agents/{unique()}/memories", json={"memories": notes}))
+    await_idle(hall)
+    assert ok(hall.http.post("/schedules/librarian/run"))["last"]["outcome"] != "failed"
+    eventually(lambda: sql(hall, "SELECT id FROM communities WHERE summary = %s", scripted.says))

@@ -25,6 +25,7 @@ def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_releas
         refused = hall.core.get(f"/agents/{agent}/recall?q=grit")
         assert (refused.status_code, refused.json()) == (503, {"detail": "PostgreSQL is not answering"})
         assert hall.search.post("/index").status_code == 503
+        assert "PostgreSQL is not answering" in hall.cli("memory", "status", ok=False).stdout
         assert hall.status()["parts"]["postgres"]["state"] == "down"
         tender = hall.work("Clear the steps", agent=agent, check="true")
         assert tender.status == "closed"

@@ -1,7 +1,13 @@
 """memory-search: syndicate-os's routes, over files, the board, outcomes and decisions."""
 
+import asyncio
+
 import pytest
 
+from tenderhall_base.calls import client_for
+from tenderhall_base.wire.events import Event
+from tenderhall_memory_search.indexing import Indexer
+from tests.support.chat import Chat
 from tests.support.memory import ok, sql, store, wake
 from tests.support.saving import AS_SAVED
 
@@ -62,6 +68,32 @@ def test_what_cannot_be_read_is_named_and_stays_in_the_index(hall):
     assert (index(hall)["removed"], ok(hall.search.get("/health"))["unreadable"]) == (1, 0)
 
 
+def test_an_event_that_cannot_be_indexed_is_parked_and_holds_up_no_other(hall):
+    """The events go straight to an indexer, since provenance would be left with a bad one in the hall's log."""
+
+    async def index_events(*events):
+        async with client_for(str(hall.core.base_url), hall.home.secrets().derived("memory-search")) as core:
+            await Indexer(None, core).append(list(events))
+
+    post, far = {"type": "post.created", "ts": "2026-01-01T00:00:00+00:00", "actor": "a"}, 10**9
+    good = {"id": "P-0", "from": "a", "message": "The wombat is fed."}
+    (before,) = sql(hall, "SELECT search_event FROM store")
+    try:
+        asyncio.run(index_events(Event(seq=far, data={}, **post), Event(seq=far + 1, data=good, **post)))
+        assert paths(hall.search, "wombat")[0] == "board/P-0"
+        assert f"event {far} could not be" in hall.status()["parts"]["memory-core"]["detail"]
+    finally:
+        sql(hall, "DELETE FROM parked")
+        sql(hall, "UPDATE store SET search_event = %s", before["search_event"])
+        paths(hall.search, "wombat")  # a search catches up, so the follower is level again
+
+
+def test_a_request_with_a_body_leaves_no_warning_in_the_logs(hall):
+    store(hall, "nyx", "The kettle is descaled.")
+    hall.client.post("The kettle is descaled.")
+    assert not [part for part in ("memory-core", "federation") if "py.warnings" in hall.home.log(part).read_text()]
+
+
 def test_private_files_and_memories_reach_only_their_agent(hall):
     files = [hall.folder / "of nyx" / "a.md", hall.agents.folder("nyx") / "b.md", hall.folder / "notes" / "c.md"]
     for file in files:
@@ -97,3 +129,9 @@ def test_with_no_source_or_no_model_the_answer_says_so(hall):
     said = hall.cli("search", "narwhal tusks", "--answer").stdout
     assert "No model could answer (Ollama is switched off)" in said and "[1] board/" in said
     assert [hall.search.get(f"/search?{query}").status_code for query in ("q=", "q=a&k=21")] == [422, 422]
+
+
+def test_chat_answers_a_search_with_its_sources(hall, tmp_path):
+    (notes := hall.folder / "notes" / "pigeons.md").write_text("# Pigeons\nThe loft is cleaned on Fridays.\n")
+    index(hall)
+    assert f"[1] `{notes}`: Pigeons The loft is cleaned" in Chat(hall, tmp_path).say("!search: pigeon loft")

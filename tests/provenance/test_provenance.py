@@ -110,9 +110,8 @@ def test_a_trace_follows_recorded_causes_and_no_others(hall):
 def test_a_trace_with_too_many_causes_is_cut(hall):
     names = [f"cause {n}" for n in range(199)]
     assert post(hall, "/record_decision", json={"scenario": "wide", "causes": names}).status_code == 404
-    wide = hall.http.post("/semantica/record", json={"scenario": "wide", "causes": [hall.decision, *names]}).json()[
-        "decision_id"
-    ]
+    post(hall, "/ingest_entities", json={"nodes": [{"id": name} for name in names]})
+    wide = record(hall, scenario="wide", causes=[hall.decision, *names])
     reply = ask(hall, f"/trace_chain/{wide}")
     assert (reply["chain_length"], reply["chain"][-1]["truncated"]) == (200, True)
 
@@ -201,6 +200,20 @@ def test_syndicate_oss_routes(hall):
     ] == [0, 0]
 
 
+def test_a_close_that_was_rejected_is_no_precedent_and_a_later_one_is(hall):
+    def closes():
+        found = ask(hall, "/find_similar", scenario="Regrout the scullery")["results"]
+        return [each["decision"]["reasoning"] for each in found if "scullery" in each["decision"]["scenario"]]
+
+    name = hall.client.mint("Regrout the scullery").id
+    for evidence in ("hasty", "careful"):
+        hall.client.award(name, "nyx")
+        hall.client.close_tender(name, evidence)
+        assert {"hasty", "careful"} & set(closes()) == {evidence}
+        hall.client.reject(name)
+    assert closes() and "careful" not in closes()
+
+
 def test_a_write_needs_a_token_and_speaks_only_as_its_holder(hall):
     name, _ = hall.outsider()
     agent, nobody = hall.http_as(hall.client.issue_token(name), "provenance"), hall.http_as("", "provenance")
@@ -226,6 +239,8 @@ def test_sparql_sees_the_graph_that_is_exported(hall):
     query = """SELECT ?title WHERE { ?check a th:Check; th:passed false; prov:wasInformedBy/prov:used ?tender .
         ?tender th:lane "general"; th:title ?title . ?outcome prov:wasDerivedFrom ?tender; th:status "closed" }"""
     assert hall.cli("provenance", "sparql", query).stdout.split() == ["title", "Fix", "add"]
+    own = f"PREFIX p: <{PROV}> PREFIX : <{PROV}> ASK {{ ?run p:used ?tender; prov:used ?tender; :used ?tender }}"
+    assert post(hall, "/sparql", content=own).json()["boolean"] is True
 
 
 def test_sparql_fetches_nothing_changes_nothing_and_is_bounded(hall, tmp_path):
@@ -263,7 +278,8 @@ def test_the_graph_is_the_same_after_a_rebuild_and_after_catching_up_from_a_rest
         hall.kill("provenance")
         tender = hall.work("t", agent=agent, check="true")
         assert (tender.status, hall.client.health().semantica) == ("closed", False)
-        assert hall.http.post("/semantica/record", json={"scenario": "s"}).json()["provenance"] is None
+        reply = hall.http.post("/semantica/record", json={"scenario": "s", "causes": [tender.id]}).json()
+        assert (reply["provenance"], reply["unchecked_causes"]) == (None, [tender.id])
         assert "FAIL=2" in hall.cli("verify", ok=False).stdout
     finally:
         os.kill(supervisor, signal.SIGCONT)

@@ -9,14 +9,14 @@ from tenderhall_base.calls import client_for
 from tenderhall_base.chores import Chores
 from tenderhall_base.following import Follower
 from tenderhall_base.local_models import Ollama
-from tenderhall_base.service import in_background, new_app
+from tenderhall_base.service import add_metrics, new_app
 from tenderhall_base.wire.events import Event
 from tenderhall_memory_core.config import Config
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph.projection import Projection
 from tenderhall_memory_core.models.reranker import Reranker
 from tenderhall_memory_core.postgres import Postgres
-from tenderhall_memory_core.routes import agents, index, store
+from tenderhall_memory_core.routes import agents, backups, index, store
 from tenderhall_memory_core.routes.access import Parts
 from tenderhall_memory_core.sleep.intake import Intake
 from tenderhall_memory_core.spaces import Spaces
@@ -45,12 +45,13 @@ def create_app(config: Config) -> FastAPI:
             federation = await stack.enter_async_context(client_for(config.federation_url, config.token))
             upkeep = Upkeep(core, Follower(federation, intake.position, take), federation)
             app.state.parts = Parts(core, federation, upkeep)
-            await stack.enter_async_context(in_background(upkeep.run()))
+            upkeep.start()
+            stack.push_async_callback(upkeep.stop)
             yield
 
-    app = new_app(
-        "Tenderhall memory-core", lifespan, dict.fromkeys(("/agents/", index.router.prefix), _MAX_BATCH_BYTES)
-    )
-    for routes in (agents, store, index):
+    limits = dict.fromkeys(("/agents/", index.router.prefix), _MAX_BATCH_BYTES)
+    app = new_app("Tenderhall memory-core", lifespan, limits)
+    for routes in (agents, store, index, backups):
         app.include_router(routes.router)
+    add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

@@ -23,6 +23,8 @@ class Config:
     token: str = field(repr=False)  # for the event log
     operator_token: str = field(repr=False)
     search_token: str = field(repr=False)  # memory-search's
+    open_reads: bool  # of its metrics; memories always need a token
+    host_names: list[str]
     ollama: OllamaConfig
     models: Path
     off: list[Faculty]

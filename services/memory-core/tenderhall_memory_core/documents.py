@@ -39,6 +39,8 @@ async def change(core: Core, request: IndexChange) -> IndexState:
     vectors = dict(zip(fresh, embedded.vectors, strict=True))
     async with core.db.write() as db:
         if request.event is None or await db.row("documents.advance", event=request.event):
+            for event, problem in request.parked.items():
+                await db.rows("runs.park", event=event, problem=problem)
             paths, kept = [*documents, *request.removed], {draft.fingerprint for draft in drafts}
             chunks = await db.rows("documents.chunks", paths=paths)
             await shelving.erase(db, [row["id"] for row in chunks if row["fingerprint"] not in kept])

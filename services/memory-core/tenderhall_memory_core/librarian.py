@@ -1,4 +1,4 @@
-"""Daily tidying and weekly consolidation. The librarian archives, and never destroys."""
+"""The librarian's round, which a schedule of federation's times. It archives, and never destroys."""
 
 import asyncio
 import contextlib
@@ -19,24 +19,14 @@ from tenderhall_memory_core.spaces import Embedded
 _IN_A_DIGEST = 20
 
 
-async def tidy_if_due(core: Core) -> None:
-    async with core.db.read() as db:
-        (store,) = await db.rows("store.state")
-    if store["untidy"]:
-        await tidy(core, weekly=store["unconsolidated"], even_if_not_due=False)
-        await communities.summarise(core.db, core.ollama)
-
-
-async def tidy(core: Core, *, weekly: bool = True, even_if_not_due: bool = True) -> Tidied:
+async def tidy(core: Core) -> Tidied:
     done = Tidied(decayed=0, merged=0, consolidated=0)
     async with core.db.read() as db:
         pairs = await db.rows("librarian.lookalikes")
     twins = await asyncio.to_thread(lambda: [p for p in pairs if says_the_same(p["older_text"], p["newer_text"])])
     async with core.db.write() as db:
-        if not await db.row("librarian.take_round", weekly=weekly, now=even_if_not_due):
-            return done  # another copy of the service has just done it
         done.merged = await _merge(db, twins)
-        done.consolidated = await _consolidate(db) if weekly else 0
+        done.consolidated = await _consolidate(db)
         done.decayed = await _prune(db, core.config.retention_days) if core.has("decay") else 0
         await db.rows("librarian.sweep")
         for space in await db.column("spaces.forget_old"):
@@ -47,7 +37,6 @@ async def tidy(core: Core, *, weekly: bool = True, even_if_not_due: bool = True)
         pass
     if core.projection:
         core.projection.doubt()
-    core.chores.nudge()
     return done
 
 

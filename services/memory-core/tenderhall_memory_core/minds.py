@@ -1,9 +1,9 @@
 """Reading an agent's mind, without the faculties that are switched off."""
 
+from tenderhall_base.terms import terms
 from tenderhall_base.wire.memory import Affect, Goal, Signal
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.kinds import REMEMBERED, readers_for
-from tenderhall_memory_core.language.terms import terms
 from tenderhall_memory_core.mind import goals, state
 from tenderhall_memory_core.mind.state import Mind
 from tenderhall_memory_core.postgres import Session

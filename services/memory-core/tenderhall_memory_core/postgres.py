@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psycopg
 from pgvector.psycopg import register_vector_async
+from psycopg import sql
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
+from tenderhall_base import versions
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.text import headline
 
@@ -27,6 +29,10 @@ _READERS = 8
 def _statements(topic: str) -> dict[str, str]:
     _, *parts = re.split(r"^-- (\w+) --$", (_SQL / f"{topic}.sql").read_text(encoding="utf-8"), flags=re.MULTILINE)
     return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def migrations() -> list[Path]:
+    return sorted((_SQL / "migrations").glob("*.sql"))
 
 
 class Session:
@@ -54,6 +60,21 @@ class Session:
 
     async def value(self, statement: str, /, **values: Any) -> Any:
         return next(iter(await self.column(statement, **values)), None)
+
+    def copy(
+        self, table: str, way: Literal["TO STDOUT", "FROM STDIN"]
+    ) -> AbstractAsyncContextManager[psycopg.AsyncCopy]:
+        return self._connection.cursor().copy(sql.SQL("COPY {} {}").format(sql.Identifier(table), sql.SQL(way)))
+
+    async def drop(self, tables: list[str]) -> None:
+        await self._connection.execute(sql.SQL("DROP TABLE {}").format(sql.SQL(", ").join(map(sql.Identifier, tables))))
+
+    async def migrate(self, up_to: int | None = None) -> None:
+        version, known = await self.value("store.version"), migrations()
+        versions.require_readable("its database", version, len(known))
+        for number, path in enumerate(known[version:up_to], version + 1):
+            await self._connection.execute(path.read_bytes())
+            await self.rows("store.migrated", number=number)
 
 
 class Postgres:
@@ -99,6 +120,14 @@ class Postgres:
             yield Session(connection)
 
     @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Session]:
+        """Every read sees the moment of the first."""
+        async with self._connection(is_writer=False) as connection, connection.transaction():
+            session = Session(connection)
+            await session.rows("backups.snapshot")
+            yield session
+
+    @asynccontextmanager
     async def write(self) -> AsyncIterator[Session]:
         """One transaction. Writers take turns, across all copies of the service; readers never wait for them."""
         async with self.read():  # so that an outage shows at once, not after a writer's long patience
@@ -127,17 +156,10 @@ async def _configure(connection: Connection) -> None:
 
 
 async def _migrate(connection: Connection) -> None:
-    session, migrations = Session(connection), sorted((_SQL / "migrations").glob("*.sql"))
+    session = Session(connection)
     async with connection.transaction():
         await session.rows("store.take_turn")
         await session.rows("store.create_migrations")
-        version = await session.value("store.version")
-        if version > len(migrations):
-            raise HallError(
-                f"it has format {version}, but this release reads up to {len(migrations)}; upgrade Tenderhall"
-            )
-        for number, path in enumerate(migrations[version:], version + 1):
-            await connection.execute(path.read_bytes())
-            await session.rows("store.migrated", number=number)
+        await session.migrate()
         if await session.value("store.pgvector") < [0, 8]:
             raise HallError("it needs pgvector 0.8 or later, whose iterative scans let a filtered search find enough")

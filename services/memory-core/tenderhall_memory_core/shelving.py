@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from psycopg.types.json import Jsonb
 
 from tenderhall_base.scrubbing import scrub
+from tenderhall_base.terms import author_term, terms
 from tenderhall_base.wire.memory import State
 from tenderhall_memory_core import spaces
 from tenderhall_memory_core.language import periods
-from tenderhall_memory_core.language.terms import author_term, terms
 from tenderhall_memory_core.postgres import Row, Session
 from tenderhall_memory_core.spaces import Embedded
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator
 
 import httpx
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.following import Follower
-from tenderhall_base.wire.memory import Backlog, MemoryHealth
+from tenderhall_base.wire.memory import Backlog, MemoryHealth, Tidied
 from tenderhall_memory_core import librarian
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph import communities, edges
@@ -25,8 +26,32 @@ class Upkeep:
         self._opened = asyncio.Event()
         self._sleeping = asyncio.Lock()
         self._errands: set[asyncio.Task[None]] = set()
+        self._wants_summaries = False
+        self._work: asyncio.Task[None] | None = None
 
-    async def run(self) -> None:
+    def start(self) -> None:
+        self._work = asyncio.create_task(self._run())
+
+    async def stop(self) -> None:
+        tasks = [task for task in (self._work, *self._errands) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    @contextlib.asynccontextmanager
+    async def halted(self) -> AsyncIterator[None]:
+        """For replacing the store. Work that began before would write about rows that are gone."""
+        await self.stop()
+        try:
+            yield
+        finally:
+            if self._core.projection:
+                self._core.projection.doubt()
+            with contextlib.suppress(HallError):  # the health check tells of it
+                await self._core.spaces.choose(afresh=True)
+            self.start()
+
+    async def _run(self) -> None:
         core, keep_at = self._core, self._core.chores.keep_at
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(keep_at("choosing a model", self._open, _IDLE_SECONDS, on_nudge=False))
@@ -38,7 +63,7 @@ class Upkeep:
                 keep_at("reporting", lambda: reporting.report_next(core.db, self._federation), _IDLE_SECONDS)
             )
             tasks.create_task(keep_at("indexing", self._index, _IDLE_SECONDS))
-            tasks.create_task(keep_at("the librarian", lambda: librarian.tidy_if_due(core), 600, on_nudge=False))
+            tasks.create_task(keep_at("summarising", self._summarise, _IDLE_SECONDS))
             if core.projection:
                 tasks.create_task(keep_at("projection", core.projection.catch_up, _IDLE_SECONDS / 3))
 
@@ -50,10 +75,9 @@ class Upkeep:
         finally:
             self._opened.set()
 
-    async def _sleep(self) -> None:
+    async def _sleep(self) -> bool:
         async with self._sleeping:
-            while await sleeping.sleep_on_next(self._core):
-                pass
+            return await sleeping.sleep_on_next(self._core)
 
     async def _index(self) -> bool:
         core = self._core
@@ -63,13 +87,26 @@ class Upkeep:
             core.spaces.space and await edges.link_similar(core.db, core.spaces.space)
         ) or await communities.regroup(core.db)
 
+    async def tidy(self) -> Tidied:
+        """The local model's summaries follow later, since they may take many minutes."""
+        done = await librarian.tidy(self._core)
+        self._wants_summaries = True
+        self._core.chores.nudge()
+        return done
+
+    async def _summarise(self) -> None:
+        if self._wants_summaries:
+            self._wants_summaries = False
+            await communities.summarise(self._core.db, self._core.ollama)
+
     async def settle(self) -> None:
         """Waits a moment for the runs that have just ended, so that a wake has what they taught."""
 
         async def learn() -> None:
             await self._follower.catch_up()
             with contextlib.suppress(HallError):  # the chore meets the same error, and reports it
-                await self._sleep()
+                while await self._sleep():
+                    pass
 
         errand = asyncio.create_task(learn())
         self._errands.add(errand)
@@ -102,7 +139,10 @@ class Upkeep:
             *core.chores.problems.values(),
             "" if space else core.spaces.why_inactive,
             self._follower.problem,
-            f"event {health.parked[0]} could not be learned from; the log has the cause" if health.parked else "",
+            *(
+                f"event {event} could not be learned from or indexed; the logs have the cause"
+                for event in health.parked
+            ),
         ]
         health.problem = next(filter(None, problems), "")
         health.status = "degraded" if health.problem else "ok"

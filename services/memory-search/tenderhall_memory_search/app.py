@@ -7,14 +7,23 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import httpx
-from fastapi import APIRouter, Depends, FastAPI, Query, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from tenderhall_base.calls import client_for, identify
 from tenderhall_base.chores import Chores
 from tenderhall_base.errors import Forbidden, HallError
 from tenderhall_base.following import Follower
 from tenderhall_base.local_models import Ollama
-from tenderhall_base.service import Asked, PresentedToken, app_parts, in_background, new_app
+from tenderhall_base.service import (
+    SLOW,
+    Asked,
+    PresentedToken,
+    add_metrics,
+    app_parts,
+    in_background,
+    is_open_to,
+    new_app,
+)
 from tenderhall_base.wire.common import BROADCAST, Name
 from tenderhall_base.wire.search import Answered, Found, Indexed, SearchHealth
 from tenderhall_memory_search import answering
@@ -44,17 +53,21 @@ Service = Annotated[Parts, Depends(app_parts)]
 
 
 async def _reader(
+    request: Request,
     service: Service,
     token: PresentedToken,
     agent: Annotated[Name, Query(description="For the operator: search as this agent would.")] = "",
 ) -> str | None:
     """Whose private files and memories are searched too. None for a visitor with no token."""
-    if service.config.open_reads and not (token or agent):
+    is_open = is_open_to(request, token, open_reads=service.config.open_reads, host_names=service.config.host_names)
+    if is_open and not (token or agent):
         return None
     caller = await identify(service.federation, token)
     if caller.role == "operator":
         return agent or BROADCAST
-    if caller.role != "agent" or agent not in ("", caller.name):
+    if caller.role != "agent":
+        raise Forbidden("this needs the token of the operator or an agent")
+    if agent not in ("", caller.name):
         raise Forbidden("only the operator may search as another")
     return caller.name
 
@@ -75,12 +88,12 @@ async def search(found: Annotated[Found, Depends(_found)]) -> Found:
     return found
 
 
-@router.get("/search/llm")
+@router.get("/search/llm", dependencies=SLOW)
 async def search_and_answer(service: Service, found: Annotated[Found, Depends(_found)]) -> Answered:
     return await answering.answer(service.ollama, found)
 
 
-@router.post("/index")
+@router.post("/index", dependencies=SLOW)
 async def index(service: Service, token: PresentedToken) -> Indexed:
     """Indexes what has changed, now. It also happens every five minutes."""
     caller = await identify(service.federation, token)
@@ -140,4 +153,5 @@ def create_app(config: Config) -> FastAPI:
 
     app = new_app("Tenderhall memory-search", lifespan)
     app.include_router(router)
+    add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

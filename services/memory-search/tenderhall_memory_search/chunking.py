@@ -7,8 +7,9 @@ from markdown_it import MarkdownIt
 
 MAX_CHARS = 800
 
+_LONGEST_TRAIL = 200
 _parser = MarkdownIt("commonmark").enable("table").disable("inline")  # only the blocks matter
-_FRONT_MATTER = re.compile(r"\A---\n(.{0,5000}?)\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,5000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 # A block that is too long is cut at the first of these that it has.
 _SEAMS = [
     re.compile(seam) for seam in (r"(?<=\n)(?=[ \t]*\n)", r"(?<=\n)(?=\S)", r"(?<=\n)", r"(?<=[.!?。] )", "(?<= )")
@@ -19,13 +20,16 @@ def chunks(text: str, *, is_markdown: bool = True) -> list[str]:
     """No chunk spans two sections, and each starts with the headings above it."""
     found = []
     for headings, blocks in _sections(text) if is_markdown else [([], [text])]:
-        trail = " > ".join(headings)[-200:]
+        trail = " > ".join(headings)
+        if len(trail) > _LONGEST_TRAIL:  # as when a paragraph has a rule right below it
+            trail, blocks = trail[-_LONGEST_TRAIL:].split(maxsplit=1)[-1], [f"{trail}\n\n", *blocks]
         bodies = [body.strip() for body in _packed([piece for block in blocks for piece in _pieces(block)])]
         found += [f"{trail}\n{body}".strip() for body in filter(None, bodies)] or ([trail] if trail else [])
     return found
 
 
 def _sections(text: str) -> Iterator[tuple[list[str], list[str]]]:
+    text = re.sub(r"\r\n?", "\n", text)  # the parser counts each as a line's end
     text = _FRONT_MATTER.sub(r"\1\n\n", text)  # or its last line would read as a heading
     lines, tokens = re.findall(r".*\n|.+", text), _parser.parse(text)
     trail: dict[int, str] = {}
@@ -38,13 +42,11 @@ def _sections(text: str) -> Iterator[tuple[list[str], list[str]]]:
         if token.type != "heading_open":
             blocks.append("".join(lines[done:end]))
         else:
-            level = int(token.tag[1])
+            level, title = int(token.tag[1]), tokens[index + 1].content
             blocks.append("".join(lines[done:start]))
             if "".join(blocks).strip() or level <= max(trail, default=0):
                 yield list(trail.values()), blocks
-            trail = {depth: title for depth, title in trail.items() if depth < level} | {
-                level: tokens[index + 1].content
-            }
+            trail = {depth: above for depth, above in trail.items() if depth < level} | {level: title}
             blocks = []
         done = end
     yield list(trail.values()), [*blocks, "".join(lines[done:])]

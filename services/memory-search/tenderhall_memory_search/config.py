@@ -20,6 +20,7 @@ class Config:
     core_url: str
     core_token: str = field(repr=False)
     open_reads: bool
+    host_names: list[str]
     ollama: OllamaConfig
     roots: list[Root]
     agents: Path  # a file in an agent's folder is that agent's alone

@@ -1,6 +1,7 @@
 """Keeping memory-core's index level with the files and the event log."""
 
 import asyncio
+import logging
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from tenderhall_memory_search.config import Config
 _CHUNKS_A_CALL = 200
 _PROBLEMS_TOLD = 100
 
+log = logging.getLogger(__name__)
+
 
 class Indexer:
     def __init__(self, config: Config, core: httpx.AsyncClient) -> None:
@@ -33,9 +36,14 @@ class Indexer:
         return (await self.state()).event
 
     async def append(self, events: list[Event]) -> None:
+        """An event that cannot be read is parked in memory-core, whose health tells of it."""
         change, size = IndexChange(), 0
         for event in events:
-            document, removed = _told_by(event)
+            try:
+                document, removed = _told_by(event)
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                log.error("parked event %d (%s): %r", event.seq, event.type, error)
+                document, removed, change.parked[event.seq] = None, "", repr(error)[:500]
             change.documents = [each for each in change.documents if each.path != removed] + (
                 [document] if document else []
             )
@@ -90,6 +98,9 @@ def _told_by(event: Event) -> tuple[Document | None, str]:
             path = f"outcomes/{data['mission_id']}"
         elif data.get("is_announcement") and "reopened" in data["tags"]:
             removed = f"outcomes/{data['mission_id']}"
+    elif event.type == "outcome.imported":
+        path, author = f"outcomes/{data['key']}", data["agent"]
+        text = f"{data['of']} closed: {data['title']}\n\n{data['evidence']}"
     elif event.type == "decision.recorded":
         path, author = f"decisions/{data['id']}", data["decision_maker"]
         text = "\n\n".join(

@@ -9,11 +9,11 @@ from tenderhall_base.calls import client_for
 from tenderhall_base.chores import Chores
 from tenderhall_base.following import Follower
 from tenderhall_base.mongo import Database
-from tenderhall_base.service import in_background, new_app
+from tenderhall_base.service import add_metrics, in_background, new_app
 from tenderhall_provenance.audit import Auditor
 from tenderhall_provenance.config import Config
 from tenderhall_provenance.journal import COLLECTIONS, FORMAT_VERSION, Journal
-from tenderhall_provenance.routes import accounts, bridge
+from tenderhall_provenance.routes import accounts, backups, bridge
 from tenderhall_provenance.routes.access import Parts
 
 _BETWEEN_AUDITS = 86_400
@@ -29,6 +29,7 @@ def create_app(config: Config) -> FastAPI:
                 client_for(config.memory_url, config.token) if config.memory_url else nullcontext() as memory,
             ):
                 journal = Journal(db)
+                await journal.christen(config.hall)
                 follower, auditor = Follower(federation, journal.position, journal.append), Auditor(journal, federation)
                 app.state.parts = Parts(config, federation, memory, journal, follower, auditor)
                 async with (
@@ -38,6 +39,7 @@ def create_app(config: Config) -> FastAPI:
                     yield
 
     app = new_app("Tenderhall provenance", lifespan)
-    for routes in (bridge, accounts):
+    for routes in (bridge, accounts, backups):
         app.include_router(routes.router)
+    add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

@@ -12,3 +12,4 @@ class Config:
     memory_url: str  # empty if memory is switched off
     token: str = field(repr=False)
     open_reads: bool
+    host_names: list[str]

@@ -1,4 +1,4 @@
-"""The records as one RDF document, a batch at a time."""
+"""The records as one RDF document, a batch at a time, or as nodes for the explorer."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,11 +7,15 @@ from rdflib import Graph
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.mongo import Doc
+from tenderhall_base.text import clip
+from tenderhall_base.wire.provenance import Record, Records
 from tenderhall_provenance.journal import Journal, described, events_in
-from tenderhall_provenance.nodes import Facts
+from tenderhall_provenance.nodes import CAUSAL, Facts, Node
 from tenderhall_provenance.rdf import Names
 
 _MEDIA_TYPES = {"turtle": "text/turtle", "json-ld": "application/ld+json"}
+_MOST_NODES = 2_000
+_LONGEST_VALUE = 2_000
 _ALIASES = {"ttl": "turtle", "jsonld": "json-ld"}
 
 
@@ -44,3 +48,26 @@ def _rendered(names: Names, docs: list[Doc], syntax: str) -> str:
     for triple in (triple for node in facts.values() for triple in names.triples(node)):
         graph.add(triple)
     return graph.serialize(format=syntax)
+
+
+async def records_of(journal: Journal, subject: str) -> Records:
+    """Of a tender, an approval or a council session."""
+    facts, is_cut = Facts(), False
+    async for docs in journal.batches(subject):
+        if is_cut := len(facts) > _MOST_NODES:
+            break
+        for event in events_in(docs):
+            described(event, facts)
+    return Records(records=[_record(node) for node in facts.values()], is_cut=is_cut)
+
+
+def _record(node: Node) -> Record:
+    return Record(
+        key=node.ref.key,
+        kind=node.ref.kind,
+        name=node.ref.name,
+        classes=list(node.ref.classes),
+        values=[(predicate, clip(str(value), _LONGEST_VALUE)) for predicate, value in node.values],
+        links=list(node.links),
+        causes=[target for predicate, target in node.links if predicate in CAUSAL],
+    )

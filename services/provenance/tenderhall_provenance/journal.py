@@ -22,6 +22,7 @@ COLLECTIONS = {
 UNDESCRIBABLE = (KeyError, TypeError, ValueError, AttributeError)
 
 _CURSOR = {"_id": "events"}
+_NAMES = {"_id": "names"}
 _BATCH = 500
 _CHARACTERS_AT_ONCE = 300_000
 
@@ -50,6 +51,13 @@ class Journal:
 
     async def head(self) -> Doc:
         return await _cursor(self.db)
+
+    async def christen(self, hall: str) -> None:
+        await self.db["meta"].insert_new(_NAMES["_id"], {"hall": hall})
+
+    async def hall(self) -> str:
+        """The one in the nodes' names. A restored hall keeps its origin's."""
+        return str((await self.db["meta"].one(_NAMES) or {}).get("hall", ""))
 
     async def position(self) -> int:
         if (cursor := await self.head()).get("is_clearing"):
@@ -100,8 +108,7 @@ class Journal:
         async with self._writing:
             if (await self.head()).get("is_clearing"):
                 for name in COLLECTIONS.keys() - {"cursor"}:
-                    while some := await self.db[name].find({}, limit=10_000, only=["_id"]):
-                        await self.db[name].delete({"_id": {"$in": [doc["_id"] for doc in some]}})
+                    await self.db[name].delete_in_batches({})
                 await self.db["cursor"].delete(_CURSOR)
 
     async def parked(self) -> list[int]:

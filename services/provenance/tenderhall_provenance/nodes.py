@@ -17,13 +17,13 @@ CLASSES: dict[str, tuple[str, ...]] = {
         kind: (_ENTITY, f"th:{kind.title()}")
         for kind in (
             "bid", "decision", "prompt", "memory", "mail", "commit", "file", "verdict", "refusal", "outcome", "credit",
-            "observation", "category", "description", "relation",
+            "observation", "category", "description", "relation", "finding", "hindsight",
         )
     },
     "entity": (_ENTITY,),
     **{
         kind: (_ACTIVITY, f"th:{kind.title()}")
-        for kind in ("award", "run", "ruling", "approval", "override", "check", "review", "sleep")
+        for kind in ("award", "run", "ruling", "approval", "override", "check", "review", "sleep", "council")
     },
     "call": (_ACTIVITY, "th:Ruling", "th:ToolCall"),
 }  # fmt: skip
@@ -31,7 +31,7 @@ CLASSES: dict[str, tuple[str, ...]] = {
 CAUSAL = ("prov:used", "prov:wasGeneratedBy", "prov:wasDerivedFrom", "prov:wasInformedBy", "prov:wasInfluencedBy")
 
 _PREFIXES = {"agent": "maker_", "category": "category_"}  # as syndicate-os names them
-_PREFIXES |= dict.fromkeys(("tender", "decision", "memory", "mail", "approval", "entity"), "")
+_PREFIXES |= dict.fromkeys(("tender", "decision", "memory", "mail", "approval", "entity", "council"), "")
 
 
 class Ref(NamedTuple):

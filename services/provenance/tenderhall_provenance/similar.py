@@ -10,6 +10,7 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.wire.provenance import Decision, Precedent, Precedents
 from tenderhall_base.wire.search import Found
+from tenderhall_provenance.nodes import Ref
 
 _CANDIDATES = 200
 _PATIENCE = 5
@@ -26,8 +27,17 @@ async def _by_meaning(memory: httpx.AsyncClient | None, scenario: str) -> tuple[
         async with asyncio.timeout(_PATIENCE):
             found = await call(memory, "/decisions/alike", Found, q=scenario[:2_000], k=_CANDIDATES)
     except (HallError, TimeoutError) as error:
-        return {}, f"memory-core cannot be used: {error or 'it is too slow'}"
+        return {}, f"memory-core cannot be used: {str(error) or 'it is too slow'}"
     return {each.path: each.score for each in found.results}, found.problem
+
+
+async def _standing(db: Database, decisions: list[Doc]) -> list[Doc]:
+    """A close that was taken back is no precedent."""
+    closes = {doc["_id"]: doc["tender"] for doc in decisions if doc.get("document", "").startswith("outcomes/")}
+    keys = [Ref("tender", tender).key for tender in closes.values()]
+    tenders = await db["nodes"].find({"_id": {"$in": keys}}, only=["id", "revived"])
+    revived = {doc["id"]: doc.get("revived", 0) for doc in tenders}
+    return [doc for doc in decisions if doc["seq"] > revived.get(closes.get(doc["_id"]), 0)]
 
 
 async def find(
@@ -44,7 +54,7 @@ async def find(
         {"document": {"$in": list(likeness)}, **scope}
     )
     results = []
-    for doc in sorted({doc["_id"]: doc for doc in docs}.values(), key=lambda doc: -doc["seq"]):
+    for doc in sorted({doc["_id"]: doc for doc in await _standing(db, docs)}.values(), key=lambda doc: -doc["seq"]):
         own = _words(doc["words"])
         score = round(max(len(asked & own) / max(len(asked | own), 1), likeness.get(doc.get("document", ""), 0)), 4)
         if score and score >= least:

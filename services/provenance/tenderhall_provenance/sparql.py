@@ -16,9 +16,9 @@ _INHERITED = ("PYTHONPATH", "PYTHONUSERBASE", "HOME", "LD_LIBRARY_PATH", "SSL_CE
 _at_once = asyncio.Semaphore(2)
 
 
-async def answer(config: Config, query: str) -> tuple[str, str]:
+async def answer(config: Config, hall: str, query: str) -> tuple[str, str]:
     """The answer, and its media type."""
-    job = {"mongo_url": config.mongo_url, "database": config.database, "hall": config.hall, "query": query}
+    job = {"mongo_url": config.mongo_url, "database": config.database, "hall": hall, "query": query}
     async with _at_once:
         worker = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", f"{__name__}_worker"),

@@ -11,9 +11,8 @@ from typing import Any
 from pymongo import MongoClient
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
-from rdflib import RDF, XSD, Graph, Literal
-from rdflib.plugins.sparql import prepareQuery
-from rdflib.plugins.sparql.algebra import traverse
+from rdflib import RDF, XSD, Graph, Literal, URIRef
+from rdflib.plugins.sparql.algebra import translateQuery, traverse
 from rdflib.plugins.sparql.evaluate import evalQuery
 from rdflib.plugins.sparql.parser import parseQuery
 from rdflib.query import Result
@@ -71,9 +70,18 @@ def _prepared(text: str, names: Names) -> Any:
         if keyword := _REACH_OUT.get(getattr(part, "name", "")):
             raise Invalid(f"{keyword} is not allowed: a query reads only this hall's one graph")
 
+    def spelled_out(part: Any) -> URIRef | None:
+        """rdflib keeps one prefix for each namespace, so a query's own for PROV would hide `prov:`."""
+        is_known = getattr(part, "name", "") == "pname" and part.prefix in prefixes
+        return URIRef(prefixes[part.prefix] + (part.localname or "")) if is_known else None
+
     try:
-        traverse(parseQuery(text), visitPre=refuse)
-        return prepareQuery(text, initNs={**VOCABULARIES, "hall": names.base, "rdf": RDF, "xsd": XSD})
+        parsed = parseQuery(text)
+        traverse(parsed, visitPre=refuse)
+        prefixes = {**VOCABULARIES, "hall": names.base, "rdf": str(RDF), "xsd": str(XSD)}
+        prefixes |= {each.prefix: str(each.iri) for each in parsed[0] if each.name == "PrefixDecl"}
+        parsed[1] = traverse(parsed[1], visitPost=spelled_out)
+        return translateQuery(parsed)
     except HallError:
         raise
     except Exception as error:  # rdflib raises bare exceptions

@@ -18,7 +18,7 @@ async def of(journal: Journal, name: str) -> Story:
     doc = await index.find(journal.db, name)
     story = Story(subject=doc["id"], tender=doc.get("tender", ""), summary="", lines=[])
     events: list[Event] = []
-    if filed_under := story.tender or (doc["id"] if doc["type"] == "approval" else ""):
+    if filed_under := story.tender or (doc["id"] if doc["type"] in ("approval", "council") else doc.get("council", "")):
         async for docs in journal.batches(filed_under):
             events += events_in(docs)
             if len(events) > _MOST_EVENTS:
@@ -36,6 +36,8 @@ async def of(journal: Journal, name: str) -> Story:
         story.lines += [
             Told(record=event.seq, ts=event.data.get("at", event.ts), text=text) for event, text in lines if text
         ]
+    if any(event.data.get("is_imported") for event in events):  # an import takes each kind of record in turn
+        story.lines.sort(key=lambda line: line.ts)
     return story
 
 
@@ -81,6 +83,8 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
                 else "was not made by a run of this hall, but one started from it or checked it"
             )
             return f"Commit {ref.name[:12]} {made}."
+        case "council":
+            return f"{ref.name} is a session of the council."
         case "memory":
             source = f"was learned from {origin}" if origin else "came from no tender"
             return f"{ref.name} {source}. {await _uses(journal, ref)}"

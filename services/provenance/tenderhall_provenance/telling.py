@@ -23,6 +23,7 @@ _VERDICTS = {
     "conflict": "met a conflict",
     "crashed": "crashed",
     "merged": "succeeded",
+    "handed_on": "handed its work on to its team",
 }
 _AMENDABLE = ("priority", "deadline", "policy", "budget_usd", "budget_tokens", "after")
 
@@ -154,6 +155,16 @@ def _decided(data: Data, _: str) -> str:
     return " ".join(facts)
 
 
+def _convened(data: Data, _: str) -> str:
+    topic = f' on "{_short(data["topic"], 200)}"' if data["topic"] else ""
+    return f"{who(data['by'])} convened {data['id']} ({data['format']}){topic}, with {', '.join(data['members'])}."
+
+
+def _concluded(data: Data, _: str) -> str:
+    spoken = f"{data['id']} concluded through {', '.join(data['models'])}, at a cost of ${data['cost_usd']:.4f}"
+    return spoken + _since(data["summary"])
+
+
 _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "tender.minted": _minted,
     "tender.bid": lambda d, _: f"{d['agent']} offered to do it for at most ${d['price_usd']:g}{_since(d['plan'])}",
@@ -189,10 +200,23 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     "tender.cancelled": lambda d, by: f"{who(by)} cancelled it{_since(d['note'])}",
     "tender.revived": lambda d, _: f"It was opened again{_since(d['note'])}",
     "tender.merged": lambda d, _: f"Its work was merged into {d['branch']} at {d['commit'][:12]}.",
+    "schedule.started": lambda d, _: f"The schedule {d['schedule']} set it going.",
     "ledger.credited": lambda d, _: (
         f"{d['agent']} {'earned' if d['amount'] >= 0 else 'lost'} {abs(d['amount']):g} {d['kind']} credit."
     ),
     "memory.learned": _learned,
     "observer.noticed": lambda d, _: f"the observer saw {d['pattern']} in {d['agent']}: {d['evidence']}.",
     "decision.recorded": _decided,
+    "council.convened": _convened,
+    "council.concluded": _concluded,
+    "council.stopped": lambda d, _: (
+        f"{d['id']} {'failed' if d['state'] == 'failed' else 'was stopped'}{_since(d['error'])}"
+    ),
+    "council.resumed": lambda d, by: f"{who(by)} resumed {d['id']}.",
+    "council.handed_back": lambda d, _: f"Its team handed over the work of {', '.join(d['parts'])}.",
+    "council.tendered": lambda d, _: (
+        f"{d['tender']} came from finding {d['n']} of {d['id']}: {', '.join(d['frames'])} saw it, and the gate"
+        f" graded it {d['grade']}."
+    ),
+    "council.judged": lambda d, by: f"{who(by)} recorded its outcome as {d['result'] or 'open'}{_since(d['notes'])}",
 }

@@ -11,7 +11,7 @@ from psycopg.types.json import Jsonb
 from tenderhall_base.errors import HallError
 from tenderhall_base.local_models import Ollama
 from tenderhall_base.scrubbing import scrub
-from tenderhall_memory_core.language.terms import is_stop_word, words
+from tenderhall_base.terms import is_stop_word, words
 from tenderhall_memory_core.postgres import Postgres
 from tenderhall_memory_core.prompting import prompts
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from tenderhall_base import versions
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.text import headline
 from tenderhall_memory_core.config import Neo4jLogin
@@ -17,6 +18,7 @@ from tenderhall_memory_core.postgres import Postgres, Row, Session
 if TYPE_CHECKING:
     from neo4j import AsyncDriver
 
+_FORMAT_VERSION = 1
 _BATCH = 2_000
 _RECALL_SECONDS, _WRITE_SECONDS = 0.3, 60
 
@@ -24,14 +26,14 @@ _CONSTRAINTS = [
     "CREATE CONSTRAINT tenderhall_memory IF NOT EXISTS FOR (m:Memory) REQUIRE (m.store, m.id) IS UNIQUE",
     "CREATE CONSTRAINT tenderhall_projection IF NOT EXISTS FOR (p:Projection) REQUIRE p.store IS UNIQUE",
 ]
-_POSITION = "MATCH (p:Projection {store: $store}) RETURN p.edge AS edge"
+_POSITION = "MATCH (p:Projection {store: $store}) RETURN p.edge AS edge, p.format AS format"
 _COUNT = "MATCH (:Memory {store: $store})-[e]->() RETURN count(e) AS edges"
 _FORGET_POSITION = "MATCH (p:Projection {store: $store}) DELETE p"
 _CLEAR = "MATCH (m:Memory {store: $store}) CALL (m) { DETACH DELETE m } IN TRANSACTIONS OF 2000 ROWS"
 _ADD = """UNWIND $edges AS edge
 MERGE (a:Memory {store: $store, id: edge.source}) MERGE (b:Memory {store: $store, id: edge.target})
 MERGE (a)-[e:TYPE]->(b) SET e.weight = edge.weight"""
-_ADVANCE = "MERGE (p:Projection {store: $store}) SET p.edge = $edge"
+_ADVANCE = "MERGE (p:Projection {store: $store}) SET p.edge = $edge, p.format = $format"
 _AROUND = """MATCH (:Projection {store: $store, edge: $edge})
 RETURN COLLECT {
     UNWIND $seeds AS seed
@@ -77,14 +79,16 @@ class Projection:
         """Copies some edges. Returns whether there were any."""
         try:
             return await self._copy()
-        except Unavailable:
+        except (Unavailable, versions.NewerFormat):
             self.state, self._is_checked = "down", False
             raise
 
     async def _copy(self) -> bool:
         async with self._db.read() as db:
             (store,) = await db.rows("store.state")
-        self.position = next((row["edge"] for row in await self._run(_POSITION, store=store["id"])), 0)
+        copied = next(iter(await self._run(_POSITION, store=store["id"])), {})
+        versions.require_readable("the graph in Neo4j", copied.get("format"), _FORMAT_VERSION)
+        self.position = copied.get("edge", 0)
         if not self._is_checked:
             await self._check(store["id"])
         async with self._db.read() as db:
@@ -97,7 +101,7 @@ class Projection:
         for edge_type, some in by_type.items():
             await self._run(_ADD.replace("TYPE", re.sub("[^A-Z_]", "", edge_type)), store=store["id"], edges=some)
         if edges:
-            await self._run(_ADVANCE, store=store["id"], edge=edges[-1]["id"])
+            await self._run(_ADVANCE, store=store["id"], edge=edges[-1]["id"], format=_FORMAT_VERSION)
         return bool(edges)
 
     async def _check(self, store: str) -> None:

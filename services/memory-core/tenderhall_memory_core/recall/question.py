@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from tenderhall_base.terms import AUTHOR_MARK, is_stop_word, terms, words
 from tenderhall_base.wire.memory import Signal
 from tenderhall_memory_core.language import periods
-from tenderhall_memory_core.language.terms import AUTHOR_MARK, is_stop_word, terms, words
 from tenderhall_memory_core.postgres import Row, Session
 
 _MAX_CHARS = 4_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import httpx
-from fastapi import Depends
+from fastapi import Depends, Query
 
 from tenderhall_base.calls import identify
 from tenderhall_base.errors import Forbidden, Invalid
@@ -25,6 +25,7 @@ class Parts:
 
 
 Service = Annotated[Parts, Depends(app_parts)]
+Few = Annotated[int, Query(ge=1, le=1_000)]
 
 
 def _is(token: str, expected: str) -> bool:
@@ -66,14 +67,18 @@ async def _operator(caller: Caller) -> None:
         raise Forbidden("this needs the token of the operator")
 
 
+async def _require(service: Parts, token: str, expected: str, holder: str) -> None:
+    if not _is(token, expected):
+        await identify(service.federation, token)  # one that is valid nowhere gets 401
+        raise Forbidden(f"only {holder} may call this")
+
+
 async def _memory_search(service: Service, token: PresentedToken) -> None:
-    if not _is(token, service.core.config.search_token):
-        raise Forbidden("only memory-search may call this")
+    await _require(service, token, service.core.config.search_token, "memory-search")
 
 
 async def _provenance(service: Service, token: PresentedToken) -> None:
-    if not _is(token, service.core.config.token):
-        raise Forbidden("only provenance may call this")
+    await _require(service, token, service.core.config.token, "provenance")
 
 
 Reader = Annotated[str, Depends(_reader)]

@@ -1,9 +1,9 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
-from tenderhall_base.service import Asked, IdempotencyKey
+from tenderhall_base.service import SLOW, Asked, IdempotencyKey, count_write
 from tenderhall_base.wire.memory import (
     AgentMemory,
     Awake,
@@ -13,6 +13,7 @@ from tenderhall_base.wire.memory import (
     Memories,
     Mode,
     Moment,
+    Neighbourhood,
     NewMemories,
     Recalled,
     Remember,
@@ -23,6 +24,7 @@ from tenderhall_base.wire.memory import (
     Wake,
 )
 from tenderhall_memory_core import chatting, keeping, minds
+from tenderhall_memory_core.graph import viewing
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.routes.access import BY_OPERATOR, Caller, Reader, Service, Writer, whose
 from tenderhall_memory_core.sleep import sleeping
@@ -30,20 +32,34 @@ from tenderhall_memory_core.wake import waking
 
 router = APIRouter(tags=["agents"])
 
+_MEMORIES_OF_A_WRITE = 10
+
 
 @router.post("/agents/{name}/memories")
 async def store_memories(
-    service: Service, caller: Caller, agent: Writer, body: NewMemories, idempotency_key: IdempotencyKey = None
+    request: Request,
+    service: Service,
+    caller: Caller,
+    agent: Writer,
+    body: NewMemories,
+    idempotency_key: IdempotencyKey = None,
 ) -> Stored:
     """Stores them as given. They can be found when this returns."""
+    await count_write(request, caller.role, caller.name, 1 + len(body.memories) // _MEMORIES_OF_A_WRITE)
     return await keeping.store(service.core, caller, agent, body.memories, idempotency_key)
 
 
 @router.post("/agents/{name}/remember")
 async def remember(
-    service: Service, caller: Caller, agent: Writer, body: Remember, idempotency_key: IdempotencyKey = None
+    request: Request,
+    service: Service,
+    caller: Caller,
+    agent: Writer,
+    body: Remember,
+    idempotency_key: IdempotencyKey = None,
 ) -> Stored:
     """Stores one claim, unless it is known. A fact supersedes the one that it updates."""
+    await count_write(request, caller.role, caller.name)
     return await keeping.remember(service.core, caller, agent, body, idempotency_key)
 
 
@@ -95,6 +111,17 @@ async def read_status(service: Service, agent: Reader) -> AgentMemory:
     return await keeping.status(service.core, agent)
 
 
-@router.post("/chat")
+@router.get("/agents/{name}/graph", include_in_schema=False)
+async def view_graph(
+    service: Service,
+    agent: Reader,
+    around: Annotated[list[str] | None, Query(max_length=50)] = None,
+    community: str = "",
+) -> Neighbourhood:
+    """For federation's explorer."""
+    return await viewing.view(service.core, agent, around or [], community)
+
+
+@router.post("/chat", dependencies=SLOW)
 async def chat(service: Service, caller: Caller, body: Chat) -> ChatReply:
     return await chatting.chat(service.core, whose(caller, body.agent), body)

@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter
 
-from tenderhall_base.service import Asked
+from tenderhall_base.service import Asked, Cleaned
+from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.memory import Recalled
 from tenderhall_base.wire.search import IndexChange, IndexState, Sources
 from tenderhall_memory_core import documents
-from tenderhall_memory_core.routes.access import BY_MEMORY_SEARCH, Service
+from tenderhall_memory_core.routes.access import BY_MEMORY_SEARCH, Few, Service
 
 router = APIRouter(prefix="/index", include_in_schema=False, dependencies=BY_MEMORY_SEARCH)
 
@@ -17,7 +18,7 @@ async def read_state(service: Service) -> IndexState:
 
 
 @router.get("/files")
-async def list_files(service: Service, cursor: str | None = None) -> Sources:
+async def list_files(service: Service, cursor: Cleaned | None = None) -> Sources:
     return await documents.files(service.core, cursor)
 
 
@@ -27,5 +28,5 @@ async def change(service: Service, body: IndexChange) -> IndexState:
 
 
 @router.get("/search")
-async def search(service: Service, q: Asked, k: int, reader: str | None = None) -> Recalled:
+async def search(service: Service, q: Asked, k: Few, reader: Name | None = None) -> Recalled:
     return await documents.search(service.core, q, k, reader)

@@ -3,8 +3,8 @@ from fastapi import APIRouter, Response
 from tenderhall_base.service import Asked
 from tenderhall_base.wire.memory import Forget, Memory, MemoryHealth, Tidied
 from tenderhall_base.wire.search import Found
-from tenderhall_memory_core import documents, keeping, librarian
-from tenderhall_memory_core.routes.access import BY_OPERATOR, BY_PROVENANCE, Caller, Service
+from tenderhall_memory_core import documents, keeping
+from tenderhall_memory_core.routes.access import BY_OPERATOR, BY_PROVENANCE, Caller, Few, Service
 
 router = APIRouter(tags=["store"])
 
@@ -34,10 +34,10 @@ async def restore(service: Service, caller: Caller, memory_id: str) -> Memory:
 
 @router.post("/tidy", dependencies=BY_OPERATOR)
 async def tidy(service: Service) -> Tidied:
-    """The librarian's daily and weekly rounds, now."""
-    return await librarian.tidy(service.core)
+    """The librarian's round, now."""
+    return await service.upkeep.tidy()
 
 
 @router.get("/decisions/alike", dependencies=BY_PROVENANCE, include_in_schema=False)
-async def find_alike(service: Service, q: Asked, k: int) -> Found:
+async def find_alike(service: Service, q: Asked, k: Few) -> Found:
     return await documents.alike(service.core, q, k)

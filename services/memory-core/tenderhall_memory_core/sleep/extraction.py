@@ -11,11 +11,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError
+from tenderhall_base.terms import terms
 from tenderhall_base.text import clean
 from tenderhall_memory_core.absorbing import absorb
 from tenderhall_memory_core.core import Core
 from tenderhall_memory_core.graph.edges import Edge, Relation, connect
-from tenderhall_memory_core.language.terms import terms
 from tenderhall_memory_core.postgres import Row
 from tenderhall_memory_core.prompting import prompts
 from tenderhall_memory_core.sleep import drafting, intake, reports

@@ -7,13 +7,17 @@ from typing import Any
 
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.scrubbing import scrub
-from tenderhall_base.text import clean, clip
+from tenderhall_base.text import clean, clip, headline
 from tenderhall_base.wire.common import is_agent_name
 from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.imports import NOBODY
 from tenderhall_base.wire.memory import Outcome
 from tenderhall_base.wire.runs import Run, Verdict
+from tenderhall_memory_core import shelving
 from tenderhall_memory_core.kinds import number_of
 from tenderhall_memory_core.postgres import Postgres, Row, Session
+from tenderhall_memory_core.shelving import Draft
+from tenderhall_memory_core.spaces import Embedded
 
 _FAILURES = ("check_failed", "no_change", "tampered", "crashed", "timeout", "over_limit", "rejected", "prohibited")
 # Any other verdict says nothing of the work: it awaits review, or the fault was not the agent's.
@@ -25,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
-    ENDINGS = ("run.ended", "run.reviewed", "tender.closed", "tender.revived")
+    ENDINGS = ("run.ended", "run.reviewed", "tender.closed", "tender.revived", "council.concluded")
 
     def __init__(self, db: Postgres) -> None:
         self._db = db
@@ -40,7 +44,7 @@ class Intake:
             for event in (event for event in events if event.seq > position):
                 try:
                     await _take(db, event)
-                except (KeyError, TypeError, ValueError) as error:
+                except (KeyError, TypeError, ValueError, AttributeError) as error:
                     log.error("parked event %d (%s): %r", event.seq, event.type, error)
                     await db.rows("runs.park", event=event.seq, problem=clean(repr(error)))
             await db.rows("runs.advance", event=max(position, events[-1].seq))
@@ -73,7 +77,10 @@ async def _take(db: Session, event: Event) -> None:
         case "tender.minted":
             told = {"title": scrub(data["title"]), "body": scrub(clip(data["body"], 2_000))}
             where = {"lane": data["lane"], "repo": data["repo"], "kin": [*data["after"], *data["ancestors"]]}
-            await db.rows("runs.add_tender", id=data["tender"], is_mail=bool(data.get("answers")), **told, **where)
+            is_unjudged = bool(data.get("answers") or (data.get("team") or {}).get("is_part"))
+            await db.rows("runs.add_tender", id=data["tender"], is_mail=is_unjudged, **told, **where)
+        case "council.concluded":
+            await _remember_session(db, event)
         case "run.ended" if (run := Run.model_validate(data)).is_attempt:
             printed = " ".join(run.check_output.split())[-400:] if run.verdict == Verdict.CHECK_FAILED else ""
             reason = f"{run.reason} It printed: {printed}" if printed else run.reason
@@ -82,12 +89,24 @@ async def _take(db: Session, event: Event) -> None:
         case "run.reviewed":
             await _judge(db, event, data["id"], _OUTCOMES[data["verdict"]], data["reason"])
         # Work that was claimed and handed in, with no run.
-        case "tender.closed" if not data["run"] and is_agent_name(data["holder"]):
+        case "tender.closed" if not data["run"] and is_agent_name(data["holder"]) and data["holder"] != NOBODY:
             name = f"{data['tender']}/{data['closings']}"
             await _add(db, event, name, data["holder"], data["evidence"], "It was accepted.", "passed", [])
         case "tender.revived" if "reversals" in data:
             if handed_in := await db.value("runs.last_handed_in", tender=data["tender"]):
                 await _judge(db, event, handed_in, "failed", data["note"])
+
+
+async def _remember_session(db: Session, event: Event) -> None:
+    """Each persona keeps its last word. The vectors follow."""
+    session, at = event.data["id"], datetime.fromisoformat(event.ts)
+    topic = headline(" ".join(event.data["topic"].split()), 300)
+    drafts = [
+        Draft(persona, persona, "thread", f'In {session}, on "{topic}", I said: {text}', ref=session, at=at)
+        for persona, text in event.data["remembered"].items()
+    ]
+    if drafts:
+        await shelving.shelve(db, drafts, Embedded(None, [None] * len(drafts)))
 
 
 async def _add(
@@ -96,7 +115,7 @@ async def _add(
     tender = await db.row("runs.tender", id=event.data["tender"])
     if tender is None:
         raise ValueError(f"{event.data['tender']} was never minted")
-    if not tender["is_mail"]:  # mail is private, and nothing verifies an answer
+    if not tender["is_mail"]:  # mail is private, and nothing verifies an answer or a team's part
         terms = {name: tender[name] for name in ("title", "body", "lane", "repo")}
         ended = datetime.fromisoformat(event.ts)
         place = {"id": run, "event": event.seq, "agent": agent, "tender": tender["id"], "ended": ended}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tenderhall_base.terms import terms
 from tenderhall_base.text import headline
 from tenderhall_memory_core.language.sameness import repeats
-from tenderhall_memory_core.language.terms import terms
 
 MAX_CLAIMS, MAX_CLAIM_CHARS = 10, 1_000
 

@@ -73,3 +73,19 @@ SELECT cardinality(members) AS size, summary FROM communities JOIN (
 -- largest_communities --
 SELECT cardinality(members) AS size, summary FROM communities WHERE reader = ANY(%(readers)s::text[])
 ORDER BY size DESC, id LIMIT 10;
+-- newest --
+SELECT m.id FROM shelves s, LATERAL (
+    SELECT id, at FROM memories WHERE shelf = s.id AND state = 'active' ORDER BY at DESC LIMIT %(limit)s
+) m WHERE s.reader = ANY(%(readers)s::text[]) AND s.kind = ANY(%(kinds)s) ORDER BY m.at DESC, m.id DESC LIMIT %(limit)s;
+-- fellows --
+SELECT unnest(members[1:%(limit)s]) FROM communities JOIN memberships ON community = id WHERE memory = %(id)s;
+-- among --
+SELECT source, target, type, weight FROM edges
+WHERE source = ANY(%(ids)s::bigint[]) AND target = ANY(%(ids)s::bigint[]) ORDER BY weight DESC, id LIMIT %(limit)s;
+-- gatherings --
+SELECT cardinality(members) AS size, summary, members[1] AS centre,
+    array(SELECT memory FROM memberships WHERE community = id AND memory = ANY(%(ids)s::bigint[])) AS members
+FROM communities WHERE id IN (
+    (SELECT id FROM communities WHERE reader = ANY(%(readers)s::text[]) ORDER BY cardinality(members) DESC, id LIMIT 10)
+    UNION SELECT community FROM memberships WHERE memory = ANY(%(ids)s::bigint[])
+) ORDER BY size DESC, id;

@@ -28,10 +28,6 @@ SELECT agent, date_trunc('week', at) AS week, array_agg(id ORDER BY at, id) AS i
 FROM memories WHERE state = 'active' AND kind = 'thread' AND run <> '' AND at < date_trunc('week', now() - interval '7 days')
 GROUP BY 1, 2 HAVING count(*) > 1;
 
--- take_round --
-UPDATE store SET tidied = now(), consolidated = CASE WHEN %(weekly)s THEN now() ELSE consolidated END
-WHERE %(now)s OR tidied < now() - interval '1 day' RETURNING true;
-
 -- sweep --
 DELETE FROM replies WHERE at < now() - interval '1 day';
 DELETE FROM vocabulary WHERE memories = 0;

@@ -25,9 +25,7 @@ INSERT INTO migrations (number) VALUES (%(number)s);
 SELECT string_to_array(extversion, '.')::integer[] FROM pg_extension WHERE extname = 'vector';
 
 -- state --
-SELECT id::text, event, (SELECT coalesce(max(id), 0) FROM edges) AS edge,
-    tidied < now() - interval '1 day' AS untidy, consolidated < now() - interval '7 days' AS unconsolidated
-FROM store;
+SELECT id::text, event, (SELECT coalesce(max(id), 0) FROM edges) AS edge FROM store;
 
 -- backlog --
 SELECT (SELECT count(*) FROM runs WHERE outcome <> slept_on) + (SELECT count(*) FROM runs WHERE unread) AS sleeps,

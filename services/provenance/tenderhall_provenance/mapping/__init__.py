@@ -1,7 +1,7 @@
 """What each event says in PROV-O. That depends on the event alone, so a rebuild gives the same graph."""
 
 from tenderhall_base.wire.events import Event
-from tenderhall_provenance.mapping import decisions, oversight, runs, tenders  # noqa: F401  (they fill RULES)
+from tenderhall_provenance.mapping import councils, decisions, oversight, runs, tenders  # noqa: F401  (they fill RULES)
 from tenderhall_provenance.mapping.terms import RULES, subjects_of
 from tenderhall_provenance.nodes import Node
 

@@ -28,6 +28,8 @@ def _cause(name: str) -> Ref:
         return Ref("decision", name)
     if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", name.removeprefix("commit:")):
         return Ref("commit", name.removeprefix("commit:"))
+    if re.fullmatch(r"COUNCIL-[0-9]{1,18}", name):
+        return Ref("council", name)
     is_key = (
         not name.startswith("commit:")
         and Ref.of(name).name

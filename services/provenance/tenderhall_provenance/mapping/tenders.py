@@ -97,7 +97,7 @@ def _outcome(event: Event, data: Data) -> Iterator[Node]:
     yield outcome.link(
         ATTRIBUTED_TO, agent_named(event.actor if event.type == "tender.cancelled" else data["holder"] or HALL)
     )
-    if is_close:
+    if is_close and not data.get("is_imported"):  # an import brings the decision that was recorded at the time
         told = {
             "reasoning": headline(data["evidence"], 500),
             "outcome": f"closed: {tender} -> {data['holder']}; evidence: {headline(data['evidence'], 200)}",
@@ -108,6 +108,11 @@ def _outcome(event: Event, data: Data) -> Iterator[Node]:
         )
         decision.index["document"] = f"outcomes/{tender}"
         yield decision.link(DERIVED_FROM, outcome.ref)
+
+
+@on("tender.revived")
+def _revived(event: Event, data: Data) -> Iterator[Node]:
+    yield Node(Ref("tender", data["tender"]), index={"revived": event.seq})
 
 
 @on("ledger.credited")

@@ -24,14 +24,18 @@ _KNOWN_BY_NAME = {"TENDER": "tender", "MEM": "memory", "ASK": "approval"}
 
 
 def subjects_of(event: Event) -> list[str]:
-    """The tenders and approvals whose story it is part of."""
+    """The tenders, approvals and council sessions whose story it is part of."""
     data = event.data
     named = [data.get("tender"), data.get("approval"), data.get("id")]
     if event.type == "tender.minted":
         named += data["ancestors"][-1:]
     if event.type == "decision.recorded":
         named += [name.upper() for name in (*data["entities"], *data["causes"]) if known(name)]
-    return [name for name in dict.fromkeys(named) if isinstance(name, str) and name.startswith(("TENDER-", "ASK-"))]
+    return [
+        name
+        for name in dict.fromkeys(named)
+        if isinstance(name, str) and name.startswith(("TENDER-", "ASK-", "COUNCIL-"))
+    ]
 
 
 def on(*types: str) -> Callable[[Rule], Rule]:

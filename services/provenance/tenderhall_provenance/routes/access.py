@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 import httpx
-from fastapi import Depends, Response
+from fastapi import Depends, Request, Response
 
 from tenderhall_base.calls import identify
 from tenderhall_base.errors import Forbidden
 from tenderhall_base.following import Follower
-from tenderhall_base.service import PresentedToken, app_parts
+from tenderhall_base.service import PresentedToken, app_parts, is_open_to
+from tenderhall_base.wire.roster import Role
 from tenderhall_provenance.audit import Auditor
 from tenderhall_provenance.config import Config
 from tenderhall_provenance.journal import Journal
@@ -38,18 +39,21 @@ class Parts:
 Service = Annotated[Parts, Depends(app_parts)]
 
 
-async def _fresh_read(service: Service, token: PresentedToken, response: Response) -> None:
+async def _fresh_read(request: Request, service: Service, token: PresentedToken, response: Response) -> None:
     """A read sees every command that has been answered. If it cannot, `X-Tenderhall-Stale` says why."""
-    if not service.config.open_reads:
+    if not is_open_to(request, token, open_reads=service.config.open_reads, host_names=service.config.host_names):
         await identify(service.federation, token)
     await service.follower.catch_up()
     response.headers.update(service.staleness)
 
 
-async def _operator(service: Service, token: PresentedToken) -> None:
-    if (await identify(service.federation, token)).role != "operator":
-        raise Forbidden("this needs the token of the operator")
+def _only(role: Role) -> list[Any]:
+    async def require(service: Service, token: PresentedToken) -> None:
+        if (await identify(service.federation, token)).role != role:
+            raise Forbidden(f"this needs the token of the {role}")
+
+    return [Depends(require)]
 
 
 READ = [Depends(_fresh_read)]
-BY_OPERATOR = [Depends(_operator)]
+BY_OPERATOR, BY_SERVICE = _only("operator"), _only("reader")

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from tenderhall_base.errors import Invalid, NotFound
+from tenderhall_base.service import SLOW
 from tenderhall_base.wire.common import Line, Name, valid
-from tenderhall_base.wire.provenance import Audit, Export, Sparql, Story
+from tenderhall_base.wire.provenance import Audit, Export, Records, Sparql, Story
 from tenderhall_provenance import export, sparql, story
 from tenderhall_provenance.rdf import Names
 from tenderhall_provenance.routes.access import BY_OPERATOR, READ, Service
@@ -26,7 +27,13 @@ async def why(service: Service, subject: Line) -> Story:
     return told.model_copy(update={"problem": "; ".join(filter(None, problems))})
 
 
-@router.post("/export", dependencies=READ, response_class=Response)
+@router.get("/records/{subject}", dependencies=READ, include_in_schema=False)
+async def read_records(service: Service, subject: Name) -> Records:
+    """For federation's explorer."""
+    return await export.records_of(service.journal, subject.upper())
+
+
+@router.post("/export", dependencies=READ + SLOW, response_class=Response)
 async def export_records(service: Service, body: Export | None = None, format: str = "", tender: Name = "") -> Response:
     """All, or one tender's, as PROV-O."""
     asked = body or Export()
@@ -34,17 +41,18 @@ async def export_records(service: Service, body: Export | None = None, format: s
     tender = (tender or asked.tender).upper()
     if tender and not await service.journal.db["records"].one({"subjects": tender}):
         raise NotFound(f"provenance has no record of {tender}")
-    document = export.stream(service.journal, Names(service.config.hall), syntax, tender)
+    document = export.stream(service.journal, Names(await service.journal.hall()), syntax, tender)
     return StreamingResponse(document, media_type=media_type, headers=service.staleness)
 
 
-@router.get("/sparql", dependencies=READ, response_class=Response)
+@router.get("/sparql", dependencies=READ + SLOW, response_class=Response)
 async def ask(service: Service, query: Annotated[str, Query()]) -> Response:
-    text, media_type = await sparql.answer(service.config, valid(Sparql, query=query).query)
+    hall = await service.journal.hall()
+    text, media_type = await sparql.answer(service.config, hall, valid(Sparql, query=query).query)
     return Response(text, media_type=media_type, headers=service.staleness)
 
 
-@router.post("/sparql", dependencies=READ, response_class=Response)
+@router.post("/sparql", dependencies=READ + SLOW, response_class=Response)
 async def ask_at_length(service: Service, request: Request) -> Response:
     """The query as the body, as a form, or as JSON with the key `query`."""
     kind, text = request.headers.get("content-type", ""), (await request.body()).decode("utf-8-sig", "replace")
@@ -58,7 +66,7 @@ async def ask_at_length(service: Service, request: Request) -> Response:
     return await ask(service, text)
 
 
-@router.get("/audit", dependencies=READ)
+@router.get("/audit", dependencies=READ + SLOW)
 async def verify(service: Service, head: Annotated[str, Query(max_length=200)] = "") -> Audit:
     """Checks every record. With `head`, also that nothing up to that one has changed since it was kept."""
     return await service.auditor.verify(head)

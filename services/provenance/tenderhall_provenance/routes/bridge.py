@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from tenderhall_base.calls import call, identify
 from tenderhall_base.connection import Reply
+from tenderhall_base.errors import Unavailable
 from tenderhall_base.service import Asked, IdempotencyKey, PresentedToken
 from tenderhall_base.wire.common import Done, Line, Name, valid
-from tenderhall_base.wire.events import DecisionRecorded, Ingestion, NewDecision, ProvenanceHealth
+from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, NewDecision, ProvenanceHealth
 from tenderhall_base.wire.provenance import DirectDecision, Ingested, Nodes, Precedents, Stats, Trace
 from tenderhall_provenance import index, similar, tracing
 from tenderhall_provenance.nodes import Ref
-from tenderhall_provenance.routes.access import READ, Parts, Service
+from tenderhall_provenance.routes.access import BY_SERVICE, READ, Parts, Service
 
 router = APIRouter(tags=["syndicate-os"])
 
@@ -64,12 +65,19 @@ async def record_decision(
 ) -> DecisionRecorded:
     caller = await identify(service.federation, token)
     told = {"metadata": body.metadata | ({"dissent": body.dissent} if body.dissent else {})}
-    await service.follower.catch_up()
-    causes = [Ref.of((await index.find(service.journal.db, name))["_id"]).id for name in body.causes]
     maker = body.decision_maker or ("system" if caller.role == "operator" else "")
-    new = valid(NewDecision, **body.model_dump() | told | {"decision_maker": maker, "causes": causes})
+    new = valid(NewDecision, **body.model_dump() | told | {"decision_maker": maker})
     recorded = await _forward(service, "/semantica/record", DecisionRecorded, new, token, idempotency_key)
     return recorded.model_copy(update={"provenance": await service.auditor.chain()})
+
+
+@router.post("/causes", dependencies=BY_SERVICE, include_in_schema=False)
+async def find_causes(service: Service, body: Causes) -> Causes:
+    """For federation, which records every decision: the full id of each."""
+    await service.follower.catch_up()
+    if service.follower.problem:  # what it lacks may yet be in the log
+        raise Unavailable(service.follower.problem)
+    return Causes(ids=[Ref.of((await index.find(service.journal.db, name))["_id"]).id for name in body.ids])
 
 
 @router.post("/ingest_entities")

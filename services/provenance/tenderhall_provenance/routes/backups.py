@@ -1,0 +1,48 @@
+"""For `tenderhall backup` and `restore`."""
+
+import asyncio
+
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+
+from tenderhall_base import dumps, mongo_dumps
+from tenderhall_base.calls import restore_under_way
+from tenderhall_base.mongo import Database
+from tenderhall_base.service import PresentedToken, uploaded
+from tenderhall_base.wire.backups import PREFIX, Readiness
+from tenderhall_base.wire.common import Done
+from tenderhall_provenance.journal import FORMAT_VERSION, Journal
+from tenderhall_provenance.routes.access import BY_OPERATOR, Service
+
+router = APIRouter(prefix=PREFIX, include_in_schema=False, dependencies=BY_OPERATOR)
+_restoring = asyncio.Lock()
+
+
+@router.get("/readiness")
+async def read_readiness(service: Service, restore: str = "") -> Readiness:
+    """Records that the event log does not have may be their only copy."""
+    await service.follower.catch_up()
+    recorded, is_ahead = await service.journal.position(), service.follower.is_ahead and not restore
+    return Readiness(format=FORMAT_VERSION, holds=[f"records of another event log: {recorded}"] * is_ahead)
+
+
+@router.post("/dump")
+async def dump(service: Service) -> StreamingResponse:
+    return StreamingResponse(dumps.encoded(_dump(service.journal.db)))
+
+
+@router.post("/load")
+async def load(service: Service, token: PresentedToken, request: Request) -> Done:
+    """Federation is closed, so no event comes in between."""
+    async with dumps.alone(_restoring):
+        await restore_under_way(service.federation, token)
+        await mongo_dumps.load(service.journal.db, dumps.decoded(uploaded(request), FORMAT_VERSION), {})
+    return Done(status="loaded")
+
+
+async def _dump(db: Database) -> dumps.Dump:
+    async with db.snapshot() as snapshot:
+        head, records = await Journal(snapshot).head(), await mongo_dumps.so_far(snapshot, "records")
+        yield dumps.Opening(FORMAT_VERSION, head["seq"])
+        async for piece in mongo_dumps.pieces(db, snapshot, {"records": None}, {"records": records}):
+            yield piece
