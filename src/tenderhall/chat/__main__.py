@@ -1,0 +1,26 @@
+"""`python -m tenderhall.chat`: chat by itself, for the hall that the settings name."""
+
+import signal
+import sys
+
+from tenderhall import settings
+from tenderhall.chat import app, config
+from tenderhall.locating import locate
+from tenderhall_base import log_lines, scrubbing
+from tenderhall_base.errors import HallError, Invalid
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        loaded = settings.load()
+        log_lines.begin("chat", scrubbing.secrets_in(loaded.environment))
+        if not config.is_wanted(loaded):
+            raise Invalid("chat is off; set TRANSPORT to local, discord or both, or set WEBHOOK_URL")
+        app.serve(config.of(loaded, locate(loaded)))
+    except HallError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

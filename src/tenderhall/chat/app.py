@@ -1,0 +1,91 @@
+"""Chat's process: its chores, side by side. It has no orderly end, since the journal is whole at every moment."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from filelock import FileLock, Timeout
+
+from tenderhall.chat import health
+from tenderhall.chat.clerk import Clerk
+from tenderhall.chat.config import Config
+from tenderhall.chat.hall import Hall
+from tenderhall.chat.journal import Journal
+from tenderhall.chat.transports import Transport
+from tenderhall.chat.transports.local import Local
+from tenderhall.chat.webhook import Webhook
+from tenderhall.home import Home
+from tenderhall_base.chores import Chores
+from tenderhall_base.errors import Conflict
+from tenderhall_base.text import clean
+
+_BRISK, _STEADY = 0.2, 1.0
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: Config) -> None:
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log the webhook's address
+    home = Home(config.home)
+    home.make()
+    home.chat.mkdir(mode=0o700, exist_ok=True)
+    try:
+        with FileLock(home.chat / "lock", timeout=0):
+            asyncio.run(_Chat(config, home).run())
+    except Timeout:
+        raise Conflict(f"chat is running already for {home.path}") from None
+
+
+class _Chat:
+    def __init__(self, config: Config, home: Home) -> None:
+        self._config, self._home = config, home
+        self._journal, self._chores = Journal(home.journal), Chores()
+        self._secrets = [config.hall.token, config.webhook_url, config.discord.token if config.discord else ""]
+        self._reported: list[str] | None = None
+
+    def _transports(self) -> list[Transport]:
+        found: list[Transport] = [Local(self._home, self._journal)] if self._config.local else []
+        if self._config.discord:
+            from tenderhall.chat.transports.discord import Discord  # an extra
+
+            found.append(Discord(self._config.discord, self._journal))
+        return found
+
+    async def run(self) -> None:
+        hall, transports = Hall(self._config.hall), self._transports()
+        self._journal.keep_only([place for each in transports for place in each.places])
+        clerk = Clerk(hall, self._journal, [each.places[0] for each in transports if each.places])
+        steps: dict[str, tuple[Callable[[], Awaitable[object]], float]] = {}
+        for transport in transports:
+            steps[transport.name] = transport.listen, _BRISK
+            steps |= {f"replies to {at}": (partial(self._deliver, transport, at), _BRISK) for at in transport.places}
+        if transports:
+            steps |= {"commands": (clerk.answer, _BRISK), "search": (clerk.answer_slow, _BRISK)}
+            steps["results"] = clerk.look, _STEADY
+        if self._config.webhook_url:
+            steps["webhook"] = Webhook(self._config.webhook_url, hall, self._journal).announce, _STEADY
+        self._chores.problems |= dict.fromkeys(steps, health.STARTING)
+        steps["health"] = self._report, _BRISK
+        log.info(
+            "chat has started: %s", ", ".join([each.name for each in transports] + ["webhook"] * ("webhook" in steps))
+        )
+        await asyncio.gather(*(self._chores.keep_at(name, step, every) for name, (step, every) in steps.items()))
+
+    async def _deliver(self, transport: Transport, place: str) -> bool:
+        """Each place has a queue of its own, so one that refuses holds up no other."""
+        reply = next((each for each in self._journal.state.unsent if each.place == place), None)
+        if reply:
+            reply.text = clean(reply.text, self._secrets)
+            await transport.send(reply)
+            self._journal.state.unsent.remove(reply)
+            self._journal.save()
+        return reply is not None
+
+    async def _report(self) -> None:
+        problems = list(dict.fromkeys(clean(each, self._secrets) for each in self._chores.problems.values()))
+        problems = [each for each in problems if each != health.STARTING] or problems  # a cause says more
+        if problems != self._reported:
+            health.write(self._home, os.getpid(), problems)
+            self._reported = problems

@@ -1,0 +1,85 @@
+"""One message as it is carried out: its parts, and what comes of it."""
+
+import re
+from dataclasses import dataclass, field
+
+from tenderhall.chat.hall import Hall
+from tenderhall.chat.journal import LOCAL, Message, Reply, Watch
+from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.council import DEFAULT_CHANNEL
+
+COLON = "[:\uff1a]"
+
+
+@dataclass
+class Call:
+    hall: Hall
+    message: Message
+    name: str = ""
+    rest: str = ""  # all that follows the command's name
+    usage: str = ""
+    replies: list[Reply] = field(default_factory=list)
+    _followed: Watch | None = None
+    _finished: str = ""
+
+    @property
+    def place(self) -> str:
+        return self.message.place
+
+    @property
+    def channel(self) -> str:
+        """The council's. The local files share the command line's."""
+        return DEFAULT_CHANNEL if self.place == LOCAL else self.place
+
+    def say(self, text: str) -> None:
+        self.replies.append(Reply(place=self.place, text=text))
+
+    def refuse(self, cause: str) -> None:
+        self.replies = []
+        self.say(f"Not done: {cause}")
+
+    def follow(self, name: str) -> None:
+        self._followed = Watch(id=name, place=self.place)
+
+    def finish(self, name: str) -> None:
+        """This call's reply is the last word on it."""
+        self._finished = name
+
+    def changed(self, watches: list[Watch]) -> list[Watch]:
+        ours = (self._followed.id if self._followed else self._finished, self.place)
+        return [each for each in watches if (each.id, each.place) != ours] + (
+            [self._followed] if self._followed else []
+        )
+
+    def misuse(self) -> Invalid:
+        return Invalid(f"write it as `{self.usage}`")
+
+    def text(self) -> str:
+        """Of `!name: text`. The colon may be left out."""
+        if text := re.sub(f"^{COLON}", "", self.rest).strip():
+            return text
+        raise self.misuse()
+
+    def words(self, fewest: int, most: int) -> list[str]:
+        found = words_in(re.sub(f"^{COLON}", "", self.rest))
+        if not fewest <= len(found) <= most:
+            raise self.misuse()
+        return found
+
+    def words_and_text(self) -> tuple[list[str], str]:
+        """Of `!name words: text`. These spend money, so nothing is guessed where the colon is missing."""
+        parts = re.fullmatch(rf"([^\n]*?){COLON}(?!//)(.*)", self.rest, re.DOTALL)
+        if not (parts and parts[2].strip()):
+            raise self.misuse()
+        return words_in(parts[1]), parts[2].strip()
+
+    def id_and_text(self, kind: str = "") -> tuple[str, str]:
+        """Of `!name ID: text`. Where only one `kind` of id makes sense, its number is enough."""
+        parts = re.fullmatch(rf"{COLON}?\s*`?(?:([a-z]+)\W?)?(\d+)\b[`.]?\s*{COLON}?(.*)", self.rest, re.DOTALL | re.I)
+        if not (parts and (parts[1] or kind)):
+            raise self.misuse()
+        return f"{(parts[1] or kind).upper()}-{parts[2]}", parts[3].strip()
+
+
+def words_in(text: str) -> list[str]:
+    return re.findall(r"[^\s,]+", text.lower())

@@ -1,0 +1,63 @@
+"""A channel's seats and model."""
+
+from typing import Any
+
+from tenderhall.chat import wording
+from tenderhall.chat.commands.call import Call
+from tenderhall.chat.commands.seats import spelled
+from tenderhall_base.connection import segment
+from tenderhall_base.wire.common import valid
+from tenderhall_base.wire.council import MAX_MEMBERS, Channel, ChannelChange, Library
+
+
+def channel_of(call: Call, **changes: Any) -> Channel:
+    council, path = call.hall.council, f"channels/{segment(call.channel)}"
+    return council.post(path, Channel, valid(ChannelChange, **changes)) if changes else council.get(path, Channel)
+
+
+def _seats(channel: Channel) -> str:
+    fixed = [
+        f"{when} {', '.join(who)}" for when, who in (("always", channel.invited), ("never", channel.kicked)) if who
+    ]
+    advisors = "; ".join(["chosen by topic", *fixed])
+    return f"**Personas**: {', '.join(channel.personas) or 'all'}\n**Advisors**: {advisors}"
+
+
+def _routing(channel: Channel) -> str:
+    local = " This channel is local-only." * channel.local_only
+    return f"**Model**: {channel.model or 'the cheapest that is capable'}.{local}"
+
+
+def roster(call: Call) -> None:
+    call.words(0, 0)
+    library = call.hall.council.get("library", Library)
+    voices = wording.bullets(f"`!{each.name}` {each.summary}" for each in (*library.personas, *library.advisors))
+    call.say(wording.paragraphs(_seats(channel_of(call)), voices))
+
+
+def seat(call: Call) -> None:
+    """The command is named for its change: invite, kick, spawn or dismiss."""
+    call.say(_seats(channel_of(call, **{call.name: [spelled(call, each) for each in call.words(1, MAX_MEMBERS)]})))
+
+
+def model(call: Call) -> None:
+    if named := call.words(0, 1):
+        return call.say(_routing(channel_of(call, model=spelled(call, named[0]))))
+    offered = [
+        f"`{each.name}`: {each.model}, {'free' if each.is_free else 'paid'}" + ", local" * each.is_local
+        for each in call.hall.models()
+        if each.api != "agent"
+    ]
+    return call.say(f"{_routing(channel_of(call))}\n{wording.bullets(offered) or 'No model is set up.'}")
+
+
+def local_only(call: Call) -> None:
+    if (word := call.words(1, 1)[0]) not in ("on", "off"):
+        raise call.misuse()
+    call.say(_routing(channel_of(call, local_only=word == "on")))
+
+
+def clear(call: Call) -> None:
+    call.words(0, 0)
+    channel_of(call, clear=True)
+    call.say("The council has forgotten this channel's conversation.")

@@ -1,0 +1,103 @@
+"""All that chat must remember over a restart. It is saved whole after each step, so chat may be killed at any moment.
+
+A place is where people write: `local`, or one Discord channel.
+"""
+
+import uuid
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+
+from tenderhall_base import versions
+from tenderhall_base.errors import HallError
+from tenderhall_base.files import read_text, write_text
+from tenderhall_base.wire.common import describe
+
+FORMAT_VERSION = 1
+LOCAL = "local"
+
+_KEYS_KEPT = 1_000
+
+
+def _new_key() -> str:
+    return uuid.uuid4().hex[:24]  # it serves as Discord's nonce, which has at most 25 characters
+
+
+class Message(BaseModel):
+    key: str = Field(default_factory=_new_key, description="The same when it is delivered again.")
+    place: str
+    text: str
+    sent: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    is_addressed: bool = Field(default=True, description="False for what people say among themselves in a channel.")
+    has_files: bool = False
+    need: str = Field(default="", description="Of a button: the mark of the need that it was shown with.")
+    tries: int = 0
+
+
+class Reply(BaseModel):
+    key: str = Field(default_factory=_new_key)
+    place: str
+    text: str
+    need: str = Field(default="", description="The mark of a need that can be approved or rejected.")
+    is_echo: bool = Field(default=False, description="It repeats what the operator wrote.")
+    pieces_sent: int = 0
+
+
+class Watch(BaseModel):
+    """A tender or a council session whose result is owed to a place."""
+
+    id: str
+    place: str
+    told: int = Field(default=0, description="How many of its turns or attempts the place has been shown.")
+
+
+class State(BaseModel):
+    format: int = FORMAT_VERSION
+    unanswered: list[Message] = []
+    heard: list[str] = []
+    unsent: list[Reply] = []
+    watches: list[Watch] = []
+    announced: dict[str, list[str]] = Field(default={}, description="Keys of needs, for each place and the webhook.")
+    last_read: dict[str, int] = Field(default={}, description="The id of each Discord channel's last message.")
+    taken: dict[str, list[str]] = Field(default={}, description="Digests of what each page of inbox.md has sent.")
+
+
+class Journal:
+    """Only the event loop's thread may change it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        versions.require_readable_file(path, FORMAT_VERSION)
+        try:
+            self.state = State.model_validate_json(read_text(path)) if path.exists() else State()
+        except ValidationError as error:
+            raise HallError(f"{path} is damaged ({describe(error)}); delete it, and chat starts afresh") from None
+        self._saved = ""
+
+    def save(self) -> None:
+        if (text := self.state.model_dump_json()) != self._saved:
+            write_text(self._path, text)
+            self._saved = text
+
+    def hear(self, message: Message) -> None:
+        if message.key not in self.state.heard:
+            self.state.heard = [*self.state.heard[-_KEYS_KEPT:], message.key]
+            self.state.unanswered.append(message)
+
+    def announced_at(self, place: str) -> set[str]:
+        return set(self.state.announced.get(place, []))
+
+    def note_announced(self, place: str, keys: Iterable[str], waiting: Collection[str]) -> None:
+        """A key outlives its need for a while, since a parked account drops off the list whenever it is tried."""
+        known = list(dict.fromkeys([*self.state.announced.get(place, []), *keys]))
+        self.state.announced[place] = [key for key in known[:-_KEYS_KEPT] if key in waiting] + known[-_KEYS_KEPT:]
+
+    def keep_only(self, places: Collection[str]) -> None:
+        """A place that the settings no longer name gives no orders, and hears nothing."""
+        state = self.state
+        state.unanswered = [each for each in state.unanswered if each.place in places]
+        state.unsent = [each for each in state.unsent if each.place in places]
+        state.watches = [each for each in state.watches if each.place in places]
+        state.last_read = {place: last for place, last in state.last_read.items() if place in places}

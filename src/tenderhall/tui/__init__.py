@@ -1,0 +1,1 @@
+"""`tenderhall tui`: the hall in a terminal."""

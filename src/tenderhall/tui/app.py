@@ -1,0 +1,183 @@
+"""The dashboard: its tabs, its top line, and the one long poll that keeps them current."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from rich.traceback import Traceback
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import ContentSwitcher, Static, Tab, Tabs
+
+from tenderhall.settings import Settings
+from tenderhall.tui import decisions, helping
+from tenderhall.tui.board import Board
+from tenderhall.tui.cards import Card
+from tenderhall.tui.council import Council
+from tenderhall.tui.dialogs import Answers, Reader
+from tenderhall.tui.link import LONG_POLL, Link, aside
+from tenderhall.tui.memory import Memories
+from tenderhall.tui.overview import Overview
+from tenderhall.tui.styling import BAD, GOOD, MUTED, WARN, plain
+from tenderhall.tui.tenders import Tenders
+from tenderhall.tui.view import OpenTender, View
+from tenderhall.tui.widgets import Keys
+from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.text import clip
+from tenderhall_base.wire.market import MarketReport
+from tenderhall_base.wire.needs import Needs
+
+_VIEWS = (Overview, Tenders, Board, Council, Memories)
+_RETRY_SECONDS = 1.5
+_GATHER_SECONDS = 0.25  # a burst of events is drawn once
+_PAST_ANY_EVENT = 2**53
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """What the top line tells on every tab."""
+
+    needs: Needs
+    market: MarketReport
+
+
+class Dashboard(App[None]):
+    TITLE = "Tenderhall"
+    CSS_PATH = "dashboard.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    BINDINGS = [
+        *(Binding(str(n), f"go({view.TITLE.lower()!r})", show=False) for n, view in enumerate(_VIEWS, 1)),
+        Binding("n", "mint", "New"),
+        Binding("question_mark", "help", "Keys"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._link: Link | None = None
+        self._pulse: Pulse | None = None
+        self._outage = ""
+        self._last_minted: Answers = {}
+        self._views = {view.TITLE.lower(): view() for view in _VIEWS}
+        self._view: View = self._views["hall"]
+        self._status, self._banner = Static(plain("connecting…", MUTED), id="status"), Static(id="banner")
+        self._tabs = Tabs(
+            *(Tab(f"{n} {view.TITLE}", id=f"to-{view.id}") for n, view in enumerate(self._views.values(), 1))
+        )
+        self._switcher = ContentSwitcher(*self._views.values(), initial="hall")
+
+    def compose(self) -> ComposeResult:
+        self._tabs.can_focus = False
+        yield Horizontal(self._tabs, self._status, id="top")
+        yield self._banner
+        yield self._switcher
+        yield Keys()
+
+    def link(self) -> Link:
+        if self._link is None:
+            raise Unavailable(self._outage or "the hall has not answered yet")
+        return self._link
+
+    def pulse(self) -> Pulse:
+        self.link()
+        assert self._pulse
+        return self._pulse
+
+    def reload(self) -> None:
+        self._view.reload()
+
+    @work
+    async def on_mount(self) -> None:
+        while True:
+            try:
+                await self._follow(await aside(Link, self._settings))
+            except HallError as error:
+                self._link, self._outage = None, str(error)
+                self._status.update(plain("○ offline", f"bold {BAD}"))
+                self.show_problem()
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow(self, link: Link) -> None:
+        """An event only says that it is time to look again, so none needs to be read twice or in order.
+
+        A poll that times out is such a time too: ages move on, and an account's parking ends with no event.
+        """
+        head = (await aside(link.hall.events, after=_PAST_ANY_EVENT)).head
+        while True:
+            pulse = Pulse(await aside(link.hall.needs), await aside(link.hall.market))
+            self._announce(link, pulse)
+            self._link, self._pulse, self._outage = link, pulse, ""
+            self._status.update(_status(pulse, self.size.width))
+            self.show_problem()
+            self.reload()
+            await asyncio.sleep(_GATHER_SECONDS)
+            head = (await aside(link.hall.events, after=head, wait=LONG_POLL)).head
+
+    def _announce(self, link: Link, pulse: Pulse) -> None:
+        if self._pulse and self._link is not link:
+            self.notify("The hall is back.")
+        if self._pulse and not isinstance(self._view, Overview):
+            known = {need.key for need in self._pulse.needs.needs}
+            for need in [need for need in pulse.needs.needs if need.key not in known][:1]:
+                self.notify(f"{need.id} needs you: {need.title}", severity="warning")
+
+    def show_problem(self) -> None:
+        problem = self._view.problem
+        if self._outage:
+            stale = " Until then, this is out of date." * bool(self._pulse)
+            problem = f"Not connected: {self._outage}. It reconnects by itself.{stale}"
+        self._banner.update(plain(clip(problem, 400)))
+        self._banner.display = bool(problem)
+        self._switcher.visible = bool(self._pulse)
+
+    def notify(self, message: str, **options: Any) -> None:
+        options["markup"] = False
+        super().notify(plain(clip(message, 600)).plain, **options)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "mint" or self._link is not None
+
+    def action_go(self, name: str) -> None:
+        self._view = self._views[name]
+        self._switcher.current, self._tabs.active = name, f"to-{name}"
+        self._view.enter()
+        self.show_problem()
+
+    def on_tabs_tab_activated(self) -> None:
+        if (name := self._tabs.active.removeprefix("to-")) != self._view.id:
+            self.action_go(name)
+
+    def on_open_tender(self, event: OpenTender) -> None:
+        self.screen_stack[0].query_one(Tenders).seek(event.tender)
+        self.action_go("tenders")
+
+    def action_mint(self) -> None:
+        def on_minted(tender_id: str, answers: Answers) -> None:
+            self._last_minted = answers
+            self.post_message(OpenTender(tender_id))
+
+        self._view.ask(decisions.minting(self.link, self._last_minted, on_minted))
+
+    def action_help(self) -> None:
+        bindings = [*(Card.BINDINGS if isinstance(self._view, Overview) else []), *self._view.BINDINGS]
+        self.push_screen(Reader("Keys", helping.keys(self._view.TITLE, bindings)))
+
+    def _fatal_error(self) -> None:
+        self.panic(Traceback())  # Textual's own shows variables, and so tokens
+
+
+def _status(pulse: Pulse, width: int) -> Content:
+    count = len(pulse.needs.needs)
+    parts = [
+        plain(f"{count}{'+' * pulse.needs.more} for you", f"bold {WARN}") if count else None,
+        plain(f"${pulse.market.today[0].spent_usd:.2f}" + " today" * (width >= 90 or not count), MUTED),
+        plain("● paused", WARN) if pulse.market.paused else plain("● live", GOOD),
+    ]
+    return Content("  ").join(filter(None, parts))

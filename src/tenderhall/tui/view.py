@@ -1,0 +1,107 @@
+"""What every tab of the dashboard does: load while it is in sight, and act on the hall."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+
+from textual import work
+from textual.containers import Vertical
+from textual.message import Message
+
+from tenderhall.tui.dialogs import Form, Question
+from tenderhall.tui.link import Link, aside
+from tenderhall.tui.widgets import Writing
+from tenderhall_base.errors import HallError
+from tenderhall_base.wire.common import Page
+
+if TYPE_CHECKING:
+    from tenderhall.tui.app import Dashboard
+
+PAGE = 100
+
+Listed = TypeVar("Listed", bound=Page)
+
+
+@dataclass
+class OpenTender(Message):
+    tender: str
+
+
+class View(Vertical):
+    TITLE: ClassVar[str]
+    FIRST_FOCUS: ClassVar[str]
+
+    def __init__(self) -> None:
+        super().__init__(id=self.TITLE.lower())
+        self.problem = ""
+        self._is_stale = asyncio.Event()
+
+    @property
+    def dashboard(self) -> "Dashboard":
+        return cast("Dashboard", self.app)
+
+    @property
+    def link(self) -> Link:
+        return self.dashboard.link()
+
+    async def load(self) -> None:
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        self._is_stale.set()
+
+    def enter(self) -> None:
+        self.take_focus()
+        self.reload()
+
+    def take_focus(self) -> None:
+        for first in self.query(self.FIRST_FOCUS)[:1]:
+            first.focus()
+
+    @work
+    async def on_mount(self) -> None:
+        """One load at a time, so that an older answer never replaces a newer one."""
+        while await self._is_stale.wait():
+            self._is_stale.clear()
+            try:
+                await self.load()
+                self.problem = ""
+            except HallError as error:
+                self.problem = str(error)
+            self.dashboard.show_problem()
+            self.refresh_bindings()
+
+    def ask(self, question: Question) -> None:
+        self.app.push_screen(Form(question), self._report)
+
+    async def perform(self, action: Callable[[], str]) -> bool:
+        """With no question asked. Whether it was done."""
+        try:
+            self._report(await aside(action))
+        except HallError as error:
+            self.notify(str(error), severity="error")
+            return False
+        return True
+
+    async def send(self, writing: Writing, action: Callable[[str], str]) -> None:
+        """The text stays in its box until the hall has taken it."""
+        if writing.text.strip() and not writing.read_only:
+            writing.read_only = True
+            is_sent = await self.perform(partial(action, writing.text.strip()))
+            writing.read_only = False
+            if is_sent:
+                writing.clear()
+
+    def _report(self, outcome: str | None) -> None:
+        if outcome:
+            self.notify(outcome)
+        self.dashboard.reload()
+
+
+def pages(fetch: Callable[[str | None], Listed], count: int) -> list[Listed]:
+    found = [fetch(None)]
+    while len(found) < count and found[-1].next:
+        found.append(fetch(found[-1].next))
+    return found

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support import tools
+from tests.support.council import Endpoint
+from tests.support.hall import Hall
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    with Endpoint() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def hall(tmp_path_factory, endpoint):
+    """Its own, since a screen has no room for other tests' agents and needs."""
+    tools.memory()
+    settings = {"MEMORY_ENABLED": "true", "COUNCIL_API": endpoint.url, "COUNCIL_MODEL": "small"}
+    with Hall(tmp_path_factory.mktemp("dashboard"), **settings) as own:
+        yield own.up()
