@@ -4,11 +4,11 @@ set -euo pipefail
 # shellcheck source=scripts/lib/install.sh
 source "$(dirname "$0")/scripts/lib/install.sh"
 
-mode=()
+mode=--prefer-compose
 demo=yes
 for argument in "$@"; do
   case $argument in
-    --local | --compose) mode=("$argument") ;;
+    --local | --compose) mode=$argument ;;
     --no-demo) demo= ;;
     *) usage "[--local|--compose] [--no-demo]" ;;
   esac
@@ -18,7 +18,7 @@ command -v git >/dev/null || die "git is needed; install it with your package ma
 install_locked run
 tenderhall=$venv/bin/tenderhall
 
-"$tenderhall" up "${mode[@]}"
+"$tenderhall" up "$mode"
 if [[ $demo ]]; then
   echo
   "$tenderhall" demo
@@ -27,11 +27,11 @@ link=$("$tenderhall" open)
 
 cat <<END
 
-Sign in to the board:
+Sign in to the web pages:
   $link
 
 Next, give a real agent a task in one of your repositories:
   source $(printf %q "$venv/bin/activate")
   tenderhall doctor
-  tenderhall tender new "Fix the failing test" --repo path/to/repo --check "python3 -m unittest" --wait
+  tenderhall tender new "Fix the failing test" --repo path/to/repo --check "python3 -m unittest" --budget 2 --wait
 END

@@ -5,8 +5,10 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 find_python() {
-  local candidate
-  for candidate in ${PYTHON:+"$PYTHON"} python3 python3.14 python3.13 python3.12 python3.11; do
+  local candidate system=/usr/bin/python3
+  # A distribution optimises its build. One that pyenv compiled needs about half as much time again.
+  "$system" -c 'import ensurepip' 2>/dev/null || system=python3
+  for candidate in ${PYTHON:+"$PYTHON"} "$system" python3 python3.14 python3.13 python3.12 python3.11; do
     if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
       printf '%s\n' "$candidate"
       return

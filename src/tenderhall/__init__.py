@@ -10,16 +10,19 @@ from tenderhall_base.errors import (
     Invalid,
     NotFound,
     TooLarge,
+    TooMany,
     Unauthorized,
     Unavailable,
 )
 
 if TYPE_CHECKING:
     from tenderhall.client import Client
+    from tenderhall_agents.harnesses.adapter import Adapter, Turn
     from tenderhall_base.wire.runs import Run, Verdict
     from tenderhall_base.wire.tenders import Status, Tender
 
 __all__ = [
+    "Adapter",
     "Client",
     "Conflict",
     "Forbidden",
@@ -30,6 +33,8 @@ __all__ = [
     "Status",
     "Tender",
     "TooLarge",
+    "TooMany",
+    "Turn",
     "Unauthorized",
     "Unavailable",
     "Verdict",
@@ -37,6 +42,8 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts quickly.
 _LAZY = {
+    "Adapter": "tenderhall_agents.harnesses.adapter",
+    "Turn": "tenderhall_agents.harnesses.adapter",
     "Client": "tenderhall.client",
     "Run": "tenderhall_base.wire.runs",
     "Verdict": "tenderhall_base.wire.runs",

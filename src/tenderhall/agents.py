@@ -3,16 +3,17 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-from tenderhall.client import Client
+from tenderhall.desk import Desk
 from tenderhall.home import Home
 from tenderhall.locating import running_address
 from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.harness import NeedsOptIn
 from tenderhall_agents.offers import offers
-from tenderhall_base.errors import Unavailable
-from tenderhall_base.wire.roster import Offer
-from tenderhall_constitution import loading
-from tenderhall_constitution.offices import with_its_model
+from tenderhall_base.errors import HallError, Unavailable
 
 _PATIENCE = 10.0
 
@@ -26,19 +27,37 @@ def changing(home: Home) -> Iterator[AgentFolders]:
     if (address := running_address(home)) is None:
         return
     deadline = time.monotonic() + _PATIENCE
-    with Client(address.url("federation"), address.token) as hall:
+    with Desk(address.url("federation"), address.token) as hall:
         while not _is_current(hall, folders):
             if time.monotonic() > deadline:
                 raise Unavailable("the change is saved, but the runner has not taken it up; see `tenderhall status`")
             time.sleep(0.1)
 
 
-def _is_current(hall: Client, folders: AgentFolders) -> bool:
-    roster, charter = hall.roster(), loading.parse(hall.constitution().config)
-    for runner in roster.runners:
-        seen = {
-            agent.name: Offer.model_validate(agent.model_dump()) for agent in roster.agents if agent.runner == runner
-        }
-        if seen == {offer.name: with_its_model(offer, charter) for offer in offers(folders, runner)}:
-            return True
-    return False
+def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Path, str]:
+    """Its folder, and why it is broken if it still needs an opt-in. What could never run is not added."""
+    problem = ""
+    try:
+        harness_for(folders.config_of(name, settings))
+    except NeedsOptIn as error:
+        problem = str(error)
+    return folders.add(name, settings), problem
+
+
+def switch(home: Home, name: str, *, enabled: bool) -> None:
+    """Through the hall, which reaches agents on any host. One in this home needs no hall."""
+    try:
+        Desk().switch(name, enabled=enabled)
+    except HallError:
+        if name.lower() not in AgentFolders(home.agents).folders():
+            raise
+        with changing(home) as folders:
+            folders.change(name, {"enabled": enabled})
+
+
+def _is_current(hall: Desk, folders: AgentFolders) -> bool:
+    return any(
+        runner.agents == offers(folders, runner.name)
+        for runner in hall.runners()
+        if runner.state == "ready" and not runner.is_guest
+    )

@@ -5,14 +5,15 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
 from tenderhall import settings
 from tenderhall.locating import locate
+from tenderhall_base import repositories
 from tenderhall_base.connection import Connection, segment
+from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Receipt, valid
 from tenderhall_base.wire.events import Events, FederationHealth
@@ -89,8 +90,13 @@ class Client:
         review: bool = False,
         parent: str = "",
         inherit_check: bool = True,
+        team: str = "",
+        members: Sequence[str] = (),
+        rounds: int | None = None,
     ) -> Tender:
-        """Without `auto`, the tender waits for a claim or a dispatch."""
+        """Without `auto`, the tender waits for a claim or a dispatch. `team` names a team's format."""
+        if (members or rounds) and not team:
+            raise Invalid("members and rounds need a team")
         new = valid(
             NewTender,
             title=title,
@@ -98,7 +104,7 @@ class Client:
             lane=lane,
             acceptance=acceptance,
             by=by,
-            repo=str(Path(repo).absolute()) if repo else "",
+            repo=repositories.located(repo) if repo else "",
             base=base,
             check=check,
             protect=protect,
@@ -115,6 +121,7 @@ class Client:
             review=review,
             parent=parent,
             inherit_check=inherit_check,
+            team={"format": team, "members": members, "rounds": rounds} if team else None,
         )
         return self.tender(self._hall.post("/tenders", Receipt, new).id)
 
@@ -256,7 +263,7 @@ class Client:
         return self._hall.post("/pause", Paused, Pause(drain=drain))
 
     def resume(self, agent: str = "") -> Resumed:
-        """Ends the hall's pause, every breaker's and every parked account's; or only one agent's breaker."""
+        """Ends the hall's pause, every breaker's and every parked account's; or only the named agent's or account's."""
         return self._hall.post("/resume", Resumed, valid(Resume, agent=agent))
 
     def constitution(self, *, version: str = "") -> CharterInForce:

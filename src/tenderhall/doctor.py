@@ -4,24 +4,39 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from tenderhall import joining
 from tenderhall import settings as settings_module
+from tenderhall.chat import config as chat_config
+from tenderhall.compose import containers, engine
 from tenderhall.embedded import engines, ports, postgres, status
 from tenderhall.settings import Settings
 from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.adapted import AdaptedHarness
 from tenderhall_agents.harnesses.claude import VARIABLES, find_claude
 from tenderhall_agents.offers import offers
-from tenderhall_agents.shell import allowed
-from tenderhall_base.errors import HallError
+from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bwrap
+from tenderhall_agents.shell import Shell, allowed
+from tenderhall_base.errors import HallError, NotFound
 from tenderhall_constitution import loading
+from tenderhall_council.library import Library
 from tenderhall_memory_core.models import hub
 
 _OLDEST_GIT = (2, 30)
 _LEAST_FREE_BYTES = 2 * 2**30
 _INSTALL_CLAUDE = "install Claude Code (`npm install -g @anthropic-ai/claude-code`), or set CLAUDE_BIN to its path"
+_INSTALL_BWRAP = "install the package bubblewrap, as with `sudo apt install bubblewrap`, then restart the hall"
+_ALLOW_BWRAP = (
+    "it needs bubblewrap 0.4 or later, and unprivileged user namespaces: see the sysctls user.max_user_namespaces and"
+    " kernel.unprivileged_userns_clone, and on Ubuntu the AppArmor profile bwrap-userns-restrict"
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,9 @@ def examine() -> Iterator[Finding]:
     except HallError as error:
         yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
         return
-    for check in (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _hall):
+    yield from _misspelt(settings)
+    of_a_hall = (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _sandbox, _council, _chat, _hall)
+    for check in (_git, _home, _agents, _claude, _sandbox, _runner) if settings.runner_token else of_a_hall:
         try:
             yield from check(settings)
         except (HallError, OSError, subprocess.SubprocessError) as error:
@@ -48,6 +65,12 @@ def examine() -> Iterator[Finding]:
 def _output(argv: list[str], env: dict[str, str]) -> str:
     done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, cwd="/")
     return (done.stdout or done.stderr).decode(errors="replace").strip()
+
+
+def _misspelt(settings: Settings) -> Iterator[Finding]:
+    for path in dict.fromkeys((Path(".env").absolute(), settings.home.path / ".env")):
+        for name, meant in settings_module.misspelt_in(path).items():
+            yield Finding("warn", "settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
 
 
 def _git(settings: Settings) -> Iterator[Finding]:
@@ -76,7 +99,14 @@ def _home(settings: Settings) -> Iterator[Finding]:
 
 
 def _mongodb(settings: Settings) -> Iterator[Finding]:
-    if settings.mongo_url:
+    if containers.mode_of(settings.home) == "compose":
+        reason = engine.why_not()
+        yield (
+            Finding("FAIL", "compose", reason, "start Docker")
+            if reason
+            else Finding("ok", "compose", "an engine answers")
+        )
+    elif settings.mongo_url:
         yield Finding("ok", "mongodb", "your own, at MONGO_URL")
     elif reason := engines.why_no_mongodb():
         yield Finding("FAIL", "mongodb", reason, "set MONGO_URL to a MongoDB replica set of your own")
@@ -98,6 +128,8 @@ def _memory(settings: Settings) -> Iterator[Finding]:
         return
     if settings.memory_postgres_url:
         yield Finding("ok", "postgres", "your own, at MEMORY_POSTGRES_URL")
+    elif containers.mode_of(settings.home) == "compose":
+        yield Finding("ok", "postgres", "in a container")
     elif program := engines.POSTGRES.installed(settings.cache):
         try:
             postgres.launcher()
@@ -118,10 +150,15 @@ def _memory(settings: Settings) -> Iterator[Finding]:
 
 
 def _agents(settings: Settings) -> Iterator[Finding]:
-    found = offers(AgentFolders(settings.home.agents), "")
+    found = offers(folders := AgentFolders(settings.home.agents), "")
     for offer in found:
         if offer.problem:
             yield Finding("FAIL", f"agent {offer.name}", offer.problem, "correct it; no restart is needed")
+        elif offer.enabled and isinstance(harness := harness_for(folders.load(offer.name).config), AdaptedHarness):
+            try:
+                harness.binary(settings.environment)
+            except NotFound as error:
+                yield Finding("FAIL", f"agent {offer.name}", str(error))
     if working := [offer.name for offer in found if offer.enabled]:
         yield Finding("ok", "agents", ", ".join(working))
     else:
@@ -150,7 +187,7 @@ def _claude(settings: Settings) -> Iterator[Finding]:
                 "FAIL", "claude", f"CLAUDE_BIN is {settings.claude_bin}, which is no program", _INSTALL_CLAUDE
             )
         else:
-            yield Finding("warn", "claude", "not on PATH, so only `command` agents can work", _INSTALL_CLAUDE)
+            yield Finding("warn", "claude", "not on PATH, so `claude` and `local` agents cannot work", _INSTALL_CLAUDE)
         return
     env = allowed(settings.environment, VARIABLES)
     yield Finding("ok", "claude", f"{_output([binary, '--version'], env)} at {binary}")
@@ -167,9 +204,68 @@ def _claude(settings: Settings) -> Iterator[Finding]:
         yield Finding("warn", "claude login", "not signed in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
 
 
+def _sandbox(settings: Settings) -> Iterator[Finding]:
+    config = settings.sandboxing
+    if config is None:
+        yield Finding("ok", "sandbox", "off; RUN_SANDBOX=true switches it on")
+        return
+    bwrap = find_bwrap(settings.environment)
+    said: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        shell = Shell(Path(folder).name, settings.environment, {}, threading.Event(), Sandbox(config, Path(folder)))
+        try:
+            ended = shell.run(["sh", "-c", ":"], Path(folder), shell.environment(), 30, said.append)
+        except SandboxFailed as error:
+            yield Finding("FAIL", "sandbox", error.cause, _ALLOW_BWRAP if bwrap else _INSTALL_BWRAP)
+            return
+    if ended.code:
+        yield Finding(
+            "FAIL", "sandbox", f"`sh` fails in it: {' '.join(said)}", "name what it lacks in RUN_SANDBOX_READ"
+        )
+    else:
+        yield Finding("ok", "sandbox", f"on, with {bwrap}")
+    for path in (*config.readable, *config.writable, *settings.run_sandbox_hide):
+        if not os.path.exists(path):  # noqa: PTH110
+            yield Finding("warn", "sandbox", f"{path} does not exist", "create it, or correct RUN_SANDBOX_*")
+
+
+def _council(settings: Settings) -> Iterator[Finding]:
+    library = Library(settings.home.council, settings.advisors_json).listing()
+    yield Finding(
+        "ok",
+        "council",
+        f"{len(library.frames)} frames, {len(library.advisors)} advisors, {len(library.formats)} formats",
+    )
+
+
+def _chat(settings: Settings) -> Iterator[Finding]:
+    own_file = settings.home.path / ".env"
+    for name in settings_module.left_to_another_program():
+        detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
+        yield Finding("warn", "chat", detail, f"if it is meant for the hall, move it to {own_file}")
+    discord = chat_config.discord_of(settings)
+    ways = [str(settings.home.inbox)] * (settings.transport in ("local", "both"))
+    ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
+    ways += ["a webhook"] * bool(settings.webhook_url)
+    yield Finding("ok", "chat", "; ".join(ways) or "off; TRANSPORT or WEBHOOK_URL switches it on")
+    if discord and not discord.users:
+        yield Finding("warn", "chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
+
+
+def _runner(settings: Settings) -> Iterator[Finding]:
+    """Of a host that joins a hall elsewhere."""
+    standing = joining.standing_at(settings.federation_url, settings.runner_token)
+    yield Finding("ok", "runner", f"{settings.federation_url} admits it as {standing.runner}")
+    present = AgentFolders(settings.home.agents).folders()
+    for name in (name for name in standing.agents if name not in present):
+        yield Finding(
+            "warn", f"agent {name}", "the token names it, but this host lacks it", f"`tenderhall agent add {name}`"
+        )
+
+
 def _hall(settings: Settings) -> Iterator[Finding]:
     now = status.of(settings.home)
-    if not any(part.pid for part in now.parts.values()):
+    if not now.is_running:
         ports.choose(settings, {})
         yield Finding("warn", "hall", "not running", "`tenderhall up`")
         return
@@ -178,6 +274,8 @@ def _hall(settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "FAIL", name, f"{part.state}. {part.detail}", f"see `tenderhall logs {name}`, then `tenderhall up`"
             )
+    for runner in (runner for runner in now.runners if runner.problem):
+        yield Finding("warn", f"runner {runner.name}", runner.problem, "run `tenderhall doctor` on its host")
     for parked in now.parked:
         yield Finding("warn", parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
     if now.paused:

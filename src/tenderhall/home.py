@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from tenderhall_base import versions
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.files import read_text, write_text
 from tenderhall_base.text import SECRET_PREFIX, new_secret
@@ -38,6 +39,8 @@ class Address(BaseModel):
     host: str
     ports: dict[str, int]
     token: str = Field(repr=False)
+    has_chat: bool = False
+    is_compose: bool = False
 
     def url(self, service: str) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
@@ -57,13 +60,46 @@ class Home:
         return self.path / "constitution" / "council-config.json"
 
     @property
+    def chat(self) -> Path:
+        return self.path / "chat"
+
+    @property
+    def journal(self) -> Path:
+        return self.chat / "journal.json"
+
+    @property
+    def inbox(self) -> Path:
+        return self.path / "inbox.md"
+
+    @property
+    def conversation(self) -> Path:
+        return self.path / "conversation.md"
+
+    @property
+    def compose(self) -> Path:
+        return self.path / "compose"
+
+    @property
+    def council(self) -> Path:
+        return self.path / "council"
+
+    @property
+    def spool(self) -> Path:
+        return self.path / "spool"
+
+    @property
     def work(self) -> Path:
         return self.path / "work"
 
     def log(self, part: str) -> Path:
         return self.path / "logs" / f"{part}.log"
 
+    def require_readable(self) -> None:
+        """The home's format stands for its layout, and for the engines' files in it."""
+        versions.require_readable_file(self.path / "secrets.json", FORMAT_VERSION)
+
     def make(self) -> None:
+        self.require_readable()
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             for folder in ("logs", "run"):
@@ -72,14 +108,14 @@ class Home:
             raise Invalid(f"cannot use {self.path} as the home ({error.strerror}); set TENDERHALL_HOME") from error
 
     def secrets(self) -> Secrets | None:
+        self.require_readable()
         path = self.path / "secrets.json"
         try:
-            found = _read(path, Secrets)
+            return _read(path, Secrets)
         except ValidationError as error:
-            raise HallError(f"{path} is damaged ({describe(error)}); restore it from a backup") from None
-        if found and found.format > FORMAT_VERSION:
-            raise HallError(f"{self.path} has format {found.format}, from a newer release; upgrade Tenderhall")
-        return found
+            raise HallError(
+                f"{path} is damaged ({describe(error)}); put back a copy of it, or restore a backup into a new home"
+            ) from None
 
     def create_secrets(self) -> Secrets:
         made = Secrets(

@@ -28,6 +28,10 @@ def own_hall(home: Home) -> Location:
     address = running_address(home)
     if address is None:
         raise Unavailable(f"the hall in {home.path} is not running; start it with `tenderhall up`")
+    return location_of(address)
+
+
+def location_of(address: Address) -> Location:
     memory = [address.url(name) for name in ("memory-core", "memory-search") if name in address.ports]
     return Location(address.url("federation"), address.url("provenance"), address.token, *memory)
 

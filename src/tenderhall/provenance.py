@@ -32,7 +32,7 @@ def why(subject: str, folder: Path) -> Story:
         if story.lines or not (commit := _commit_in(folder, subject)):  # a mere name, such as main, may be git's
             return story
     except NotFound:
-        if re.match(r"(TENDER|ASK)-[0-9]+$", subject.upper()) or not (commit := _commit_in(folder, subject)):
+        if re.match(r"(TENDER|ASK|COUNCIL)-[0-9]+$", subject.upper()) or not (commit := _commit_in(folder, subject)):
             raise
     return _of_commit(*commit)
 

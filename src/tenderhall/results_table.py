@@ -91,6 +91,8 @@ def _dollars(text: str, delimiter: str) -> float | None:
     number = re.sub(r"(?i)usd|us\$|[$\s']", "", text)
     if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d*", number):
         number = number.replace(",", "")
+    elif re.fullmatch(r"\d{1,3}(\.\d{3})+,\d*", number):
+        number = number.replace(".", "")
     elif delimiter != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
         raise Invalid(f"the comma in the cost {text!r} could mark decimals or thousands; write it with a point")
     try:

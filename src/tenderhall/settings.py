@@ -1,62 +1,49 @@
 """Settings, from the environment, then `./.env`, then the home's `.env`."""
 
-import io
+import difflib
 import os
 import re
+import socket
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
-from dotenv.main import resolve_variables
-from dotenv.parser import parse_stream
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from tenderhall import env_files
 from tenderhall.home import Home
+from tenderhall.setting_types import (
+    AnyCase,
+    AnyCasePolicy,
+    AnyCaseWords,
+    Days,
+    DiscordIds,
+    EndpointUrl,
+    JsonOrPath,
+    LanePolicies,
+    OllamaUrl,
+    Paths,
+    Port,
+    Roots,
+    Seconds,
+    Token,
+    WebAddress,
+    Words,
+    expanded,
+)
+from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_base import hosts
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
-from tenderhall_base.local_models import OllamaConfig
-from tenderhall_base.wire.common import BROADCAST, Count, Dollars, describe
-from tenderhall_base.wire.market import Policy
+from tenderhall_base.local_models import CONTEXT_TOKENS, OllamaConfig
+from tenderhall_base.wire.common import Count, Dollars, describe
 from tenderhall_base.wire.memory import Faculty, WakeTokens
+from tenderhall_council.catalogue import ModelSettings
 
-Port = Annotated[int, Field(ge=1, le=65535)]
-Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
-Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
-AnyCasePolicy = Annotated[Policy, BeforeValidator(lambda text: text.strip().lower())]
-_AnyCaseWords = BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text.lower()))
-
-
-def _lane_pairs(text: str) -> dict[str, str]:
-    pairs = [re.split(r"[:=]", pair) for pair in re.split(r"[,;]", text) if pair.strip()]
-    if any(len(pair) != 2 for pair in pairs):
-        raise ValueError("expected pairs such as docs:thrifty,security:best")
-    return {lane.strip().casefold(): policy for lane, policy in pairs}
-
-
-def _roots(text: str) -> list[tuple[str, str]]:
-    """Each root's reader and absolute path. Only commas part them, since a path may hold spaces."""
-    roots = []
-    for entry in filter(None, (entry.strip(f" \t\n'\"{_CURLY_QUOTES}") for entry in text.split(","))):
-        named = re.fullmatch(r"([\w-]+) *= *(.+)", entry)
-        reader, path = (named[1].lower(), named[2]) if named else (BROADCAST, entry)
-        roots.append((reader, os.path.abspath(os.path.expanduser(path))))  # noqa: PTH100, PTH111
-    return roots
-
-
-def _ollama_url(text: str) -> str:
-    """Also as Ollama's own OLLAMA_HOST is written: with no scheme, or no port."""
-    if text.lower() in ("off", "none", "false"):
-        return ""
-    url = urlsplit(text if "://" in text else f"http://{'127.0.0.1' * text.startswith(':')}{text}")
-    if url.scheme not in ("http", "https") or not url.hostname:
-        raise ValueError("expected an address such as http://127.0.0.1:11434, or off")
-    port = "" if url.port or "://" in text else ":11434"
-    return f"{url.scheme}://{url.netloc}{port}{url.path}".replace("//0.0.0.0", "//127.0.0.1").rstrip("/")
-
-
-_OURS = re.compile(r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J)_", re.IGNORECASE)
+_OURS = re.compile(
+    r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J|COUNCIL|TRIP)_", re.IGNORECASE
+)
+_COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL")
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
-_CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 
 
 class Settings(BaseModel):
@@ -67,25 +54,38 @@ class Settings(BaseModel):
     provenance_port: Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
     memory_search_port: Port | None = None
     memory_core_port: Port | None = None
+    explorer_port: Annotated[Port | Literal["off"] | None, AnyCase] = None
     bind_host: str = "127.0.0.1"
+    allowed_hosts: Words = []
     federation_url: str = ""
     provenance_url: str = ""
     memory_core_url: str = ""
     memory_search_url: str = ""
-    federation_token: Annotated[str, Field(pattern="^[!-~]*$", repr=False)] = ""
+    federation_token: Token = ""
     open_reads: bool = True
     cors_origins: Words = []
     mongo_url: str = Field("", repr=False)
     conda_channel: str = "conda-forge"
     agent_names: Words | None = None
     claude_bin: str = ""
+    minion_names: str = "grunt,scribe,skeptic"
+    minion_model: str = "ollama/llama3.2:3b"
     run_env: Words = []
+    run_sandbox: bool = False
+    run_sandbox_read: Paths = []
+    run_sandbox_write: Paths = []
+    run_sandbox_hide: Paths = []
+    runner_name: Annotated[str, Field(pattern=r"^[\w.-]{0,100}$")] = ""
+    runner_token: Token = ""
+    drain_timeout: Annotated[float, Field(ge=0, le=7 * 86_400)] = 600
+    workspace_retention_days: Days = 30
     max_runs: Annotated[int, Field(ge=1, le=256)] = 4
     lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
     check_timeout: Seconds = 900
     dispatch_timeout: Seconds = 300
+    transcript_retention_days: Days = 365
     award_policy: AnyCasePolicy = "balanced"
-    lane_policies: Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)] = {}
+    lane_policies: LanePolicies = {}
     daily_budget_usd: Dollars | None = None
     daily_budget_tokens: Count | None = None
     approval_threshold_usd: Dollars | None = None
@@ -95,21 +95,45 @@ class Settings(BaseModel):
     claim_timeout: Seconds = 3_600
     request_timeout: Seconds = 900
     memory_enabled: bool = True
-    memory_roots: Annotated[list[tuple[str, str]], BeforeValidator(_roots)] = []
-    memory_off: Annotated[list[Faculty], _AnyCaseWords] = []
-    memory_rank_by: Annotated[list[Literal["affect", "goals"]], _AnyCaseWords] = []
+    memory_roots: Roots = []
+    memory_off: Annotated[list[Faculty], AnyCaseWords] = []
+    memory_rank_by: Annotated[list[Literal["affect", "goals"]], AnyCaseWords] = []
     memory_wake_tokens: WakeTokens = 2_000
-    memory_retention_days: Annotated[float, Field(ge=0, le=36_500)] = 30
+    memory_retention_days: Days = 30
     memory_postgres_url: str = Field("", repr=False)  # a plain POSTGRES_URL in ./.env would be another program's
     neo4j_uri: str = ""
     neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
     neo4j_password: str = Field("", repr=False)
-    ollama_api: Annotated[str, AfterValidator(_ollama_url)] = Field(
-        "http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST")
-    )
+    ollama_api: OllamaUrl = Field("http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST"))
+    ollama_in_compose: bool = False
     embed_model: str = "nomic-embed-text"
     llm_model: str = "llama3.2:3b"
     llm_timeout: Seconds = 120
+    council_api: EndpointUrl = ""
+    council_model: str = ""
+    council_key: str = Field("", repr=False)  # read from `environment` by its name, as every provider's key is
+    ollama_model: str = ""
+    anthropic_model: str = "claude-sonnet-5-6"
+    council_claude_model: str = "sonnet"
+    council_local_only: bool = False
+    council_budget_usd: Dollars = 2
+    council_timeout: Seconds = 300
+    council_context_tokens: Annotated[Count, Field(ge=2_048)] = CONTEXT_TOKENS
+    advisors_json: JsonOrPath = ""
+    transport: Annotated[Literal["off", "local", "discord", "both"], AnyCase] = "off"
+    discord_bot_token: Token = ""
+    discord_allowed_users: DiscordIds = []
+    discord_channels: DiscordIds = []
+    discord_api: WebAddress = ""
+    webhook_url: WebAddress = Field("", repr=False)
+    paperclip_api_url: WebAddress = ""
+    paperclip_company_id: str = ""
+    paperclip_api_key: Token = ""
+    paperclip_invite: str = Field("", repr=False)
+    paperclip_agent_name: str = "tenderhall"
+    paperclip_confirm: bool = False
+    hermes_api_url: WebAddress = ""
+    hermes_api_key: str = Field("", repr=False)
     # All three sources merged. Harnesses get an allowlisted part of it.
     environment: dict[str, str] = Field({}, repr=False)
 
@@ -122,12 +146,56 @@ class Settings(BaseModel):
         return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
 
     @property
+    def host_names(self) -> list[str]:
+        """Those under which a caller with no token may reach the hall."""
+        named = [*self.allowed_hosts, self.bind_host, self.federation_url, socket.gethostname()]
+        return [hosts.name_in(each) for each in named if each]
+
+    @property
+    def sandboxing(self) -> SandboxConfig | None:
+        if not self.run_sandbox:
+            return None
+        secret = [_absolute(self.environment.get("BACKUP_DIR", "backups")), *self.run_sandbox_hide]
+        secret += [_absolute(".env")] * os.path.isfile(".env")  # noqa: PTH113
+        return SandboxConfig(self.home.path, secret, self.run_sandbox_read, self.run_sandbox_write)
+
+    @property
     def ollama(self) -> OllamaConfig:
         return OllamaConfig(self.ollama_api, self.embed_model, self.llm_model, self.llm_timeout)
 
     @property
+    def chat_models(self) -> ModelSettings:
+        anthropic_url = self.environment.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com").strip()
+        return ModelSettings(
+            endpoint_url=self.council_api,
+            endpoint_model=self.council_model or self.ollama_model or self.llm_model,
+            ollama_url=self.ollama_api,
+            ollama_model=self.ollama_model or (self.council_model if not self.council_api else "") or self.llm_model,
+            anthropic_url=anthropic_url if "ANTHROPIC_API_KEY" in self.environment else "",
+            anthropic_model=self.anthropic_model,
+            claude_model=self.council_claude_model,
+            context_tokens=self.council_context_tokens,
+            seconds=self.council_timeout,
+            local_only=self.council_local_only,
+        )
+
+    @property
     def models(self) -> Path:
         return self.cache / "models"
+
+
+def names() -> set[str]:
+    """Of all settings, with their other spellings."""
+    aliases = (field.validation_alias for field in Settings.model_fields.values())
+    found = {str(name) for each in aliases for name in (each.choices if isinstance(each, AliasChoices) else [each])}
+    return found - {"ENVIRONMENT"}
+
+
+def misspelt_in(env_file: Path) -> dict[str, str]:
+    """Each name that is nearly a setting's, with that setting. It is no error, since agents may be given any name."""
+    known = names()
+    near = {name: difflib.get_close_matches(name.upper(), known, 1, 0.85) for name in sorted(set_in(env_file) - known)}
+    return {name: meant[0] for name, meant in near.items() if meant}
 
 
 def find_home() -> Home:
@@ -135,15 +203,33 @@ def find_home() -> Home:
     return Home(_absolute(_outer_sources().get("TENDERHALL_HOME") or Settings().tenderhall_home))
 
 
+def config_folder() -> Path:
+    """Where the user's other programs keep their settings."""
+    return _absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
+
+
+def set_in(env_file: Path) -> set[str]:
+    return set(_read_env_file(env_file, is_ours=False))
+
+
 def _outer_sources() -> dict[str, str]:
-    return _read_env_file(Path(".env"), is_ours=False) | _set_values(dict(os.environ))
+    found, foreign = _read_env_file(Path(".env"), is_ours=False), left_to_another_program()
+    return {name: value for name, value in found.items() if name not in foreign} | _set_values(dict(os.environ))
+
+
+def left_to_another_program() -> list[str]:
+    """Other programs have settings of these names too, and their webhook must not hear what our agents ask."""
+    found = _read_env_file(Path(".env"), is_ours=False)
+    common = [name for name in _COMMON_NAMES if name in found]
+    is_ours = all(_OURS.match(name) or name.lower() in Settings.model_fields for name in found)
+    return [] if not common or is_ours or "tenderhall" in read_text(Path(".env")).lower() else common
 
 
 def load() -> Settings:
     home = find_home().path
     merged = _read_env_file(home / ".env", is_ours=True) | _outer_sources() | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
-        merged["CLAUDE_BIN"] = str(Path(claude).expanduser().absolute()) if "/" in claude else claude
+        merged["CLAUDE_BIN"] = str(expanded(claude).absolute()) if "/" in claude else claude
     try:
         return Settings.model_validate({**merged, "ENVIRONMENT": merged})
     except ValidationError as error:
@@ -153,7 +239,7 @@ def load() -> Settings:
 
 
 def _absolute(path: str) -> Path:
-    return Path(path).expanduser().resolve()
+    return expanded(path).resolve()
 
 
 def _set_values(values: dict[str, str]) -> dict[str, str]:
@@ -167,17 +253,4 @@ def _is_setting(text: str) -> bool:
 
 
 def _read_env_file(path: Path, *, is_ours: bool) -> dict[str, str]:
-    """`./.env` may belong to another program, so there only a bad line that names one of our settings is an error."""
-    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
-        return {}
-    pairs = []
-    for binding in parse_stream(io.StringIO(read_text(path))):
-        text = binding.original.string
-        if binding.error or (binding.key and binding.value is None):
-            if is_ours or _is_setting(text):
-                line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-                raise Invalid(f"{path.absolute()}, line {line}: expected NAME=value, with any quotes closed")
-        elif binding.key and binding.value is not None:
-            key = binding.key.upper() if _is_setting(binding.key) else binding.key
-            pairs.append((key, binding.value.strip(_CURLY_QUOTES)))
-    return _set_values({key: value or "" for key, value in resolve_variables(pairs, override=True).items()})
+    return _set_values(env_files.read(path, _is_setting, is_ours=is_ours))

@@ -6,7 +6,7 @@ from pathlib import Path
 from tenderhall.settings import Settings
 from tenderhall_base.local_models import Ollama
 from tenderhall_base.scrubbing import scrub
-from tenderhall_base.text import clean
+from tenderhall_base.text import REDACTED, clean
 from tenderhall_base.wire.gates import Gate, Ruling
 from tenderhall_constitution import gates
 from tenderhall_constitution.acts import Place
@@ -23,6 +23,9 @@ def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None
     if gate is None:
         as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # prose is no valid script
         gate, findings = "tool" if as_command else "input", as_command + as_text
+    elif gate == "output":  # as a run's report, whose secrets are blanked out before it is judged
+        text = scrub(text)
+        findings = gates.in_report(charter, text) + [gates.REDACTED_A_SECRET] * (REDACTED in text)
     else:
         findings = as_command if gate == "tool" else as_text
     look = SecondLook(Ollama(settings.ollama), charter.gates, gate)

@@ -3,8 +3,10 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.hall import ROOT
 
@@ -12,6 +14,19 @@ from tests.support.hall import ROOT
 def installer_variables():
     """How this machine reaches its package index."""
     return {name: value for name, value in os.environ.items() if re.match(r"PIP_|SSL_CERT|HTTPS?_PROXY", name.upper())}
+
+
+def new_environment(folder):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return next(folder.glob("lib/*/site-packages"))
+
+
+def lend(distribution, packages):
+    """Links one of our own packages in, since installing them all again takes a minute. Says whether it was new."""
+    new = [name for name in {file.parts[0] for file in distribution.files} if not (packages / name).exists()]
+    for name in new:
+        (packages / name).symlink_to(distribution.locate_file(name))
+    return bool(new)
 
 
 @pytest.fixture
@@ -24,7 +39,13 @@ def checkout(tmp_path):
     return tmp_path / "a checkout"
 
 
-def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout):
+@pytest.mark.parametrize("downloads", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout, downloads):
+    if not downloads:
+        packages = new_environment(checkout / ".venv")
+        for name in re.findall(r"^\S+==[^\\\n]+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE):
+            if not (needed := Requirement(name.strip())).marker or needed.marker.evaluate():
+                lend(metadata.distribution(needed.name), packages)
     hall = new_hall(PYTHON=sys.executable, PATH="/usr/local/bin:/usr/bin:/bin")
     first = hall.run(checkout / "bootstrap.sh", **installer_variables())
     assert "TENDER-1 is closed" in first.stdout
@@ -32,8 +53,18 @@ def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout):
     second = hall.run(checkout / "bootstrap.sh", "--local", "--no-demo")
     assert "Installing" not in second.stderr
     [link] = re.findall(r"http://\S+sign-in\S+", second.stdout)
-    assert "Signed in" in hall.up().http_as("").get(link, follow_redirects=True).text
+    assert "Sign out" in hall.up().http_as("").get(link, follow_redirects=True).text
     assert hall.client.tenders().count == 1
+
+
+def lend_requirements(distribution, packages, extras=()):
+    """What it declares, and no more."""
+    for needed in map(Requirement, distribution.requires or []):
+        if not needed.marker or any(needed.marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+            found = metadata.distribution(needed.name)
+            assert needed.specifier.contains(found.version, prereleases=True), needed
+            if lend(found, packages) or needed.extras:
+                lend_requirements(found, packages, needed.extras)
 
 
 def test_the_built_wheel_runs_outside_the_checkout(new_hall, checkout, tmp_path):
@@ -41,19 +72,24 @@ def test_the_built_wheel_runs_outside_the_checkout(new_hall, checkout, tmp_path)
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, checkout], check=True)
     shutil.rmtree(checkout)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
-    locked = ["--constraint", tmp_path / "versions.txt"]
-    locked[1].write_text(
-        "\n".join(re.findall(r"^\S+==[^\\\n]+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE))
-    )
+    packages = new_environment(tmp_path / "venv")
     subprocess.run(
-        [*pip, "--python", tmp_path / "venv/bin/python", "install", "--no-compile", *locked, *tmp_path.glob("*.whl")],
+        [
+            *pip,
+            "--python",
+            tmp_path / "venv/bin/python",
+            "install",
+            "--no-deps",
+            "--no-compile",
+            *tmp_path.glob("*.whl"),
+        ],
         check=True,
     )
+    lend_requirements(next(metadata.distributions(path=[str(packages)])), packages)
 
     for command in ("up", "demo", "verify"):
         hall.run(tmp_path / "venv/bin/tenderhall", command)
-    assert "leap.py" in hall.up().http.get("/").text
+    assert "leap.py" in hall.up().http.get("/ui/tenders/TENDER-1").text
     worker = hall.client.tender("TENDER-1").holder
     assert "Problem: Demo: fix is_leap" in hall.run(tmp_path / "venv/bin/tenderhall", "memory", "wake", worker).stdout
     assert "needs the `deep` extra" in hall.core.get(f"/agents/{worker}/recall?q=leap&mode=deep").text

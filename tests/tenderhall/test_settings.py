@@ -46,6 +46,10 @@ def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
         ("A=1\n\nFEDERATION_PORT: 80", "line 3"),
         ("ANTHROPIC_API_KEY='hunter2", "line 1"),
         ("FEDERATION_TOKEN=hunter2 two", "FEDERATION_TOKEN"),
+        ("WEBHOOK_URL=example.com/hunter2", "WEBHOOK_URL: expected an address"),
+        ("DISCORD_BOT_TOKEN=Bot hunter2", "DISCORD_BOT_TOKEN"),
+        ("DISCORD_ALLOWED_USERS=hunter2", "expected ids, not names"),
+        ("TRANSPORT=discrod", "TRANSPORT: Input should be 'off', 'local', 'discord' or 'both'"),
     ],
 )
 def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path, text, cause):
@@ -65,7 +69,7 @@ def test_the_example_lists_every_setting_with_its_default(tmp_path):
     names = set(settings.Settings.model_fields) - {"environment"}
     assert {name.upper() for name in names} <= set(re.findall(r"^#?(\w+)=", example, re.MULTILINE))
     (tmp_path / ".env").write_text(re.sub(r"^#(\w+=)", r"\1", example, flags=re.MULTILINE))
-    names -= {"tenderhall_home", "federation_port", "provenance_port", "memory_search_port", "memory_core_port"}
+    names -= {"tenderhall_home", *(name for name in names if name.endswith("_port"))}
     defaults = settings.Settings().model_dump(include=names)
     defaults["agent_names"] = [member.handle for member in charter_with().agents.list]
     assert settings.load().model_dump(include=names) == defaults
@@ -78,3 +82,19 @@ def test_memory_settings_as_people_write_them(tmp_path):
     loaded = settings.load()
     assert loaded.memory_roots == [("all", str(tmp_path / "my notes")), ("nyx", str(tmp_path / "private"))]
     assert (loaded.ollama_api, loaded.memory_off) == ("http://127.0.0.1:11434", ["goals", "affect"])
+
+
+def test_chat_settings_as_people_write_them(tmp_path):
+    one, two = 10**17 + 1, 10**17 + 2
+    (tmp_path / ".env").write_text(f'transport=Both\nDISCORD_ALLOWED_USERS=["{one}", {two}]\nDISCORD_CHANNELS=<#{one}>')
+    loaded = settings.load()
+    assert (loaded.transport, loaded.discord_allowed_users, loaded.discord_channels) == ("both", [one, two], [one])
+
+
+def test_another_programs_webhook_and_transport_are_not_taken_for_ours(tmp_path):
+    text = "DATABASE_URL=x\nTRANSPORT=both\nWEBHOOK_URL=https://example.com/theirs"
+    (tmp_path / ".env").write_text(text)
+    assert (settings.load().transport, settings.load().webhook_url) == ("off", "")
+    assert settings.left_to_another_program() == ["TRANSPORT", "WEBHOOK_URL"]
+    (tmp_path / ".env").write_text(f"{(ROOT / '.env.example').read_text()}\n{text}")
+    assert settings.load().transport == "both"

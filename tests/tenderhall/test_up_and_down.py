@@ -16,7 +16,7 @@ from tenderhall.embedded import marks
 from tests.support.hall import eventually, is_alive
 from tests.support.stores import database, mongo_url
 
-PARTS = [part for part in marks.PARTS if part not in marks.MEMORY]
+PARTS = [part for part in marks.PARTS if part not in marks.OPTIONAL]
 EVERYTHING = (marks.SUPERVISOR, *PARTS)
 
 

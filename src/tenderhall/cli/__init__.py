@@ -5,22 +5,41 @@ import io
 import os
 import sys
 
-import typer
-
-from tenderhall.cli import agent, board, constitution, hall, judging, market, memory, posting, provenance, tender
+from tenderhall.cli import (
+    agent,
+    approvals,
+    backups,
+    board,
+    constitution,
+    council,
+    hall,
+    importing,
+    judging,
+    market,
+    memory,
+    posting,
+    provenance,
+    registering,
+    runner,
+    schedules,
+    search,
+    service,
+    tender,
+)
+from tenderhall.cli.helping import Commands
 from tenderhall.cli.output import tell
 from tenderhall_base.errors import HallError
 
-app = typer.Typer(
+app = Commands(
     help="A self-hosted federation of agents whose work is checked, not believed.",
-    no_args_is_help=True,
-    add_completion=False,
+    name="tenderhall",
+    epilog="`tenderhall COMMAND --help` says more. Every command that reports something takes --json.",
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so tokens
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.add_typer(hall.commands)
-tenders = typer.Typer(help="Post work, and see and judge what came of it.", no_args_is_help=True)
+tenders = Commands("Post work, and see and judge what came of it.")
 for group in (posting.commands, tender.commands, judging.commands):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
@@ -28,11 +47,18 @@ app.add_typer(posting.top_level)
 app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
+app.add_typer(runner.commands, name="runner")
+app.add_typer(schedules.commands, name="schedule")
 app.add_typer(board.commands)
 app.add_typer(memory.commands, name="memory")
-app.add_typer(memory.top_level)
+app.add_typer(search.commands)
+app.add_typer(council.commands, name="council")
 app.add_typer(constitution.commands, name="constitution")
-app.add_typer(constitution.top_level)
+app.add_typer(approvals.commands)
+app.add_typer(backups.commands)
+app.add_typer(importing.commands, name="import")
+app.add_typer(service.commands, name="service")
+app.add_typer(registering.commands, name="register")
 app.add_typer(provenance.top_level)
 app.add_typer(provenance.audit, name="audit")
 app.add_typer(provenance.commands, name="provenance")
@@ -50,3 +76,5 @@ def main() -> None:
     except (HallError, OSError) as error:
         tell(f"error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or the exit would go through every object once more

@@ -2,18 +2,25 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.output import AsJson, show, show_json, show_table
+from tenderhall.cli.arguments import AgentName
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from tenderhall_agents.agent import AgentFolders
 
-commands = typer.Typer(help="Add agents and change what they may do. No restart is needed.", no_args_is_help=True)
+commands = Commands("Add agents and change what they may do. No restart is needed.")
+
+_OTHERS = "local, codex, gemini, hermes, openclaw, openharness, or a plug-in's"
+Lanes = Annotated[list[str] | None, Option(metavar="LANE", help="A lane that it works in; by default, general.")]
+Bypass = Annotated[
+    bool, Option("--bypass-approvals", help="Let another CLI run any command unasked. hermes and openharness need it.")
+]
 
 
 def _changing() -> "AbstractContextManager[AgentFolders]":
@@ -24,17 +31,23 @@ def _changing() -> "AbstractContextManager[AgentFolders]":
 
 @commands.command()
 def add(
-    name: str,
-    harness: Annotated[str | None, Option(help="claude, or command if --command is given.")] = None,
-    model: Annotated[str | None, Option(help="By default, the charter's, or else sonnet.")] = None,
-    lane: Annotated[list[str] | None, Option(help="A lane that it works in; by default, general.")] = None,
+    name: Annotated[str, Argument(help="Also the name of its folder.")],
+    harness: Annotated[
+        str | None, Option(help=f"By default, claude, or command with --command. Also {_OTHERS}.")
+    ] = None,
+    model: Annotated[str | None, Option(help="For claude, by default, the charter's, or else sonnet.")] = None,
+    lane: Lanes = None,
     command: Annotated[str | None, Option(metavar="CMD", help="Gets the prompt on stdin; prints its report.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one run; by default, 1800.")] = None,
     reviews: Annotated[list[str] | None, Option(metavar="LANE", help="A lane whose work it reviews.")] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="For one run; by default, 5.")] = None,
     daily_budget: Annotated[float | None, Option(metavar="USD", help="For all its runs of a UTC day.")] = None,
+    bypass_approvals: Bypass = False,
+    as_json: AsJson = False,
 ) -> None:
     """Make an agent's folder in the home."""
+    from tenderhall import agents
+
     given: dict[str, Any] = {
         "harness": harness or ("command" if command else None),
         "model": model,
@@ -44,10 +57,32 @@ def add(
         "daily_budget_usd": daily_budget,
         "command": command,
         "timeout_seconds": timeout,
+        "bypass_approvals": bypass_approvals,
     }
     with _changing() as folders:
-        folder = folders.add(name, {key: value for key, value in given.items() if value is not None})
-    show(f"Added {folder.name}. Its persona and settings are in {folder}")
+        folder, problem = agents.add(folders, name, {key: value for key, value in given.items() if value is not None})
+    added = {"name": folder.name, "folder": str(folder)}
+    show_result(as_json, added, f"Added {folder.name}. Its persona and settings are in {folder}")
+    if problem:
+        tell(f"It is broken for now: {problem}.")
+
+
+@commands.command()
+def minions(
+    names: Annotated[list[str] | None, Argument(help="By default, MINION_NAMES, or grunt, scribe and skeptic.")] = None,
+    model: Annotated[str | None, Option(help="By default, MINION_MODEL, or ollama/llama3.2:3b.")] = None,
+    harness: Annotated[str, Option(help="The CLI that they work through.")] = "openclaw",
+    lane: Lanes = None,
+    bypass_approvals: Bypass = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set up a fleet of cheap agents. Those that exist are left as they are."""
+    from tenderhall import minions, settings
+
+    shared = {"harness": harness, "bypass_approvals": bypass_approvals} | ({"lanes": lane} if lane else {})
+    fleet = minions.set_up(settings.load(), names or [], model, shared)
+    lines = [*(f"Added {name}." for name in fleet.added), *(f"{name} exists already." for name in fleet.kept)]
+    show_result(as_json, fleet, "\n".join([*lines, *fleet.problems]))
 
 
 @commands.command("list")
@@ -61,11 +96,15 @@ def list_agents(as_json: AsJson = False) -> None:
             [a.name, a.state, a.harness, a.model, ", ".join(a.lanes), ", ".join(a.reviews), a.problem]
             for a in roster.agents
         )
-        show_table(["name", "state", "harness", "model", "lanes", "reviews", ""], rows)
+        show_table(
+            ["name", "state", "harness", "model", "lanes", "reviews", ""],
+            rows,
+            "No agents yet. `tenderhall agent add NAME` makes one.",
+        )
 
 
 @commands.command()
-def senses(name: str, as_json: AsJson = False) -> None:
+def senses(name: AgentName, as_json: AsJson = False) -> None:
     """Show what an agent is told of itself: its last results, its affect, and what the observer sees."""
     found = tenderhall.Client().senses(name)
     if as_json:
@@ -77,35 +116,46 @@ def senses(name: str, as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def allow(name: str, rule: Annotated[str, Argument(help="A Claude Code rule, such as 'Bash(npm install *)'.")]) -> None:
+def allow(
+    name: AgentName,
+    rule: Annotated[str, Argument(help="A Claude Code rule, such as 'Bash(npm install *)'.")],
+    as_json: AsJson = False,
+) -> None:
     """Add a rule to an agent's allowed tools."""
     with _changing() as folders:
-        rules = folders.load(name).config.allowed_tools
-        folders.change(name, {"allowed_tools": list(dict.fromkeys([*rules, rule]))})
-    show(f"{name} may now use {rule}")
+        config = folders.load(name).config
+        if "allowed_tools" in config.unused:
+            raise tenderhall.Invalid(f"these rules are Claude Code's, and {name}'s harness is {config.harness}")
+        folders.change(name, {"allowed_tools": (rules := list(dict.fromkeys([*config.allowed_tools, rule])))})
+    show_result(as_json, {"name": name, "allowed_tools": rules}, f"{name} may now use {rule}")
 
 
 @commands.command()
-def on(name: str) -> None:
+def on(name: AgentName, as_json: AsJson = False) -> None:
     """Let an agent take work."""
-    _switch(name, "on")
+    _switch(name, True, as_json)
 
 
 @commands.command()
-def off(name: str) -> None:
+def off(name: AgentName, as_json: AsJson = False) -> None:
     """Give an agent no more work. A run that has started goes on."""
-    _switch(name, "off")
+    _switch(name, False, as_json)
 
 
-def _switch(name: str, position: str) -> None:
-    with _changing() as folders:
-        folders.change(name, {"enabled": position == "on"})
-    show(f"{name} is {position}")
+def _switch(name: str, enabled: bool, as_json: bool) -> None:
+    from tenderhall import agents, settings
+
+    with waiting(f"Switching {name}"):
+        agents.switch(settings.find_home(), name, enabled=enabled)
+    show_result(as_json, {"name": name, "enabled": enabled}, f"{name} is {'on' if enabled else 'off'}")
 
 
 @commands.command()
 def token(
-    name: str, revoke_others: Annotated[bool, Option("--revoke-others", help="End its earlier tokens.")] = False
+    name: AgentName,
+    revoke_others: Annotated[bool, Option("--revoke-others", help="End its earlier tokens.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print a new token that speaks only as this agent. It cannot be shown again."""
-    show(tenderhall.Client().issue_token(name, revoke_others=revoke_others))
+    issued = tenderhall.Client().issue_token(name, revoke_others=revoke_others)
+    show_result(as_json, {"agent": name, "token": issued}, issued)

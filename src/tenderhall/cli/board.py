@@ -3,13 +3,17 @@
 import textwrap
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.output import AsJson, show, show_json, tell
+from tenderhall.cli import completing
+from tenderhall.cli.arguments import Limit
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, tell, waiting
 
-commands = typer.Typer()
+commands = Commands()
+
+Message = Annotated[str, Argument(help="Its text, in quotes.")]
 
 
 def _show_message(message_id: str, sender: str, ts: str, message: str) -> None:
@@ -22,8 +26,8 @@ def _outcome(verb: str, status: str, name: str) -> str:
 
 @commands.command()
 def post(
-    sender: Annotated[str, Argument(metavar="FROM")],
-    message: str,
+    sender: Annotated[str, Argument(metavar="FROM", autocompletion=completing.agents, help="An agent, or operator.")],
+    message: Message,
     reply_to: Annotated[str, Option(metavar="ID", help="The post that this answers.")] = "",
     as_json: AsJson = False,
 ) -> None:
@@ -36,7 +40,7 @@ def post(
 
 
 @commands.command()
-def board(limit: int = 20, as_json: AsJson = False) -> None:
+def board(limit: Limit = 20, as_json: AsJson = False) -> None:
     """Show the latest posts."""
     page = tenderhall.Client().board(limit=limit)
     if as_json:
@@ -44,12 +48,14 @@ def board(limit: int = 20, as_json: AsJson = False) -> None:
     else:
         for each in reversed(page.messages):
             _show_message(each.id, each.sender, each.ts, each.message)
+        if not page.count:
+            tell("Nothing has been posted yet.")
 
 
 @commands.command()
 def send(
-    to: Annotated[str, Argument(help="An agent, operator, ALL, LANE:name or BOARD.")],
-    message: str,
+    to: Annotated[str, Argument(autocompletion=completing.agents, help="An agent, operator, ALL, LANE:name or BOARD.")],
+    message: Message,
     request: Annotated[bool, Option("--request", help="It wants an answer, and may wake the agent.")] = False,
     reply_to: Annotated[str, Option(metavar="ID", help="The mail that this answers.")] = "",
     as_json: AsJson = False,
@@ -64,13 +70,14 @@ def send(
 
 @commands.command()
 def inbox(
-    agent: Annotated[str, Argument(help="Whose inbox.")] = "operator",
+    agent: Annotated[str, Argument(autocompletion=completing.agents, help="Whose inbox.")] = "operator",
     wait: Annotated[float, Option(metavar="SECONDS", min=0, max=60, help="Wait this long for unread mail.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Show unread mail and mark it as read. With --json, show the latest mail and mark nothing."""
     hall = tenderhall.Client()
-    page = hall.inbox(agent, limit=200, wait=wait)
+    with waiting("Waiting for mail"):
+        page = hall.inbox(agent, limit=200, wait=wait)
     if as_json:
         show_json(page)
         return

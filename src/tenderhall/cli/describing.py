@@ -2,6 +2,7 @@
 
 import textwrap
 
+from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.runs import Run
@@ -36,7 +37,8 @@ def conclusion(tender: Tender) -> str:
         lines.append(f"Its work was merged at {tender.merged[:12]} in {tender.repo}")
     elif work and work.commit and tender.status in (Status.CLOSED, Status.REVIEW):
         lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
-        lines.append(f"  git diff {work.base[:10]} {work.branch}")
+        in_git = f"git diff {work.base[:10]} {work.branch}"
+        lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
         if tender.status == Status.CLOSED:
             lines.append(f"To land it: tenderhall tender merge {tender.id}")
     if tender.last_attempt and (files := tender.last_attempt.files):
@@ -59,7 +61,7 @@ def _bid(bid: Bid) -> str:
     return f"bid: {bid.agent}: {', '.join(filter(None, facts))}"
 
 
-def description(tender: Tender) -> str:
+def terms(tender: Tender) -> dict[str, str]:
     facts = {
         "lane": tender.lane,
         "holder": tender.holder,
@@ -68,6 +70,8 @@ def description(tender: Tender) -> str:
         "protect": ", ".join(tender.protect),
         "after": ", ".join(tender.after),
         "part of": ", ".join(tender.ancestors[-1:]),
+        "team": tender.team
+        and tender.team.session + f", whose parts cost ${tender.team.cost_usd:.4f} more" * bool(tender.team.cost_usd),
         "policy": tender.policy,
         "priority": tender.priority,
         "deadline": tender.deadline and f"{tender.deadline[:16].replace('T', ' ')} UTC",
@@ -76,16 +80,26 @@ def description(tender: Tender) -> str:
         "tokens": tender.budget_tokens and f"{sum(run.tokens for run in tender.runs):,} of {tender.budget_tokens:,}",
         "acceptance": tender.acceptance,
     }
-    lines = [f"{tender.id}: {tender.title}", *(f"  {name:<11}{value}" for name, value in facts.items() if value)]
+    return {name: str(value) for name, value in facts.items() if value}
+
+
+def particulars(tender: Tender, run: Run) -> list[str]:
+    """Of one run, below its opening."""
+    details = [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
+    details += [*ending(run), run.runner and f"runner: {run.runner}", run.branch and f"branch: {run.branch}"]
+    details += [f"memories: {', '.join(run.memories)}"] * bool(run.memories)
+    details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
+    return list(filter(None, details))
+
+
+def description(tender: Tender) -> str:
+    lines = [f"{tender.id}: {tender.title}", *(f"  {name:<11}{value}" for name, value in terms(tender).items())]
     lines += [f"  open bid   {bid.agent}, at most ${bid.price_usd:g}: {bid.plan}" for bid in tender.bids]
     if tender.body:
         lines += ["", tender.body]
     for run in tender.runs:
         heading, *details = opening(tender, run)
-        details += [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
-        details += [*ending(run), run.branch and f"branch: {run.branch}"]
-        details += [f"memories: {', '.join(run.memories)}"] * bool(run.memories)
-        details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
+        details += particulars(tender, run)
         for label, text in (("check output", clip(run.check_output, 2_000)), ("report", run.report)):
             details.append(text.strip() and f"{label}:\n{textwrap.indent(text.rstrip(), '  ')}")
         lines += ["", heading, textwrap.indent("\n".join(filter(None, details)), "  ")]

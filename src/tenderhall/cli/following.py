@@ -4,7 +4,7 @@ import textwrap
 import time
 
 from tenderhall.cli.describing import ending, opening
-from tenderhall.cli.output import tell
+from tenderhall.cli.output import tell, waiting
 from tenderhall.client import Client
 from tenderhall_base.errors import Forbidden, Unavailable
 from tenderhall_base.text import headline
@@ -23,6 +23,10 @@ class Follower:
         self._note = ""
 
     def until_settled(self) -> Tender:
+        with waiting(f"Following {self._tender_id}"):
+            return self._follow()
+
+    def _follow(self) -> Tender:
         """Waits out a restart of the hall."""
         last_answer = time.monotonic()
         while True:
@@ -48,7 +52,11 @@ class Follower:
                 return None
         if tender.settled:
             return tender
-        if tender.status == Status.MINTED:
+        if tender.waiting == "team" and (parts := [each for each in tender.children if each not in self._told]):
+            self._told.add(parts[0])
+            tell(f"{parts[0]}: {self._hall.tender(parts[0]).title}")
+            Follower(self._hall, parts[0], in_full=self._in_full)._follow()
+        elif tender.status == Status.MINTED:
             self._tell_once(tender.note or "waiting for a claim or a dispatch")
         elif tender.reviewing and tender.runs[-1:] and tender.runs[-1].state == "ended" and tender.note:
             self._tell_once(f"in review: {tender.note}")
@@ -66,15 +74,17 @@ class Follower:
             self._positions[run.id] = 0
             tell("\n  ".join(opening(tender, run)))
         try:
-            entries = self._hall.transcript(run.id, after=self._positions[run.id], wait=10).entries
+            found = self._hall.transcript(run.id, after=self._positions[run.id], wait=10)
         except Forbidden:  # another agent's run: its ending is public, its transcript is not
             time.sleep(_POLL_SECONDS)
             return False
-        for entry in entries:
+        if found.expired:
+            tell(f"  {found.expired}")
+        for entry in found.entries:
             self._positions[run.id] = entry.n
             if text := self._text_of(entry):
                 tell(textwrap.indent(text, f"  {entry.kind:>6} | ", lambda _: True))
-        return bool(entries)
+        return bool(found.entries)
 
     def _text_of(self, entry: Entry) -> str:
         if self._in_full or entry.kind not in ("system", "prompt", "tool", "result"):

@@ -1,12 +1,15 @@
 """Commands that start, stop and examine the hall."""
 
-import time
+import json
+import os
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
 from tenderhall_base.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from tenderhall.home import Home
     from tenderhall.settings import Settings
 
-commands = typer.Typer()
+commands = Commands()
 
 
 def _settings() -> "Settings":
@@ -35,6 +38,8 @@ def _show_status(now: "HallStatus") -> None:
     )
     if now.agents:
         show("Agents: " + ", ".join(a.name + ("" if a.state == "ready" else f" ({a.state})") for a in now.agents))
+    if guests := [f"{runner.name} ({runner.state})" for runner in now.runners if runner.is_guest]:
+        show(f"Guest runners: {', '.join(guests)}")
     if now.paused:
         show("The hall is paused. `tenderhall resume` starts it again.")
     for parked in now.parked:
@@ -44,27 +49,34 @@ def _show_status(now: "HallStatus") -> None:
 @commands.command()
 def up(
     local: Annotated[
-        bool, Option("--local/--compose", help="As local processes. Compose is not available yet.")
-    ] = True,
+        bool | None,
+        Option("--local/--compose", help="As local processes, or in containers. By default as last time, or local."),
+    ] = None,
+    prefer_compose: Annotated[bool, Option("--prefer-compose", hidden=True, help="For a new home.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Start the hall, and return once it is healthy."""
     from tenderhall.embedded import control
 
-    if not local:
-        raise Invalid("this release runs only as local processes; use --local")
     settings = _settings()
-    now = control.up(settings, tell)
-    _show_status(now)
+    with waiting("Starting the hall"):
+        now = control.up(
+            settings, tell, None if local is None else "local" if local else "compose", prefer_compose=prefer_compose
+        )
+    show_json(now) if as_json else _show_status(now)
     if not now.ok:
         tell("The hall is up, but not all is well. `tenderhall doctor` says more.")
 
 
 @commands.command()
-def down() -> None:
+def down(as_json: AsJson = False) -> None:
     """Stop the hall. Its data stays, and interrupted tenders start again with it."""
     from tenderhall.embedded import control
 
-    show("The hall has stopped." if control.down(_home()) else "The hall was not running.")
+    with waiting("Stopping the hall"):
+        was_running = control.down(_home())
+    words = "The hall has stopped." if was_running else "The hall was not running."
+    show_result(as_json, {"was_running": was_running}, words)
 
 
 @commands.command()
@@ -75,7 +87,7 @@ def status(as_json: AsJson = False) -> None:
     now = of(_home())
     if as_json:
         show_json(now)
-    elif any(part.pid for part in now.parts.values()):
+    elif now.is_running:
         _show_status(now)
     else:
         show(f"The hall in {now.home} is not running. Start it with `tenderhall up`.")
@@ -83,65 +95,73 @@ def status(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def doctor() -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Name each thing that is missing or broken, and its fix."""
     from tenderhall.doctor import examine
 
-    failed = False
-    for finding in examine():
-        show(f"{finding.level:<5} {finding.subject}: {finding.detail}")
-        if finding.fix:
-            show(f"      fix: {finding.fix}")
-        failed |= finding.level == "FAIL"
+    findings = []
+    with waiting("Examining"):
+        for finding in examine():
+            findings.append(finding)
+            if not as_json:
+                show(f"{finding.level:<5} {finding.subject}: {finding.detail}")
+            if finding.fix and not as_json:
+                show(f"      fix: {finding.fix}")
+    failed = any(finding.level == "FAIL" for finding in findings)
+    if as_json:
+        show_json({"ok": not failed, "findings": [vars(finding) for finding in findings]})
     raise typer.Exit(failed)
 
 
 @commands.command()
-def verify() -> None:
+def verify(as_json: AsJson = False) -> None:
     """Smoke-test a running hall, and leave nothing on its board."""
     from tenderhall.locating import locate
     from tenderhall.verify import probes
 
-    results = list(probes(locate(_settings())))
-    for name, failure in results:
-        show(f"FAIL  {name}: {failure}" if failure else f"ok    {name}")
+    with waiting("Testing the hall"):
+        results = list(probes(locate(_settings())))
     failures = sum(bool(failure) for _, failure in results)
-    show(f"PASS={len(results) - failures} FAIL={failures}")
+    lines = [f"FAIL  {name}: {failure}" if failure else f"ok    {name}" for name, failure in results]
+    found = {"ok": not failures, "probes": [{"name": name, "problem": failure} for name, failure in results]}
+    show_result(as_json, found, "\n".join([*lines, f"PASS={len(results) - failures} FAIL={failures}"]))
     raise typer.Exit(bool(failures))
 
 
 @commands.command()
 def logs(
     part: Annotated[str, Argument(help="One of the parts that `status` lists.")] = "",
-    lines: Annotated[int, Option("--lines", "-n", min=0, help="How many of each log's last lines.")] = 30,
+    lines: Annotated[
+        int | None, Option("--lines", "-n", min=0, help="How many of each log's last lines: 30, or all that match.")
+    ] = None,
+    run: Annotated[str, Option(metavar="ID", help="Only the lines about this run.")] = "",
+    request: Annotated[str, Option(metavar="ID", help="Only those about the request with this X-Request-Id.")] = "",
     follow: Annotated[bool, Option("--follow", "-f", help="Keep printing new lines.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, one object for each line.")] = False,
 ) -> None:
     """Show one part's log, or all but the databases'."""
-    from tenderhall.embedded import marks
-    from tenderhall.embedded.spawning import tail
+    from tenderhall.logs import Wanted, copy
+    from tenderhall_base.log_lines import entry_in, readable
 
-    home, known = _home(), (marks.SUPERVISOR, *marks.PARTS)
-    if part and part not in known:
-        raise Invalid(f"there is no part {part!r}; choose from {', '.join(known)}")
-    positions = {
-        name: 0 for name in known if (name == part if part else name not in marks.ENGINES) and home.log(name).exists()
-    }
-    if not positions:
+    shown = 0
+
+    def show_line(name: str, line: str) -> None:
+        nonlocal shown
+        shown += 1
+        if as_json:
+            show(json.dumps({**entry_in(line), "part": name, "line": readable(line)}))
+        else:
+            show("\n".join(f"{name:<13} | {row}" for row in readable(line).split("\n")))
+
+    wanted = Wanted(part, 30 if lines is None and not (run or request) else lines, run.strip().lower(), request.strip())
+    if not copy(home := _home(), wanted, show_line, follow=follow):
         tell(f"There are no logs yet in {home.path}.")
-    count: int | None = lines
-    while True:
-        for name, start in positions.items():
-            found, positions[name] = tail(home.log(name), count, start)
-            for line in found:
-                show(f"{name:<13} | {line}")
-        if not (follow and positions):
-            return
-        count = None
-        time.sleep(0.3)
+    elif wanted.is_filtered and not shown:
+        tell("No line of the logs has that id.")
 
 
 @commands.command()
-def env() -> None:
+def env(as_json: AsJson = False) -> None:
     """Print this hall's addresses and the operator's token as KEY=VALUE lines."""
     import shlex
 
@@ -152,20 +172,43 @@ def env() -> None:
     if address is None:
         raise Unavailable(f"the hall in {settings.home.path} has not been started; run `tenderhall up`")
     address.ports = USUAL_PORTS | address.ports
-    for service in ("federation", "provenance", "memory-search", "memory-core"):
-        show(f"{variable(service)}_URL={shlex.quote(address.url(service))}")
-    show(f"FEDERATION_TOKEN={shlex.quote(address.token)}")
+    services = ("federation", "provenance", "memory-search", "memory-core")
+    values = {f"{variable(each)}_URL": address.url(each) for each in services} | {"FEDERATION_TOKEN": address.token}
+    show_result(as_json, values, "\n".join(f"{name}={shlex.quote(value)}" for name, value in values.items()))
+
+
+@commands.command()
+def tui() -> None:
+    """Watch and run the hall in a full-screen dashboard."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Invalid("the dashboard needs a terminal; in a script, use `tenderhall status --json`")
+    from tenderhall.tui.app import Dashboard
+
+    dashboard = Dashboard(_settings())
+    dashboard.run()
+    raise typer.Exit(dashboard.return_code or 0)
 
 
 @commands.command("open")
-def sign_in() -> None:
-    """Print a link that signs a browser in to the board. It works once, within an hour."""
+def sign_in(
+    browser: Annotated[bool, Option(help="At a terminal with a display, also open it in the browser.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Sign a browser in to the hall's web pages. The link that it prints works once, within an hour."""
+    import webbrowser
+
     from tenderhall.locating import locate
     from tenderhall_base.connection import Connection
     from tenderhall_base.wire.roster import SignIn
 
     location = locate(_settings())
-    show(
-        location.federation_url
-        + Connection(location.federation_url, location.token).post("/sign-in-links", SignIn).path
-    )
+
+    def new_link() -> str:
+        hall = Connection(location.federation_url, location.token)
+        return location.federation_url + hall.post("/sign-in-links", SignIn).path
+
+    show_result(as_json, {"url": (link := new_link())}, link)
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    # The browser gets a link of its own, so that the printed one still works.
+    if browser and has_display and sys.stdout.isatty() and not as_json and not webbrowser.open(new_link()):
+        tell("No browser could be started. Open the link yourself.")

@@ -7,9 +7,10 @@ from typer import Option
 
 import tenderhall
 from tenderhall.cli.arguments import Reason, TenderId, conclude
+from tenderhall.cli.helping import Commands
 from tenderhall.cli.output import AsJson, tell
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()

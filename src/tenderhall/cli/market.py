@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import tenderhall
+from tenderhall.cli import completing
 from tenderhall.cli.arguments import PolicyName
-from tenderhall.cli.output import AsJson, show, show_json, show_table
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, waiting
 from tenderhall_base.errors import Invalid
 
-commands = typer.Typer(help="See what the market has learnt and spent, or replay it on a table.", no_args_is_help=True)
-top_level = typer.Typer()
+commands = Commands("See what the market has learnt and spent, or replay it on a table.")
+top_level = Commands()
 
 
 def _share(wins: int, tries: int) -> str:
@@ -64,9 +65,11 @@ def replay(
     file: Annotated[Path, Argument(help="A CSV file of task_id,lane,model,resolved,cost_usd.")],
     attempts: Annotated[int, Option(min=1, max=20, help="For each task.")] = 3,
     orders: Annotated[int, Option(min=1, help="How many shuffles of the tasks to average over.")] = 20,
-    policy: Annotated[PolicyName, Option(case_sensitive=False)] = "balanced",
+    policy: Annotated[
+        PolicyName, Option(case_sensitive=False, help="How cost is weighed against success.")
+    ] = "balanced",
     false_pass: Annotated[float, Option(metavar="RATE", help="The share of bad work that the checker passes.")] = 0,
-    seed: int = 0,
+    seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Run the award policy over known results, from no history. It needs no hall."""
@@ -75,7 +78,9 @@ def replay(
 
     if not 0 <= false_pass <= 1:
         raise Invalid("--false-pass must be a share from 0 to 1, such as 0.1")
-    found = play(read_tasks(file), policy=policy, attempts=attempts, orders=orders, false_pass=false_pass, seed=seed)
+    tasks = read_tasks(file)
+    with waiting(f"Replaying {file.name}"):
+        found = play(tasks, policy=policy, attempts=attempts, orders=orders, false_pass=false_pass, seed=seed)
     if as_json:
         return show_json(found)
     rows = {
@@ -98,15 +103,24 @@ def replay(
 
 
 @top_level.command()
-def pause(drain: Annotated[bool, Option("--drain", help="Let the runs that have started finish.")] = False) -> None:
+def pause(
+    drain: Annotated[bool, Option("--drain", help="Let the runs that have started finish.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Stop all work, also across a restart. Stopped tenders keep their attempts, and wait for `resume`."""
-    stopped = tenderhall.Client().pause(drain=drain).stopped
-    show("The hall is paused." + f" Stopped the runs of {', '.join(stopped)}." * bool(stopped))
+    paused = tenderhall.Client().pause(drain=drain)
+    stopped = f" Stopped the runs of {', '.join(paused.stopped)}." * bool(paused.stopped)
+    show_result(as_json, paused, f"The hall is paused.{stopped}")
 
 
 @top_level.command()
-def resume(agent: Annotated[str, Argument(help="Only reset this agent's breaker.")] = "") -> None:
+def resume(
+    agent: Annotated[
+        str, Argument(autocompletion=completing.agents, help="Only this agent's breaker, or this parked account.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
     """End the hall's pause, reset every breaker, and try parked accounts again now."""
     resumed = tenderhall.Client().resume(agent)
     names = ["the hall"] * resumed.was_paused + resumed.agents + resumed.accounts
-    show(f"Resumed {', '.join(names)}." if names else "Nothing was paused or parked.")
+    show_result(as_json, resumed, f"Resumed {', '.join(names)}." if names else "Nothing was paused or parked.")

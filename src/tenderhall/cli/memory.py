@@ -1,4 +1,4 @@
-"""`tenderhall memory ...` and `tenderhall search`."""
+"""`tenderhall memory ...`."""
 
 import os
 import sys
@@ -9,24 +9,31 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+from tenderhall.cli import completing
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 
 if TYPE_CHECKING:
     from tenderhall.memory import MemoryClient
     from tenderhall_base.wire.memory import AgentMemory, Memory, MemoryHealth
 
-commands = typer.Typer(help="See, teach and tend what agents remember.", no_args_is_help=True)
-top_level = typer.Typer()
+commands = Commands("See, teach and tend what agents remember.")
 
-Agent = Annotated[str, Argument(help="An agent, or `all` for the memories that every agent shares.")]
-MemoryId = Annotated[str, Argument(metavar="ID")]
+Agent = Annotated[
+    str, Argument(autocompletion=completing.agents, help="An agent, or `all` for the memories that every agent shares.")
+]
+MemoryId = Annotated[str, Argument(metavar="ID", help="MEM-n.")]
+Query = Annotated[str, Argument(help="Words, or a question, in quotes.")]
+Most = Annotated[int, Option("--limit", "-k", help="How many to list.")]
 KindName = Literal["identity", "procedure", "thread", "lesson", "fact", "case"]
 
 
-def _memory() -> "MemoryClient":
+def memory_client() -> "MemoryClient":
+    from tenderhall import settings
+    from tenderhall.locating import locate
     from tenderhall.memory import MemoryClient
 
-    return MemoryClient(tell)
+    return MemoryClient(locate(settings.load()), tell)
 
 
 def _file(name: str) -> str:
@@ -41,7 +48,7 @@ def _text_or_file(given: str) -> str:
     return _file(given[1:]) if names_a_file else given
 
 
-def _show_memory(memory: "Memory", *notes: str) -> None:
+def facts_of(memory: "Memory") -> list[str]:
     facts = [
         memory.kind,
         f"{memory.at:%Y-%m-%d}",
@@ -52,12 +59,11 @@ def _show_memory(memory: "Memory", *notes: str) -> None:
         f"utility {memory.q:.2f} after {memory.recalls} run(s)" * bool(memory.recalls),
         memory.state * (memory.state != "active") + (f" by {memory.replaced_by}" if memory.replaced_by else ""),
     ]
-    show(f"{memory.id}  {', '.join(filter(None, [*facts, *notes]))}\n{textwrap.indent(memory.text.strip(), '  ')}\n")
+    return list(filter(None, facts))
 
 
-def _warn(problem: str) -> None:
-    if problem:
-        tell(f"warning: {problem}")
+def _show_memory(memory: "Memory", *notes: str) -> None:
+    show(f"{memory.id}  {', '.join([*facts_of(memory), *notes])}\n{textwrap.indent(memory.text.strip(), '  ')}\n")
 
 
 @commands.command()
@@ -65,11 +71,13 @@ def wake(
     agent: Agent,
     cue: Annotated[str, Argument(help="The task, or @FILE. With none, the newest memories.")] = "",
     tokens: Annotated[int | None, Option(metavar="N", help="The budget; by default, MEMORY_WAKE_TOKENS.")] = None,
+    repo: Annotated[str, Option(metavar="PATH|URL", help="The task's repository; what was learned there leads.")] = "",
+    lane: Annotated[str, Option(help="The task's lane.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Print what an agent would be reminded of before a task."""
-    awake = _memory().wake(agent, _text_or_file(cue), tokens)
-    _warn(awake.problem)
+    awake = memory_client().wake(agent, _text_or_file(cue), tokens, repo, lane)
+    warn(awake.problem)
     if as_json:
         show_json(awake)
     elif awake.preamble:
@@ -82,12 +90,14 @@ def wake(
 def sleep(
     agent: Agent,
     report: Annotated[str, Argument(metavar="FILE", help="The session's report or log; - for stdin.")],
-    outcome: Annotated[Literal["passed", "failed", "blocked"], Option(case_sensitive=False)] = "passed",
+    outcome: Annotated[
+        Literal["passed", "failed", "blocked"], Option(case_sensitive=False, help="How it ended.")
+    ] = "passed",
     title: Annotated[str, Option(help="What the task was.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Learn from a session outside the hall, on your word for how it ended. The hall's own runs need no command."""
-    slept = _memory().sleep(agent, _file(report), outcome, title)
+    slept = memory_client().sleep(agent, _file(report), outcome, title)
     if as_json:
         show_json(slept)
     else:
@@ -98,15 +108,16 @@ def sleep(
 @commands.command()
 def search(
     agent: Agent,
-    query: str,
-    k: Annotated[int, Option("--limit", "-k")] = 5,
+    query: Query,
+    k: Most = 5,
     deep: Annotated[bool, Option("--deep", help="Slower and better: a cross-encoder rereads the best.")] = False,
     explain: Annotated[bool, Option("--explain", help="Show what each signal added to the score.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search an agent's memories and the shared ones."""
-    recalled = _memory().recall(agent, query, k, "deep" if deep else "fast")
-    _warn(recalled.problem)
+    with waiting("Searching"):
+        recalled = memory_client().recall(agent, query, k, "deep" if deep else "fast")
+    warn(recalled.problem)
     if as_json:
         show_json(recalled)
         return
@@ -121,11 +132,11 @@ def _show_health(health: "MemoryHealth") -> None:
     waiting = ", ".join(f"{count} {name}" for name, count in health.backlog or () if count)
     rows = {
         "status": f"{health.status} {health.problem}",
-        "memories": health.memories,
+        "memories": "unknown" if health.memories is None else health.memories,
         "embeddings": f"{health.embed_model}, {health.dimension} dimensions" if health.dimension else "none",
         "deep recall": "yes" if health.deep else "needs the `deep` extra",
         "neo4j": health.neo4j,
-        "waiting": waiting or "nothing",
+        "waiting": waiting or ("nothing" if health.backlog else "unknown"),
     }
     for name, value in rows.items():
         show(f"{name:<13}{value}".rstrip())
@@ -144,15 +155,17 @@ def _show_agent(status: "AgentMemory") -> None:
 
 @commands.command()
 def status(
-    agent: Annotated[str, Argument(help="With none, the store as a whole.")] = "", as_json: AsJson = False
+    agent: Annotated[str, Argument(autocompletion=completing.agents, help="With none, the store as a whole.")] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Show an agent's memories, mood and goals, or how the store is doing."""
     if agent:
-        found = _memory().status(agent)
+        found = memory_client().status(agent)
         show_json(found) if as_json else _show_agent(found)
     else:
-        health = _memory().health()
+        health = memory_client().health()
         show_json(health) if as_json else _show_health(health)
+        raise typer.Exit(not health.postgres)
 
 
 @commands.command()
@@ -162,7 +175,7 @@ def dump(
     as_json: AsJson = False,
 ) -> None:
     """List all of an agent's memories, the oldest first."""
-    everything = _memory().dump(agent, archived)
+    everything = memory_client().dump(agent, archived)
     if as_json:
         show_json(everything)
     else:
@@ -179,8 +192,8 @@ def teach(
     as_json: AsJson = False,
 ) -> None:
     """Give an agent a memory. Identity and procedures go into every run; the rest when they fit the task."""
-    stored = _memory().teach(agent, _text_or_file(text).strip(), kind, subject)
-    _warn(stored.problem)
+    stored = memory_client().teach(agent, _text_or_file(text).strip(), kind, subject)
+    warn(stored.problem)
     if as_json:
         show_json(stored)
     else:
@@ -190,57 +203,40 @@ def teach(
 
 
 @commands.command()
-def forget(memory_id: MemoryId, erase: Annotated[bool, Option("--erase", help="Delete it for good.")] = False) -> None:
-    """Archive a memory, so that it is no longer recalled."""
-    name = _memory().forget(memory_id, erase).id
-    show(f"Erased {name}." if erase else f"Archived {name}. `tenderhall memory restore {name}` brings it back.")
-
-
-@commands.command()
-def restore(memory_id: MemoryId) -> None:
-    """Bring an archived memory back."""
-    _show_memory(_memory().restore(memory_id))
-
-
-@commands.command()
-def tidy() -> None:
-    """Do the librarian's rounds now. It only archives."""
-    done = _memory().tidy()
-    show(f"Archived {done.decayed} faded, {done.merged} duplicate and {done.consolidated} consolidated memories.")
-
-
-@commands.command()
-def index() -> None:
-    """Index what has changed under MEMORY_ROOTS now."""
-    done = _memory().index()
-    show(
-        f"{done.changed} changed, {done.removed} removed. The index has {done.chunks} chunks of {done.sources} sources."
-    )
-    for problem in done.problems:
-        _warn(problem)
-    raise typer.Exit(bool(done.problems))
-
-
-@top_level.command("search")
-def search_all(
-    query: str,
-    k: Annotated[int, Option("--limit", "-k")] = 5,
-    answer: Annotated[bool, Option("--answer", help="Have the local model answer, citing its sources.")] = False,
-    agent: Annotated[str, Option(metavar="NAME", help="Also search this agent's private files and memories.")] = "",
+def forget(
+    memory_id: MemoryId,
+    erase: Annotated[bool, Option("--erase", help="Delete it for good.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search your files, the board, outcomes, decisions and shared memories."""
-    from tenderhall_base.wire.search import Answered
+    """Archive a memory, so that it is no longer recalled."""
+    gone = memory_client().forget(memory_id, erase)
+    archived = f"Archived {gone.id}. `tenderhall memory restore {gone.id}` brings it back."
+    show_result(as_json, gone, f"Erased {gone.id}." if erase else archived)
 
-    found = _memory().answer(query, k, agent) if answer else _memory().search(query, k, agent)
-    if as_json:
-        show_json(found)
-        return
-    if isinstance(found, Answered):
-        show(f"{found.answer}\n")
-    passages = found.sources if isinstance(found, Answered) else found.results
-    for number, passage in enumerate(passages, 1):
-        show(f"[{number}] {passage.path}\n{textwrap.indent(passage.snippet.strip(), '  ')}\n")
-    _warn(found.problem)
-    if not (passages or answer):
-        tell("Nothing was found.")
+
+@commands.command()
+def restore(memory_id: MemoryId, as_json: AsJson = False) -> None:
+    """Bring an archived memory back."""
+    restored = memory_client().restore(memory_id)
+    show_json(restored) if as_json else _show_memory(restored)
+
+
+@commands.command()
+def tidy(as_json: AsJson = False) -> None:
+    """Do the librarian's round now. It only archives."""
+    with waiting("Tidying"):
+        done = memory_client().tidy()
+    counts = f"{done.decayed} faded, {done.merged} duplicate and {done.consolidated} consolidated"
+    show_result(as_json, done, f"Archived {counts} memories.")
+
+
+@commands.command()
+def index(as_json: AsJson = False) -> None:
+    """Index what has changed under MEMORY_ROOTS now."""
+    with waiting("Indexing"):
+        done = memory_client().index()
+    size = f"The index has {done.chunks} chunks of {done.sources} sources."
+    show_result(as_json, done, f"{done.changed} changed, {done.removed} removed. {size}")
+    for problem in done.problems:
+        warn(problem)
+    raise typer.Exit(bool(done.problems))

@@ -1,36 +1,56 @@
 """Commands that set work going: `tender new` and `edit`, `dispatch` and `demo`."""
 
 import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.arguments import After, AwardPolicy, Budget, Deadline, TenderId, TokenBudget, conclude, full_id
+from tenderhall.cli import completing
+from tenderhall.cli.arguments import (
+    After,
+    AwardPolicy,
+    Base,
+    Budget,
+    Check,
+    Deadline,
+    Lane,
+    Manual,
+    OnlyAgent,
+    Protect,
+    Repo,
+    TenderId,
+    TokenBudget,
+    conclude,
+    full_id,
+    starting_point,
+)
+from tenderhall.cli.council.arguments import names
+from tenderhall.cli.helping import Commands
 from tenderhall.cli.output import AsJson, show, show_json, tell
+from tenderhall.cli.sharing import options_of
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
     from tenderhall import Client
 
-commands = typer.Typer()
-top_level = typer.Typer()
+commands = Commands()
+top_level = Commands()
 
 _TENDER_ID = re.compile(r"TENDER-\d+", re.IGNORECASE)
 
 
-@commands.command()
-def new(
-    title: str,
+def terms_of_a_tender(
+    title: Annotated[str, Argument(help="What is to be done, in one line.")],
     body: Annotated[str, Option(help="The task in full.")] = "",
-    lane: Annotated[str, Option(help="Which agents it is for.")] = "general",
+    lane: Lane = "general",
     acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
-    repo: Annotated[Path | None, Option(help="A git repository. Work starts from its current branch.")] = None,
-    check: Annotated[str, Option(metavar="CMD", help="A shell command that must exit with 0.")] = "",
-    protect: Annotated[list[str] | None, Option(metavar="GLOB", help="Replaces the default protected paths.")] = None,
-    agent: Annotated[str, Option(metavar="NAME", help="Only this agent may do it.")] = "",
+    repo: Repo = "",
+    base: Base = "",
+    check: Check = "",
+    protect: Protect = None,
+    agent: OnlyAgent = "",
     attempts: Annotated[int, Option(help="How many attempts may fail.")] = 3,
     budget: Budget = None,
     budget_tokens: TokenBudget = None,
@@ -39,25 +59,24 @@ def new(
     priority: Annotated[int, Option(help="From -100 to 100; higher goes first.")] = 0,
     deadline: Deadline = None,
     review: Annotated[bool, Option("--review", help="Have it reviewed even if its check passes.")] = False,
-    bid_seconds: Annotated[float, Option(help="Give external agents this long to bid.")] = 0,
-    manual: Annotated[bool, Option("--manual", help="Leave it for a claim or a dispatch.")] = False,
-    wait: Annotated[bool, Option("--wait", help="Follow the work, and exit with 0 only if it closes.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Post a tender and have an agent do it."""
-    from tenderhall.cli.following import Follower
-
-    hall = tenderhall.Client()
-    repo = repo and repo.expanduser().resolve()
+    bid_seconds: Annotated[float, Option(metavar="SECONDS", help="Give external agents this long to bid.")] = 0,
+    team: Annotated[str, Option(metavar="FORMAT", help="Have a team do it: parallel, pipeline, debate or lead.")] = "",
+    member: Annotated[
+        list[str] | None,
+        Option("--member", "-m", metavar="[ROLE@]AGENT", help="Of the team; or only a ROLE. Repeat it."),
+    ] = None,
+    rounds: Annotated[int | None, Option(help="The most revisions in a team's debate.")] = None,
+    manual: Manual = False,
+) -> dict[str, Any]:
+    """As `Client.mint` takes them."""
     if check and not repo:
         tell("There is no --repo, so the agent and the check start in an empty folder.")
-    tender = hall.mint(
-        title,
+    return dict(
+        title=title,
         body=body,
         lane=lane,
         acceptance=acceptance,
-        repo=repo,
-        base=_inspect(repo, check, protect or []) if repo else "",
+        **starting_point(repo, base, check, protect),
         check=check,
         protect=protect or [],
         agent=agent,
@@ -71,7 +90,24 @@ def new(
         review=review,
         bid_seconds=bid_seconds,
         auto=not manual,
+        team=team,
+        members=names(member),
+        rounds=rounds,
     )
+
+
+@commands.command()
+@options_of("terms", terms_of_a_tender)
+def new(
+    terms: dict[str, Any],
+    wait: Annotated[bool, Option("--wait", help="Follow the work, and exit with 0 only if it closes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Post a tender and have an agent do it."""
+    from tenderhall.cli.following import Follower
+
+    hall = tenderhall.Client()
+    tender = hall.mint(**terms)
     if not wait:
         return conclude(tender, as_json)
     tell(f"Minted {tender.id}: {tender.title}")
@@ -80,23 +116,6 @@ def new(
         show(tender.work.report.strip() + "\n")
     conclude(tender, as_json)
     raise typer.Exit(0 if tender.status == "closed" else 1)
-
-
-def _inspect(repo: Path, check: str, protect: list[str]) -> str:
-    """Say now what would otherwise cost an attempt to find out. Returns the branch to start from."""
-    from tenderhall import settings
-    from tenderhall_agents.workspaces.checkout import protection_for
-    from tenderhall_agents.workspaces.git import Repository
-
-    repository = Repository(repo, settings.load().environment)
-    base = repository.checked_out()
-    if protected := protection_for(
-        repository, repository.git.files(repository.commit(base)), check, protect, ""
-    ).describe():
-        tell(f"Protected from the agent: {protected}" + ("" if protect else " (--protect chooses others)"))
-    if loose := repository.modified() + repository.untracked():
-        tell(f"Not committed, so the agent will not see it: {', '.join(loose[:5])}{', ...' * (len(loose) > 5)}")
-    return base
 
 
 @commands.command()
@@ -134,7 +153,14 @@ def _require_runnable(hall: "Client", name: str) -> None:
 
 @top_level.command()
 def dispatch(
-    words: Annotated[list[str], Argument(metavar="AGENT PROMPT | [AGENT] TENDER-n")],
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="AGENT PROMPT | [AGENT] TENDER-n",
+            autocompletion=completing.agents_and_tenders,
+            help="A prompt goes in quotes.",
+        ),
+    ],
     note: Annotated[str, Option(help="Added to the tender's prompt; answers a blocked agent.")] = "",
     budget: Budget = None,
     as_json: AsJson = False,
@@ -166,7 +192,12 @@ def dispatch(
 
 
 @top_level.command()
-def demo(agent: Annotated[str, Argument(help="A real agent, which may spend up to $1.")] = "") -> None:
+def demo(
+    agent: Annotated[
+        str, Argument(autocompletion=completing.agents, help="A real agent, which may spend up to $1.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
     """Fix a failing test in a scratch repository. With no agent, scripted ones do it and nothing is spent."""
     from contextlib import nullcontext
 
@@ -190,5 +221,5 @@ def demo(agent: Annotated[str, Argument(help="A real agent, which may spend up t
         except KeyboardInterrupt:
             hall.cancel(tender.id, "the demo was interrupted")  # or a real agent would take it over
             raise
-    conclude(tender, as_json=False)
+    conclude(tender, as_json)
     raise typer.Exit(0 if tender.status == "closed" else 1)

@@ -8,21 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from tenderhall.cli import completing
 from tenderhall.cli.arguments import full_id
-from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.provenance import Audit
 
-top_level = typer.Typer()
-audit = typer.Typer(help="Check that the hall's records are as they were written.", no_args_is_help=True)
-commands = typer.Typer(help="Export and query the hall's PROV-O graph.", no_args_is_help=True)
+top_level = Commands()
+audit = Commands("Check that the hall's records are as they were written.")
+commands = Commands("Export and query the hall's PROV-O graph.")
 
 
 @top_level.command()
 def why(
-    subject: Annotated[str, Argument(help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision.")],
+    subject: Annotated[
+        str,
+        Argument(
+            autocompletion=completing.tenders, help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision."
+        ),
+    ],
     repo: Annotated[Path, Option(help="Where git is asked about a name such as HEAD.")] = Path(),
     as_json: AsJson = False,
 ) -> None:
@@ -39,7 +46,7 @@ def why(
             show(f"\n{(day := line.ts[:10])} (UTC)")
         show(f"  {line.ts[11:19]}  {line.text}")
     if story.problem:
-        tell(f"warning: {story.problem}")
+        warn(story.problem)
     if any("was told" in line.text for line in story.lines):
         tell(f"\n`tenderhall tender follow {story.tender}` prints each prompt and tool call in full.")
     return None
@@ -47,14 +54,15 @@ def why(
 
 def _warn_if_stale(headers: Mapping[str, str]) -> None:
     if cause := headers.get("X-Tenderhall-Stale"):
-        tell(f"warning: the newest events may be missing: {cause}")
+        warn(f"the newest events may be missing: {cause}")
 
 
 def _verified(head: str = "") -> "Audit":
     from tenderhall import provenance
     from tenderhall_base.wire.provenance import Audit
 
-    return provenance.connect().get("/audit", Audit, head=head)
+    with waiting("Verifying the records"):
+        return provenance.connect().get("/audit", Audit, head=head)
 
 
 @audit.command()
@@ -79,41 +87,48 @@ def verify(
     else:
         show(f"FAIL: {found.problem}")
     if found.unchecked:
-        tell(f"warning: they were not compared with federation's event log: {found.unchecked}")
+        warn(f"they were not compared with federation's event log: {found.unchecked}")
     raise typer.Exit(not found.valid)
 
 
 @audit.command("head")
-def print_head() -> None:
+def print_head(as_json: AsJson = False) -> None:
     """Verify the records, and print the head to keep where this host cannot change it."""
     if not (found := _verified()).valid:
         raise Invalid(f"there is no head worth keeping: {found.problem}")
-    show(found.head)
+    show_result(as_json, found, found.head)
 
 
 @audit.command()
 def rebuild(
     force: Annotated[bool, Option("--force", help="Even if they are whole, and differ from that log.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Drop provenance's records and take them anew from federation's event log."""
     from tenderhall import provenance
     from tenderhall_base.wire.provenance import Audit
 
-    found = provenance.connect().post("/rebuild", Audit, force=force)
-    show(f"Rebuilt {found.records} records. Check them against a head that you kept.\nHead: {found.head}")
+    with waiting("Rebuilding the records"):
+        found = provenance.connect().post("/rebuild", Audit, force=force)
+    words = f"Rebuilt {found.records} records. Check them against a head that you kept.\nHead: {found.head}"
+    show_result(as_json, found, words)
 
 
 @commands.command()
 def export(
-    tender: Annotated[str, Argument(metavar="[ID]", parser=full_id, help="Only this tender.")] = "",
+    tender: Annotated[
+        str, Argument(metavar="ID", parser=full_id, autocompletion=completing.tenders, help="Only this tender.")
+    ] = "",
     syntax: Annotated[str, Option("--format", help="turtle or json-ld.")] = "turtle",
+    as_json: Annotated[bool, Option("--json", help="Print JSON-LD, whatever the format.")] = False,
 ) -> None:
     """Print the graph as PROV-O."""
     from tenderhall import provenance
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.provenance import Export
 
-    with provenance.connect().streaming("/export", valid(Export, format=syntax, tender=tender)) as response:
+    request = valid(Export, format="json-ld" if as_json else syntax, tender=tender)
+    with provenance.connect().streaming("/export", request) as response:
         _warn_if_stale(response.headers)
         for chunk in response.iter_bytes():
             sys.stdout.buffer.write(chunk)
@@ -132,7 +147,8 @@ def sparql(
     from tenderhall_base.wire.provenance import Sparql
 
     text = decoded(sys.stdin.buffer.read(), "stdin") if query == "-" else query
-    response = provenance.connect().send("POST", "/sparql", valid(Sparql, query=text))
+    with waiting("Querying"):
+        response = provenance.connect().send("POST", "/sparql", valid(Sparql, query=text))
     _warn_if_stale(response.headers)
     if as_json or "json" not in response.headers["content-type"]:
         return show(response.text)

@@ -1,24 +1,29 @@
-"""`tenderhall tender list`, `show`, `follow` and `files`."""
+"""`tenderhall tender list`, `show`, `follow`, `diff` and `files`."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.arguments import TenderId, conclude
-from tenderhall.cli.output import AsJson, show, show_json, show_table, tell
+from tenderhall.cli.arguments import (
+    Cursor,
+    Limit,
+    TenderId,
+    conclude,
+)
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_table, tell, warn
 from tenderhall_base.errors import Invalid
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command("list")
 def list_tenders(
     status: Annotated[str, Option(help="Only tenders in this state.")] = "",
-    limit: int = 50,
-    cursor: Annotated[str | None, Option(help="Go on from an earlier page.")] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
     as_json: AsJson = False,
 ) -> None:
     """List tenders, newest first."""
@@ -27,9 +32,9 @@ def list_tenders(
     page = tenderhall.Client().tenders(status=status.lower(), limit=limit, cursor=cursor)
     if as_json:
         return show_json(page)
-    show_table(
-        ["id", "status", "lane", "holder", "title"], ([t.id, t.status, t.lane, t.holder, t.title] for t in page.tenders)
-    )
+    rows = ([t.id, t.status, t.lane, t.holder, t.title] for t in page.tenders)
+    empty = f"No tender is {status}." if status else "No tenders yet. `tenderhall tender new TITLE` posts one."
+    show_table(["id", "status", "lane", "holder", "title"], rows, empty)
     if page.next:
         tell(f"There are {page.count} in all. For more, add --cursor {page.next}")
     return None
@@ -48,15 +53,48 @@ def show_tender(tender_id: TenderId, as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def follow(tender_id: TenderId) -> None:
+def follow(tender_id: TenderId, as_json: AsJson = False) -> None:
     """Print the whole transcript of each attempt, live if one is running."""
     from tenderhall.cli.following import Follower
 
-    conclude(Follower(tenderhall.Client(), tender_id, in_full=True).until_settled(), as_json=False)
+    conclude(Follower(tenderhall.Client(), tender_id, in_full=True).until_settled(), as_json)
 
 
 @commands.command()
-def files(tender_id: TenderId, folder: Path) -> None:
+def diff(
+    tender_id: TenderId,
+    attempt: Annotated[int | None, Option(help="By default, the last one that changed something.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what an attempt changed in the repository."""
+    from tenderhall.cli.diffs import show_diff
+    from tenderhall.desk import Desk
+    from tenderhall_base.wire.runs import PATCH_IS_CUT
+
+    hall = Desk()
+    tender = hall.tender(tender_id)
+    made = [run for run in tender.runs if run.is_attempt and run.commit and attempt in (None, run.attempt)]
+    if not made:
+        who = f"{tender.id} has no attempt" + ("" if attempt is None else f" {attempt}")
+        raise Invalid(f"{who} that made a commit" if tender.repo else f"{tender.id} has no repository, and so no diff")
+    run = made[-1]
+    in_git = f"`git diff {run.base[:10]} {run.commit[:10]}` in {tender.repo}"
+    if not run.patch:
+        raise Invalid(f"the hall has no diff of attempt {run.attempt}; try {in_git}")
+    patch = hall.diff(run)
+    is_cut = patch.endswith(f"\n{PATCH_IS_CUT}")
+    if as_json:
+        show_json(run.model_dump(include={"tender", "attempt", "base", "commit"}) | {"diff": patch, "is_cut": is_cut})
+    else:
+        show_diff(patch)
+    if is_cut:
+        warn(f"the diff is cut short; {in_git} has all of it")
+
+
+@commands.command()
+def files(
+    tender_id: TenderId, folder: Annotated[Path, Argument(help="Where to save them.")], as_json: AsJson = False
+) -> None:
     """Save the files that the last attempt made. An existing file is never overwritten."""
     hall = tenderhall.Client()
     made = next((run.files for run in reversed(hall.tender(tender_id).runs) if run.files), [])
@@ -71,4 +109,7 @@ def files(tender_id: TenderId, folder: Path) -> None:
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(hall.file(file.sha256))
-        show(str(target))
+        if not as_json:
+            show(str(target))
+    if as_json:
+        show_json({"files": [str(target) for target, file in targets.items() if file.kept]})

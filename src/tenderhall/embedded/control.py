@@ -1,21 +1,31 @@
 """Bringing this home's hall up and down."""
 
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from tenderhall import charter
-from tenderhall.embedded import engines, marks, ports, status
+from tenderhall.chat import config as chat
+from tenderhall.chat import journal
+from tenderhall.compose import containers
+from tenderhall.embedded import engines, log_files, marks, ports, status
 from tenderhall.embedded.plan import make_plan
-from tenderhall.embedded.spawning import python_part, spawn, tail
+from tenderhall.embedded.spawning import python_part, spawn
 from tenderhall.embedded.supervisor import START_PATIENCE
 from tenderhall.home import Address, Home, Secrets
 from tenderhall.settings import Settings
+from tenderhall_agents import spool
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.shell import end_abandoned_runs
+from tenderhall_base import versions
 from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.files import is_disk_full
+from tenderhall_base.processes import is_alive
 from tenderhall_memory_core.models import hub
 
 Say = Callable[[str], None]
@@ -25,17 +35,25 @@ _PORT_RACES = 3
 _DEGRADED_PATIENCE = 20.0
 
 
-def up(settings: Settings, say: Say) -> status.HallStatus:
+def up(
+    settings: Settings, say: Say, asked: containers.Mode | None = None, *, prefer_compose: bool = False
+) -> status.HallStatus:
     home = settings.home
     home.make()
+    _require_room(home)
+    # Their readers would only be started again and again.
+    spool.require_readable(home.spool)
+    versions.require_readable_file(home.journal, journal.FORMAT_VERSION)
     with _lock(home):
+        _stop_note(home).unlink(missing_ok=True)
+        mode = containers.choose_mode(home, asked, prefer_compose=prefer_compose)
         secrets = home.secrets() or _first_secrets(home)
         roster = [member.handle for member in charter.render(charter.own_copy(home)).agents.list]
         AgentFolders(home.agents).seed(roster if settings.agent_names is None else settings.agent_names)
         if marks.SUPERVISOR in marks.pids(home) and home.address() and (running := _await_health(home)):
             say("The hall is running already. Changed settings take effect after `tenderhall down`.")
             return running
-        return _start(settings, secrets, say)
+        return _start(settings, secrets, say, is_compose=mode == "compose")
 
 
 def down(home: Home) -> bool:
@@ -43,7 +61,36 @@ def down(home: Home) -> bool:
     if not (home.path / "run").is_dir():
         return _stop(home)
     with _lock(home):
+        with suppress(OSError):  # a full disk must not keep the hall from stopping
+            _stop_note(home).touch()
         return _stop(home)
+
+
+def keep_up(settings: Settings, say: Say, stopping: threading.Event) -> None:
+    """For a service manager. It returns if the hall was stopped on purpose, and raises if it broke."""
+    home = settings.home
+    pid = up(settings, say).parts[marks.SUPERVISOR].pid
+    say(f"The hall in {home.path} is up.")
+    with suppress(psutil.NoSuchProcess):
+        supervisor = psutil.Process(pid)
+        while is_alive(supervisor) and not stopping.wait(0.5):
+            pass
+    was_stopped = _stop_note(home).exists()
+    with _lock(home):  # a `down` that is under way must finish before the manager ends what is left
+        if stopping.is_set() or not was_stopped:
+            _stop(home)
+    if not (was_stopped or stopping.is_set()):
+        raise Unavailable("the supervisor has ended; see `tenderhall logs supervisor`")
+
+
+def _require_room(home: Home) -> None:
+    """On a full disk, the logs that would name the cause stay empty."""
+    if is_disk_full(home.path):
+        raise Unavailable(f"{status.lack_of_room(home)}; make room, and run `tenderhall up` again")
+
+
+def _stop_note(home: Home) -> Path:
+    return home.path / "run" / "stopped"
 
 
 def _lock(home: Home) -> FileLock:
@@ -51,42 +98,52 @@ def _lock(home: Home) -> FileLock:
 
 
 def _first_secrets(home: Home) -> Secrets:
-    if (home.path / "data").exists():
+    if (home.path / "data").exists() or containers.mode_of(home) == "compose":
         raise HallError(f"{home.path} has data but no secrets.json, which holds the data's passwords; restore it")
     return home.create_secrets()
 
 
 def _stop(home: Home) -> bool:
     """Parts outlive a supervisor that was killed, so each is looked for."""
-    everyone = (marks.SUPERVISOR, *reversed(marks.PARTS))
-    was_running = bool(marks.pids(home))
-    for part in everyone:
-        marks.end(home, part)
+    if was_running := bool(marks.pids(home)):
+        marks.end(home, marks.SUPERVISOR)
+        for part in reversed(marks.pids(home)):
+            marks.end(home, part)
     end_abandoned_runs(home.work)
-    return was_running
+    return containers.stop(home) or was_running
 
 
-def _start(settings: Settings, secrets: Secrets, say: Say) -> status.HallStatus:
+def _start(settings: Settings, secrets: Secrets, say: Say, *, is_compose: bool) -> status.HallStatus:
     home = settings.home
-    mongod = None if settings.mongo_url else _mongod_program(settings, say)
-    postgres = _fetch_for_memory(settings, say) if settings.memory_enabled else None
+    chat.discord_of(settings)  # what it lacks is said before anything is fetched
+    mongod = None if settings.mongo_url or is_compose else _mongod_program(settings, say)
+    if settings.memory_enabled:
+        _fetch_models(settings, say)
+    needs_postgres = settings.memory_enabled and not (settings.memory_postgres_url or is_compose)
+    postgres = _postgres_program(settings, say) if needs_postgres else None
     log = home.log(marks.SUPERVISOR)
     for _ in range(_PORT_RACES):
         _stop(home)
         last = home.address()
         chosen = ports.choose(settings, last.ports if last else {})
+        token = settings.federation_token or secrets.operator_token
         address = Address(
-            host=settings.bind_host, ports=chosen, token=settings.federation_token or secrets.operator_token
+            host=settings.bind_host, ports=chosen, token=token, has_chat=chat.is_wanted(settings), is_compose=is_compose
         )
         home.remember(address)
         log_start = log.stat().st_size if log.exists() else 0
         plan = make_plan(settings, secrets, address, mongod, postgres)
-        spawn(home, marks.SUPERVISOR, python_part(marks.SUPERVISOR), plan.model_dump_json().encode())
+        if is_compose:
+            containers.start(settings, secrets, plan, say)
+        supervisor = spawn(home, marks.SUPERVISOR, python_part(marks.SUPERVISOR), plan.model_dump_json().encode())
+        while not is_compose and supervisor.poll() is None and not ports.is_listening(address.url("federation")):
+            time.sleep(0.1)  # the supervisor gives up in time
         if started := _await_health(home):
             return started
+        _require_room(home)
         if ports.all_free(address.host, chosen):  # otherwise another program took one of them in between
             break
-    raise Unavailable("\n".join(["the hall did not start:", *tail(log, 20, log_start)[0]]))
+    raise Unavailable("\n".join(["the hall did not start:", *log_files.ending(log, 20, log_start)]))
 
 
 def _mongod_program(settings: Settings, say: Say) -> Path:
@@ -95,8 +152,7 @@ def _mongod_program(settings: Settings, say: Say) -> Path:
     return engines.fetch(engines.MONGODB, settings.cache, settings.conda_channel, say)
 
 
-def _fetch_for_memory(settings: Settings, say: Say) -> Path | None:
-    """Fetches the models, and PostgreSQL unless the hall has its own. The hall starts even if that fails."""
+def _fetch_models(settings: Settings, say: Say) -> None:
     try:
         for model in hub.wanted():
             if not hub.is_fetched(settings.models, model):
@@ -104,8 +160,10 @@ def _fetch_for_memory(settings: Settings, say: Say) -> Path | None:
                 hub.fetch(settings.models, model)
     except Unavailable as error:
         say(f"warning: {error}. memory-core tries again when it needs the model.")
-    if settings.memory_postgres_url:
-        return None
+
+
+def _postgres_program(settings: Settings, say: Say) -> Path:
+    """The hall starts even if it cannot be fetched."""
     try:
         return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
     except Unavailable as error:
@@ -123,8 +181,12 @@ def _await_health(home: Home) -> status.HallStatus | None:
             return None
         if now.ok:
             return now
-        lacking = [name for name, part in now.parts.items() if part.state == "down" and name not in marks.MEMORY]
-        if not lacking:
+        lacking = [name for name, part in now.parts.items() if part.state == "down" and name not in marks.OPTIONAL]
+        if not lacking and any(versions.REFUSAL in part.detail for part in now.parts.values()):
+            return now
+        if lacking:
+            _require_room(home)
+        else:
             deadline = min(deadline, time.monotonic() + _DEGRADED_PATIENCE)
         if time.monotonic() > deadline:
             if lacking:

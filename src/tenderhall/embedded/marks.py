@@ -5,10 +5,13 @@ from tenderhall_base.processes import by_mark, end_marked
 
 SUPERVISOR = "supervisor"
 # In the order in which they start.
-PARTS = ("mongodb", "postgres", "federation", "provenance", "memory-core", "memory-search", "runner")
-# Tenders close without these.
+PARTS = ("mongodb", "postgres", "federation", "provenance", "memory-core", "memory-search", "runner", "chat")
 MEMORY = ("postgres", "memory-core", "memory-search")
+# Tenders close without these.
+OPTIONAL = (*MEMORY, "chat")
 ENGINES = ("mongodb", "postgres")
+# Under compose, all others are containers.
+ON_THE_HOST = (SUPERVISOR, "runner", "chat")
 
 _VARIABLE = "TENDERHALL_PART"
 _GRACE_SECONDS = 30

@@ -19,34 +19,15 @@ def database_of(service: str) -> str:
 
 
 @dataclass(frozen=True)
-class Mongod:
-    program: Path
-    folder: Path
+class ReplicaSet:
+    """As its clients know it, whoever has started it."""
+
     port: int
-    key: str = field(repr=False)
     passwords: dict[str, str] = field(repr=False)
 
-    def url(self, user: str | None) -> str:
+    def url(self, user: str | None, host: str = "127.0.0.1") -> str:
         login = f"{user}:{self.passwords[user]}@" if user else ""
-        return f"mongodb://{login}127.0.0.1:{self.port}/?directConnection=true&authSource=admin"
-
-    def command(self) -> list[str]:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_text(self.folder / "member.key", self.key)
-        return [
-            str(self.program),
-            f"--dbpath={self.folder}",
-            f"--port={self.port}",
-            "--bind_ip=127.0.0.1",
-            "--nounixsocket",
-            f"--replSet={_REPLICA_SET}",
-            f"--keyFile={self.folder / 'member.key'}",
-            "--oplogSize=256",
-            "--wiredTigerCacheSizeGB=0.5",
-            "--quiet",
-            "--setParameter=diagnosticDataCollectionEnabled=false",
-            "--setParameter=shutdownTimeoutMillisForSignaledShutdown=100",
-        ]
+        return f"mongodb://{login}{host}:{self.port}/?directConnection=true&authSource=admin"
 
     def unready(self) -> str:
         """Takes the next step towards a primary with our users, and says what is still lacking. Safe to repeat."""
@@ -91,3 +72,28 @@ class Mongod:
                 roles = [{"role": "readWrite", "db": database_of(service)}]
                 admin.command("createUser", service, pwd=self.passwords[service], roles=roles)
         return ""
+
+
+@dataclass(frozen=True)
+class Mongod(ReplicaSet):
+    program: Path
+    folder: Path
+    key: str = field(repr=False)
+
+    def command(self) -> list[str]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_text(self.folder / "member.key", self.key)
+        return [
+            str(self.program),
+            f"--dbpath={self.folder}",
+            f"--port={self.port}",
+            "--bind_ip=127.0.0.1",
+            "--nounixsocket",
+            f"--replSet={_REPLICA_SET}",
+            f"--keyFile={self.folder / 'member.key'}",
+            "--oplogSize=256",
+            "--wiredTigerCacheSizeGB=0.5",
+            "--quiet",
+            "--setParameter=diagnosticDataCollectionEnabled=false",
+            "--setParameter=shutdownTimeoutMillisForSignaledShutdown=100",
+        ]

@@ -1,26 +1,30 @@
 """The entry point of a hall's processes: `python -m tenderhall.embedded.part NAME`, with its config on stdin."""
 
+import atexit
 import gc
-import logging
+import json
 import signal
 import sys
 import threading
 
 from pydantic import TypeAdapter
 
+from tenderhall_base import log_lines
+from tenderhall_base.scrubbing import secrets_in
+
 
 def main(part: str, config: bytes) -> None:
     """Each part imports only itself."""
     gc.set_threshold(50_000)  # or the start keeps stopping to collect among its imports
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    atexit.register(gc.freeze)
+    log_lines.begin(part, secrets_in(json.loads(config)))
     if part == "federation":
         from tenderhall_base.service import serve
         from tenderhall_federation import app
         from tenderhall_federation import config as settings
 
         federation = TypeAdapter(settings.Config).validate_json(config)
-        serve(app.create_app(federation), federation.host, federation.port)
+        serve(app.create_app(federation), federation.host, federation.port, federation.explorer_port)
     elif part == "provenance":
         from tenderhall_base.service import serve
         from tenderhall_provenance.app import create_app
@@ -46,15 +50,20 @@ def main(part: str, config: bytes) -> None:
         from tenderhall_agents.config import Config as RunnerConfig
         from tenderhall_agents.runner import Runner
 
-        Runner(TypeAdapter(RunnerConfig).validate_json(config), _stop_signal()).serve()
+        Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal()).serve()
+    elif part == "chat":
+        from tenderhall.chat import app as chat
+        from tenderhall.chat.config import Config as ChatConfig
+
+        chat.serve(TypeAdapter(ChatConfig).validate_json(config))
     else:
         from tenderhall.embedded.plan import Plan
         from tenderhall.embedded.supervisor import Supervisor
 
-        sys.exit(Supervisor(Plan.model_validate_json(config), _stop_signal()).run())
+        sys.exit(Supervisor(Plan.model_validate_json(config), stop_signal()).run())
 
 
-def _stop_signal() -> threading.Event:
+def stop_signal() -> threading.Event:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread: the handler may interrupt the main thread while that holds the event's lock.

@@ -1,17 +1,19 @@
 """Everything that the parts of a hall need to know. It reaches them on stdin, where no other process can read it."""
 
-import socket
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from tenderhall import hosting
+from tenderhall.chat import config as chat_config
 from tenderhall.embedded.mongod import Mongod, database_of
 from tenderhall.embedded.postgres import Postgres
 from tenderhall.home import Address, Secrets
+from tenderhall.locating import location_of
 from tenderhall.settings import Settings
 from tenderhall_agents.config import Config as RunnerConfig
 from tenderhall_federation.config import Config as FederationConfig
-from tenderhall_federation.config import Limits
+from tenderhall_federation.config import CouncilConfig, Limits
 from tenderhall_memory_core.config import Config as CoreConfig
 from tenderhall_memory_core.config import Neo4jLogin
 from tenderhall_memory_search.config import Config as SearchConfig
@@ -33,6 +35,7 @@ class Plan(BaseModel):
     provenance: ProvenanceConfig
     memory: MemoryPlan | None
     runner: RunnerConfig
+    chat: chat_config.Config | None
 
 
 def limits_from(settings: Settings) -> Limits:
@@ -67,6 +70,8 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
             token=secrets.provenance_token,
             operator_token=address.token,
             search_token=secrets.derived("memory-search"),
+            open_reads=settings.open_reads,
+            host_names=settings.host_names,
             ollama=ollama,
             models=settings.models,
             off=settings.memory_off,
@@ -83,6 +88,7 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
             core_url=address.url("memory-core"),
             core_token=secrets.derived("memory-search"),
             open_reads=settings.open_reads,
+            host_names=settings.host_names,
             ollama=ollama,
             roots=[Root(Path(path), reader) for reader, path in settings.memory_roots],
             agents=settings.home.agents,
@@ -97,11 +103,7 @@ def make_plan(
     mongod = None
     if mongod_program:
         folder = home.path / "data" / "mongodb"
-        mongod = Mongod(mongod_program, folder, address.ports["mongodb"], secrets.mongo_key, secrets.mongo_passwords)
-    # The runner is told the operator's token only so that it can blank it out of what agents print.
-    environment = {**settings.environment, "FEDERATION_TOKEN": address.token}
-    for name in ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD"):
-        environment.pop(name, None)
+        mongod = Mongod(address.ports["mongodb"], secrets.mongo_passwords, mongod_program, folder, secrets.mongo_key)
     memory_url = address.url("memory-core") if settings.memory_enabled else ""
     return Plan(
         home=home.path,
@@ -111,17 +113,24 @@ def make_plan(
             hall=secrets.hall,
             host=address.host,
             port=address.ports["federation"],
+            explorer_port=address.ports.get("explorer"),
             mongo_url=mongod.url("federation") if mongod else settings.mongo_url,
             database=database_of("federation"),
             tokens={"operator": address.token, "runner": secrets.runner_token, "reader": secrets.provenance_token},
             provenance_url=address.url("provenance"),
             memory_url=memory_url,
+            search_url=memory_url and address.url("memory-search"),
             open_reads=settings.open_reads,
+            host_names=settings.host_names,
             cors_origins=settings.cors_origins,
             lease_seconds=settings.lease_seconds,
             dispatch_timeout=settings.dispatch_timeout,
+            transcript_days=settings.transcript_retention_days,
             limits=limits_from(settings),
             charter_file=home.charter,
+            council=CouncilConfig(
+                home.council, settings.advisors_json, settings.council_local_only, settings.council_budget_usd
+            ),
         ),
         provenance=ProvenanceConfig(
             hall=secrets.hall,
@@ -133,22 +142,11 @@ def make_plan(
             memory_url=memory_url,
             token=secrets.provenance_token,
             open_reads=settings.open_reads,
+            host_names=settings.host_names,
         ),
         memory=_memory_plan(settings, secrets, address, postgres_program) if settings.memory_enabled else None,
-        runner=RunnerConfig(
-            name=socket.gethostname(),
-            federation_url=address.url("federation"),
-            memory_url=memory_url,
-            token=secrets.runner_token,
-            ollama=settings.ollama,
-            home=home.path,
-            agents=home.agents,
-            work=home.work,
-            spool=home.path / "spool",
-            kept=home.path / "kept",
-            max_runs=settings.max_runs,
-            check_timeout=settings.check_timeout,
-            shared_variables=settings.run_env,
-            environment=environment,
+        runner=hosting.runner_config(
+            settings, address.url("federation"), secrets.runner_token, memory_url, address.token
         ),
+        chat=chat_config.of(settings, location_of(address)) if address.has_chat else None,
     )

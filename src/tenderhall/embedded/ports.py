@@ -3,12 +3,13 @@
 import errno
 import socket
 from itertools import chain, combinations, repeat
+from urllib.parse import urlsplit
 
 from tenderhall.embedded.marks import ENGINES
 from tenderhall.settings import Settings
 from tenderhall_base.errors import Conflict, Invalid
 
-USUAL_PORTS = {"federation": 8080, "provenance": 8765, "memory-search": 7878, "memory-core": 7879}
+USUAL_PORTS = {"federation": 8080, "provenance": 8765, "memory-search": 7878, "memory-core": 7879, "explorer": 8000}
 
 
 def variable(service: str) -> str:
@@ -17,6 +18,8 @@ def variable(service: str) -> str:
 
 def choose(settings: Settings, last_used: dict[str, int]) -> dict[str, int]:
     wanted = {"federation": settings.federation_port, "provenance": settings.provenance_port, "mongodb": None}
+    if settings.explorer_port != "off":
+        wanted["explorer"] = settings.explorer_port
     if settings.memory_enabled:
         wanted |= {
             "memory-search": settings.memory_search_port,
@@ -41,6 +44,16 @@ def choose(settings: Settings, last_used: dict[str, int]) -> dict[str, int]:
 
 def all_free(host: str, ports: dict[str, int]) -> bool:
     return all(_bound(host, port) for port in ports.values())
+
+
+def is_listening(url: str) -> bool:
+    """Far cheaper than asking, for what is polled while it starts."""
+    place = urlsplit(url)
+    try:
+        socket.create_connection((place.hostname, place.port or 0), timeout=1).close()
+    except OSError:
+        return False
+    return True
 
 
 def _bound(host: str, port: int) -> int | None:

@@ -41,6 +41,10 @@ def launcher() -> list[str]:
     raise Unavailable("PostgreSQL needs a named user other than root, and neither unshare nor setpriv works here")
 
 
+def url_of(host: str, port: int, password: str) -> str:
+    return f"postgresql://{_USER}:{password}@{host}:{port}/postgres?sslmode=disable&gssencmode=disable"
+
+
 @dataclass(frozen=True)
 class Postgres:
     program: Path
@@ -50,7 +54,7 @@ class Postgres:
 
     @property
     def url(self) -> str:
-        return f"postgresql://{_USER}:{self.password}@127.0.0.1:{self.port}/postgres?sslmode=disable&gssencmode=disable"
+        return url_of("127.0.0.1", self.port, self.password)
 
     def command(self) -> list[str]:
         if not self.folder.exists():

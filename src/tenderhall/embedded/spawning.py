@@ -5,13 +5,10 @@ import os
 import re
 import subprocess
 import sys
-from collections import deque
-from pathlib import Path
 
-from tenderhall.embedded import marks
+from tenderhall.embedded import log_files, marks
 from tenderhall.home import Home
 
-_LARGEST_LOG = 20 * 2**20
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "TMPDIR", "TZ")
 # memory-core fetches a model that `up` could not.
 _FOR_FETCHING = re.compile(r"HF_ENDPOINT|HF_HUB_\w+|HTTPS_PROXY|NO_PROXY", re.IGNORECASE)
@@ -23,8 +20,7 @@ def python_part(part: str) -> list[str]:
 
 def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subprocess.Popen[bytes]:
     log = home.log(part)
-    if log.exists() and log.stat().st_size > _LARGEST_LOG:
-        log.replace(log.with_suffix(".log.1"))
+    log_files.rotate_if_large(log)
     is_fetching = part in (marks.SUPERVISOR, "memory-core")
     inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or (is_fetching and _FOR_FETCHING.fullmatch(k))}
     with log.open("ab") as output:
@@ -42,10 +38,3 @@ def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subpro
     with contextlib.suppress(BrokenPipeError), process.stdin:  # if it died at once, its log says why
         process.stdin.write(config)
     return process
-
-
-def tail(log: Path, lines: int | None, start: int = 0) -> tuple[list[str], int]:
-    """The last lines after the position `start`, and the position of the end."""
-    with log.open("rb") as stream:
-        stream.seek(start if start <= log.stat().st_size else 0)
-        return [line.decode(errors="replace").rstrip("\n") for line in deque(stream, lines)], stream.tell()

@@ -5,13 +5,15 @@ from typing import Literal, TypeVar
 import httpx
 from pydantic import BaseModel
 
-from tenderhall.embedded import marks
+from tenderhall.chat import health as chat_health
+from tenderhall.embedded import marks, ports
 from tenderhall.home import Address, Home
 from tenderhall_base.connection import checked, client_options, parsed
 from tenderhall_base.errors import HallError
+from tenderhall_base.files import is_disk_full
 from tenderhall_base.wire.events import FederationHealth, ProvenanceHealth
 from tenderhall_base.wire.memory import MemoryHealth
-from tenderhall_base.wire.roster import Agent, Parked, Roster
+from tenderhall_base.wire.roster import Agent, Parked, Roster, Runner, Runners
 from tenderhall_base.wire.search import SearchHealth
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -30,8 +32,13 @@ class HallStatus(BaseModel):
     home: str
     parts: dict[str, PartStatus]
     agents: list[Agent] = []
+    runners: list[Runner] = []
     parked: list[Parked] = []
     paused: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return any(part.pid or part.state != "down" for part in self.parts.values())
 
 
 def _ask(url: str, path: str, reply: type[Reply], token: str = "") -> Reply:
@@ -39,9 +46,13 @@ def _ask(url: str, path: str, reply: type[Reply], token: str = "") -> Reply:
         with httpx.Client(**client_options(url, token)) as client:
             response = client.get(path, timeout=8)
     except httpx.HTTPError as error:
-        raise HallError(f"not answering ({error or type(error).__name__})") from error
+        raise HallError(f"not answering ({str(error) or type(error).__name__})") from error
     # An unhealthy service answers 503 and still says what it knows.
     return parsed(response if path == "/health" and '"hall"' in response.text else checked(response), reply)
+
+
+def memory_health(url: str) -> MemoryHealth:
+    return _ask(url, "/health", MemoryHealth)
 
 
 class _Whose(BaseModel):
@@ -50,27 +61,48 @@ class _Whose(BaseModel):
 
 def silence(url: str, hall: str) -> str:
     """Empty once this hall's own service answers at `url`."""
+    if not ports.is_listening(url):
+        return "it does not listen"
     try:
         return "" if _ask(url, "/health", _Whose).hall == hall else "another hall answers on its port"
     except HallError as error:
         return str(error)
 
 
+def _answers(home: Home, address: Address) -> bool:
+    """After a reboot, containers come back by themselves, and the supervisor does not."""
+    secrets = home.secrets()
+    return secrets is not None and not silence(address.url("federation"), secrets.hall)
+
+
+def lack_of_room(home: Home) -> str:
+    return f"the disk that holds {home.path} is full"
+
+
 def of(home: Home) -> HallStatus:
     pids, address = marks.pids(home), home.address()
-    absent = marks.MEMORY if address and "memory-core" not in address.ports else ()
+    absent = [*marks.MEMORY] if address and "memory-core" not in address.ports else []
+    absent += [] if address and address.has_chat else ["chat"]
     parts = {name: PartStatus(pid=pids.get(name)) for name in (marks.SUPERVISOR, *marks.PARTS) if name not in absent}
     status = HallStatus(home=str(home.path), parts=parts)
     if parts[marks.SUPERVISOR].pid:
         parts[marks.SUPERVISOR].state = "ok"
     if address:
+        is_contained = address.is_compose and (marks.SUPERVISOR in pids or _answers(home, address))
         for name, examine in _EXAMINERS.items():
-            if name in parts and parts[name].pid:
+            if name in parts and (parts[name].pid or is_contained):
                 parts[name].url = address.url(name)
                 try:
                     examine(status, address)
                 except HallError as error:
                     parts[name].detail = str(error)
+    if (chat := parts.get("chat")) and chat.pid:
+        problems = chat_health.problems_of(home, chat.pid)
+        chat.state, chat.detail = "degraded" if problems else "ok", "; ".join(problems)
+    if status.is_running and is_disk_full(home.path):
+        for part in parts.values():
+            if part.state != "ok":
+                part.detail = lack_of_room(home)
     status.ok = all(part.state == "ok" for part in parts.values())
     return status
 
@@ -81,6 +113,10 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
         federation.state, federation.detail = "degraded", "it cannot reach MongoDB"
         return
     federation.state = mongodb.state = "ok"
+    if health.closed:
+        federation.state, federation.detail = "degraded", health.closed
+        runner.state, runner.detail = "degraded" if runner.pid else "down", "it waits for the restore"
+        return
     if health.charter_problem:
         federation.state, federation.detail = (
             "degraded",
@@ -89,8 +125,13 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
     roster = _ask(federation.url, "/agents", Roster, address.token)
     status.agents = [agent for agent in roster.agents if agent.runner]
     status.parked, status.paused = roster.parked, roster.paused
+    status.runners = _ask(federation.url, "/runners", Runners, address.token).runners
     if runner.pid:
-        runner.state, runner.detail = ("ok", "") if roster.runners else ("down", "it has not checked in")
+        own = {each.state for each in status.runners if not each.is_guest}
+        if "ready" in own:
+            runner.state = "ok"
+        else:
+            runner.detail = "it takes no work" if "draining" in own else "it has not checked in"
 
 
 def _examine_provenance(status: HallStatus, _: Address) -> None:
@@ -102,7 +143,7 @@ def _examine_provenance(status: HallStatus, _: Address) -> None:
 
 def _examine_memory_core(status: HallStatus, _: Address) -> None:
     core = status.parts["memory-core"]
-    health = _ask(core.url, "/health", MemoryHealth)
+    health = memory_health(core.url)
     status.parts["postgres"].state = "ok" if health.postgres else "down"
     waiting = health.backlog.embeddings if health.backlog else 0
     core.state, core.detail = health.status, health.problem or (f"{waiting} memories await a vector" if waiting else "")

@@ -11,11 +11,13 @@ from functools import partial
 
 from pydantic_core import to_json
 
-from tenderhall.embedded import marks, status
+from tenderhall.embedded import log_files, marks, status
 from tenderhall.embedded.plan import Plan
-from tenderhall.embedded.spawning import python_part, spawn, tail
+from tenderhall.embedded.spawning import python_part, spawn
 from tenderhall.home import Home
 from tenderhall_base.errors import HallError
+from tenderhall_base.files import is_disk_full
+from tenderhall_base.text import clip
 
 START_PATIENCE = 90.0
 _TICK = 0.5
@@ -33,6 +35,7 @@ class _Part:
     process: subprocess.Popen[bytes] | None = None
     started: float = 0
     pause: float = 0
+    awaits_room: bool = False
 
 
 class Supervisor:
@@ -59,8 +62,10 @@ class Supervisor:
         self._stages = [
             first,
             [service("federation", plan.federation), service("provenance", plan.provenance)],
-            [unawaited("runner", plan.runner)],
+            [unawaited("runner", plan.runner), *([unawaited("chat", plan.chat)] if plan.chat else [])],
         ]
+        if plan.address.is_compose:
+            self._stages = [[part for part in stage if part.name in marks.ON_THE_HOST] for stage in self._stages]
         self._parts = [part for stage in self._stages for part in stage]
 
     def run(self) -> int:
@@ -73,6 +78,7 @@ class Supervisor:
             while not self._stopping.wait(_TICK):
                 for part in self._parts:
                     self._revive(part)
+                self._bound_logs()
         except HallError as error:
             log.error("%s", error)
             return 1
@@ -98,17 +104,32 @@ class Supervisor:
     def _await_ready(self, part: _Part) -> None:
         while part.unready and part.process and (lacking := part.unready()) and not self._stopping.wait(0.05):
             if part.process.poll() is not None:
-                lines = "\n".join(line[:400] for line in tail(self._home.log(part.name), 8)[0])
+                lines = "\n".join(clip(line, 800) for line in log_files.ending(self._home.log(part.name), 8))
                 raise HallError(
                     f"{part.name} exited with {part.process.returncode} as it started. Its log ends:\n{lines}"
                 )
             if time.monotonic() - part.started > START_PATIENCE:
                 raise HallError(f"{part.name} was not ready after {START_PATIENCE:g} s: {lacking}")
 
+    def _bound_logs(self) -> None:
+        for name in (marks.SUPERVISOR, *(part.name for part in self._parts)):
+            try:
+                log_files.rotate_if_large(self._home.log(name))
+            except OSError as error:
+                log.error("cannot keep the older log of %s: %s", name, error)
+
     def _revive(self, part: _Part) -> None:
-        """At once after a long life; after a short one, with a pause that doubles."""
+        """At once after a long life, else with a pause that doubles. An engine waits for room on the disk."""
+        if part.process and part.process.poll() is None:
+            return
         lived = time.monotonic() - part.started
-        if (part.process is None or part.process.poll() is not None) and lived > part.pause:
+        if part.name in marks.ENGINES and is_disk_full(self._home.path):
+            part.awaits_room = True
+        elif part.awaits_room:
+            log.warning("%s was down while the disk was full; starting it again", part.name)  # only now can it be said
+            part.awaits_room = False
+            self._start(part)
+        elif lived > part.pause:
             log.warning("%s exited with %s; starting it again", part.name, part.process and part.process.returncode)
             part.pause = 0 if lived > 2 * _LONGEST_PAUSE else min(2 * part.pause + 1, _LONGEST_PAUSE)
             self._start(part)

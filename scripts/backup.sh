@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Backs the running hall up into BACKUP_DIR, and keeps its newest BACKUP_ROTATION backups there.
+set -euo pipefail
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+
+(($# == 0)) || usage "(it takes no arguments; set BACKUP_DIR and BACKUP_ROTATION)"
+[[ ${BACKUP_ROTATION:-7} =~ ^0*[1-9][0-9]*$ ]] || die "BACKUP_ROTATION must be a whole number of at least 1"
+run_cli backup --keep="${BACKUP_ROTATION:-7}" -- "${BACKUP_DIR:-./backups}"

@@ -1,0 +1,65 @@
+"""Which models can speak."""
+
+from typing import TYPE_CHECKING
+
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.chat_models import ChatModel
+
+commands = Commands()
+
+
+@commands.command()
+def models(as_json: AsJson = False) -> None:
+    """List the models that are set up. One that does not answer is passed over when it is called."""
+    from tenderhall import settings
+    from tenderhall.council import alone, holding
+    from tenderhall.council.client import Council
+    from tenderhall_base.scrubbing import scrub
+    from tenderhall_base.wire.council import Catalogue
+
+    loaded = settings.load()
+    if (hall := Council.if_running(loaded)) and holding.own_models(hall, loaded, here=False) is None:
+        found = hall.get("models", Catalogue)
+    else:
+        own = [each.model_copy(update={"url": scrub(each.url)}) for each in alone.models_of(loaded)]
+        found = Catalogue(models=own, local_only=loaded.council_local_only)
+    if as_json:
+        return show_json(found)
+    rows = []
+    for each in found.models:
+        marks = {"local": each.is_local, "strong": each.is_strong, "only by name": each.api == "agent"}
+        # Ollama's usual address is listed whether or not it is installed.
+        marks[_ollamas_problem(each) if each.api == "ollama" and not loaded.federation_url else ""] = True
+        price = "free" if each.is_free else f"${each.input_usd:g} in, ${each.output_usd:g} out"
+        rows.append(
+            [
+                each.name,
+                each.model,
+                each.url,
+                price,
+                f"{each.context_tokens:,}",
+                ", ".join(mark for mark, holds in marks.items() if mark and holds),
+            ]
+        )
+    show_table(["name", "model", "address", "a million tokens", "context", ""], rows)
+    if found.local_only:
+        tell("COUNCIL_LOCAL_ONLY is set, so only local models are used.")
+    return tell(
+        "To add one, install Ollama or Claude Code, or set COUNCIL_API and COUNCIL_MODEL, or ANTHROPIC_API_KEY."
+    )
+
+
+def _ollamas_problem(model: "ChatModel") -> str:
+    import asyncio
+
+    from tenderhall_base.errors import HallError
+    from tenderhall_base.local_models import Ollama, OllamaConfig
+
+    try:
+        digest = asyncio.run(Ollama(OllamaConfig(model.url, "", model.model, 0)).digest_of(model.model))
+    except HallError:
+        return "not answering"
+    return f"needs `ollama pull {model.model}`" if digest is None else ""

@@ -1,0 +1,72 @@
+"""Who can sit: frames, advisors and personas, and the formats in which they do."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show_json, show_table
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.council import Library
+
+commands = Commands()
+
+
+def library() -> "Library":
+    from tenderhall import settings
+    from tenderhall.council.client import Council
+    from tenderhall_base.wire.council import Library
+    from tenderhall_council import library as files
+
+    loaded = settings.load()
+    hall = Council.if_running(loaded)
+    found = hall.get("library", Library) if hall else files.Library(loaded.home.council).listing()
+    advisors = [*found.advisors, *files.advisors_in(loaded.advisors_json)]
+    found.advisors = list({each.name: each for each in advisors}.values())
+    return found
+
+
+@commands.command()
+def frames(family: Annotated[str, Option(help="Only this family.")] = "", as_json: AsJson = False) -> None:
+    """List the frames, with what came of their findings."""
+    from tenderhall_council.library import pick
+
+    found = sorted(library().frames, key=lambda each: each.family)
+    family = family and pick(family.lower(), (each.family for each in found), "family")
+    found = [each for each in found if family in ("", each.family)]
+    if as_json:
+        return show_json(found)
+    rows = (
+        [
+            f.name,
+            f.family,
+            f"{r.kept}/{r.proposed}" * bool(r.runs),
+            f"{r.closed}/{r.tendered}" * bool(r.tendered),
+            f.summary,
+        ]
+        for f, r in ((each, each.record) for each in found)
+    )
+    return show_table(["name", "family", "kept", "closed", ""], rows)
+
+
+@commands.command()
+def advisors(as_json: AsJson = False) -> None:
+    """List the advisors."""
+    found = library().advisors
+    show_json(found) if as_json else show_table(["name", ""], ([each.name, each.summary] for each in found))
+
+
+@commands.command()
+def personas(as_json: AsJson = False) -> None:
+    """List the personas."""
+    found = library().personas
+    show_json(found) if as_json else show_table(["name", ""], ([each.name, each.summary] for each in found))
+
+
+@commands.command()
+def formats(as_json: AsJson = False) -> None:
+    """List the formats of sessions and of teams."""
+    found = library().formats
+    rows = ([each.name, ", ".join(each.steps), each.summary] for each in found)
+    show_json(found) if as_json else show_table(["name", "steps", ""], rows)

@@ -1,0 +1,150 @@
+"""Stored sessions: reading, resuming and acting on them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tenderhall.cli.arguments import (
+    Check,
+    Cursor,
+    Lane,
+    Limit,
+    Manual,
+    OnlyAgent,
+    Protect,
+    Repo,
+    conclude,
+    starting_point,
+)
+from tenderhall.cli.council.arguments import Here, SessionId, council
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.council import Sessions
+
+commands = Commands()
+
+
+def show_sessions(page: "Sessions", as_json: bool) -> None:
+    from tenderhall_base.text import headline
+
+    if as_json:
+        return show_json(page)
+    rows = ([s.id, s.format, s.state, s.created[:10], f"${s.cost_usd:.4f}", headline(s.topic)] for s in page.sessions)
+    show_table(
+        ["id", "format", "state", "day", "cost", "topic"],
+        rows,
+        "No sessions yet. `tenderhall council ask QUESTION` holds one.",
+    )
+    return tell(f"For more, add --cursor {page.next}") if page.next else None
+
+
+@commands.command("list")
+def list_sessions(limit: Limit = 50, cursor: Cursor = None, as_json: AsJson = False) -> None:
+    """List sessions, newest first."""
+    from tenderhall_base.wire.council import Sessions
+
+    show_sessions(council().get("sessions", Sessions, limit=limit, cursor=cursor), as_json)
+
+
+@commands.command("show")
+def show_session(session: SessionId, as_json: AsJson = False) -> None:
+    """Show a session's result."""
+    from tenderhall.cli.council.describing import report
+
+    found = council().session(session)
+    if as_json:
+        return show_json(found)
+    show(f"{found.id} ({found.format}): {found.topic}")
+    return report(found, with_summary=True)
+
+
+@commands.command()
+def follow(
+    session: SessionId,
+    prompts: Annotated[bool, Option("--prompts", help="Also what each speaker was shown.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print every turn with its model, reason and cost, live if the session is running."""
+    import textwrap
+
+    from tenderhall.cli.council.describing import heading, report
+    from tenderhall.council import holding
+    from tenderhall_base.wire.council import Turn
+
+    def print_turn(turn: Turn) -> None:
+        cost = f"{'about ' * turn.is_estimated}${turn.cost_usd:.4f}"
+        show(f"\n{heading(turn)}: {'; '.join(filter(None, [turn.ending, turn.tender, turn.routing, cost]))}")
+        for text in filter(None, [turn.system, turn.prompt] if prompts else []):
+            show(textwrap.indent(text, "  > ", lambda _: True))
+        show(textwrap.indent("\n".join(filter(None, [turn.text.strip(), turn.problem])), "  "))
+
+    turns: list[Turn] = []
+    with waiting(f"Following {session}"):
+        ended = holding.follow(council(), session, turns.append if as_json else print_turn, tell)
+    if as_json:
+        show_json({"session": ended, "turns": turns})
+    report(ended, with_summary=False)
+
+
+@commands.command()
+def resume(
+    session: SessionId,
+    budget: Annotated[float | None, Option(metavar="USD", help="A new total for the session.")] = None,
+    model: Annotated[str | None, Option(help="Forces this model on the rest; auto leaves it to the router.")] = None,
+    here: Here = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a failed or cancelled session. No answered turn is paid for again."""
+    from tenderhall import settings
+    from tenderhall.cli.council import running
+    from tenderhall.cli.council.describing import Narrator
+    from tenderhall.council import holding
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.council import Resumption
+
+    hall, loaded, narrator, heard = council(), settings.load(), Narrator(in_full=not as_json), 0
+    own = holding.own_models(hall, loaded, here=here or hall.session(session).has_own_models)
+    while turns := hall.turns(session, heard).turns:
+        heard = turns[-1].n
+    hall.act(session, "resume", valid(Resumption, budget_usd=budget, model=model, own_models=own))
+    running.finish(running.attend(hall, loaded, session, narrator, heard), narrator, as_json)
+
+
+@commands.command()
+def cancel(session: SessionId, as_json: AsJson = False) -> None:
+    """Stop a session, and the calls that it is making."""
+    receipt = council().act(session, "cancel")
+    show_result(as_json, receipt, f"{receipt.id} is cancelled.")
+
+
+@commands.command()
+def tender(
+    session: SessionId,
+    finding: Annotated[int, Argument(help="Its number in the session.")],
+    repo: Repo = "",
+    check: Check = "",
+    protect: Protect = None,
+    lane: Lane = "general",
+    agent: OnlyAgent = "",
+    budget: Annotated[float | None, Option(metavar="USD", help="For all its attempts together.")] = None,
+    manual: Manual = False,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a finding that passed the gate into a tender, whose acceptance is its TEST."""
+    import tenderhall
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.council import FindingTerms
+
+    terms = valid(
+        FindingTerms,
+        **starting_point(repo, "", check, protect),
+        check=check,
+        protect=protect or [],
+        lane=lane,
+        agent=agent,
+        budget_usd=budget,
+        auto=not manual,
+    )
+    conclude(tenderhall.Client().tender(council().act(session, f"findings/{finding}/tender", terms).id), as_json)

@@ -1,0 +1,19 @@
+"""Printing a patch."""
+
+import sys
+
+from tenderhall_base.text import visible
+
+
+def show_diff(patch: str) -> None:
+    """A pipe gets it unchanged, for `git apply`. A terminal gets colours, and nothing hidden."""
+    patch = patch.removesuffix("\n")
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.write(f"{patch}\n".encode())
+        sys.stdout.buffer.flush()
+        return
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    coloured = Syntax("", "diff", theme="ansi_dark").highlight(visible(patch))
+    Console(soft_wrap=True).print(coloured, end="")

@@ -1,0 +1,87 @@
+"""`tenderhall runner`: joining a hall from another host, and the hall's view of its runners."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from tenderhall.cli import completing
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show_json, show_result, show_table, tell
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.roster import Runner
+
+commands = Commands("Run agents on this host for a hall on another, or manage the hall's runners.")
+
+RunnerName = Annotated[str, Argument(help="The runner.")]
+
+
+@commands.callback(invoke_without_command=True, no_args_is_help=False)
+def join(
+    context: typer.Context,
+    url: Annotated[str, Option("--url", metavar="URL", help="The hall to join. By default FEDERATION_URL.")] = "",
+    token: Annotated[
+        str, Option("--token", metavar="TOKEN", help="By default RUNNER_TOKEN, which `ps` does not show.")
+    ] = "",
+) -> None:
+    if context.invoked_subcommand:
+        if url or token:
+            context.fail("--url and --token are for joining; FEDERATION_URL points a command at another hall")
+        return
+    from tenderhall import joining, settings
+    from tenderhall_base import log_lines, scrubbing
+
+    loaded = settings.load()
+    log_lines.begin("runner", [token, *scrubbing.secrets_in(loaded.environment)])
+    joining.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
+
+
+@commands.command("token")
+def issue_token(
+    name: RunnerName,
+    agent: Annotated[
+        list[str], Option(metavar="NAME", autocompletion=completing.agents, help="An agent that it may run. Repeat it.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Print the token with which a runner joins from another host. It replaces that runner's earlier one."""
+    from tenderhall.desk import Desk
+    from tenderhall_agents.agent import valid_name
+
+    issued = Desk().admit(name, [valid_name(each) for names in agent for each in names.split(",")])
+    show_result(as_json, issued, issued.token)
+
+
+@commands.command("list")
+def list_runners(as_json: AsJson = False) -> None:
+    """List the hall's runners, and how each is doing."""
+    from tenderhall.desk import Desk
+
+    runners = Desk().runners()
+    if as_json:
+        return show_json({"runners": runners})
+    headings = ["runner", "state", "runs", "agents", "load", "free disk", "version", ""]
+    return show_table(headings, map(_row, runners), "No runner has checked in.")
+
+
+def _row(runner: "Runner") -> list[str]:
+    health = runner.health if runner.state in ("ready", "draining") else None
+    return [
+        runner.name + ("" if runner.is_guest else " (own)"),
+        runner.state,
+        f"{runner.running}/{runner.slots}" if runner.slots else "",
+        ", ".join(runner.may_run or [offer.name for offer in runner.agents]),
+        f"{health.load:.0%}" if health else "",
+        f"{health.free_disk_bytes / 2**30:.1f} GB" if health and health.free_disk_bytes is not None else "",
+        health.version if health else "",
+        runner.problem,
+    ]
+
+
+@commands.command()
+def revoke(name: RunnerName, as_json: AsJson = False) -> None:
+    """End a runner's token. Its runs return to the market."""
+    from tenderhall.desk import Desk
+
+    show_result(as_json, Desk().revoke(name), f"The runner {name} is out of the hall.")

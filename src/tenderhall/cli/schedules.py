@@ -1,0 +1,247 @@
+"""`tenderhall schedule ...`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli import completing, posting
+from tenderhall.cli.arguments import Budget, Check, Lane, Protect, Repo, span_in_seconds
+from tenderhall.cli.council.arguments import names
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.cli.sharing import options_of
+from tenderhall_base.errors import Invalid
+
+if TYPE_CHECKING:
+    from tenderhall.schedules import Timetable
+    from tenderhall_base.wire.schedules import Schedule
+
+commands = Commands("Have the hall do things by the clock: recurring work, tidying and watchdogs.")
+kinds = Commands("Add a schedule, or change one with --replace. A new one is off, unless you give --on.")
+
+ScheduleName = Annotated[str, Argument(help="The schedule.")]
+
+_NO_CHECK = "There is no --check, so each tender waits for a review, and the schedule skips its times until then."
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every kind of schedule takes."""
+
+    cron: Annotated[str, Option(metavar="EXPRESSION", help="When, such as '0 9 * * mon-fri' or @daily.")] = ""
+    zone: Annotated[str, Option(help="Such as Europe/Berlin. By default, this machine's time zone.")] = ""
+    name: Annotated[str, Option(help="The schedule's name. By default, its kind.")] = ""
+    on: Annotated[bool, Option("--on", help="Turn it on now.")] = False
+    replace: Annotated[
+        bool, Option("--replace", help="Change the schedule of this name. It keeps its times, unless you give others.")
+    ] = False
+    as_json: AsJson = False
+
+
+def _timetable() -> "Timetable":
+    from tenderhall.schedules import Timetable
+
+    return Timetable()
+
+
+def _time(schedule: "Schedule", stamp: str) -> str:
+    from zoneinfo import ZoneInfo
+
+    return f"{datetime.fromisoformat(stamp).astimezone(ZoneInfo(schedule.zone)):%Y-%m-%d %H:%M}"
+
+
+def _outcome(schedule: "Schedule") -> str:
+    times = f" {schedule.skipped} times" * (schedule.skipped > 1)
+    return f"{schedule.last.outcome}{times}: {schedule.last.detail}" if schedule.last else ""
+
+
+def _standing(schedule: "Schedule") -> str:
+    if schedule.due:
+        return f"{schedule.name} is on, and next due at {_time(schedule, schedule.due)} ({schedule.zone})."
+    return f"{schedule.name} is off. `tenderhall schedule on {schedule.name}` turns it on."
+
+
+@commands.command("list")
+def list_schedules(as_json: AsJson = False) -> None:
+    """List the schedules, with the next time, the last time and what came of it. Times are in each one's zone."""
+    listed = _timetable().listing()
+    if as_json:
+        return show_json(listed)
+    return show_table(
+        ["name", "kind", "cron", "zone", "next", "last", "outcome"],
+        (
+            [
+                *(each.name, each.task.kind, each.cron, each.zone),
+                _time(each, each.due) if each.due else "off",
+                _time(each, each.last.at) if each.last else "",
+                _outcome(each),
+            ]
+            for each in listed.schedules
+        ),
+    )
+
+
+commands.add_typer(kinds, name="add")
+
+
+@commands.command()
+def on(name: ScheduleName, as_json: AsJson = False) -> None:
+    """Turn a schedule on, from its next time."""
+    schedule = _timetable().switch(name, enabled=True)
+    show_result(as_json, schedule, _standing(schedule))
+
+
+@commands.command()
+def off(name: ScheduleName, as_json: AsJson = False) -> None:
+    """Turn a schedule off. Work that it has started goes on."""
+    schedule = _timetable().switch(name, enabled=False)
+    show_result(as_json, schedule, _standing(schedule))
+
+
+@commands.command()
+def run(
+    name: ScheduleName,
+    wait: Annotated[
+        bool, Option("--wait", help="Follow its tenders, and exit with 0 only if they close or await review.")
+    ] = False,
+    silent: Annotated[bool, Option("--quiet", help="Print nothing if there was nothing to do or to tell.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a schedule once now, even if it is off. Exits with 1 if it fails."""
+    from tenderhall.cli.describing import conclusion
+    from tenderhall.cli.following import Follower
+
+    with waiting(f"Running {name}"):
+        schedule = _timetable().run(name)
+    last = schedule.last
+    if not (silent and last and last.outcome == "quiet"):
+        show_result(as_json, schedule, f"{schedule.name}: {_outcome(schedule)}")
+    has_failed = not last or last.outcome == "failed"
+    for tender_id in last.tenders if last and wait else []:
+        tender = Follower(tenderhall.Client(), tender_id).until_settled()
+        tell(conclusion(tender))
+        has_failed |= tender.status not in ("closed", "review")
+    raise typer.Exit(int(has_failed))
+
+
+@commands.command()
+def remove(name: ScheduleName, as_json: AsJson = False) -> None:
+    """Remove a schedule. Work that it has started goes on."""
+    show_result(as_json, _timetable().remove(name), f"Removed {name}.")
+
+
+def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
+    from tenderhall.schedules import local_zone
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.schedules import NewSchedule
+
+    timetable, name = _timetable(), setup.name or kind
+    old = timetable.find(name)
+    if old and not setup.replace:
+        raise Invalid(f"there is a schedule {old.name} already; --replace changes it, and --name names another")
+    if not (cron := setup.cron or (old.cron if old else usual_cron)):
+        raise Invalid("say when with --cron, as in --cron '0 9 * * mon-fri'")
+    timing = {"cron": cron, "zone": setup.zone or (old.zone if old else local_zone()), "enabled": setup.on or None}
+    saved = timetable.save(valid(NewSchedule, name=name, task={"kind": kind, **task}, replace=setup.replace, **timing))
+    if setup.as_json:
+        return show_json(saved)
+    return show(f"{saved.task.summary}\n{saved.in_words} ({saved.zone})\n{_standing(saved)}")
+
+
+@kinds.command()
+@options_of("setup", Setup)
+@options_of("terms", posting.terms_of_a_tender, without=["deadline"])
+def tender(
+    terms: dict[str, Any],
+    setup: Setup,
+    deadline: Annotated[
+        float | None,
+        Option(metavar="SPAN", parser=span_in_seconds, help="For each tender, such as 2h. Then it fails."),
+    ] = None,
+) -> None:
+    """Post the same tender again and again. It takes the options of `tender new`, and needs --cron."""
+    from tenderhall_base.wire.common import valid
+    from tenderhall_base.wire.tenders import NewTender
+
+    team = {"format": terms.pop("team"), "members": terms.pop("members"), "rounds": terms.pop("rounds")}
+    if any(team.values()) and not team["format"]:
+        raise Invalid("--member and --rounds need --team")
+    new = terms | {"team": team if team["format"] else None}
+    _add(setup, "tender", "", tender=valid(NewTender, **new), deadline_seconds=deadline)
+    if not terms["check"]:
+        tell(_NO_CHECK)
+
+
+@kinds.command()
+@options_of("setup", Setup)
+def rotation(
+    setup: Setup,
+    prompt: Annotated[list[str] | None, Option(help="Repeat it for more.")] = None,
+    prompts: Annotated[Path | None, Option(metavar="FILE", help="One prompt a line. It is read now.")] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", autocompletion=completing.agents, help="Repeat it, in order. By default, all agents."),
+    ] = None,
+    lane: Lane = "general",
+    repo: Repo = "",
+    check: Check = "",
+    protect: Protect = None,
+    budget: Budget = None,
+) -> None:
+    """Give the next agent the next prompt, by default each hour."""
+    from tenderhall.schedules import prompts_in
+
+    if not (texts := [*(prompt or []), *(prompts_in(prompts) if prompts else [])]):
+        raise Invalid("give --prompt TEXT or --prompts FILE")
+    terms = posting.terms_of_a_tender("", lane=lane, repo=repo, check=check, protect=protect, budget=budget)
+    work = {name: terms[name] for name in ("lane", "repo", "base", "check", "protect", "budget_usd")}
+    _add(setup, "rotation", "0 * * * *", prompts=texts, agents=names(agent), **work)
+    if not check:
+        tell(_NO_CHECK)
+
+
+@kinds.command()
+@options_of("setup", Setup)
+def driver(
+    setup: Setup,
+    lane: Annotated[str, Option(help="Whose waiting tenders it takes.")] = "general",
+    agent: Annotated[
+        str, Option(metavar="NAME", autocompletion=completing.agents, help="By default, the market chooses.")
+    ] = "",
+    limit: Annotated[int, Option(help="How many of those that it took may be open at once.")] = 1,
+    budget: Annotated[float | None, Option(metavar="USD", help="For each tender that has none.")] = None,
+) -> None:
+    """Have the tenders done that wait in a lane for a claim, by default at 09:00."""
+    _add(setup, "driver", "0 9 * * *", lane=lane, agent=agent, limit=limit, budget_usd=budget)
+
+
+@kinds.command()
+@options_of("setup", Setup, without=["name"])
+def librarian(setup: Setup) -> None:
+    """Change when memories are tidied. Every hall has this schedule, so give --replace."""
+    _add(setup, "librarian", "")
+
+
+@kinds.command()
+@options_of("setup", Setup)
+def spending(
+    setup: Setup,
+    usd: Annotated[float | None, Option(help="In dollars, for the whole hall in a UTC day.")] = None,
+    tokens: Annotated[int | None, Option(help="The same, in tokens.")] = None,
+) -> None:
+    """Mail you when a day's spending goes over a threshold. By default it looks every 15 minutes."""
+    _add(setup, "spending", "*/15 * * * *", usd=usd, tokens=tokens)
+
+
+@kinds.command()
+@options_of("setup", Setup)
+def services(
+    setup: Setup, url: Annotated[list[str] | None, Option(help="Watch this address too. Repeat it.")] = None
+) -> None:
+    """Mail you when a part of the hall or a runner goes down or comes back. By default it looks every 5 minutes."""
+    _add(setup, "services", "*/5 * * * *", urls=url or [])

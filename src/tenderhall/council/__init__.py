@@ -1,0 +1,1 @@
+"""The council from the outside: through a hall, or with none."""

@@ -1,0 +1,35 @@
+"""Reading a `.env` file as people write it."""
+
+import io
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from dotenv.main import resolve_variables
+from dotenv.parser import parse_stream
+
+from tenderhall_base.config_files import CURLY_QUOTES
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import read_text
+
+_INVISIBLE = re.compile("[\ufeff\u200b]")  # as where two files were joined, or a line was copied from a page
+_ONLY_A_COMMENT = re.compile(r"[^=]*=[^\S\n]+#")
+
+
+def read(path: Path, names_a_setting: Callable[[str], bool], *, is_ours: bool) -> dict[str, str]:
+    """`./.env` may belong to another program, so there only a bad line that names one of our settings is an error."""
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
+        return {}
+    pairs = []
+    for binding in parse_stream(io.StringIO(_INVISIBLE.sub("", read_text(path)))):
+        text = binding.original.string
+        if binding.error or (binding.key and binding.value is None):
+            if is_ours or names_a_setting(text):
+                line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+                raise Invalid(f"{path.absolute()}, line {line}: expected NAME=value, with any quotes closed")
+        elif binding.key and binding.value is not None:
+            name = binding.key.upper().replace("-", "_")
+            value = "" if _ONLY_A_COMMENT.match(text) else binding.value.strip(CURLY_QUOTES)
+            pairs.append((name if names_a_setting(name) else binding.key, value))
+    return {name: value or "" for name, value in resolve_variables(pairs, override=True).items()}

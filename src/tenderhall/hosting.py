@@ -1,0 +1,34 @@
+"""What a runner on this host is told, whether it is the hall's own or a guest of another."""
+
+import socket
+
+from tenderhall.settings import Settings
+from tenderhall_agents.config import Config
+
+_NOT_FOR_RUNS = ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD", "DISCORD_BOT_TOKEN", "WEBHOOK_URL")
+
+
+def runner_config(settings: Settings, url: str, token: str, memory_url: str, operator_token: str = "") -> Config:
+    """It is told the operator's token only so that it can blank it out of what agents print."""
+    home = settings.home
+    environment = {name: value for name, value in settings.environment.items() if name not in _NOT_FOR_RUNS}
+    return Config(
+        name=settings.runner_name or socket.gethostname(),
+        federation_url=url,
+        memory_url=memory_url,
+        token=token,
+        ollama=settings.ollama,
+        models=settings.chat_models,
+        home=home.path,
+        agents=home.agents,
+        work=home.work,
+        spool=home.spool,
+        kept=home.path / "kept",
+        mirrors=home.path / "mirrors",
+        retention_days=settings.workspace_retention_days,
+        max_runs=settings.max_runs,
+        check_timeout=settings.check_timeout,
+        shared_variables=settings.run_env,
+        sandbox=settings.sandboxing,
+        environment=environment | ({"FEDERATION_TOKEN": operator_token} if operator_token else {}),
+    )

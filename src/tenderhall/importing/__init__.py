@@ -1,0 +1,1 @@
+"""Bringing a syndicate-os store into a hall."""

@@ -1,0 +1,1 @@
+"""Making the roster known to other programs."""

@@ -1,0 +1,101 @@
+"""The kinds of value that settings have, each read from text as people write it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tenderhall_base.addresses import web_address
+from tenderhall_base.config_files import CURLY_QUOTES, listed
+from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.common import BROADCAST, ONLY_ASCII
+from tenderhall_base.wire.market import Policy
+
+
+def expanded(path: str) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise Invalid(
+            f"a setting in the environment or a .env file names {path}, but that user's home is not known;"
+            " a path in your own starts with ~/"
+        ) from None
+
+
+def _lane_pairs(text: str) -> dict[str, str]:
+    pairs = [re.split(r"[:=]", pair) for pair in listed(text)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("expected pairs such as docs:thrifty,security:best")
+    return {lane.strip().casefold(): policy for lane, policy in pairs}
+
+
+def _entries(text: str) -> list[str]:
+    """Only commas part them, since a path may hold spaces."""
+    return list(filter(None, (entry.strip(f" \t\n'\"{CURLY_QUOTES}") for entry in text.split(","))))
+
+
+def _paths(text: str) -> list[Path]:
+    return [Path(os.path.expanduser(entry)).absolute() for entry in _entries(text)]  # noqa: PTH111
+
+
+def _roots(text: str) -> list[tuple[str, str]]:
+    """Each root's reader and absolute path."""
+    roots = []
+    for entry in _entries(text):
+        named = re.fullmatch(r"([\w-]+) *= *(.+)", entry)
+        reader, path = (named[1].lower(), named[2]) if named else (BROADCAST, entry)
+        roots.append((reader, os.path.abspath(os.path.expanduser(path))))  # noqa: PTH100, PTH111
+    return roots
+
+
+def _ollama_url(text: str) -> str:
+    """Also as Ollama's own OLLAMA_HOST is written: with no scheme, or no port."""
+    if text.lower() in ("off", "none", "false"):
+        return ""
+    url = urlsplit(text if "://" in text else f"http://{'127.0.0.1' * text.startswith(':')}{text}")
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError("expected an address such as http://127.0.0.1:11434, or off")
+    port = "" if url.port or "://" in text else ":11434"
+    return f"{url.scheme}://{url.netloc}{port}{url.path}".replace("//0.0.0.0", "//127.0.0.1").rstrip("/")
+
+
+def _endpoint_url(text: str) -> str:
+    url = urlsplit(text if "://" in text else f"http://{text}")
+    if url.scheme not in ("http", "https") or not url.hostname or not (url.port or "://" in text):
+        raise ValueError("expected an address such as http://127.0.0.1:8081/v1")
+    if url.password:
+        raise ValueError("it must not hold a password; put the key in COUNCIL_KEY")
+    return url.geturl().replace("//0.0.0.0", "//127.0.0.1").rstrip("/")
+
+
+def _discord_ids(text: str) -> list[str]:
+    """Also as a list in JSON, or as Discord's mentions."""
+    ids = re.findall(r"""[^\s,;\[\]"'<@#!>]+""", text)
+    if not all(re.fullmatch("[0-9]{15,20}", each) for each in ids):
+        raise ValueError("expected ids, not names; in Discord's Developer Mode, right-click and choose Copy ID")
+    return list(dict.fromkeys(ids))
+
+
+def _json_or_path(text: str) -> str:
+    return text if text.startswith(("[", "{")) else str(expanded(text).resolve())
+
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
+Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
+AnyCase = BeforeValidator(lambda text: text.strip().lower())
+AnyCasePolicy = Annotated[Policy, AnyCase]
+AnyCaseWords = BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text.lower()))
+LanePolicies = Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)]
+Token = Annotated[str, Field(pattern=ONLY_ASCII, repr=False)]
+Days = Annotated[float, Field(ge=0, le=36_500)]
+Paths = Annotated[list[Path], BeforeValidator(_paths)]
+Roots = Annotated[list[tuple[str, str]], BeforeValidator(_roots)]
+OllamaUrl = Annotated[str, AfterValidator(_ollama_url)]
+EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]
+WebAddress = Annotated[str, AfterValidator(web_address)]
+DiscordIds = Annotated[list[int], BeforeValidator(_discord_ids)]
+JsonOrPath = Annotated[str, AfterValidator(_json_or_path)]
