@@ -6,11 +6,13 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
-from tenderhall.embedded.plan import rules_from
+from tenderhall.embedded.plan import limits_from
 from tenderhall.settings import Settings
 from tenderhall_base.mongo import Database
+from tenderhall_constitution import loading
 from tenderhall_federation import events, schema
 from tenderhall_federation.callers import THE_HALL
+from tenderhall_federation.config import Rules
 from tenderhall_federation.store import Store, Tx
 from tests.support.hall import Hall
 from tests.support.stores import mongo_url
@@ -35,7 +37,7 @@ async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
     """Timed until a reader that follows the log has seen the last event."""
     with closing(Database.connect(url, f"bench_{command.__name__}")) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-        store, slowest = Store(db, rules_from(Settings())), 0.0
+        store, slowest = Store(db, Rules.under(limits_from(Settings()), loading.load(loading.SHIPPED))), 0.0
 
         async def write() -> None:
             nonlocal slowest

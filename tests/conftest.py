@@ -3,7 +3,6 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import tools
 from tests.support.hall import Hall
 from tests.support.model import Model
 from tests.support.repo import Repo
@@ -14,21 +13,37 @@ settings.register_profile("search", max_examples=10_000, **UNTIMED)
 settings.register_profile("steady", max_examples=400, derandomize=True, **UNTIMED)
 settings.load_profile("steady")
 
-FEW_BUT_LONG = (
-    "test_installing",
+# The files of each of these folders share a hall, which one worker then starts for all.
+TOGETHER = ("memory", "end_to_end", "input")
+LONGEST = (
+    *TOGETHER,
+    "test_browser",
     "test_up_and_down",
-    "test_graph",
-    "test_outages",
-    "test_ollama",
-    "test_provenance",
+    "test_sessions",
+    "test_dashboard",
     "test_enforcement",
+    "test_budgets",
+    "test_backups",
+    "test_provenance",
+    "test_installing",
+    "test_scripts",
+    "test_races",
+    "test_leases",
+    "test_teams",
 )
 
 
+def group_of(item):
+    return item.path.parent.name if item.path.parent.name in TOGETHER else item.path.stem
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest files first, or one worker would still be at them when the others have finished."""
-    sizes = Counter(item.path for item in items)
-    items.sort(key=lambda item: (item.path.stem not in FEW_BUT_LONG, -sizes[item.path], item.path))
+    """The longest groups first, or one worker would still be at them when the others have finished."""
+    sizes, ranks = Counter(map(group_of, items)), {name: rank for rank, name in enumerate(LONGEST)}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=lambda item: (ranks.get(group_of(item), len(ranks)), -sizes[group_of(item)], item.path))
 
 
 @pytest.fixture(scope="session")
@@ -67,12 +82,4 @@ def model():
 
 @pytest.fixture(scope="session")
 def claude_settings(model):
-    return {
-        "CLAUDE_BIN": str(tools.claude()),
-        "ANTHROPIC_BASE_URL": model.url,
-        "HTTPS_PROXY": model.url,
-        "NO_PROXY": "127.0.0.1",
-        "ANTHROPIC_API_KEY": "dummy-key-for-tests",  # pragma: allowlist secret
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "AGENT_NAMES": "athena,nyx",
-    }
+    return model.settings()

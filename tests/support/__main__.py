@@ -2,7 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import ollama, tools
+from tests.support import ollama, sandbox, tools
 
-with ThreadPoolExecutor() as pool:
-    list(pool.map(lambda fetch: fetch(), [tools.neo4j_jars, ollama.models, tools.claude, tools.mongod, tools.memory]))
+wanted = [tools.neo4j_jars, ollama.models, tools.claude, tools.mongod, tools.memory, tools.chromium, tools.axe]
+wanted += [sandbox.bwrap]
+with ThreadPoolExecutor(len(wanted)) as pool:
+    list(pool.map(lambda fetch: fetch(), wanted))

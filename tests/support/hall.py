@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -45,6 +46,18 @@ def is_alive(pid):
         return False
 
 
+class _PoolPerThread(httpx.BaseTransport):
+    """A shared pool can close a socket that another thread has just taken. Only `Client` retries then."""
+
+    def __init__(self):
+        self.own = threading.local()
+
+    def handle_request(self, request):
+        if not hasattr(self.own, "pool"):
+            self.own.pool = httpx.HTTPTransport(verify=False, trust_env=False)
+        return self.own.pool.handle_request(request)
+
+
 class Hall:
     def __init__(self, folder, **settings):
         tools.mongod()
@@ -66,7 +79,9 @@ class Hall:
             "MEMORY_ENABLED": "false",  # it doubles the time to start, so only its own tests have it
             "MEMORY_SEARCH_PORT": str(free_port()),
             "MEMORY_CORE_PORT": str(free_port()),
+            "DOCKER_HOST": f"unix://{self.folder / 'no-engine'}",
             "OLLAMA_API": "off",
+            "EXPLORER_PORT": "off",
             **settings,
         }
 
@@ -107,7 +122,8 @@ class Hall:
         return self
 
     def http_as(self, token, service="federation"):
-        return httpx.Client(**client_options(self.home.address().url(service), token) | {"timeout": 90})
+        options = client_options(self.home.address().url(service), token) | {"timeout": 90}
+        return httpx.Client(**options, transport=_PoolPerThread())
 
     def outsider(self):
         """A new agent with no runner: its name, and a client with its token."""

@@ -3,7 +3,7 @@
 import psycopg
 from psycopg.rows import dict_row
 
-from tenderhall.embedded.postgres import Postgres
+from tenderhall.embedded.postgres import url_of
 from tests.support.hall import eventually
 
 
@@ -60,7 +60,7 @@ def await_idle(hall, patience=90):
 
 
 def postgres_url(hall):
-    return Postgres(None, None, hall.home.address().ports["postgres"], hall.home.secrets().derived("postgres")).url
+    return url_of("127.0.0.1", hall.home.address().ports["postgres"], hall.home.secrets().derived("postgres"))
 
 
 def sql(hall, statement, *values):

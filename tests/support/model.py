@@ -3,7 +3,8 @@
 import json
 import threading
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import loopback, tools
 
 _ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
@@ -51,17 +52,23 @@ class Script:
         return json.dumps(list(self.sessions.values())[attempt][-1], ensure_ascii=False)
 
 
-class Model(ThreadingHTTPServer):
-    daemon_threads = True
-
+class Model(loopback.Server):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.scripts = []
         self.requests = 0
-        self.refused_hosts = []
         self.lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def settings(self):
+        """Of a hall whose agents are our own `claude`, which can reach nothing but this server."""
+        return {
+            "CLAUDE_BIN": str(tools.claude()),
+            "ANTHROPIC_BASE_URL": self.url,
+            **self.as_proxy,
+            "ANTHROPIC_API_KEY": "dummy-key-for-tests",  # pragma: allowlist secret
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "AGENT_NAMES": "athena,nyx",
+        }
 
     def script(self, *attempts):
         """It answers any request that holds its title."""
@@ -69,17 +76,8 @@ class Model(ThreadingHTTPServer):
         return self.scripts[-1]
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_CONNECT(self):
-        """As the CLI's proxy, we refuse whatever it would send to any other host."""
-        self.server.refused_hosts.append(self.path)
-        self.send_error(403)
-
-    def do_POST(self):
-        raw = self.rfile.read(int(self.headers["content-length"])).decode()
+class _Handler(loopback.Handler):
+    def answer(self, raw):
         with self.server.lock:
             self.server.requests += 1
             script = next((script for script in reversed(self.server.scripts) if script.title in raw), None)
@@ -95,15 +93,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             events = _events(json.loads(raw)["model"], step)
             self.reply(
-                200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), {}
+                200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
             )
-
-    def reply(self, status, content_type, text, headers):
-        self.send_response(status)
-        for name, value in {"content-type": content_type, "content-length": len(text.encode()), **headers}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(text.encode())
 
 
 def _events(model, step):

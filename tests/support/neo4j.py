@@ -41,7 +41,8 @@ class Neo4j:
         server = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={self.folder}", f"--config-dir={self.folder}"]
         with (self.folder / "output.log").open("ab") as log:
             argv = [*java, "-cp", f"{tools.neo4j_jars()}/*", *server]
-            self.process = subprocess.Popen(argv, env={}, stdout=log, stderr=log)
+            # In a session of its own, it gets its share of a busy machine.
+            self.process = subprocess.Popen(argv, env={}, stdout=log, stderr=log, start_new_session=True)
         eventually(self._listens, patience=180)
         if is_new:
             self.run(f"ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO '{PASSWORD}'", "system", "neo4j")

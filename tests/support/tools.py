@@ -20,6 +20,14 @@ NODE = engines.Engine("nodejs", "26", "npm")
 MAVEN = engines.Engine("maven", "3.9", "mvn", ("openjdk 17.*",))
 OLLAMA = engines.Engine("ollama", "0.24", "ollama", ("ollama * cpu*",))
 NEO4J = "5.26.30"
+AXE = "4.11.0"
+# Each other harness's package, version and program.
+NPM_CLIS = {
+    "codex": ("@openai/codex", "0.177.3", "codex"),
+    "gemini": ("@google/gemini-cli", "0.72.0", "gemini"),
+    "openclaw": ("openclaw", "2026.9.6", "openclaw"),
+}
+PYTHON_CLIS = {"hermes": ("hermes-agent", "0.19.0", "hermes"), "openharness": ("openharness-ai", "0.1.9", "oh")}
 
 
 def fetch(engine):
@@ -86,14 +94,56 @@ def neo4j_jars():
     return installed(f"neo4j-{NEO4J}", install) / "lib"
 
 
+def _from_npm(package, version, npm=None):
+    def install(prefix):
+        program = npm or shutil.which("npm") or fetch(NODE)
+        _run_beside(program, "install", "--ignore-scripts", "--prefix", prefix, f"{package}@{version}")
+
+    return installed(f"{Path(package).name}-{version}", install)
+
+
+@cache
+def axe():
+    return (_from_npm("axe-core", AXE) / "node_modules/axe-core/axe.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def chromium():
+    """This machine's. If it has none, root gets Debian's, and anyone else Playwright's, for which this is None."""
+
+    def found():
+        return next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
+
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / "chromium.lock"):
+        if not found() and os.geteuid() == 0 and shutil.which("apt-get"):
+            print("Installing the package chromium ...", file=sys.stderr)
+            for step in (["update"], ["install", "--no-install-recommends", "chromium", "fonts-dejavu-core"]):
+                env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+                subprocess.run(["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *step], env=env, check=False)
+        if not found():
+            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    return found()
+
+
 @cache
 def claude():
     """Our own install, never the one that this machine's user is signed in to."""
-
-    def install(prefix):
-        package = f"@anthropic-ai/claude-code@{CLAUDE_CODE}"
-        _run_beside(shutil.which("npm") or fetch(NODE), "install", "--ignore-scripts", "--prefix", prefix, package)
-
-    prefix = installed(f"claude-code-{CLAUDE_CODE}", install)
+    prefix = _from_npm("@anthropic-ai/claude-code", CLAUDE_CODE)
     # The native binary, which the package's install script would only have linked into place.
     return min(prefix.glob("node_modules/@anthropic-ai/claude-code-linux-*/claude"), key=lambda path: len(str(path)))
+
+
+@cache
+def agent_cli(harness):
+    """Our own install of another harness. Those from npm need the node beside `fetch(NODE)`."""
+    if harness in NPM_CLIS:
+        package, version, program = NPM_CLIS[harness]
+        return _from_npm(package, version, fetch(NODE)) / "node_modules/.bin" / program
+    package, version, program = PYTHON_CLIS[harness]
+
+    def install(prefix):
+        subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
+        subprocess.run([prefix / "bin/python", "-m", "pip", "install", "--quiet", f"{package}=={version}"], check=True)
+
+    return installed(f"{package}-{version}", install) / "bin" / program

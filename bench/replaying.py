@@ -1,0 +1,91 @@
+"""The database commands of one real lifecycle, and sending them again with no service in between."""
+
+import functools
+from contextlib import closing
+
+from bson import ObjectId
+from motor.motor_asyncio import AsyncIOMotorClient
+from pymongo import monitoring
+from pymongo.read_concern import ReadConcern
+
+from tenderhall.embedded.plan import limits_from
+from tenderhall.settings import Settings
+from tenderhall_base.mongo import Database
+from tenderhall_base.wire.tenders import Award, Claim, Close, NewTender
+from tenderhall_constitution import loading
+from tenderhall_federation import minting, schema, tenders
+from tenderhall_federation.callers import THE_OPERATOR
+from tenderhall_federation.config import Rules
+from tenderhall_federation.store import Store
+
+_DATABASE = "bench_straight"
+_OF_THE_SESSION = {"lsid", "txnNumber", "startTransaction", "autocommit", "readConcern", "$db", "$clusterTime"}
+
+
+class _Tape(monitoring.CommandListener):
+    """Each transaction's commands, and whether each was inside it: a tender's number is drawn outside."""
+
+    def __init__(self):
+        self.transactions = [[]]
+
+    def started(self, event):
+        if event.command_name == "commitTransaction":
+            self.transactions.append([])
+        else:
+            command = {name: value for name, value in event.command.items() if name not in _OF_THE_SESSION}
+            self.transactions[-1].append((command, "autocommit" in event.command))
+
+    def succeeded(self, event):
+        pass
+
+    failed = succeeded
+
+
+def connect(url, **options):
+    return AsyncIOMotorClient(url, w="majority", journal=True, tz_aware=True, **options)[_DATABASE]
+
+
+async def record(url, bodies):
+    """The id and the transactions of a lifecycle by federation's own code, once it has met the agents."""
+    tape = _Tape()
+    with closing(Database(connect(url, event_listeners=[tape]))) as db:
+        await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
+        store = Store(db, Rules.under(limits_from(Settings()), loading.load(loading.SHIPPED)))
+        command = functools.partial(store.command, THE_OPERATOR)
+
+        async def lifecycle():
+            tape.transactions = [[]]
+            minted = await command(lambda tx: minting.mint(tx, NewTender(**bodies["mint"])))
+            await command(lambda tx: tenders.claim(tx, minted.id, Claim(**bodies["claim"])))
+            await command(lambda tx: tenders.award(tx, minted.id, Award(**bodies["award"])))
+            await command(lambda tx: tenders.close(tx, minted.id, Close(**bodies["close"])))
+            return minted.id
+
+        await lifecycle()
+        return await lifecycle(), tape.transactions[:-1]
+
+
+def copy_of(recording, number, names):
+    """For another tender, and with other agents' `names`."""
+    tender, transactions = recording
+    post = next(each["documents"][0]["id"] for each, _ in transactions[-1] if each.get("insert") == "posts")
+    changes = {tender: f"TENDER-{number}", post: f"post-{number}", **names}
+
+    def renamed(value):
+        if isinstance(value, dict):
+            return {key: number if key == "number" else renamed(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [renamed(each) for each in value]
+        if isinstance(value, str):
+            return functools.reduce(lambda text, change: text.replace(*change), changes.items(), value)
+        return ObjectId() if isinstance(value, ObjectId) else value
+
+    return renamed(transactions)
+
+
+async def send(db, session, transactions):
+    for commands in transactions:
+        async with session.start_transaction(read_concern=ReadConcern("snapshot")):
+            for command, is_inside in commands:
+                reply = await db.command(command, session=session if is_inside else None)
+                assert "writeErrors" not in reply, reply

@@ -1,0 +1,43 @@
+"""What each part of a hall uses of the machine."""
+
+import contextlib
+import time
+from collections import Counter
+
+import psutil
+
+from tenderhall.embedded import marks
+
+GENERATOR = "load generator"
+
+
+def _processes(hall):
+    """With the children that a part keeps, as PostgreSQL does."""
+    pids = marks.pids(hall.home)
+    for part, pid in pids.items():
+        own = psutil.Process(pid)
+        yield part, [own] if part == "supervisor" else [own, *own.children(recursive=True)]
+
+
+def _by_part(hall, measure):
+    found = Counter()
+    for part, processes in _processes(hall):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found[part] += measure(process)
+    return found
+
+
+def cpu_seconds(hall):
+    used = _by_part(hall, lambda process: sum(process.cpu_times()[:4]))
+    used[GENERATOR] = time.process_time()
+    return used
+
+
+def megabytes(hall):
+    """Proportional set size, in which a page that several processes share counts once."""
+    return _by_part(hall, lambda process: process.memory_full_info().pss / 1e6)
+
+
+def listed(by_part, factor, unit):
+    return ", ".join(f"{part} {factor * value:.1f}{unit}" for part, value in by_part.most_common())

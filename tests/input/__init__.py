@@ -1,0 +1,1 @@
+"""A package, so that what these tests share stops when they end."""

@@ -1,0 +1,40 @@
+"""What the scripted model servers share. Each is also its CLI's proxy, and refuses what is for another host."""
+
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        self.refused_hosts = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_CONNECT(self):
+        self.server.refused_hosts.append(self.path)
+        self.send_error(403)
+
+    def do_GET(self):
+        self.send_error(404)
+
+    def do_POST(self):
+        self.answer(self.rfile.read(int(self.headers["content-length"])).decode())
+
+    def reply(self, status, content_type, text, headers=None):
+        headers = {"content-type": content_type, "content-length": len(text.encode()), **(headers or {})}
+        with suppress(OSError):  # the CLI was stopped
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(text.encode())
