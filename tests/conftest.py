@@ -1,4 +1,6 @@
 from collections import Counter
+from contextlib import ExitStack
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -56,15 +58,9 @@ def hall(tmp_path_factory):
 @pytest.fixture
 def new_hall(tmp_path):
     """Makes halls that are not started yet, and stops them afterwards."""
-    made = []
-
-    def make(**settings):
-        made.append(Hall(tmp_path / f"hall-{len(made)}", **settings))
-        return made[-1]
-
-    yield make
-    for each in reversed(made):
-        each.down()
+    numbers = count()
+    with ExitStack() as made:
+        yield lambda **settings: made.enter_context(Hall(tmp_path / f"hall-{next(numbers)}", **settings))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A real hall for a test: its own home, HOME and ports, and nothing of this machine's environment."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -90,6 +91,8 @@ class Hall:
 
     def __exit__(self, *_):
         self.down()
+        # It takes 300 MB however little it holds, and pytest keeps the folders of three runs.
+        shutil.rmtree(self.home.path / "data" / "mongodb" / "journal", ignore_errors=True)
 
     def down(self):
         control.down(self.home)
