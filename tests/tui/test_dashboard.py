@@ -5,10 +5,12 @@ import pytest
 
 from tenderhall.desk import Desk
 from tenderhall.tui import evidence
+from tenderhall.tui.cards import Card
 from tests.support import memory
-from tests.support.council import sensibly
+from tests.support.council import convene, ended, sensibly
 from tests.support.dashboard import dashboard, piloted
 from tests.support.repo import CHECK, FIXED
+from tests.support.stores import database
 
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 MARKUP = "[b]x[/b] [/] [@click=app.quit]y"
@@ -261,6 +263,96 @@ async def test_a_memory_is_taught_found_with_its_score_forgotten_and_restored(ha
         await user.press("u")
         await user.loses_sight_of("forgotten")
         assert memory.memory(hall, best["id"])["state"] == "active"
+
+
+@piloted
+async def test_a_tender_is_opened_from_its_post_dispatched_with_a_note_and_read_in_full(hall):
+    agent = hall.add_agent("grep -q 'mind the gap' && echo noted | tee it")
+    tender = hall.client.mint("By hand", check="true")
+    hall.client.post("first\nsecond\nthird\nfourth\nfifth", mission_id=tender.id)
+    async with dashboard(hall, size=(100, 36)) as user:
+        await user.press("3")
+        await user.sees("Enter shows all")
+        await user.press("enter")
+        await user.sees("fifth")
+        await user.press("escape", "t")
+        await user.sees_pattern(rf"─ {tender.id} ")
+
+        await user.choose("d", "Dispatch")
+        for answer in ("mind the gap", agent, "$1.50"):
+            await user.paste(answer)
+            await user.press("enter")
+        await user.sees("noted")
+        done = hall.client.wait(tender.id, timeout=60)
+        assert (done.status, done.holder, done.budget_usd) == ("closed", agent, 1.5)
+
+        await user.press("enter", "right")
+        await user.sees("more line(s)")
+        await user.loses_sight_of("All ·")
+        await user.press("v")
+        await user.loses_sight_of("more line(s)")
+        await user.press("escape")
+        await user.sees("All ·")
+
+
+@piloted
+async def test_a_session_is_stopped_in_a_channel_of_its_own(hall, endpoint):
+    may_speak = threading.Event()
+    endpoint.says = lambda heard: may_speak.wait(60) and sensibly(heard)
+    async with dashboard(hall) as user:
+        await user.press("4")
+        await user.choose("c", "Channel")
+        await user.paste("Plans")
+        await user.confirm()
+        await user.sees("Conversation · plans", "Nothing has been said")
+        await user.press("i")
+        await user.paste("@critic Move house?")
+        await user.press("enter")
+        await user.sees("The council is thinking")
+        await user.press("escape")
+        await user.choose("x", "Stop")
+        await user.confirm()
+        session = (await user.sees_pattern(r"council resume (\S+)`"))[1]
+    may_speak.set()
+    assert (ended(hall, session)["state"], ended(hall, session)["channel"]) == ("cancelled", "plans")
+
+
+@piloted
+async def test_a_check_in_is_reached_past_the_cards_read_and_recorded(hall, endpoint):
+    endpoint.says = sensibly
+    hall.add_agent("true")
+    session = convene(hall, "board", "Raise prices?")["id"]
+    with database(hall, "federation") as db:
+        db.councils.update_one({"_id": session}, {"$set": {"check_in": "2020-01-01T00:00:00.000000+00:00"}})
+    async with dashboard(hall) as user:
+        await user.sees("check-in", "Raise prices?")
+        await user.until(lambda: user.app.focused)
+        await user.press(*["down"] * len(hall.client.roster().agents), "enter")
+        await user.sees(f"tenderhall council outcome {session}")
+        await user.press("escape")
+        await user.choose("a", "Record")
+        for answer in ("Sales held", "Good"):
+            await user.paste(answer)
+            await user.press("enter")
+        await user.sees("Nothing waits for you.")
+        assert [(o["notes"], o["result"]) for o in ended(hall, session)["outcomes"]] == [("Sales held", "good")]
+        await user.press("up")
+        await user.until(lambda: isinstance(user.app.focused, Card))
+
+
+@piloted
+async def test_the_shared_memories_are_chosen_and_one_is_read_whole(hall):
+    memory.store(hall, "all", "Deploys freeze on Fridays.")
+    async with dashboard(hall, size=(100, 36)) as user:
+        await user.press("5")
+        await user.sees("Affect")
+        await user.press("a")
+        await user.sees("Whose memories")
+        await user.press("G", "enter")
+        await user.sees("Shared by all", "Deploys freeze on Fridays.")
+        await user.press("enter")
+        await user.sees("Esc back")
+        assert user.screen.count("Deploys freeze on Fridays.") == 3  # its row, its details, and the reader
 
 
 @piloted
