@@ -33,9 +33,7 @@ def protection_for(repository: Repository, files: set[str], check: str, globs: l
     return Protection(check, globs, files, wording)
 
 
-def _starting_point(store: Store, tender: Tender, earlier: list[Tender]) -> str:
-    """The tender's base, with the work that it comes after."""
-    start = store.repository.commit(tender.base or "HEAD")
+def _with_earlier_work(store: Store, start: str, tender: Tender, earlier: list[Tender]) -> str:
     for before in earlier:
         if before.repo == tender.repo and before.work and before.work.commit:
             try:
@@ -53,8 +51,9 @@ class GitWorkspace:
 
     def __init__(self, path: Path, store: Store, tender: Tender, earlier: list[Tender]) -> None:
         self.path, self.store, self._tender = path, store, tender
-        self._base = self._with_teamwork = _starting_point(store, tender, earlier)
-        store.repository.require_writable(store.repository.commit(tender.base or "HEAD"), store.branch)
+        start = store.repository.commit(tender.base or "HEAD")
+        self._base = self._with_teamwork = _with_earlier_work(store, start, tender, earlier)
+        store.repository.require_writable(start, store.branch)
         files = store.git.files(self._base)
         wording = f"{tender.title} {tender.body} {tender.acceptance}"
         self._protection = protection_for(store.repository, files, tender.check, tender.protect, wording)

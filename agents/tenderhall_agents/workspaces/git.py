@@ -62,8 +62,10 @@ class Repository:
         if not path.is_dir():
             raise Invalid(f"the repository {path} is not a folder on this host")
         self.name, self.git = str(path), Git(path, environment)
-        self._is_bare = self.git("rev-parse", "--is-bare-repository") == "true"
-        if inside := self.git("rev-parse", "--show-prefix"):
+        asked = ("--is-bare-repository", "--show-prefix", "--git-path", "info/exclude")
+        is_bare, inside, excludes = self.git("rev-parse", *asked).split("\n", 2)
+        self._is_bare, self.excludes = is_bare == "true", path / excludes
+        if inside:
             top = self.git("rev-parse", "--show-toplevel")
             raise Invalid(
                 f"{path} is inside the repository {top}; name that, and start the check with `cd {inside} &&`"
