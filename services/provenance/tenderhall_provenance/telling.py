@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tenderhall_base.money import exact_dollars
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.events import Event
@@ -121,7 +122,7 @@ def _ended(data: Data, _: str) -> str:
         f"The run {_VERDICTS.get(data['verdict'], 'was ' + data['verdict'])}"
         + _since("" if is_told_next else data["reason"]),
         data["denials"] and f"Its allowed tools lacked {_short(', '.join(each['tool'] for each in data['denials']))}.",
-        data["cost_usd"] and f"It cost ${data['cost_usd']:.4f}.",
+        data["cost_usd"] and f"It cost {exact_dollars(data['cost_usd'])}.",
     ]
     return " ".join(filter(None, facts))
 
@@ -161,7 +162,9 @@ def _convened(data: Data, _: str) -> str:
 
 
 def _concluded(data: Data, _: str) -> str:
-    spoken = f"{data['id']} concluded through {', '.join(data['models'])}, at a cost of ${data['cost_usd']:.4f}"
+    spoken = (
+        f"{data['id']} concluded through {', '.join(data['models'])}, at a cost of {exact_dollars(data['cost_usd'])}"
+    )
     return spoken + _since(data["summary"])
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from tenderhall_base.money import exact_dollars
 from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
@@ -20,7 +21,7 @@ def opening(tender: Tender, run: Run) -> list[str]:
 def ending(run: Run) -> list[str]:
     lines = [f"{run.verdict or run.state}: {run.reason}".removesuffix(": ")]
     if run.tokens or run.cost_usd:
-        lines.append(f"cost: ${run.cost_usd:.4f}, {run.tokens} tokens")
+        lines.append(f"cost: {exact_dollars(run.cost_usd)}, {run.tokens} tokens")
     for denial in run.denials:
         lines += [f"denied: {denial.tool} {headline(denial.input)}", f"  to allow it: {denial.remedy}"]
     return lines
@@ -71,12 +72,13 @@ def terms(tender: Tender) -> dict[str, str]:
         "after": ", ".join(tender.after),
         "part of": ", ".join(tender.ancestors[-1:]),
         "team": tender.team
-        and tender.team.session + f", whose parts cost ${tender.team.cost_usd:.4f} more" * bool(tender.team.cost_usd),
+        and tender.team.session
+        + f", whose parts cost {exact_dollars(tender.team.cost_usd)} more" * bool(tender.team.cost_usd),
         "policy": tender.policy,
         "priority": tender.priority,
         "deadline": tender.deadline and f"{tender.deadline[:16].replace('T', ' ')} UTC",
         "failures": f"{tender.failures} of {tender.attempts} allowed",
-        "cost": f"${tender.cost_usd:.4f}" + (f" of ${tender.budget_usd:g}" if tender.budget_usd else ""),
+        "cost": exact_dollars(tender.cost_usd) + (f" of ${tender.budget_usd:g}" if tender.budget_usd else ""),
         "tokens": tender.budget_tokens and f"{sum(run.tokens for run in tender.runs):,} of {tender.budget_tokens:,}",
         "acceptance": tender.acceptance,
     }

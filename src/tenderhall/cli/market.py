@@ -11,6 +11,7 @@ from tenderhall.cli.arguments import PolicyName
 from tenderhall.cli.helping import Commands
 from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, waiting
 from tenderhall_base.errors import Invalid
+from tenderhall_base.money import exact_dollars
 
 commands = Commands("See what the market has learnt and spent, or replay it on a table.")
 top_level = Commands()
@@ -33,7 +34,7 @@ def report(as_json: AsJson = False) -> None:
                 [
                     *(row.agent, row.model, row.lane),
                     *(_share(row.first_wins, row.first_tries), _share(row.retry_wins, row.retries)),
-                    "" if row.cost_per_run is None else f"${row.cost_per_run:.4f}",
+                    "" if row.cost_per_run is None else exact_dollars(row.cost_per_run),
                 ]
                 for row in now.records
             ),
@@ -45,7 +46,7 @@ def report(as_json: AsJson = False) -> None:
         ["today (UTC)", "spent", "reserved", "limit", "tokens", "reserved", "limit"],
         (
             [
-                *(row.scope, f"${row.spent_usd:.4f}", f"${row.reserved_usd:.2f}"),
+                *(row.scope, exact_dollars(row.spent_usd), f"${row.reserved_usd:.2f}"),
                 "none" if row.limit_usd is None else f"${row.limit_usd:g}",
                 *(f"{row.spent_tokens:,}", f"{row.reserved_tokens:,}"),
                 "none" if row.limit_tokens is None else f"{row.limit_tokens:,}",
@@ -53,8 +54,9 @@ def report(as_json: AsJson = False) -> None:
             for row in now.today
         ),
     )
-    each = f", ${now.spent_usd / now.closed:.4f} each" if now.closed else ""
-    show(f"\nIn all: ${now.spent_usd:.4f} and {now.spent_tokens:,} tokens for {now.closed} closed tender(s){each}.")
+    each = f", {exact_dollars(now.spent_usd / now.closed)} each" if now.closed else ""
+    spent = f"{exact_dollars(now.spent_usd)} and {now.spent_tokens:,} tokens"
+    show(f"\nIn all: {spent} for {now.closed} closed tender(s){each}.")
     for paused in ["The hall"] * now.paused + now.paused_agents:
         show(f"{paused} is paused.")
     return None

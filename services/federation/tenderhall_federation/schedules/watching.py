@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import httpx
 
 from tenderhall_base.calls import client_for
+from tenderhall_base.money import exact_dollars
 from tenderhall_base.wire.schedules import SpendingWatch
 from tenderhall_federation import inbox
 from tenderhall_federation.health import RUNNER, Vital
@@ -24,7 +25,7 @@ async def watch_spending(task: SpendingWatch, tx: Tx, schedule: StoredSchedule) 
     warnings, news = [], []
     for day in dict.fromkeys([schedule.day or today, today]):
         (spent,) = (await budgets.spent_from(tx.db, [budgets.day_key(day)])).values()
-        said = f"${spent.usd:,.4f} and {spent.tokens:,.0f} tokens spent on {day} (UTC)"
+        said = f"{exact_dollars(spent.usd)} and {spent.tokens:,.0f} tokens spent on {day} (UTC)"
         over = [f"${task.usd:g}"] if task.usd is not None and spent.usd > task.usd else []
         over += [f"{task.tokens:,} tokens"] if task.tokens is not None and spent.tokens > task.tokens else []
         said += f", which is over {' and '.join(over)}" * bool(over)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tenderhall.cli.output import show, tell, warn
 from tenderhall.council.folders import arm_in_words
+from tenderhall_base.money import exact_dollars
 from tenderhall_base.text import headline
 from tenderhall_base.wire.council import CouncilSession, Seat, Turn
 from tenderhall_council.prompting import LEFT_OUT
@@ -61,7 +62,7 @@ def report(session: CouncilSession, *, with_summary: bool) -> None:
     if session.state == "done":
         for failure in session.failures:
             warn(f"{failure.speaker} ({failure.step}): {failure.problem}")
-    tell(f"\n{name} is {session.state}. It cost ${session.cost_usd:.4f}, for {session.tokens:,} tokens.")
+    tell(f"\n{name} is {session.state}. It cost {exact_dollars(session.cost_usd)}, for {session.tokens:,} tokens.")
     if session.error:
         tell(f"error: {session.error}")
     if session.id and (step := _next_step(session)):

@@ -19,6 +19,7 @@ from tenderhall.cli.arguments import (
 from tenderhall.cli.council.arguments import Here, SessionId, council
 from tenderhall.cli.helping import Commands
 from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall_base.money import exact_dollars
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.council import Sessions
@@ -31,7 +32,9 @@ def show_sessions(page: "Sessions", as_json: bool) -> None:
 
     if as_json:
         return show_json(page)
-    rows = ([s.id, s.format, s.state, s.created[:10], f"${s.cost_usd:.4f}", headline(s.topic)] for s in page.sessions)
+    rows = (
+        [s.id, s.format, s.state, s.created[:10], exact_dollars(s.cost_usd), headline(s.topic)] for s in page.sessions
+    )
     show_table(
         ["id", "format", "state", "day", "cost", "topic"],
         rows,
@@ -74,7 +77,7 @@ def follow(
     from tenderhall_base.wire.council import Turn
 
     def print_turn(turn: Turn) -> None:
-        cost = f"{'about ' * turn.is_estimated}${turn.cost_usd:.4f}"
+        cost = f"{'about ' * turn.is_estimated}{exact_dollars(turn.cost_usd)}"
         show(f"\n{heading(turn)}: {'; '.join(filter(None, [turn.ending, turn.tender, turn.routing, cost]))}")
         for text in filter(None, [turn.system, turn.prompt] if prompts else []):
             show(textwrap.indent(text, "  > ", lambda _: True))
