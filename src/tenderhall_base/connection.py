@@ -46,6 +46,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def retry_after(response: httpx.Response) -> float:
+    """The seconds that it asks to wait, or 0."""
+    asked = response.headers.get("Retry-After", "")
+    return float(asked) if asked.isdecimal() else 0
+
+
 def client_options(url: str, token: str) -> dict[str, Any]:
     try:
         parsed = httpx.URL(url)

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from tenderhall_base.connection import client_options
+from tenderhall_base.connection import client_options, retry_after
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.local_models import Said
 from tenderhall_base.text import clean, headline
@@ -15,7 +15,7 @@ from tenderhall_base.wire.chat_models import Cue
 Json = dict[str, Any]
 
 _BUSY = (429, 502, 503, 529)
-_PAUSE_SECONDS = 1.0
+_PAUSE_SECONDS, _LONGEST_PAUSE = 1.0, 30.0
 _CONNECT_SECONDS = 10.0
 
 
@@ -35,7 +35,7 @@ async def chat(cue: Cue, key: str, seconds: float) -> Said:
         body["messages"].insert(0, {"role": "system", "content": cue.system})
     try:
         async with asyncio.timeout(seconds), httpx.AsyncClient(**options) as client:
-            response = await _posted(client, url, body)
+            response = await _posted(client, url, body, min(seconds / 2, _LONGEST_PAUSE))
     except TimeoutError:
         raise CutOff(f"{url} did not answer within {seconds:g} s") from None
     except httpx.HTTPError as error:
@@ -56,7 +56,7 @@ def _route(url: str, route: str) -> str:
     return f"{base}{'' if is_versioned else '/v1'}/{route}"
 
 
-async def _posted(client: httpx.AsyncClient, url: str, body: Json) -> httpx.Response:
+async def _posted(client: httpx.AsyncClient, url: str, body: Json, patience: float) -> httpx.Response:
     """A request that was turned away cost nothing, so it is made again: once if busy, or without what was refused."""
     has_waited = False
     while True:
@@ -66,9 +66,9 @@ async def _posted(client: httpx.AsyncClient, url: str, body: Json) -> httpx.Resp
             body["max_completion_tokens"] = body.pop("max_tokens")
         elif "temperature" in complaint and "temperature" in body:
             del body["temperature"]
-        elif response.status_code in _BUSY and not has_waited:
+        elif response.status_code in _BUSY and not has_waited and retry_after(response) <= patience:
             has_waited = True
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(retry_after(response) or _PAUSE_SECONDS)
         else:
             return response
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import pytest
 
@@ -48,6 +49,18 @@ def test_the_local_model_goes_first_and_is_free(both, endpoint, strong):
         8192,
         [],
     )
+
+
+@pytest.mark.parametrize(("seconds", "state"), [(2, "done"), (3_600, "failed")])
+def test_a_busy_model_is_waited_for_as_it_asks_unless_that_is_long(settings, endpoint, seconds, state):
+    asked = []
+
+    def says(_):
+        asked.append(time.monotonic())
+        return "Yes." if asked[-1] >= asked[0] + 2 else (429, {"error": "busy"}, ("Retry-After", str(seconds)))
+
+    endpoint.says = says
+    assert (hold(settings, "ask", **ALONE)[0].state, len(asked)) == (state, 1 + (state == "done"))
 
 
 @pytest.mark.parametrize(

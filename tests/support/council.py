@@ -83,7 +83,7 @@ def sensibly(heard):
 
 
 class Endpoint(ThreadingHTTPServer):
-    """`says` gives text, or a status with a body. `scripts` has others, each for prompts that hold its key."""
+    """`says` gives text, or a status, body and headers. `scripts` has others, each for topics that hold its key."""
 
     daemon_threads = True
     request_queue_size = 64
@@ -130,9 +130,11 @@ class _Handler(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": 100, "completion_tokens": 20, "cost": self.server.cost}
         return self.reply(200, {"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
 
-    def reply(self, status, body):
+    def reply(self, status, body, *headers):
         with suppress(OSError):  # the caller has given up
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 

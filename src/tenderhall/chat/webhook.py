@@ -8,7 +8,7 @@ import httpx
 from tenderhall.chat import markdown, wording
 from tenderhall.chat.hall import Hall
 from tenderhall.chat.journal import Journal
-from tenderhall_base.connection import client_options
+from tenderhall_base.connection import client_options, retry_after
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.text import clip
 from tenderhall_base.wire.needs import Need
@@ -36,8 +36,7 @@ class Webhook:
                 continue
             refusal = HallError(f"WEBHOOK_URL answers HTTP {response.status_code}; it is tried again")
             if response.status_code not in _ONLY_THIS_ONE_IS_REFUSED:
-                pause = response.headers.get("Retry-After", "")
-                await asyncio.sleep(min(int(pause), _LONGEST_WAIT) if pause.isdecimal() else 0)
+                await asyncio.sleep(min(retry_after(response), _LONGEST_WAIT))
                 break
         if refusal:
             raise refusal
