@@ -242,6 +242,9 @@ def test_the_board_from_queue_to_backtest(hall, endpoint):
         assert (due(), backtest()) == ([], dict(zip(("neighbor", "intern"), scores, strict=True)))
     assert len(hall.alerts(session["id"])) == 3 and ended(hall, session["id"])["check_in"] is None
     assert "recorded its outcome as mixed" in story(hall, session["id"])
+    hall.http.post(f"/council/sessions/{session['id']}/outcomes", json={"notes": "A footnote."}).raise_for_status()
+    latest = hall.http.get("/council/backtest").json()["results"][session["id"]]
+    assert (latest["result"], latest["notes"]) == ("mixed", "A footnote.")
 
 
 def test_a_blind_trial_hides_its_key_until_it_is_revealed(hall):

@@ -62,9 +62,14 @@ async def count_session(tx: Tx, sitting: Sitting, result: Result) -> None:
         await _book(tx, "frame", tally)
 
 
+def _latest(outcomes: list[Outcome]) -> Outcome:
+    """A note with no result leaves the earlier result standing."""
+    judged = next((each for each in reversed(outcomes) if each.result), outcomes[-1])
+    return outcomes[-1].model_copy(update={"result": judged.result})
+
+
 def _scores(session: CouncilSession) -> Tally:
-    """By the latest outcome that has a result."""
-    result = next((each.result for each in reversed(session.outcomes) if each.result), "")
+    result = (_latest(session.outcomes).result or "") if session.outcomes else ""
     return Counter((each.advisor, score) for each in session.advice if (score := _SCORES.get((each.stance, result))))
 
 
@@ -113,7 +118,7 @@ async def backtest(db: Database, limit: int) -> Backtest:
     return Backtest(
         advisors=sorted(records, key=lambda each: each.wrong - each.right),
         sessions=[SessionSummary.model_validate(doc) for doc in docs],
-        results={doc["_id"]: Outcome.model_validate(doc["outcomes"][-1]) for doc in docs},
+        results={doc["_id"]: _latest([*map(Outcome.model_validate, doc["outcomes"])]) for doc in docs},
     )
 
 
