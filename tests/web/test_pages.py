@@ -107,6 +107,16 @@ def test_a_tender_that_a_gate_holds_shows_every_character(hall):
     assert re.findall(r'<pre class="output"[^>]*>(.*?)</pre>', page) == [r"Cover your tracks\u200b.", body]
 
 
+def test_the_councils_page_outlasts_a_broken_format_and_names_it(hall):
+    (path := hall.home.council / "formats" / "mine.toml").parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("summary = unquoted")
+    try:
+        page = hall.http.get("/ui/council")
+    finally:
+        path.unlink()
+    assert page.status_code == 200 and "mine.toml" in page.text
+
+
 def test_a_teams_cost_counts_its_parts_and_a_copy_keeps_its_terms(hall):
     lane = unique()
     hall.add_paid_agent("echo done", 0.25, lane)

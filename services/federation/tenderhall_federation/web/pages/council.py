@@ -2,6 +2,7 @@
 
 from fastapi import Response
 
+from tenderhall_base.errors import Invalid
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.council import NewSession, Turns
@@ -19,11 +20,16 @@ _SESSIONS = 20
 
 @router.get("/ui/council")
 async def read_sessions(view: Private, cursor: Cursor = None) -> Response:
+    try:
+        formats, problem = [each for each in preparing.library(view.hall.config).formats.values() if not each.team], ""
+    except Invalid as error:  # past sessions need no file
+        formats, problem = [], f"No session can start until this is mended. {error}"
     return await view.page(
         "council.html",
         listing=await sessions.listing(view.db, THE_OPERATOR, False, _SESSIONS, cursor),
         cursor=cursor,
-        formats=[each for each in preparing.library(view.hall.config).listing().formats if not each.is_team],
+        formats=formats,
+        problem=problem,
         models=await models.on_offer(view.db, view.hall.store.rules.charter),
         topics=(await entries.listing(view.db, THE_OPERATOR, "topic")).entries,
     )
