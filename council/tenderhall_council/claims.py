@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 
 from tenderhall_base.wire.council import Confidence, Finding
 from tenderhall_council.labelled import BULLET, bare, cells, is_nothing, one_line, sections
@@ -19,6 +20,11 @@ _HEADING = re.compile(
     r"#.*|\W{0,8}(?:(?i:finding) ?#?\d|(?i:second|third|fourth|fifth|next) (?i:finding)\b|[A-Z]{4,20}\W{0,2}:).*"
     r"|\W*(?:\d+\W*)?|\*\*[^*]+\*\*:?"
 )
+# A TEST is asked to name the result that would disprove its claim.
+_GOES_ON = re.compile(
+    r"\W{0,8}(?:expect|result|outcome|predict|dispro|falsif|refut)[a-z ]{0,20}\W{0,2}:", re.IGNORECASE
+)
+_CODE = re.compile(r"^(```[^`\n]*\n)(.*?\n)```$", re.MULTILINE | re.DOTALL)
 _ASIDE = re.compile(r" ?[(\[](?:image|metaphor):[^()\[\]]*[)\]]", re.IGNORECASE)
 _SURE = re.compile(r"\b(high|medium|speculative|low)\b", re.IGNORECASE)
 _CONFIDENCES: dict[str, Confidence] = {"high": "high", "medium": "medium"}
@@ -84,7 +90,7 @@ def _in_prose(text: str) -> list[Block]:
             is_closed = blocks and "TEST" in blocks[-1] and name != "CONFIDENCE"
             if not blocks or is_closed or name in blocks[-1] or re.search(r"\d", heading):
                 blocks.append({"CONFIDENCE": heading} if name != "CONFIDENCE" and _SURE.search(heading) else {})
-            blocks[-1][name] = own
+            blocks[-1][name] = _with_its_code(own) if name == "TEST" else _joined(own)
         heading = rest.strip().rpartition("\n")[2]
     return [block for block in blocks if block.keys() & set(_PARTS)]
 
@@ -102,18 +108,30 @@ def _own_part(value: str) -> tuple[str, str]:
             continue
         if in_code or (is_fence and is_promised):
             in_code ^= is_fence
+            line = line if is_fence else lines[place]
+        elif _GOES_ON.match(line):
+            line = line.replace("**", "")
         elif _HEADING.fullmatch(line) or (is_a_title and taken[-1].endswith((".", "?", "!")) and line[0] not in "-*"):
-            return _joined(taken), "\n".join(lines[place:])
+            return "\n".join(taken), "\n".join(lines[place:])
         elif is_item and (in_list or is_promised or (lines[place - 1].strip() and not re.match(r"[2-9]", line))):
             in_list = True
         elif is_item or not (is_promised or lines[place - 1].strip()):
-            return _joined(taken), "\n".join(lines[place:])
+            return "\n".join(taken), "\n".join(lines[place:])
         taken.append(line)
-    return _joined(taken), ""
+    return "\n".join(taken), ""
 
 
-def _joined(lines: list[str]) -> str:
-    return one_line(_ASIDE.sub("", " ".join("`" if line.startswith("```") else line for line in lines)))
+def _joined(value: str) -> str:
+    return one_line(_ASIDE.sub("", " ".join("`" if line.startswith("```") else line for line in value.split("\n"))))
+
+
+def _with_its_code(value: str) -> str:
+    """On one line, commands would run together, and a comment would swallow the rest."""
+    parts, start = [], 0
+    for code in _CODE.finditer(value):
+        parts += [_joined(value[start : code.start()]), f"{code[1]}{textwrap.dedent(code[2])}```"]
+        start = code.end()
+    return "\n".join(filter(None, [*parts, _joined(value[start:])]))
 
 
 def _flaw_in(block: Block, with_image: bool) -> str:

@@ -1,14 +1,14 @@
 """Reading an answer by its step's contract. What does not keep to it is a flaw, and never a result."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from tenderhall_base.text import headline
 from tenderhall_base.wire.council import Consensus, Finding, Stance
 from tenderhall_council import claims, grading, judging
 from tenderhall_council.formats import ON_FINDINGS, Contract
-from tenderhall_council.labelled import BULLET, is_nothing, items, one_line, sections, spoken
+from tenderhall_council.labelled import BULLET, bare, is_nothing, items, one_line, sections, spoken
 
 _CONSENSUS = ("AGREEMENTS", "DISAGREEMENTS", "POSITION", "OBJECTIONS HELD", "OBJECTIONS FAILED")
 _SYNONYMS = {
@@ -58,12 +58,25 @@ def read(contract: Contract, answer: str, shown: int, *, is_cut: bool = False) -
         case "synthesis":
             reading.rulings, reading.flaws = judging.synthesis_in(text, shown)
         case "grades":
-            reading.rulings, reading.flaws = grading.grades_in(text, shown)
-            reading.remarks = grading.remarks_in(text)
+            reading.rulings, reading.remarks = grading.grades_in(text, shown), grading.remarks_in(text)
+            reading.flaws = grading.flaws_in(reading.rulings, shown)
     reading.is_usable = bool(reading.findings or reading.rulings or not reading.flaws)
     if reading.flaws and is_cut:
         reading.flaws.append("it ran out of room")
     return reading
+
+
+def repaired(contract: Contract, first: Reading, repair: Reading, shown: int) -> Reading:
+    """A model may repair only what was wrong, and what was whole must not be lost by that."""
+    if contract == "grades":
+        rulings = first.rulings | repair.rulings
+        flaws = grading.flaws_in(rulings, shown)
+        return replace(repair, rulings=rulings, flaws=flaws, remarks=repair.remarks or first.remarks)
+    if len(repair.findings) >= len(first.findings) + len(first.flaws):
+        return repair
+    repeated = {bare(each.plain) for each in repair.findings}
+    left_out = [each for each in first.findings if bare(each.plain) not in repeated]
+    return replace(repair, findings=[*left_out[: claims.MOST - len(repair.findings)], *repair.findings])
 
 
 def complaint(reading: Reading) -> str:
@@ -74,9 +87,11 @@ def complaint(reading: Reading) -> str:
 def _word_after(text: str, label: str, words: tuple[str, ...]) -> Any:
     """None unless one of the words stands alone after the label: not in a copied list, nor as a sentence's first."""
     choice = "|".join(words)
-    alone = r"[*_`\"'\])>]* ?(?:$|[.,;:!(\u2013\u2014]|- |because)"
+    alone = r"[*_`\"'\])>]* ?(?:$|[.,;:!(\u2013\u2014\u2600-\u27bf\U0001f300-\U0001faff]|- |because)"
+    alone += r"|(?-i:(?<=[A-Z]{2})[*_]* [a-z])"  # capitals set it apart too
     listed = rf"\W{{1,3}}(?:or )?(?:{choice})\W{{0,3}}(?:$|or\b|[|/>])"
-    shape = re.compile(rf"[\s*_`\"'\[(<]*({choice})(?={alone})(?!(?! *\n){listed})", re.IGNORECASE | re.MULTILINE)
+    opening = r"[\s*_`\"'\[(<]*(?:(?:strongly|firmly|cautiously|leaning) )?"
+    shape = re.compile(rf"{opening}({choice})(?={alone})(?!(?! *\n){listed})", re.IGNORECASE | re.MULTILINE)
     said = {found[1].lower() for name, value in sections(text, [label]) if name and (found := shape.match(value))}
     return said.pop() if len(said) == 1 else None
 
@@ -84,7 +99,7 @@ def _word_after(text: str, label: str, words: tuple[str, ...]) -> Any:
 def _advice(reading: Reading) -> None:
     reading.stance = _word_after(reading.text, "STANCE", get_args(Stance))
     if not reading.stance:
-        reading.flaws.append("it has no line STANCE with one of for, against and unsure")
+        reading.flaws.append("it has no line STANCE with just one word: for, against or unsure")
 
 
 def _consensus(reading: Reading) -> None:

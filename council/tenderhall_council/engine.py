@@ -134,7 +134,10 @@ def _standing(due: Due) -> Spoken | Due:
         trouble = f"its call was lost {MAX_LOST} times"
     if not trouble and len(readings) < 2 and all(each.flaws for each in readings):
         return Due(due.step, due.round, due.seat, due.seen, due.claims, due.turns, next(iter(readings), None))
-    best = next((each for each in reversed(readings) if each.is_usable), None)
+    usable = [each for each in readings if each.is_usable]
+    best = next(reversed(usable), None)
+    if best and usable[1:]:
+        best = contracts.repaired(due.step.answer, usable[0], best, len(due.claims))
     if readings and (last := best or readings[-1]).flaws:
         trouble = f"{answers[-1].model} did not keep to the format, even when asked again: {contracts.complaint(last)}"
     return Spoken(due.step, due.round, due.seat, best, trouble, answers[-1].tender if answers else "")

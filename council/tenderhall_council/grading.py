@@ -4,14 +4,18 @@ import re
 from collections import defaultdict
 
 from tenderhall_council.judging import Rulings, numbers_in, reason_in
-from tenderhall_council.labelled import cells, is_nothing, one_line, sections
+from tenderhall_council.labelled import bare, cells, is_nothing, one_line, sections
 
 _GRADES = "DIAMOND|QUARTZ|INFLATED|GLASS|MIRROR"
 _NUMBERS = r"#?\d{1,3}\b(?:(?:-|, ?| and )#?\d{1,2}\b){0,40}"
 _NAMED = re.compile(rf"\W{{0,8}}(?:\d+[.)]\W{{0,4}})?(?:(?:claim|finding)s? ?|F)({_NUMBERS})(.*)", re.IGNORECASE)
 _NUMBERED = re.compile(rf"\W{{0,8}}({_NUMBERS})(.*)")
-_ENDS = r"(?= ?(?:[-:,.;()\]|\"\u2013\u2014]|$| because| since))"
-_NO_CHOICE = rf"(?!\W{{0,4}}(?:or )?(?:{_GRADES})\b)"
+_ENDS = r"(?= ?(?:[-:,.;()\]>|\"\u2013\u2014]|$| because| since))"
+# Neither one of several, nor an unticked line in a list of all grades.
+_NO_CHOICE = rf"(?!\W{{0,4}}(?:(?:or )?(?:{_GRADES})\b|(?i:no|none|n/a|false)(?:$|[.,;]| [-(\u2013\u2014])))"
+_CLAIMS = re.compile(rf"\W{{0,6}}((?:(?:claim|finding)s? ?{_NUMBERS}(?:,? ?and |, ?)?){{1,40}})(.*)", re.IGNORECASE)
+# In the form that was asked for, it is no copy of the list of grades.
+_WITH_ITS_MEANING = re.compile(rf"(\d: ?(?:{_GRADES}))(?= (?:passes|says nothing|is (?:plausible|real|circular))\b)")
 # The first that matches holds.
 _SHAPES = [
     re.compile(rf"\bgrade\W{{1,6}}({_GRADES})\b{_NO_CHOICE}(.*)", re.IGNORECASE),
@@ -23,30 +27,46 @@ _SHAPES_AFTER_A_NUMBER = [
 ]
 
 
-def grades_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
+def grades_in(text: str, shown: int) -> Rulings:
     given: dict[int, dict[str, str]] = defaultdict(dict)
     waiting, is_named = [1] * (shown == 1), False  # the claims whose heading has come, and whose grade has not
-    for line in re.sub(r"[*`]|\b_{1,3}|_{1,3}\b", "", text).split("\n"):
+    graded_last: list[int] = []
+    for line in _WITH_ITS_MEANING.sub(r"\1:", re.sub(r"[*`]|\b_{1,3}|_{1,3}\b", "", text)).split("\n"):
         if row := cells(line):
             graded = [n for n, cell in enumerate(row) if re.fullmatch(_GRADES, cell, re.IGNORECASE)]
             line = f"{row[0]}: {' - '.join(row[graded[0] :])}" if len(graded) == 1 else ""
+        is_an_item = bool(re.match(r"\W{0,8}\d+[.)]", line))
         # Below "Claim 2", a numbered line is one of its checks.
         heading = (named := _NAMED.match(line)) or (None if is_named and waiting else _NUMBERED.match(line))
         if heading and (named or not is_named or _SHAPES[1].search(heading[2])):
             waiting, line, is_named = numbers_in(heading[1]), heading[2], is_named or bool(named)
         shapes = _SHAPES_AFTER_A_NUMBER if heading else _SHAPES
         if found := next(filter(None, (shape.search(line) for shape in shapes)), None):
-            for n in waiting:
+            is_revised = not waiting and re.search(r"(?<!overall )\bgrade\b", line[: found.start(1)], re.IGNORECASE)
+            meant = graded_last if is_revised else waiting
+            graded_last, waiting = (meant if named else _meant(meant, found[2], is_an_item)), []
+            for n in graded_last:
                 given[n].setdefault(found[1].upper(), found[2])
-            waiting = []
-    rulings: Rulings = {
+    return {
         n: {"grade": grade, "reason": reason_in(reason)}
         for n, grades in given.items()
         if 1 <= n <= shown and len(grades) == 1
         for grade, reason in grades.items()
     }
+
+
+def _meant(numbers: list[int], reason: str, is_an_item: bool) -> list[int]:
+    """A list may be by grade, with the claims after each. Its own numbers then say nothing."""
+    if not (listed := _CLAIMS.match(reason)):
+        return numbers
+    if not bare(listed[2]):
+        return numbers_in(listed[1])
+    return [] if is_an_item and not set(numbers) & set(numbers_in(listed[1])) else numbers
+
+
+def flaws_in(rulings: Rulings, shown: int) -> list[str]:
     missing = [str(n) for n in range(1, shown + 1) if n not in rulings]
-    return rulings, [f"it does not give claim {', '.join(missing)} exactly one grade"] * bool(missing)
+    return [f"it does not give claim {', '.join(missing)} exactly one grade"] * bool(missing)
 
 
 def remarks_in(text: str) -> list[str]:

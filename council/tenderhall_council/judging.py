@@ -13,9 +13,11 @@ KEPT = ("DIAMOND", "QUARTZ", "INFLATED")
 
 _NUMBERS = r"(?>(?:[ ,+&]|and){0,5}(?:(?:finding|claim)s?|f)? ?#?\d{1,3}\b(?:-\d{1,2}\b)?){1,80}+"
 _VERB = r"(?P<verb>keep|merge|drop)\b"
+# After a number, a verb that goes on as a sentence is the claim's own first word, as in "1. Drop in traffic".
+_ALONE = r"(?![- ](?!because|since|high|medium|low|into|with\b)[a-z])"
 _ORDERS = [
     re.compile(rf"\W{{0,8}}(?:\d+[.)]\W{{0,4}})?{_VERB}[\s:*_|<\[(]{{0,6}}(?P<numbers>{_NUMBERS})(?P<rest>.*)", re.I),
-    re.compile(rf"\W{{0,8}}(?P<numbers>{_NUMBERS})\W{{1,8}}{_VERB}(?P<rest>.*)", re.I),
+    re.compile(rf"\W{{0,8}}(?P<numbers>{_NUMBERS})\W{{1,8}}{_VERB}{_ALONE}(?P<rest>.*)", re.I),
 ]
 _WEIGHTS = {"high": 3, "medium": 2, "low": 1, "speculative": 1}
 _LOWER = {"high": "medium", "medium": "low", "low": "low"}
@@ -34,14 +36,18 @@ def reason_in(rest: str) -> str:
 
 
 def synthesis_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
-    """A claim that it passes over stays as it is."""
+    """A claim that it passes over, or both keeps and drops, stays."""
     rulings: Rulings = {}
     flaws = []
     for order in filter(None, (_ORDERS[0].match(line) or _ORDERS[1].match(line) for line in text.split("\n"))):
         numbers, rest = numbers_in(order["numbers"]), order["rest"]
+        is_a_drop = order["verb"].lower() == "drop"
+        if is_a_drop and numbers[1:] and re.match(r" (?!because|since|as\b|both|for\b)[a-z]", rest):
+            rest = f"{numbers.pop()}{rest}"  # the subject of its reason, as in "DROP 2, 1 covers it"
         if wrong := [n for n in numbers if not 1 <= n <= shown or n in rulings]:
             flaws.append(f"claim {wrong[0]} {'is ruled on twice' if wrong[0] in rulings else 'does not exist'}")
-        elif order["verb"].lower() == "drop":
+            rulings |= {n: {} for n in wrong if not is_a_drop and "grade" in rulings.get(n, {})}
+        elif is_a_drop:
             rulings |= {n: {"grade": "DROPPED", "reason": reason_in(rest)} for n in numbers}
         else:
             words = {"impact": "high|medium|low", "urgency": "now|soon|later"}

@@ -7,7 +7,9 @@ from pathlib import Path
 
 _THOUGHTS = re.compile(
     r"\A\s*+(?:<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)"
-    r"|<\|channel\|>analysis.*?(?:final<\|message\|>|\Z)|(?:(?!<think>).)*?^</think>)",
+    r"|<\|channel\|>analysis.*?(?:final<\|message\|>|\Z)"
+    # A chat template may supply the opening tag. One that is only spoken of has a space or a quote before it.
+    r"|(?:(?!<think>).)*?(?:(?<![ `'\"(])</think>|</think>$))",
     re.DOTALL | re.MULTILINE,
 )
 _DRESS = r"[*_`\"']{0,4}"
@@ -22,8 +24,9 @@ BULLET = re.compile(r"^[ \t]*(?:[-*+\u2022]|\d{1,2}[.)])[ \t]+", re.MULTILINE)
 
 
 def spoken(text: str) -> str:
-    """Without the thoughts with which a reasoning model begins."""
-    return _THOUGHTS.sub("", text.replace("\r\n", "\n").replace("\u2011", "-")).strip()
+    """Without the thoughts with which a reasoning model begins, and the spaces with which Markdown ends a line."""
+    lines = text.replace("\u2011", "-").split("\n")
+    return _THOUGHTS.sub("", "\n".join(map(str.rstrip, lines))).strip()
 
 
 def bare(text: str) -> str:
@@ -36,7 +39,7 @@ def _pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
     names = "|".join(sorted(labels, key=len, reverse=True))
     opening = r"^[^\w\n]{0,12}(?:\d{1,2}[.)][^\w\n]{0,8})?_{0,2}"
     colon = rf"{_DRESS}(?: ?\([^()\n]{{0,40}}\))?{_DRESS} ?[:\uff1a]"
-    ending = rf"(?:{colon}|{_DRESS} [-\u2013\u2014] |{_DRESS} ?$)"
+    ending = rf"(?:{colon}|{_DRESS} [-\u2013\u2014](?: |$)|{_DRESS}$)"
     return re.compile(rf"(?:{opening}(?i:({names})){ending}|{_DRESS}\b({names}){colon})[*_]{{0,2}}", re.MULTILINE)
 
 

@@ -1,5 +1,7 @@
 """What a session came to, and that in words."""
 
+import textwrap
+
 from tenderhall_base.wire.council import Advice, Claim, Consensus, Failure, Finding, Result
 from tenderhall_council import claims
 from tenderhall_council.engine import Minutes
@@ -81,10 +83,14 @@ def in_words(finding: Finding) -> str:
     lines = [
         f"{finding.n}. {finding.plain}",
         *(f"   Also: {each}" for each in finding.also),
-        f"   Test: {finding.test}",
+        indented_test(finding),
     ]
     lines.append(f"   {', '.join(marks)}; from {', '.join(finding.frames)}. {finding.reason}".rstrip())
     return "\n".join(lines)
+
+
+def indented_test(claim: Claim) -> str:
+    return textwrap.indent(f"Test: {claim.test}", "   ")
 
 
 def _consensus_in_words(consensus: Consensus) -> str:

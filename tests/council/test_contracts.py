@@ -67,6 +67,8 @@ def test_what_is_malformed_is_never_a_finding(answer, flaw):
         "| # | Image | Plain | Test |\n|---|---|---|---|\n| 1 | {0} | {1} | {2} |",
         "[THINK]IMAGE: x\nPLAIN: A draft claim.\nTEST: A draft test.[/THINK]IMAGE: <{0}>\nPLAIN: <{1}>\nTEST: <{2}>",
         "IMAGE: {0}\nPLAIN: {1}\nTEST: {2} The ONE THING: trust.",
+        "PLAIN: A draft claim.\nTEST: A draft test.</think>IMAGE: {0}\nPLAIN: {1}\nTEST: {2}",
+        "**Image**  \n{0}  \n**Plain**  \n{1}  \n**Test**  \n{2}",
     ],
 )
 def test_json_tables_and_thoughts(answer):
@@ -80,9 +82,11 @@ def test_json_tables_and_thoughts(answer):
     [
         ("Do this:\n\n1. Deploy.\n2. Read a key.\n\nI hope that helps!", "Do this: 1. Deploy. 2. Read a key."),
         (
-            "Run:\n```sql\n# all\nimage: x\n```\nZero rows disproves it.",
-            "Run: ` # all image: x ` Zero rows disproves it.",
+            "Run:\n  ```yaml\n  # all\n  web:\n    image: x\n  ```\nZero rows\ndisproves it.",
+            "Run:\n```yaml\n# all\nweb:\n  image: x\n```\nZero rows disproves it.",
         ),
+        ("Count them.\nRESULT: Ten disproves it.", "Count them. RESULT: Ten disproves it."),
+        ("Count them.\n\n**Expected result:** ten\n\nNOTE: a ghost", "Count them. Expected result: ten"),
         ("See if they have trouble\nfinding the log.", "See if they have trouble finding the log."),
     ],
 )
@@ -94,6 +98,25 @@ def test_unlike_claims_on_one_keep_line_stay_apart():
     claims = [Finding(n=1, frames=[], plain=plain, test=test) for _, plain, test in (FIRST, SECOND)]
     kept = applied(claims, read("synthesis", "KEEP <1, 2> | high impact | now | non-obvious", 2).rulings)
     assert [(each.plain, each.impact) for each in kept] == [(FIRST[1], "high"), (SECOND[1], "high")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "dropped"),
+    [
+        ("DROP 2, 1 already covers it", [2]),
+        ("DROP 1, 2 because both are vague", [1, 2]),
+        ("1. Drop in traffic lets caches go cold.\n2. Drop-in parts differ.\n\nKEEP 1 | high impact", []),
+        ("1. Keep-alive is off.\n1. Drop - vague\n2: drop because it is vague", [1, 2]),
+        ("DROP 1, 2 | vague\nKEEP 1 | high impact", [2]),
+    ],
+)
+def test_only_a_claim_that_is_clearly_dropped_is_dropped(answer, dropped):
+    assert [n for n, each in read("synthesis", answer, 2).rulings.items() if each.get("grade")] == dropped
+
+
+def test_an_answer_that_speaks_of_thinking_tags_stays_whole():
+    for answer in ("Strip `</think>` first.", "Cut at the </think> tag."):
+        assert read("text", answer, 0).text == answer
 
 
 def test_a_consensus_keeps_what_only_sounds_like_nothing():
@@ -123,6 +146,12 @@ def test_whole_findings_outlive_a_bad_one_a_sixth_and_one_that_was_cut_off():
         "1. Claim 2: GLASS - empty\n2. Claim 1: DIAMOND - real",
         "Claim 1\n1. Literal: yes\n2. Real: yes\nGrade: DIAMOND\n\nClaim 2\n1. Literal: no\nGLASS - empty",
         "1: DIAMOND (real)\n2-3: Diamond dependencies are not in it. Grade: GLASS",
+        "1: DIAMOND  \n2: GLASS  \nVERDICT: ok",
+        "1: <DIAMOND> - real\n2: <GLASS> - no real thing",
+        "1: DIAMOND passes all four checks.\n2: GLASS - Claim 1 covers it\nOverall grade: QUARTZ",
+        "Claim 1\n- DIAMOND: Yes\n- GLASS: No\nClaim 2\n- DIAMOND: No, it fails\n- GLASS: Yes\n\nFinal grade: GLASS",
+        "1. **GLASS**: Claim 2\n2. **QUARTZ**: None\n3. **DIAMOND**: Claim 1",
+        "1. **DIAMOND** - Claim 1 is real.\n2. **GLASS** - Claim 2 is not.",
         "F1. DIAMOND, and no MIRROR\nFinding #2 is GLASS\n3: QUARTZ - invented",
     ],
 )
@@ -145,6 +174,9 @@ def test_grades_are_read_however_they_are_dressed(answer):
         "1. DIAMOND passes all four checks",
         "1: Cut. DIAMOND is not warranted",
         "Claim 1\n- DIAMOND passes all checks",
+        "1: DIAMOND is not warranted",
+        "Claim 1\nDIAMOND - at first sight\nFinal grade: GLASS",
+        "1. **DIAMOND** - Claim 2 passes all four checks.\n2. **GLASS** - Claim 1 refers to nothing real.",
     ],
 )
 def test_a_doubtful_grade_is_none(answer):
@@ -160,6 +192,12 @@ def test_a_doubtful_grade_is_none(answer):
         ("STANCE: <for>\nFor one thing, it pays.", "for"),
         ("## Stance\nFor the reasons below, I am against.", None),
         ("STANCE: for, against or unsure", None),
+        ("**STANCE: for**  \nMargins allow it.", "for"),
+        ("STANCE: Strongly against", "against"),
+        ("**STANCE: AGAINST** raising prices", "against"),
+        ("STANCE: for \u2705", "for"),
+        ("STANCE: against waiting any longer", None),
+        ("STANCE: FOR or AGAINST", None),
         ("I am for it", None),
         ("STANCE: for\nOr rather:\nSTANCE: against", None),
     ],

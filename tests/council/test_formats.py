@@ -150,6 +150,21 @@ def test_a_flawed_answer_gets_one_repair_that_says_what_is_wrong(settings, endpo
     assert [(each.speaker, "has no TEST" in each.problem) for each in session.failures] == [("fool", True)]
 
 
+def test_a_repair_of_only_what_was_wrong_loses_nothing_that_was_whole(settings, endpoint):
+    def says(heard):
+        if heard.speaker == "cache":
+            flawed = finding("cache", 1) + finding("cache", 2) + "IMAGE: a door\nPLAIN: It sticks."
+            return finding("cache", 3) if heard.is_repair else flawed
+        if "<GRADE>" in heard.prompt:
+            return "3: GLASS - empty" if heard.is_repair else "1: DIAMOND - real\n2: QUARTZ - likely"
+        return sensibly(heard)
+
+    endpoint.says = says
+    session, _ = hold(settings, "trip", members=["cache"])
+    graded = [(each.plain.split()[-2], each.grade) for each in session.findings + session.cut]
+    assert (graded, session.failures) == ([("1", "DIAMOND"), ("2", "QUARTZ"), ("3", "GLASS")], [])
+
+
 @pytest.mark.parametrize("form", ["trip", "ab", "board", "debate"])
 def test_banana_yields_nothing_and_a_clear_error(settings, endpoint, form):
     endpoint.says = lambda _: "banana"

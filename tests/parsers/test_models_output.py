@@ -25,7 +25,7 @@ sentences = phrases.map("It slows {}.".format)
 DRESSES = ["{}: {}", "**{}:** {}", "**{}**: {}", "- {}: {}", "### {}\n{}", "{} \u2014 {}", "`{}`: {}"]
 dresses = st.sampled_from(DRESSES)
 openings = st.sampled_from(["", "Here goes.\n\n", "<think>PLAIN: no\nSTANCE: for</think>\n"])
-endings = st.sampled_from(["\n", "\r\n", "\n\n"])
+endings = st.sampled_from(["\n", "\r\n", "\n\n", "  \n"])
 
 
 @holds_for(st.lists(sentences, min_size=1, max_size=5, unique=True), dresses, openings, endings)

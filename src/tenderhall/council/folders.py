@@ -10,7 +10,7 @@ from tenderhall_base import versions
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text, write_text
 from tenderhall_base.wire.council import CouncilSession, Turn
-from tenderhall_council.results import in_words
+from tenderhall_council.results import in_words, indented_test
 
 _FORMAT_VERSION = 1
 _KEY = ".key"
@@ -64,7 +64,7 @@ def write_trial(folder: Path, session: CouncilSession, key: Mapping[str, str]) -
 
 
 def arm_in_words(session: CouncilSession, arm: str) -> str:
-    claims = [f"{n}. {each.plain}\n   Test: {each.test}" for n, each in enumerate(session.arms[arm], 1)]
+    claims = [f"{n}. {each.plain}\n{indented_test(each)}" for n, each in enumerate(session.arms[arm], 1)]
     return "\n\n".join([f"# Arm {arm}", *(claims or ["Nothing."])])
 
 
