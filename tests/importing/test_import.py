@@ -180,7 +180,7 @@ def test_a_folder_that_is_not_one_store_is_refused(tmp_path):
 def test_a_memory_file_belongs_to_the_agent_whose_folder_it_is_in(tmp_path):
     files = {"memories/a.md": "a", "memories/Bob/b.md": "b", "profiles/eve/memories/c.md": "c", "docs/d.md": "d"}
     found = memory_files.read(finding.survey(write(tmp_path, files), Report()), ["bob"])
-    assert {owner: each.text for owner, (each,) in found.items()} == {"all": "a", "bob": "b", "eve": "c"}
+    assert {owner: each.news(set()).text for owner, (each,) in found.items()} == {"all": "a", "bob": "b", "eve": "c"}
 
 
 @pytest.fixture(scope="module")
@@ -263,6 +263,7 @@ def test_provenance_and_memory_follow(hall, report):
     assert hall.http.get(f"{hall.provenance_url}/audit").json()["valid"]
     story = hall.http.get(f"{hall.provenance_url}/why/TENDER-6").json()["lines"]
     assert [line["ts"] for line in story if "learned" not in line["text"]] == [at(1), at(3), at(6)]
+    assert "Someone posted TENDER-4" in hall.http.get(f"{hall.provenance_url}/why/TENDER-4").text
     assert DECISION in str(story) and "Dissent" in str(story)
     memory.await_idle(hall)
     assert hall.http.get(f"{hall.provenance_url}/health").json()["parked"] == memory.health(hall)["parked"] == []
@@ -308,3 +309,34 @@ def test_a_later_import_brings_only_the_news(hall, store, report):
     assert "TENDER-2 has moved on here" in said(later.skipped) and "higher balance" in said(later.skipped)
     assert scores(hall) == {"ada": (5, 0, 5), "bob": (4.5, 1, 4)}
     assert hall.client.mint("Next").id == "TENDER-7"
+
+
+def test_an_outcome_counts_once_whichever_import_lacks_its_tender(hall, report, tmp_path):
+    def listed():
+        return sorted(
+            each["tender"] for each in hall.http.get("/outcomes").json()["outcomes"] if each["agent"] == "dot"
+        )
+
+    early, late = tender(40, 20, "closed", "dot"), tender(41, 20, "closed", "dot")
+    closings = lines(outcome(40, 21, "dot", "A first try."), outcome(40, 25, "dot", "Swept."))
+    closings += lines(outcome(41, 25, "dot", "Varnished the banister."))
+    again(hall, write(tmp_path, {"tenders.json": by_id(early), "outcomes.jsonl": closings}))
+    assert listed() == ["TENDER-40", "lost TENDER-41"]
+    again(hall, write(tmp_path, {"tenders.json": by_id(late)}))
+    assert listed() == ["TENDER-40", "TENDER-41"]
+    assert hall.http.get("/outcomes/stats").json()["by_agent"]["dot"] == 2
+    memory.await_idle(hall)
+    found = hall.search.get("/search", params={"q": "varnished banister"}).json()["results"]
+    assert [each["path"] for each in found if "banister" in str(each)] == ["outcomes/TENDER-41"]
+
+
+def test_a_memory_file_that_has_grown_brings_only_its_new_lines(hall, report, tmp_path):
+    def live():
+        return [each for each in memory.dump(hall, "all") if each["text"].startswith("Shed")]
+
+    text = "# Shed\n- The key is under the pot.\n"
+    again(hall, write(tmp_path, {"memories/shed.md": text}))
+    memory.ok(hall.core.post(f"/memories/{live()[0]['id']}/forget"))
+    for line in ("- The mower needs oil.\n", "\nWasps nest in May.\n", ""):
+        again(hall, write(tmp_path, {"memories/shed.md": (text := text + line)}))
+    assert sorted(each["text"] for each in live()) == ["Shed\n- The mower needs oil.", "Shed\nWasps nest in May."]

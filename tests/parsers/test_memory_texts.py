@@ -54,7 +54,7 @@ def test_an_imported_memory_file_reads_alike_however_it_was_saved(tmp_path, save
     (tmp_path / "memories").mkdir()
     (tmp_path / "memories/A.MD").write_bytes(save("---\ntags: oven\n---\n# Cr\u00e8me\nIt needs a torch.\n"))
     folder = finding.survey(tmp_path, report := Report())
-    found = [each.text.split() for each in memory_files.read(folder, [])["all"]]
+    found = [each.news(set()).text.split() for each in memory_files.read(folder, [])["all"]]
     assert (found, report) == ([["tags:", "oven"], ["Cr\u00e8me", "It", "needs", "a", "torch."]], Report())
 
 

@@ -18,13 +18,18 @@ _SEAMS = [
 
 def chunks(text: str, *, is_markdown: bool = True) -> list[str]:
     """No chunk spans two sections, and each starts with the headings above it."""
+    return [f"{trail}\n{body}".strip() for trail, body in headed_chunks(text, is_markdown=is_markdown)]
+
+
+def headed_chunks(text: str, *, is_markdown: bool = True) -> list[tuple[str, str]]:
+    """The headings and the body of each chunk."""
     found = []
     for headings, blocks in _sections(text) if is_markdown else [([], [text])]:
         trail = " > ".join(headings)
         if len(trail) > _LONGEST_TRAIL:  # as when a paragraph has a rule right below it
             trail, blocks = trail[-_LONGEST_TRAIL:].split(maxsplit=1)[-1], [f"{trail}\n\n", *blocks]
         bodies = [body.strip() for body in _packed([piece for block in blocks for piece in _pieces(block)])]
-        found += [f"{trail}\n{body}".strip() for body in filter(None, bodies)] or ([trail] if trail else [])
+        found += [(trail, body) for body in filter(None, bodies)] or ([(trail, "")] if trail else [])
     return found
 
 

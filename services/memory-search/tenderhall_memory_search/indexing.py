@@ -101,6 +101,7 @@ def _told_by(event: Event) -> tuple[Document | None, str]:
     elif event.type == "outcome.imported":
         path, author = f"outcomes/{data['key']}", data["agent"]
         text = f"{data['of']} closed: {data['title']}\n\n{data['evidence']}"
+        removed = f"outcomes/{data['replaces']}" if data.get("replaces") else ""
     elif event.type == "decision.recorded":
         path, author = f"decisions/{data['id']}", data["decision_maker"]
         text = "\n\n".join(

@@ -49,8 +49,9 @@ def _since(text: str) -> str:
 
 
 def _minted(data: Data, _: str) -> str:
+    poster = "Someone" if data.get("is_imported") and not data["created_by"] else who(data["created_by"])
     facts = [
-        f'{who(data["created_by"])} posted {data["tender"]}, "{_short(data["title"], 200)}",',
+        f'{poster} posted {data["tender"]}, "{_short(data["title"], 200)}",',
         f"in the lane {data['lane']}.",
         data["ancestors"] and f"It is part of {data['ancestors'][-1]}.",
         data["after"] and f"It comes after {', '.join(data['after'])}.",

@@ -9,6 +9,7 @@ from tenderhall.importing.fields import LINE, Entry, key_of
 from tenderhall.importing.finding import Folder
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.imports import (
+    MAX_OUTCOMES,
     NOBODY,
     Old,
     OldAck,
@@ -57,6 +58,7 @@ def _tenders_and_outcomes(folder: Folder) -> Iterator[Placed]:
             orphans.append((where, outcome))
     for tender in (tender for same_id in by_id.values() for tender in same_id):
         outcomes = sorted(closings[tender.key], key=lambda placed: placed[1].at)
+        tender.outcomes = [outcome.key for _, outcome in outcomes[-MAX_OUTCOMES:]]
         if tender.status == "closed":
             last = outcomes.pop()[1] if outcomes else None
             tender.closed_by = (last and last.agent) or tender.awarded_to or tender.claimed_by or NOBODY

@@ -11,7 +11,7 @@ from tenderhall_base.wire.memory import Moment
 
 SOURCE = "syndicate-os"
 NOBODY = "?"  # syndicate-os's name for whoever gave none
-MAX_RECORDS = 200
+MAX_RECORDS, MAX_OUTCOMES = 200, 20
 
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
 
@@ -35,6 +35,7 @@ class OldTender(Record):
     closed_by: Name
     evidence: Text
     updated: Moment
+    outcomes: Annotated[list[Name], Field(max_length=MAX_OUTCOMES, description="Their keys, the newest last.")] = []
 
 
 class OldOutcome(Record):

@@ -64,8 +64,13 @@ async def _move(past: Past, tender: TenderSummary, old: OldTender) -> None:
         told = {"holder": old.closed_by or old.awarded_to or old.claimed_by, "title": tender.title, "lane": tender.lane}
         unknown = dict.fromkeys(("run", "note", "awarded_by", "override", "was_reviewed"), "")
         past.emit(f"tender.{old.status}", tender=tender.id, **told, **unknown, **changes)
+    # Another import may find an outcome without its tender, where the file of tenders is damaged.
+    taken = [key for key in old.outcomes if not await past.tx.db["imported"].insert_new(key, {"kind": "outcomes"})]
     if is_closed:
-        await _record(past, tender.id, tender.id, old.closed_by, evidence, tender.title)
+        replaces = old.outcomes[-1] if taken and taken[-1] == old.outcomes[-1] else ""
+        if replaces:
+            await outcomes.withdraw(past.tx, replaces)
+        await _record(past, tender.id, tender.id, old.closed_by, evidence, tender.title, replaces)
 
 
 async def take_outcome(past: Past, old: OldOutcome) -> Result:
@@ -74,6 +79,6 @@ async def take_outcome(past: Past, old: OldOutcome) -> Result:
     return Result(note=f"its tender is gone, so it is listed under `{lost(old.tender)}`")
 
 
-async def _record(past: Past, key: str, tender: str, agent: str, evidence: str, title: str) -> None:
+async def _record(past: Past, key: str, tender: str, agent: str, evidence: str, title: str, replaces: str = "") -> None:
     await outcomes.record(past.tx, tender, agent, evidence, _id=key, ts=past.ts, stamp=await past.stamp("outcomes"))
-    past.emit("outcome.imported", key=key, of=tender, title=title, agent=agent, evidence=evidence)
+    past.emit("outcome.imported", key=key, of=tender, title=title, agent=agent, evidence=evidence, replaces=replaces)

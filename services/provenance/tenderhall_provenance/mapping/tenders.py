@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import HALL, OPERATOR
 from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.imports import NOBODY
 from tenderhall_provenance.mapping.terms import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
@@ -28,7 +29,8 @@ from tenderhall_provenance.nodes import Node, Ref
 def _minted(event: Event, data: Data) -> Iterator[Node]:
     tender = new_node(event, "tender", data["tender"], f"{data['tender']}: {data['title']}")
     tender.copy_from(data, "title", "body", "lane", "acceptance", "repo", "check")
-    tender.link(ATTRIBUTED_TO, agent_named(data["created_by"])).link(GENERATED_BY, ref("run", data["run"]))
+    poster = data["created_by"] or (NOBODY if data.get("is_imported") else "")
+    tender.link(ATTRIBUTED_TO, agent_named(poster)).link(GENERATED_BY, ref("run", data["run"]))
     tender.link(DERIVED_FROM, *(Ref("tender", parent) for parent in data["ancestors"][-1:]))
     yield tender.link(
         INFLUENCED_BY, *(Ref("tender", earlier) for earlier in data["after"]), ref("mail", data["answers"])
