@@ -72,11 +72,18 @@ def test_a_daily_time_comes_once_on_each_day_of_a_year(cron, zone):
         ("@Daily", "berlin", "did you mean Europe/Berlin"),
         ("@daily", "../../etc/passwd", "no time zone"),
         ("@daily", "localtime", "no time zone"),
+        ("@midnight", "GMT+2", "is an offset"),
+        ("0 9 * * Fri-Sun", "PST", "no time zone 'PST'; give an IANA name"),
     ],
 )
 def test_a_bad_time_is_refused_with_its_cause(cron, zone, cause):
     with pytest.raises(Invalid, match=cause):
         clock.next_after(clock.expression(cron), zone, datetime.now(UTC))
+
+
+@pytest.mark.parametrize(("days", "meant"), [("Sat-Sun", {6, 7}), ("sun-sun", {7}), ("sun-mon,fri-sun", {1, 5, 6, 7})])
+def test_sunday_ends_a_range_too(days, meant):
+    assert {each.isoweekday() for each in times(clock.expression(f"0 9 * * {days}"), "UTC", "2025-01-01", 8)} == meant
 
 
 @pytest.mark.parametrize(

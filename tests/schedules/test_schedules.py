@@ -119,3 +119,5 @@ def test_the_halls_timer_posts_a_recurring_tender(hall, repo):
     why = f"{hall.provenance_url}/why/{minted}"
     eventually(lambda: "The schedule tender set it going." in hall.http.get(why).text)
     assert hall.http.get(f"{hall.provenance_url}/health").json()["parked"] == []
+    warning = hall.cli("schedule", "add", "tender", *terms[:-4], "--replace").stderr
+    assert "has lost: deadline_seconds (was 7200.0), priority (was 3)\n" in warning

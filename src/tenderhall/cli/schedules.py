@@ -13,7 +13,7 @@ from tenderhall.cli import completing, posting
 from tenderhall.cli.arguments import Budget, Check, Lane, Protect, Repo, span_in_seconds
 from tenderhall.cli.council.arguments import names
 from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 from tenderhall.cli.sharing import options_of
 from tenderhall_base.errors import Invalid
 
@@ -38,7 +38,7 @@ class Setup:
     name: Annotated[str, Option(help="The schedule's name. By default, its kind.")] = ""
     on: Annotated[bool, Option("--on", help="Turn it on now.")] = False
     replace: Annotated[
-        bool, Option("--replace", help="Change the schedule of this name. It keeps its times, unless you give others.")
+        bool, Option("--replace", help="Set all options of this schedule anew. It keeps only its times.")
     ] = False
     as_json: AsJson = False
 
@@ -135,6 +135,12 @@ def remove(name: ScheduleName, as_json: AsJson = False) -> None:
     show_result(as_json, _timetable().remove(name), f"Removed {name}.")
 
 
+def _options_of(schedule: "Schedule") -> dict[str, Any]:
+    given = schedule.task.model_dump(mode="json", exclude_defaults=True)
+    tender: dict[str, Any] = given.pop("tender", {})
+    return given | tender
+
+
 def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
     from tenderhall.schedules import local_zone
     from tenderhall_base.wire.common import valid
@@ -148,6 +154,9 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
         raise Invalid("say when with --cron, as in --cron '0 9 * * mon-fri'")
     timing = {"cron": cron, "zone": setup.zone or (old.zone if old else local_zone()), "enabled": setup.on or None}
     saved = timetable.save(valid(NewSchedule, name=name, task={"kind": kind, **task}, replace=setup.replace, **timing))
+    if old and (dropped := sorted(_options_of(old).keys() - _options_of(saved).keys())):
+        lost = ", ".join(f"{key} (was {_options_of(old)[key]})" for key in dropped)
+        warn(f"--replace keeps no option that you leave out, so {name} has lost: {lost}")
     if setup.as_json:
         return show_json(saved)
     return show(f"{saved.task.summary}\n{saved.in_words} ({saved.zone})\n{_standing(saved)}")

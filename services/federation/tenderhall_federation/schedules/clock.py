@@ -1,6 +1,7 @@
 """When a cron expression is next due. Pure."""
 
 import difflib
+import re
 from datetime import UTC, datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,6 +11,7 @@ from cronsim import CronSim, CronSimError
 from tenderhall_base.errors import Invalid
 
 _SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_SHORTHANDS |= {"@midnight": "0 0 * * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *"}
 
 
 def expression(given: str) -> str:
@@ -20,6 +22,7 @@ def expression(given: str) -> str:
             f"{given!r} is not a cron expression: it needs five fields (minute, hour, day, month, weekday) as in"
             f" '0 9 * * mon-fri', or one of {', '.join(_SHORTHANDS)}"
         )
+    fields[4] = re.sub(r"(?i)(?<!sun)(?<!0)-sun\b", "-7", fields[4])  # by its name, Sunday can only start a range
     return " ".join(fields)
 
 
@@ -32,7 +35,10 @@ def _zones() -> dict[str, str]:
 def zone_named(given: str) -> str:
     if found := _zones().get(folded := given.casefold().replace(" ", "_")):
         return found
-    near = [name for name in _zones() if name.endswith(f"/{folded}")] or difflib.get_close_matches(folded, _zones(), 1)
+    if re.search(r"[+-]\d", folded):  # Etc/GMT+2 is two hours behind
+        raise Invalid(f"{given!r} is an offset, not a time zone; give an IANA name such as Europe/Berlin")
+    places = [name for name in _zones() if "/" in name]  # an abbreviation that is spelt alike is another zone
+    near = [name for name in places if name.endswith(f"/{folded}")] or difflib.get_close_matches(folded, places, 1)
     hint = f"did you mean {_zones()[min(near, key=len)]}?" if near else "give an IANA name such as Europe/Berlin"
     raise Invalid(f"there is no time zone {given!r}; {hint}")
 
