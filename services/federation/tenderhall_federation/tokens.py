@@ -44,7 +44,10 @@ async def identify(db: Database, configured: dict[Role, str], token: str) -> Cal
         if doc["state"] != "running":
             raise Unauthorized("this token ended with its run")
         return Caller("agent", doc["agent"], doc["tender"], doc["_id"])
-    raise Unauthorized("this token is not valid here; `tenderhall env` prints the operator's")
+    raise Unauthorized(
+        "this token is not valid here; on the hall's host, `tenderhall env` prints the operator's,"
+        " and `tenderhall agent token` or `tenderhall runner token` a new one"
+    )
 
 
 async def issue(tx: Tx, name: str, token: str, request: NewToken) -> Done:
