@@ -5,5 +5,4 @@ set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
 (($# == 0)) || usage "(it takes no arguments; set BACKUP_DIR and BACKUP_ROTATION)"
-[[ ${BACKUP_ROTATION:-7} =~ ^0*[1-9][0-9]*$ ]] || die "BACKUP_ROTATION must be a whole number of at least 1"
-run_cli backup --keep="${BACKUP_ROTATION:-7}" -- "${BACKUP_DIR:-./backups}"
+run_cli backup

@@ -25,6 +25,12 @@ def expanded(path: str) -> Path:
         ) from None
 
 
+def _words(text: str) -> list[str]:
+    """Also as a list in JSON or YAML. An IPv6 address keeps its brackets."""
+    listing = re.fullmatch(r"\[(?![\da-f]*:)(.*)\]", text.strip(), re.DOTALL | re.IGNORECASE)
+    return re.findall(r"""[^\s,;"']+""", listing[1] if listing else text)
+
+
 def _lane_pairs(text: str) -> dict[str, str]:
     pairs = [re.split(r"[:=]", pair) for pair in listed(text)]
     if any(len(pair) != 2 for pair in pairs):
@@ -85,10 +91,10 @@ def _json_or_path(text: str) -> str:
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
-Words = Annotated[list[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
+Words = Annotated[list[str], BeforeValidator(_words)]
 AnyCase = BeforeValidator(lambda text: text.strip().lower())
 AnyCasePolicy = Annotated[Policy, AnyCase]
-AnyCaseWords = BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text.lower()))
+AnyCaseWords = BeforeValidator(lambda text: _words(text.lower()))
 LanePolicies = Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)]
 Token = Annotated[str, Field(pattern=ONLY_ASCII, repr=False)]
 Days = Annotated[float, Field(ge=0, le=36_500)]

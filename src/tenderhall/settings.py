@@ -84,6 +84,8 @@ class Settings(BaseModel):
     check_timeout: Seconds = 900
     dispatch_timeout: Seconds = 300
     transcript_retention_days: Days = 365
+    backup_dir: str = "backups"
+    backup_rotation: Annotated[int, Field(ge=1)] = 7
     award_policy: AnyCasePolicy = "balanced"
     lane_policies: LanePolicies = {}
     daily_budget_usd: Dollars | None = None
@@ -146,6 +148,10 @@ class Settings(BaseModel):
         return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
 
     @property
+    def backups(self) -> Path:
+        return _absolute(self.backup_dir)
+
+    @property
     def host_names(self) -> list[str]:
         """Those under which a caller with no token may reach the hall."""
         named = [*self.allowed_hosts, self.bind_host, self.federation_url, socket.gethostname()]
@@ -155,7 +161,7 @@ class Settings(BaseModel):
     def sandboxing(self) -> SandboxConfig | None:
         if not self.run_sandbox:
             return None
-        secret = [_absolute(self.environment.get("BACKUP_DIR", "backups")), *self.run_sandbox_hide]
+        secret = [self.backups, *self.run_sandbox_hide]
         secret += [_absolute(".env")] * os.path.isfile(".env")  # noqa: PTH113
         return SandboxConfig(self.home.path, secret, self.run_sandbox_read, self.run_sandbox_write)
 
@@ -194,8 +200,12 @@ def names() -> set[str]:
 def misspelt_in(env_file: Path) -> dict[str, str]:
     """Each name that is nearly a setting's, with that setting. It is no error, since agents may be given any name."""
     known = names()
-    near = {name: difflib.get_close_matches(name.upper(), known, 1, 0.85) for name in sorted(set_in(env_file) - known)}
-    return {name: meant[0] for name, meant in near.items() if meant}
+    return {
+        name: meant
+        for name in sorted(set_in(env_file) - known)
+        for spelling in (name.upper().removeprefix("TENDERHALL_"), name.upper())
+        for meant in difflib.get_close_matches(spelling, known, 1, 0.85)
+    }
 
 
 def find_home() -> Home:

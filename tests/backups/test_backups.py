@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import stat
 import threading
@@ -198,10 +199,19 @@ def test_the_script_rotates_only_this_halls_backups(source, backup, tmp_path):
     others = [tmp_path / "tenderhall-0123456789ab-20190101-000000.zip", tmp_path / "mine.zip"]
     for path in ours + others:
         shutil.copy(backup.path, path)
-    source.run(ROOT / "scripts/backup.sh", BACKUP_DIR=str(tmp_path), BACKUP_ROTATION="2")
+    (env_file := source.folder / ".env").write_text("BACKUP_ROTATION=2")
+    source.run(ROOT / "scripts/backup.sh", BACKUP_DIR=str(tmp_path))
+    env_file.unlink()
     (new,) = set(tmp_path.iterdir()) - {ours[-1], *others}
     assert all(path.exists() for path in (ours[-1], *others))
     assert restoring.check(new).events > backup.taken.events
+
+
+def test_a_final_slash_names_a_folder_and_a_pipe_is_refused(source, tmp_path):
+    assert take(source, f"{tmp_path}/new/").file.startswith(f"{tmp_path}/new/tenderhall-")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(Conflict, match="no backup of this hall"):
+        take(source, tmp_path / "pipe")
 
 
 def test_rotation_keeps_what_has_more_than_the_newest(source, backup, tmp_path):

@@ -74,12 +74,30 @@ def test_doctor_warns_of_a_misspelt_setting_and_of_no_other_name(env_file):
     env_file.write_text("daily_buget_usd=5")
     finding = next(doctor.examine())
     assert (finding.level, finding.fix) == ("warn", "did you mean DAILY_BUDGET_USD?")
+    env_file.write_text("TENDERHALL_MAX_RUNS=5")
+    assert settings.misspelt_in(env_file) == {"TENDERHALL_MAX_RUNS": "MAX_RUNS"}
+
+
+def test_variables_are_filled_in_but_not_in_single_quotes_and_never_lift_a_limit(env_file):
+    env_file.write_text("B=3\nDAILY_BUDGET_USD=${B}\nNEO4J_PASSWORD='a${B}'\nLLM_MODEL=\"a${B}${C}${D:-d}\"")
+    loaded = settings.load()
+    assert (loaded.daily_budget_usd, loaded.neo4j_password, loaded.llm_model) == (3, "a${B}", "a3d")
+    env_file.write_text("DAILY_BUDGET_USD=${B}")
+    with pytest.raises(Invalid, match="DAILY_BUDGET_USD"):
+        settings.load()
+
+
+@pytest.mark.parametrize("typed", ["{}, {}", '["{}","{}"]', "[{}, {}]", "[ '{}', '{}' ]"])
+@pytest.mark.parametrize("hosts", [["a.org", "b.org"], ["[::1]", "[fe80::2]"]])
+def test_a_list_reads_alike_in_brackets(env_file, typed, hosts):
+    env_file.write_text(f"ALLOWED_HOSTS={typed.format(*hosts)}")
+    assert settings.load().allowed_hosts == hosts
 
 
 VALUES = soup(
     "~x", "~/", "http://", "[", "]", ":", "@", "/", "1", "9" * 30, "a", ",", "=", "${", "}", "off", "xn--", most=5
 )
-NAMES = [*map(str.upper, settings.Settings.model_fields), "XDG_CACHE_HOME", "BACKUP_DIR", "ANTHROPIC_BASE_URL"]
+NAMES = [*map(str.upper, settings.Settings.model_fields), "XDG_CACHE_HOME", "ANTHROPIC_BASE_URL"]
 PARSED = "TENDERHALL_HOME CLAUDE_BIN ADVISORS_JSON OLLAMA_API COUNCIL_API WEBHOOK_URL MEMORY_ROOTS RUN_SANDBOX_READ"
 
 

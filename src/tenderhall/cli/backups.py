@@ -32,7 +32,13 @@ def _report(summary: "Summary", as_json: bool, opening: str, *more: str) -> None
 
 @commands.command()
 def backup(
-    file: Annotated[Path, Argument(help="The file to write, or a folder for one that is named by its time.")],
+    file: Annotated[
+        str | None,
+        Argument(
+            help="The file to write, or a folder for one that is named by its time."
+            " By default, BACKUP_DIR, which keeps BACKUP_ROTATION of them."
+        ),
+    ] = None,
     keep: Annotated[
         int | None, Option(min=1, help="FILE is a folder: remove all but the newest N of this hall's backups in it.")
     ] = None,
@@ -45,8 +51,9 @@ def backup(
     from tenderhall.locating import locate
 
     loaded = settings.load()
+    path, keep = (loaded.backups, keep or loaded.backup_rotation) if file is None else (file, keep)
     with waiting("Backing up"):
-        taken = taking.take(loaded.home, locate(loaded), file, keep=keep or 0, without_memory=without_memory)
+        taken = taking.take(loaded.home, locate(loaded), path, keep=keep or 0, without_memory=without_memory)
     _report(taken, as_json, "Wrote", *(f"Removed {path}." for path in taken.removed))
 
 
