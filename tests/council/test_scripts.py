@@ -37,6 +37,8 @@ def test_of_a_folder_what_bears_on_the_topic_is_given_and_no_secret(tmp_path):
         "prod.env": "DB=hunter2",
         ".github/ci.yml": "on: push",
     }
+    files |= dict.fromkeys(["id_rsa_ci", "api_key.txt", "secrets.prod.yaml", "a.tfstate.backup"], "server hang")
+    files["deploy"] = "PuTTY-User-Key-File-3: server hang"
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)

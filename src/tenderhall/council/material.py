@@ -17,10 +17,15 @@ FOLDER_CHARS = 120_000
 
 _LARGEST_BYTES, _LISTING_CHARS, _MOST_READ, _MOST_SHOWN = 1_000_000, 4_000, 5_000, 500
 _SECRET_OR_NOISE = re.compile(
-    r"(^|/)([^/]*\.env(?!\.example)(\.[^/]*)?|\.envrc|id_(rsa|ecdsa|ed25519)|credentials[^/]*|secrets?\.(json|ya?ml|toml)|\.netrc|\.npmrc"
-    r"|[^/]*(\.tfvars|\.tfstate|\.pem|\.key|\.p12|\.lock|-lock\.(json|yaml)|\.min\.js|\.svg|\.map))$",
-    re.IGNORECASE,
+    r"""(^|/)(
+        [^/]*\.env(?![._-]example)([._-][^/]*)? | \.envrc | \.netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd
+      | id_(rsa|dsa|ecdsa|ed25519)[^/]* | (\.git-)?credentials[^/]* | \.(ssh|kube|aws|gnupg|docker)/.* | kubeconfig
+      | [^/]*(secrets?|passwords?|api[_-]?keys?|service[_-]account)([._-][^/]*)?\.(json|ya?ml|toml|txt|ini)
+      | [^/]*\.(tfvars|tfstate(\.backup)?|pem|key|ppk|p12|lock|min\.js|svg|map) | [^/]*-lock\.(json|yaml)
+    )$""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_PRIVATE_KEY = re.compile(r"\s*(-----BEGIN[ A-Z]*PRIVATE KEY|PuTTY-User-Key-File)")
 
 
 def gather(
@@ -69,7 +74,8 @@ def _most_relevant(topic: str, found: Mapping[str, Path], room: int) -> dict[str
             and path.stat().st_size <= _LARGEST_BYTES
         ):
             try:
-                texts[name] = read_text(path)
+                if not _PRIVATE_KEY.match(text := read_text(path)):
+                    texts[name] = text
             except Invalid:  # not text
                 continue
     lowered = {name: text.casefold() for name, text in texts.items()}
