@@ -45,6 +45,7 @@ def call_for(
         local_only=plan.local_only,
         tried={each.model: each.problem for each in due.turns if each.ending == "unanswered"},
         shaky={name: each.problem for name, each in latest.items() if each.ending == "unanswered"},
+        charged={each.model: each.cost_usd for each in sorted(ended, key=lambda each: each.cost_usd)},
     )
     if isinstance(route := router.route(models, need), NoRoute):
         return route

@@ -22,6 +22,7 @@ class Need:
     local_only: bool = False
     tried: Mapping[str, str] = field(default_factory=dict)  # for this turn, with why each failed
     shaky: Mapping[str, str] = field(default_factory=dict)  # those whose last call in this session failed
+    charged: Mapping[str, float] = field(default_factory=dict)  # the dearest call of each in this session
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ def _through(model: ChatModel, need: Need) -> Route:
     answer = min(need.answer_tokens + thinking, model.context_tokens // 2)
     room = model.context_tokens - answer - _CLI_TOKENS * is_cli
     read = min(need.prompt_tokens, room) + _CLI_TOKENS * is_cli
-    return Route(model, "", answer, room, model.price_of(read, answer), 0 if model.is_free else read + answer)
+    if model.is_free:  # unless it proves to be a gateway on loopback, which reports what each call has cost
+        return Route(model, "", answer, room, need.charged.get(model.name, 0), 0)
+    return Route(model, "", answer, room, model.price_of(read, answer), read + answer)
 
 
 def _is_affordable(each: Route, need: Need) -> bool:

@@ -51,6 +51,13 @@ def test_the_local_model_goes_first_and_is_free(both, endpoint, strong):
     )
 
 
+def test_a_gateway_on_loopback_that_reports_costs_is_held_to_the_budget(settings, endpoint):
+    endpoint.cost = 0.3
+    session, _ = hold(settings, "ask", budget_usd=1)
+    assert (session.cost_usd, len(endpoint.heard)) == (pytest.approx(0.9), 3)
+    assert "the budget has $0.1 left" in session.failures[0].problem
+
+
 @pytest.mark.parametrize(("seconds", "state"), [(2, "done"), (3_600, "failed")])
 def test_a_busy_model_is_waited_for_as_it_asks_unless_that_is_long(settings, endpoint, seconds, state):
     asked = []
