@@ -22,7 +22,10 @@ _HEADING = re.compile(
 )
 # A TEST is asked to name the result that would disprove its claim.
 _GOES_ON = re.compile(
-    r"\W{0,8}(?:expect|result|outcome|predict|dispro|falsif|refut)[a-z ]{0,20}\W{0,2}:", re.IGNORECASE
+    r"\W{0,8}(?:expect|result|outcome|predict|dispro|falsif|refut)[a-z ]{0,20}\W{0,2}:"
+    r"|if\b.{0,400}\b(?:claim|hypothesis|this|it) (?:is|would be) (?:false|wrong|dispro|falsif|refut)"
+    r"|[^#*\d].{0,400}\b(?:disproves?|falsif(?:y|ies)|refutes?) (?:it|this|the claim)\b",
+    re.IGNORECASE,
 )
 _CODE = re.compile(r"^(```[^`\n]*\n)(.*?\n)```$", re.MULTILINE | re.DOTALL)
 _ASIDE = re.compile(r" ?[(\[](?:image|metaphor):[^()\[\]]*[)\]]", re.IGNORECASE)
@@ -106,7 +109,8 @@ def _own_part(value: str) -> tuple[str, str]:
         is_a_title = stands_alone and len(line.split()) <= _TITLE_WORDS and not line.endswith((".", "?", "!", ")", "`"))
         if not line:
             continue
-        if in_code or (is_fence and is_promised):
+        # A fence that names no language may be the end of one around the whole finding.
+        if in_code or (is_fence and (is_promised or (line != "```" and "```" in map(str.strip, lines[place + 1 :])))):
             in_code ^= is_fence
             line = line if is_fence else lines[place]
         elif _GOES_ON.match(line):

@@ -72,10 +72,18 @@ def repaired(contract: Contract, first: Reading, repair: Reading, shown: int) ->
         rulings = first.rulings | repair.rulings
         flaws = grading.flaws_in(rulings, shown)
         return replace(repair, rulings=rulings, flaws=flaws, remarks=repair.remarks or first.remarks)
-    if len(repair.findings) >= len(first.findings) + len(first.flaws):
-        return repair
-    repeated = {bare(each.plain) for each in repair.findings}
-    left_out = [each for each in first.findings if bare(each.plain) not in repeated]
+    if contract == "synthesis":
+        kept = {n: each for n, each in first.rulings.items() if each.get("into") not in repair.rulings}
+        return replace(repair, rulings=kept | repair.rulings)
+    could_be_whole = len(repair.findings) >= len(first.findings) + len(first.flaws)
+
+    def is_repeated(old: Finding) -> bool:
+        return any(
+            bare(old.plain) == bare(new.plain) or (could_be_whole and judging.are_alike(old, new))
+            for new in repair.findings
+        )
+
+    left_out = [each for each in first.findings if not is_repeated(each)]
     return replace(repair, findings=[*left_out[: claims.MOST - len(repair.findings)], *repair.findings])
 
 
@@ -88,7 +96,6 @@ def _word_after(text: str, label: str, words: tuple[str, ...]) -> Any:
     """None unless one of the words stands alone after the label: not in a copied list, nor as a sentence's first."""
     choice = "|".join(words)
     alone = r"[*_`\"'\])>]* ?(?:$|[.,;:!(\u2013\u2014\u2600-\u27bf\U0001f300-\U0001faff]|- |because)"
-    alone += r"|(?-i:(?<=[A-Z]{2})[*_]* [a-z])"  # capitals set it apart too
     listed = rf"\W{{1,3}}(?:or )?(?:{choice})\W{{0,3}}(?:$|or\b|[|/>])"
     opening = r"[\s*_`\"'\[(<]*(?:(?:strongly|firmly|cautiously|leaning) )?"
     shape = re.compile(rf"{opening}({choice})(?={alone})(?!(?! *\n){listed})", re.IGNORECASE | re.MULTILINE)

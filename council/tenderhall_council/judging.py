@@ -19,6 +19,7 @@ _ORDERS = [
     re.compile(rf"\W{{0,8}}(?:\d+[.)]\W{{0,4}})?{_VERB}[\s:*_|<\[(]{{0,6}}(?P<numbers>{_NUMBERS})(?P<rest>.*)", re.I),
     re.compile(rf"\W{{0,8}}(?P<numbers>{_NUMBERS})\W{{1,8}}{_VERB}{_ALONE}(?P<rest>.*)", re.I),
 ]
+_SINGULAR = re.compile(r" (?:already|is|[a-z]{2,}s)\b")
 _WEIGHTS = {"high": 3, "medium": 2, "low": 1, "speculative": 1}
 _LOWER = {"high": "medium", "medium": "low", "low": "low"}
 _LEAST_SHARED = 0.25
@@ -42,7 +43,7 @@ def synthesis_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
     for order in filter(None, (_ORDERS[0].match(line) or _ORDERS[1].match(line) for line in text.split("\n"))):
         numbers, rest = numbers_in(order["numbers"]), order["rest"]
         is_a_drop = order["verb"].lower() == "drop"
-        if is_a_drop and numbers[1:] and re.match(r" (?!because|since|as\b|both|for\b)[a-z]", rest):
+        if is_a_drop and re.search(r", ?\d+$", order["numbers"]) and numbers[1:] and _SINGULAR.match(rest):
             rest = f"{numbers.pop()}{rest}"  # the subject of its reason, as in "DROP 2, 1 covers it"
         if wrong := [n for n in numbers if not 1 <= n <= shown or n in rulings]:
             flaws.append(f"claim {wrong[0]} {'is ruled on twice' if wrong[0] in rulings else 'does not exist'}")
@@ -53,12 +54,12 @@ def synthesis_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
             words = {"impact": "high|medium|low", "urgency": "now|soon|later"}
             found = {name: re.search(rf"\b({each})\b", rest.lower()) for name, each in words.items()}
             marks: dict[str, Any] = {name: word[1] for name, word in found.items() if word}
-            marks["is_obvious"] = bool(re.search(r"(?<!non-)(?<!non )(?<!not )\bobvious(?!: ?no)", rest.lower()))
+            marks["is_obvious"] = bool(re.search(r"(?<!no[nt]\W)\bobvious(?!: ?no)", rest.lower()))
             rulings |= {numbers[0]: marks} | {n: marks | {"into": numbers[0]} for n in numbers[1:]}
     return rulings, flaws or ["it has no KEEP or DROP line"] * (not rulings)
 
 
-def _are_alike(one: Finding, other: Finding) -> bool:
+def are_alike(one: Finding, other: Finding) -> bool:
     ours, theirs = ({word[:5] for word in bare(each.plain).split() if len(word) > 3} for each in (one, other))
     return len(ours & theirs) >= _LEAST_SHARED * max(min(len(ours), len(theirs)), 1)
 
@@ -71,7 +72,7 @@ def applied(findings: Sequence[Finding], rulings: Rulings) -> list[Finding]:
     result, merged = {}, []
     for n, finding in enumerate(findings, 1):
         change = dict(rulings.get(n, {}))
-        if (into := change.pop("into", 0)) and _are_alike(finding, findings[into - 1]):
+        if (into := change.pop("into", 0)) and are_alike(finding, findings[into - 1]):
             merged.append((finding, into))
         else:
             lowered = {"impact": _LOWER[finding.impact]} if change.get("grade") == "INFLATED" else {}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall_base.wire.council import Finding
-from tenderhall_council.contracts import read
+from tenderhall_council.contracts import read, repaired
 from tenderhall_council.formats import Contract
 from tenderhall_council.judging import applied
 
@@ -85,6 +85,9 @@ def test_json_tables_and_thoughts(answer):
             "Run:\n  ```yaml\n  # all\n  web:\n    image: x\n  ```\nZero rows\ndisproves it.",
             "Run:\n```yaml\n# all\nweb:\n  image: x\n```\nZero rows disproves it.",
         ),
+        ("Count.\n\n```sh\n# all\nwc\n```\nZero disproves it.", "Count.\n```sh\n# all\nwc\n```\nZero disproves it."),
+        ("Count them.\n```\n\nA ghost ship\n\n```text", "Count them."),
+        ("Count them.\n\nIf ten, the claim is false.\n\nIf you like, ask.", "Count them. If ten, the claim is false."),
         ("Count them.\nRESULT: Ten disproves it.", "Count them. RESULT: Ten disproves it."),
         ("Count them.\n\n**Expected result:** ten\n\nNOTE: a ghost", "Count them. Expected result: ten"),
         ("See if they have trouble\nfinding the log.", "See if they have trouble finding the log."),
@@ -104,6 +107,8 @@ def test_unlike_claims_on_one_keep_line_stay_apart():
     ("answer", "dropped"),
     [
         ("DROP 2, 1 already covers it", [2]),
+        ("DROP 1, 2 are vague", [1, 2]),
+        ("DROP 1-2 irrelevant", [1, 2]),
         ("DROP 1, 2 because both are vague", [1, 2]),
         ("1. Drop in traffic lets caches go cold.\n2. Drop-in parts differ.\n\nKEEP 1 | high impact", []),
         ("1. Keep-alive is off.\n1. Drop - vague\n2: drop because it is vague", [1, 2]),
@@ -112,6 +117,20 @@ def test_unlike_claims_on_one_keep_line_stay_apart():
 )
 def test_only_a_claim_that_is_clearly_dropped_is_dropped(answer, dropped):
     assert [n for n, each in read("synthesis", answer, 2).rulings.items() if each.get("grade")] == dropped
+
+
+def test_a_repair_replaces_only_what_it_speaks_of():
+    def after(contract, first, repair):
+        return repaired(contract, read(contract, first, 4), read(contract, repair, 4), 4)
+
+    rulings = after("synthesis", "KEEP 1, 2\nDROP 3\nKEEP 4\nDROP 4", "DROP 4").rulings
+    assert (rulings[2]["into"], rulings[3]["grade"], rulings[4]["grade"]) == (1, "DROPPED", "DROPPED")
+    assert 2 not in after("synthesis", "KEEP 1, 2\nDROP 9", "KEEP 3, 1").rulings
+
+    form = "IMAGE: {}\nPLAIN: {}\nTEST: {}\n"
+    flawed, mended = form.format(*FIRST) + "IMAGE: a door\nPLAIN: It sticks.", form.format(*SECOND)
+    for plain, count in (("The retries are quite unbounded.", 2), ("Backups were never tried.", 3)):
+        assert len(after("findings", flawed, mended + form.format("a pail", plain, "Try and see.")).findings) == count
 
 
 def test_an_answer_that_speaks_of_thinking_tags_stays_whole():
@@ -152,6 +171,10 @@ def test_whole_findings_outlive_a_bad_one_a_sixth_and_one_that_was_cut_off():
         "Claim 1\n- DIAMOND: Yes\n- GLASS: No\nClaim 2\n- DIAMOND: No, it fails\n- GLASS: Yes\n\nFinal grade: GLASS",
         "1. **GLASS**: Claim 2\n2. **QUARTZ**: None\n3. **DIAMOND**: Claim 1",
         "1. **DIAMOND** - Claim 1 is real.\n2. **GLASS** - Claim 2 is not.",
+        "**GLASS**\n- Claim 2: refers to nothing real\n\n### DIAMOND\n1. Claim 1: passes all four checks",
+        "1: DIAMOND - real\n2: GLASS - No, the file has no cache.",
+        "1: DIAMOND - real\n2: GLASS (claim 1)",
+        "Claim 1\nDIAMOND\nClaim 2\nGLASS - No, it has none",
         "F1. DIAMOND, and no MIRROR\nFinding #2 is GLASS\n3: QUARTZ - invented",
     ],
 )
@@ -175,6 +198,7 @@ def test_grades_are_read_however_they_are_dressed(answer):
         "1: Cut. DIAMOND is not warranted",
         "Claim 1\n- DIAMOND passes all checks",
         "1: DIAMOND is not warranted",
+        "### DIAMOND\n1. The cache is cold\n### GLASS\n2. A ghost",
         "Claim 1\nDIAMOND - at first sight\nFinal grade: GLASS",
         "1. **DIAMOND** - Claim 2 passes all four checks.\n2. **GLASS** - Claim 1 refers to nothing real.",
     ],
@@ -194,7 +218,7 @@ def test_a_doubtful_grade_is_none(answer):
         ("STANCE: for, against or unsure", None),
         ("**STANCE: for**  \nMargins allow it.", "for"),
         ("STANCE: Strongly against", "against"),
-        ("**STANCE: AGAINST** raising prices", "against"),
+        ("STANCE: FOR now, I am unsure.", None),
         ("STANCE: for \u2705", "for"),
         ("STANCE: against waiting any longer", None),
         ("STANCE: FOR or AGAINST", None),
