@@ -137,6 +137,26 @@ def test_a_tender_that_cannot_work_is_blocked_before_an_agent_starts(hall, attem
     assert not (tmp_path / "started").exists()
 
 
+def test_a_partial_clone_is_blocked_until_it_is_whole(attempt, repo, tmp_path):
+    repo.commit({"far/away": "x"})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "-q", "--filter=blob:none", "--sparse", repo.path.as_uri(), str(path := tmp_path / "partial"))
+    tender = attempt(f"touch {tmp_path}/started", repo=path)
+    assert tender.status == "blocked" and not (tmp_path / "started").exists()
+    repo.git("-C", str(path), *tender.note.split("`")[1].split()[1:])
+    assert attempt(FIX, repo=path, check=CHECK).status == "closed"
+
+
+def test_what_the_user_ignores_outside_any_commit_is_left_out(attempt, repo, tmp_path):
+    (tmp_path / "ignored").write_text("*.mine")
+    repo.git("config", "core.excludesFile", str(tmp_path / "ignored"))
+    (repo.path / ".git/info").mkdir(exist_ok=True)
+    (repo.path / ".git/info/exclude").write_text("*.local")
+    repo.git("worktree", "add", "-q", str(path := tmp_path / "linked"))
+    [run] = attempt(f"{FIX}; touch a.mine b.local", repo=path, check=CHECK).runs
+    assert repo.git("diff", "--name-only", run.base, run.commit).split() == ["calc.py"]
+
+
 def test_work_starts_from_the_branch_that_was_current_at_minting(hall, tmp_path):
     repo = Repo(tmp_path / "repo", {"calc.py": BROKEN})
     agent = hall.add_agent("ls")

@@ -52,6 +52,7 @@ class GitWorkspace:
     def __init__(self, path: Path, store: Store, tender: Tender, earlier: list[Tender]) -> None:
         self.path, self.store, self._tender = path, store, tender
         start = store.repository.commit(tender.base or "HEAD")
+        store.repository.require_whole(start)
         self._base = self._with_teamwork = _with_earlier_work(store, start, tender, earlier)
         store.repository.require_writable(start, store.branch)
         files = store.git.files(self._base)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from tenderhall_agents.shell import allowed
@@ -62,13 +63,29 @@ class Repository:
         if not path.is_dir():
             raise Invalid(f"the repository {path} is not a folder on this host")
         self.name, self.git = str(path), Git(path, environment)
-        asked = ("--is-bare-repository", "--show-prefix", "--git-path", "info/exclude")
-        is_bare, inside, excludes = self.git("rev-parse", *asked).split("\n", 2)
-        self._is_bare, self.excludes = is_bare == "true", path / excludes
+        asked = ("--is-bare-repository", "--show-prefix", "--git-common-dir")
+        is_bare, inside, folder = self.git("rev-parse", *asked).split("\n", 2)
+        self._is_bare, self._git_folder = is_bare == "true", path / folder
         if inside:
             top = self.git("rev-parse", "--show-toplevel")
             raise Invalid(
                 f"{path} is inside the repository {top}; name that, and start the check with `cd {inside} &&`"
+            )
+
+    @cached_property
+    def ignore_rules(self) -> bytes:
+        """Those that no commit holds, and so no clone gets."""
+        named = self.git("config", "--path", "--default=", "core.excludesFile")
+        files = (self.git.cwd / named, self._git_folder / "info" / "exclude")
+        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+
+    def require_whole(self, commit: str) -> None:
+        """Our clones cannot fetch what a partial clone lacks, and would check the commit out without it."""
+        is_partial = any(self._git_folder.glob("objects/pack/*.promisor"))
+        if is_partial and "\n?" in self.git("rev-list", "--objects", "--missing=print", "--no-walk", commit):
+            raise Invalid(
+                f"{self.name} is a partial clone that lacks files of {commit[:12]};"
+                " run `git fetch --refetch --no-filter` in it"
             )
 
     def refresh(self) -> None:

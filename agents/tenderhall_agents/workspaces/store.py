@@ -135,7 +135,5 @@ class Store:
         return clean(self.git("diff-tree", "-r", "-M", "-p", run.base, run.commit))
 
     def _ignore_litter(self, git_folder: Path) -> None:
-        own = self.repository.excludes
         (git_folder / "info").mkdir(exist_ok=True)
-        users_rules = own.read_bytes() if own.is_file() else b""
-        (git_folder / "info" / "exclude").write_bytes("\n".join([*LITTER, ""]).encode() + users_rules)
+        (git_folder / "info" / "exclude").write_bytes("\n".join([*LITTER, ""]).encode() + self.repository.ignore_rules)
