@@ -319,9 +319,9 @@ def test_an_outcome_counts_once_whichever_import_lacks_its_tender(hall, report, 
 
     early, late = tender(40, 20, "closed", "dot"), tender(41, 20, "closed", "dot")
     closings = lines(outcome(40, 21, "dot", "A first try."), outcome(40, 25, "dot", "Swept."))
-    closings += lines(outcome(41, 25, "dot", "Varnished the banister."))
+    closings += lines(outcome(41, 22, "dot", "Too soon."), outcome(41, 25, "dot", "Varnished the banister."))
     again(hall, write(tmp_path, {"tenders.json": by_id(early), "outcomes.jsonl": closings}))
-    assert listed() == ["TENDER-40", "lost TENDER-41"]
+    assert listed() == ["TENDER-40", "lost TENDER-41", "lost TENDER-41"]
     again(hall, write(tmp_path, {"tenders.json": by_id(late)}))
     assert listed() == ["TENDER-40", "TENDER-41"]
     assert hall.http.get("/outcomes/stats").json()["by_agent"]["dot"] == 2
@@ -340,3 +340,5 @@ def test_a_memory_file_that_has_grown_brings_only_its_new_lines(hall, report, tm
     for line in ("- The mower needs oil.\n", "\nWasps nest in May.\n", ""):
         again(hall, write(tmp_path, {"memories/shed.md": (text := text + line)}))
     assert sorted(each["text"] for each in live()) == ["Shed\n- The mower needs oil.", "Shed\nWasps nest in May."]
+    again(hall, write(tmp_path, {"memories/copy.md": f"{text}So do hornets.\n"}))
+    assert ["pot" in each["text"] for each in live() if "hornets" in each["text"]] == [True]

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,16 +28,19 @@ class Piece:
     lines: list[str]
     at: datetime
 
-    def ref(self, length: int) -> str:
-        """Of its first lines. It comes from their words, so a file that was moved or merged brings nothing twice."""
+    def ref(self, length: int | None = None) -> str:
+        """Of it, or its first lines. By the words, so that a file that was moved or merged brings nothing twice."""
         return key_of(SOURCE, " ".join([self.headings, *self.lines[:length]]).split())
 
-    def news(self, known: set[str]) -> NewMemory | None:
+    def news(self, known: Container[str], present: Container[str] = ()) -> NewMemory | None:
         """Such files grow at the end of a section, so what an earlier import took of it is left out."""
-        whole = len(self.lines)
-        taken = next((length for length in range(whole, 0, -1) if self.ref(length) in known), 0)
-        text = "\n".join([self.headings, "\n".join(self.lines[taken:]).strip("\n")]).strip()
-        return None if taken == whole else NewMemory(text=text, kind="fact", at=self.at, ref=self.ref(whole))
+        taken = next((length for length in range(len(self.lines), 0, -1) if self.ref(length) in known), 0)
+        if self.ref(taken) in present:  # that is another section, which only starts alike
+            taken = 0
+        rest = "\n".join(self.lines[taken:]).strip("\n")
+        if taken and not re.search(r"\w", rest):
+            return None
+        return NewMemory(text=f"{self.headings}\n{rest}".strip(), kind="fact", at=self.at, ref=self.ref())
 
 
 def _owner(path: Path, folder: Folder, agents: list[str]) -> str:
@@ -78,7 +82,8 @@ def store(folder: Folder, agents: list[str], memory: MemoryClient) -> None:
     tally = folder.report.tally("memories")
     for owner, pieces in read(folder, agents).items():
         known = {each.ref for archived in (False, True) for each in memory.dump(owner, archived).memories}
-        new = list({each.ref: each for piece in pieces if (each := piece.news(known))}.values())
+        by_ref = {piece.ref(): piece for piece in pieces}
+        new = [each for ref, piece in by_ref.items() if ref not in known and (each := piece.news(known, by_ref))]
         tally.known += len(pieces) - len(new)
         for start in range(0, len(new), _AT_ONCE):
             tally.imported += memory.store(owner, new[start : start + _AT_ONCE]).added

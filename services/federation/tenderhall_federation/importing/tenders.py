@@ -66,10 +66,10 @@ async def _move(past: Past, tender: TenderSummary, old: OldTender) -> None:
         past.emit(f"tender.{old.status}", tender=tender.id, **told, **unknown, **changes)
     # Another import may find an outcome without its tender, where the file of tenders is damaged.
     taken = [key for key in old.outcomes if not await past.tx.db["imported"].insert_new(key, {"kind": "outcomes"})]
+    for key in taken:
+        await outcomes.withdraw(past.tx, key)
     if is_closed:
-        replaces = old.outcomes[-1] if taken and taken[-1] == old.outcomes[-1] else ""
-        if replaces:
-            await outcomes.withdraw(past.tx, replaces)
+        replaces = taken[-1] if taken else ""
         await _record(past, tender.id, tender.id, old.closed_by, evidence, tender.title, replaces)
 
 
