@@ -69,7 +69,7 @@ def _why(tx: Tx, tender: TenderSummary, choice: Choice, bids: int) -> str:
     if len(choice.scores) == 1:
         return f"{name} was the only bidder" + " left, since the others could not start or had failed it" * (bids > 1)
     aim = f"On attempt {tender.failures + 1} of {tender.attempts}, `{_policy_for(tx, tender)}` seeks {choice.aim}"
-    how = "gets a try, since it could be that and its record is thin" if choice.explores else "scored highest"
+    how = "gets a try: its record is thin, and it may be the best" if choice.explores else "scored highest"
     tie = f"; a tie was broken by {choice.tie_broken_by}" if choice.tie_broken_by else ""
     return f"{aim}. Of {bids} bidders, {name} {how}{tie}"
 
