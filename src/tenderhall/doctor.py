@@ -242,7 +242,7 @@ def _chat(settings: Settings) -> Iterator[Finding]:
     own_file = settings.home.path / ".env"
     for name in settings_module.left_to_another_program():
         detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
-        yield Finding("warn", "chat", detail, f"if it is meant for the hall, move it to {own_file}")
+        yield Finding("warn", "settings", detail, f"if it is meant for the hall, move it to {own_file}")
     discord = chat_config.discord_of(settings)
     ways = [str(settings.home.inbox)] * (settings.transport in ("local", "both"))
     ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []

@@ -42,7 +42,7 @@ from tenderhall_council.catalogue import ModelSettings
 _OURS = re.compile(
     r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J|COUNCIL|TRIP)_", re.IGNORECASE
 )
-_COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL")
+_COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL", "BACKUP_DIR", "BACKUP_ROTATION")
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 
 
@@ -228,7 +228,7 @@ def _outer_sources() -> dict[str, str]:
 
 
 def left_to_another_program() -> list[str]:
-    """Other programs have settings of these names too, and their webhook must not hear what our agents ask."""
+    """Other programs have settings of these names too, and their webhook or folder must not get our data."""
     found = _read_env_file(Path(".env"), is_ours=False)
     common = [name for name in _COMMON_NAMES if name in found]
     is_ours = all(_OURS.match(name) or name.lower() in Settings.model_fields for name in found)

@@ -60,7 +60,8 @@ def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path, text, cause
 
 
 def test_another_programs_env_file_does_no_harm(tmp_path):
-    (tmp_path / ".env").write_text("not a setting at all\nPORT=3000\nENVIRONMENT=production\nMAX_RUNS=2")
+    text = "not a setting at all\nPORT=3000\nENVIRONMENT=production\nBACKUP_ROTATION=daily\nMAX_RUNS=2"
+    (tmp_path / ".env").write_text(text)
     assert settings.load().max_runs == 2
 
 

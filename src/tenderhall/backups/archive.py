@@ -119,6 +119,8 @@ class Reader:
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Reader]:
     try:
+        if path.is_fifo():  # opening it would wait for its writer
+            raise Invalid(f"{path} is a pipe, and a backup must be a file")
         stream = path.open("rb")
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from error

@@ -69,7 +69,7 @@ def take(home: Home, location: Location, given: Path | str, *, keep: int = 0, wi
         raise Conflict("this hall holds an unfinished restore; run `tenderhall restore` again first")
     stem, is_folder = f"tenderhall-{stores.state.hall}-", bool(keep) or str(given).endswith("/") or path.is_dir()
     if is_folder and path.exists() and not path.is_dir():
-        raise Invalid(f"{'--keep' if keep else 'a final slash'} needs a folder, and {path} is a file")
+        raise Invalid(f"--keep, BACKUP_DIR or a final slash needs a folder, and {path} is a file")
     path = path / f"{stem}{datetime.now(UTC):%Y%m%d-%H%M%S}.zip" if is_folder else path
     if any(path.resolve().is_relative_to(folder.resolve()) for folder in home_files.folders(home)):
         raise Invalid(f"{path} is in a folder that is itself backed up; name another")
@@ -86,10 +86,9 @@ def _replaceable(path: Path, hall: str) -> Manifest | None:
     """Typing `backup` for `restore` must not cost the only copy."""
     if not path.exists():
         return None
-    if path.is_file():  # opening a pipe would wait for its writer
-        with contextlib.suppress(Invalid), archive.reading(path) as earlier:
-            if earlier.manifest.hall == hall:
-                return earlier.manifest
+    with contextlib.suppress(Invalid), archive.reading(path) as earlier:
+        if earlier.manifest.hall == hall:
+            return earlier.manifest
     raise Conflict(f"{path} exists, and is no backup of this hall; name another file")
 
 
