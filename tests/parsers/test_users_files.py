@@ -79,9 +79,9 @@ def test_doctor_warns_of_a_misspelt_setting_and_of_no_other_name(env_file):
 
 
 def test_variables_are_filled_in_but_not_in_single_quotes_and_never_lift_a_limit(env_file):
-    env_file.write_text("B=3\nDAILY_BUDGET_USD=${B}\nNEO4J_PASSWORD='a${B}'\nLLM_MODEL=\"a${B}${C}${D:-d}\"")
+    env_file.write_text("B=3\nDAILY_BUDGET_USD=${B}\nCOUNCIL_MODEL='a${B}'\nLLM_MODEL=\"a${B}${C}${D:-d}\"")
     loaded = settings.load()
-    assert (loaded.daily_budget_usd, loaded.neo4j_password, loaded.llm_model) == (3, "a${B}", "a3d")
+    assert (loaded.daily_budget_usd, loaded.council_model, loaded.llm_model) == (3, "a${B}", "a3d")
     env_file.write_text("DAILY_BUDGET_USD=${B}")
     with pytest.raises(Invalid, match="DAILY_BUDGET_USD"):
         settings.load()
