@@ -53,7 +53,7 @@ def examine() -> Iterator[Finding]:
     except HallError as error:
         yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
         return
-    yield from _misspelt(settings)
+    yield from _unread(settings)
     of_a_hall = (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _sandbox, _council, _chat, _hall)
     for check in (_git, _home, _agents, _claude, _sandbox, _runner) if settings.runner_token else of_a_hall:
         try:
@@ -67,10 +67,14 @@ def _output(argv: list[str], env: dict[str, str]) -> str:
     return (done.stdout or done.stderr).decode(errors="replace").strip()
 
 
-def _misspelt(settings: Settings) -> Iterator[Finding]:
-    for path in dict.fromkeys((Path(".env").absolute(), settings.home.path / ".env")):
+def _unread(settings: Settings) -> Iterator[Finding]:
+    own_file = settings.home.path / ".env"
+    for path in dict.fromkeys((Path(".env").absolute(), own_file)):
         for name, meant in settings_module.misspelt_in(path).items():
             yield Finding("warn", "settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
+    for name in settings_module.left_to_another_program():
+        detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
+        yield Finding("warn", "settings", detail, f"if it is meant for the hall, move it to {own_file}")
 
 
 def _git(settings: Settings) -> Iterator[Finding]:
@@ -239,10 +243,6 @@ def _council(settings: Settings) -> Iterator[Finding]:
 
 
 def _chat(settings: Settings) -> Iterator[Finding]:
-    own_file = settings.home.path / ".env"
-    for name in settings_module.left_to_another_program():
-        detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
-        yield Finding("warn", "settings", detail, f"if it is meant for the hall, move it to {own_file}")
     discord = chat_config.discord_of(settings)
     ways = [str(settings.home.inbox)] * (settings.transport in ("local", "both"))
     ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
