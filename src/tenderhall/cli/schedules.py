@@ -135,7 +135,7 @@ def remove(name: ScheduleName, as_json: AsJson = False) -> None:
     show_result(as_json, _timetable().remove(name), f"Removed {name}.")
 
 
-def _options_of(schedule: "Schedule") -> dict[str, Any]:
+def _set_in(schedule: "Schedule") -> dict[str, Any]:
     given = schedule.task.model_dump(mode="json", exclude_defaults=True)
     tender: dict[str, Any] = given.pop("tender", {})
     return given | tender
@@ -154,8 +154,9 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
         raise Invalid("say when with --cron, as in --cron '0 9 * * mon-fri'")
     timing = {"cron": cron, "zone": setup.zone or (old.zone if old else local_zone()), "enabled": setup.on or None}
     saved = timetable.save(valid(NewSchedule, name=name, task={"kind": kind, **task}, replace=setup.replace, **timing))
-    if old and (dropped := sorted(_options_of(old).keys() - _options_of(saved).keys())):
-        lost = ", ".join(f"{key} (was {_options_of(old)[key]})" for key in dropped)
+    before = _set_in(old) if old else {}
+    if dropped := sorted(before.keys() - _set_in(saved).keys()):
+        lost = ", ".join(f"{key} (was {before[key]})" for key in dropped)
         warn(f"--replace keeps no option that you leave out, so {name} has lost: {lost}")
     if setup.as_json:
         return show_json(saved)
