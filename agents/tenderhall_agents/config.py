@@ -21,6 +21,9 @@ class Config:
     spool: Path
     kept: Path  # for work that could not be stored anywhere else
     mirrors: Path
+    installs: Path
+    install_cache_bytes: float
+    results: Path  # of checks, so that a baseline serves many tenders
     retention_days: float  # of `kept` and `mirrors`; 0 is for ever
     max_runs: int
     check_timeout: float

@@ -8,11 +8,9 @@ from pathlib import Path
 from tenderhall_agents.shell import Stopped
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.files import is_disk_full
-from tenderhall_base.wire.runs import RunResult, Verdict
 
 _TICK = 0.25
 _PATIENCE = 600
-_COULD_BE_THE_DISK = (Verdict.ERROR, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.NO_CHANGE, Verdict.CHECK_FAILED)
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +44,5 @@ class DiskWatch:
         while not stopping.wait(_TICK):
             self.is_full()
 
-    def excusing(self, result: RunResult, started: float) -> RunResult:
-        """A run that failed after the disk was full is lost, and so uses up no attempt."""
-        if result.verdict not in _COULD_BE_THE_DISK or not (self.is_full() or self._last_full >= started):
-            return result
-        reason = f"the disk of its runner was full. {result.findings.reason}"
-        findings = result.findings.model_copy(update={"reason": reason, "checked": None})
-        return result.model_copy(update={"verdict": Verdict.LOST, "findings": findings})
+    def was_full_since(self, moment: float) -> bool:
+        return self.is_full() or self._last_full >= moment

@@ -1,5 +1,6 @@
 """The runner's disk: what it clears away, and how its host is doing."""
 
+import contextlib
 import logging
 import os
 import shutil
@@ -8,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tenderhall_agents.config import Config
+from tenderhall_agents.projects.installs import Installs
 from tenderhall_agents.shell import end_abandoned_runs
 from tenderhall_agents.workspaces.mirror import lock_of
 from tenderhall_agents.workspaces.work import remove_tree
@@ -18,10 +20,19 @@ _DAY = 86_400
 log = logging.getLogger(__name__)
 
 
-def clear_abandoned_runs(work: Path) -> None:
-    end_abandoned_runs(work)
-    for folder in work.glob("*"):
+def clear_abandoned_runs(config: Config) -> None:
+    end_abandoned_runs(config.work)
+    for folder in config.work.glob("*"):
         _remove(folder)
+    Installs(config.installs, config.install_cache_bytes).clear_unfinished()
+
+
+def trim_caches(config: Config) -> None:
+    Installs(config.installs, config.install_cache_bytes).trim()
+    for file in config.results.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > _DAY:  # The host may since have changed in a way that we miss.
+                file.unlink()
 
 
 def expire(kept: Path, mirrors: Path, days: float) -> None:

@@ -1,15 +1,15 @@
 """One run on this host, from an empty folder to a verdict."""
 
+import contextlib
 import hashlib
 import logging
 import os
-import threading
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents import prompting, teamwork, waking
+from tenderhall_agents import prompting, rechecks, run_check, run_socket, teamwork, verdicts, waking
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.checking import Check
 from tenderhall_agents.config import Config
 from tenderhall_agents.disk_watch import await_room
 from tenderhall_agents.gating import inputs
@@ -20,182 +20,236 @@ from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.harness import Attempt, Task
 from tenderhall_agents.landing import land
 from tenderhall_agents.link import Link
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.sandbox.bubblewrap import Sandbox
-from tenderhall_agents.shell import Shell, Stopped, allowed
-from tenderhall_agents.verdicts import Judgement, judge
+from tenderhall_agents.projects import preparation
+from tenderhall_agents.projects.preparation import Prepared
+from tenderhall_agents.projects.setup import Setup
+from tenderhall_agents.proof.judge import Judge, terms_of
+from tenderhall_agents.run_check import RunCheck
+from tenderhall_agents.run_site import Site
+from tenderhall_agents.shell import Stopped
+from tenderhall_agents.verdicts import Circumstances, Judgement
 from tenderhall_agents.workspaces.checkout import GitWorkspace
 from tenderhall_agents.workspaces.folder import FolderWorkspace
-from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.store import PATCH_CHARS, Store
+from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_agents.workspaces.work import Work
-from tenderhall_base.errors import HallError, Invalid
+from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.files import write_text
 from tenderhall_base.scrubbing import without_long_secrets
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.roster import Lease
-from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, RunResult, Verdict
+from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, Rejudged, RunResult, Verdict
 from tenderhall_constitution import offices
 from tenderhall_constitution.acts import Place
 
 log = logging.getLogger(__name__)
 
-_PATCH_CHARS = 1_000_000
-_FOR_WANT_OF_AN_ANSWER = (Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
-
-Workspace = GitWorkspace | FolderWorkspace
+_RETRY_SECONDS = 0.5
 
 
 class Job:
     def __init__(self, config: Config, lease: Lease, outbox: Path, link: Link) -> None:
-        self.stop = threading.Event()
-        self.recorder = Recorder(config.environment)
-        self.folder = config.work / lease.run.id
-        self._path = self.folder / "work"
+        self.site = Site(config, lease.run, lease.tender.repo, lease.project)
+        self.stop, self.recorder = self.site.stop, self.site.recorder
+        self._path = self.site.folder / "work"
         self._config, self._lease, self._outbox, self._link = config, lease, outbox, link
         self._attempt, self._found = Attempt(), Findings()
+        self._rejudged: list[Rejudged] = []
+        self._workspace: GitWorkspace | None = None
         self._keep_workspace = False
         self._memories: list[str] = []
-        variables = {
-            **allowed(config.environment, config.shared_variables),
-            "TENDERHALL_TENDER": lease.tender.id,
-            "TENDERHALL_AGENT": lease.run.agent,
-            "TENDERHALL_ATTEMPT": str(lease.run.attempt),
-            "GIT_CEILING_DIRECTORIES": str(config.work),  # the home may itself be inside a repository
-        }
-        readable = config.agents / lease.run.agent, lease.tender.repo
-        sandbox = Sandbox(config.sandbox, self.folder, self.folder / "store.git", readable) if config.sandbox else None
-        self._shell = Shell(lease.run.id, config.environment, variables, self.stop, sandbox)
         self._keeper = Gatekeeper(lease, link, config.ollama, self._place(), self.recorder, self.stop)
         self._tool_gate, self._output_gate = ToolGate(self._keeper), OutputGate(self._keeper)
 
     def _place(self) -> Place:
         user, repo = self._config.environment.get("HOME") or "/nonexistent", self._lease.tender.repo
-        folders: list[str | Path] = [
-            self._path,
-            self.folder / "tmp",
-            user,
-            self._config.home,
-            *[repo] * repo.startswith("/"),
-        ]
+        folders: list[str | Path] = [self._path, self.site.folder / "tmp", user, self._config.home]
+        if repo.startswith("/"):
+            folders.append(repo)
         return Place(*(Path(os.path.realpath(folder)) for folder in folders))
 
-    def perform(self) -> RunResult:
+    def perform(self, was_disk_full: Callable[[], bool]) -> RunResult:
         try:
-            judgement = self._work_and_judge()
+            found = self._carry_out()
         except Stopped:
-            judgement, self._keep_workspace = Judgement(Verdict.LOST, "its runner was stopped"), False
+            found, self._keep_workspace = Judgement(Verdict.LOST, "its runner was stopped"), False
         except (HallError, OSError) as error:
-            judgement = Judgement(Verdict.ERROR, str(error))
+            found = Judgement(Verdict.ERROR, str(error))
         except Exception as error:
             log.exception("run %s broke", self._lease.run.id)
-            judgement = Judgement(Verdict.ERROR, f"the runner broke ({error!r}); `tenderhall logs runner` has more")
-        judgement = self._output_gate.applied_to(judgement, self._attempt)
-        reason = judgement.reason + (self._keep() if self._keep_workspace else "")
+            found = Judgement(Verdict.ERROR, f"the runner broke ({error!r}); `tenderhall logs runner` has more")
         attempt = self._attempt
-        texts = {"report": attempt.report, "stderr": attempt.stderr, "check_output": judgement.check_output}
-        evidence = {
-            **{
-                name: self.recorder.safe(without_long_secrets(text))
-                for name, text in {**texts, "reason": reason}.items()
-            },
+        found = verdicts.final(found, self._circumstances(was_disk_full=was_disk_full()))
+        found = self._output_gate.withholding(found, attempt)
+        if self._keep_workspace:
+            found = replace(found, reason=found.reason + self._keep())
+        own = {
+            "report": self._safe(attempt.report),
+            "stderr": self._safe(attempt.stderr),
             "returncode": attempt.returncode,
             "denials": attempt.denials,
             "memories": self._memories,
-            "checked": judgement.checked,
-            "hold": "override" if judgement.verdict == Verdict.REFUSED else judgement.hold,
             "telemetry": self._keeper.telemetry,
         }
         return RunResult(
             runner=self._lease.run.runner,
             attempt=self._lease.run.attempt,
-            verdict=judgement.verdict,
-            findings=self._found.model_copy(update=evidence),
+            verdict=found.verdict,
+            findings=self._evidence(found, self._found).model_copy(update=own),
             fault=attempt.fault,
+            rejudged=self._rejudged if found.verdict == Verdict.REVIEWED else [],
         )
 
-    def _work_and_judge(self) -> Judgement:
+    def _circumstances(self, *, was_disk_full: bool) -> Circumstances:
+        attempt, doubts = self._attempt, self._output_gate.doubts
+        return Circumstances(attempt.report, attempt.is_structured, self._tool_gate.unanswered, doubts, was_disk_full)
+
+    def _safe(self, text: str) -> str:
+        return self.recorder.safe(without_long_secrets(text))
+
+    def _evidence(self, found: Judgement, made: Findings) -> Findings:
+        proof = found.proof and found.proof.model_validate_json(
+            self.recorder.without_secrets(found.proof.model_dump_json())
+        )
+        texts = {"reason": self._safe(found.reason), "check_output": self._safe(found.check_output)}
+        return made.model_copy(update={**texts, "checked": found.checked, "hold": found.hold, "proof": proof})
+
+    def _carry_out(self) -> Judgement:
         tender, run = self._lease.tender, self._lease.run
         if run.kind == "work" and (ruling := inputs.on_tender(self._keeper)) and not ruling.passes:
             return Judgement(Verdict.BLOCKED, ruling.account, hold=HOLDS[ruling.verdict])
         await_room(self._config.home, self.stop)  # the hall may not have heard yet that this runner has none
-        self.folder.mkdir(parents=True)
-        check = None
-        if tender.check:
-            check = Check(tender.check, self._config.check_timeout, self.folder, self._shell, self.recorder)
-            check.require_runnable()
-        store = None
-        if tender.repo:
-            store = Store(self.folder, tender, run, self._config.mirrors, self._config.environment, self.stop)
-        if run.kind == "merge" and store:
-            judgement, self._found = land(store, tender, self._lease.earlier, run.branch, check)
-            return judgement
+        self.site.folder.mkdir(parents=True)
+        store = self.site.store() if tender.repo else None
         if run.kind == "review":
             return self._review(store)
-        workspace: Workspace = (
-            GitWorkspace(self._path, store, tender, self._lease.earlier)
-            if store
-            else FolderWorkspace(self._path, self._outbox)
-        )
+        if store is None:
+            return self._in_a_folder()
+        if run.kind == "merge":
+            found, self._found = land(self.site, self._lease, store)
+            return found
+        prepared = preparation.prepare(self.site, self._lease, store)
+        self._await_leave(prepared)
+        if run.kind == "recheck":
+            for earlier in tender.recheckable:
+                self._note_rejudged(earlier.id, *rechecks.of_commit(self.site, prepared, earlier), store)
+            return Judgement(Verdict.REVIEWED, "")
+        return self._in_a_repository(prepared)
+
+    def _await_leave(self, prepared: Prepared) -> None:
+        """The hall lets only one tender at a time try a check that fails on the base."""
+        while news := prepared.news(self._lease):
+            try:
+                if self._link.report_baseline(self._lease.run.id, news):
+                    return
+                raise Stopped
+            except Conflict:
+                raise Stopped from None
+            except Unavailable:
+                if self.stop.wait(_RETRY_SECONDS):
+                    raise Stopped from None
+
+    def _in_a_repository(self, prepared: Prepared) -> Judgement:
+        run, setup, judge = self._lease.run, prepared.setup, prepared.judge
+        workspace = self._workspace = prepared.workspace(self.site)
         if run.kind == "check":
             self._attempt = Attempt(report=run.report, is_structured=True)
-            screen = self._output_gate.lets_out
             try:
-                work = (
-                    workspace.adopt(run.branch, screen)
-                    if isinstance(workspace, GitWorkspace)
-                    else workspace.collect(screen)
-                )
+                work = workspace.adopt(run.branch, self._output_gate.lets_out)
             except Invalid as error:
                 return Judgement(Verdict.NO_CHANGE, str(error))
         else:
             handed = teamwork.hand_over(self._lease, workspace, self._link.fetch_file)
-            self._have_agent_work(
-                prompting.task_prompt(self._lease, workspace.protected, store.patch if store else None, handed)
-            )
+            workspace.installed = preparation.make_ready(self.site, setup, workspace.tree, workspace.start, setup.base)
+            lease = self._lease.model_copy(update={"tender": prepared.tender})
+            prompt = prompting.task_prompt(lease, handed, prepared)
+            with self._answering(lambda: judge.of_commit(workspace.collect(lambda _: True), "")):
+                self._have_agent_work(prompt, prepared.tender.check, setup)
             if self._attempt.fault:
                 return Judgement(Verdict.PARKED, self._attempt.reason)
-            work = self._collect(workspace)
-        self._found = work.findings
-        if store and work.findings.commit:
-            self._keep_patch(store.patch(work.findings))
-        if not self._attempt.verdict and (prohibition := self._output_gate.prohibition):
-            return prohibition
-        found = judge(self._attempt, work, check, has_repo=bool(tender.repo))
-        if self._tool_gate.unanswered and found.verdict in _FOR_WANT_OF_AN_ANSWER:
-            return replace(found, verdict=Verdict.BLOCKED, reason=f"{self._tool_gate.unanswered} {found.reason}")
+            self._keep_workspace = True  # If collecting fails, the folder is the only copy.
+            work = workspace.collect(self._output_gate.lets_out)
+        self._found = self._with_patch(workspace.publish(work), setup.store)
+        self._keep_workspace = bool(work.findings.unstored) and run.kind == "work"
+        found = self._ending() or judge.of_commit(work, self._attempt.report)
+        place = self._config.kept / run.id
+        if work.left_out and not self._keep_workspace and workspace.set_aside(work.left_out, place):
+            return replace(found, reason=f"{found.reason}\nWhat was left out is kept in {place}")
         return found
+
+    def _in_a_folder(self) -> Judgement:
+        tender, run = self._lease.tender, self._lease.run
+        judge = Judge(terms_of(tender), self.site.checks(tender.check, None) if tender.check else None)
+        if run.kind == "recheck":
+            for earlier in tender.recheckable:
+                self._note_rejudged(earlier.id, *rechecks.of_files(self.site, judge, earlier, self._link.fetch_file))
+            return Judgement(Verdict.REVIEWED, "")
+        workspace = FolderWorkspace(self._path, self._outbox)
+        if run.kind == "check":
+            self._attempt = Attempt(report=run.report, is_structured=True)
+        else:
+            prompt = prompting.task_prompt(
+                self._lease, teamwork.hand_over(self._lease, workspace, self._link.fetch_file)
+            )
+            with self._answering(lambda: judge.of_files(Work(Findings(), changed=True), "", workspace.copy_to)):
+                self._have_agent_work(prompt, tender.check, None)
+            if self._attempt.fault:
+                return Judgement(Verdict.PARKED, self._attempt.reason)
+        self._keep_workspace = True  # If collecting fails, the folder is the only copy.
+        work = workspace.collect(self._output_gate.lets_out)
+        self._found, self._keep_workspace = work.findings, bool(work.findings.unstored)
+        return self._ending() or judge.of_files(work, self._attempt.report, workspace.copy_to)
+
+    def _ending(self) -> Judgement | None:
+        """None if the run ended normally, and so is judged by its work."""
+        if self._attempt.verdict:
+            return Judgement(self._attempt.verdict, self._attempt.reason)
+        return self._output_gate.prohibition
+
+    def _answering(self, judge_now: Callable[[], Judgement]) -> contextlib.AbstractContextManager[None]:
+        """While the agent works, `run-check --verdict` is answered."""
+
+        def answer(_: bytes) -> str:
+            try:
+                return run_check.told(judge_now())
+            except (HallError, OSError) as error:
+                return f"There is no verdict: {error}"
+
+        return run_socket.serving_in_turn(self.site.folder / run_check.SOCKET, answer)
+
+    def _note_rejudged(self, run: str, found: Judgement, made: Findings, store: Store | None = None) -> None:
+        findings = self._evidence(found, self._with_patch(made, store) if store else made)
+        self._rejudged.append(Rejudged(run=run, verdict=found.verdict, findings=findings))
 
     def _review(self, store: Store | None) -> Judgement:
         """The reviewer gets a copy of the work. Whatever it changes there is thrown away."""
-        tender = self._lease.tender
+        tender, setup = self._lease.tender, None
         work = tender.work
         if store:
-            commit = work and (work.commit or work.base)
-            store.check_out(store.repository.commit(commit or tender.base or "HEAD"), self._path)
+            commit = store.repository.commit((work and (work.commit or work.base)) or tender.base or "HEAD")
+            setup = preparation.setup_as_proven(self.site, self._lease, store, (work and work.base) or commit)
+            preparation.make_ready(self.site, setup, Tree(store, self._path), commit)
         else:
             FolderWorkspace(self._path, self._outbox).restore(work.files if work else [], self._link.fetch_file)
-        self._have_agent_work(
-            prompting.review_prompt(tender, store.patch(work) if store and work and work.commit else "")
-        )
-        if self._attempt.verdict:
-            return Judgement(self._attempt.verdict, self._attempt.reason)
-        if prohibition := self._output_gate.prohibition:
-            return prohibition
+        patch = store.patch(work) if store and work and work.commit else ""
+        self._have_agent_work(prompting.review_prompt(tender, patch), tender.check, setup)
+        if ending := self._ending():
+            return ending
         self._found.decision = self._attempt.decision
         return Judgement(Verdict.REVIEWED, f"Its decision: {self._attempt.decision or 'none that could be read'}.")
 
-    def _have_agent_work(self, prompt: str) -> None:
+    def _have_agent_work(self, prompt: str, check: str, setup: Setup | None) -> None:
         run = self._lease.run
         agent = AgentFolders(self._config.agents).load(run.agent)
         recalled = waking.wake(self._config.memory_url, self._lease, self.recorder)
         preamble, self._memories = inputs.on_memories(self._keeper, *recalled)
         prompt += prompting.senses_prompt(self._lease) + prompting.memory_prompt(preamble)
-        charter = self._keeper.charter
+        charter, folder = self._keeper.charter, self._path / (setup.folder if setup else "")
         task = Task(
             agent=agent,
             system_prompt=self.recorder.without_secrets(prompting.system_prompt(agent, charter)),
             prompt=self.recorder.without_secrets(prompt),
-            check=self._lease.tender.check,
+            check=RunCheck(check, folder, self._config.check_timeout) if check else None,
             is_review=run.kind == "review",
             models=offices.models_of(charter, agent.name, agent.config.model),
             budget_usd=run.limit_usd,
@@ -204,13 +258,14 @@ class Job:
             memory_url=self._config.memory_url,
             token=self._lease.token,
             workspace=self._path,
-            scratch=self.folder,
-            shell=self._shell,
+            scratch=self.site.folder,
+            shell=self.site.shell,
             recorder=self.recorder,
             unreadable=charter.authority.unreadable,
             gate=self._tool_gate,
             telemetry=self._keeper.telemetry,
             model_settings=self._config.models,
+            project_variables=setup.variables(self._path, check) if setup else {},
         )
         self.recorder.add("system", task.system_prompt)
         self.recorder.add("prompt", task.prompt, prompting.sources(self._lease, self._memories))
@@ -218,25 +273,23 @@ class Job:
         if not self._attempt.fault:
             self._output_gate.take_report(self._attempt)
 
-    def _collect(self, workspace: Workspace) -> Work:
-        self._keep_workspace = True  # if collecting fails, the folder is the only copy
-        work = workspace.collect(self._output_gate.lets_out)
-        self._keep_workspace = workspace.holds_unstored_work
-        return work
-
-    def _keep_patch(self, patch: str) -> None:
+    def _with_patch(self, made: Findings, store: Store) -> Findings:
         """Federation cannot reach the repository, so it is sent what the web pages show."""
-        content = self.recorder.without_secrets(patch)
-        if len(content) > _PATCH_CHARS:
-            content = content[:_PATCH_CHARS].rpartition("\n")[0] + f"\n{PATCH_IS_CUT}"
+        if not made.commit:
+            return made
+        content = self.recorder.without_secrets(store.patch(made))
+        if len(content) > PATCH_CHARS:
+            content = content[:PATCH_CHARS].rpartition("\n")[0] + f"\n{PATCH_IS_CUT}"
         sha256 = hashlib.sha256(content.encode()).hexdigest()
         write_text(self._outbox / sha256, content)
-        self._found.patch = sha256
+        return made.model_copy(update={"patch": sha256})
 
     def _keep(self) -> str:
         place = self._config.kept / self._lease.run.id
         try:
             place.parent.mkdir(exist_ok=True)
+            if self._workspace:
+                self._workspace.detach()
             self._path.rename(place).touch()  # retention counts from now
         except OSError as error:
             return f"\nThe workspace could not be kept: {error}"

@@ -1,16 +1,22 @@
 """Merging accepted work into the user's branch: only if the check passes on the result, and only by moving forward."""
 
 import contextlib
+import os
 import threading
-from functools import partial
+from dataclasses import replace
+from pathlib import Path
 
-from tenderhall_agents.checking import Check
+from tenderhall_agents import verdicts
+from tenderhall_agents.projects import preparation
+from tenderhall_agents.proof.checks import ON_THE_BASE
+from tenderhall_agents.run_site import Site
 from tenderhall_agents.verdicts import Judgement
-from tenderhall_agents.workspaces.git import GitFailed
-from tenderhall_agents.workspaces.store import MergeConflict, Store
-from tenderhall_agents.workspaces.work import Copy
+from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.tree import MergeConflict, merge
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
+from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import Findings, Run, Verdict
 from tenderhall_base.wire.tenders import Status, Tender
 
@@ -19,12 +25,11 @@ _TRIES = 3
 _one_at_a_time = threading.Lock()
 
 
-def land(
-    store: Store, tender: Tender, earlier: list[Tender], into: str, check: Check | None
-) -> tuple[Judgement, Findings]:
+def land(site: Site, lease: Lease, store: Store) -> tuple[Judgement, Findings]:
+    tender = lease.tender
     assert tender.work is not None
     repository = store.repository
-    branch = into or repository.checked_out()
+    branch = lease.run.branch or repository.checked_out()
     work = repository.commit(tender.work.commit)
     with _one_at_a_time:
         for _ in range(_TRIES):
@@ -33,21 +38,27 @@ def land(
             if store.contains(tip, work):
                 found.commit = tip
                 return Judgement(Verdict.MERGED, f"{branch} has the work already."), found
-            _require_only_accepted_work(store, tender.work, earlier, branch, tip)
+            _require_only_accepted_work(store, tender.work, lease.earlier, branch, tip)
             try:
-                merged = store.merge(tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
+                merged = merge(store, tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
             except MergeConflict as files:
                 return Judgement(Verdict.CONFLICT, f"The accepted work conflicts with {branch} in {files}."), found
-            result = check and check.run(
-                [Copy(partial(store.check_out, merged), "on the merged result")], tender.work.report
-            )
-            if result and result.failure:
-                return Judgement(Verdict.CHECK_FAILED, result.failure, result.output, checked=False), found
+            checked = _check(site, lease, store, tip, merged)
+            if checked.verdict != Verdict.MERGED:
+                return checked, found
             if _moved_forward(store, branch, tip, merged):
                 found.commit, found.diff_summary = merged, store.summary(tip, merged)
-                output, checked = (result.output, True) if result else ("", None)
-                return Judgement(Verdict.MERGED, f"{branch} is now at {merged[:12]}.", output, checked), found
+                return replace(checked, reason=f"{branch} is now at {merged[:12]}."), found
     raise Invalid(f"{branch} moved during each of {_TRIES} checks, so nothing was merged; try again")
+
+
+def _check(site: Site, lease: Lease, store: Store, tip: str, merged: str) -> Judgement:
+    command, work = lease.tender.check, lease.tender.work
+    if not (command and work):
+        return Judgement(Verdict.MERGED, "")
+    checks = site.checks(command, preparation.setup_as_proven(site, lease, store, tip))
+    trees = {"work": (merged, "on the merged result", work.report), "baseline": (tip, ON_THE_BASE, "")}
+    return verdicts.on_merge(work.proof, lambda trial: checks.on_commit(*trees[trial]))
 
 
 def _require_only_accepted_work(store: Store, work: Run, earlier: list[Tender], branch: str, tip: str) -> None:
@@ -97,9 +108,35 @@ def _move_forward(store: Store, branch: str, commit: str) -> None:
         store.export(commit, branch)
         return
     store.export(commit)
+    git = store.git_in(checkout, GIT_LFS_SKIP_SMUDGE="0")
+    untouched = _untouched_by_the_user(git, checkout, commit)
     # Git refuses, and changes nothing, if this would overwrite a file that is not committed.
     careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
     try:
-        store.git_in(checkout, GIT_LFS_SKIP_SMUDGE="0")("merge", "-q", *careful, commit)
+        git("merge", "-q", *careful, commit)
     except GitFailed as error:
-        raise Invalid(f"nothing was merged, since {branch} is checked out with changes in the way. {error}") from error
+        _put_back(git, checkout, untouched)
+        raise Invalid(f"nothing was merged, since the checkout of {branch} could not be updated. {error}") from error
+
+
+def _untouched_by_the_user(git: Git, checkout: Path, commit: str) -> dict[str, tuple[str, tuple[int, int] | None]]:
+    """Each path that the merge would write, with the kind of change and a stamp of the file as it is."""
+    fields = git.paths("diff-tree", "-r", "--no-renames", "--name-status", "HEAD", commit)
+    own = {row[3:] for row in git.paths("status", "--porcelain", "--no-renames", "-uno")}
+    changes = {path: (kind, _stamp(checkout / path)) for kind, path in zip(fields[::2], fields[1::2], strict=True)}
+    return {
+        path: (kind, was) for path, (kind, was) in changes.items() if path not in own and (kind == "A") == (not was)
+    }
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.lstat().st_ino, path.lstat().st_ctime_ns) if os.path.lexists(path) else None
+
+
+def _put_back(git: Git, checkout: Path, untouched: dict[str, tuple[str, tuple[int, int] | None]]) -> None:
+    """A filter that fails, or a full disk, stops git halfway through the files."""
+    written = {path: kind for path, (kind, was) in untouched.items() if _stamp(checkout / path) != was}
+    for path in (path for path, kind in written.items() if kind == "A"):
+        (checkout / path).unlink()
+    if changed := [path for path, kind in written.items() if kind != "A"]:
+        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=as_input(changed))

@@ -10,6 +10,7 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.wire.chat_models import Answer, ChatModel, Cue, CueReply
 from tenderhall_base.wire.common import Done, Receipt
 from tenderhall_base.wire.gates import Approval, CharterInForce
+from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
 from tenderhall_base.wire.roster import (
     CheckIn,
     Duty,
@@ -69,6 +70,16 @@ class Link:
 
     def switches(self, wait: float) -> dict[str, bool]:
         return self._take(f"{self._host}/switches", Switches, wait).enabled
+
+    def preflight(self, wait: float) -> Preflight | None:
+        return self._take(f"{self._host}/preflight", PreflightReply, wait).preflight
+
+    def report_preflight(self, project: str, report: PreflightReport) -> None:
+        self._beating.post(f"{self._host}/preflight/{segment(project)}", Done, report)
+
+    def report_baseline(self, run: str, baseline: Baseline) -> bool:
+        """Returns whether the run may go on."""
+        return self._hall.post(f"/runner/runs/{run}/baseline", Leave, baseline).may_start
 
     def _take(self, path: str, reply: type[Reply], wait: float, body: BaseModel | None = None) -> Reply:
         """For what is handed out once. A call that got no answer passes its key on, so that the next one gets it."""

@@ -1,8 +1,8 @@
 """What an agent is told."""
 
-from collections.abc import Callable
-
+from tenderhall_agents import verdicts
 from tenderhall_agents.agent import Agent
+from tenderhall_agents.projects.preparation import Prepared
 from tenderhall_base.templates import Prompts
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import Run, Sources, Verdict
@@ -22,7 +22,9 @@ def system_prompt(agent: Agent, charter: Charter) -> str:
 
 
 def _worth_telling(tender: Tender) -> list[Run]:
-    return [run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind != "review"]
+    return [
+        run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind not in ("review", "recheck")
+    ]
 
 
 def _unmerged(tender: Tender) -> Run | None:
@@ -45,9 +47,9 @@ def sources(lease: Lease, memories: list[str]) -> Sources:
     return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
 
 
-def task_prompt(
-    lease: Lease, protected: str, patch_of: Callable[[Run], str] | None, teamwork: list[tuple[Run, str | None]]
-) -> str:
+def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: Prepared | None = None) -> str:
+    """`prepared` is for a tender with a repository."""
+    baseline = prepared and prepared.baseline
     accepted = _unmerged(lease.tender)
     return _prompts.render(
         "task",
@@ -55,9 +57,11 @@ def task_prompt(
         earlier=lease.earlier,
         teamwork=teamwork,
         mail=lease.mail,
-        protected=protected,
+        setup=prepared and prepared.setup,
+        baseline=baseline,
+        failure=verdicts.failure(baseline) if baseline and not baseline.passes else "",
         setbacks=_setbacks(lease.tender),
-        unmerged=patch_of(accepted) if accepted and patch_of else "",
+        unmerged=prepared.setup.store.patch(accepted) if accepted and prepared else "",
     )
 
 

@@ -1,4 +1,4 @@
-"""Which of an agent's changes would alter what does the checking."""
+"""Which of an agent's changes are to tests, and which alter what does the checking."""
 
 import configparser
 import json
@@ -11,15 +11,21 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import reduce
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 from pathspec import GitIgnoreSpec
 
 from tenderhall_base.shell_syntax import every_command, program
 
-_TEST_FOLDERS = "[Tt]est/ [Tt]ests/ __tests__/ __snapshots__/ spec/ testdata/"
+# `shared` is a file that holds test settings among other things, or that the check only reaches by way of a script.
+Role = Literal["code", "test", "setting", "shared"]
+
+TEST_FOLDERS = ["[Tt]est/", "[Tt]ests/", "__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "spec/"]
+TEST_FOLDERS += ["testdata/"]
 _TEST_FILES = "test.* tests.* test[_-]*.* *[_-]test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.bats"
-_TESTS = GitIgnoreSpec.from_lines(f"{_TEST_FOLDERS} {_TEST_FILES}".split())
+_TESTS = GitIgnoreSpec.from_lines([*TEST_FOLDERS, *_TEST_FILES.split(), "*.test-d.*", "*.snap"])
+_SCRIPTS = (".sh", ".bash")
+_MOST_HOPS = 3
 _TEST_CONFIG = (
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc sitecustomize.py "
     "usercustomize.py jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* karma.conf.* "
@@ -65,17 +71,23 @@ class Change:
     after: Callable[[], bytes]
 
 
-AnyChange = TypeVar("AnyChange", bound=Change)
+def is_test(path: str) -> bool:
+    return _TESTS.match_file(path)
 
 
-def named_paths(check: str, paths: Collection[str], *, by_glob: bool = False) -> list[str]:
-    """Those of `paths` that the check runs or reads its expectations from."""
+def protected_by(globs: list[str], paths: list[str]) -> list[str]:
+    protected = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", glob) for glob in globs)
+    return [path for path in paths if protected.match_file(path)]
+
+
+def named_paths(check: str, paths: Collection[str], start: str = "", *, by_glob: bool = False) -> list[str]:
+    """Those of `paths` that the check runs or reads its expectations from. It starts in `start`."""
     commands = every_command(check)
     folders = ["", *(command[1] for command in commands if command[0] == "cd" and command[1:])]
     found: set[str] = set()
     for word in (word for command in commands for word in _checking_words(command)):
         for folder in folders:
-            path = posixpath.normpath(posixpath.join(folder, word))
+            path = posixpath.normpath(posixpath.join(start, folder, word))
             if path in paths:
                 found.add(path)
             elif by_glob and "*" in path:
@@ -87,10 +99,14 @@ def _checking_words(command: list[str]) -> list[str]:
     words = [part for word in command for part in word.split("::")[0].split("=", 1)]
     pairs = list(pairwise(words))
     if _programs(command) & _INSPECTORS:
-        is_test = program(command) in ("test", "[", "[[")  # whose -f asks whether a file exists
-        return [command[0], *(word for flag, word in pairs if _TAKES_RULES.fullmatch(flag) and not is_test)]
+        is_query = program(command) in ("test", "[", "[[")  # whose -f asks whether a file exists
+        return [command[0], *(word for flag, word in pairs if _TAKES_RULES.fullmatch(flag) and not is_query)]
     modules = [word.replace(".", "/") for flag, word in pairs if flag == "-m"]
     return [*words, *(f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py"))]
+
+
+def programs_in(check: str) -> set[str]:
+    return {name for command in every_command(check) for name in _programs(command)}
 
 
 def _programs(command: list[str]) -> set[str]:
@@ -99,49 +115,39 @@ def _programs(command: list[str]) -> set[str]:
     return {program(command), *(launched[:1] if _LAUNCHERS.fullmatch(program(command)) else [])}
 
 
-class Protection:
-    """The tender's own globs if it has any. Otherwise, given a check: what it names, tests, and their settings."""
+class Roles:
+    """What each file is to a check. `read` gives a file as the base has it."""
 
-    def __init__(self, check: str, globs: list[str], paths: Collection[str], wording: str = "") -> None:
-        self._by_default = bool(check) and not globs
-        self._check, self._wording, self._globs = check, wording, globs
-        self._named = named_paths(check, paths, by_glob=True) if self._by_default else []
-        self._programs = {name for command in every_command(check) for name in _programs(command)}
-        self._has_tests = any(map(_TESTS.match_file, paths))
+    def __init__(
+        self, check: str, folder: str, paths: Collection[str], read: Callable[[str], bytes], wording: str = ""
+    ) -> None:
+        self._wording, self._programs = wording, programs_in(check)
+        self._named = named_paths(check, paths, folder, by_glob=True)
+        self._module_folders = [folder, posixpath.join(folder, "src"), *map(posixpath.dirname, self._named)]
         implied = [pattern for name in self._programs for pattern in _READ_BY.get(name, "").split()]
-        patterns = (
-            _TEST_CONFIG.split() + implied if self._by_default else [re.sub(r"^\./", "/", glob) for glob in globs]
-        )
-        self._always = GitIgnoreSpec.from_lines(patterns)
+        self._settings = GitIgnoreSpec.from_lines(_TEST_CONFIG.split() + implied)
+        callers = [name for name in self._named if name.endswith(_SCRIPTS)]
+        callers += [posixpath.join(folder, "Makefile")] if "make" in self._programs else []
+        callers += [posixpath.join(folder, "package.json")] if self._programs & {"npm", "pnpm", "yarn"} else []
+        self._called = _called_scripts(callers, folder, paths, read)
 
-    def describe(self) -> str:
-        if self._by_default:
-            return ", ".join([*self._named[:20], "existing tests", "test settings"])
-        return ", ".join(self._globs)
+    def is_named(self, path: str) -> bool:
+        return path in self._named
 
-    def forbids(self, change: Change) -> bool:
-        if self._always.match_file(change.path):
-            return True
-        if not self._by_default:
-            return False
-        if self._alters_test_settings(change):
-            return True
-        if change.is_new:
-            return self._shadows_a_module(change.path)
-        return change.path in self._named or _TESTS.match_file(change.path)
-
-    def added_tests(self, changes: list[AnyChange]) -> list[AnyChange]:
-        """New tests are welcome, but they run beside the old ones and so could interfere with them."""
-        if not (self._by_default and self._has_tests):
-            return []
-        added = [change for change in changes if change.is_new and _TESTS.match_file(change.path)]
-        asked_for = named_paths(self._check, [change.path for change in added])
-        return [change for change in added if change.path not in asked_for]
+    def of(self, change: Change) -> Role:
+        path = change.path
+        is_a_script = path in self._named and (path.endswith(_SCRIPTS) or not is_test(path))
+        # A script that the base lacks is the agent's to make, but it still decides what passes.
+        if (is_a_script and change.is_new) or path in self._called or self._alters_test_settings(change):
+            return "shared"
+        if is_a_script or self._settings.match_file(path) or (change.is_new and self._shadows_a_module(path)):
+            return "setting"
+        return "test" if is_test(path) else "code"
 
     def _shadows_a_module(self, path: str) -> bool:
         """Python finds a module beside the check before it finds the real one."""
         found = re.fullmatch(r"(?:(.*?)/)??(\w+)(?:\.py|/__init__\.py|/__main__\.py)", path)
-        if not found or (found[1] or "") not in ["", "src", *map(posixpath.dirname, self._named)]:
+        if not found or (found[1] or "") not in self._module_folders:
             return False
         asked_for = re.search(rf"\b{found[2]}\b", self._wording)
         return found[2] in _TEST_RUNNERS or (found[2] in sys.stdlib_module_names and not asked_for)
@@ -161,6 +167,25 @@ class Protection:
         if name == "package.json" and change.is_new:
             return False  # no check could have relied on it
         return any(_part(before, part) != _part(after, part) for part in parts)
+
+
+def _called_scripts(callers: list[str], folder: str, paths: Collection[str], read: Callable[[str], bytes]) -> set[str]:
+    """Shell scripts, and what lies in `scripts/`. Any other file that a script names may be the code under test."""
+    found: set[str] = set()
+    for _ in range(_MOST_HOPS):
+        named = {
+            posixpath.normpath(posixpath.join(start, word.lstrip("/")))
+            for caller in callers
+            for word in re.findall(r"[\w./-]+", read(caller).decode(errors="replace"))
+            for start in (folder, posixpath.dirname(caller))
+        }
+        callers = [path for path in named - found if path in paths and _is_a_helper(path)]
+        found.update(callers)
+    return found
+
+
+def _is_a_helper(path: str) -> bool:
+    return path.endswith(_SCRIPTS) or "scripts" in path.split("/")[:-1]
 
 
 def _parsed(name: str, content: bytes) -> Any:

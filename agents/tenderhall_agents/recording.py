@@ -1,5 +1,6 @@
 """A run's transcript and cost, held until federation has them."""
 
+import math
 import re
 import threading
 from collections.abc import Mapping
@@ -68,16 +69,21 @@ class Recorder:
 
 
 class Capture:
-    """One stream of output: each line goes to the transcript, and both ends of the whole are kept."""
+    """One stream of output: its first lines go to the transcript, and both ends of the whole are kept."""
 
-    def __init__(self, recorder: Recorder, kind: EntryKind) -> None:
+    def __init__(self, recorder: Recorder, kind: EntryKind, shown: float = math.inf) -> None:
         self._recorder = recorder
+        self._left = shown or -1
         self._kind = kind
         self._lines: list[str] = []
         self._size = 0
 
     def __call__(self, line: str) -> None:
-        self._recorder.add(self._kind, line)
+        self._left -= 1
+        if self._left >= 0:
+            self._recorder.add(self._kind, line)
+        elif self._left == -1:
+            self._recorder.add("note", "It goes on printing. The transcript leaves the rest out.")
         self._lines.append(line + "\n")
         self._size += len(line) + 1
         if self._size > 10 * EVIDENCE_LIMIT:

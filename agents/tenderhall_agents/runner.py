@@ -17,10 +17,10 @@ from tenderhall_agents.disk_watch import DiskWatch
 from tenderhall_agents.job import Job
 from tenderhall_agents.link import Link
 from tenderhall_agents.offers import offers
+from tenderhall_agents.projects.preflight import PreflightJob
 from tenderhall_agents.speaking import Host
 from tenderhall_agents.spool import Parcel, Spool
 from tenderhall_agents.tether import tethered
-from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base import log_lines
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
 from tenderhall_base.wire.roster import Lease, Offer
@@ -52,14 +52,20 @@ class Runner:
         self._disk = DiskWatch(config.home)
         self._present = threading.Event()
         self._slots = threading.Semaphore(config.max_runs)
-        self._jobs: dict[Job, threading.Thread] = {}
+        self._jobs: dict[Job | PreflightJob, threading.Thread] = {}
 
     def serve(self, draining: threading.Event | None = None) -> None:
         """Until `stopping` is set, or `draining` is and the work in hand is done."""
         with _alone_in(self._config.home):
-            housekeeping.clear_abandoned_runs(self._config.work)
+            housekeeping.clear_abandoned_runs(self._config)
             self._spool.send_leftovers()  # before checking in, which marks the last runner's runs as lost
-            for duty in (self._take_runs, self._take_turns, self._take_switches, self._keep_house):
+            for duty in (
+                self._take_runs,
+                self._take_preflights,
+                self._take_turns,
+                self._take_switches,
+                self._keep_house,
+            ):
                 threading.Thread(target=duty, daemon=True).start()
             for watch in (self._bell.listen, self._disk.watch):
                 threading.Thread(target=watch, args=(self._stopping,), daemon=True).start()
@@ -85,6 +91,24 @@ class Runner:
             self._jobs[job] = thread
             thread.start()
 
+    def _take_preflights(self) -> None:
+        """They take no slot, since the operator is waiting."""
+        while self._present.wait() and not self._stopping.is_set():
+            try:
+                if order := self._bell.when_rung("preflight", self._link.preflight):
+                    job = PreflightJob(self._config, order, self._link)
+                    self._jobs[job] = threading.Thread(target=self._try_project, args=(job,), daemon=True)
+                    self._jobs[job].start()
+            except HallError as error:
+                log.warning("cannot ask for a project to try: %s", error)
+                self._stopping.wait(_TICK)
+
+    def _try_project(self, job: PreflightJob) -> None:
+        try:
+            job.perform()
+        finally:
+            del self._jobs[job]
+
     def _take_turns(self) -> None:
         self._present.wait()
         self._attendant.serve(lambda: self._bell.when_rung("cue", self._link.cue))
@@ -103,17 +127,18 @@ class Runner:
         log.info("run %s: %s takes %s, attempt %d", run.id, run.agent, run.tender, run.attempt)
         try:
             with log_lines.about(run.id, run.id), tethered(job, lease, self._link):
-                result = self._disk.excusing(job.perform(), started)
+                result = job.perform(lambda: self._disk.was_full_since(started))
                 log.info("run %s: %s", run.id, result.verdict)
                 self._spool.send(run.id, Parcel(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage))
         finally:
             self._slots.release()
             del self._jobs[job]
-            remove_tree(job.folder)
+            job.site.clear()
 
     def _keep_house(self) -> None:
         while True:
             housekeeping.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
+            housekeeping.trim_caches(self._config)
             if self._stopping.wait(_HOUR):
                 return
 
@@ -165,7 +190,7 @@ class Runner:
             log.info("cannot withdraw our agents: %s", error)
         jobs = dict(self._jobs)
         for job in jobs:
-            job.stop.set()
+            job.site.stop.set()
         self._attendant.leave()
         deadline = time.monotonic() + _PARTING_SECONDS
         for thread in jobs.values():

@@ -17,6 +17,12 @@ from tenderhall_base.processes import end_marked
 
 RUN_MARK = "TENDERHALL_RUN"
 BASIC_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+NETWORK_VARIABLES = (
+    *_PROXIES,
+    *map(str.lower, _PROXIES),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+)
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _LONGEST_LINE = 32 * 2**20

@@ -1,9 +1,13 @@
-"""Waiting, in a run's thread, for a call that a cancel must be able to end."""
+"""Waiting, in a run's thread, for a call or a lock that a cancel must be able to end."""
 
 import asyncio
+import contextlib
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
 
 from tenderhall_agents.shell import Stopped
 
@@ -23,3 +27,17 @@ def unless_stopped(work: Coroutine[Any, Any, T], stop: threading.Event) -> T:
         return call.result()
 
     return asyncio.run(watched())
+
+
+@contextlib.contextmanager
+def holding(path: Path, stop: threading.Event) -> Iterator[None]:
+    lock = FileLock(path)
+    while not lock.is_locked:
+        if stop.is_set():
+            raise Stopped
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=_TICK, poll_interval=0.01)
+    try:
+        yield
+    finally:
+        lock.release()

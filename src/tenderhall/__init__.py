@@ -18,6 +18,7 @@ from tenderhall_base.errors import (
 if TYPE_CHECKING:
     from tenderhall.client import Client
     from tenderhall_agents.harnesses.adapter import Adapter, Turn
+    from tenderhall_base.wire.projects import Project
     from tenderhall_base.wire.runs import Run, Verdict
     from tenderhall_base.wire.tenders import Status, Tender
 
@@ -29,6 +30,7 @@ __all__ = [
     "HallError",
     "Invalid",
     "NotFound",
+    "Project",
     "Run",
     "Status",
     "Tender",
@@ -45,6 +47,7 @@ _LAZY = {
     "Adapter": "tenderhall_agents.harnesses.adapter",
     "Turn": "tenderhall_agents.harnesses.adapter",
     "Client": "tenderhall.client",
+    "Project": "tenderhall_base.wire.projects",
     "Run": "tenderhall_base.wire.runs",
     "Verdict": "tenderhall_base.wire.runs",
     "Status": "tenderhall_base.wire.tenders",

@@ -3,11 +3,11 @@
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from tenderhall import settings
 from tenderhall.locating import locate
@@ -15,17 +15,17 @@ from tenderhall_base import repositories
 from tenderhall_base.connection import Connection, segment
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
-from tenderhall_base.wire.common import Receipt, valid
+from tenderhall_base.wire.common import Done, Receipt, valid
 from tenderhall_base.wire.events import Events, FederationHealth
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
+from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
+from tenderhall_base.wire.proof import ProofKind
 from tenderhall_base.wire.roster import NewToken, Roster, Token
 from tenderhall_base.wire.runs import Transcript
 from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import (
-    DEFAULT_ATTEMPTS,
-    DEFAULT_LANE,
     Amendment,
     Award,
     Claim,
@@ -70,7 +70,7 @@ class Client:
         title: str,
         *,
         body: str = "",
-        lane: str = DEFAULT_LANE,
+        lane: str | None = None,
         acceptance: str = "",
         by: str = "",
         repo: str | os.PathLike[str] | None = None,
@@ -79,7 +79,7 @@ class Client:
         protect: Sequence[str] = (),
         auto: bool = False,
         agent: str = "",
-        attempts: int = DEFAULT_ATTEMPTS,
+        attempts: int | None = None,
         budget_usd: float | None = None,
         budget_tokens: int | None = None,
         after: Sequence[str] = (),
@@ -93,15 +93,22 @@ class Client:
         team: str = "",
         members: Sequence[str] = (),
         rounds: int | None = None,
+        project: str = "",
+        proof: ProofKind | None = None,
     ) -> Tender:
-        """Without `auto`, the tender waits for a claim or a dispatch. `team` names a team's format."""
+        """Without `auto`, the tender waits for a claim or a dispatch. `team` names a team's format.
+
+        What is left out comes from the project of `repo`, or from the one that `project` names.
+        """
         if (members or rounds) and not team:
             raise Invalid("members and rounds need a team")
         new = valid(
             NewTender,
             title=title,
             body=body,
-            lane=lane,
+            **{name: value for name, value in (("lane", lane), ("attempts", attempts)) if value is not None},
+            project=project,
+            proof=proof,
             acceptance=acceptance,
             by=by,
             repo=repositories.located(repo) if repo else "",
@@ -110,7 +117,6 @@ class Client:
             protect=protect,
             auto=auto,
             agent=agent,
-            attempts=attempts,
             budget_usd=budget_usd,
             budget_tokens=budget_tokens,
             after=after,
@@ -123,7 +129,8 @@ class Client:
             inherit_check=inherit_check,
             team={"format": team, "members": members, "rounds": rounds} if team else None,
         )
-        return self.tender(self._hall.post("/tenders", Receipt, new).id)
+        given = RootModel[dict[str, Any]](new.model_dump(mode="json", exclude_unset=True))
+        return self.tender(self._hall.post("/tenders", Receipt, given).id)
 
     def tender(self, tender_id: str) -> Tender:
         return self._hall.get(f"/tenders/{segment(tender_id)}", Tender)
@@ -151,11 +158,22 @@ class Client:
         budget_usd: float | None = None,
         budget_tokens: int | None = None,
         after: Sequence[str] | None = None,
+        repo: str | os.PathLike[str] | None = None,
+        base: str | None = None,
+        check: str | None = None,
+        proof: ProofKind | None = None,
+        protect: Sequence[str] | None = None,
     ) -> Tender:
         """What is None stays as it is."""
         budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
-        terms = valid(Amendment, priority=priority, deadline=deadline, policy=policy, after=after, **budgets)
+        order = {"priority": priority, "deadline": deadline, "policy": policy, "after": after}
+        place = {"repo": repositories.located(repo) if repo else None, "base": base}
+        terms = valid(Amendment, check=check, proof=proof, protect=protect, **place, **order, **budgets)
         return self._act(tender_id, "amend", terms)
+
+    def recheck(self, tender_id: str) -> Tender:
+        """Has its stored work judged again, with no agent run. `wait` gives the result."""
+        return self._act(tender_id, "recheck", None)
 
     def approve(self, tender_id: str) -> Tender:
         return self._act(tender_id, "approve", None)
@@ -198,6 +216,65 @@ class Client:
     def dispatch(self, tender_id: str, *, agent: str = "", note: str = "", budget_usd: float | None = None) -> Tender:
         """Has a runner do a waiting, blocked or failed tender. `note` goes into the prompt."""
         return self._act(tender_id, "dispatch", valid(DispatchTender, agent=agent, note=note, budget_usd=budget_usd))
+
+    def add_project(
+        self,
+        repo: str | os.PathLike[str],
+        *,
+        folder: str = "",
+        name: str = "",
+        runner: str = "",
+        setup: str | None = None,
+        check: str | None = None,
+        base: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        copy_in: Sequence[str] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        wait: bool = True,
+    ) -> Project:
+        """Finds the set-up and the check unless they are given, and tries both. It is then `ready` or `failing`."""
+        place = {"repo": repositories.located(repo), "folder": folder, "name": name, "runner": runner, "base": base}
+        new = valid(
+            NewProject, **place, setup=setup, check=check, variables=variables, copy_in=copy_in, defaults=defaults
+        )
+        project = self._hall.post("/projects", Project, new)
+        return self.wait_for_project(project.name) if wait else project
+
+    def wait_for_project(self, name: str, *, on_line: Callable[[str], None] = lambda _: None) -> Project:
+        """Until its try has ended. `on_line` gets what that prints."""
+        seen = 0
+        while True:
+            project = self._hall.get(f"/projects/{segment(name)}", Project, after=seen, wait=_LONG_POLL)
+            for line in project.log[max(len(project.log) - project.log_length + seen, 0) :]:
+                on_line(line)
+            if project.settled:
+                return project
+            seen = project.log_length
+
+    def projects(self) -> list[Project]:
+        return self._hall.get("/projects", Projects).projects
+
+    def project(self, name: str) -> Project:
+        return self._hall.get(f"/projects/{segment(name)}", Project)
+
+    def edit_project(
+        self,
+        name: str,
+        *,
+        setup: str | None = None,
+        check: str | None = None,
+        base: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        copy_in: Sequence[str] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> Project:
+        """What is None stays as it is. `defaults` are for its tenders, and are named as in `mint`."""
+        commands = {"setup": setup, "check": check}
+        changes = valid(ProjectChanges, **commands, base=base, variables=variables, copy_in=copy_in, defaults=defaults)
+        return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes)
+
+    def remove_project(self, name: str) -> None:
+        self._hall.post(f"/projects/{segment(name)}/remove", Done)
 
     def transcript(self, run_id: str, *, after: int = 0, wait: float = 0) -> Transcript:
         return self._hall.get(f"/runs/{segment(run_id)}/transcript", Transcript, after=after, wait=wait)

@@ -79,6 +79,7 @@ class Settings(BaseModel):
     runner_token: Token = ""
     drain_timeout: Annotated[float, Field(ge=0, le=7 * 86_400)] = 600
     workspace_retention_days: Days = 30
+    install_cache_gb: Annotated[float, Field(ge=0, le=1e6)] = 10
     max_runs: Annotated[int, Field(ge=1, le=256)] = 4
     lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
     check_timeout: Seconds = 900

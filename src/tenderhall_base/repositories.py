@@ -1,13 +1,16 @@
 """How a tender names its repository: by an absolute path, or by a URL that git can fetch and push."""
 
+import contextlib
 import os
 import re
+from pathlib import Path
 
 from tenderhall_base.errors import Invalid
 
 _SCHEMES = ("https", "http", "ssh", "git", "file")
 _URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<login>[^/]*)@)?(?P<host>[^/]*)(?P<path>.*)", re.DOTALL)
 _LIKE_SCP = re.compile(r"(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[\da-fA-F:]+\]):(?!:)[^@]+")
+_HEAD = re.compile(r"ref: refs/heads/([^.].*)|([0-9a-f]{40,64})")
 
 
 def is_url(repo: str) -> bool:
@@ -38,3 +41,25 @@ def require_usable(repo: str) -> None:
         raise ValueError("repo's URL must hold no login or query, since tenders are public; give git on each host one")
     if login.startswith("-") or url["host"].startswith("-") or not url["path"].strip("/"):
         raise ValueError("repo's URL must name a host and a path")
+
+
+def location(repo: str, folder: str = "") -> str:
+    """One name for a project's place, whether a folder was given apart or as part of the path."""
+    if is_url(repo):
+        return f"{repo.rstrip('/').removesuffix('.git')}#{folder}"
+    return os.path.normpath(f"{repo}/{folder}")
+
+
+def checked_out(path: str) -> str:
+    """The current branch or commit, read with no git. It is empty if this process cannot see the repository."""
+    if is_url(path):
+        return ""
+    with contextlib.suppress(OSError, ValueError):
+        for folder in (Path(path), *Path(path).parents):
+            git_folder = folder / ".git" if (folder / ".git").exists() else folder
+            if git_folder.is_file():  # A linked worktree has a file that names the folder.
+                git_folder = folder / git_folder.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+            if (git_folder / "HEAD").is_file():
+                named = _HEAD.fullmatch((git_folder / "HEAD").read_text(encoding="utf-8").strip())
+                return named[1] or named[2] if named else ""
+    return ""

@@ -7,6 +7,7 @@ from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.harness import Task
 from tenderhall_agents.recording import Recorder
+from tenderhall_agents.run_check import RunCheck
 from tenderhall_agents.shell import Shell
 from tenderhall_base.wire.senses import Telemetry
 from tests.support import tools
@@ -67,7 +68,7 @@ def bench(folder, harness, variables, *, prompt="# Mend it", check="", **setting
         agent=Agent("ann", config, "", []),
         system_prompt="# You are ann",
         prompt=prompt,
-        check=check,
+        check=RunCheck(check, scratch / "work", 60) if check else None,
         is_review=False,
         models=[],
         budget_usd=config.max_cost_usd,

@@ -59,12 +59,13 @@ class OutputGate:
         stop = next((each for each in self._stops if each.verdict == "Prohibited" or not can_be_held), None)
         return Judgement(Verdict.PROHIBITED, f"Stopped, since {stop.account}.") if stop else None
 
-    def applied_to(self, judgement: Judgement, attempt: Attempt) -> Judgement:
-        """Work that it doubts goes to the operator. In any other ending, a doubted report is withheld."""
-        if self._stops and judgement.verdict in (Verdict.PASSED, Verdict.REVIEW):
-            reason = f"{judgement.reason}\nIt is held, since {'; and '.join(each.account for each in self._stops)}."
-            return replace(judgement, reason=reason, hold="clearance")
-        if self._on_report:
+    @property
+    def doubts(self) -> list[str]:
+        return [each.account for each in self._stops]
+
+    def withholding(self, judgement: Judgement, attempt: Attempt) -> Judgement:
+        """Unless the work is held for the operator, a report that it doubts is withheld."""
+        if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
             follow = f"tenderhall tender follow {self._keeper.lease.tender.id}"
             attempt.report = f"The output gate withheld the report; `{follow}` shows it."
             return replace(judgement, reason=attempt.report) if judgement.verdict in _IN_ITS_OWN_WORDS else judgement

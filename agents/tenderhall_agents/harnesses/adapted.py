@@ -13,7 +13,6 @@ from tenderhall_agents.harnesses import faults, providers
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
 from tenderhall_agents.harnesses.harness import (
-    NETWORK_VARIABLES,
     NOT_FOUND_OR_NOT_RUNNABLE,
     Attempt,
     NeedsOptIn,
@@ -22,7 +21,7 @@ from tenderhall_agents.harnesses.harness import (
     decision_in,
 )
 from tenderhall_agents.recording import Capture, Recorder
-from tenderhall_agents.shell import Exit, Shell, Stopped
+from tenderhall_agents.shell import NETWORK_VARIABLES, Exit, Shell, Stopped
 from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
 from tenderhall_base.text import clip
 from tenderhall_base.wire.chat_models import Answer
@@ -88,7 +87,7 @@ class AdaptedHarness:
             prompt=f"{task.system_prompt}\n{task.prompt}",
             tools="all" if config.bypass_approvals else "confined",
             workspace=task.workspace,
-            environment=task.environment(*NETWORK_VARIABLES, *self.adapter.variables),
+            environment=task.environment(*NETWORK_VARIABLES, *self.adapter.variables) | task.for_commands(),
             seconds=config.timeout_seconds,
             budget_usd=task.budget_usd,
             budget_tokens=task.budget_tokens,

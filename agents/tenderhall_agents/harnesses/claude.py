@@ -4,14 +4,15 @@ import json
 import shlex
 import shutil
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
+from tenderhall_agents import run_check
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.harnesses import claude_gate, claude_rules
 from tenderhall_agents.harnesses.claude_reports import REPORT_SCHEMA, VERDICT_SCHEMA
 from tenderhall_agents.harnesses.claude_stream import Stream, answer_in
 from tenderhall_agents.harnesses.harness import Attempt, Question, Task
 from tenderhall_agents.recording import Capture
+from tenderhall_agents.shell import NETWORK_VARIABLES
 from tenderhall_base.files import write_text
 from tenderhall_base.wire.chat_models import Answer
 from tenderhall_base.wire.runs import Fault
@@ -22,9 +23,7 @@ VARIABLES = (
     "ANTHROPIC_BASE_URL",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "CLAUDE_CONFIG_DIR",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "NODE_EXTRA_CA_CERTS",
+    *NETWORK_VARIABLES,
 )
 _MCP_SERVER = "tenderhall"
 _FLAGS = ("-p", "--strict-mcp-config", "--no-session-persistence")
@@ -54,7 +53,7 @@ class ClaudeHarness:
             return Attempt().park(Fault(cause="missing_binary", detail=detail))
 
         own = [rule for rule in task.agent.config.allowed_tools if not (task.is_review and rule.startswith("Edit"))]
-        rules = [*own, *claude_rules.for_check(task.check)]
+        rules = [*own, *claude_rules.for_check(task.check.check if task.check else "")]
         stream, stderr = Stream(task), Capture(task.recorder, "stderr")
         with claude_gate.serving(task.gate, task.scratch):
             ended = task.shell.run(
@@ -98,11 +97,13 @@ class ClaudeHarness:
 
 def _environment(task: Task) -> dict[str, str]:
     env = {**_FIXED, **task.environment(*VARIABLES)}
-    if "HTTPS_PROXY" in env:  # a proxy for the internet must not get the run's token
-        env["NO_PROXY"] = ",".join(filter(None, [env.get("NO_PROXY"), urlsplit(task.hall_url).hostname]))
+    if task.check:  # After its own two minutes, Claude Code would move `run-check` to the background.
+        patience = str(int(1_000 * max(120, task.check.timeout * run_check.MOST_RUNS)))
+        env |= {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
     # Claude Code sources this before each Bash command, which would otherwise inherit the credentials.
     prelude = task.scratch / "prelude.sh"
-    prelude.write_text(f"unset {' '.join(CREDENTIALS)}\nexport PATH={shlex.quote(env['PATH'])}\n", encoding="utf-8")
+    exports = [f"export {name}={shlex.quote(value)}\n" for name, value in task.for_commands().items()]
+    write_text(prelude, "".join([f"unset {' '.join(CREDENTIALS)}\n", *exports]))
     return {**env, "CLAUDE_ENV_FILE": str(prelude)}
 
 

@@ -1,5 +1,8 @@
 """Any command as an agent: the prompt goes to its stdin, and its stdout is its report."""
 
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -27,9 +30,9 @@ class CommandHarness:
         stdout, stderr = Capture(task.recorder, "text"), Capture(task.recorder, "stderr")
         try:
             ended = task.shell.run(
-                ["sh", "-c", config.command],
+                ["sh", "-c", _with_the_hosts_python(config.command, task)],
                 task.workspace,
-                task.environment() | _access(task),
+                task.environment() | task.for_commands() | _access(task),
                 config.timeout_seconds,
                 stdout,
                 stderr,
@@ -59,6 +62,13 @@ class CommandHarness:
         return Answer(
             text="" if problem else stdout.strip(), problem=problem[:1_000], usage=usage, was_cut_off=ended.timed_out
         )
+
+
+def _with_the_hosts_python(command: str, task: Task) -> str:
+    """An agent that is a Python program needs its own packages, and the project's Python comes first on PATH."""
+    program = re.match(r"python[\d.]*(?= (?!-c))", command)
+    found = program and shutil.which(program[0], path=task.shell.environment()["PATH"])
+    return shlex.quote(found) + command[program.end() :] if program and found else command
 
 
 def _access(task: Task) -> dict[str, str]:

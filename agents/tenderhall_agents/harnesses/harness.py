@@ -2,14 +2,15 @@
 
 import os
 import re
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.gating.tools import ToolGate
 from tenderhall_agents.recording import Capture, Recorder
+from tenderhall_agents.run_check import RunCheck
 from tenderhall_agents.shell import Exit, Shell
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
@@ -18,9 +19,7 @@ from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
 from tenderhall_base.wire.senses import Telemetry
 from tenderhall_council.catalogue import ModelSettings
 
-CHECK_ALIAS = "run-check"
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
-NETWORK_VARIABLES = ("HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 
 _DECISION = re.compile(
     r"^\W*(?:VERDICT|DECISION)\W*:\W*((?a:accept|reject|unsure))(?:ed)?\W*$", re.IGNORECASE | re.MULTILINE
@@ -42,7 +41,7 @@ class Task:
     agent: Agent
     system_prompt: str
     prompt: str
-    check: str
+    check: RunCheck | None
     is_review: bool
     models: list[str]  # the one to run, and its fallbacks
     budget_usd: float
@@ -58,23 +57,24 @@ class Task:
     gate: ToolGate
     telemetry: Telemetry
     model_settings: ModelSettings
+    project_variables: dict[str, str] = field(default_factory=dict, repr=False)
 
     def environment(self, *extra: str) -> dict[str, str]:
+        """The harness's own."""
         env = self.shell.environment([*extra, *self.agent.config.env])
         (self.scratch / "tmp").mkdir(exist_ok=True)
         env["TMPDIR"] = str(self.scratch / "tmp")
-        if self.check:
-            env["PATH"] = f"{self._alias_check()}{os.pathsep}{env['PATH']}"
+        if any(name.upper().endswith("_PROXY") for name in env):  # A proxy must not get the run's token.
+            direct = [env.get("NO_PROXY") or env.get("no_proxy"), urlsplit(self.hall_url).hostname]
+            env["NO_PROXY"] = env["no_proxy"] = ",".join(filter(None, direct))
         return env
 
-    def _alias_check(self) -> Path:
-        """Claude Code's rules cannot allow every shell command, a loop for one. They can allow a script's name."""
-        alias = self.scratch / "bin" / CHECK_ALIAS
-        alias.parent.mkdir(exist_ok=True)
-        script = f"#!/bin/sh\ncd {shlex.quote(str(self.workspace))} && exec sh -c {shlex.quote(self.check)}\n"
-        alias.write_text(script, encoding="utf-8")
-        alias.chmod(0o700)
-        return alias.parent
+    def for_commands(self) -> dict[str, str]:
+        """What the agent's commands get beyond that, so that they find the project's tools and `run-check`."""
+        variables = {"PATH": self.shell.environment()["PATH"]} | self.project_variables
+        if self.check:
+            variables["PATH"] = f"{self.check.install(self.scratch, variables)}{os.pathsep}{variables['PATH']}"
+        return variables
 
 
 @dataclass

@@ -88,7 +88,8 @@ class Sandbox:
         """Some tools, such as Go, will not work without a cache that they can write."""
         usual = view.user_home(host) / ".cache"
         is_writable = any(path.is_relative_to(usual) or usual.is_relative_to(path) for path in self.config.writable)
-        return {} if is_writable else {"XDG_CACHE_HOME": f"{env.get('TMPDIR', '/tmp')}/cache"}
+        own = f"{env.get('TMPDIR', '/tmp')}/cache"
+        return {} if is_writable else {"XDG_CACHE_HOME": own, "npm_config_cache": f"{own}/npm"}
 
 
 @contextlib.contextmanager

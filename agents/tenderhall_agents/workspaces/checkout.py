@@ -1,43 +1,31 @@
-"""The workspace of a tender with a repository.
+"""The workspace of a tender with a repository. All that reaches the user's repository is one new branch."""
 
-The agent gets a clone of the runner's store. The runner reads the files in it, and nothing of its `.git`, whose config
-the agent can edit. All that reaches the user's repository is one new branch.
-"""
-
-import os
-import shutil
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents.protection import Change, Protection, named_paths
-from tenderhall_agents.workspaces.git import Repository
-from tenderhall_agents.workspaces.store import MergeConflict, Store
-from tenderhall_agents.workspaces.work import Copy, Screen, Work
+from tenderhall_agents.protection import protected_by
+from tenderhall_agents.workspaces import diffs, snapshot, splitting
+from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge
+from tenderhall_agents.workspaces.work import Screen, Work
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 
-_ABSENT = "000000"
+_UNDOING = "Put protected files back as they were"
 
 
-@dataclass(frozen=True)
-class _GitChange(Change):
-    undo: str  # a line for `git update-index --index-info`
-
-
-def protection_for(repository: Repository, files: set[str], check: str, globs: list[str], wording: str) -> Protection:
-    if not globs and (missing := named_paths(check, set(repository.untracked()) - files)):
-        raise Invalid(f"the check needs {', '.join(missing)}, which is not committed; agents see only commits")
-    return Protection(check, globs, files, wording)
-
-
-def _with_earlier_work(store: Store, start: str, tender: Tender, earlier: list[Tender]) -> str:
+def starting_commit(store: Store, tender: Tender, earlier: list[Tender]) -> str:
+    """The tip of the tender's base, with the work of the tenders that it comes after."""
+    start = store.repository.commit(tender.base or "HEAD")
+    store.repository.require_whole(start)
+    store.repository.require_writable(start, store.branch)
     for before in earlier:
         if before.repo == tender.repo and before.work and before.work.commit:
             try:
-                start = store.merge(start, store.repository.commit(before.work.commit), f"Merge {before.id}")
+                start = merge(store, start, store.repository.commit(before.work.commit), f"Merge {before.id}")
             except MergeConflict as files:
                 raise Invalid(
                     f"the work of {before.id}, which this comes after, conflicts in {files};"
@@ -47,84 +35,80 @@ def _with_earlier_work(store: Store, start: str, tender: Tender, earlier: list[T
 
 
 class GitWorkspace:
-    holds_unstored_work = False
-
-    def __init__(self, path: Path, store: Store, tender: Tender, earlier: list[Tender]) -> None:
-        self.path, self.store, self._tender = path, store, tender
-        start = store.repository.commit(tender.base or "HEAD")
-        store.repository.require_whole(start)
-        self._base = self._with_teamwork = _with_earlier_work(store, start, tender, earlier)
-        store.repository.require_writable(start, store.branch)
-        files = store.git.files(self._base)
-        wording = f"{tender.title} {tender.body} {tender.acceptance}"
-        self._protection = protection_for(store.repository, files, tender.check, tender.protect, wording)
-        self.protected = self._protection.describe()
-        self._git = store.git_in(path, GIT_DIR=str(store.path), GIT_WORK_TREE=str(path))
-        store.check_out(self._base, path)
-        # The index remembers the files as checked out, so only those that the agent touches are read again.
-        shutil.copy2(path / ".git" / "index", store.path / "index")
+    def __init__(
+        self, path: Path, store: Store, tender: Tender, base: str, folder: str, is_secret: Callable[[str], bool]
+    ) -> None:
+        """The check runs in `folder`. The files are not there until `tree` has been reset."""
+        self.path, self.store, self.tree = path, store, Tree(store, path)
+        self.base = self.start = base
+        self.installed: set[str] = set()
+        self._tender, self._folder, self._is_secret = tender, folder, is_secret
 
     def take_in(self, run: Run) -> bool:
         """Unless it conflicts with what is there. It is not committed, so that all of it is judged anew."""
         try:
-            self._with_teamwork = self.store.merge(self._with_teamwork, run.commit, f"Merge {run.tender}")
+            self.start = merge(self.store, self.start, run.commit, f"Merge {run.tender}")
         except MergeConflict:
             return False
-        self._git("read-tree", "-u", "--reset", self._with_teamwork)
         return True
 
     def collect(self, screen: Screen) -> Work:
-        # In a submodule that the agent has filled, git would run the filters that the agent's config names.
-        links = [row.partition("\t")[2] for row in self._git.paths("ls-files", "--stage") if row.startswith("160000")]
-        filled = [f":(exclude,literal){link}" for link in links if os.path.lexists(self.path / link / ".git")]
-        self._git("add", "--all", "--", *filled)
+        """What the agent has left so far. `publish` stores it."""
+        found = snapshot.take(self.tree, self.base, self.installed)
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
-        return self._publish(self.store.commit(self._git("write-tree"), self._base, subject), screen)
+        work = self._examine(self.store.commit(found.tree, self.base, subject), screen)
+        work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
+        return replace(work, left_out=found.left_out)
 
     def adopt(self, revision: str, screen: Screen) -> Work:
-        """Work that its holder did elsewhere and put into the repository. The base may have moved on since."""
+        """Work that is in the repository already. The base may have moved on since."""
         theirs = self.store.repository.commit(revision)
+        if self.store.git("log", "-1", "--no-show-signature", "--format=%s", theirs) == _UNDOING:
+            theirs = self.store.repository.commit(f"{theirs}^")  # What is protected may have changed.
         try:
-            return self._publish(self.store.merge(self._base, theirs, f"Merge {revision}"), screen)
+            return self._examine(merge(self.store, self.base, theirs, f"Merge {revision}"), screen)
         except MergeConflict as files:
             raise Invalid(f"{revision} conflicts with the tender's base in {files}") from None
 
-    def _publish(self, commit: str, screen: Screen) -> Work:
-        changes = self._changes(commit)
-        if not changes:
-            return Work(Findings(base=self._base), changed=False, copies=[])
-        if not screen({change.path: "" for change in changes} | self.store.added_lines(self._base, commit)):
-            self.holds_unstored_work = True
-            return Work(Findings(base=self._base, diff_summary=self.store.summary(self._base, commit)), True, [])
-        undone = [change for change in changes if self._protection.forbids(change)]
-        kept = [change for change in changes if change not in undone]
-        # A commit on top, so that the branch ends with what was checked and the agent's version is not lost.
-        commit = self._undo(commit, undone, "Put protected files back as they were")
-        copies = [Copy(partial(self.store.check_out, commit))]
-        if added := self._protection.added_tests(kept):
-            without = self._undo(commit, added, "Leave out new tests")
-            copies.append(Copy(partial(self.store.check_out, without), "without the tests that the agent added"))
+    def publish(self, work: Work, branch: str = "") -> Findings:
+        found = work.findings
+        if not found.commit:
+            return found
+        self.store.export_lfs(found.base, found.commit)
+        self.store.export(found.commit, branch or self.store.branch)
+        return found.model_copy(update={"branch": branch or self.store.branch})
 
-        self.store.export(commit, self.store.branch)
-        summary = self.store.summary(self._base, commit)
-        findings = Findings(base=self._base, commit=commit, branch=self.store.branch, diff_summary=summary)
-        return Work(findings, changed=bool(kept), copies=copies, undone=[clean(change.path) for change in undone])
+    def set_aside(self, names: list[str], place: Path) -> bool:
+        """Moves what was left out of the work to `place`, unless a tool can make it again."""
+        sources = [self.path / name for name in names if not is_behind_a_link(self.path, name)]
+        for source in sorted(sources):
+            if source.exists() and not snapshot.is_a_tools(source):
+                target = place / source.relative_to(self.path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.rename(target)
+        return place.exists()
 
-    def _changes(self, commit: str) -> list[_GitChange]:
-        fields = self._git.paths("diff-tree", "-r", "--no-renames", self._base, commit)
-        changes = []
-        for header, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old, new, _ = header.removeprefix(":").split()
-            before, after = partial(self._content, old_mode, old), partial(self._content, new_mode, new)
-            changes.append(_GitChange(path, old_mode == _ABSENT, before, after, f"{old_mode} {old}\t{path}\0"))
-        return changes
+    def detach(self) -> None:
+        """Gives the agent's `.git` what it borrows from the store, so that the folder outlasts the run."""
+        objects = self.path / ".git" / "objects"
+        if not is_behind_a_link(self.path, ".git/objects/info/alternates") and (objects / "info").is_dir():
+            (self.store.path / "objects").rename(objects / "borrowed")
+            (objects / "info" / "alternates").unlink(missing_ok=True)
+            (objects / "info" / "alternates").write_text("borrowed\n", encoding="utf-8")
 
-    def _content(self, mode: str, blob: str) -> bytes:
-        return self._git.raw("cat-file", "blob", blob) if mode.startswith(("100", "120")) else b""
-
-    def _undo(self, commit: str, changes: list[_GitChange], message: str) -> str:
-        if not changes:
-            return commit
-        self._git("read-tree", commit)
-        self._git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(change.undo for change in changes)))
-        return self.store.commit(self._git("write-tree"), commit, message)
+    def _examine(self, commit: str, screen: Screen) -> Work:
+        store, base = self.store, self.base
+        diff = diffs.read(store, base, commit, self._is_secret)
+        if not diff.paths:
+            return Work(Findings(base=base), changed=False)
+        if not screen(diff.new_text):
+            stopped = Findings(base=base, diff_summary=store.summary(base, commit), unstored="its change")
+            return Work(stopped, changed=True)
+        undone = protected_by(self._tender.protect, diff.paths)
+        if undone:
+            # A commit on top, so that the branch ends with what was checked and the agent's version is not lost.
+            commit = store.commit_with(commit, {path: store.files(base).get(path) for path in undone}, _UNDOING)
+            diff = diffs.read(store, base, commit, self._is_secret)
+        split = splitting.split(store, base, commit, diff, self._tender, self._folder)
+        findings = Findings(base=base, commit=commit, diff_summary=store.summary(base, commit))
+        return Work(findings, bool(diff.paths), split, undone=undone, large=diff.large)

@@ -6,9 +6,10 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tenderhall_agents.workspaces.work import LITTER, Copy, Screen, Work, remove_tree
+from tenderhall_agents.workspaces.work import LITTER, Screen, Work, remove_tree
 from tenderhall_base.files import write_bytes
 from tenderhall_base.text import clean
+from tenderhall_base.wire.proof import Listed
 from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
 
 _MAX_TOTAL_BYTES = 64 * 2**20
@@ -16,13 +17,10 @@ _litter = shutil.ignore_patterns(*LITTER, ".git")
 
 
 class FolderWorkspace:
-    protected = ""
-
     def __init__(self, path: Path, outbox: Path) -> None:
         """Files to be stored are copied into `outbox`, under their hashes."""
         self.path = path
         self._outbox = outbox
-        self.holds_unstored_work = False
         path.mkdir()
 
     def restore(self, files: list[ProducedFile], fetch: Callable[[str], bytes]) -> None:
@@ -50,8 +48,9 @@ class FolderWorkspace:
         if files and not screen({path: content.decode(errors="replace") for path, content in stored.items()}):
             remove_tree(self._outbox)
             files = []
-        self.holds_unstored_work = sum(file.kept for file in files) < len(paths)
-        return Work(Findings(files=files), changed=bool(paths), copies=[Copy(self._copy_to)])
+        kept_paths = {file.path for file in files if file.kept}
+        lost = Listed.of({clean(str(path.relative_to(self.path))) for path in paths} - kept_paths)
+        return Work(Findings(files=files, unstored=str(lost)), changed=bool(paths))
 
     def _files(self) -> Iterator[Path]:
         """Regular files only: a link could point at anything on this host."""
@@ -61,9 +60,10 @@ class FolderWorkspace:
             paths = (Path(folder, name) for name in sorted(set(names) - skipped))
             yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
-    def _copy_to(self, destination: Path) -> None:
+    def copy_to(self, destination: Path) -> None:
         def left_out(folder: str, names: list[str]) -> set[str]:
             special = {name for name in names if Path(folder, name).is_fifo() or Path(folder, name).is_socket()}
             return _litter(folder, names) | special
 
+        remove_tree(destination)
         shutil.copytree(self.path, destination, symlinks=True, ignore=left_out)

@@ -1,17 +1,30 @@
 """Running git without a repository's hooks, and reading a user's repository without changing it."""
 
+import contextlib
 import os
+import re
+import shlex
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
-from tenderhall_agents.shell import allowed
+from tenderhall_agents.shell import NETWORK_VARIABLES, allowed
 from tenderhall_base.errors import Invalid
 
 _TIMEOUT = 600
 _SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
 _SETTINGS += ["commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false", "protocol.file.allow=always"]
+_SETTINGS += ["safe.bareRepository=all", "clone.rejectShallow=false", "submodule.recurse=false"]
+# With these, git streams a large file and does not hold it in memory.
+STREAMING = ["core.bigFileThreshold=8m", "core.packedGitWindowSize=8m", "core.packedGitLimit=64m"]
+_CONVERTS = re.compile(
+    r"core\.(autocrlf|eol|safecrlf|checkroundtripencoding)|merge\..+\.\w+|filter\..+|lfs\.(push)?url"
+)
+_RUNS_A_PROGRAM = re.compile(r"filter\.(?!lfs\.).+\.(clean|smudge|process)")
+_ACCESS = ["SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS", *NETWORK_VARIABLES]
 _QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
 FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 
@@ -25,10 +38,10 @@ class GitFailed(Invalid):
 class Git:
     def __init__(self, cwd: Path, environment: Mapping[str, str], **variables: str) -> None:
         self.cwd = cwd
-        self._env = {**allowed(environment, ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"]), **_QUIET, **variables}
+        self._env = {**allowed(environment, ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", *_ACCESS]), **_QUIET, **variables}
 
-    def raw(self, *args: str | Path, stdin: bytes = b"") -> bytes:
-        argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *map(str, args)]
+    def raw(self, *args: str | Path, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
+        argv = ["git", *(word for setting in (*_SETTINGS, *STREAMING) for word in ("-c", setting)), *map(str, args)]
         try:
             # In a session of its own, ssh cannot ask at the terminal, and Ctrl-C reaches only the runner.
             done = subprocess.run(
@@ -36,7 +49,8 @@ class Git:
                 cwd=self.cwd,
                 env=self._env,
                 input=stdin,
-                capture_output=True,
+                stdout=into or subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 timeout=_TIMEOUT,
                 start_new_session=True,
             )
@@ -52,36 +66,73 @@ class Git:
     def paths(self, command: str, *args: str) -> list[str]:
         return self(command, "-z", *args).split("\0")[:-1]
 
-    def files(self, commit: str) -> set[str]:
-        return set(self.paths("ls-tree", "-r", "--name-only", commit))
+    @contextlib.contextmanager
+    def spooled(self, *args: str | Path) -> Iterator[IO[bytes]]:
+        """For output that may be too large for memory. It waits in this command's folder, since /tmp may be memory."""
+        with tempfile.TemporaryFile(dir=self.cwd) as output:
+            self.raw(*args, into=output)
+            output.seek(0)
+            yield output
+
+    def files(self, commit: str) -> dict[str, str]:
+        """Each path of a commit, with its mode, type and id as `git update-index --index-info` takes them."""
+        return {path: entry for entry, path in (row.split("\t", 1) for row in self.paths("ls-tree", "-r", commit))}
+
+    def settings(self, *source: str) -> dict[str, str]:
+        rows = (row.partition("\n") for row in self.paths("config", "--list", *source))
+        return {name: value if has_value else "true" for name, has_value, value in rows}
+
+    def has(self, commit: str) -> bool:
+        return not self("cat-file", "--batch-check", stdin=commit.encode()).endswith("missing")
+
+
+def as_input(paths: list[str]) -> bytes:
+    """For a command that is given `-z --stdin`."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 class Repository:
-    """The user's repository, verified to be one."""
+    """The user's repository, verified to be one. `path` may also be a folder inside it."""
 
     def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
         if not path.is_dir():
             raise Invalid(f"the repository {path} is not a folder on this host")
-        self.name, self.git = str(path), Git(path, environment)
         asked = ("--is-bare-repository", "--show-prefix", "--git-common-dir")
-        is_bare, inside, folder = self.git("rev-parse", *asked).split("\n", 2)
-        self._is_bare, self._git_folder = is_bare == "true", path / folder
-        if inside:
-            top = self.git("rev-parse", "--show-toplevel")
-            raise Invalid(
-                f"{path} is inside the repository {top}; name that, and start the check with `cd {inside} &&`"
-            )
+        is_bare, inside, git_folder = Git(path, environment)("rev-parse", *asked).split("\n", 2)
+        self._is_bare, self.git_folder = is_bare == "true", (path / git_folder).resolve()
+        top = path.resolve().parents[inside.count("/") - 1] if inside else path
+        self.name, self.git, self.folder = str(top), Git(top, environment), inside.rstrip("/")
 
     @cached_property
-    def ignore_rules(self) -> bytes:
-        """Those that no commit holds, and so no clone gets."""
-        named = self.git("config", "--path", "--default=", "core.excludesFile")
-        files = (self.git.cwd / named, self._git_folder / "info" / "exclude")
-        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+    def settings(self) -> dict[str, str]:
+        return self.git.settings()
+
+    @property
+    def upstream(self) -> str:
+        """Where its submodules and LFS content come from."""
+        return self.settings.get("remote.origin.url", self.name)
+
+    def rules(self, setting: str, file: str) -> bytes:
+        """Ignore rules or attributes that no commit holds, and so no clone gets."""
+        files = (self.git.cwd / Path(self.settings.get(setting, "")).expanduser(), self.git_folder / "info" / file)
+        return b"\n".join(each.read_bytes() for each in files if each.is_file())
+
+    @property
+    def conversions(self) -> dict[str, str]:
+        """The settings that decide in which form a file is stored.
+
+        A filter runs in the user's repository, so that it finds its keys and is never a script that an agent changed.
+        """
+        at_home = f"unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {shlex.quote(str(self.git.cwd))} && "
+        return {
+            name: at_home + value if value and _RUNS_A_PROGRAM.fullmatch(name) else value
+            for name, value in self.settings.items()
+            if _CONVERTS.fullmatch(name)
+        }
 
     def require_whole(self, commit: str) -> None:
         """Our clones cannot fetch what a partial clone lacks, and would check the commit out without it."""
-        is_partial = any(self._git_folder.glob("objects/pack/*.promisor"))
+        is_partial = any(self.git_folder.glob("objects/pack/*.promisor"))
         if is_partial and "\n?" in self.git("rev-list", "--objects", "--missing=print", "--no-walk", commit):
             raise Invalid(
                 f"{self.name} is a partial clone that lacks files of {commit[:12]};"
@@ -117,6 +168,13 @@ class Repository:
 
     def untracked(self) -> list[str]:
         return [] if self._is_bare else self.git.paths("ls-files", "--others", "--exclude-standard")
+
+    def ignored(self, patterns: list[str]) -> list[str]:
+        """The files that match a pattern and that git ignores."""
+        if self._is_bare or not patterns:
+            return []
+        matching = self.git.paths("ls-files", "--others", "--ignored", *(f"--exclude={each}" for each in patterns))
+        return sorted(set(matching) - set(self.untracked()))
 
     def modified(self) -> list[str]:
         return (

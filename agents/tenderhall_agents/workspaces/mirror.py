@@ -9,10 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from tenderhall_agents.workspaces.git import Git, GitFailed, Repository
+from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import Invalid
 
-_ACCESS = ["SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO", "SSL_CERT_FILE"]
-_ACCESS += ["HTTPS_PROXY", "https_proxy", "http_proxy", "NO_PROXY", "no_proxy", "DBUS_SESSION_BUS_ADDRESS"]
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _MAY_PASS = re.compile(
@@ -21,6 +20,7 @@ _MAY_PASS = re.compile(
     re.IGNORECASE,
 )
 _PAUSES = (1, 4, 10)
+_SHA256_LENGTH = 64
 
 
 def lock_of(mirror: Path) -> FileLock:
@@ -28,17 +28,31 @@ def lock_of(mirror: Path) -> FileLock:
 
 
 class Mirror(Repository):
-    def __init__(self, url: str, mirrors: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, url: str, mirrors: Path, environment: Mapping[str, str], commit: str = "") -> None:
+        """If only one `commit` is needed and the copy has it, nothing is fetched."""
         self._path = mirrors / f"{hashlib.sha256(url.encode()).hexdigest()[:24]}.git"
-        self._access = _GIVE_UP_ON_SILENCE | {name: environment[name] for name in _ACCESS if name in environment}
-        self._environment = environment
+        self.name, self._environment = url, environment
         mirrors.mkdir(mode=0o700, parents=True, exist_ok=True)
         with lock_of(self._path):
-            Git(mirrors, environment)("init", "-q", "--bare", "--template=", self._path)
+            if not any(self._path.glob("objects/*/*")):
+                self._make()
             self._path.touch()  # retention goes by this
         super().__init__(self._path, environment)
         self.name = url
-        self.refresh()
+        if not (commit and self.git.has(commit)):
+            self.refresh()
+
+    def _make(self) -> None:
+        """The length of the server's ids tells which hash it uses."""
+        remove_tree(self._path)
+        first = self._over_the_network(self._path, "ls-remote", "--heads").partition("\t")[0]
+        object_format = "sha256" if len(first) == _SHA256_LENGTH else "sha1"
+        git = Git(self._path.parent, self._environment)
+        git("init", "-q", "--bare", "--template=", f"--object-format={object_format}", self._path)
+
+    @property
+    def upstream(self) -> str:
+        return self.name
 
     def refresh(self) -> None:
         with lock_of(self._path):
@@ -67,7 +81,7 @@ class Mirror(Repository):
 
     def _over_the_network(self, folder: Path, command: str, *arguments: str) -> str:
         options, refs = ([each for each in arguments if each.startswith("-") == wanted] for wanted in (True, False))
-        git, pauses = Git(folder, self._environment, GIT_DIR=str(folder), **self._access), iter(_PAUSES)
+        git, pauses = Git(folder.parent, self._environment, GIT_DIR=str(folder), **_GIVE_UP_ON_SILENCE), iter(_PAUSES)
         while True:
             try:
                 return git(command, *options, "--", self.name, *refs)

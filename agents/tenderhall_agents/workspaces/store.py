@@ -1,73 +1,111 @@
 """The runner's own bare clone of a user's repository, in which it makes and combines commits.
 
-It borrows the user's objects, and shares none of their branches, stash or config, as a `git worktree` would.
+It borrows the user's objects, and shares none of their branches or stash, as a `git worktree` would. Of their config it
+takes what decides how files are stored.
 """
 
+import shutil
 import threading
 from collections.abc import Mapping
 from pathlib import Path
 
 from tenderhall_agents.disk_watch import await_room
-from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed, Repository
+from tenderhall_agents.protection import TEST_FOLDERS
+from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input
 from tenderhall_agents.workspaces.mirror import Mirror
-from tenderhall_agents.workspaces.work import LITTER, remove_tree
+from tenderhall_agents.workspaces.submodules import Submodules
+from tenderhall_agents.workspaces.work import LITTER
 from tenderhall_base.errors import Invalid
 from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.runs import Findings, Run
-from tenderhall_base.wire.tenders import Tender
 
 BRANCH_PREFIX = "tenderhall"
+PATCH_CHARS = 1_000_000
 
-
-class MergeConflict(Invalid):
-    """Its message lists the files."""
+# These are left out of the work, unless they are test data or the agent forces them in.
+_SECRETS_AND_PRODUCTS = [".env", ".env.local", ".env.*.local", "*.o", "*.a", "*.so", "*.dylib", "*.class", "*.rlib"]
+_NEVER_WORK = [
+    *LITTER,
+    *_SECRETS_AND_PRODUCTS,
+    *(f"!**/{folder}**/{name}" for folder in TEST_FOLDERS for name in _SECRETS_AND_PRODUCTS),
+]
+# A user's global config must not make git overlook a change.
+_WATCHFUL = ["core.ignoreStat=false", "core.trustCtime=true", "core.checkStat=default", "core.sparseCheckout=false"]
+_LFS = {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
 
 
 class Store:
     def __init__(
-        self,
-        folder: Path,
-        tender: Tender,
-        run: Run,
-        mirrors: Path,
-        environment: Mapping[str, str],
-        stop: threading.Event,
+        self, folder: Path, repo: str, run: Run, mirrors: Path, environment: Mapping[str, str], stop: threading.Event
     ) -> None:
         self.path = folder / "store.git"
-        self.repository = (
-            Mirror(tender.repo, mirrors, environment)
-            if is_url(tender.repo)
-            else Repository(Path(tender.repo), environment)
-        )
+        self.repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
         # Git cannot hold both a branch "tenderhall" and branches under "tenderhall/".
         separator = "-" if self.repository.git("branch", "--list", BRANCH_PREFIX) else "/"
-        self.branch = f"{BRANCH_PREFIX}{separator}{tender.id}-{run.id[:6]}"
+        self.branch = f"{BRANCH_PREFIX}{separator}{run.tender}-{run.id[:6]}"
         self._environment, self._stop = environment, stop
-        self._trailers = f"Tenderhall-Tender: {tender.id}\nTenderhall-Run: {run.id}\n"
+        self.trailers = f"Tenderhall-Tender: {run.tender}\nTenderhall-Run: {run.id}\n"
         author = {"NAME": run.agent, "EMAIL": "agent@tenderhall.invalid"}
         self._identity = {
             f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in author.items()
         }
-        Git(folder, environment)(
-            "clone", "-q", "--bare", "--shared", "--template=", "--", self.repository.git.cwd, self.path
-        )
+        self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
+        self._files: dict[str, dict[str, str]] = {}
+        self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
+        self._adopt_rules(self.path)
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
-        self._ignore_litter(self.path)
+        if self._has_lfs:
+            # LFS content is read from the user's repository and written to it. What it lacks comes from its origin.
+            storage = self.repository.git_folder / self.repository.settings.get("lfs.storage", "lfs")
+            self.git("config", "lfs.storage", storage)
+            self.git("config", "remote.origin.url", self.repository.upstream)
+        self.submodules = Submodules(self.repository, mirrors, environment)
 
     def git_in(self, folder: Path, **variables: str) -> Git:
         return Git(folder, self._environment, **self._identity, **variables)
 
-    def commit(self, tree: str, parent: str, subject: str) -> str:
-        return self.git("commit-tree", "-p", parent, tree, stdin=f"{subject}\n\n{self._trailers}".encode())
+    def files(self, commit: str) -> dict[str, str]:
+        if commit not in self._files:
+            self._files[commit] = self.git.files(commit)
+        return self._files[commit]
 
-    def check_out(self, commit: str, destination: Path) -> None:
-        clone = ("clone", "-q", "--shared", "--no-checkout", "--template=", "--origin=origin")
-        self.git_in(destination.parent)(*clone, "--", self.path, destination)
-        git = self.git_in(destination)
-        git("checkout", "-q", "-B", self.branch, commit)
+    def content(self, commit: str, path: str) -> bytes:
+        """Empty unless the commit has such a file."""
+        _, kind, name = self.files(commit).get(path, "- - -").split()
+        return self.git.raw("cat-file", "blob", name) if kind == "blob" else b""
+
+    def commit(self, tree: str, parent: str, subject: str) -> str:
+        return self.git("commit-tree", "-p", parent, tree, stdin=f"{subject}\n\n{self.trailers}".encode())
+
+    def commit_with(self, parent: str, entries: Mapping[str, str | None], subject: str) -> str:
+        """A commit in which these paths have these entries. A path with none is removed."""
+        git = self.git_in(self.path, GIT_DIR=str(self.path), GIT_INDEX_FILE=str(self.path / "index"))
+        git("read-tree", parent)
+        absent = f"0 {'0' * len(parent)}"
+        rows = sorted(f"{entry or absent}\t{path}" for path, entry in entries.items())
+        git("update-index", "-z", "--index-info", stdin=as_input(rows))
+        return self.commit(git("write-tree"), parent, subject)
+
+    def lend_history(self, folder: Path, commit: str) -> None:
+        """Gives a folder of files a `.git` of its own, on this run's branch."""
+        clone = folder.with_name("clone")
+        self._clone(self.path, clone, "--no-checkout", "--origin=origin")
+        (clone / ".git").rename(folder / ".git")
+        clone.rmdir()
+        git = self.git_in(folder)
+        git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+        git("update-ref", "HEAD", commit)
         git("config", "--remove-section", "remote.origin")
-        self._ignore_litter(destination / ".git")
+        self._adopt_rules(folder / ".git")
+
+    def require_lfs(self, commit: str) -> None:
+        """Without git-lfs an agent would get pointers, and large files would be stored raw."""
+        if self._has_lfs:
+            return
+        for path in self.files(commit):
+            if path.endswith(".gitattributes") and b"filter=lfs" in self.content(commit, path):
+                raise Invalid(f"{self.repository.name} uses Git LFS, but `git-lfs` is not on the runner's PATH")
 
     def contains(self, commit: str, other: str) -> bool:
         return not self.git("rev-list", "--max-count=1", other, f"^{commit}")
@@ -77,26 +115,12 @@ class Store:
         lines = self.git("log", "--no-merges", "--no-show-signature", "--format=%H %s", commit, f"^{base}").split("\n")
         return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines if line}
 
-    def merge(self, commit: str, other: str, subject: str) -> str:
-        """A commit that holds both. Where one holds the other already, it is that one."""
-        if self.contains(commit, other):
-            return commit
-        if self.contains(other, commit):
-            return other
-        folder = self.path.with_name("merging")
-        try:
-            self.check_out(commit, folder)
-            git = self.git_in(folder)
-            try:
-                git("merge", "-q", "--no-ff", "--no-verify-signatures", "-m", f"{subject}\n\n{self._trailers}", other)
-            except GitFailed as error:
-                if conflicts := git.paths("diff", "--name-only", "--diff-filter=U"):
-                    raise MergeConflict(clip(clean(", ".join(conflicts)), 1_000)) from error
-                raise
-            self.git(*FETCH, folder, "HEAD")
-            return git("rev-parse", "HEAD")
-        finally:
-            remove_tree(folder)
+    def export_lfs(self, base: str, commit: str) -> None:
+        """A repository on this host has the content already. A server must be sent it."""
+        if self._has_lfs and is_url(self.repository.name):
+            rows = self.git("lfs", "ls-files", "--long", base, commit).splitlines()
+            if objects := [row.split()[0] for row in rows]:
+                self.git("lfs", "push", "--object-id", "origin", *objects)
 
     def export(self, commit: str, branch: str = "") -> None:
         """Gives the user's repository the commit, and moves `branch` forward to it."""
@@ -116,24 +140,20 @@ class Store:
     def summary(self, base: str, commit: str) -> str:
         return clip(clean(self.git("diff-tree", "-r", "-M", "--stat=100", base, commit)), 10_000)
 
-    def added_lines(self, base: str, commit: str) -> dict[str, str]:
-        """By file. A line that was only moved is not new."""
-        patch = self.git("diff-tree", "-r", "-p", "-U0", "--text", "--no-renames", "--no-prefix", base, commit)
-        added: dict[str, list[str]] = {}
-        removed = set()
-        for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-            header, _, hunks = section.partition("\n@@")
-            lines = hunks.split("\n")
-            removed |= {line[1:] for line in lines if line.startswith("-")}
-            path = header.rpartition("\n+++ ")[2].strip('"\t')
-            added.setdefault(path, []).extend(line[1:] for line in lines if line.startswith("+"))
-        return {
-            path: "\n".join(line for line in lines if line not in removed) for path, lines in added.items() if lines
-        }
-
     def patch(self, run: Findings) -> str:
-        return clean(self.git("diff-tree", "-r", "-M", "-p", run.base, run.commit))
+        """Its beginning. If there is more, that is longer than PATCH_CHARS."""
+        with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit) as output:
+            return clean(output.read(4 * PATCH_CHARS + 4).decode(errors="replace").rstrip("\n"))
 
-    def _ignore_litter(self, git_folder: Path) -> None:
-        (git_folder / "info").mkdir(exist_ok=True)
-        (git_folder / "info" / "exclude").write_bytes("\n".join([*LITTER, ""]).encode() + self.repository.ignore_rules)
+    def _clone(self, source: Path, destination: Path, *options: str) -> None:
+        conversions = self.repository.conversions | (_LFS if self._has_lfs else {})
+        settings = [*_WATCHFUL, *(f"{name}={value}" for name, value in conversions.items())]
+        shared = ("-q", "--shared", "--template=", *(f"--config={each}" for each in settings))
+        self.git_in(destination.parent)("clone", *shared, *options, "--", source, destination)
+
+    def _adopt_rules(self, git_folder: Path) -> None:
+        info = git_folder / "info"
+        info.mkdir(exist_ok=True)
+        own = "\n".join([*_NEVER_WORK, ""]).encode()
+        (info / "exclude").write_bytes(own + self.repository.rules("core.excludesfile", "exclude"))
+        (info / "attributes").write_bytes(self.repository.rules("core.attributesfile", "attributes"))

@@ -12,6 +12,7 @@ from tenderhall_base.wire.runs import Findings
 LITTER = [
     "__pycache__",
     "*.pyc",
+    "*.egg-info",
     ".pytest_cache",
     ".mypy_cache",
     ".ruff_cache",
@@ -29,27 +30,38 @@ Screen = Callable[[Mapping[str, str]], bool]
 
 
 @dataclass(frozen=True)
-class Copy:
-    """One version of the work that the check must pass on."""
+class Split:
+    """A change, taken apart into its code and its tests."""
 
-    make: Callable[[Path], object]
-    label: str = ""
+    old_tests: str = ""  # The commit with the agent's code and the base's tests, if the tests differ.
+    new_tests: str = ""  # The commit with the base's code and the agent's tests, if both differ.
+    test_files: list[str] = field(default_factory=list)
+    added_test_files: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)  # Test settings, and scripts that the check runs.
+    has_test_data: bool = False  # It changes a file that any test may read.
+    adds_the_check: bool = False  # The check names a test file that the base lacks.
+    loses_test_lines: bool = False
+    suspicion: str = ""  # What the diff suggests that an exit code would hide.
 
 
 @dataclass(frozen=True)
 class Work:
     findings: Findings
     changed: bool
-    copies: list[Copy]
+    split: Split = field(default_factory=Split)
     undone: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # Ignored files, secrets and build products.
+    large: list[str] = field(default_factory=list)
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a tool has made its folders read-only."""
+    """Also where a tool has made its folders read-only, or has put a file or a link in the folder's place."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         folder.chmod(stat.S_IRWXU)
         for child in folder.iterdir():
-            if child.is_dir() and not child.is_symlink():
-                remove_tree(child)
-        shutil.rmtree(folder)
+            remove_tree(child)
+        folder.rmdir()

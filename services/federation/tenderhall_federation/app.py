@@ -25,6 +25,7 @@ from tenderhall_federation.routes import (
     market,
     mcp,
     metrics,
+    projects,
     relay,
     runners,
     runs,
@@ -75,7 +76,7 @@ def create_app(config: Config) -> FastAPI:
         app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, allow_methods=["*"], allow_headers=["*"])
     for routes in (board, tenders, market, runs, ledger, constitution, council, hall, runners, turns, imports, mcp):
         app.include_router(routes.router)
-    for router in (backup_router, fleet.router, relay.router, schedules.router, metrics.router):
+    for router in (backup_router, fleet.router, projects.router, relay.router, schedules.router, metrics.router):
         app.include_router(router)
     site.add_to(app, config)
     return app

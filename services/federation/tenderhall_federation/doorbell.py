@@ -8,7 +8,7 @@ from pymongo.errors import PyMongoError
 
 from tenderhall_base.mongo import Database
 from tenderhall_base.wire.roster import Duty, Ring
-from tenderhall_federation import records, switches
+from tenderhall_federation import preflights, records, switches
 from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.signals import RECHECK_SECONDS, Signals, doze
@@ -23,6 +23,7 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
     topics: dict[Duty, tuple[str, ...]] = {
         "lease": (records.QUEUE_TOPIC, records.queue_topic(runner)),
         "cue": (TURNS_TOPIC,),
+        "preflight": (preflights.TOPIC,),
         "switches": (switches.topic(runner),),
     }
     with contextlib.ExitStack() as stack:
@@ -50,4 +51,6 @@ async def _topics_with_work(db: Database) -> list[str]:
     work += [TURNS_TOPIC] * await db["turns"].count({"state": "queued"}, 1)
     if work and await is_paused(db):
         work = []
+    if await preflights.is_any_waiting(db):
+        work.append(preflights.TOPIC)
     return work + [switches.topic(runner) for runner in await switches.awaited_runners(db)]

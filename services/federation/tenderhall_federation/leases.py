@@ -6,7 +6,7 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.roster import CheckIn, Lease, LeaseReply, Present, Session
 from tenderhall_base.wire.runs import Holder, Run
 from tenderhall_constitution import offices
-from tenderhall_federation import accounts, inbox, records, results, roster, runs, settlement, tokens
+from tenderhall_federation import accounts, inbox, projects, records, results, roster, runs, settlement, tokens
 from tenderhall_federation.callers import Caller
 from tenderhall_federation.council import turns
 from tenderhall_federation.market.survey import is_paused
@@ -114,6 +114,7 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     lease = Lease(
         run=tender.runs[-1],
         tender=tender,
+        project=await projects.find(tx.db, summary.project),
         earlier=earlier,
         teamwork=[await records.run(tx.db, each) for each in (summary.team.shown if summary.team else [])],
         mail=mail,
@@ -135,7 +136,10 @@ async def overdue(db: Database) -> Doc:
     waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": records.BY_AN_AGENT}}]
     hosts = await records.hosts_with_queued_runs(db)
     for runner, offers in (await roster.live_runners(db, hosts) if hosts else {}).items():
-        theirs = [{"agent": {"$in": [offer.name for offer in offers if offer.enabled]}}, {"kind": "merge"}]
+        theirs = [
+            {"agent": {"$in": [offer.name for offer in offers if offer.enabled]}},
+            {"kind": {"$in": records.BY_THE_HALL}},
+        ]
         waiting_well.append({"host": runner, "$or": theirs})
     stranded = {"state": "queued", "host": {"$in": list(hosts)}, "$nor": waiting_well}
     return {"$or": [{"state": "running", **past("lease_until")}, stranded]}
@@ -144,7 +148,7 @@ async def overdue(db: Database) -> Doc:
 async def take_back(tx: Tx, run: StoredRun) -> None:
     if run.state != "queued":
         await results.lose(tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time.")
-    elif run.kind == "merge":
+    elif run.kind in records.BY_THE_HALL:
         await tx.db["runs"].update({"_id": run.id}, {"$set": {"host": ""}})
         tx.notify(records.QUEUE_TOPIC)
     else:

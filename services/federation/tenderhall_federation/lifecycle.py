@@ -11,8 +11,9 @@ from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.store import Tx
 
 Move = Literal[
-    "claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "revived", "failed", "cancelled"
-]
+    "claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "revived", "failed", "cancelled",
+    "rechecked",
+]  # fmt: skip
 
 MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
 REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
@@ -29,6 +30,7 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
     "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
     "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or unmergeable
+    "rechecked": ({REVIEW, BLOCKED, FAILED},                     AWARDED),  # its stored work has a new verdict
     "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
     "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
 }
@@ -37,7 +39,7 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
 OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
 
 _AFRESH = {"note": "", "waiting": "", "reviewing": False}
-_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": ""}
+_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": "", "rechecked": ""}
 
 
 def topic(tender_id: str) -> str:

@@ -2,7 +2,7 @@
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.wire.common import HALL, Receipt
-from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
 from tenderhall_base.wire.tenders import Merge, Status, TenderSummary
 from tenderhall_federation import board, lifecycle, records, runs, settlement
 from tenderhall_federation.market import bidding
@@ -18,15 +18,19 @@ async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
         raise Conflict(f"{tender.id} is {tender.status}; only a closed tender's work can be merged")
     if not (tender.work and tender.work.commit):
         raise Conflict(f"{tender.id} has no commit to merge")
+    await queue_on_its_work(tx, tender, tender.work, "merge", branch=merge.into or tender.base)
+    return Receipt(status="merging", id=tender.id)
+
+
+async def queue_on_its_work(tx: Tx, tender: TenderSummary, work: Run, kind: RunKind, **fields: str) -> None:
     await records.require_idle(tx.db, tender)
     market = await survey(tx.db, tx.rules)
     # The runner that made the work is known to reach its repository.
-    host = tender.work.runner if tender.work.runner in market.free_slots else ""
+    host = work.runner if work.runner in market.free_slots else ""
     if market.is_paused or not (host or market.at_home is not None):
-        raise Conflict("the hall is paused" if market.is_paused else "no runner is present to do the merge")
-    await runs.queue(tx, tender.id, HALL, "merge", branch=merge.into or tender.base, host=host)
+        raise Conflict("the hall is paused" if market.is_paused else f"no runner is present to do the {kind}")
+    await runs.queue(tx, tender.id, HALL, kind, host=host, **fields)
     await lifecycle.change(tx, tender)
-    return Receipt(status="merging", id=tender.id)
 
 
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:

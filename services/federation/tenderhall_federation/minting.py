@@ -10,7 +10,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.gates import HOLDS, Ruling
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
-from tenderhall_federation import lifecycle, records, roster, screening, setbacks, tallies
+from tenderhall_federation import lifecycle, projects, records, roster, screening, setbacks, tallies
 from tenderhall_federation.market import awarding, budgets
 from tenderhall_federation.schema import NO_DEADLINE
 from tenderhall_federation.store import Tx
@@ -21,8 +21,10 @@ _WORDING = ("title", "body", "item", "acceptance")
 
 
 async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
-    if (new.repo or new.check) and not tx.caller.is_operator:
-        raise Forbidden("only the operator may name a repository or a check command")
+    if (new.repo or new.project or new.check) and not tx.caller.is_operator:
+        raise Forbidden("only the operator may name a repository, a project or a check command")
+    if new.proof and not tx.caller.is_operator:
+        raise Forbidden("only the operator may say what counts as proof")
     require_fair_priority(tx, new.priority)
     if tx.caller.tender and new.parent.upper() not in ("", tx.caller.tender):
         raise Forbidden(f"a run on {tx.caller.tender} mints only sub-tenders of that tender")
@@ -34,6 +36,8 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
         if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
             raise Conflict(problem)
         inherited = _inherited(new, parent)
+    if new.repo or new.project:
+        inherited |= await projects.terms_for(tx, new)
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
     was_redacted = wording != new.model_dump(include=set(_WORDING))
     ruling = screening.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)
@@ -63,9 +67,12 @@ async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, 
 
 def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
     terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
-    if not new.repo:
-        terms |= {"repo": parent.repo, "base": parent.base, "protect": parent.protect}
-        terms |= {"check": new.check or (parent.check if new.inherit_check else "")}
+    if not (new.repo or new.project):
+        terms |= parent.model_dump(include={"repo", "project", "base", "protect"}) | {
+            "proof": new.proof or parent.proof
+        }
+        if new.inherit_check and not new.check:
+            terms |= {"check": parent.check, "has_own_check": parent.has_own_check}
     return terms
 
 
@@ -83,6 +90,7 @@ async def create(
     fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check", "team"}) | {
         "created_by": by,
         "lane": new.lane or DEFAULT_LANE,
+        "proof": new.proof or "tests",
         "agent": new.agent and await roster.known(tx.db, new.agent),
         "after": [(await records.summary(tx.db, earlier)).id for earlier in dict.fromkeys(new.after)],
         "deadline": min((each for each in deadlines if isinstance(each, str)), default=None),

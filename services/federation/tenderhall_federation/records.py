@@ -11,6 +11,8 @@ from tenderhall_federation.paging import page
 QUEUE_TOPIC = "queue"
 # The kinds of run for which a runner starts an agent.
 BY_AN_AGENT = ["work", "review"]
+# Those that the hall does itself, on stored work.
+BY_THE_HALL = ["merge", "recheck"]
 
 
 class StoredRun(Run):

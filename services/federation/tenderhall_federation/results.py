@@ -5,12 +5,14 @@ from tenderhall_base.mongo import Database
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_constitution import offices
 from tenderhall_federation import (
     accounts,
+    failing_checks,
     inbox,
+    lifecycle,
     mailing,
     merges,
+    rechecks,
     records,
     refusals,
     reviews,
@@ -35,6 +37,7 @@ _POSSIBLE = {
     "work": _OF_WORK,
     "check": _OF_WORK - {Verdict.PARKED},
     "review": {*NO_PROGRESS, Verdict.REVIEWED, Verdict.PROHIBITED, *_HALTS, *_FAULTS},
+    "recheck": {Verdict.REVIEWED, Verdict.LOST, Verdict.ERROR},
     "merge": {Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED, Verdict.LOST, Verdict.ERROR},
 }
 
@@ -67,10 +70,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         and (findings.report.strip() or verdict != Verdict.NO_CHANGE)
     ):
         verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
-    if verdict == Verdict.PASSED and (
-        tender.review or findings.hold or offices.needs_three(tx.rules.charter, tender.lane)
-    ):
-        verdict = Verdict.REVIEW
+    verdict = reviews.if_required(tx, tender, verdict, findings)
     if tender.answers and verdict not in _FAULTS:
         verdict = await mailing.conclude_wake(tx, tender, verdict, findings)
         public = findings.model_dump(include={"files", "hold", "telemetry"})
@@ -78,7 +78,11 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     elif tender.answers:
         findings = Findings(reason=findings.reason)
 
-    await runs.end(tx, run, verdict, findings)
+    is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
+    if run.kind == "recheck" and verdict == Verdict.REVIEWED:
+        await rechecks.conclude(tx, tender, run, result.rejudged)
+        return Receipt(status=verdict, id=run.id)
+    await runs.end(tx, run, verdict, findings, is_excused=is_excused)
     if verdict not in _FAULTS:
         await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
@@ -106,6 +110,8 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
     match run.kind, verdict:
         case "merge", _:
             await merges.conclude(tx, tender, run, verdict, findings)
+        case "recheck", _:
+            await lifecycle.change(tx, tender)
         case "review", Verdict.PARKED | Verdict.LOST:
             await reviews.assign(tx, tender)
         case "review", _:
@@ -118,16 +124,15 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await settlement.release(tx, tender, findings.reason, run.id)
         case _, Verdict.PASSED | Verdict.ACCEPTED | Verdict.HANDED_ON:
             await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
-        case _, Verdict.REVIEW if findings.hold:
-            await reviews.submit_held(tx, tender, settlement.evidence_of(findings), run.id, findings.reason)
         case _, Verdict.REVIEW:
-            await reviews.submit(tx, tender, settlement.evidence_of(findings), run.id)
+            await reviews.submit_run(tx, tender, findings, run.id)
         case _, Verdict.REFUSED:
             await refusals.note(tx, tender, findings.reason, run.id)
         case _, Verdict.BLOCKED | Verdict.ERROR:
             await setbacks.block(tx, tender, findings.reason, run.id, findings.hold)
         case _:
-            await settlement.count_failure(tx, tender, findings.reason, run.id)
+            advice = await failing_checks.after_failure(tx, tender, findings)
+            await settlement.count_failure(tx, tender, findings.reason + advice, run.id)
 
 
 async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:

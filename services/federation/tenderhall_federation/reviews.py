@@ -15,20 +15,30 @@ from tenderhall_federation.records import StoredRun
 from tenderhall_federation.store import Tx
 
 
-async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
+async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "", why: str = "") -> None:
     market = await survey(tx.db, tx.rules)
     has_reviewer = bool(market.reviewers(tender))
-    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer)
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer, note=why)
     if has_reviewer:
         await _give_out(tx, submitted, market)
     elif offices.needs_three(tx.rules.charter, tender.lane):
         await hand_to_a_person(tx, submitted, "the trio mandate needs a reviewer who neither posted nor did it")
 
 
-async def submit_held(tx: Tx, tender: TenderSummary, evidence: str, run: str, reason: str) -> None:
-    """Only the operator may pass what the output gate doubts."""
-    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, waiting="clearance")
-    await hand_to_a_person(tx, submitted, reason)
+def if_required(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
+    """A pass still waits for a review where the poster, a gate or the charter wants one."""
+    is_wanted = tender.review or findings.hold or offices.needs_three(tx.rules.charter, tender.lane)
+    return Verdict.REVIEW if verdict == Verdict.PASSED and is_wanted else verdict
+
+
+async def submit_run(tx: Tx, tender: TenderSummary, findings: Findings, run: str) -> None:
+    """Only the operator may pass what the output gate doubts, or work of which a part is missing."""
+    evidence = settlement.evidence_of(findings)
+    if not (findings.hold or findings.unstored):
+        return await submit(tx, tender, evidence, run, findings.proof.summary if findings.proof else "")
+    waiting = "clearance" if findings.hold else ""
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, waiting=waiting)
+    return await hand_to_a_person(tx, submitted, findings.reason)
 
 
 async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: str) -> None:

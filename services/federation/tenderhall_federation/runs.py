@@ -5,7 +5,7 @@ from typing import Any
 
 from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
+from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind, Verdict
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation import approvals, records
 from tenderhall_federation.accounts import MARKET_TOPIC
@@ -34,7 +34,7 @@ async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any
 
 async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     """The run is taken back unless it is renewed or ended within `seconds`."""
-    attempts = await tx.db["runs"].count({"tender": run.tender, "kind": {"$nin": ["review", "merge"]}})
+    attempts = await tx.db["runs"].count({"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}})
     fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
     fields["charter"] = tx.rules.charter.digest
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
@@ -48,19 +48,19 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     return started
 
 
-async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings) -> None:
+async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: Any) -> None:
     """A run that never started leaves no record."""
     tx.notify(MARKET_TOPIC)  # its slot and what was reserved for it are free
     if not run.started:
         await tx.db["runs"].delete({"_id": run.id})
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
-    ended = await revise(tx, run.id, {"$set": ending})
+    ended = await revise(tx, run.id, {"$set": ending | fields})
     tx.emit("run.ended", **ended.model_dump(include=set(Run.model_fields)))
     tx.notify(records.run_topic(run.id))
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
-    if run.kind != "merge":
+    if run.kind not in records.BY_THE_HALL:
         await observer.observe(tx, run.agent, run.tender)
 
 

@@ -18,6 +18,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
     "approvals": [IndexModel([("state", 1), ("stamp", 1)]), IndexModel([("run", 1), ("n", 1)]), _by_stamp],
     "awards": [IndexModel([("tender", 1), ("stamp", 1)])],
     "balances": [],
+    "baselines": [],
     "breakers": [],
     "channels": [],
     "charters": [],
@@ -59,6 +60,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("ancestors", 1), ("stamp", 1)]),
         IndexModel([("words", 1), ("stamp", 1)]),
     ],
+    "projects": [IndexModel("location", unique=True), IndexModel("state")],
     "records": [IndexModel("agent")],
     "remarks": [IndexModel([("channel", 1), ("stamp", 1)])],
     "replies": [_expiring],
@@ -82,6 +84,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("status", 1), ("reviewing", 1)]),
         IndexModel([("waiting", 1), ("priority", -1), ("due", 1), ("number", 1)]),
         IndexModel("ancestors"),
+        IndexModel([("project", 1), ("status", 1)], partialFilterExpression={"project": {"$gt": ""}}),
         IndexModel([("words", 1), ("number", 1)]),
         IndexModel(
             [("awarded_to", 1), ("status", 1), ("number", 1)], partialFilterExpression={"awarded_to": {"$gt": ""}}

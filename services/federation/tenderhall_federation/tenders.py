@@ -22,7 +22,7 @@ from tenderhall_base.wire.tenders import (
 from tenderhall_federation import lifecycle, minting, records, reviews, roster, runs, screening, settlement, terms
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.lifecycle import move, require
-from tenderhall_federation.market import awarding, breaker, budgets
+from tenderhall_federation.market import awarding, baselines, breaker, budgets
 from tenderhall_federation.market.survey import is_paused
 from tenderhall_federation.records import StoredRun
 from tenderhall_federation.schema import NO_DEADLINE
@@ -168,6 +168,7 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
     if not screening.lets_through(tx, "input", "note", request.note, tender.id):
         return Receipt(status="refused", id=tender.id)
     await _take_from_its_holder(tx, tender)
+    await baselines.try_anew(tx, tender)
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
     deadline = tender.deadline if tender.deadline and tender.deadline > timestamp() else None
@@ -183,6 +184,7 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
         cleared=tender.cleared and (tx.caller.is_operator or not request.note),
         guidance=[*tender.guidance, without_keys(request.note)] if request.note else tender.guidance,
         bids_close=None,
+        baseline="",
         deadline=deadline,
         due=deadline or NO_DEADLINE,
     )

@@ -1,15 +1,17 @@
 """Changing a tender's terms, and approving its spending or its text."""
 
-from tenderhall_base.errors import Conflict
+from tenderhall_base.errors import Conflict, Forbidden, Invalid
+from tenderhall_base.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.tenders import Amendment, Status, TenderSummary, way_on
-from tenderhall_federation import lifecycle, minting, records, refusals
+from tenderhall_federation import failing_checks, lifecycle, minting, projects, records, refusals
 from tenderhall_federation.accounts import MARKET_TOPIC
 from tenderhall_federation.market import awarding
 from tenderhall_federation.store import Tx
 
 _CAN_START_ANEW = (Status.MINTED, Status.BLOCKED, Status.FAILED)
+_OF_THE_PROOF = {"repo", "base", "check", "proof", "protect"}
 
 
 async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
@@ -25,10 +27,32 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     if amendment.after is not None:
         changes["after"] = await _without_a_cycle(tx, tender, amendment.after)
     changes["approved"] = stays_approved(tx, tender, amendment.budget_usd)
+    if is_mended := bool(changes.keys() & _OF_THE_PROOF):
+        changes |= await _mended(tx, tender, amendment)
     await lifecycle.change(tx, tender, **changes)
     tx.emit("tender.amended", tender=tender.id, **changes)
+    if is_mended:
+        await failing_checks.let_go(tx, tender.id)
     tx.notify(MARKET_TOPIC)
     return Receipt(status="amended", id=tender.id)
+
+
+async def _mended(tx: Tx, tender: TenderSummary, amendment: Amendment) -> Doc:
+    """What follows from a new repository or check."""
+    if not tx.caller.is_operator:
+        raise Forbidden("only the operator may change a repository, a check, or what is protected or counts as proof")
+    if (run := await records.live_run(tx.db, tender.id)) and run.state == "running" and run.kind != "external":
+        raise Conflict(f"{tender.id} has a run under its present terms; wait for its verdict, then edit and recheck")
+    if not (amendment.repo or tender.repo) and (amendment.base or amendment.protect):
+        raise Invalid("base and protect need a repo")
+    changes: Doc = {"has_own_check": tender.has_own_check if amendment.check is None else bool(amendment.check)}
+    project = await projects.find(tx.db, tender.project)
+    if amendment.repo:
+        project = await projects.at(tx, amendment.repo)
+        changes |= {"repo": project.repo, "project": project.name, "base": amendment.base or projects.base_of(project)}
+    if not changes["has_own_check"]:
+        changes["check"] = project.check if project else ""
+    return changes
 
 
 def stays_approved(tx: Tx, tender: TenderSummary, budget_usd: float | None) -> bool:

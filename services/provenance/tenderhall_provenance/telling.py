@@ -17,7 +17,7 @@ _VERDICTS = {
     "reviewed": "ended",
     "check_failed": "failed",
     "no_change": "changed nothing",
-    "tampered": "changed only protected files",
+    "tampered": "tampered with its check",
     "timeout": "ran out of time",
     "over_limit": "ran out of its allowance",
     "error": "met an error",
@@ -26,7 +26,8 @@ _VERDICTS = {
     "merged": "succeeded",
     "handed_on": "handed its work on to its team",
 }
-_AMENDABLE = ("priority", "deadline", "policy", "budget_usd", "budget_tokens", "after")
+_AMENDABLE = ["priority", "deadline", "policy", "budget_usd", "budget_tokens", "after"]
+_AMENDABLE += ["repo", "base", "check", "proof", "protect"]
 
 
 def told(event: Event) -> str:
@@ -76,7 +77,7 @@ def _awarded(data: Data, actor: str) -> str:
 
 
 def _started(data: Data, _: str) -> str:
-    what = {"review": "a review", "merge": "a merge", "check": "the check of its work"}.get(
+    what = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}.get(
         data["kind"], f"attempt {data['attempt']}"
     )
     host = f" on {data['runner']}" if data["runner"] else ""
@@ -112,16 +113,20 @@ def _settled(data: Data, _: str) -> str:
 
 def _ended(data: Data, _: str) -> str:
     made = data["commit"] and data["kind"] in ("work", "check")
+    shown = (data.get("proof") or {}).get("summary", "")
     is_told_next = data["verdict"] in ("refused", "blocked") or (
-        data["verdict"] == "passed" and "\n" not in data["reason"]
+        data["kind"] == "recheck" and data["verdict"] == "reviewed"
     )
+    is_told_next |= data["verdict"] == "passed" and "\n" not in data["reason"]
     facts: list[Any] = [
         made and f"{data['agent']}'s work became commit {data['commit'][:12]} on {data['branch']}.",
         data["files"] and f"{data['agent']} made {_short(', '.join(each['path'] for each in data['files']))}.",
         data["checked"] is not None
         and f"The hall ran the check on a fresh copy, and it {'passed' if data['checked'] else 'failed'}.",
+        shown,
         f"The run {_VERDICTS.get(data['verdict'], 'was ' + data['verdict'])}"
-        + _since("" if is_told_next else data["reason"]),
+        + _since("" if is_told_next else data["reason"].removeprefix(shown)),
+        data.get("is_excused") and "It counts in no record, since the check may be broken.",
         data["denials"] and f"Its allowed tools lacked {_short(', '.join(each['tool'] for each in data['denials']))}.",
         data["cost_usd"] and f"It cost {exact_dollars(data['cost_usd'])}.",
     ]
@@ -190,6 +195,11 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     ),
     "approval.settled": _settled,
     "run.ended": _ended,
+    "run.counted": lambda d, _: f"The check has proved able to pass, so run {d['id']} counts after all.",
+    "run.rechecked": lambda d, _: (
+        f"The hall judged {d['agent']}'s attempt {d['attempt']} again. It was {d['was']}, and is {d['verdict']}"
+        f" now: {_short(d['reason'], 2_000)}."
+    ),
     "tender.refused": lambda d, _: f"{d['agent']} refused{_since(d['reason'])}",
     "tender.overridden": lambda d, by: f"{who(by)} overrode that{_since(d['reason'])}",
     "tender.cleared": lambda _, by: f"{who(by)} let it through the input gate.",

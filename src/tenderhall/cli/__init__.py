@@ -18,6 +18,7 @@ from tenderhall.cli import (
     market,
     memory,
     posting,
+    projects,
     provenance,
     registering,
     runner,
@@ -43,6 +44,7 @@ tenders = Commands("Post work, and see and judge what came of it.")
 for group in (posting.commands, tender.commands, judging.commands):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
+app.add_typer(projects.commands, name="project")
 app.add_typer(posting.top_level)
 app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)

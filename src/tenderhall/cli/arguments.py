@@ -47,9 +47,15 @@ Limit = Annotated[int, Option(help="How many to list.")]
 Cursor = Annotated[str | None, Option(help="Go on from an earlier page.")]
 Lane = Annotated[str, Option(help="Which agents it is for.")]
 Repo = Annotated[str, Option(metavar="PATH|URL", help="A git repository on this host, or one to clone and push to.")]
-Base = Annotated[str, Option(metavar="BRANCH", help="Where work starts. By default, the repository's current branch.")]
-Check = Annotated[str, Option(metavar="CMD", help="A shell command that must exit with 0.")]
-Protect = Annotated[list[str] | None, Option(metavar="GLOB", help="Replaces the default protected paths.")]
+Base = Annotated[
+    str, Option(metavar="BRANCH", help="Where work starts. By default, the project's base or the current branch.")
+]
+Check = Annotated[str, Option(metavar="CMD", help="A shell command that must pass. By default, the project's.")]
+Protect = Annotated[list[str] | None, Option(metavar="GLOB", help="Changes to these files are undone.")]
+ProofKind = Annotated[
+    Literal["tests", "check"] | None,
+    Option(case_sensitive=False, help="`check` closes on a passing check alone. By default, tests must prove it."),
+]
 OnlyAgent = Annotated[str, Option(metavar="NAME", autocompletion=completing.agents, help="Only this agent may do it.")]
 Manual = Annotated[bool, Option("--manual", help="Leave it for a claim or a dispatch.")]
 Reason = Annotated[str, Option(help="Kept with the tender.")]
@@ -69,17 +75,31 @@ Deadline = Annotated[
 ]
 
 
-def starting_point(repo: str, base: str, check: str, protect: list[str] | None) -> dict[str, str]:
+def starting_point(repo: str, base: str = "") -> dict[str, str]:
     """A tender's `repo` and `base`."""
-    from tenderhall_base.repositories import located
-
     if not repo:
         return {"repo": "", "base": base}
-    from tenderhall import settings
-    from tenderhall.inspecting import inspected
+    from tenderhall import Client, inspecting, settings
+    from tenderhall_base.repositories import located
 
-    repo, advice = located(repo), " (--protect chooses others)"
-    return {"repo": repo, "base": inspected(repo, base, check, protect or [], settings.load(), tell, advice)}
+    return inspecting.starting_point(Client(), located(repo), base, settings.load(), tell)
+
+
+def project_here() -> str:
+    """The path of the project around the current folder, if there is one."""
+    from tenderhall_base import repositories
+
+    here = repositories.located(".")
+    if not repositories.checked_out(here):
+        return ""
+    from tenderhall import Client
+    from tenderhall.inspecting import project_around
+
+    if project := project_around(Client(), here):
+        tell(f"This is for the project {project.name}. With --no-repo the agent would start in an empty folder.")
+        return repositories.location(project.repo, project.folder)
+    tell("This repository is no project, so the agent starts in an empty folder. `--repo .` gives it the repository.")
+    return ""
 
 
 def conclude(tender: "Tender", as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""What the shell offers for a tender, an agent or an approval. With no hall to ask, it offers nothing and is silent."""
+"""What the shell offers to complete an argument. With no hall to ask, it offers nothing and is silent."""
 
 import contextlib
 import re
@@ -24,6 +24,12 @@ def agents() -> Offers:
     with contextlib.suppress(HallError, OSError):
         roster = tenderhall.Client().roster()
         return [(each.name, each.state) for each in roster.agents if re.fullmatch(r"[\w.-]+", each.name)]
+    return []
+
+
+def projects() -> Offers:
+    with contextlib.suppress(HallError, OSError):
+        return [(each.name, each.state) for each in tenderhall.Client().projects()]
     return []
 
 

@@ -12,14 +12,18 @@ from tenderhall_base.wire.tenders import Status, Tender, way_on
 
 def opening(tender: Tender, run: Run) -> list[str]:
     """A heading, and why the agent got the work."""
-    if run.kind == "merge":
-        return ["Merge"]
+    if run.kind in ("merge", "recheck"):
+        return [run.kind.capitalize()]
     what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
     return [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
 
 
 def ending(run: Run) -> list[str]:
     lines = [f"{run.verdict or run.state}: {run.reason}".removesuffix(": ")]
+    if run.proof and run.proof.summary not in run.reason:  # A review has replaced the reason.
+        lines.append(f"proof: {run.proof.summary}")
+    if run.is_excused:
+        lines.append("It counts in no record, since the check may be broken.")
     if run.tokens or run.cost_usd:
         lines.append(f"cost: {exact_dollars(run.cost_usd)}, {run.tokens} tokens")
     for denial in run.denials:
@@ -42,6 +46,8 @@ def conclusion(tender: Tender) -> str:
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
         if tender.status == Status.CLOSED:
             lines.append(f"To land it: tenderhall tender merge {tender.id}")
+    if tender.status == Status.FAILED and tender.recheckable:
+        lines.append(f"If the check was at fault, mend it and run: tenderhall tender recheck {tender.id}")
     if tender.last_attempt and (files := tender.last_attempt.files):
         lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
     if tender.children:
@@ -67,7 +73,9 @@ def terms(tender: Tender) -> dict[str, str]:
         "lane": tender.lane,
         "holder": tender.holder,
         "repo": tender.repo and f"{tender.repo} ({tender.base or 'HEAD'})",
+        "project": tender.project,
         "check": tender.check,
+        "proof": "a passing check is enough" if tender.repo and tender.check and tender.proof == "check" else "",
         "protect": ", ".join(tender.protect),
         "after": ", ".join(tender.after),
         "part of": ", ".join(tender.ancestors[-1:]),

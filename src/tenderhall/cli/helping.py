@@ -44,7 +44,7 @@ class _Group(TyperGroup):
 _TOPICS = {
     "tenderhall": {
         "Start here": "up demo tui open needs down",
-        "Work": "tender dispatch agent runner market council schedule pause resume",
+        "Work": "project tender dispatch agent runner market council schedule pause resume",
         "Board and mail": "board post inbox send",
         "Memory": "memory search",
         "Oversight": "approvals approve deny constitution why audit provenance",

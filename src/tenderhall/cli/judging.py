@@ -1,4 +1,4 @@
-"""The operator's decisions on a tender: `approve`, `override`, `accept`, `reject`, `cancel` and `merge`."""
+"""The operator's decisions on a tender: `approve`, `override`, `accept`, `reject`, `cancel`, `recheck` and `merge`."""
 
 from typing import Annotated
 
@@ -54,6 +54,19 @@ def reject(
 def cancel(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) -> None:
     """Cancel a tender with its sub-tenders, and stop their runs."""
     conclude(tenderhall.Client().cancel(tender_id, reason), as_json)
+
+
+@commands.command()
+def recheck(tender_id: TenderId, as_json: AsJson = False) -> None:
+    """Judge a tender's stored work again, with no agent run. Exits with 0 if it is closed or awaits review."""
+    from tenderhall.cli.following import Follower
+
+    hall = tenderhall.Client()
+    earlier = hall.tender(tender_id).runs
+    tender = Follower(hall, hall.recheck(tender_id).id, skip=earlier).until_settled()
+    conclude(tender, as_json)
+    was_judged = [run.verdict for run in tender.runs[len(earlier) :]][:1] == ["reviewed"]
+    raise typer.Exit(0 if was_judged and tender.status in ("closed", "review") else 1)
 
 
 @commands.command()

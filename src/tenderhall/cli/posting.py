@@ -15,15 +15,16 @@ from tenderhall.cli.arguments import (
     Budget,
     Check,
     Deadline,
-    Lane,
     Manual,
     OnlyAgent,
+    ProofKind,
     Protect,
     Repo,
     TenderId,
     TokenBudget,
     conclude,
     full_id,
+    project_here,
     starting_point,
 )
 from tenderhall.cli.council.arguments import names
@@ -44,14 +45,20 @@ _TENDER_ID = re.compile(r"TENDER-\d+", re.IGNORECASE)
 def terms_of_a_tender(
     title: Annotated[str, Argument(help="What is to be done, in one line.")],
     body: Annotated[str, Option(help="The task in full.")] = "",
-    lane: Lane = "general",
+    lane: Annotated[str | None, Option(help="Which agents it is for. By default, its project's, or general.")] = None,
     acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
     repo: Repo = "",
+    project: Annotated[
+        str, Option(metavar="NAME", autocompletion=completing.projects, help="By default, the one that you are in.")
+    ] = "",
+    no_repo: Annotated[bool, Option("--no-repo", help="Start in an empty folder, even inside a project.")] = False,
     base: Base = "",
     check: Check = "",
+    no_check: Annotated[bool, Option("--no-check", help="Leave the project's check out, and review the work.")] = False,
+    proof: ProofKind = None,
     protect: Protect = None,
     agent: OnlyAgent = "",
-    attempts: Annotated[int, Option(help="How many attempts may fail.")] = 3,
+    attempts: Annotated[int | None, Option(help="How many may fail. By default, its project's number, or 3.")] = None,
     budget: Budget = None,
     budget_tokens: TokenBudget = None,
     after: After = None,
@@ -69,18 +76,23 @@ def terms_of_a_tender(
     manual: Manual = False,
 ) -> dict[str, Any]:
     """As `Client.mint` takes them."""
-    if check and not repo:
+    if (no_repo and (repo or project)) or (no_check and check):
+        raise Invalid("--no-repo and --no-check do not go with --repo, --project or --check")
+    repo = repo if repo or project or no_repo else project_here()
+    if check and not (repo or project):
         tell("There is no --repo, so the agent and the check start in an empty folder.")
     return dict(
+        {name: value for name, value in (("lane", lane), ("attempts", attempts)) if value is not None},
         title=title,
         body=body,
-        lane=lane,
         acceptance=acceptance,
-        **starting_point(repo, base, check, protect),
+        **starting_point(repo, base),
+        project=project,
         check=check,
+        inherit_check=not no_check,
+        proof=proof,
         protect=protect or [],
         agent=agent,
-        attempts=attempts,
         budget_usd=budget,
         after=[full_id(earlier) for earlier in after or []],
         budget_tokens=budget_tokens,
@@ -129,9 +141,17 @@ def edit(
     after: Annotated[
         list[str] | None, Option(metavar="ID", help="Replaces what it comes after; '' for nothing.")
     ] = None,
+    repo: Annotated[str | None, Option(metavar="PATH|URL", help="Another repository.")] = None,
+    base: Annotated[str | None, Option(metavar="BRANCH", help="Another branch to start from.")] = None,
+    check: Annotated[str | None, Option(metavar="CMD", help="Another check; '' for the project's.")] = None,
+    proof: ProofKind = None,
+    protect: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Replaces what is protected; '' for nothing.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Change a tender's terms. A run that has started keeps its limits."""
+    place = starting_point(repo, base or "") if repo else {"base": base}
     tender = tenderhall.Client().amend(
         tender_id,
         priority=priority,
@@ -140,8 +160,15 @@ def edit(
         budget_usd=budget,
         budget_tokens=budget_tokens,
         after=[full_id(earlier) for earlier in after if earlier] if after else None,
+        repo=place.get("repo"),
+        base=place["base"],
+        check=check,
+        proof=proof,
+        protect=protect and list(filter(None, protect)),
     )
     conclude(tender, as_json)
+    if tender.recheckable and tender.settled and (repo or base or proof or protect or check is not None):
+        tell(f"`tenderhall tender recheck {tender.id}` judges its stored work under the new terms, with no agent run.")
 
 
 def _require_runnable(hall: "Client", name: str) -> None:
@@ -198,7 +225,7 @@ def demo(
     ] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Fix a failing test in a scratch repository. With no agent, scripted ones do it and nothing is spent."""
+    """Fix a bug in a scratch repository. With no agent, scripted ones do it and nothing is spent."""
     from contextlib import nullcontext
 
     from tenderhall import settings
@@ -218,8 +245,14 @@ def demo(
         tell(f"Minted {tender.id}: {tender.title}")
         try:
             tender = Follower(hall, tender.id).until_settled()
+            if tender.status == "review" and not agent:
+                tell("The check is green, but this look-alike fixes nothing. The demo rejects it, as you would.")
+                hall.reject(tender.id, "1900 is still a leap year.")
+                tender = Follower(hall, tender.id, skip=tender.runs).until_settled()
         except KeyboardInterrupt:
             hall.cancel(tender.id, "the demo was interrupted")  # or a real agent would take it over
             raise
+    if tender.status in ("closed", "failed"):
+        hall.remove_project(tender.project)
     conclude(tender, as_json)
     raise typer.Exit(0 if tender.status == "closed" else 1)

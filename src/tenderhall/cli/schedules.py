@@ -26,7 +26,7 @@ kinds = Commands("Add a schedule, or change one with --replace. A new one is off
 
 ScheduleName = Annotated[str, Argument(help="The schedule.")]
 
-_NO_CHECK = "There is no --check, so each tender waits for a review, and the schedule skips its times until then."
+_NO_CHECK = "With no check, each tender waits for a review, and the schedule skips its times until then."
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def tender(
         raise Invalid("--member and --rounds need --team")
     new = terms | {"team": team if team["format"] else None}
     _add(setup, "tender", "", tender=valid(NewTender, **new), deadline_seconds=deadline)
-    if not terms["check"]:
+    if not (terms["check"] or (terms["inherit_check"] and (terms["repo"] or terms["project"]))):
         tell(_NO_CHECK)
 
 
@@ -211,7 +211,7 @@ def rotation(
     terms = posting.terms_of_a_tender("", lane=lane, repo=repo, check=check, protect=protect, budget=budget)
     work = {name: terms[name] for name in ("lane", "repo", "base", "check", "protect", "budget_usd")}
     _add(setup, "rotation", "0 * * * *", prompts=texts, agents=names(agent), **work)
-    if not check:
+    if not (check or terms["repo"]):
         tell(_NO_CHECK)
 
 

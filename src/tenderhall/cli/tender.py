@@ -63,7 +63,7 @@ def follow(tender_id: TenderId, as_json: AsJson = False) -> None:
 @commands.command()
 def diff(
     tender_id: TenderId,
-    attempt: Annotated[int | None, Option(help="By default, the last one that changed something.")] = None,
+    attempt: Annotated[int | None, Option(help="By default, the tender's work, or the last change.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print what an attempt changed in the repository."""
@@ -77,7 +77,7 @@ def diff(
     if not made:
         who = f"{tender.id} has no attempt" + ("" if attempt is None else f" {attempt}")
         raise Invalid(f"{who} that made a commit" if tender.repo else f"{tender.id} has no repository, and so no diff")
-    run = made[-1]
+    run = tender.work if tender.work in made else made[-1]
     in_git = f"`git diff {run.base[:10]} {run.commit[:10]}` in {tender.repo}"
     if not run.patch:
         raise Invalid(f"the hall has no diff of attempt {run.attempt}; try {in_git}")

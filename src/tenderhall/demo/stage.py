@@ -30,12 +30,6 @@ from leap import is_leap
 class LeapYears(unittest.TestCase):
     def test_every_fourth_year(self):
         self.assertEqual([is_leap(2023), is_leap(2024)], [False, True])
-
-    def test_not_centuries(self):
-        self.assertFalse(is_leap(1900))
-
-    def test_every_fourth_century(self):
-        self.assertTrue(is_leap(2000))
 """,
 }
 
@@ -75,7 +69,7 @@ def mint(hall: Client, repo: Path, agent: str) -> Tender:
     return hall.mint(
         "Demo: fix is_leap for century years",
         body="leap.py says that 1900 was a leap year. It was not.",
-        acceptance="The tests pass, unchanged.",
+        acceptance="1900 is no leap year, and 2000 is one.",
         lane=LANE,
         repo=repo,
         check=shlex.join([sys.executable, "-m", "unittest", "-q"]),

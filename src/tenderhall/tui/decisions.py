@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textual.binding import Binding
 
-from tenderhall.inspecting import inspected
+from tenderhall.inspecting import starting_point
 from tenderhall.tui.dialogs import Answers, Field, Question
 from tenderhall.tui.link import Link
 from tenderhall.tui.styling import MUTED, WARN, Line, lines
@@ -76,6 +76,9 @@ def on_tender(link: Linked, tender: Tender) -> dict[str, Question]:
             Field("Agent", tender.agent or "the market chooses"),
             Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit"),
         )
+    if status in (Status.FAILED, Status.BLOCKED) and tender.settled and tender.recheckable:
+        meaning = "Its stored work is judged again, with no agent run."
+        offer("Recheck", meaning, lambda _: link().hall.recheck(name), done=f"{name} is being checked again.")
     if status == Status.CLOSED and tender.settled and work and work.commit and not tender.merged:
         offer(
             "Merge",
@@ -141,14 +144,15 @@ def minting(link: Linked, earlier: Answers, on_minted: Callable[[str, Answers], 
     def mint(answers: Answers) -> str:
         notes: list[str] = []
         repo = answers["Repository"] and repositories.located(answers["Repository"])
+        place = starting_point(link().hall, repo, "", link().settings, notes.append) if repo else {}
         tender = link().hall.mint(
             answers["Title"],
             body=answers["Task"],
-            repo=repo,
-            base=inspected(repo, "", answers["Check"], [], link().settings, notes.append) if repo else "",
+            repo=place.get("repo"),
+            base=place.get("base", ""),
             check=answers["Check"],
             budget_usd=_dollars(answers["Budget"]),
-            lane=answers["Lane"] or DEFAULT_LANE,
+            lane=answers["Lane"] or None,
             agent=answers["Agent"],
             auto=True,
         )
@@ -157,7 +161,7 @@ def minting(link: Linked, earlier: Answers, on_minted: Callable[[str, Answers], 
 
     kept = {
         "Repository": "a path such as . or a git URL; with none, an empty folder",
-        "Check": "a command that must pass; with none, it is reviewed",
+        "Check": "a command that must pass; by default the project's",
         "Budget": "in dollars, for all attempts; optional",
         "Lane": DEFAULT_LANE,
     }

@@ -7,6 +7,7 @@ from pydantic import Field
 from tenderhall_base.wire.board import Mail
 from tenderhall_base.wire.chat_models import ChatModels
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
+from tenderhall_base.wire.projects import Project
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import Tender
@@ -94,7 +95,7 @@ class Present(Model):
     seconds: float
 
 
-Duty = Literal["lease", "cue", "switches"]
+Duty = Literal["lease", "cue", "switches", "preflight"]
 
 
 class Ring(Model):
@@ -104,6 +105,7 @@ class Ring(Model):
 class Lease(Model):
     run: Run
     tender: Tender
+    project: Project | None = None
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
     teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
     mail: list[Mail]

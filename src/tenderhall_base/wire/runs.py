@@ -8,16 +8,19 @@ from pydantic import Field
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory import MemoryId
+from tenderhall_base.wire.proof import Proof
 from tenderhall_base.wire.senses import Telemetry
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
 MAX_DENIALS = 20
+MAX_REJUDGED = 20
 PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
-RunKind = Literal["work", "external", "check", "review", "merge"]
+RunKind = Literal["work", "external", "check", "review", "merge", "recheck"]
+NO_ATTEMPTS = ["review", "merge", "recheck"]
 Decision = Literal["accept", "reject", "unsure"]
 EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note"]
 
@@ -43,7 +46,7 @@ class Verdict(StrEnum):
     LOST = "lost"
     ERROR = "error"
     CANCELLED = "cancelled"
-    # Only of reviews and merges.
+    # Only of reviews, rechecks and merges.
     REVIEWED = "reviewed"
     MERGED = "merged"
     CONFLICT = "conflict"
@@ -92,6 +95,8 @@ class Findings(Model):
     decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
     memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in its prompt, in order.")] = []
     checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
+    proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
+    unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
     hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
     telemetry: Telemetry = Telemetry()
 
@@ -110,10 +115,11 @@ class Run(Findings, Usage):
     limit_usd: float = Field(default=0, description="What was reserved for it.")
     limit_tokens: int = 0
     charter: str = Field(default="", description="The version of the charter that it started under.")
+    is_excused: bool = Field(default=False, description="It failed just as the base does, and counts in no record.")
 
     @property
     def is_attempt(self) -> bool:
-        return self.kind not in ("review", "merge")
+        return self.kind not in NO_ATTEMPTS
 
 
 class Fault(Model):
@@ -131,10 +137,19 @@ class Holder(Request):
     attempt: Count
 
 
+class Rejudged(Model):
+    """A new verdict on the stored work of an earlier run."""
+
+    run: Name
+    verdict: Verdict
+    findings: Findings
+
+
 class RunResult(Holder):
     verdict: Verdict
     findings: Findings
     fault: Fault | None = None
+    rejudged: Annotated[list[Rejudged], Field(max_length=MAX_REJUDGED)] = []
 
 
 class Sources(Model):

@@ -10,10 +10,14 @@ from tenderhall_base import repositories
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
-from tenderhall_base.wire.runs import Run, Verdict
+from tenderhall_base.wire.proof import ProofKind
+from tenderhall_base.wire.runs import MAX_REJUDGED, Run, Verdict
 
 DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
+
+_GOOD = (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW)
+_BY_THE_CHECK = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED)
 
 
 def _still_ahead(moment: datetime) -> datetime:
@@ -22,13 +26,23 @@ def _still_ahead(moment: datetime) -> datetime:
     return moment
 
 
+def _not_blank(command: str) -> str:
+    if command and not command.strip():
+        raise ValueError("is blank, and a blank command always passes")
+    return command
+
+
+Command = Annotated[str, Field(max_length=10_000), AfterValidator(_not_blank)]
+Globs = Annotated[list[Line], Field(max_length=100)]
+Attempts = Annotated[int, Field(ge=1, le=20)]
 Budget = Annotated[Dollars, Field(gt=0)]
 TokenBudget = Annotated[Count, Field(gt=0)]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
 Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
 Earlier = Annotated[list[Line], Field(max_length=50)]
 Waiting = Literal[
-    "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team"
+    "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
+    "baseline",
 ]  # fmt: skip
 
 
@@ -69,12 +83,14 @@ class NewTender(Request):
     acceptance: Text = ""
     by: Name = ""
     repo: Line = Field(default="", description="A git URL, or the absolute path of a repository on the runner's host.")
-    base: Line = Field(default="", description="The branch or commit to start from; by default HEAD.")
-    check: Annotated[str, Field(max_length=10_000)] = ""
-    protect: Annotated[list[Line], Field(max_length=100)] = []
+    project: Name = Field(default="", description="A project's name, in place of `repo`.")
+    base: Line = Field(default="", description="The branch or commit to start from; by default the project's.")
+    check: Command = Field(default="", description="By default, the project's.")
+    proof: ProofKind | None = Field(default=None, description="`check` closes on a passing check alone.")
+    protect: Globs = []
     auto: bool = Field(default=False, description="Give it to an agent now, without waiting for a claim or dispatch.")
     agent: Name = Field(default="", description="Only this agent may do it.")
-    attempts: Annotated[int, Field(ge=1, le=20)] = DEFAULT_ATTEMPTS
+    attempts: Attempts = DEFAULT_ATTEMPTS
     budget_usd: Budget | None = None
     budget_tokens: TokenBudget | None = None
     after: Earlier = []
@@ -84,7 +100,7 @@ class NewTender(Request):
     bid_seconds: Annotated[float, Field(ge=0, le=7 * 86_400, description="How long external agents get to bid.")] = 0
     review: bool = Field(default=False, description="Have it reviewed even if its check passes.")
     parent: Line = Field(default="", description="Makes it a sub-tender, with that tender's repository and budget.")
-    inherit_check: bool = Field(default=True, description="Whether a sub-tender must pass its parent's check.")
+    inherit_check: bool = Field(default=True, description="Whether it takes its parent's or its project's check.")
     team: NewTeam | None = None
 
     @model_validator(mode="after")
@@ -95,10 +111,10 @@ class NewTender(Request):
             raise ValueError("a team's tender cannot wait for a claim; it needs auto")
         if self.repo:
             repositories.require_usable(self.repo)
-        if (self.base or self.protect) and not self.repo:
+        if (self.base or self.protect) and not (self.repo or self.project):
             raise ValueError("base and protect need a repo")
-        if self.check and not self.check.strip():
-            raise ValueError("check is blank, and a blank command always passes")
+        if self.repo and self.project:
+            raise ValueError("give repo or project, not both")
         return self
 
 
@@ -121,6 +137,11 @@ class TenderSummary(Model):
     base: str
     check: str
     protect: list[str]
+    project: str = ""
+    has_own_check: bool = Field(default=True, description="If not, its check follows its project's.")
+    proof: ProofKind = Field(default="check", description="Tenders from before there were proofs keep `check`.")
+    baseline: str = Field(default="", description="Names the failing baseline that it has met, if any.")
+    rechecked: str = Field(default="", description="The attempt whose work a recheck has taken up.")
     auto: bool
     agent: str
     attempts: int
@@ -177,9 +198,15 @@ class Tender(TenderSummary):
 
     @property
     def work(self) -> Run | None:
-        """The latest attempt, if its work was accepted or awaits review."""
-        last = self.last_attempt
-        return last if last and last.verdict in (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW) else None
+        """The latest attempt, or the one that a recheck took up, if its work was accepted or awaits review."""
+        last = next((run for run in self.runs if run.id == self.rechecked), self.last_attempt)
+        return last if last and last.verdict in _GOOD else None
+
+    @property
+    def recheckable(self) -> list[Run]:
+        """The attempts whose work is stored, and on which no person has decided."""
+        stored = [run for run in self.runs if run.is_attempt and (run.commit or run.files)]
+        return [run for run in stored if run.verdict in _BY_THE_CHECK][-MAX_REJUDGED:]
 
 
 class Tenders(Page):
@@ -224,6 +251,17 @@ class Amendment(Request):
     budget_usd: Budget | None = None
     budget_tokens: TokenBudget | None = None
     after: Earlier | None = None
+    repo: Line | None = Field(default=None, description="Only the operator changes this and what follows.")
+    base: Line | None = None
+    check: Command | None = Field(default=None, description="If empty, the project's.")
+    proof: ProofKind | None = None
+    protect: Globs | None = None
+
+    @model_validator(mode="after")
+    def _names_a_repository(self) -> Self:
+        if self.repo is not None:
+            repositories.require_usable(self.repo)
+        return self
 
 
 class Merge(Request):

@@ -117,7 +117,8 @@ async def _start_part(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due, 
         budget_tokens=int(share.tokens) if share.tokens < math.inf else None,
     )
     team = await _teamwork(tx.db, sitting, due, is_part=True)
-    terms = whole.model_dump(include={"repo", "base", "check", "protect", "policy", "cleared", "guidance"})
+    terms = whole.model_dump(include={"repo", "project", "base", "check", "protect", "policy", "cleared", "guidance"})
+    terms |= whole.model_dump(include={"has_own_check", "proof"})
     part = await minting.create(tx, new, whole.created_by, whole, team=team, **terms)
     running = {"state": "running", "tender": part.id, "model": part.agent, "prompt": team.brief}
     await sessions.add_turn(tx, sitting.session.id, turn.model_copy(update=running))

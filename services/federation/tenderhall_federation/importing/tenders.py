@@ -36,7 +36,7 @@ async def _mint(past: Past, old: OldTender) -> TenderSummary:
         number = await tx.next_number("tenders", at_least=past.highest_tender + 1)
     await past.enrol(old.created_by)
     wording = {name: without_keys(getattr(old, name)) for name in ("title", "item", "acceptance")}
-    terms = NewTender(title="", lane=old.lane or DEFAULT_LANE).model_dump() | wording
+    terms = NewTender(title="", lane=old.lane or DEFAULT_LANE).model_dump(exclude={"proof"}) | wording
     place = {"id": f"TENDER-{number}", "status": Status.MINTED, "created": past.ts, "updated": past.ts}
     tender = TenderSummary(**terms, **place, created_by=old.created_by, bids_close=None)
     await minting.store(tx, tender, number)

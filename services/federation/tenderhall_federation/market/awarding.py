@@ -10,7 +10,7 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation import accounts, inbox, lifecycle, runs, setbacks
-from tenderhall_federation.market import bidding
+from tenderhall_federation.market import baselines, bidding
 from tenderhall_federation.market.bidding import Entrant, Obstacle
 from tenderhall_federation.market.budgets import today
 from tenderhall_federation.market.policy import Bidder, Choice, choose
@@ -122,6 +122,7 @@ async def _award(
     run = await reserve(
         tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender, winner.name)
     )
+    await baselines.take_turn(tx, tender)
     award = AwardRecord(
         agent=winner.name,
         run=run.id,

@@ -32,7 +32,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
     if run.verdict in (*track_record.WINS, Verdict.REVIEWED):
         await breakers.delete({"_id": run.agent, "paused": False})
     is_paid = run.cost_usd or run.tokens or run.kind == "external"  # which costs the time that it held the tender
-    if not (limit and is_paid and run.verdict in track_record.FAILURES):
+    if not (limit and is_paid and run.verdict in track_record.FAILURES) or run.is_excused:
         return
     failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
@@ -46,6 +46,13 @@ async def observe(tx: Tx, run: StoredRun) -> None:
             f" {run.reason}\n\nLet it work again with `tenderhall resume {run.agent}`.",
             run.tender,
         )
+
+
+async def forgive(tx: Tx, run: StoredRun) -> None:
+    """Takes back a failure that was not the agent's, and with it any pause that it led to."""
+    await tx.db["breakers"].update({"_id": run.agent, "streak": {"$gt": 0}}, {"$inc": {"streak": -1}})
+    if await tx.db["breakers"].one({"_id": run.agent, "paused": True, "since": {"$gte": run.ended}}):
+        await reset(tx, run.agent)
 
 
 async def paused_agents(db: Database) -> list[str]:

@@ -2,7 +2,7 @@
 
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
-from tenderhall_federation import accounts, records, roster, settlement
+from tenderhall_federation import accounts, failing_checks, records, roster, settlement
 from tenderhall_federation.council import turns
 from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.market import breaker
@@ -31,6 +31,7 @@ async def resume(tx: Tx, request: Resume) -> Resumed:
         return Resumed(accounts=await accounts.resume(tx, request.agent), agents=await breaker.reset(tx, request.agent))
     if request.agent:
         return Resumed(agents=await breaker.reset(tx, await roster.known(tx.db, request.agent)))
+    await failing_checks.release(tx, {})
     if was_paused := await is_paused(tx.db):
         await tx.db["market"].update(DESK, {"$set": {"paused": False}})
         tx.emit("hall.resumed")

@@ -17,12 +17,12 @@ FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED, Verdict.PROHIB
 
 
 def is_failure(run: StoredRun) -> bool:
-    """Running out of a budget that no bidder is known to manage with is not the agent's failure."""
-    return run.verdict in FAILURES and not (run.verdict == Verdict.OVER_LIMIT and run.is_rationed)
+    """A check that may be broken is not the agent's failure, nor is a budget that no bidder is known to manage with."""
+    return run.verdict in FAILURES and not (run.is_excused or (run.verdict == Verdict.OVER_LIMIT and run.is_rationed))
 
 
 def _tally_of(run: StoredRun) -> Tally:
-    if not run.lane:
+    if not run.lane or run.is_excused:
         return Tally()
     tally = Tally(tries=int(run.verdict in WINS or is_failure(run)), wins=int(run.verdict in WINS))
     is_cost_known = run.pots and (run.cost_usd or run.verdict not in NO_PROGRESS or not run.tokens)

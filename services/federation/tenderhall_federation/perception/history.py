@@ -30,6 +30,6 @@ class Past(Model):
 
 async def of(db: Database, agent: str) -> list[Past]:
     """The oldest first."""
-    own = {"agent": agent, "state": "ended", "verdict": {"$nin": _NOT_ITS_DOING}}
+    own = {"agent": agent, "state": "ended", "verdict": {"$nin": _NOT_ITS_DOING}, "is_excused": {"$ne": True}}
     docs = await db["runs"].find(own, [("stamp", -1)], WINDOW, only=list(Past.model_fields))
     return [Past.model_validate(doc) for doc in reversed(docs)]

@@ -153,7 +153,7 @@ async def mint(
     ] = None,
     inherit_check: Annotated[bool, Field(description="False if the parent's check cannot judge this part.")] = True,
     repo: Annotated[str, Field(description="An absolute path. Only for the operator.")] = "",
-    check: Annotated[str, Field(description="A shell command that must exit with 0. Only for the operator.")] = "",
+    check: Annotated[str, Field(description="A shell command that must pass. Only for the operator.")] = "",
 ) -> Receipt:
     """Post work for the market to award. From a run it is a sub-tender, with that run's repository and budget."""
     new = NewTender(

@@ -5,11 +5,24 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 
 from tenderhall_base.errors import Forbidden
-from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.gates import Approval
+from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
 from tenderhall_base.wire.roster import CheckIn, LeaseReply, Present, Ring, Session, Standing, Switches
 from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
-from tenderhall_federation import approvals, doorbell, files, leases, records, results, switches, tokens, transcripts
+from tenderhall_federation import (
+    approvals,
+    doorbell,
+    failing_checks,
+    files,
+    leases,
+    preflights,
+    records,
+    results,
+    switches,
+    tokens,
+    transcripts,
+)
 from tenderhall_federation.routes.access import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
 from tenderhall_federation.store import Tx
 
@@ -85,6 +98,34 @@ async def take_switches(
         if not found.enabled or await request.is_disconnected():
             return Switches(enabled={})
     return await command(Switches, lambda tx: switches.take(tx, runner))
+
+
+@router.post("/hosts/{runner}/preflight")
+async def take_preflight(
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
+) -> PreflightReply:
+    if not await command.was_done():
+        waiting = await hall.store.signals.until(
+            preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), bool, wait, has_doorbell=True
+        )
+        if waiting is None or await request.is_disconnected():
+            return PreflightReply(preflight=None)
+    return await command(PreflightReply, lambda tx: preflights.take(tx, runner, hall.config.lease_seconds))
+
+
+@router.post("/hosts/{runner}/preflight/{project}")
+async def report_preflight(
+    hall: TheHall, command: RunnerCommand, runner: OwnName, project: Name, body: PreflightReport
+) -> Done:
+    return await command.repeatable(lambda tx: preflights.report(tx, runner, project, body, hall.config.lease_seconds))
+
+
+@router.post("/runs/{run_id}/baseline")
+async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Leave:
+    async def take_in(tx: Tx) -> Leave:
+        return await failing_checks.take_baseline(tx, await results.held(tx.db, run_id, body), body)
+
+    return await command.repeatable(take_in)
 
 
 @router.post("/runs/{run_id}/renew")

@@ -27,6 +27,7 @@ from tenderhall_federation import (
     merges,
     minting,
     needs,
+    rechecks,
     records,
     refusals,
     reviews,
@@ -134,6 +135,12 @@ async def override(command: OperatorCommand, tender_id: str, body: Reasons) -> R
 async def merge(command: OperatorCommand, tender_id: str, body: Merge | None = None) -> Receipt:
     """Queues the merge. Its result is the tender's next run."""
     return await command(Receipt, lambda tx: merges.request(tx, tender_id, body or Merge()))
+
+
+@router.post("/tenders/{tender_id}/recheck")
+async def recheck(command: OperatorCommand, tender_id: str) -> Receipt:
+    """Has its stored work judged again, with no agent run. Its result is the tender's next run."""
+    return await command(Receipt, lambda tx: rechecks.request(tx, tender_id))
 
 
 @router.post("/tenders/{tender_id}/cancel")

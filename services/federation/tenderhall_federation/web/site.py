@@ -11,6 +11,7 @@ from tenderhall_federation.web.pages import (
     council,
     home,
     memory,
+    projects,
     provenance,
     schedules,
     tenders,
@@ -18,7 +19,7 @@ from tenderhall_federation.web.pages import (
 
 
 def add_to(app: FastAPI, config: Config) -> None:
-    pages = home, board, tenders, agents, schedules, memory, provenance, council, constitution
+    pages = home, board, tenders, projects, agents, schedules, memory, provenance, council, constitution
     for part in (assets, live, *pages, entrance):
         app.include_router(part.router, include_in_schema=False)
     if config.explorer_port:

@@ -29,7 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
-    ENDINGS = ("run.ended", "run.reviewed", "tender.closed", "tender.revived", "council.concluded")
+    ENDINGS: tuple[str, ...] = ("run.ended", "run.reviewed", "run.counted", "run.rechecked")
+    ENDINGS += ("tender.closed", "tender.revived", "council.concluded")
 
     def __init__(self, db: Postgres) -> None:
         self._db = db
@@ -84,9 +85,12 @@ async def _take(db: Session, event: Event) -> None:
         case "run.ended" if (run := Run.model_validate(data)).is_attempt:
             printed = " ".join(run.check_output.split())[-400:] if run.verdict == Verdict.CHECK_FAILED else ""
             reason = f"{run.reason} It printed: {printed}" if printed else run.reason
-            outcome = _OUTCOMES.get(run.verdict or "", "")
+            outcome = "" if run.is_excused else _OUTCOMES.get(run.verdict or "", "")
             await _add(db, event, run.id, run.agent, run.report, reason, outcome, run.memories)
-        case "run.reviewed":
+        case "run.rechecked":
+            outcome = "" if data["is_excused"] else _OUTCOMES.get(data["verdict"], "")
+            await _judge(db, event, data["id"], outcome, data["reason"])
+        case "run.reviewed" | "run.counted":
             await _judge(db, event, data["id"], _OUTCOMES[data["verdict"]], data["reason"])
         # Work that was claimed and handed in, with no run.
         case "tender.closed" if not data["run"] and is_agent_name(data["holder"]) and data["holder"] != NOBODY:
@@ -127,5 +131,5 @@ async def queue(db: Session, report: str, reason: str, outcome: str, memories: l
     await db.rows("runs.add", outcome=outcome, memories=list(map(number_of, memories)), **told, **fields)
 
 
-async def _judge(db: Session, event: Event, run: str, outcome: Outcome, reason: str) -> None:
+async def _judge(db: Session, event: Event, run: str, outcome: str, reason: str) -> None:
     await db.rows("runs.judge", id=run, event=event.seq, outcome=outcome, reason=clip(scrub(reason), 1_000))

@@ -35,7 +35,9 @@ async def used_by(db: Session, run: Row) -> list[Row]:
 
 async def sleep_on_next(core: Core) -> bool:
     """Returns whether a run was due."""
-    return await intake.work_on_next(core.db, "runs.next_due", lambda run: _sleep_on(core, run))
+    return await intake.work_on_next(
+        core.db, "runs.next_due", lambda run: _sleep_on(core, run) if run["outcome"] else _unlearn(core, run)
+    )
 
 
 async def _sleep_on(core: Core, run: Row) -> None:
@@ -53,8 +55,7 @@ async def _sleep_on(core: Core, run: Row) -> None:
         state = {name: run[name] for name in ("id", "outcome", "slept_on")}
         if await db.row("runs.slept", unread=passed and bool(core.config.ollama.url), **state):
             if run["outcome"] == "failed" or run["slept_on"]:
-                for row in await db.rows("runs.retract", run=run["id"]):
-                    await shelving.take_back(db, row["id"], "withdrawn")
+                await _retract(db, run)
             used = await _credit(core, db, run)
             ids, _ = await absorb(db, drafts, embedded)
             if passed:
@@ -62,6 +63,20 @@ async def _sleep_on(core: Core, run: Row) -> None:
             await _link(db, run, ids)
             await _reflect(core, db, run, report, used)
     core.chores.nudge()
+
+
+async def _unlearn(core: Core, run: Row) -> None:
+    """A recheck has taken the run's verdict back, and nothing has judged it since."""
+    async with core.db.write() as db:
+        if await db.row("runs.slept", unread=False, **{name: run[name] for name in ("id", "outcome", "slept_on")}):
+            await _retract(db, run)
+            await db.rows("runs.undo_uses", run=run["id"])
+    core.chores.nudge()
+
+
+async def _retract(db: Session, run: Row) -> None:
+    for row in await db.rows("runs.retract", run=run["id"]):
+        await shelving.take_back(db, row["id"], "withdrawn")
 
 
 async def sleep_now(core: Core, agent: str, request: Sleep, once: str | None) -> Slept:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.runs import NO_ATTEMPTS
 from tenderhall_provenance.mapping.terms import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
@@ -20,10 +21,17 @@ from tenderhall_provenance.mapping.terms import (
 )
 from tenderhall_provenance.nodes import Node, Ref
 
+_NAMED_TESTS = {
+    "proving": "th:failsWithoutTheChange",
+    "changed_expectations": "th:changedExpectation",
+    "missing": "th:missingTest",
+    "flaky": "th:flakyTest",
+}
+
 
 @on("run.started")
 def _run_started(event: Event, data: Data) -> Iterator[Node]:
-    what = data["kind"] if data["kind"] in ("review", "merge") else f"attempt {data['attempt']}"
+    what = data["kind"] if data["kind"] in NO_ATTEMPTS else f"attempt {data['attempt']}"
     run, tender = (
         new_node(event, "run", data["id"], f"{data['tender']}, {what}", "prov:startedAtTime"),
         Ref("tender", data["tender"]),
@@ -72,8 +80,29 @@ def _run_ended(event: Event, data: Data) -> Iterator[Node]:
         event, "check", data["id"], f"The check of {data['tender']} {'passed' if data['checked'] else 'failed'}"
     )
     check.say("th:passed", data["checked"]).copy_from(data, "check_output").link(USED, *made).link(INFORMED_BY, run.ref)
-    yield from done_by(check, HALL, Ref("tender", data["tender"]))
+    yield from done_by(_with_proof(check, data), HALL, Ref("tender", data["tender"]))
     yield verdict.link(GENERATED_BY, check.ref)
+
+
+def _with_proof(check: Node, data: Data) -> Node:
+    if proof := data.get("proof"):
+        check.say("th:shown", proof["summary"]).say("th:stillPassing", proof["still_passing"])
+        for field, term in _NAMED_TESTS.items():
+            for name in proof[field]["names"]:
+                check.say(term, name)
+    return check
+
+
+@on("run.rechecked")
+def _rechecked(event: Event, data: Data) -> Iterator[Node]:
+    check = new_node(event, "check", f"{data['id']}/{event.seq}", f"The recheck of {data['tender']}: {data['verdict']}")
+    check.say("th:passed", bool(data["checked"])).copy_from(data, "verdict", "reason", "check_output")
+    check.link(USED, Ref("verdict", data["id"]), ref("commit", data["commit"]))
+    yield from done_by(_with_proof(check, data), HALL, Ref("tender", data["tender"]))
+    if data["commit"]:
+        commit = Node(Ref("commit", data["commit"])).copy_from(data, "branch")
+        commit.index = {"tender": data["tender"], "seq": event.seq, "run": data["id"]}
+        yield commit.link(DERIVED_FROM, ref("commit", data["base"])).link(ATTRIBUTED_TO, agent_named(data["agent"]))
 
 
 @on("run.charged")

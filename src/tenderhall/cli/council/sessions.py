@@ -142,7 +142,7 @@ def tender(
 
     terms = valid(
         FindingTerms,
-        **starting_point(repo, "", check, protect),
+        **starting_point(repo),
         check=check,
         protect=protect or [],
         lane=lane,

@@ -9,7 +9,7 @@ from tenderhall_base.mongo import Doc
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.tenders import Status
-from tenderhall_federation import files, needs, records, roster, searching, tallies, transcripts
+from tenderhall_federation import files, needs, projects, records, roster, searching, tallies, transcripts
 from tenderhall_federation.council import preparing
 from tenderhall_federation.routes.access import After, Cursor
 from tenderhall_federation.web import diffs, rows, steps, suggestions
@@ -63,7 +63,7 @@ async def read_market(
 
 
 @router.get("/ui/tenders/new")
-async def mint_form(view: Private, agent: Typed = "", like: Typed = "") -> Response:
+async def mint_form(view: Private, agent: Typed = "", like: Typed = "", project: Typed = "") -> Response:
     original = await records.summary(view.db, like) if like else None
     team = original.team if original and not original.is_team_part else None
     session = await view.db["councils"].one({"_id": team.session}) if team else None
@@ -74,6 +74,8 @@ async def mint_form(view: Private, agent: Typed = "", like: Typed = "") -> Respo
         used=await suggestions.terms(view.db),
         agents=await suggestions.agents(view.hall),
         chosen=agent,
+        projects=(await projects.listing(view.db)).projects,
+        chosen_project=original.project if original else project,
         teams=[each for each in preparing.library(view.hall.config).listing().formats if each.is_team],
     )
 
@@ -110,4 +112,7 @@ async def read_transcript(view: Private, run_id: Name, after: After = 0) -> Resp
 async def read_diff(view: Private, run_id: Name) -> Response:
     run = await records.run(view.db, run_id)
     patch = (await files.content(view.db, run.patch)).decode(errors="replace") if run.patch else ""
-    return await view.feed("diff.html", "done", 0, run=run, diff=await asyncio.to_thread(diffs.of, patch))
+    diff = await asyncio.to_thread(diffs.of, patch)
+    tests = run.proof.test_files.names if run.proof else []
+    diff.files.sort(key=lambda file: file.path not in tests)  # Only a reader can tell whether they say what was meant.
+    return await view.feed("diff.html", "done", 0, run=run, diff=diff)

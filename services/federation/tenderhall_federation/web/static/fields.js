@@ -3,13 +3,15 @@
 const READERS = {
   lines: (text) => text.split("\n").map((line) => line.trim()).filter(Boolean),
   words: (text) => text.split(text.includes(",") ? "," : /\s+/).map((word) => word.trim().replace(/^#/, "")).filter(Boolean),
+  pairs: (text) => Object.fromEntries(READERS.lines(text).map((line) => [line.split("=")[0].trim(), line.split("=").slice(1).join("=").trim()])),
   json: JSON.parse,
 };
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
   if (field.type === "radio" && !field.checked) return undefined;
-  if (!field.value.trim()) return field.dataset.as === "words" ? [] : undefined;
+  if (field.dataset.as === "change") return field.value === field.defaultValue ? undefined : field.value.trim();
+  if (!field.value.trim()) return { words: [], lines: [], pairs: {} }[field.dataset.as];
   if (field.type === "number") return Number(field.value);
   if (field.type === "datetime-local") return new Date(field.value).toISOString();
   return READERS[field.dataset.as]?.(field.value) ?? (field.matches("textarea") ? field.value : field.value.trim());

@@ -47,7 +47,7 @@ function conclude(source, { then, into, done }, answer) {
     source.closest("dialog")?.close();
     source.closest("details.reply")?.removeAttribute("open");
   }
-  if (then) return location.assign(then.replace("{id}", encodeURIComponent(answer.id)));
+  if (then) return location.assign(then.replace(/\{(\w+)\}/, (_, field) => encodeURIComponent(answer[field])));
   if (into) {
     const target = document.getElementById(into);
     return target["appends" in target.dataset ? "append" : "replaceChildren"](fragment(answer));

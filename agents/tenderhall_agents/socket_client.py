@@ -1,6 +1,6 @@
-"""Claude Code's PreToolUse hook: it hands the call to the runner, and prints the answer. Usage: claude_hook.py SOCKET
+"""Hands its stdin to the runner, and prints the answer. Usage: socket_client.py SOCKET
 
-It starts before each tool call, so it is run as a script and imports only the standard library.
+It starts before each of Claude Code's tool calls, so it is run as a script and imports only the standard library.
 """
 
 import os

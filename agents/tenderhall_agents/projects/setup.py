@@ -1,0 +1,153 @@
+"""Making a checkout ready for an agent or a check: its submodules, the files that are copied in, and its set-up."""
+
+import hashlib
+import os
+import re
+import shutil
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+from tenderhall_agents.projects import file_reads, toolchains
+from tenderhall_agents.projects.installs import Install, Installs
+from tenderhall_agents.projects.manifests import is_manifest
+from tenderhall_agents.recording import Capture, Recorder
+from tenderhall_agents.shell import Shell
+from tenderhall_agents.stopping import holding
+from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.submodules import links_in
+from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
+from tenderhall_base.errors import Invalid
+from tenderhall_base.text import clip
+from tenderhall_base.wire.projects import Project
+
+_INSTALLS_WITH_PIP = re.compile(r"\bpip3? install\b")
+_HAS_ITS_OWN_PYTHON = re.compile(r"venv|virtualenv|conda|poetry install|uv sync|--target|--prefix|\s-t\s")
+# This builds the dependencies. `cargo test` later builds whatever source is newer than that.
+_BUILDS_AHEAD = re.compile(r"cargo test --no-run[\w =-]*")
+_LINES_SHOWN = 200
+
+
+class SetupFailed(Invalid):
+    def __init__(self, command: str, output: str) -> None:
+        super().__init__(f"the set-up failed: {command}\n{clip(output, 3_000)}")
+        self.output = output
+
+
+@dataclass
+class Setup:
+    project: Project
+    command: str
+    store: Store
+    base: str
+    installs: Installs
+    timeout: float
+    shell: Shell
+    recorder: Recorder
+    must_run: bool = False  # The next time, no cached install may stand in for it.
+    _editable: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> str:
+        return self.project.folder
+
+    def identity(self, check: str = "") -> str:
+        """It changes with everything outside the commit that an install or a check's result depends on."""
+        stamps = [(name, (self._home / name).lstat().st_mtime_ns) for name in self._copied]
+        place = self.store.repository.name, self.folder, self.command, sorted(self.project.variables.items())
+        host = {name: value for name, value in self.shell.environment().items() if not name.startswith("TENDERHALL_")}
+        tools = toolchains.fingerprint(f"{self.command}\n{check}", host)
+        empty = sorted(self.store.submodules.problems)
+        return repr([place, stamps, sorted(host.items()), tools, empty, bool(self.shell.sandbox)])
+
+    def variables(self, root: Path, check: str = "") -> dict[str, str]:
+        """What the project's commands get beyond the run's own."""
+        here = root / self.folder
+        own = [place / name for place in dict.fromkeys([here, root]) for name in (".venv/bin", "node_modules/.bin")]
+        found = toolchains.FIXED | self.project.variables
+        found["PATH"] = os.pathsep.join(map(str, [*own, found.get("PATH", self._path), self._stand_ins]))
+        if venv := next((place / ".venv" for place in (here, root) if (place / ".venv").is_dir()), None):
+            found["VIRTUAL_ENV"] = str(venv)
+        if first := [str(root / each) for each in self._editable_roots(check)]:
+            found["PYTHONPATH"] = os.pathsep.join(filter(None, [found.get("PYTHONPATH"), *first]))
+        return found
+
+    def prepare(self, tree: Tree, commit: str, shell: Shell, head: str = "") -> set[str]:
+        """Returns the paths that are there beside the commit's."""
+        self.store.require_lfs(commit)
+        tree.reset(commit, head)
+        problems = self.store.submodules.problems
+        told = set(problems)
+        self.store.submodules.fill(tree.path, self.store.git, self.store.files(commit), self.base)
+        for path in problems.keys() - told:
+            self.recorder.add("note", f"The submodule {path} stays empty: {problems[path]}")
+        for name in (name for name in self._copied if not is_behind_a_link(tree.path, name)):
+            if not os.path.lexists(tree.path / name):
+                (tree.path / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self._home / name, tree.path / name, follow_symlinks=False)
+        if not (self.command or self._copied):
+            return set()
+        if self.command:
+            self._install(tree, shell)
+        return {*tree.untracked(), *tree.git.paths("ls-files", "--others", "--exclude-standard"), *self._copied}
+
+    def _install(self, tree: Tree, shell: Shell) -> None:
+        files = self.store.files(tree.commit)
+        manifests = [(path, entry) for path, entry in files.items() if is_manifest(path)]
+        key = hashlib.sha256(repr([self.identity(), manifests, links_in(files)]).encode()).hexdigest()[:32]
+        builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
+        with holding(self.installs.lock(key), shell.stop):
+            if self.must_run or self.installs.restore(key, partial(file_reads.digest, files), tree.path) is None:
+                with file_reads.watching(tree.path, files) as read:
+                    self._run(tree, shell)
+                if _BUILDS_AHEAD.fullmatch(self.command):
+                    read.clear()
+                needs = {name: file_reads.digest(files, name) for name in read}
+                self.installs.keep(key, Install(needs=needs, paths=tree.untracked()), tree.path)
+                tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
+                self.must_run = False
+            elif builds_ahead:  # What was built may be newer than these files, and yet come from other ones.
+                for path in (path for path, entry in files.items() if entry.startswith("100")):
+                    os.utime(tree.path / path)
+
+    def _run(self, tree: Tree, shell: Shell) -> None:
+        command, scratch = self.command, tree.path.with_name("tmp")
+        if _INSTALLS_WITH_PIP.search(command) and not _HAS_ITS_OWN_PYTHON.search(command):
+            command = f"python3 -m venv .venv && {command}"  # Or pip would install into the host's own Python.
+        scratch.mkdir(exist_ok=True)
+        env = shell.environment() | self.variables(tree.path) | {"TMPDIR": str(scratch)}
+        self.recorder.add("note", f"Running the set-up: {command}")
+        output = Capture(self.recorder, "check", _LINES_SHOWN)
+        if not (tree.path / self.folder).is_dir():
+            raise SetupFailed(command, f"The project's folder, {self.folder}, is gone.")
+        ended = shell.run(["sh", "-ec", command], tree.path / self.folder, env, self.timeout, output)
+        if ended.code or ended.timed_out:
+            how = f"It was stopped after {self.timeout:g} s." if ended.timed_out else f"It exited with {ended.code}."
+            raise SetupFailed(command, output.text + how)
+
+    @property
+    def _home(self) -> Path:
+        return self.store.repository.git.cwd
+
+    @property
+    def _path(self) -> str:
+        return self.shell.environment()["PATH"]
+
+    @cached_property
+    def _stand_ins(self) -> Path:
+        return toolchains.stand_ins(self.store.path / "tools")
+
+    @cached_property
+    def _copied(self) -> list[str]:
+        listed = self._home / ".worktreeinclude"
+        lines = listed.read_text(encoding="utf-8-sig", errors="replace").splitlines() if listed.is_file() else []
+        patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+        return [name for name in self.store.repository.ignored(patterns + self.project.copy_in) if name[-1] != "/"]
+
+    def _editable_roots(self, check: str) -> list[str]:
+        """Ahead of an editable install of the user's checkout, the workspace's own folders must come."""
+        if check not in self._editable:
+            is_python = bool(check) and any(path.endswith(".py") for path in self.store.files(self.base))
+            found = toolchains.editable_roots(self._home, check, self.shell.environment()) if is_python else []
+            self._editable[check] = found
+        return self._editable[check]

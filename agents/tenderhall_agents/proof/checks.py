@@ -1,0 +1,161 @@
+"""Running a check on a tree, and again if it fails, since a failure that does not repeat proves nothing."""
+
+import contextlib
+import hashlib
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tenderhall_agents.projects.setup import Setup, SetupFailed
+from tenderhall_agents.proof.outcomes import CaseResult, Outcome
+from tenderhall_agents.proof.results import Results
+from tenderhall_agents.recording import Capture, Recorder
+from tenderhall_agents.shell import Shell
+from tenderhall_agents.stopping import holding
+from tenderhall_agents.workspaces.tree import Tree
+from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import write_text
+from tenderhall_base.shell_syntax import simple_commands
+
+ON_THE_BASE = "on the base"
+WHOLE_CHECK = "the check as a whole"
+_MOST_NARROWED = 50
+_LINES_SHOWN = 200
+
+
+@dataclass
+class Checks:
+    command: str
+    timeout: float
+    folder: Path  # Not inside the run's folder, where the agent could have left settings for a test runner to find.
+    shell: Shell
+    recorder: Recorder
+    kept: Path  # Outcomes that serve other runs too.
+    setup: Setup | None = None  # None for work with no repository.
+    recalls: bool = True  # Whether a baseline from an earlier run may serve.
+    _tree: Tree | None = None
+    _known: dict[str, Outcome] = field(default_factory=dict)
+
+    def require_runnable(self) -> None:
+        """A check that cannot start would fail every attempt, and each would be paid for."""
+        env = self.shell.environment()
+        syntax = subprocess.run(["sh", "-n", "-c", self.command], env=env, capture_output=True)
+        if syntax.returncode:
+            raise Invalid(f"the check is not valid for `sh`: {syntax.stderr.decode(errors='replace').strip()}")
+        program = next(iter(simple_commands(self.command)), [""])[0]
+        # A relative path may be the agent's to create, and an assignment before the program may change PATH.
+        is_the_hosts = program.startswith("/") or program.replace("-", "").replace(".", "").isalnum()
+        if is_the_hosts and self.command.split()[0] == program and not self.setup:  # A set-up may yet bring it.
+            lookup = subprocess.run(["sh", "-c", 'command -v "$0"', program], env=env, capture_output=True)
+            if lookup.returncode:
+                raise Invalid(f"the check starts with `{program}`, which is not on the runner's PATH ({env['PATH']})")
+
+    def on_files(self, copy_to: Callable[[Path], None], report: str) -> Outcome:
+        return self._repeated(lambda: self._run(lambda: copy_to(self.folder / "work"), "", report), report)
+
+    def on_commit(self, commit: str, label: str, report: str = "", *, is_fresh: bool = False) -> Outcome:
+        """Unless it must be fresh, no tree is run twice."""
+        assert self.setup
+        # A check that reads one of the hall's variables may judge each run differently.
+        own = [self.folder.name, report] if self._reads_the_run(commit) else []
+        tree = self.setup.store.git("rev-parse", f"{commit}^{{tree}}")
+        key = hashlib.sha256(repr([tree, self.command, self.setup.identity(self.command), own]).encode()).hexdigest()
+        if key in self._known and not is_fresh:
+            return self._known[key]
+        with holding(self.kept / f"{key}.lock", self.shell.stop):  # Tenders that start together run it once.
+            if outcome := self._recalled(key) if self.recalls and label == ON_THE_BASE and not is_fresh else None:
+                self.recorder.add("note", f"The result of the check {label} is known from an earlier run.")
+            else:
+                run = partial(self._run, partial(self._check_out, commit), label, report)
+                outcome = self._repeated(run, report, self._known.get(key))
+                if not (outcome.has_no_setup or outcome.stopped_after):
+                    write_text(self.kept / f"{key}.json", outcome.model_copy(update={"flaky": []}).model_dump_json())
+        self._known[key] = outcome
+        return outcome
+
+    def _reads_the_run(self, commit: str) -> bool:
+        assert self.setup
+        return "TENDERHALL_" in self.command or any(
+            b"TENDERHALL_" in self.setup.store.content(commit, word.removeprefix("./"))
+            for words in simple_commands(self.command)
+            for word in words
+        )
+
+    def _recalled(self, key: str) -> Outcome | None:
+        with contextlib.suppress(FileNotFoundError, ValidationError):
+            return Outcome.model_validate_json((self.kept / f"{key}.json").read_bytes())
+        return None
+
+    def _check_out(self, commit: str) -> None:
+        assert self.setup
+        self._tree = self._tree or Tree(self.setup.store, self.folder / "work")
+        self.setup.prepare(self._tree, commit, self.shell.confined_to(self.folder))
+
+    def _repeated(self, run: Callable[[], Outcome], report: str, earlier: Outcome | None = None) -> Outcome:
+        first = run()
+        if (
+            first.passes
+            or first.is_empty
+            or first.stopped_after
+            or (earlier and earlier.fails_like(first) and first.fails_like(earlier))
+        ):
+            return first
+        if first.failed and not first.unloaded and len(first.failed) <= _MOST_NARROWED:
+            # Running only the failed tests is quick, and is enough if they all fail again.
+            narrowed = self._run(lambda: None, "again for the tests that failed", report, list(first.failed.values()))
+            if first.failed.keys() <= narrowed.failed.keys():
+                return first
+        second = run()
+        if first.has_no_setup or second.passes:
+            return second.model_copy(update={"flaky": [] if first.has_no_setup else [*first.failed] or [WHOLE_CHECK]})
+        unsteady = (first.failed.keys() & second.passed.keys()) | (second.failed.keys() & first.passed.keys())
+        cases = [CaseResult(name=c.name, status="passed") if c.name in unsteady else c for c in second.cases]
+        is_only_flaky = bool(second.failed) and second.failed.keys() <= unsteady
+        changes = {"cases": cases, "flaky": sorted(unsteady), "code": 0 if is_only_flaky else second.code}
+        return Outcome.model_validate(second.model_dump() | changes)
+
+    def _run(self, make: Callable[[], None], label: str, report: str, only: list[CaseResult] | None = None) -> Outcome:
+        root, scratch = self.folder / "work", self.folder / "tmp"
+        for left in self.folder.glob("*"):
+            if left != root:
+                remove_tree(left)
+        scratch.mkdir(parents=True)
+        try:
+            make()
+        except SetupFailed as failure:
+            return Outcome(code=1, output=failure.output, has_no_setup=True)
+        (self.folder / "report.txt").write_text(report, encoding="utf-8")
+        env = self.shell.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(self.folder / "report.txt")}
+        env |= self.setup.variables(root, self.command) if self.setup else {}
+        results = Results(self.command, root, scratch / "results", only or [])
+        output = Capture(self.recorder, "check", 0 if only else _LINES_SHOWN)
+
+        def on_line(line: str) -> None:
+            if not results.feed(line):
+                output(results.relative(line))
+
+        self.recorder.add("note", f"Running the check {label}".strip() + f": {self.command}")
+        started, cwd = time.time(), root / (self.setup.folder if self.setup else "")
+        if not cwd.is_dir():
+            return Outcome(code=1, output=f"The project's folder, {cwd.relative_to(root)}, is gone.")
+        argv, shell = ["sh", "-c", results.command], self.shell.confined_to(self.folder)
+        ended = shell.run(argv, cwd, env | results.variables(env), self.timeout, on_line)
+        runner, cases = results.read(output.text, self._new_xml_files(started))
+        stopped_after = self.timeout if ended.timed_out else 0
+        return Outcome(code=ended.code, output=output.text, stopped_after=stopped_after, runner=runner, cases=cases)
+
+    def _new_xml_files(self, since: float) -> list[Path]:
+        root = self.folder / "work"
+        if self._tree:
+            listing = ("--others", "--exclude=node_modules", "--exclude=.venv", "--", "*.xml")
+            paths = [root / name for name in self._tree.git.paths("ls-files", *listing)]
+        else:
+            paths = sorted(root.rglob("*.xml"))
+        # A file's time comes from a coarser clock than ours.
+        return [path for path in paths if path.is_file() and path.stat().st_mtime >= since - 0.02]

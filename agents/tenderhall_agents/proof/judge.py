@@ -1,0 +1,55 @@
+"""Holding work to a tender's check: the runs that the table of verdicts asks for are made here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenderhall_agents import verdicts
+from tenderhall_agents.proof.checks import ON_THE_BASE, Checks
+from tenderhall_agents.proof.outcomes import Outcome
+from tenderhall_agents.verdicts import Judgement, Terms, Trial
+from tenderhall_agents.workspaces.work import Work
+from tenderhall_base.wire.tenders import Tender
+
+
+@dataclass(frozen=True)
+class Judge:
+    terms: Terms
+    checks: Checks | None
+
+    def of_commit(self, work: Work, report: str) -> Judgement:
+        trees = {
+            "baseline": (work.findings.base, ON_THE_BASE, ""),
+            "baseline again": (work.findings.base, f"{ON_THE_BASE} again", ""),
+            "work": (work.findings.commit, "on the work", report),
+            "old tests": (work.split.old_tests, "on the new code with the old tests", report),
+            "new tests": (work.split.new_tests, "on the old code with the new tests", report),
+        }
+
+        def trial(name: Trial) -> Outcome:
+            assert self.checks
+            return self.checks.on_commit(*trees[name], is_fresh=name == "baseline again")
+
+        found = verdicts.on_work(self.terms, work, report, trial)
+        if found.proof and self.checks and (setup := self.checks.setup):
+            found.proof.without_setup = setup.command != setup.project.setup
+        return found
+
+    def of_files(self, work: Work, report: str, copy_to: Callable[[Path], None]) -> Judgement:
+        def trial(_: Trial) -> Outcome:
+            assert self.checks
+            return self.checks.on_files(copy_to, report)
+
+        return verdicts.on_work(self.terms, work, report, trial)
+
+
+def terms_of(tender: Tender, *, is_guessed: bool = False) -> Terms:
+    return Terms(
+        check=tender.check,
+        proof=tender.proof if tender.repo and not tender.is_team_part else "exit",
+        has_repo=bool(tender.repo),
+        is_own_check=tender.has_own_check,
+        is_guessed=is_guessed,
+        frees_tests=bool(tender.protect),
+        wording=f"{tender.title}\n{tender.body}\n{tender.acceptance}",
+    )

@@ -1,0 +1,149 @@
+"""Reading all that an agent has left in its checkout, however it has used git there."""
+
+import os
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.submodules import declared, links_in
+from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
+from tenderhall_agents.workspaces.work import LITTER
+from tenderhall_base.text import headline
+
+_LITTER = GitIgnoreSpec.from_lines(LITTER)
+# A folder that has one of these is a virtual environment or a tool's cache, whatever its name.
+_MARKS_OF_A_TOOL = ("pyvenv.cfg", "CACHEDIR.TAG")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: list[str]
+    unstored: list[str]  # Each says what the tree cannot hold.
+
+
+def take(checkout: Tree, base: str, installed: Collection[str]) -> Snapshot:
+    """It changes nothing in the checkout, so the agent may still be at work. `installed` came with the set-up."""
+    index = checkout.index.with_suffix(".snapshot")
+    shutil.copy2(checkout.index, index)  # It remembers the files as checked out, so only touched ones are read.
+    git, root = checkout.git_with(index), checkout.path
+    links = links_in(checkout.store.files(checkout.commit))
+    staged = _staged(checkout)
+
+    if sparse := [path for path, tag in staged.items() if tag == "S" and not os.path.lexists(root / path)]:
+        tracked = checkout.store.files(checkout.commit)
+        git("update-index", "--skip-worktree", "-z", "--stdin", stdin=as_input([p for p in sparse if p in tracked]))
+    new, new_links = _untracked(git, root)
+    # In a filled submodule, git would run the filters that the agent's config names.
+    filled = [link for link in links if os.path.lexists(root / link)]
+    git("add", "--update", "--", *(f":(exclude,literal){link}" for link in filled))
+
+    ignored = git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    forced = [path for path in staged if _is_within(path, ignored)] if ignored else []
+    tools = [os.path.dirname(path) + "/" for path in new if Path(path).name in _MARKS_OF_A_TOOL]  # noqa: PTH120
+    wanted = {path for path in new if path not in installed and not _is_within(path, tools)}
+    wanted |= {path for path in forced if _is_a_file(root, path) and path not in installed}
+    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=as_input(sorted(wanted)))
+
+    unstored = [f"its new submodule {path}" for path in new_links]
+    unstored += [lost for link in filled if (lost := _take_submodule(checkout, git, base, link, links[link]))]
+    tree = git("write-tree")
+    unstored += _work_elsewhere(checkout, tree)
+    aside = [path for path in (*tools, *ignored) if path.rstrip("/") not in installed and path not in wanted]
+    return Snapshot(tree, sorted({path for path in aside if _is_the_agents(root, path, wanted)}), unstored)
+
+
+def is_a_tools(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _MARKS_OF_A_TOOL)
+
+
+def _agents_git(checkout: Tree, folder: Path) -> Git:
+    """Only for commands that read. With no protocol allowed, its config cannot make git start a program."""
+    return checkout.store.git_in(folder, GIT_DIR=str(folder / ".git"), GIT_ALLOW_PROTOCOL="")
+
+
+def _staged(checkout: Tree) -> dict[str, str]:
+    """What the agent's index has beyond the base, or has hidden by a sparse checkout."""
+    try:
+        rows = _agents_git(checkout, checkout.path).paths("ls-files", "-t")
+    except GitFailed:  # It may have removed its `.git`.
+        return {}
+    tracked = checkout.store.files(checkout.commit)
+    return {row[2:]: row[0] for row in rows if row[0] == "S" or row[2:] not in tracked}
+
+
+def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
+    """New files, also those inside new repositories; and new submodules."""
+    while True:
+        found = git.paths("ls-files", "--others", "--exclude-standard")
+        nested = [path.rstrip("/") for path in found if path.endswith("/")]
+        submodules = declared(git, "--file", ".gitmodules") if nested else {}
+        # A `.git` that is a file belongs to a submodule or to a linked worktree.
+        plain = [path for path in nested if path not in submodules and (root / path / ".git").is_dir()]
+        if not plain:
+            return [path for path in found if not path.endswith("/")], [path for path in nested if path in submodules]
+        # Git looks into a repository like any folder once the index has a path in it. `add --update` drops these.
+        empty = git("hash-object", "-w", "--stdin")
+        rows = [f"100644 {empty}\t{path}/.tenderhall-placeholder" for path in plain]
+        git("update-index", "-z", "--index-info", stdin=as_input(rows))
+
+
+def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: str) -> str:
+    """A move to another of its upstream's commits is staged. Returns what cannot be stored."""
+    folder, store = checkout.path / link, checkout.store
+    if is_behind_a_link(checkout.path, f"{link}/.git") or not folder.is_dir():
+        return f"what it put in place of the submodule {link}"
+    if not any(folder.iterdir()):
+        return ""
+    try:
+        head = _agents_git(checkout, folder)("rev-parse", "--verify", "HEAD")
+    except GitFailed:
+        head = recorded
+    source = store.submodules.source(store.git, base, link, head)
+    if source is None:
+        return f"its changes in the submodule {link}"
+    index = checkout.index.with_suffix(".submodule")
+    place = {"GIT_DIR": str(source.git_folder), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+    inside = store.git_in(folder, **place)
+    inside("read-tree", head)
+    inside("update-index", "-q", "--ignore-submodules", "--refresh")
+    changed = inside.paths("diff-files", "--name-only", "--ignore-submodules")
+    changed += inside.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={each}" for each in LITTER))
+    git("update-index", "--cacheinfo", f"160000,{head},{link}")
+    return f"its changes in the submodule {link}" if changed else ""
+
+
+def _work_elsewhere(checkout: Tree, tree: str) -> list[str]:
+    """A stash, another branch or another worktree has work that the files do not show."""
+    found = ["a worktree that it added"] if any((checkout.path / ".git").glob("worktrees/*")) else []
+    tips = ("--no-merged=HEAD", "--format=%(objectname) %(tree) %(refname:short)", "refs/heads", "refs/stash")
+    try:
+        rows = _agents_git(checkout, checkout.path)("for-each-ref", *tips).splitlines()
+    except GitFailed:
+        return found
+    others = {row.split()[0]: row.split()[2] for row in rows if row.split()[1] != tree}
+    if others:
+        known = checkout.store.git("cat-file", "--batch-check", stdin="\n".join(others).encode()).splitlines()
+        names = [others[row.split()[0]] for row in known if row.endswith("missing")]
+        found += ["its stash" if name == "stash" else f"its branch {headline(name)}" for name in names]
+    return found
+
+
+def _is_within(path: str, entries: Collection[str]) -> bool:
+    return any(path == entry or (entry.endswith("/") and path.startswith(entry)) for entry in entries)
+
+
+def _is_a_file(root: Path, path: str) -> bool:
+    return not is_behind_a_link(root, path) and ((root / path).is_file() or (root / path).is_symlink())
+
+
+def _is_the_agents(root: Path, path: str, stored: set[str]) -> bool:
+    """False for what only holds litter."""
+    if _LITTER.match_file(path) or not path.endswith("/"):
+        return not _LITTER.match_file(path)
+    inside = (str(file.relative_to(root)) for file in (root / path).rglob("*") if not file.is_dir())
+    return any(not _LITTER.match_file(file) and file not in stored for file in inside)

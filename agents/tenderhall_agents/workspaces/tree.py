@@ -1,0 +1,80 @@
+"""A folder that holds the files of a commit.
+
+The runner drives it through the store and an index of its own. The `.git` in the folder is only for the programs that
+run there, which can edit its config.
+"""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
+from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.submodules import links_in
+from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base.errors import Invalid
+from tenderhall_base.text import clean, clip
+
+
+class MergeConflict(Invalid):
+    """Its message lists the files."""
+
+
+class Tree:
+    def __init__(self, store: Store, path: Path) -> None:
+        self.store, self.path, self.commit = store, path, ""
+        self.index = store.path / f"index-{secrets.token_hex(4)}"
+        self.git = self.git_with(self.index)
+
+    def git_with(self, index: Path) -> Git:
+        place = {"GIT_DIR": str(self.store.path), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(index)}
+        return self.store.git_in(self.path, **place, GIT_LFS_SKIP_SMUDGE="0")
+
+    def reset(self, commit: str, head: str = "") -> None:
+        """Leaves exactly the commit's files, and writes only those that differ. Its `.git` is at `head`, if given."""
+        if self.commit:
+            for name in (".git", *self.untracked(), *links_in(self.store.files(self.commit))):
+                if not is_behind_a_link(self.path, name):
+                    remove_tree(self.path / name)
+        self.path.mkdir(exist_ok=True)
+        self.commit = commit
+        self.restore()
+        self.store.lend_history(self.path, head or commit)
+        shutil.copy2(self.index, self.path / ".git" / "index")
+
+    def restore(self) -> None:
+        """Undoes changes to tracked files."""
+        self.git("-c", "checkout.workers=0", "read-tree", "-u", "--reset", self.commit)
+
+    def untracked(self) -> list[str]:
+        """Ignored files too. A folder with no tracked file counts as one."""
+        return [name.rstrip("/") for name in self.git.paths("ls-files", "--others", "--directory")]
+
+
+def is_behind_a_link(root: Path, name: str) -> bool:
+    """Then changing it could change a file outside `root`."""
+    parent = Path(name).parent
+    return os.path.realpath(root / parent) != str(root.resolve() / parent)
+
+
+def merge(store: Store, commit: str, other: str, subject: str) -> str:
+    """A commit that holds both. Where one holds the other already, it is that one."""
+    if store.contains(commit, other):
+        return commit
+    if store.contains(other, commit):
+        return other
+    folder = store.path.with_name("merging")
+    try:
+        Tree(store, folder).reset(commit)
+        git = store.git_in(folder)
+        try:
+            git("merge", "-q", "--no-ff", "--no-verify-signatures", "-m", f"{subject}\n\n{store.trailers}", other)
+        except GitFailed as error:
+            if conflicts := git.paths("diff", "--name-only", "--diff-filter=U"):
+                raise MergeConflict(clip(clean(", ".join(conflicts)), 1_000)) from error
+            raise
+        store.git(*FETCH, folder, "HEAD")
+        return git("rev-parse", "HEAD")
+    finally:
+        remove_tree(folder)

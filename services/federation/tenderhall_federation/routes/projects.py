@@ -1,0 +1,45 @@
+from fastapi import APIRouter
+
+from tenderhall_base.wire.common import Done, Name
+from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
+from tenderhall_federation import failing_checks, preflights, projects
+from tenderhall_federation.routes.access import After, Operator, OperatorCommand, TheHall, Wait
+from tenderhall_federation.store import Tx
+
+router = APIRouter(prefix="/projects", tags=["projects"])
+
+
+@router.get("")
+async def list_projects(hall: TheHall, _: Operator) -> Projects:
+    return await projects.listing(hall.db)
+
+
+@router.post("")
+async def add_project(command: OperatorCommand, body: NewProject) -> Project:
+    """Stores it, and has a runner try its set-up and check. Its `state` then becomes `ready` or `failing`."""
+    return await command(Project, lambda tx: preflights.request(tx, body))
+
+
+@router.get("/{name}")
+async def read_project(hall: TheHall, _: Operator, name: Name, after: After = 0, wait: Wait = 0) -> Project:
+    """With `wait`, as soon as its try has ended or has printed more than `after` lines."""
+    return await hall.store.signals.until(
+        projects.TOPIC, lambda: projects.read(hall.db, name), lambda seen: seen.settled or seen.log_length > after, wait
+    )
+
+
+@router.post("/{name}/edit")
+async def edit_project(command: OperatorCommand, name: Name, body: ProjectChanges) -> Project:
+    """Tenders that were held for a failing check go on."""
+
+    async def edit(tx: Tx) -> Project:
+        project = await projects.edit(tx, name, body)
+        await failing_checks.release(tx, {"project": name})
+        return project
+
+    return await command(Project, edit)
+
+
+@router.post("/{name}/remove")
+async def remove_project(command: OperatorCommand, name: Name) -> Done:
+    return await command(Done, lambda tx: projects.remove(tx, name))

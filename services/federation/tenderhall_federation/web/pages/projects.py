@@ -1,0 +1,21 @@
+"""The projects, each with its settings and its last try."""
+
+from fastapi import Response
+
+from tenderhall_base.wire.common import Name
+from tenderhall_federation import projects
+from tenderhall_federation.web import suggestions
+from tenderhall_federation.web.frame import Private, new_router
+
+router = new_router()
+
+
+@router.get("/ui/projects")
+async def read_projects(view: Private) -> Response:
+    return await view.page("projects.html", projects=(await projects.listing(view.db)).projects)
+
+
+@router.get("/ui/projects/{name}")
+async def read_project(view: Private, name: Name) -> Response:
+    project = await projects.read(view.db, name)
+    return await view.page("project.html", project=project, agents=await suggestions.agents(view.hall))

@@ -1,0 +1,174 @@
+"""`tenderhall project add`, `list`, `show`, `edit` and `remove`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli import completing
+from tenderhall.cli.arguments import AwardPolicy, ProofKind
+from tenderhall.cli.helping import Commands
+from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.cli.sharing import options_of
+from tenderhall_base.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from tenderhall import Client, Project
+
+commands = Commands("Make repositories ready for tenders.")
+
+Which = Annotated[
+    str,
+    Argument(metavar="PROJECT", autocompletion=completing.projects, help="Its name, path or URL.", show_default=False),
+]
+
+
+def changes_to_a_project(
+    setup: Annotated[str | None, Option(metavar="CMD", help="Installs its dependencies; '' for none.")] = None,
+    check: Annotated[str | None, Option(metavar="CMD", help="Runs its tests; '' for none.")] = None,
+    base: Annotated[str | None, Option(metavar="BRANCH", help="Where work starts; '' for the current branch.")] = None,
+    env: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A variable for its commands. NAME alone removes it.")
+    ] = None,
+    copy: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Ignored files to copy into workspaces; '' for none.")
+    ] = None,
+    lane: Annotated[str | None, Option(help="This and the next options are defaults for its tenders.")] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent may do them.")] = None,
+    attempts: Annotated[int | None, Option(help="How many attempts may fail.")] = None,
+    budget: Annotated[float | None, Option(metavar="USD", help="For each tender; 0 for none.")] = None,
+    policy: AwardPolicy = None,
+    proof: ProofKind = None,
+    protect: Annotated[list[str] | None, Option(metavar="GLOB", help="Changes to these are undone.")] = None,
+    review: Annotated[bool | None, Option(help="Have them reviewed even if they are proven.")] = None,
+) -> dict[str, Any]:
+    defaults: dict[str, Any] = {"lane": lane, "agent": agent, "attempts": attempts, "policy": policy, "proof": proof}
+    defaults |= {"review": review, "budget_usd": budget, "protect": protect and list(filter(None, protect))}
+    return {
+        "setup": setup,
+        "check": check,
+        "base": base,
+        "copy_in": copy and list(filter(None, copy)),
+        "variables": env or [],
+        "defaults": {
+            name: value or None if name == "budget_usd" else value
+            for name, value in defaults.items()
+            if value is not None
+        },
+    }
+
+
+def _on_top_of(project: "Project | None", changes: dict[str, Any]) -> dict[str, Any]:
+    """The hall replaces variables and defaults whole, but an option changes only one."""
+    variables = dict(project.variables if project else {})
+    for name, has_value, value in (each.partition("=") for each in changes["variables"]):
+        if has_value:
+            variables[name] = value
+        elif variables.pop(name, None) is None:
+            raise Invalid(f"the project has no variable {name} to remove; to set one, write --env {name}=VALUE")
+    defaults = (project.defaults.model_dump() if project else {}) | changes["defaults"]
+    return changes | {"variables": variables, "defaults": defaults}
+
+
+def _named(hall: "Client", given: str) -> "Project":
+    from tenderhall.inspecting import project_around
+    from tenderhall_base.repositories import located
+
+    by_name = next((each for each in hall.projects() if each.name == given), None)
+    is_a_place = given in (".", "..") or "/" in given or ":" in given
+    if project := by_name or (project_around(hall, located(given)) if is_a_place else None):
+        return project
+    raise NotFound(
+        f"{given} is no project; `tenderhall project list` shows them, and `tenderhall project add` makes one"
+    )
+
+
+def _description(project: "Project") -> str:
+    def with_origin(field: str, command: str) -> str:
+        return f"{command or 'none'}  (found)" if field in project.guessed and command else command or "none"
+
+    defaults = project.defaults.model_dump(exclude_defaults=True)
+    facts = {
+        "repo": project.repo,
+        "folder": project.folder,
+        "base": project.base or "the branch that is checked out",
+        "set-up": with_origin("setup", project.setup),
+        "check": with_origin("check", project.check),
+        "variables": ", ".join(project.variables),
+        "copied in": ", ".join(project.copy_in),
+        "defaults": ", ".join(f"{name} {value}" for name, value in defaults.items()),
+    }
+    lines = [f"{project.name} is {project.state}.", *(f"  {name:<11}{text}" for name, text in facts.items() if text)]
+    return "\n".join([*lines, project.note]).rstrip()
+
+
+@commands.command()
+@options_of("changes", changes_to_a_project)
+def add(
+    changes: dict[str, Any],
+    repo: Annotated[str, Argument(metavar="PATH|URL", help="A repository, or a folder in one.")] = ".",
+    folder: Annotated[str, Option(metavar="PATH", help="Of a monorepo: where set-up and check run.")] = "",
+    name: Annotated[str, Option(help="By default, its folder's.")] = "",
+    runner: Annotated[str, Option(metavar="NAME", help="Try it on this runner.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
+    from pathlib import Path
+
+    from tenderhall import settings
+    from tenderhall_agents.workspaces.git import Repository
+    from tenderhall_base.repositories import is_url, located, location
+
+    hall, repo = tenderhall.Client(), located(repo)
+    if not (is_url(repo) or runner):  # A mistyped path must not become a project.
+        Repository(Path(location(repo, folder)), settings.load().environment).commit(changes["base"] or "HEAD")
+    known = next((each for each in hall.projects() if location(each.repo, each.folder) == location(repo, folder)), None)
+    project = hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **_on_top_of(known, changes))
+    with waiting(f"Trying {project.name}"):
+        project = hall.wait_for_project(project.name, on_line=tell)
+    advice = "\nPost work with `tenderhall tender new TITLE`" + (
+        f" --project {project.name}." if is_url(repo) else " from inside it."
+    )
+    show_result(as_json, project, _description(project) + (advice if project.state == "ready" else ""))
+    if as_json and project.state != "ready":
+        tell(project.note)
+    raise typer.Exit(0 if project.state == "ready" else 1)
+
+
+@commands.command("list")
+def list_projects(as_json: AsJson = False) -> None:
+    """List the projects."""
+    found = tenderhall.Client().projects()
+    if as_json:
+        return show_json({"projects": found})
+    rows = ([each.name, each.state, f"{each.repo} {each.folder}", each.check] for each in found)
+    return show_table(["name", "state", "repo", "check"], rows, "No projects yet. `tenderhall project add` makes one.")
+
+
+@commands.command("show")
+def show_project(project: Which = ".", as_json: AsJson = False) -> None:
+    """Show a project, and what its last try found. By default, the one around the current folder."""
+    found = _named(tenderhall.Client(), project)
+    show_result(as_json, found, _description(found))
+
+
+@commands.command()
+@options_of("changes", changes_to_a_project)
+def edit(changes: dict[str, Any], project: Which = ".", as_json: AsJson = False) -> None:
+    """Change a project. Its open tenders follow, and those that were held for a failing check go on."""
+    hall = tenderhall.Client()
+    found = _named(hall, project)
+    changed = hall.edit_project(found.name, **_on_top_of(found, changes))
+    show_result(as_json, changed, _description(changed))
+    if changed.state == "untried" and not as_json:
+        show("`tenderhall project add` tries it again.")
+
+
+@commands.command()
+def remove(project: Which, as_json: AsJson = False) -> None:
+    """Forget a project. Its repository and its past tenders stay."""
+    hall = tenderhall.Client()
+    name = _named(hall, project).name
+    hall.remove_project(name)
+    show_result(as_json, {"status": "removed", "name": name}, f"Removed the project {name}.")
