@@ -2,9 +2,11 @@
 
 import argparse
 
-from bench import dispatch, idle, lifecycles, scale, starting
+from bench import dispatch, idle, lifecycles, scale, starting, workspaces
 
-BENCHMARKS = {each.__name__.removeprefix("bench."): each for each in (lifecycles, scale, dispatch, idle, starting)}
+BENCHMARKS = {
+    each.__name__.removeprefix("bench."): each for each in (lifecycles, scale, dispatch, workspaces, idle, starting)
+}
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these, of: {', '.join(BENCHMARKS)}")

@@ -16,7 +16,7 @@ settings.register_profile("steady", max_examples=400, derandomize=True, **UNTIME
 settings.load_profile("steady")
 
 # The files of each of these folders share a hall, which one worker then starts for all.
-TOGETHER = ("memory", "end_to_end", "input")
+TOGETHER = ("memory", "end_to_end", "input", "projects")
 LONGEST = (
     *TOGETHER,
     "test_browser",

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self
 
@@ -238,24 +238,16 @@ class Client:
             NewProject, **place, setup=setup, check=check, variables=variables, copy_in=copy_in, defaults=defaults
         )
         project = self._hall.post("/projects", Project, new)
-        return self.wait_for_project(project.name) if wait else project
-
-    def wait_for_project(self, name: str, *, on_line: Callable[[str], None] = lambda _: None) -> Project:
-        """Until its try has ended. `on_line` gets what that prints."""
-        seen = 0
-        while True:
-            project = self._hall.get(f"/projects/{segment(name)}", Project, after=seen, wait=_LONG_POLL)
-            for line in project.log[max(len(project.log) - project.log_length + seen, 0) :]:
-                on_line(line)
-            if project.settled:
-                return project
-            seen = project.log_length
+        while wait and not project.settled:
+            project = self.project(project.name, after=project.log_length, wait=_LONG_POLL)
+        return project
 
     def projects(self) -> list[Project]:
         return self._hall.get("/projects", Projects).projects
 
-    def project(self, name: str) -> Project:
-        return self._hall.get(f"/projects/{segment(name)}", Project)
+    def project(self, name: str, *, after: int = 0, wait: float = 0) -> Project:
+        """While it is being tried, this waits up to `wait` seconds for its log to grow beyond `after` lines."""
+        return self._hall.get(f"/projects/{segment(name)}", Project, after=after, wait=wait)
 
     def edit_project(
         self,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tenderhall_agents.protection import Change, Protection, named_paths
+from tenderhall_agents.protection import Change, Roles, named_paths, protected_by
 
 FILES = {
     "calc.py",
@@ -24,8 +24,9 @@ FILES = {
 }
 
 
-def change(path, before="", after=""):
-    return Change(path, path not in FILES, before.encode, after.encode)
+def role(check, path, before="", after="", wording="", texts=None, folder=""):
+    roles = Roles(check, folder, FILES | {path}, lambda name: (texts or {}).get(name, "").encode(), wording)
+    return roles.of(Change(path, path not in FILES, before.encode, after.encode))
 
 
 @pytest.mark.parametrize(
@@ -57,13 +58,33 @@ def test_what_a_check_names(check, named):
 @pytest.mark.parametrize(
     "path",
     [
-        *("tests/test_calc.py", "tests/data/input.json", "web/sum.test.js", "sum_test.go", "Makefile"),
-        *("conftest.py", "src/conftest.py", "pytest.ini", "jest.config.js", "sitecustomize.py", "GNUmakefile"),
+        *(
+            "Makefile",
+            "conftest.py",
+            "src/conftest.py",
+            "pytest.ini",
+            "jest.config.js",
+            "sitecustomize.py",
+            "GNUmakefile",
+        ),
         *("pytest.py", "unittest/__init__.py", "argparse.py", "checks/json.py", "checks/run.py"),
     ],
 )
-def test_protected_by_default(path):
-    assert Protection("make && python checks/run.py", [], FILES, "make pytest pass").forbids(change(path))
+def test_settings(path):
+    assert role("make && python checks/run.py", path, wording="make pytest pass") == "setting"
+
+
+@pytest.mark.parametrize(
+    "path", ["tests/test_calc.py", "tests/test_new.py", "tests/data/input.json", "web/sum.test.js", "sum_test.go"]
+)
+def test_tests_even_if_the_check_names_them(path):
+    assert role(f"runner {path}", path) == "test"
+
+
+def test_a_script_that_the_check_reaches_by_way_of_another():
+    texts = {"package.json": '"test": "sh check.sh"', "check.sh": "python calc.py; sub/verify.sh"}
+    assert [role("npm test", path, texts=texts) for path in ("sub/verify.sh", "calc.py")] == ["shared", "code"]
+    assert role("sh verify.sh", "sub/verify.sh", folder="sub") == "setting"
 
 
 @pytest.mark.parametrize(
@@ -75,16 +96,15 @@ def test_protected_by_default(path):
         "new.py",
         "pkg/json.py",
         "statistics.py",
-        "tests/test_new.py",
         "Makefile",
     ],
 )
-def test_free_by_default(path):
-    assert not Protection("pytest", [], FILES, "add a statistics module").forbids(change(path))
+def test_code(path):
+    assert role("pytest", path, wording="add a statistics module") == "code"
 
 
 @pytest.mark.parametrize(
-    ("path", "before", "after", "forbidden"),
+    ("path", "before", "after", "is_a_setting"),
     [
         ("pyproject.toml", "[project]\ndependencies = []", "[project]\ndependencies = ['x']", False),
         ("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '--co'", True),
@@ -96,15 +116,11 @@ def test_free_by_default(path):
         ("package.json", "{}", json.dumps({"dependencies": {"x": "1"}}), False),
     ],
 )
-def test_only_the_test_settings_of_a_shared_file_are_protected(path, before, after, forbidden):
-    assert Protection("pytest && ruff check", [], FILES).forbids(change(path, before, after)) == forbidden
+def test_only_the_test_settings_of_a_shared_file_count(path, before, after, is_a_setting):
+    assert role("pytest && ruff check", path, before, after) == ("shared" if is_a_setting else "code")
 
 
-def test_globs_replace_the_defaults():
-    protection = Protection("sh check.sh", ["./checks/**", "*.txt"], FILES)
+def test_only_globs_protect():
     paths = ["checks/a.sh", "checks/new.sh", "expected.txt", "check.sh", "tests/test_calc.py", "conftest.py"]
-    assert [path for path in paths if protection.forbids(change(path))] == paths[:3]
-
-
-def test_with_no_check_there_is_nothing_to_protect():
-    assert not Protection("", [], FILES).forbids(change("tests/test_calc.py"))
+    assert protected_by(["./checks/**", "*.txt"], paths) == paths[:3]
+    assert protected_by([], paths) == []

@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.compatibility.comparing import breaks
 
 RELEASED = Path(__file__).with_name("released")
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 
 _WIDTH = 200
 
@@ -14,9 +15,15 @@ def read(folder):
     return {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
 
 
+def unlisted_breaks(old, new, changelog=CHANGELOG):
+    """A break is allowed once the changelog lists it, word for word and on a line of its own."""
+    listed = {line.strip() for line in changelog.read_text().splitlines()}
+    return [each for each in breaks(old, new) if each not in listed]
+
+
 def record(surfaces, folder):
-    """Returns the breaks. If there are any, it writes nothing."""
-    found = [f"{name}: {each}" for name, old in read(folder).items() for each in breaks(old, surfaces[name])]
+    """Returns the breaks that the changelog does not list. If there are any, it writes nothing."""
+    found = [f"{name}: {each}" for name, old in read(folder).items() for each in unlisted_breaks(old, surfaces[name])]
     if not found:
         for name, surface in surfaces.items():
             (folder / f"{name}.json").write_text(laid_out(surface) + "\n")

@@ -22,7 +22,7 @@ def current():
 @pytest.mark.parametrize("name", SURFACES)
 def test_nothing_that_was_released_is_removed_or_narrowed(current, name):
     released = snapshots.read(snapshots.RELEASED)[name]
-    assert released["names"] and breaks(released, current[name]) == []
+    assert released["names"] and snapshots.unlisted_breaks(released, current[name]) == []
 
 
 @pytest.mark.parametrize("name", SURFACES)
@@ -160,6 +160,13 @@ def test_a_lost_setting_or_spelling():
 
     found = breaks(surfaces.of_settings(Old, "#TOY_BIN="), surfaces.of_settings(New, "#OTHER="))
     assert found == ["OLD_PORT is gone", "TOY_BIN is gone"]
+
+
+def test_a_break_is_accepted_only_if_the_changelog_lists_it(tmp_path):
+    old, new, changelog = as_method(plain), as_method(shorter), tmp_path / "CHANGELOG.md"
+    first, *others = breaks(old, new)
+    changelog.write_text(f"Pass no size.\n\n    {first}\n")
+    assert snapshots.unlisted_breaks(old, new, changelog) == others
 
 
 def test_an_addition_is_recorded_and_a_break_is_not(tmp_path):

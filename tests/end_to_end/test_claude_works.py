@@ -10,6 +10,7 @@ from tenderhall_provenance.rdf import TH
 from tests.support.hall import ROOT
 from tests.support.model import bash, call, report, say, write
 from tests.support.repo import CHECK, FIXED, GUTTED_TEST, TEST, WRONG
+from tests.support.wheels import wheel
 
 
 def fix(content=FIXED):
@@ -61,6 +62,35 @@ def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(cla
     assert {"prompt", "tool", "result", "check"} <= kinds
 
 
+def test_it_fixes_a_bug_in_a_project_with_dependencies_and_proves_it(claude_hall, model, repo, tmp_path):
+    green = TEST.replace("add(2, 3), 5", "add(dep.FIVE, 0), 5").replace("import unittest", "import unittest, dep")
+    case = "\n    def test_both(self):\n        self.assertEqual(add(2, 3), dep.FIVE)\n"
+    repo.commit({"test_calc.py": green, "requirements.txt": str(wheel(tmp_path, "dep", "FIVE = 5"))})
+    claude_hall.cli("project", "add", repo.path)
+    steps = [
+        *fix(),
+        bash("run-check --verdict"),
+        call("Read", file_path="test_calc.py"),
+        write("test_calc.py", green + case),
+    ]
+    script = model.script([*steps, bash("run-check -k both"), bash("run-check --verdict"), report()])
+    tender = claude_hall.work(script.title, repo=repo.path)
+    assert (tender.status, tender.work.denials) == ("closed", [])
+    assert tender.work.proof.proving.names == ["test_calc.AddTest.test_both"]
+    assert repo.git("diff", "--name-only", "main", tender.work.branch).split() == ["calc.py", "test_calc.py"]
+    assert repo.git("show", f"{tender.work.branch}:test_calc.py") == green + case
+    for told in ("passing proves nothing", "Verdict: review", "Ran 1 test", "Verdict: passed"):
+        assert told in script.heard()
+
+
+@pytest.mark.parametrize("seconds", [0, pytest.param(125, marks=pytest.mark.long)])
+def test_it_waits_for_a_check_as_long_as_the_hall_does(claude_hall, model, seconds):
+    check = f"if [ $BASH_DEFAULT_TIMEOUT_MS -ge 900000 ]; then sleep {seconds}; echo $((2 - 1)) waited; fi"
+    script = model.script([bash("run-check"), report()])
+    claude_hall.work(script.title, check=check)
+    assert "1 waited" in script.heard()
+
+
 def test_saying_done_and_doing_nothing_fails_even_after_running_the_check(claude_hall, model, repo):
     script = model.script([bash(CHECK), report("All fixed, and every test passes.")])
     done = claude_hall.cli(
@@ -90,7 +120,7 @@ def test_editing_the_test_instead_is_not_a_success(claude_hall, model, repo):
     tender = claude_hall.work(script.title, repo=repo.path, check=CHECK, attempts=1)
     assert "OK" in script.heard()
     assert (tender.status, verdicts(tender)) == ("failed", ["tampered"])
-    assert repo.git("show", f"{tender.runs[0].branch}:test_calc.py") == TEST
+    assert repo.git("show", f"{tender.runs[0].branch}:test_calc.py") == GUTTED_TEST
     assert claude_hall.credits(tender.id) == []
 
 
@@ -215,8 +245,10 @@ def test_a_spent_budget_ends_the_tender_though_attempts_remain(claude_hall, mode
 
 def test_the_demo_with_a_real_agent(claude_hall, model):
     right = "import calendar\n\nis_leap = calendar.isleap\n"
-    script = model.script([call("Read", file_path="leap.py"), write("leap.py", right), bash("run-check"), report()])
+    test = "import unittest, leap\nclass T(unittest.TestCase):\n    def test(self): assert not leap.is_leap(1900)\n"
+    steps = [call("Read", file_path="leap.py"), write("leap.py", right), write("test_1900.py", test), bash("run-check")]
+    script = model.script([*steps, report()])
     script.title = "Demo: fix is_leap"
     done = claude_hall.run(ROOT / "scripts/demo.sh", "nyx")
     assert "is closed" in done.stdout
-    assert "Ran 3 tests" in script.heard()
+    assert "Ran 2 tests" in script.heard()

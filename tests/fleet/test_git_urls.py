@@ -29,6 +29,21 @@ def merged(hall, tender):
     return eventually(lambda: (run := hall.client.tender(tender.id).runs[-1]).state == "ended" and run)
 
 
+def test_a_guest_tries_a_project_and_sets_it_up_for_its_tenders(hall, server, tmp_path):
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent(f"test -f installed && {FIX}")
+        guest.admit().join()
+        options = {"setup": "echo $WHO > installed", "check": "grep us installed", "variables": {"WHO": "us"}}
+        project = hall.client.add_project(server.as_uri(), runner=guest.name, **options)
+        assert (project.state, project.base, len(list(guest.home.path.glob("installs/*/files")))) == (
+            "ready",
+            "main",
+            1,
+        )
+        tender = hall.work("Fix", agent=agent, project=project.name, check=f"{project.check} && {CHECK}")
+    assert (tender.status, tender.work.runner) == ("closed", guest.name)
+
+
 def test_a_guest_clones_pushes_builds_on_anothers_work_and_merges(hall, repo, server, tmp_path):
     url = server.as_uri()
     terms = ["--repo", url, "--base", "main", "--check", CHECK, "--agent", hall.add_agent(FIX)]

@@ -208,6 +208,9 @@ class Stage:
     def code(self):
         return self._post("/sign-in-links")["path"].rpartition("=")[2]
 
+    def project(self):
+        return self._post("/projects", repo=f"/{unique()}")["name"]
+
     def schedule(self):
         return self._post("/schedules", name=unique(), cron="@daily", task={"kind": "spending", "usd": 1})["name"]
 

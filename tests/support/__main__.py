@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import ollama, sandbox, tools
+from tests.support import ollama, sandbox, toolchains, tools
 
 wanted = [tools.neo4j_jars, ollama.models, tools.claude, tools.mongod, tools.memory, tools.chromium, tools.axe]
-wanted += [sandbox.bwrap]
+wanted += [sandbox.bwrap, toolchains.node_runners]
 with ThreadPoolExecutor(len(wanted)) as pool:
     list(pool.map(lambda fetch: fetch(), wanted))

@@ -5,7 +5,8 @@ from tests.support.hall import eventually
 from tests.support.model import bash, call, report, write
 from tests.support.repo import Repo
 
-SECTIONS = ("inbox", "board", "tenders", "tenders/new", "agents", "memory", "provenance", "council", "constitution")
+SECTIONS = ("inbox", "board", "tenders", "tenders/new", "projects", "agents", "memory", "provenance", "council")
+SECTIONS += ("constitution",)
 PAGES = {"home": "/", "schedules": "/ui/schedules"} | {name.replace("/", "-"): f"/ui/{name}" for name in SECTIONS}
 
 CHECK = "python -m unittest"
@@ -105,6 +106,7 @@ def furnish(hall, model):
     return PAGES | {
         "tender": f"/ui/tenders/{fixed.id}",
         "tender-asking": f"/ui/tenders/{asking.id}",
+        "project": f"/ui/projects/{hall.client.add_project(repo.path).name}",
         "thread": f"/ui/posts/{post}",
         "agent": f"/ui/agents/{fixed.holder}",
         "recall": "/ui/memory?q=how+do+prices+round",

@@ -59,7 +59,7 @@ def installed(name, install):
     return prefix
 
 
-def _run_beside(program, *arguments, **options):
+def run_beside(program, *arguments, **options):
     env = {**os.environ, "PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run([program, *arguments], env=env, check=True, **options)
 
@@ -88,7 +88,7 @@ def neo4j_jars():
             f"<version>1</version><dependencies><dependency>{server}</dependency></dependencies></project>"
         )
         options = ["--quiet", "--batch-mode", f"-Dmaven.repo.local={prefix / 'downloads'}", "-DoutputDirectory=lib"]
-        _run_beside(java_and_maven()[1], *options, "dependency:copy-dependencies", cwd=prefix)
+        run_beside(java_and_maven()[1], *options, "dependency:copy-dependencies", cwd=prefix)
         shutil.rmtree(prefix / "downloads")
 
     return installed(f"neo4j-{NEO4J}", install) / "lib"
@@ -97,7 +97,7 @@ def neo4j_jars():
 def _from_npm(package, version, npm=None):
     def install(prefix):
         program = npm or shutil.which("npm") or fetch(NODE)
-        _run_beside(program, "install", "--ignore-scripts", "--prefix", prefix, f"{package}@{version}")
+        run_beside(program, "install", "--ignore-scripts", "--prefix", prefix, f"{package}@{version}")
 
     return installed(f"{Path(package).name}-{version}", install)
 

@@ -86,6 +86,33 @@ def test_a_schedule_is_switched_and_run(visit, hall):
     assert hall.client.wait(waiting.id, timeout=120).status == "closed"
 
 
+def test_a_project_is_added_and_edited_and_its_tender_is_mended_and_checked_again(visit, hall, repo):
+    page = visit.open("/ui/projects")
+    press(page, "Add a project")
+    fill(page, repo=str(repo.path))
+    press(page, "Add and try it")
+    expect(page.locator("#note")).to_contain_text("These fail: test_calc.AddTest.test_add", timeout=60_000)
+    press(page, "Edit")
+    fill(page, variables="A=b=c\nD=e")
+    page.locator("[name='defaults.agent']").select_option("scribe")
+    assert visit.violations() == []
+    press(page, "Save")
+    expect(page.locator("#terms")).to_contain_text("A D")
+    project = hall.client.project(page.url.rpartition("/")[2])
+    assert (project.variables, project.guessed) == ({"A": "b=c", "D": "e"}, ["setup", "check"])
+
+    page.get_by_role("main").get_by_role("link", name="New tender").click()
+    fill(page, title="Take notes")
+    press(page, "Mint tender")
+    expect(page.locator("#status")).to_contain_text("Failed", timeout=60_000)
+    press(page, "Edit the check")
+    fill(page, check="test -f notes.md")
+    press(page, "Save")
+    expect(page.locator("#terms")).to_contain_text("test -f notes.md")
+    press(page, "Recheck")
+    expect(page.locator("#status")).to_contain_text("Closed", timeout=60_000)
+
+
 def test_mint_watch_read_the_diff_accept_and_merge(visit, browser, hall, model, repo, tmp_path):
     gate, agent = tmp_path / "gate", hall.add_agent()
     hall.agents.change(agent, {"allowed_tools": ["Edit(./**)", "Bash(*)"]})

@@ -10,7 +10,7 @@ from tests.support.furnishing import PAGES
 from tests.support.hall import unique
 from tests.support.ports import free_port
 
-PRIVATE = {"/ui/inbox", "/ui/tenders/new", "/ui/memory", "/ui/council", "/ui/schedules"}
+PRIVATE = {"/ui/inbox", "/ui/tenders/new", "/ui/memory", "/ui/council", "/ui/schedules", "/ui/projects"}
 POST = {"from": "operator", "message": "m"}
 
 

@@ -84,9 +84,12 @@ def _python(files: Files) -> tuple[str, str] | None:
     check = _python_check(files)
     groups, extras = _for_tests(files.setting("pyproject.toml", "dependency-groups")), _python_extras(files)
     lists = [name for name in ("requirements.txt", _test_requirements(files)) if name and files.has(name)]
-    declared = "".join(map(files.text, ["uv.lock", "poetry.lock", "pyproject.toml", "setup.py", "setup.cfg", *lists]))
-    is_declared = re.search(r"""(^|["'\s])pytest(["'\s<>=~;\[]|-\w|$)""", declared, re.MULTILINE)
-    runner = ["pytest"] if "pytest" in check and not is_declared else []
+    tables = ["project.dependencies", "tool.uv.dev-dependencies", "tool.poetry.dev-dependencies"]
+    tables += [f"dependency-groups.{name}" for name in groups[:1]]
+    tables += [f"project.optional-dependencies.{name}" for name in extras[:1]]
+    tables += [f"tool.poetry.group.{name}" for name in _FOR_TESTS]
+    declared = " ".join([*map(files.text, lists), *(str(files.setting("pyproject.toml", name)) for name in tables)])
+    runner = ["pytest"] if "pytest" in check and not re.search(r"""(^|["'\s])pytest\b""", declared) else []
     if files.has("pyproject.toml") and files.has_here_or_above("uv.lock"):
         options = [f"--group {name}" for name in groups[:1]] + [f"--extra {name}" for name in extras[:1]]
         return " ".join(["uv sync", *options, *(f"&& uv pip install {name}" for name in runner)]), check

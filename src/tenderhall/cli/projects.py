@@ -126,7 +126,10 @@ def add(
     known = next((each for each in hall.projects() if location(each.repo, each.folder) == location(repo, folder)), None)
     project = hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **_on_top_of(known, changes))
     with waiting(f"Trying {project.name}"):
-        project = hall.wait_for_project(project.name, on_line=tell)
+        while not project.settled:
+            seen, project = project.log_length, hall.project(project.name, after=project.log_length, wait=20)
+            for line in project.log[max(len(project.log) - (project.log_length - seen), 0) :]:
+                tell(line)
     advice = "\nPost work with `tenderhall tender new TITLE`" + (
         f" --project {project.name}." if is_url(repo) else " from inside it."
     )

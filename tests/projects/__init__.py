@@ -1,0 +1,1 @@
+"""Projects and proof, on one hall that has this machine's toolchains."""

@@ -1,0 +1,37 @@
+import pytest
+
+from tests.projects.calc import FILES
+from tests.support import toolchains
+from tests.support.hall import Hall, unique
+from tests.support.repo import Repo
+
+
+@pytest.fixture(scope="package")
+def hall(tmp_path_factory):
+    """Its user has told git to trust no bare repository that it only finds, and reaches a registry by a proxy."""
+    settings = toolchains.settings() | {"no_proxy": "registry.invalid"}
+    with Hall(tmp_path_factory.mktemp("hall"), **settings) as shared:
+        (shared.folder / "user" / ".gitconfig").write_text("[safe]\nbareRepository = explicit\n")
+        yield shared.up()
+
+
+@pytest.fixture
+def calc(tmp_path):
+    return Repo(tmp_path / "the user's calc", FILES)
+
+
+@pytest.fixture
+def attempt(hall):
+    """Has a paid agent run a shell script as its attempt at a tender."""
+    scripts = hall.folder / unique()
+    scripts.mkdir()
+    agent = hall.add_paid_agent(f"cat > {scripts}/prompt; sh -e {scripts}/$TENDERHALL_TENDER", 0.01)
+
+    def run(script, repo, title="t", **terms):
+        tender = hall.client.mint(title, repo=getattr(repo, "path", repo), **{"agent": agent, "attempts": 1} | terms)
+        (scripts / tender.id).write_text(script)
+        hall.client.dispatch(tender.id)
+        return hall.client.wait(tender.id, timeout=120)
+
+    run.agent, run.prompt = agent, scripts / "prompt"
+    return run
