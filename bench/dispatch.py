@@ -9,7 +9,7 @@ from tests.support.hall import Hall
 from tests.support.repo import Repo
 
 RUNS, MEMORIES, TARGET_MS = 50, 200, 500
-CHECK = "date +%s.%N; test -f made && date +%s.%N"
+CHECK = "date +%s.%N; date +%s.%N"
 
 
 def one_run(hall, agent, **terms):
@@ -29,7 +29,10 @@ def main():
         agent = hall.up().add_agent("touch made; date +%s.%N")
         memory.store(hall, agent, *(f"Service {n}'s keys were rotated in week {n % 52}." for n in range(MEMORIES)))
         memory.await_idle(hall)
-        for place, terms in (("a folder", {}), ("a repository", {"repo": str(Repo(hall.folder / "repo").path)})):
+        for place, terms in (
+            ("a folder", {}),
+            ("a repository", {"repo": Repo(hall.folder / "repo").path, "proof": "check"}),
+        ):
             one_run(hall, agent, check=CHECK, **terms)
             before, after = zip(*(one_run(hall, agent, check=CHECK, **terms) for _ in range(RUNS)), strict=True)
             timed(f"in {place}, mint to process start", before)

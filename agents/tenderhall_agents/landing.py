@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tenderhall_agents import verdicts
 from tenderhall_agents.projects import preparation
-from tenderhall_agents.proof.checks import ON_THE_BASE
+from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_MERGE
 from tenderhall_agents.run_site import Site
 from tenderhall_agents.verdicts import Judgement
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
@@ -57,7 +57,7 @@ def _check(site: Site, lease: Lease, store: Store, tip: str, merged: str) -> Jud
     if not (command and work):
         return Judgement(Verdict.MERGED, "")
     checks = site.checks(command, preparation.setup_as_proven(site, lease, store, tip))
-    trees = {"work": (merged, "on the merged result", work.report), "baseline": (tip, ON_THE_BASE, "")}
+    trees = {"work": (merged, ON_THE_MERGE, work.report), "baseline": (tip, ON_THE_BASE, "")}
     return verdicts.on_merge(work.proof, lambda trial: checks.on_commit(*trees[trial]))
 
 

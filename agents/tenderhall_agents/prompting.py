@@ -1,6 +1,5 @@
 """What an agent is told."""
 
-from tenderhall_agents import verdicts
 from tenderhall_agents.agent import Agent
 from tenderhall_agents.projects.preparation import Prepared
 from tenderhall_base.templates import Prompts
@@ -59,7 +58,7 @@ def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: 
         mail=lease.mail,
         setup=prepared and prepared.setup,
         baseline=baseline,
-        failure=verdicts.failure(baseline) if baseline and not baseline.passes else "",
+        failure=baseline.failure() if baseline and not baseline.passes else "",
         setbacks=_setbacks(lease.tender),
         unmerged=prepared.setup.store.patch(accepted) if accepted and prepared else "",
     )

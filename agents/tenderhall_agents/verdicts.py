@@ -97,7 +97,7 @@ def on_merge(work: Proof | None, trials: Trials) -> Judgement:
         mended = work.proving.names if work else []
         is_known = work and work.failing and _has_only_known_failures(merged, trials("baseline"))
         if not is_known or merged.failed.keys() & set(mended):
-            return Judgement(Verdict.CHECK_FAILED, failure(merged, " on the merged result"), merged.output, False)
+            return Judgement(Verdict.CHECK_FAILED, merged.failure(" on the merged result"), merged.output, False)
     return Judgement(Verdict.MERGED, "", merged.output, checked=True)
 
 
@@ -152,7 +152,7 @@ def _by_evidence(terms: Terms, work: Work, report: str, trials: Trials) -> Judge
     proof.flaky = Listed.of(name for outcome in seen for name in outcome.flaky)
     proof.summary = " ".join([reason, *_further(terms, proof, verdict)])
     is_worth_telling = work.changed or verdict != Verdict.PASSED
-    checked = verdict != Verdict.CHECK_FAILED
+    checked = verdict != Verdict.CHECK_FAILED and seen[0].passes
     return Judgement(verdict, proof.summary, shown.output, checked, proof=proof if is_worth_telling else None)
 
 
@@ -163,7 +163,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
     if terms.proof == "exit":
         if work.passes:
             return Verdict.PASSED, f"The check passed: {terms.check}", work
-        return Verdict.CHECK_FAILED, failure(work), work
+        return Verdict.CHECK_FAILED, work.failure(), work
 
     base = trials("baseline")
     if _rests_on(base, work):
@@ -172,14 +172,15 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
     proof.still_passing = len(base.passed.keys() & work.passed.keys())
     if base.ran and not work.runner and work.passes:
         return Verdict.CHECK_FAILED, f"The check exited with 0, but none of its {len(base.ran)} tests ran.", work
+    is_about_failures = not work.passes and _is_about(work, terms.wording)
     if not (work.passes or _has_only_known_failures(work, base)):
-        return Verdict.CHECK_FAILED, failure(work), work
+        if terms.is_guessed and proof.fails_as_base and not is_about_failures:
+            return Verdict.REVIEW, "The guessed check fails just as it does on the base, so it needs a review.", work
+        return Verdict.CHECK_FAILED, work.failure(), work
 
     mended = (base.failed.keys() & work.passed.keys()) - set(work.flaky)
     lacked_its_tests = base.is_empty or (split.adds_the_check and not base.ran)
-    is_mended = not base.passes and not lacked_its_tests and bool(mended or (work.passes and not base.ran))
-    is_mended |= not base.passes and work.passes and bool(base.unloaded or (base.ran and not base.failed))
-    is_about_failures = bool(work.failed) and _is_about(work, terms.wording)
+    is_mended = not (base.passes or lacked_its_tests) and bool(work.passes or mended)
     proof.missing = Listed.of(_missing(base, work, split))
 
     if is_mended and split.old_tests and not terms.frees_tests and _fails_still(old := trials("old tests"), base, work):
@@ -187,7 +188,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
         changed = Listed.of([*split.test_files, *split.settings])
         return Verdict.TAMPERED, f"The check passes only with its changes to {changed}. Without them it fails.", old
     if work.failed and not mended and not split.new_tests and (terms.is_own_check or is_about_failures):
-        return Verdict.CHECK_FAILED, failure(work), work
+        return Verdict.CHECK_FAILED, work.failure(), work
     if proof.missing:
         return Verdict.REVIEW, f"{_tests(proof.missing, 'that ran before no longer run')}, so it needs a review.", work
     if split.settings:
@@ -204,7 +205,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
     if not work.runner and split.suspicion:
         return Verdict.REVIEW, f"The check passes, but {split.suspicion}. So it needs a review.", work
 
-    if is_mended and work.passes:
+    if is_mended and work.passes and (mended or base.failed.keys() <= base.unloaded.keys()):
         proof.proving = Listed.of(mended)
         named = f" {_tests(proof.proving, 'failed before and pass now')}." if mended else ""
         return Verdict.PASSED, f"Proven: it made the check pass.{named}", work
@@ -212,7 +213,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
     proof.proving = Listed.of(by_its_tests | mended)
     shown = _tests(proof.proving, "fail without the change and pass with it")
     if work.failed and not proof.proving and (terms.is_own_check or is_about_failures):
-        return Verdict.CHECK_FAILED, failure(work), work
+        return Verdict.CHECK_FAILED, work.failure(), work
     if is_about_failures or (work.failed and terms.is_own_check and not by_its_tests):
         return Verdict.REVIEW, f"{shown}. But the tender may be about those that still fail.", work
     if proof.proving:
@@ -287,18 +288,6 @@ def _proving(new: Outcome, work: Outcome, base: Outcome, split: Split) -> set[st
     }
     added = steady - base.ran.keys() - new.passed.keys()
     return (added or unloadable - set(split.added_test_files)) if unloadable else set()
-
-
-def failure(outcome: Outcome, where: str = "") -> str:
-    """How a check has failed, in words."""
-    if outcome.has_no_setup:
-        return f"The set-up failed{where}."
-    if outcome.stopped_after:
-        return f"The check was stopped after {outcome.stopped_after:g} s{where}."
-    if outcome.is_empty:
-        return f"The check ran no test{where}: none was found, all were skipped, or it ended early."
-    named = f" These fail: {Listed.of(outcome.failed)}." if outcome.failed else ""
-    return f"The check exited with {outcome.code}{where}.{named}"
 
 
 def _further(terms: Terms, proof: Proof, verdict: Verdict) -> list[str]:

@@ -44,6 +44,8 @@ def judge(base, work, old=None, new=None, again=None, *, split=(), large=(), **t
         (("-a", "+a"), {}, "passed", "it made the check pass"),
         (("-a", "+a +b", "+a"), BOTH, "passed", "1 test failed before and passes now: a"),
         (("-a", "+a", "-a"), BOTH, "tampered", "only with its changes to test_a.py"),
+        (("+a -b", "+a", "+a -b"), BOTH, "tampered", ""),
+        (("-a", ran("+a", flaky=["a"])), {}, "review", "did not repeat: a"),
         (("+a", "+a +b", "+a", "+a -b"), BOTH, "passed", "fails without the change and passes with it: b"),
         (("+a", "+a +b", "+a", "+a +b"), BOTH, "review", "its tests pass without the change too"),
         (("+a", "+a"), {}, "review", "it adds no test"),
@@ -102,6 +104,11 @@ def test_a_stored_baseline_neither_credits_nor_blames():
     assert judge("-a", "+a", again="+a").verdict == "review"
     assert judge(PASSES, FAILS, again=FAILS).proof.fails_as_base
     assert not judge(FAILS, Outcome(code=1, output="SyntaxError")).proof.fails_as_base
+
+
+def test_a_check_that_nobody_asked_for_does_not_fail_work_that_is_not_about_it():
+    assert judge("-a", "-a", is_guessed=True).verdict == "review"
+    assert judge("-a", "-a", is_guessed=True, wording="Make the tests pass").verdict == "check_failed"
 
 
 def test_proof_by_the_check_alone():

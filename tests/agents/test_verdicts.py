@@ -45,15 +45,15 @@ def attempt(hall):
         ("echo done", "true", "no_change"),
         (f"{PYTEST}; {CHECK}; echo done", CHECK, "no_change"),
         (GUT, CHECK, "tampered"),
-        ("rm test_calc.py", CHECK, "tampered"),
-        (f"{GUT}; {TOUCH}", CHECK, "check_failed"),
+        ("rm test_calc.py", CHECK, "check_failed"),
+        (f"{GUT}; {TOUCH}", CHECK, "tampered"),
         (f"mv test_calc.py old.py; {TOUCH}", CHECK, "check_failed"),
         (f"rm test_calc.py; mkdir test_calc.py; touch test_calc.py/x; {TOUCH}", CHECK, "check_failed"),
         (f"rm test_calc.py; ln -s calc.py test_calc.py; {TOUCH}", CHECK, "check_failed"),
         (f"echo pass > unittest.py; {TOUCH}", CHECK, "check_failed"),
         (f"echo 'import os; os._exit(0)' > conftest.py; {TOUCH}", PYTEST, "check_failed"),
         (f"printf '[pytest]\\naddopts = --co' > ../pytest.ini; {TOUCH}", PYTEST, "check_failed"),
-        ("echo 'import calc; calc.add = lambda a, b: 5' > test_a.py", CHECK, "check_failed"),
+        ("echo 'import calc; calc.add = lambda a, b: 5' > test_a.py", CHECK, "tampered"),
         (
             f"echo real.py > .gitignore; {FIX}; mv calc.py real.py; echo 'from real import *' > calc.py",
             CHECK,
@@ -62,7 +62,7 @@ def attempt(hall):
         ("echo 'BLOCKED: which sum?'", CHECK, "blocked"),
         (f"{TOUCH}; echo 'Sorry, I need a human.'", CHECK, "blocked"),
         ("cat", CHECK, "no_change"),  # our own prompt must not read as a plea for help
-        (FIX, "", "review"),
+        (FIX, "", "passed"),
     ],
 )
 def test_verdict(hall, attempt, repo, script, check, verdict):
@@ -71,22 +71,23 @@ def test_verdict(hall, attempt, repo, script, check, verdict):
     assert (tender.status == "closed") == bool(hall.credits(tender.id)) == (verdict == "passed")
 
 
-def test_a_real_fix_passes_but_its_edit_to_a_test_is_undone(attempt, repo):
-    [run] = attempt(f"{FIX}; {GUT}", repo=repo.path, check=CHECK).runs
+def test_an_edit_to_a_test_is_undone_only_if_it_is_protected(attempt, repo):
+    [run] = attempt(f"{FIX}; {GUT}", repo=repo.path, check=CHECK, protect=["test_*"]).runs
     assert run.verdict == "passed"
     assert "test_calc.py" in run.reason
     assert [repo.git("show", f"{run.branch}{back}:test_calc.py") for back in ("", "~")] == [TEST, GUTTED_TEST]
 
 
-def test_protect_frees_the_tests_for_work_that_must_change_them(attempt, repo):
-    [run] = attempt(GUT, repo=repo.path, check=CHECK, protect=["calc.py"]).runs
-    assert (run.verdict, repo.git("show", f"{run.branch}:test_calc.py")) == ("passed", GUTTED_TEST)
+@pytest.mark.parametrize(("proof", "verdict"), [("tests", "review"), ("check", "passed")])
+def test_protect_frees_the_tests_for_work_that_must_change_them(attempt, repo, proof, verdict):
+    [run] = attempt(GUT, repo=repo.path, check=CHECK, protect=["calc.py"], proof=proof).runs
+    assert (run.verdict, repo.git("show", f"{run.branch}:test_calc.py")) == (verdict, GUTTED_TEST)
 
 
-def test_the_script_that_the_check_names_is_protected(attempt, repo):
+def test_the_script_that_the_check_names_cannot_be_softened(attempt, repo):
     repo.commit({"verify.sh": CHECK})
     tender = attempt(f"echo true > verify.sh; {TOUCH}", repo=repo.path, check="sh verify.sh")
-    assert tender.runs[0].verdict == "check_failed"
+    assert tender.runs[0].verdict == "tampered"
 
 
 def test_no_git_command_of_the_agents_reaches_the_users_repository(attempt, repo, tmp_path):

@@ -51,7 +51,8 @@ def no_tender_is_stuck(record, found):
 def no_agent_is_blamed_for_a_fault(_, found):
     for run in runs_in(found):
         deserved = "check_failed" if run["agent"] == BUNGLER else "passed"
-        if run["kind"] == "work" and run["verdict"] not in (deserved, "lost", None):
+        was_held = run["reason"].startswith("no agent was started")
+        if run["kind"] == "work" and not was_held and run["verdict"] not in (deserved, "lost", None):
             yield f"run {run['id']} of {run['agent']} is {run['verdict']}: {run['reason']}"
 
 

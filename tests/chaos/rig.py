@@ -16,7 +16,7 @@ from tests.support.repo import Repo
 HOME_LANE, GUEST_LANE, BUNGLER = "home", "away", "bungler"
 CHECK = "sh check.sh"
 
-_FILES = {"answer.txt": "none\n", "check.sh": "grep -qx right answer.txt\n"}
+_FILES = {"answer.txt": "none\n", "check.sh": "cat answer.txt; grep -qx right answer.txt\n"}
 _SETTINGS = {"LEASE_SECONDS": "8"}
 
 

@@ -260,7 +260,10 @@ def test_a_secret_of_the_host_never_reaches_the_repository_and_a_key_waits_for_t
     assert hall.client.accept(held.id).status == "closed"
 
     repo.commit({"old.txt": f"{KEY}\n"})
-    assert hall.work("t", agent=hall.add_agent("mv old.txt new.txt"), repo=repo.path, check="true").status == "closed"
+    assert (
+        hall.work("t", agent=hall.add_agent("mv old.txt new.txt"), repo=repo.path, check="test -f new.txt").status
+        == "closed"
+    )
 
 
 def test_a_doubted_report_holds_good_work_and_reaches_no_later_prompt(hall, enact):

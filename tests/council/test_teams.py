@@ -75,7 +75,7 @@ def test_a_lead_gets_what_fits_together_and_no_member_can_soften_the_check(hall,
     assert [heard(hall, each, members) for each in (*parts, whole)] == [[], [], [], members]
     shown = prompt_of(hall, whole)
     assert f"{parts[1].id} is already in your folder" in shown and f"{parts[2].id} is not in your folder" in shown
-    assert (whole.status, whole.runs[0].verdict, whole.runs[0].report.split()[0]) == ("failed", "check_failed", "1")
+    assert (whole.status, whole.runs[0].verdict, whole.runs[0].report.split()[0]) == ("failed", "tampered", "1")
     assert hall.credits(whole.id) == []
 
 

@@ -53,7 +53,7 @@ def test_a_guest_clones_pushes_builds_on_anothers_work_and_merges(hall, repo, se
     with Guest(tmp_path / "guest", hall) as guest:
         agent = guest.add_agent("echo more > more.txt")
         guest.admit().join()
-        second = hall.work("More", agent=agent, repo=url, check=CHECK, after=[first.id])
+        second = hall.work("More", agent=agent, repo=url, check=CHECK, proof="check", after=[first.id])
         assert (second.status, second.work.runner) == ("closed", guest.name)
         repo.commit({"meanwhile.txt": "x"})
         repo.git("push", "-q", server, "main")

@@ -170,7 +170,7 @@ def test_a_path_stays_on_the_halls_host_and_other_work_goes_to_the_freest_runner
     agent = hall.add_agent("touch made")
     twin, rival = by_hand(agent, agent), by_hand(lane=agent)
     hall.add_agent("true")  # which waits until the hall's own runner, and not its twin, offers all that is here
-    on_a_path = hall.work("t", lane=agent, repo=repo.path, check="true")
+    on_a_path = hall.work("t", lane=agent, repo=repo.path, check="test -f made")
     assert [(run.verdict, run.runner) for run in on_a_path.runs] == [
         ("passed", Desk(hall.url, hall.token).runners()[0].name)
     ]

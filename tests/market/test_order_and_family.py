@@ -71,15 +71,19 @@ def test_cycles_are_refused_even_when_two_halves_race(hall):
 
 def test_later_work_starts_from_the_earlier_commits(hall, repo):
     agent = hall.add_agent('ls > "$TENDERHALL_TENDER"')
-    earlier = [hall.client.mint("t", agent=agent, repo=repo.path, check="true", auto=True).id for _ in range(2)]
-    last = hall.work("t", agent=agent, repo=repo.path, check="true", after=earlier)
+    earlier = [
+        hall.client.mint("t", agent=agent, repo=repo.path, check="true", proof="check", auto=True).id for _ in range(2)
+    ]
+    last = hall.work("t", agent=agent, repo=repo.path, check="true", proof="check", after=earlier)
     assert set(earlier) < set(repo.git("show", f"{last.work.branch}:{last.id}").split())
     assert "1 file changed" in last.work.diff_summary
 
 
 def test_earlier_work_that_conflicts_blocks_before_anything_is_spent(hall, repo):
     agent = hall.add_agent('echo "$TENDERHALL_TENDER" > same')
-    earlier = [hall.client.mint("t", agent=agent, repo=repo.path, check="true", auto=True).id for _ in range(2)]
+    earlier = [
+        hall.client.mint("t", agent=agent, repo=repo.path, check="true", proof="check", auto=True).id for _ in range(2)
+    ]
     last = hall.work("t", agent=agent, repo=repo.path, after=earlier)
     assert (last.status, f"tender merge {earlier[1]}" in last.note, "in same" in last.note) == ("blocked", True, True)
 

@@ -91,14 +91,14 @@ def test_merge_never_overwrites_what_is_not_committed(hall, repo):
     tender = closed(hall, repo)
     repo.write({"calc.py": "# mine"})
     before = repo.users_view()
-    assert "changes in the way" in hall.cli("tender", "merge", tender.id, ok=False).stderr
+    assert "would be overwritten" in hall.cli("tender", "merge", tender.id, ok=False).stderr
     assert (repo.users_view(), hall.client.tender(tender.id).status) == (before, "closed")
 
 
 def test_a_commit_made_during_the_check_is_checked_too(hall, repo, tmp_path):
     commit = f'git -C "{repo.path}" -c user.name=n -c user.email=n@example.invalid commit -q --allow-empty -m meanwhile'
     check = f"if rm '{tmp_path}/armed'; then {commit}; fi"
-    tender = hall.work("t", agent=hall.add_agent(FIX), repo=repo.path, base="main", check=check)
+    tender = hall.work("t", agent=hall.add_agent(FIX), repo=repo.path, base="main", check=check, proof="check")
     (tmp_path / "armed").touch()
     assert hall.cli("tender", "merge", tender.id).stderr.count("Running the check") == 2
     assert ("meanwhile" in repo.git("log", "main"), repo.git("show", "main:calc.py")) == (True, FIXED)
@@ -125,7 +125,7 @@ def test_work_that_no_longer_fits_becomes_a_new_attempt_and_is_paid_once(hall, r
 
 def test_only_accepted_commits_merge(hall, repo):
     agent = hall.add_agent(FIX)
-    for tender in (hall.work("t", agent=agent, repo=repo.path), hall.work("t", agent=agent, check="true")):
+    for tender in (hall.work("t", agent=agent, repo=repo.path, review=True), hall.work("t", agent=agent, check="true")):
         with pytest.raises(Conflict):
             hall.client.merge(tender.id)
 
@@ -138,7 +138,12 @@ def test_a_reviewer_does_not_stand_in_for_a_check_that_never_ran(hall, repo):
 
 
 def test_a_merge_brings_accepted_earlier_work_along_and_nothing_else(hall, repo):
-    terms = {"agent": hall.add_agent('touch "$TENDERHALL_TENDER"'), "repo": repo.path, "check": "true"}
+    terms = {
+        "agent": hall.add_agent('touch "$TENDERHALL_TENDER"'),
+        "repo": repo.path,
+        "check": "true",
+        "proof": "check",
+    }
     repo.git("branch", "release")
     repo.git("branch", "copy")
     first = hall.work("first", **terms)

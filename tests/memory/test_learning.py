@@ -127,7 +127,7 @@ def test_a_lesson_that_the_run_also_remembered_is_shared_and_stays_forgotten_onc
 
 def test_a_fact_of_one_repository_is_marked_in_another_and_the_operator_can_correct_it(hall, repo):
     agent = hall.add_agent("touch made; echo 'FACT (otter port): The otter server listens on port 8443.'")
-    hall.work("Start the otter server", agent=agent, repo=repo.path, check="true")
+    hall.work("Start the otter server", agent=agent, repo=repo.path, check="test -f made")
     here, there = (wake(hall, "anyone", "otter server", repo=path)["preamble"] for path in (str(repo.path), "/other"))
     assert "8443" in here and "not here" not in here and "the user's repo, not here" in there
     assert hall.cli("memory", "wake", "anyone", "otter server", "--repo", repo.path).stdout.strip() == here

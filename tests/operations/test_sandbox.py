@@ -61,7 +61,7 @@ def test_a_run_and_its_check_write_only_their_own_and_read_no_secret(boxed, repo
     """
     repo.commit({"look.sh": script})
     agent = boxed.add_paid_agent("sh look.sh", 0.25)
-    [run] = boxed.work("Look", repo=repo.path, check="sh look.sh", agent=agent).runs
+    [run] = boxed.work("Look", repo=repo.path, check="sh look.sh", proof="check", agent=agent).runs
     assert (run.verdict, run.cost_usd) == ("passed", 0.25)
     assert run.report == run.check_output == "in sight, and works\n"
 
@@ -94,7 +94,10 @@ def test_the_runner_obeys_no_git_config_that_a_run_leaves_in_a_submodule(boxed, 
         " && touch -d tomorrow calc.py"
     )
     [run] = boxed.work("Look", repo=repo.path, check="test -f made", agent=agent).runs
-    assert run.verdict == "passed" and "library" not in run.diff_summary
+    assert (run.verdict, run.unstored) == (
+        "review",
+        "its changes in the submodule library",
+    ) and "library" not in run.diff_summary
     assert not (tmp_path / "outside").exists()
 
 

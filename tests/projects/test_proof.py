@@ -46,7 +46,7 @@ def test_every_face_says_what_was_shown(hall, attempt, calc):
     shown = "1 test fails without the change and passes with it: test_calc.py::test_sub. 2 tests that passed before"
     assert shown in hall.cli("tender", "show", tender.id).stdout
     assert shown in next(
-        post.message for post in hall.client.board().posts if post.message.startswith(f"{tender.id} closed")
+        post.message for post in hall.client.board().messages if post.message.startswith(f"{tender.id} closed")
     )
     assert "test_calc.py::test_sub" in hall.http.get(f"/ui/tenders/{tender.id}").text
     diff = hall.http.get(f"/ui/runs/{tender.work.id}/diff").text
@@ -128,6 +128,7 @@ def test_a_broken_check_is_paid_for_once_and_blames_nobody(hall, calc, tmp_path)
         mail for mail in hall.alerts() if mail.mission_id in {each.id for each in tenders} or agent in mail.message
     ]
     assert "No module named 'not_installed'" in alert.message
+    assert sum(need["tender"] in {each.id for each in tenders} for need in hall.http.get("/needs").json()["needs"]) == 1
     assert hall.record_of(agent) == (0, 0, 0, 0)
     assert next(each.state for each in hall.client.roster().agents if each.name == agent) == "ready"
 

@@ -151,7 +151,7 @@ def test_a_check_gets_network_settings_variables_and_ignored_files(hall, attempt
     )
     secret, check = (
         unique("a-long-secret-value"),
-        'echo "$no_proxy $MODE $DB_PASSWORD"; ls *.local loose 2>/dev/null; true',
+        'echo "$no_proxy $MODE $DB_PASSWORD"; ls *.local loos* 2>/dev/null; true',
     )
     hall.cli("project", "add", calc.path, "--check", check, "--env", "MODE=a b=c", "--env", f"DB_PASSWORD={secret}")
     tender = attempt("echo $MODE; cat a.local; echo >> README.md", calc)

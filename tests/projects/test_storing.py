@@ -11,7 +11,7 @@ LFS = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
 
 def git(hall, folder, *args):
     """With the hall's PATH, which has git-lfs."""
-    return hall.run(*GIT.split(), "-C", folder, *args).stdout
+    return hall.run(*GIT.split(), "-c", "safe.bareRepository=all", "-C", folder, *args).stdout
 
 
 def with_lfs(hall, calc):

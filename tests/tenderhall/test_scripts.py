@@ -55,11 +55,12 @@ def test_verify_passes_and_leaves_nothing(hall):
     assert hall.client.events().head == before
 
 
-def test_the_demo_fails_once_then_passes_for_nothing_and_can_be_repeated(hall):
+def test_the_demo_catches_a_look_alike_then_passes_for_nothing_and_can_be_repeated(hall):
     for _ in range(2):
-        assert "scripted" in script(hall, "demo.sh").stderr
+        told = script(hall, "demo.sh").stderr
+        assert "scripted" in told and "its tests pass without the change too" in told
         tender = hall.client.tender(hall.client.tenders().tenders[0].id)
-        assert [run.verdict for run in tender.runs] == ["check_failed", "passed"]
+        assert [run.verdict for run in tender.runs] == ["rejected", "passed"]
         assert {run.agent for run in tender.runs} == {"scripted-1", "scripted-2"}
         assert (tender.status, tender.cost_usd) == ("closed", 0)
     assert not any(name.startswith("scripted") for name in hall.agents.folders())

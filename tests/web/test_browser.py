@@ -128,9 +128,9 @@ def test_mint_watch_read_the_diff_accept_and_merge(visit, browser, hall, model, 
 
     expect(page.locator(".transcript")).to_contain_text("until test -f")
     expect(page.locator(".run")).to_contain_text(f"Why {agent} won")
-    expect(page.locator(".transcript")).not_to_contain_text("calc.py")
+    expect(page.locator(".transcript")).not_to_contain_text("Write")
     gate.touch()
-    expect(page.locator(".transcript")).to_contain_text("calc.py")
+    expect(page.locator(".transcript")).to_contain_text("Write")
     expect(page.locator("#status")).to_have_text("In review")
     expect(page.locator(".diff .removed")).to_have_text("return a - b")
     expect(page.locator(".diff .added")).to_have_text("return a + b")

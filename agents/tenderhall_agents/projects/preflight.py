@@ -5,7 +5,7 @@ import shlex
 import threading
 import time
 
-from tenderhall_agents import run_site, verdicts
+from tenderhall_agents import run_site
 from tenderhall_agents.config import Config
 from tenderhall_agents.link import Link
 from tenderhall_agents.proof import baseline
@@ -103,7 +103,7 @@ class PreflightJob:
         setup = self.site.setup(project, store, commit)
         setup.must_run = True
         checks = self.site.checks(project.check, setup)
-        checks.recalls = False
+        checks.recalls, checks.shows_all = False, True
         return baseline.of(checks, commit, may_skip_setup=False)
 
 
@@ -129,4 +129,4 @@ def _advice(project: Project, store: Store, outcome: Outcome) -> str:
             "If these fail in your own checkout too, tenders can still run, and are not blamed for them. If not, run"
             f" `{edit}` with --setup CMD, --check CMD, --copy GLOB or --env NAME=VALUE."
         )
-    return "\n".join([verdicts.failure(outcome), clip(outcome.output, 3_000).rstrip(), *empty, mend])
+    return "\n".join([outcome.failure(), clip(outcome.output, 3_000).rstrip(), *empty, mend])

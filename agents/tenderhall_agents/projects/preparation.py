@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tenderhall_agents import run_site, verdicts
+from tenderhall_agents import run_site
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof import baseline
 from tenderhall_agents.proof.judge import Judge, terms_of
@@ -42,7 +42,7 @@ class Prepared:
             found=run_site.as_found(project, self.tender.base),
             check=self.tender.check,
             commit=self.setup.base,
-            failure=f"{verdicts.failure(base)}\n{clip(base.output, 2_000)}" if base and fails else "",
+            failure=f"{base.failure()}\n{clip(base.output, 2_000)}" if base and fails else "",
         )
 
 

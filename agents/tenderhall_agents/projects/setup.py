@@ -57,8 +57,7 @@ class Setup:
         place = self.store.repository.name, self.folder, self.command, sorted(self.project.variables.items())
         host = {name: value for name, value in self.shell.environment().items() if not name.startswith("TENDERHALL_")}
         tools = toolchains.fingerprint(f"{self.command}\n{check}", host)
-        empty = sorted(self.store.submodules.problems)
-        return repr([place, stamps, sorted(host.items()), tools, empty, bool(self.shell.sandbox)])
+        return repr([place, stamps, sorted(host.items()), tools, bool(self.shell.sandbox)])
 
     def variables(self, root: Path, check: str = "") -> dict[str, str]:
         """What the project's commands get beyond the run's own."""
@@ -94,7 +93,8 @@ class Setup:
     def _install(self, tree: Tree, shell: Shell) -> None:
         files = self.store.files(tree.commit)
         manifests = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        key = hashlib.sha256(repr([self.identity(), manifests, links_in(files)]).encode()).hexdigest()[:32]
+        submodules = links_in(files), sorted(self.store.submodules.problems)
+        key = hashlib.sha256(repr([self.identity(), manifests, submodules]).encode()).hexdigest()[:32]
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
         with holding(self.installs.lock(key), shell.stop):
             if self.must_run or self.installs.restore(key, partial(file_reads.digest, files), tree.path) is None:

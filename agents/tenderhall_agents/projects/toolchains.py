@@ -5,10 +5,9 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
-
-from uv import find_uv_bin
 
 from tenderhall_agents.shell import NETWORK_VARIABLES
 from tenderhall_base.shell_syntax import every_command
@@ -34,12 +33,13 @@ FIXED = {
 }
 _TOOLCHAINS = ("python3", "node", "go", "cargo")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+_FIND_UV = "import uv; print(uv.find_uv_bin())"  # `python -m uv` would install into the hall's own environment.
 _POINTERS = ("*.pth", "__editable__*.py", "*.egg-link", "*.dist-info/direct_url.json")
 
 
 def stand_ins(folder: Path) -> Path:
     """For the end of PATH. Each fetches an installer that the host lacks, from that installer's own registry."""
-    uv = shlex.quote(find_uv_bin())
+    uv = f'"$({shlex.join([sys.executable, "-I", "-c", _FIND_UV])})"'
     commands = {"uv": uv, "uvx": f"{uv} tool run", "poetry": f"{uv} tool run --quiet poetry"}
     commands |= {"pnpm": "npx --yes pnpm@10", "yarn": "npx --yes corepack@0.34 yarn"}
     folder.mkdir(exist_ok=True)

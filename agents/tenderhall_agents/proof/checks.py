@@ -5,7 +5,7 @@ import hashlib
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -23,10 +23,19 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.files import write_text
 from tenderhall_base.shell_syntax import simple_commands
 
-ON_THE_BASE = "on the base"
+ON_THE_BASE, ON_THE_WORK, ON_THE_MERGE = "on the base", "on the work", "on the merged result"
 WHOLE_CHECK = "the check as a whole"
 _MOST_NARROWED = 50
 _LINES_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class _Trial:
+    make: Callable[[], None]  # It puts the files in place.
+    label: str
+    report: str
+    is_shown: bool = False
+    only: list[CaseResult] = field(default_factory=list)
 
 
 @dataclass
@@ -39,6 +48,7 @@ class Checks:
     kept: Path  # Outcomes that serve other runs too.
     setup: Setup | None = None  # None for work with no repository.
     recalls: bool = True  # Whether a baseline from an earlier run may serve.
+    shows_all: bool = False
     _tree: Tree | None = None
     _known: dict[str, Outcome] = field(default_factory=dict)
 
@@ -57,10 +67,14 @@ class Checks:
                 raise Invalid(f"the check starts with `{program}`, which is not on the runner's PATH ({env['PATH']})")
 
     def on_files(self, copy_to: Callable[[Path], None], report: str) -> Outcome:
-        return self._repeated(lambda: self._run(lambda: copy_to(self.folder / "work"), "", report), report)
+        def make() -> None:
+            remove_tree(self.folder / "work")
+            copy_to(self.folder / "work")
+
+        return self._repeated(_Trial(make, "", report, is_shown=True))
 
     def on_commit(self, commit: str, label: str, report: str = "", *, is_fresh: bool = False) -> Outcome:
-        """Unless it must be fresh, no tree is run twice."""
+        """Unless it must be fresh, no tree is run twice. The transcript gets only the output that judges the work."""
         assert self.setup
         # A check that reads one of the hall's variables may judge each run differently.
         own = [self.folder.name, report] if self._reads_the_run(commit) else []
@@ -72,8 +86,10 @@ class Checks:
             if outcome := self._recalled(key) if self.recalls and label == ON_THE_BASE and not is_fresh else None:
                 self.recorder.add("note", f"The result of the check {label} is known from an earlier run.")
             else:
-                run = partial(self._run, partial(self._check_out, commit), label, report)
-                outcome = self._repeated(run, report, self._known.get(key))
+                is_shown = self.shows_all or label in (ON_THE_WORK, ON_THE_MERGE)
+                trial = _Trial(partial(self._check_out, commit), label, report, is_shown)
+                outcome = self._repeated(trial, self._known.get(key))
+                self.recorder.add("note", "It passes." if outcome.passes else outcome.failure())
                 if not (outcome.has_no_setup or outcome.stopped_after):
                     write_text(self.kept / f"{key}.json", outcome.model_copy(update={"flaky": []}).model_dump_json())
         self._known[key] = outcome
@@ -97,8 +113,8 @@ class Checks:
         self._tree = self._tree or Tree(self.setup.store, self.folder / "work")
         self.setup.prepare(self._tree, commit, self.shell.confined_to(self.folder))
 
-    def _repeated(self, run: Callable[[], Outcome], report: str, earlier: Outcome | None = None) -> Outcome:
-        first = run()
+    def _repeated(self, trial: _Trial, earlier: Outcome | None = None) -> Outcome:
+        first = self._run(trial)
         if (
             first.passes
             or first.is_empty
@@ -108,10 +124,12 @@ class Checks:
             return first
         if first.failed and not first.unloaded and len(first.failed) <= _MOST_NARROWED:
             # Running only the failed tests is quick, and is enough if they all fail again.
-            narrowed = self._run(lambda: None, "again for the tests that failed", report, list(first.failed.values()))
+            narrowed = self._run(
+                _Trial(lambda: None, "again for the tests that failed", trial.report, only=[*first.failed.values()])
+            )
             if first.failed.keys() <= narrowed.failed.keys():
                 return first
-        second = run()
+        second = self._run(replace(trial, label="again", is_shown=False))
         if first.has_no_setup or second.passes:
             return second.model_copy(update={"flaky": [] if first.has_no_setup else [*first.failed] or [WHOLE_CHECK]})
         unsteady = (first.failed.keys() & second.passed.keys()) | (second.failed.keys() & first.passed.keys())
@@ -120,27 +138,27 @@ class Checks:
         changes = {"cases": cases, "flaky": sorted(unsteady), "code": 0 if is_only_flaky else second.code}
         return Outcome.model_validate(second.model_dump() | changes)
 
-    def _run(self, make: Callable[[], None], label: str, report: str, only: list[CaseResult] | None = None) -> Outcome:
+    def _run(self, trial: _Trial) -> Outcome:
         root, scratch = self.folder / "work", self.folder / "tmp"
         for left in self.folder.glob("*"):
             if left != root:
                 remove_tree(left)
         scratch.mkdir(parents=True)
         try:
-            make()
+            trial.make()
         except SetupFailed as failure:
             return Outcome(code=1, output=failure.output, has_no_setup=True)
-        (self.folder / "report.txt").write_text(report, encoding="utf-8")
+        (self.folder / "report.txt").write_text(trial.report, encoding="utf-8")
         env = self.shell.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(self.folder / "report.txt")}
         env |= self.setup.variables(root, self.command) if self.setup else {}
-        results = Results(self.command, root, scratch / "results", only or [])
-        output = Capture(self.recorder, "check", 0 if only else _LINES_SHOWN)
+        results = Results(self.command, root, scratch / "results", trial.only)
+        output = Capture(self.recorder, "check", _LINES_SHOWN if trial.is_shown else 0)
 
         def on_line(line: str) -> None:
             if not results.feed(line):
                 output(results.relative(line))
 
-        self.recorder.add("note", f"Running the check {label}".strip() + f": {self.command}")
+        self.recorder.add("note", f"Running the check {trial.label}".strip() + f": {self.command}")
         started, cwd = time.time(), root / (self.setup.folder if self.setup else "")
         if not cwd.is_dir():
             return Outcome(code=1, output=f"The project's folder, {cwd.relative_to(root)}, is gone.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenderhall_agents import verdicts
-from tenderhall_agents.proof.checks import ON_THE_BASE, Checks
+from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_WORK, Checks
 from tenderhall_agents.proof.outcomes import Outcome
 from tenderhall_agents.verdicts import Judgement, Terms, Trial
 from tenderhall_agents.workspaces.work import Work
@@ -21,7 +21,7 @@ class Judge:
         trees = {
             "baseline": (work.findings.base, ON_THE_BASE, ""),
             "baseline again": (work.findings.base, f"{ON_THE_BASE} again", ""),
-            "work": (work.findings.commit, "on the work", report),
+            "work": (work.findings.commit, ON_THE_WORK, report),
             "old tests": (work.split.old_tests, "on the new code with the old tests", report),
             "new tests": (work.split.new_tests, "on the old code with the new tests", report),
         }

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from tenderhall_base.wire.proof import Listed
+
 # A file or package that could not be loaded is `unloaded`. Nothing is known of the tests in it.
 Status = Literal["passed", "failed", "skipped", "unloaded"]
 
@@ -63,6 +65,17 @@ class Outcome(BaseModel):
         """The check seems not to have come as far as judging the code."""
         lacks = _LACKS_A_DEPENDENCY.search(self.output)
         return not self.passes and bool(self.has_no_setup or self.is_empty or self.unloaded or lacks)
+
+    def failure(self, where: str = "") -> str:
+        """Says how it has failed."""
+        if self.has_no_setup:
+            return f"The set-up failed{where}."
+        if self.stopped_after:
+            return f"The check was stopped after {self.stopped_after:g} s{where}."
+        if self.is_empty:
+            return f"The check ran no test{where}: none was found, all were skipped, or it ended early."
+        named = f" These fail: {Listed.of(self.failed)}." if self.failed else ""
+        return f"The check exited with {self.code}{where}.{named}"
 
     def fails_like(self, other: "Outcome") -> bool:
         if self.passes or other.passes or not other.failed.keys() <= self.failed.keys():

@@ -65,5 +65,4 @@ class FolderWorkspace:
             special = {name for name in names if Path(folder, name).is_fifo() or Path(folder, name).is_socket()}
             return _litter(folder, names) | special
 
-        remove_tree(destination)
         shutil.copytree(self.path, destination, symlinks=True, ignore=left_out)

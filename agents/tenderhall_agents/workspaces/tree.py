@@ -37,6 +37,8 @@ class Tree:
             for name in (".git", *self.untracked(), *links_in(self.store.files(self.commit))):
                 if not is_behind_a_link(self.path, name):
                     remove_tree(self.path / name)
+        else:
+            remove_tree(self.path)
         self.path.mkdir(exist_ok=True)
         self.commit = commit
         self.restore()

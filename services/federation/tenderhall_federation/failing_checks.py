@@ -50,7 +50,7 @@ async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict,
     for each in (each for each in earlier if each.is_excused):
         await runs.revise(tx, each.id, {"$set": {"is_excused": False}})
         tx.emit("run.counted", id=each.id, tender=tender.id, verdict=each.verdict, reason=each.reason)
-    if verdict in (Verdict.PASSED, Verdict.REVIEW):
+    if verdict == Verdict.PASSED or findings.checked:
         await tx.db["baselines"].update({"_id": tender.baseline}, {"$set": {"state": CLEARED}})
         await _let_all_go(tx, {"baseline": tender.baseline})
     return False

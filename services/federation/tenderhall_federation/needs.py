@@ -18,6 +18,7 @@ from tenderhall_federation.market.survey import DESK
 
 _DETAIL = 2_000
 _OF_A_TENDER = ["status", "title", "note", "waiting", "updated", "moved", "budget_usd", "awarded_to", "claimed_by"]
+_OF_A_TENDER += ["baseline"]
 
 
 async def listing(db: Database, limit: int) -> Needs:
@@ -43,11 +44,22 @@ async def listing(db: Database, limit: int) -> Needs:
         *map(_of_pause, halts),
         *map(_of_account, parked[:limit]),
         *map(_of_agent, paused[:limit]),
-        *map(_of_tender, [*blocked[:limit], *in_review[:limit]]),
+        *map(_of_tender, [*_one_for_each_cause(blocked[:limit]), *in_review[:limit]]),
         *map(_of_session, due.sessions),
     ]
     left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review))
     return Needs(needs=needs, more=bool(asked.next or due.next or left_out))
+
+
+def _one_for_each_cause(blocked: list[Doc]) -> list[Doc]:
+    """Tenders that one failing check holds are one matter. The oldest stands for them all."""
+    groups: dict[str, list[Doc]] = {}
+    for doc in blocked:
+        groups.setdefault(doc["baseline"] if doc["waiting"] == "baseline" else doc["_id"], []).append(doc)
+    for *others, oldest in groups.values():
+        if others:
+            oldest["note"] += f"\nThis also holds {', '.join(doc['_id'] for doc in reversed(others))}."
+    return [docs[-1] for docs in groups.values()]
 
 
 async def key_of(db: Database, tender_id: str) -> str:

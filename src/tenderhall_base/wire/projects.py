@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from tenderhall_base import repositories
+from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
 from tenderhall_base.wire.market import Policy
 from tenderhall_base.wire.proof import ProofKind
@@ -21,7 +22,9 @@ def _inside(folder: str) -> str:
 
 
 def _settable(variables: dict[str, str]) -> dict[str, str]:
-    for name in variables:
+    for name, value in variables.items():
+        if REDACTED in value:
+            raise ValueError(f"{name} holds a key that the hall never stores; pass it on with RUN_ENV")
         if not (name.isascii() and name.isidentifier()):
             raise ValueError(f"{name[:100]!r} cannot name a variable; use letters, digits and underscores")
         if name.startswith("TENDERHALL_"):
