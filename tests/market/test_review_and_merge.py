@@ -96,7 +96,8 @@ def test_merge_never_overwrites_what_is_not_committed(hall, repo):
 
 
 def test_a_commit_made_during_the_check_is_checked_too(hall, repo, tmp_path):
-    commit = f'git -C "{repo.path}" -c user.name=n -c user.email=n@example.invalid commit -q --allow-empty -m meanwhile'
+    git = f'git --git-dir "{repo.path}/.git" -c user.name=n -c user.email=n@example.invalid'
+    commit = f"{git} commit -q --allow-empty -m meanwhile"
     check = f"if rm '{tmp_path}/armed'; then {commit}; fi"
     tender = hall.work("t", agent=hall.add_agent(FIX), repo=repo.path, base="main", check=check, proof="check")
     (tmp_path / "armed").touch()

@@ -8,10 +8,8 @@ from tests.support.repo import Repo
 
 @pytest.fixture(scope="package")
 def hall(tmp_path_factory):
-    """Its user has told git to trust no bare repository that it only finds, and reaches a registry by a proxy."""
     settings = toolchains.settings() | {"no_proxy": "registry.invalid"}
     with Hall(tmp_path_factory.mktemp("hall"), **settings) as shared:
-        (shared.folder / "user" / ".gitconfig").write_text("[safe]\nbareRepository = explicit\n")
         yield shared.up()
 
 

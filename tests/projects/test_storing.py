@@ -11,7 +11,7 @@ LFS = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
 
 def git(hall, folder, *args):
     """With the hall's PATH, which has git-lfs."""
-    return hall.run(*GIT.split(), "-c", "safe.bareRepository=all", "-C", folder, *args).stdout
+    return hall.run(*GIT.split(), "-C", folder, *args).stdout
 
 
 def with_lfs(hall, calc):
@@ -160,7 +160,9 @@ def test_a_submodule_may_be_moved_but_an_edit_in_it_is_kept_aside(hall, attempt,
     assert (hall.home.path / "kept" / tender.work.id / "data/five.txt").read_text() == "55\n"
 
 
-def test_a_repository_by_url_with_sha256(hall, attempt, tmp_path):
+def test_sha256_by_url_for_a_user_who_trusts_only_explicit_bare_repositories(hall, attempt, tmp_path, request):
+    (settings := hall.folder / "user" / ".gitconfig").write_text("[safe]\nbareRepository = explicit\n")
+    request.addfinalizer(settings.unlink)
     git(hall, tmp_path, "init", "-q", "--object-format=sha256", "--initial-branch=main", "own")
     for name, text in FILES.items():
         (tmp_path / "own" / name).write_text(text)
