@@ -117,6 +117,8 @@ def final(found: Judgement, around: Circumstances) -> Judgement:
         return replace(found, verdict=Verdict.BLOCKED, reason=f"{around.unanswered} {found.reason}")
     if around.was_disk_full and found.verdict in _COULD_BE_THE_DISK:
         return Judgement(Verdict.LOST, f"the disk of its runner was full. {found.reason}", found.check_output)
+    if around.doubts and found.verdict in (Verdict.CHECK_FAILED, Verdict.TAMPERED):
+        return replace(found, hold="clearance")  # A recheck must not close it.
     if around.doubts and found.verdict in (Verdict.PASSED, Verdict.REVIEW):
         reason = f"{found.reason}\nIt is held, since {'; and '.join(around.doubts)}."
         return replace(found, reason=reason, hold="clearance")

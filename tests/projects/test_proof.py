@@ -4,8 +4,10 @@ import json
 import sys
 
 import pytest
+from rdflib import PROV, RDFS, Literal
 
-from tests.projects.calc import ADD_SUB, CHECK, TEST_SUB, changed, merged, verdicts
+from tenderhall_provenance.rdf import TH
+from tests.projects.calc import ADD_SUB, CHECK, FILES, TEST_SUB, changed, merged, verdicts
 from tests.support.hall import eventually, unique
 from tests.support.repo import Repo
 
@@ -119,7 +121,7 @@ def test_rusts_tests_are_split_off_from_their_source(attempt, tmp_path):
 
 def test_a_broken_check_is_paid_for_once_and_blames_nobody(hall, calc, tmp_path):
     calc.commit(NEEDS_A_MODULE)
-    agent = hall.add_paid_agent(f"echo x >> {tmp_path}/runs; {ADD_SUB}", 0.01)
+    agent = hall.add_paid_agent(f"echo x >> {tmp_path}/runs; [ $TENDERHALL_ATTEMPT = 3 ] && exit; {ADD_SUB}", 0.01)
     minted = [hall.client.mint(unique(), repo=calc.path, check=CHECK, agent=agent, auto=True) for _ in range(5)]
     tenders = sorted((hall.client.wait(each.id, timeout=120) for each in minted), key=lambda each: each.status)
     assert [each.status for each in tenders] == ["blocked"] * 4 + ["failed"]
@@ -137,6 +139,7 @@ def test_a_broken_check_is_paid_for_once_and_blames_nobody(hall, calc, tmp_path)
     assert [hall.client.wait(each.id, timeout=120).status for each in tenders[:4]] == ["closed"] * 4
     assert hall.client.wait(hall.client.recheck(tenders[4].id).id, timeout=120).status == "closed"
     assert (tmp_path / "runs").read_text() == "x\n" * 7
+    assert {hall.client.tender(each.id).work.attempt for each in tenders[:4]} == {1}
     assert [entry[:2] for entry in hall.credits(tenders[4].id)] == [(agent, "altruism")]
 
 
@@ -160,6 +163,35 @@ def test_a_recheck_corrects_the_records_that_a_wrong_check_spoilt(hall, calc):
     assert (hall.record_of(good), hall.record_of(bad)) == ((1, 1, 0, 0), (0, 0, 1, 0))
     assert merged(hall, tender).merged and "a - b" in (calc.path / "calc.py").read_text()
     eventually(lambda: "It was check_failed, and is passed now" in hall.cli("why", tender.id).stdout)
+    graph = hall.provenance()
+    outcome = graph.value(predicate=RDFS.label, object=Literal(f"{tender.id} closed"))
+    assert list(graph.objects(outcome, PROV.wasDerivedFrom / TH.verdict)) == [Literal("passed")]
+
+
+def test_a_recheck_does_not_close_what_the_output_gate_doubted(hall, attempt, calc):
+    key = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL2oR4"  # pragma: allowlist secret
+    tender = attempt(f"{ADD_SUB}; echo 'KEY = \"{key}\"' > conf.py", calc, check=f"{CHECK} && test ! -e conf.py")
+    hall.client.amend(tender.id, check=CHECK)
+    tender = hall.client.wait(hall.client.recheck(tender.id).id, timeout=120)
+    assert (tender.status, tender.waiting, hall.credits(tender.id)) == ("review", "clearance", [])
+
+
+def test_a_recheck_frees_a_held_tender(hall, attempt, calc, tmp_path):
+    check = f"{CHECK} && test -e {tmp_path}/service"
+    first = attempt(ADD_SUB, calc, check=check)
+    held = hall.work("t", repo=calc.path, check=check, agent=hall.add_agent(ADD_SUB))
+    assert (first.status, held.status) == ("failed", "blocked")
+    (tmp_path / "service").touch()
+    hall.client.recheck(first.id)
+    assert hall.client.wait(first.id, timeout=120).status == hall.client.wait(held.id, timeout=120).status == "closed"
+
+
+def test_a_recheck_leaves_out_work_that_could_not_be_merged(hall, calc):
+    agent = hall.add_agent(f"grep -q mul calc.py && echo >> README.md || {{ {ADD_SUB}; }}")
+    tender = hall.work("t", repo=calc.path, agent=agent)
+    calc.commit({"calc.py": FILES["calc.py"] + "mul = None\n"})
+    redone = merged(hall, tender).work
+    assert hall.client.wait(hall.client.recheck(tender.id).id, timeout=120).work.id == redone.id != tender.work.id
 
 
 def test_a_recheck_takes_back_a_close_that_a_weak_check_gave(hall, attempt, calc):

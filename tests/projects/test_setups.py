@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.projects.calc import ADD_SUB, CHECK, FILES, changed, merged, verdicts
-from tests.support.hall import BIN, unique
+from tests.support.hall import BIN, eventually, unique
 from tests.support.repo import Repo
 from tests.support.wheels import wheel
 
@@ -190,6 +190,46 @@ def test_a_project_is_removed_only_when_it_has_no_open_tender(hall, calc):
     hall.client.cancel(tender.id)
     hall.cli("project", "remove", calc.path)
     assert str(calc.path) not in hall.cli("project", "list").stdout
+
+
+def test_work_is_merged_with_its_set_up_after_its_project_has_gone(hall, attempt, calc):
+    project = hall.client.add_project(calc.path, setup="touch ready", check=f"test -e ready && {CHECK}")
+    tender = attempt(ADD_SUB, calc)
+    hall.client.remove_project(project.name)
+    calc.commit({"later.txt": ""})
+    assert merged(hall, tender).merged
+
+
+def test_a_run_keeps_the_check_that_it_started_with(hall, calc, tmp_path):
+    project = hall.client.add_project(calc.path)
+    agent = hall.add_agent(f"touch {tmp_path}/started; until [ -e {tmp_path}/go ]; do sleep 0.1; done; {ADD_SUB}")
+    running, waiting = (hall.client.mint("t", repo=calc.path, agent=agent, auto=auto) for auto in (True, False))
+    eventually((tmp_path / "started").exists)
+    hall.client.edit_project(project.name, check="false")
+    (tmp_path / "go").touch()
+    ended = hall.client.wait(running.id, timeout=120)
+    assert (ended.status, ended.check, hall.client.tender(waiting.id).check) == ("closed", CHECK, "false")
+
+
+def test_a_guessed_check_that_cannot_run_is_left_out_even_after_an_edit(hall, attempt, calc):
+    calc.commit({"test_calc.py": "import not_installed"})
+    hall.client.edit_project(hall.client.mint("t", repo=calc.path).project, defaults={"proof": "check"})
+    tender = attempt("echo >> README.md", calc)
+    assert (tender.status, tender.check) == ("review", "")
+
+
+def test_a_schedule_takes_its_projects_defaults_and_a_rotation_takes_no_project(hall, calc):
+    hall.client.add_project(calc.path, defaults={"lane": "sums", "attempts": 1})
+    tender, rotation = (
+        json.loads(
+            in_folder(
+                hall, calc.path, "schedule", "add", *kind, "--cron", "@daily", "--name", unique(), "--json"
+            ).stdout
+        )
+        for kind in (["tender", "t"], ["rotation", "--prompt", "p"])
+    )
+    assert (tender["task"]["tender"]["lane"], tender["task"]["tender"]["attempts"]) == ("sums", 1)
+    assert rotation["task"]["repo"] == ""
 
 
 def test_projects_are_in_backups_and_the_cache_has_a_limit(new_hall, tmp_path):

@@ -52,7 +52,7 @@ def prepare(site: Site, lease: Lease, store: Store) -> Prepared:
     project = setup.project
     if not tender.has_own_check and (lease.project or not tender.check):
         tender.check = project.check
-    is_guessed = not (tender.has_own_check or project.is_added)
+    is_guessed = "check" in project.guessed and not (tender.has_own_check or project.is_added)
     checks, outcome = None, None
     try:
         if tender.check:

@@ -63,7 +63,7 @@ class Setup:
         """What the project's commands get beyond the run's own."""
         here = root / self.folder
         own = [place / name for place in dict.fromkeys([here, root]) for name in (".venv/bin", "node_modules/.bin")]
-        found = toolchains.FIXED | self.project.variables
+        found = toolchains.FIXED | (toolchains.FOR_PNPM if "pnpm" in self.command else {}) | self.project.variables
         found["PATH"] = os.pathsep.join(map(str, [*own, found.get("PATH", self._path), self._stand_ins]))
         if venv := next((place / ".venv" for place in (here, root) if (place / ".venv").is_dir()), None):
             found["VIRTUAL_ENV"] = str(venv)

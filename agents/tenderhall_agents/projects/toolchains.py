@@ -23,14 +23,13 @@ VARIABLES = (
     *("GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOFLAGS", "GOTOOLCHAIN", "CARGO_HOME", "RUSTUP_HOME", "CARGO_HTTP_CAINFO"),
 )
 FIXED = {
-    # With links into their stores, an edit in one workspace would reach every later install.
-    "UV_LINK_MODE": "copy",
-    "npm_config_package_import_method": "clone-or-copy",
+    "UV_LINK_MODE": "copy",  # With links into its store, an edit in one workspace would reach every later install.
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "POETRY_NO_INTERACTION": "1",
     "COREPACK_ENABLE_AUTO_PIN": "0",
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
 }
+FOR_PNPM = {"npm_config_package_import_method": "clone-or-copy"}  # npm would warn of this at each call.
 _TOOLCHAINS = ("python3", "node", "go", "cargo")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 _FIND_UV = "import uv; print(uv.find_uv_bin())"  # `python -m uv` would install into the hall's own environment.
@@ -41,7 +40,10 @@ def stand_ins(folder: Path) -> Path:
     """For the end of PATH. Each fetches an installer that the host lacks, from that installer's own registry."""
     uv = f'"$({shlex.join([sys.executable, "-I", "-c", _FIND_UV])})"'
     commands = {"uv": uv, "uvx": f"{uv} tool run", "poetry": f"{uv} tool run --quiet poetry"}
-    commands |= {"pnpm": "npx --yes pnpm@10", "yarn": "npx --yes corepack@0.34 yarn"}
+    commands |= {
+        "pnpm": "npx --yes pnpm@10",
+        "yarn": "npx --yes $([ -e .yarnrc.yml ] && echo corepack@0.34 yarn || echo yarn@1)",
+    }
     folder.mkdir(exist_ok=True)
     for name, command in commands.items():
         # Otherwise npx would find this very script.

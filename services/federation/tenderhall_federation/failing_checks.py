@@ -35,18 +35,18 @@ async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
         await baselines.take_turn(tx, tender)
         return Leave(may_start=True)
     why = f"waiting {baselines.waiting_for(prober)}" if prober else _seems_broken(doc)
-    await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=f"no agent was started: {why}"))
+    await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=f"no agent was started: {why}"), was_held=True)
     await lifecycle.move(tx, tender, "released" if prober else "blocked", run.id, note=why, **_HELD)
     return Leave(may_start=False)
 
 
 async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> bool:
     """Returns whether this failure is excused. Once the check has told one attempt from the base, none is."""
-    if not (findings.proof and run.is_attempt and tender.baseline):
+    if not (_was_judged(verdict, findings) and run.is_attempt and tender.baseline):
         return False
-    earlier = [each for each in await records.runs_where(tx.db, {"tender": tender.id}) if each.proof]
-    if findings.proof.fails_as_base:
-        return verdict == Verdict.CHECK_FAILED and all(each.is_excused for each in earlier)
+    earlier = await _judged_attempts(tx, tender)
+    if not findings.proof or findings.proof.fails_as_base:
+        return verdict != Verdict.REVIEW and all(each.is_excused for each in earlier)
     for each in (each for each in earlier if each.is_excused):
         await runs.revise(tx, each.id, {"$set": {"is_excused": False}})
         tx.emit("run.counted", id=each.id, tender=tender.id, verdict=each.verdict, reason=each.reason)
@@ -56,12 +56,21 @@ async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict,
     return False
 
 
-async def after_failure(tx: Tx, tender: TenderSummary, findings: Findings) -> str:
+def _was_judged(verdict: Verdict | None, findings: Findings) -> bool:
+    """Work that changes nothing fails just as the base does, with no need to run it."""
+    return findings.proof is not None or verdict == Verdict.NO_CHANGE
+
+
+async def _judged_attempts(tx: Tx, tender: TenderSummary) -> list[StoredRun]:
+    return [each for each in await records.runs_where(tx.db, {"tender": tender.id}) if _was_judged(each.verdict, each)]
+
+
+async def after_failure(tx: Tx, tender: TenderSummary) -> str:
     """If that was its last attempt and the check seems broken, the others are held. Returns what to tell of that."""
-    if not (findings.proof and findings.proof.fails_as_base) or tender.failures + 1 < tender.attempts:
+    if not tender.baseline or tender.failures + 1 < tender.attempts:
         return ""
-    judged = [each for each in await records.runs_where(tx.db, {"tender": tender.id}) if each.proof]
-    if not all(each.is_excused for each in judged):
+    judged = await _judged_attempts(tx, tender)
+    if not (judged and all(each.is_excused for each in judged)):
         return ""
     broken = {"$set": {"state": BROKEN, "tender": tender.id}}
     if (doc := await tx.db["baselines"].update({"_id": tender.baseline, "state": TRIED}, broken)) is None:

@@ -114,7 +114,7 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     lease = Lease(
         run=tender.runs[-1],
         tender=tender,
-        project=await projects.find(tx.db, summary.project),
+        project=await projects.of(tx.db, summary),
         earlier=earlier,
         teamwork=[await records.run(tx.db, each) for each in (summary.team.shown if summary.team else [])],
         mail=mail,

@@ -39,7 +39,7 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
 OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
 
 _AFRESH = {"note": "", "waiting": "", "reviewing": False}
-_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": "", "rechecked": ""}
+_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": "", "rechecked": "", "recheck": ""}
 
 
 def topic(tender_id: str) -> str:
@@ -69,7 +69,7 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     moved = TenderSummary.model_validate(doc)
     count_move(tx, tender.status, status)
     told = {"holder": moved.holder, "title": moved.title, "lane": moved.lane}
-    told |= {name: doc.get(name, "") for name in ("assignment", "override")}
+    told |= {name: doc.get(name, "") for name in ("assignment", "override", "recheck")}
     told["was_reviewed"] = tx.reviews.get(run, "")
     tx.emit(f"tender.{step}", tender=tender.id, run=run, **told | changes)
     tx.notify(topic(tender.id))

@@ -10,7 +10,7 @@ from tenderhall_base.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.projects import Found, NewProject, Project, ProjectChanges, Projects
-from tenderhall_base.wire.tenders import NewTender, Status
+from tenderhall_base.wire.tenders import NewTender, Status, TenderSummary
 from tenderhall_federation import lifecycle, roster
 from tenderhall_federation.store import Tx
 
@@ -22,6 +22,13 @@ _UNFINISHED = {"status": {"$ne": Status.CANCELLED}, "merged": ""}
 async def find(db: Database, name: str) -> Project | None:
     doc = await db["projects"].one({"_id": name}) if name else None
     return Project.model_validate(doc) if doc else None
+
+
+async def of(db: Database, tender: TenderSummary) -> Project | None:
+    if tender.project or not tender.repo:
+        return await find(db, tender.project)
+    former = (await db["tenders"].one({"_id": tender.id}) or {}).get("former_project")
+    return Project.model_validate(former) if former else None
 
 
 async def read(db: Database, name: str) -> Project:
@@ -62,7 +69,7 @@ async def _free_name(db: Database, location: str) -> str:
 async def add(tx: Tx, new: NewProject) -> Project:
     project = await edit(tx, (await at(tx, new.repo, new.folder, new.name)).name, new)
     trying = {"state": "queued", "host": new.runner, "ticket": "", "note": "", "log": [], "log_length": 0}
-    return await change(tx, project.name, **trying)
+    return await change(tx, project.name, is_added=True, **trying)
 
 
 async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
@@ -77,7 +84,7 @@ async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
     guessed = [field for field in project.guessed if field not in given]
     # The event names no value, since the log is an open read and a variable may be a secret.
     tx.emit("project.changed", project=name, changed=changed)
-    return await change(tx, name, **given, guessed=guessed, is_added=True)
+    return await change(tx, name, **given, guessed=guessed)
 
 
 async def remove(tx: Tx, name: str) -> Done:
@@ -85,7 +92,11 @@ async def remove(tx: Tx, name: str) -> Done:
     if held := await tx.db["tenders"].one({"project": {"$eq": name, "$gt": ""}, "status": {"$in": lifecycle.OPEN}}):
         raise Conflict(f"{held['_id']} of the project {name} is still {held['status']}; finish or cancel it first")
     await tx.db["projects"].delete({"_id": name})
-    await tx.db["tenders"].update_all({"project": {"$eq": name, "$gt": ""}}, {"$set": {"project": ""}})
+    own = {"project": {"$eq": name, "$gt": ""}}
+    # Work that is not merged yet still needs the set-up with which it was proven.
+    kept = project.model_dump(exclude={"log", "note"})
+    await tx.db["tenders"].update_all(own | _UNFINISHED, {"$set": {"former_project": kept}})
+    await tx.db["tenders"].update_all(own, {"$set": {"project": "", "has_own_check": True}})
     tx.emit("project.removed", project=project.name)
     tx.notify(TOPIC)
     return Done(status="removed")
@@ -98,7 +109,11 @@ async def change(tx: Tx, name: str, **changes: object) -> Project:
     )
     own = {"project": {"$eq": name, "$gt": ""}, **_UNFINISHED}
     if "check" in changes:
-        await tx.db["tenders"].update_all(own | {"has_own_check": False}, {"$set": {"check": project.check}})
+        # A run is judged by the check that it started with. The next one takes the project's.
+        running = [doc["tender"] for doc in await tx.db["runs"].find({"state": "running"}, only=["tender"])]
+        await tx.db["tenders"].update_all(
+            own | {"has_own_check": False, "_id": {"$nin": running}}, {"$set": {"check": project.check}}
+        )
     if "repo" in changes:
         await tx.db["tenders"].update_all(own, {"$set": {"repo": project.repo}})
     tx.notify(TOPIC)

@@ -49,7 +49,7 @@ async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: lis
     if any(each.verdict not in _POSSIBLE for each in rejudged):
         raise Invalid("a recheck can only give a verdict of the check")
     are_excused = all(each.findings.proof and each.findings.proof.fails_as_base for each in rejudged)
-    revised = [await _revise(tx, tender, each, is_excused=are_excused) for each in rejudged]
+    revised = [await _revise(tx, tender, each, run.id, is_excused=are_excused) for each in rejudged]
     told = "\n".join(f"Attempt {each.attempt}, by {each.agent}, is {each.verdict}. {each.reason}" for each in revised)
     await runs.end(tx, run, Verdict.REVIEWED, Findings(reason=told[:20_000]))
     ranked = sorted(revised, key=lambda each: (each.verdict == Verdict.PASSED, each.verdict == Verdict.REVIEW))
@@ -58,28 +58,33 @@ async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: lis
     if best.verdict == Verdict.REVIEW:  # The poster or a gate may want a review of work that is proven.
         best = max((each for each in reversed(revised) if each.verdict == best.verdict), key=lambda r: is_proven[r.id])
     attempts = await records.runs_where(tx.db, {"tender": tender.id, "verdict": {"$in": list(track_record.FAILURES)}})
-    await _settle(tx, tender, best, failures=sum(each.is_attempt for each in attempts))
+    await _settle(tx, tender, best, run.id, failures=sum(each.is_attempt for each in attempts))
+    if best.checked:
+        await failing_checks.release(tx, {"project": tender.project})
 
 
-async def _revise(tx: Tx, tender: Tender, found: Rejudged, *, is_excused: bool) -> StoredRun:
+async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_excused: bool) -> StoredRun:
     before = await records.run(tx.db, found.run)
+    if before.telemetry.constrained and not before.proof:  # Older runs do not say whether it was the output gate.
+        before.hold = "clearance"
     verdict = reviews.if_required(tx, tender, found.verdict, before)
-    changes = found.findings.model_dump(include=_JUDGED_ANEW) | {"verdict": verdict}
+    changes = found.findings.model_dump(include=_JUDGED_ANEW) | {"verdict": verdict, "hold": before.hold}
+    if before.hold and verdict == Verdict.REVIEW:
+        changes["reason"] += f"\nIt is held, since a gate doubted it; `tenderhall why {tender.id}` says why."
     after = await runs.revise(
         tx, before.id, {"$set": changes | {"is_excused": is_excused and verdict == Verdict.CHECK_FAILED}}
     )
     if track_record.is_failure(before) and not track_record.is_failure(after):
         await breaker.forgive(tx, before)
     told = after.model_dump(include={"id", "tender", "agent", "attempt", "verdict", "is_excused", *_JUDGED_ANEW})
-    tx.emit("run.rechecked", was=before.verdict, **told)
+    tx.emit("run.rechecked", was=before.verdict, recheck=recheck, **told)
     return after
 
 
-async def _settle(tx: Tx, tender: Tender, best: StoredRun, failures: int) -> None:
+async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failures: int) -> None:
     taken_up = {"rechecked": best.id, "awarded_to": best.agent, "claimed_by": "", "failures": failures}
+    taken_up["recheck"] = recheck  # So that provenance derives the outcome from the new verdict.
     is_good = best.verdict in (Verdict.PASSED, Verdict.REVIEW)
-    if is_good:
-        await failing_checks.release(tx, {"project": tender.project})
     if tender.status == Status.CLOSED and best.verdict == Verdict.PASSED and best.agent == tender.holder:
         await lifecycle.change(tx, tender, evidence=settlement.evidence_of(best), **taken_up)
         return

@@ -131,7 +131,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case _, Verdict.BLOCKED | Verdict.ERROR:
             await setbacks.block(tx, tender, findings.reason, run.id, findings.hold)
         case _:
-            advice = await failing_checks.after_failure(tx, tender, findings)
+            advice = await failing_checks.after_failure(tx, tender)
             await settlement.count_failure(tx, tender, findings.reason + advice, run.id)
 
 

@@ -34,7 +34,9 @@ async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any
 
 async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     """The run is taken back unless it is renewed or ended within `seconds`."""
-    attempts = await tx.db["runs"].count({"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}})
+    attempts = await tx.db["runs"].count(
+        {"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}, "was_held": {"$ne": True}}
+    )
     fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
     fields["charter"] = tx.rules.charter.digest
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}

@@ -195,7 +195,7 @@ _TELLERS: dict[str, Callable[[Data, str], str]] = {
     ),
     "approval.settled": _settled,
     "run.ended": _ended,
-    "run.counted": lambda d, _: f"The check has proved able to pass, so run {d['id']} counts after all.",
+    "run.counted": lambda d, _: f"The check has told a later attempt from the base, so run {d['id']} counts after all.",
     "run.rechecked": lambda d, _: (
         f"The hall judged {d['agent']}'s attempt {d['attempt']} again. It was {d['was']}, and is {d['verdict']}"
         f" now: {_short(d['reason'], 2_000)}."

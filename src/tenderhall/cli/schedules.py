@@ -163,6 +163,17 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
     return show(f"{saved.task.summary}\n{saved.in_words} ({saved.zone})\n{_standing(saved)}")
 
 
+def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
+    """A stored tender always names a lane and a number of attempts, so the project's are taken now."""
+    from tenderhall import Client
+    from tenderhall.inspecting import project_around
+
+    if not (terms["project"] or terms["repo"]):
+        return {}
+    project = Client().project(terms["project"]) if terms["project"] else project_around(Client(), terms["repo"])
+    return project.defaults.model_dump(include={"lane", "attempts"}, exclude_defaults=True) if project else {}
+
+
 @kinds.command()
 @options_of("setup", Setup)
 @options_of("terms", posting.terms_of_a_tender, without=["deadline"])
@@ -181,7 +192,7 @@ def tender(
     team = {"format": terms.pop("team"), "members": terms.pop("members"), "rounds": terms.pop("rounds")}
     if any(team.values()) and not team["format"]:
         raise Invalid("--member and --rounds need --team")
-    new = terms | {"team": team if team["format"] else None}
+    new = _defaults_of_its_project(terms) | terms | {"team": team if team["format"] else None}
     _add(setup, "tender", "", tender=valid(NewTender, **new), deadline_seconds=deadline)
     if not (terms["check"] or (terms["inherit_check"] and (terms["repo"] or terms["project"]))):
         tell(_NO_CHECK)
@@ -208,7 +219,9 @@ def rotation(
 
     if not (texts := [*(prompt or []), *(prompts_in(prompts) if prompts else [])]):
         raise Invalid("give --prompt TEXT or --prompts FILE")
-    terms = posting.terms_of_a_tender("", lane=lane, repo=repo, check=check, protect=protect, budget=budget)
+    terms = posting.terms_of_a_tender(
+        "", lane=lane, repo=repo, no_repo=not repo, check=check, protect=protect, budget=budget
+    )
     work = {name: terms[name] for name in ("lane", "repo", "base", "check", "protect", "budget_usd")}
     _add(setup, "rotation", "0 * * * *", prompts=texts, agents=names(agent), **work)
     if not (check or terms["repo"]):

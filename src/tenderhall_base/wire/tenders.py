@@ -17,6 +17,7 @@ DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
 
 _GOOD = (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW)
+_UNFIT = (Verdict.CONFLICT, Verdict.CHECK_FAILED)
 _BY_THE_CHECK = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED)
 
 
@@ -204,8 +205,10 @@ class Tender(TenderSummary):
 
     @property
     def recheckable(self) -> list[Run]:
-        """The attempts whose work is stored, and on which no person has decided."""
-        stored = [run for run in self.runs if run.is_attempt and (run.commit or run.files)]
+        """The attempts whose work is stored, on which no person has decided, and that no failed merge has outdated."""
+        since = [n for n, run in enumerate(self.runs) if run.kind == "merge" and run.verdict in _UNFIT][-1:]
+        current = self.runs[since[0] :] if since else self.runs
+        stored = [run for run in current if run.is_attempt and (run.commit or run.files)]
         return [run for run in stored if run.verdict in _BY_THE_CHECK][-MAX_REJUDGED:]
 
 

@@ -95,10 +95,14 @@ def _with_proof(check: Node, data: Data) -> Node:
 
 @on("run.rechecked")
 def _rechecked(event: Event, data: Data) -> Iterator[Node]:
-    check = new_node(event, "check", f"{data['id']}/{event.seq}", f"The recheck of {data['tender']}: {data['verdict']}")
-    check.say("th:passed", bool(data["checked"])).copy_from(data, "verdict", "reason", "check_output")
-    check.link(USED, Ref("verdict", data["id"]), ref("commit", data["commit"]))
+    name, earlier = f"{data['id']}/{data['recheck']}", Ref("verdict", data["id"])
+    check = new_node(event, "check", name, f"The recheck of {data['tender']}, attempt {data['attempt']}")
+    check.say("th:passed", bool(data["checked"])).copy_from(data, "check_output")
+    check.link(USED, ref("commit", data["commit"])).link(INFORMED_BY, Ref("run", data["recheck"]))
     yield from done_by(_with_proof(check, data), HALL, Ref("tender", data["tender"]))
+    verdict = new_node(event, "verdict", name, f"{data['tender']}: {data['verdict']}, after a recheck")
+    verdict.copy_from(data, "verdict", "reason", "diff_summary").link(GENERATED_BY, check.ref)
+    yield verdict.link(DERIVED_FROM, earlier).link("prov:wasRevisionOf", earlier)
     if data["commit"]:
         commit = Node(Ref("commit", data["commit"])).copy_from(data, "branch")
         commit.index = {"tender": data["tender"], "seq": event.seq, "run": data["id"]}

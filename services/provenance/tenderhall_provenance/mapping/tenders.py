@@ -93,7 +93,8 @@ def _outcome(event: Event, data: Data) -> Iterator[Node]:
         "th:settledBy", agent_named(HALL if event.actor == "runner" else event.actor)
     )
     outcome.link(GENERATED_BY, None if event.type == "tender.cancelled" else ref("run", run))
-    outcome.link(DERIVED_FROM, Ref("tender", tender), ref("verdict", run))
+    verdict = f"{run}/{data['recheck']}" if run and data.get("recheck") else run
+    outcome.link(DERIVED_FROM, Ref("tender", tender), ref("verdict", verdict))
     outcome.link(INFLUENCED_BY, ref("review", data["was_reviewed"] and f"{run}/{data['was_reviewed']}"))
     outcome.link(INFLUENCED_BY, decision_of(data["assignment"]) if data["assignment"] and not run else None)
     yield outcome.link(
