@@ -160,7 +160,9 @@ class Job:
                 return Judgement(Verdict.NO_CHANGE, str(error))
         else:
             handed = teamwork.hand_over(self._lease, workspace, self._link.fetch_file)
-            workspace.installed = preparation.make_ready(self.site, setup, workspace.tree, workspace.start, setup.base)
+            workspace.note_installed(
+                preparation.make_ready(self.site, setup, workspace.tree, workspace.start, setup.base)
+            )
             lease = self._lease.model_copy(update={"tender": prepared.tender})
             prompt = prompting.task_prompt(lease, handed, prepared)
             with self._answering(lambda: judge.of_commit(workspace.collect(lambda _: True), "")):

@@ -1,7 +1,6 @@
 """Merging accepted work into the user's branch: only if the check passes on the result, and only by moving forward."""
 
 import contextlib
-import os
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_MERGE
 from tenderhall_agents.run_site import Site
 from tenderhall_agents.verdicts import Judgement
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.snapshot import stamp
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.tree import MergeConflict, merge
 from tenderhall_base.errors import Invalid
@@ -119,23 +119,19 @@ def _move_forward(store: Store, branch: str, commit: str) -> None:
         raise Invalid(f"nothing was merged, since the checkout of {branch} could not be updated. {error}") from error
 
 
-def _untouched_by_the_user(git: Git, checkout: Path, commit: str) -> dict[str, tuple[str, tuple[int, int] | None]]:
+def _untouched_by_the_user(git: Git, checkout: Path, commit: str) -> dict[str, tuple[str, int]]:
     """Each path that the merge would write, with the kind of change and a stamp of the file as it is."""
     fields = git.paths("diff-tree", "-r", "--no-renames", "--name-status", "HEAD", commit)
     own = {row[3:] for row in git.paths("status", "--porcelain", "--no-renames", "-uno")}
-    changes = {path: (kind, _stamp(checkout / path)) for kind, path in zip(fields[::2], fields[1::2], strict=True)}
+    changes = {path: (kind, stamp(checkout / path)) for kind, path in zip(fields[::2], fields[1::2], strict=True)}
     return {
         path: (kind, was) for path, (kind, was) in changes.items() if path not in own and (kind == "A") == (not was)
     }
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.lstat().st_ino, path.lstat().st_ctime_ns) if os.path.lexists(path) else None
-
-
-def _put_back(git: Git, checkout: Path, untouched: dict[str, tuple[str, tuple[int, int] | None]]) -> None:
+def _put_back(git: Git, checkout: Path, untouched: dict[str, tuple[str, int]]) -> None:
     """A filter that fails, or a full disk, stops git halfway through the files."""
-    written = {path: kind for path, (kind, was) in untouched.items() if _stamp(checkout / path) != was}
+    written = {path: kind for path, (kind, was) in untouched.items() if stamp(checkout / path) != was}
     for path in (path for path, kind in written.items() if kind == "A"):
         (checkout / path).unlink()
     if changed := [path for path, kind in written.items() if kind != "A"]:

@@ -20,10 +20,17 @@ from tenderhall_base.shell_syntax import every_command, program
 # `shared` is a file that holds test settings among other things, or that the check only reaches by way of a script.
 Role = Literal["code", "test", "setting", "shared"]
 
-TEST_FOLDERS = ["[Tt]est/", "[Tt]ests/", "__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "spec/"]
-TEST_FOLDERS += ["testdata/"]
+_ALWAYS_FOR_TESTS = ["__tests__/", "__snapshots__/", "__mocks__/", "__fixtures__/", "testdata/", "test[_-]data/"]
+# Deep in a package, a folder of one of these names may also be a part of the product.
+_MOSTLY_FOR_TESTS = ["test", "tests", "Test", "Tests", "spec", "testing", "testutil", "testsuite", "fixtures", "e2e"]
+TEST_FOLDERS = [*_ALWAYS_FOR_TESTS, *(f"{name}/" for name in _MOSTLY_FOR_TESTS)]
+_SOURCE = re.compile(
+    r"(^|/)[^./]+$|\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|c|h|[ch]pp|cc|java|kt|scala|rb|php|cs|swift|lua|sh|exs?)$"
+)
 _TEST_FILES = "test.* tests.* test[_-]*.* *[_-]test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.bats"
-_TESTS = GitIgnoreSpec.from_lines([*TEST_FOLDERS, *_TEST_FILES.split(), "*.test-d.*", "*.snap"])
+_SURELY_TESTS = GitIgnoreSpec.from_lines([*_ALWAYS_FOR_TESTS, *_TEST_FILES.split(), "*.test-d.*", "*.snap"])
+_CASES = re.compile(r"(^|/)(test[_-][^/]*|[^/]*[_.-](tests?|spec))\.(py|go|rs|rb|[cm]?[jt]sx?)$")
+_PACKAGE_FILES = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod")
 _SCRIPTS = (".sh", ".bash")
 _MOST_HOPS = 3
 _TEST_CONFIG = (
@@ -71,8 +78,27 @@ class Change:
     after: Callable[[], bytes]
 
 
-def is_test(path: str) -> bool:
-    return _TESTS.match_file(path)
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
+
+
+def holds_cases(path: str) -> bool:
+    return bool(_CASES.search(path))
+
+
+def is_test(path: str, paths: Collection[str]) -> bool:
+    """`paths` are all the files of its repository."""
+    if _SURELY_TESTS.match_file(path):
+        return True
+    steps = path.split("/")[:-1]
+    for depth in (depth for depth, name in enumerate(steps) if name in _MOSTLY_FOR_TESTS):
+        above, folder = "/".join(steps[:depth]), "/".join(steps[: depth + 1])
+        is_at_the_top = not above or folder.endswith(("src/test", "src/tests"))
+        if is_at_the_top or any(f"{above}/{name}" in paths for name in _PACKAGE_FILES):
+            return True
+        if not is_source(path) or any(each.startswith(f"{folder}/") and holds_cases(each) for each in paths):
+            return True
+    return False
 
 
 def protected_by(globs: list[str], paths: list[str]) -> list[str]:
@@ -121,7 +147,7 @@ class Roles:
     def __init__(
         self, check: str, folder: str, paths: Collection[str], read: Callable[[str], bytes], wording: str = ""
     ) -> None:
-        self._wording, self._programs = wording, programs_in(check)
+        self._paths, self._wording, self._programs = paths, wording, programs_in(check)
         self._named = named_paths(check, paths, folder, by_glob=True)
         self._module_folders = [folder, posixpath.join(folder, "src"), *map(posixpath.dirname, self._named)]
         implied = [pattern for name in self._programs for pattern in _READ_BY.get(name, "").split()]
@@ -136,13 +162,13 @@ class Roles:
 
     def of(self, change: Change) -> Role:
         path = change.path
-        is_a_script = path in self._named and (path.endswith(_SCRIPTS) or not is_test(path))
+        is_a_script = path in self._named and (path.endswith(_SCRIPTS) or not is_test(path, self._paths))
         # A script that the base lacks is the agent's to make, but it still decides what passes.
         if (is_a_script and change.is_new) or path in self._called or self._alters_test_settings(change):
             return "shared"
         if is_a_script or self._settings.match_file(path) or (change.is_new and self._shadows_a_module(path)):
             return "setting"
-        return "test" if is_test(path) else "code"
+        return "test" if is_test(path, self._paths) else "code"
 
     def _shadows_a_module(self, path: str) -> bool:
         """Python finds a module beside the check before it finds the real one."""

@@ -43,6 +43,7 @@ _IS_ABOUT_FAILURES = re.compile(
     re.IGNORECASE,
 )
 _VARIANT = re.compile(r"\[.*|\d+|(?<=::Test)(\w*)/.*", re.DOTALL)
+_CRASHES = re.compile(r"SIGABRT|SIGSEGV|Segmentation fault")
 _COULD_BE_THE_DISK = (Verdict.ERROR, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.NO_CHANGE, Verdict.CHECK_FAILED)
 
 
@@ -172,7 +173,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
         base = trials("baseline again")
     proof.baseline_passes, proof.fails_as_base = base.passes, work.fails_like(base)
     proof.still_passing = len(base.passed.keys() & work.passed.keys())
-    if base.ran and not work.runner and work.passes:
+    if base.ran and not (work.runner or split.settings) and work.passes:
         return Verdict.CHECK_FAILED, f"The check exited with 0, but none of its {len(base.ran)} tests ran.", work
     is_about_failures = not work.passes and _is_about(work, terms.wording)
     if not (work.passes or _has_only_known_failures(work, base)):
@@ -181,6 +182,7 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
         return Verdict.CHECK_FAILED, work.failure(), work
 
     mended = (base.failed.keys() & work.passed.keys()) - set(work.flaky)
+    mended -= {name for name in mended if split.changes_doctests and " docs::" in name}
     lacked_its_tests = base.is_empty or (split.adds_the_check and not base.ran)
     is_mended = not (base.passes or lacked_its_tests) and bool(work.passes or mended)
     proof.missing = Listed.of(_missing(base, work, split))
@@ -211,20 +213,32 @@ def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> t
         proof.proving = Listed.of(mended)
         named = f" {_tests(proof.proving, 'failed before and pass now')}." if mended else ""
         return Verdict.PASSED, f"Proven: it made the check pass.{named}", work
-    by_its_tests = _proving(trials("new tests"), work, base, split) if split.new_tests else set()
+    new = trials("new tests") if split.new_tests else None
+    by_its_tests = _proving(new, work, base, split) if new else set()
     proof.proving = Listed.of(by_its_tests | mended)
     shown = _tests(proof.proving, "fail without the change and pass with it")
     if work.failed and not proof.proving and (terms.is_own_check or is_about_failures):
         return Verdict.CHECK_FAILED, work.failure(), work
     if is_about_failures or (work.failed and terms.is_own_check and not by_its_tests):
         return Verdict.REVIEW, f"{shown}. But the tender may be about those that still fail.", work
+    if work.failed and split.may_stop_early:
+        why = "The check may stop at a failure that the base has too, and so hide others. It needs a review."
+        return Verdict.REVIEW, f"{shown}. {why}" if proof.proving else why, work
     if proof.proving:
         return Verdict.PASSED, f"Proven. {shown}.", work
     if terms.proof == "check":
         return Verdict.PASSED, "The check has no new failure.", work
-    lack = "its tests pass without the change too" if split.new_tests else "it adds no test"
-    lack = "it changes only tests" if split.test_files and not split.new_tests else lack
-    return Verdict.REVIEW, f"Nothing shows that it does the job: {lack}. So it needs a review.", work
+    return Verdict.REVIEW, f"Nothing shows that it does the job: {_lack(split, new)}. So it needs a review.", work
+
+
+def _lack(split: Split, new: Outcome | None) -> str:
+    if new is None:
+        return "it changes only tests, their data or manifests" if split.test_files else "it adds no test"
+    if new.has_no_setup or new.stopped_after:
+        return f"its tests did not finish without the change ({new.failure()})"
+    if new.passes or new.is_empty:
+        return "its tests pass without the change too"
+    return "what fails without the change is not among its tests"
 
 
 def _rests_on(base: Outcome, work: Outcome) -> bool:
@@ -289,6 +303,8 @@ def _proving(new: Outcome, work: Outcome, base: Outcome, split: Split) -> set[st
         or any(case.file and path.endswith(case.file) for case in new.unloaded.values())
     }
     added = steady - base.ran.keys() - new.passed.keys()
+    if _CRASHES.search(new.output):  # A crash ends the runner before it can name the test.
+        return added
     return (added or unloadable - set(split.added_test_files)) if unloadable else set()
 
 

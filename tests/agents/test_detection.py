@@ -53,6 +53,11 @@ def guessed(files, folder=""):
             f"{VENV} && pip install -e '.[dev]'",
             "python3 -m unittest discover -s tests",
         ),
+        (
+            {"requirements.txt": "", "tests/a/test_a.py": "TestCase", "tests/b/test_b.py": "TestCase"},
+            f"{VENV} && pip install -r requirements.txt pytest",
+            "python3 -m pytest",
+        ),
         ({"test_calc.py": "assert add(2, 3) == 5"}, "", "python3 test_calc.py"),
         (NPM | {"package-lock.json": ""}, "npm ci", "npm test"),
         (NPM | {"pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"),

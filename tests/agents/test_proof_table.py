@@ -70,7 +70,7 @@ def judge(base, work, old=None, new=None, again=None, *, split=(), large=(), **t
         (("-a", "+a", "+a"), {"old_tests": "o", "settings": ["pytest.ini"]}, "review", "pytest.ini"),
         # The failure on the old code must be in the agent's tests.
         (("+a", "+a +b", "+a", ran("-a +b", file="test_other.py")), BOTH, "review", "Nothing shows"),
-        (("+a", "+a +b", "+a", ran("+a +b", code=1, output="coverage fell")), BOTH, "review", "Nothing shows"),
+        (("+a", "+a +b", "+a", ran("+a +b", code=1, output="coverage fell")), BOTH, "review", "is not among its tests"),
         (("+a", "+a +b", "+a", Outcome(code=1, has_no_setup=True)), BOTH, "review", "Nothing shows"),
         (("+a", "+a ~b", "+a", "+a -b"), BOTH, "review", "Nothing shows"),
         (("+a", "+a +b", "+a", "!test_a.py"), BOTH, "passed", "with it: b"),
@@ -80,6 +80,8 @@ def judge(base, work, old=None, new=None, again=None, *, split=(), large=(), **t
         ((ran("", code=5), "+a", ran("", code=5), "-a"), BOTH, "passed", "with it: a"),
         # Failures that the tender is not about.
         (("+a -z", "+a +b -z", "+a -z", "+a -b -z"), BOTH, "passed", "1 test fails on the base too: z"),
+        (("+a -z", "+a +b -z", "+a -z", "+a -b -z"), BOTH | {"may_stop_early": True}, "review", "hide others"),
+        (("+a", "+a +b", "+a", ran("+a", code=101, output="signal: 6, SIGABRT")), BOTH, "passed", "with it: b"),
         (("+a -b -z", "+a +b -z"), {}, "passed", "with it: b"),
         (("+a -z", "+a -z"), {}, "review", "Nothing shows"),
         (("+a +b -z", "+a -b -z"), {}, "check_failed", ""),

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tenderhall_agents.protection import Change, Roles, named_paths, protected_by
+from tenderhall_agents.proof.early_stops import may_stop_early
+from tenderhall_agents.protection import Change, Roles, is_test, named_paths, protected_by
 
 FILES = {
     "calc.py",
@@ -79,6 +80,32 @@ def test_settings(path):
 )
 def test_tests_even_if_the_check_names_them(path):
     assert role(f"runner {path}", path) == "test"
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        *((path, "test") for path in ("testing/helpers.py", "a/fixtures/b.json", "pkg/tests/util.py", "web/test/a.js")),
+        *((path, "code") for path in ("api/spec/calc.py", "pkg/test/client.py", "pkg/testing.py")),
+    ],
+)
+def test_a_folder_that_may_be_for_tests(path, expected):
+    assert is_test(path, {path, "pkg/tests/test_a.py", "web/package.json"}) == (expected == "test")
+
+
+@pytest.mark.parametrize(
+    ("check", "stops"),
+    [
+        *(
+            (check, False)
+            for check in ("cd a && ruff check && pytest -q", "go test ./...", "sh one.sh", "./own-runner")
+        ),
+        *((check, True) for check in ("pytest -xq", "pytest && mypy", "cargo test", "make test", "npm test")),
+    ],
+)
+def test_whether_a_failure_may_hide_the_rest(check, stops):
+    files = {"one.sh": b"set -e\npytest", "package.json": b'{"scripts": {"test": "jest && tsc"}}'}
+    assert may_stop_early(check, "", lambda name: files.get(name, b"")) == stops
 
 
 def test_a_script_that_the_check_reaches_by_way_of_another():

@@ -23,6 +23,11 @@ NEEDS_A_MODULE = {"test_calc.py": "import calc, not_installed\nassert calc.add(2
         ("echo >> README.md", "review", ["README.md"]),
         (ADD_SUB, "passed", ["calc.py", "test_calc.py"]),
         (ADD_SUB.replace("a - b", "a * b"), "check_failed", ["calc.py", "test_calc.py"]),
+        (
+            "echo 5 > five.txt; echo 'open(\"five.txt\")' >> test_calc.py; echo >> README.md",
+            "review",
+            ["README.md", "five.txt", "test_calc.py"],
+        ),
         (TEST_SUB, "check_failed", ["test_calc.py"]),
         (
             "sed -i 's/a + b/str(a + b)/' calc.py; sed -i 's/5/\"5\"/' test_calc.py",
@@ -117,6 +122,8 @@ def test_rusts_tests_are_split_off_from_their_source(attempt, tmp_path):
     [run] = attempt(f"sed -i 's/a - b/a + b/' src/lib.rs; {test}", repo).runs
     assert (run.verdict, run.proof.proving.names) == ("passed", ["m::tests::two"]), run.reason
     assert changed(repo, run) == ["src/lib.rs"]
+    repo.commit({"src/lib.rs": "#[test]\nfn red() {\n    assert!(false);\n}\n"})
+    assert verdicts(attempt("sed -i s/false/true/ src/lib.rs", repo)) == ["tampered"]
 
 
 def test_a_broken_check_is_paid_for_once_and_blames_nobody(hall, calc, tmp_path):

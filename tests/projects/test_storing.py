@@ -46,6 +46,9 @@ def with_submodule(hall, calc, tmp_path):
         ),
         ("echo '*.log' > .gitignore; touch wanted.log noise.log; git add -f wanted.log", [".gitignore", "wanted.log"]),
         ("mkdir -p tests/data; touch tests/data/.env tests/data/a.o", ["tests/data/.env", "tests/data/a.o"]),
+        ("mkdir -p test/fixtures/node_modules; touch test/fixtures/node_modules/a", ["test/fixtures/node_modules/a"]),
+        ("echo README.md > .gitignore; git rm -q --cached README.md", [".gitignore", "README.md"]),
+        ("git update-index --chmod=+x README.md", ["README.md"]),
         ("git sparse-checkout set --no-cone '/*.py'", []),
         ("git update-index --assume-unchanged README.md; echo x >> README.md", ["README.md"]),
         ("git stash -q; git stash pop -q; git switch -qc mine", []),
@@ -70,6 +73,29 @@ def test_work_that_the_files_do_not_show_is_kept(hall, attempt, calc, script, la
     kept = hall.home.path / "kept" / tender.runs[0].id
     assert tender.status == "review" and lack in tender.note and str(kept) in tender.note
     assert "def sub" in git(hall, kept, "show", f"{where}:calc.py")
+
+
+def test_a_shallow_clone(hall, attempt, calc, tmp_path):
+    calc.commit({"later.txt": ""})
+    git(hall, tmp_path, "clone", "-q", "--depth=1", calc.path.as_uri(), "shallow")
+    assert merged(hall, attempt(ADD_SUB, tmp_path / "shallow")).merged
+
+
+def test_what_the_set_up_made_is_work_only_if_the_agent_changes_and_adds_it(hall, attempt, calc):
+    hall.client.add_project(calc.path, setup="touch kept.lock added.lock edited.lock")
+    tender = attempt(
+        f"{ADD_SUB}; echo 1 > added.lock; git add -A; git reset -q edited.lock; echo 1 > edited.lock", calc
+    )
+    assert (changed(calc, tender.work), "products: edited.lock." in tender.work.reason) == (["added.lock", *BOTH], True)
+
+
+def test_what_a_set_up_builds_in_a_submodule_is_cached_too(hall, attempt, calc, with_submodule):
+    hall.client.add_project(
+        calc.path,
+        setup="touch data/built data/inner/built",
+        check="cat data/built data/inner/built && python3 test_calc.py",
+    )
+    assert verdicts(attempt(ADD_SUB, calc)) == ["passed"]
 
 
 def test_secrets_environments_and_products_are_left_out_and_named(hall, attempt, calc):
@@ -100,7 +126,9 @@ def test_lfs_content_reaches_a_server(hall, attempt, calc, tmp_path):
     url = (tmp_path / "server.git").as_uri()
     git(hall, tmp_path, "init", "-q", "--bare", "--initial-branch=main", "server.git")
     git(hall, calc.path, "push", "-q", url, "main")
-    assert merged(hall, attempt(f"{ADD_SUB}; echo new content > new.bin", url)).merged
+    tender = attempt(f"{ADD_SUB}; echo new content > new.bin", url)
+    assert tender.status == "closed", tender.note
+    assert merged(hall, tender).merged
     git(hall, calc.path, "remote", "add", "origin", url)
     git(hall, calc.path, "pull", "-q", "origin", "main")
     assert (calc.path / "new.bin").read_text() == "new content\n"
@@ -129,11 +157,16 @@ def test_files_are_stored_as_the_repositorys_own_settings_would(hall, attempt, c
         "filter.rot.smudge": "sh .git/rot",
     }.items():
         calc.git("config", name, value)
-    calc.commit({"old.secret": "plain\n"})
-    tender = attempt(f"grep -q plain old.secret; {ADD_SUB}; echo hello > new.secret; printf 'a\\r\\n' > dos.txt", calc)
+    calc.write({".git/weakest": "*.eml text\n"})
+    calc.git("config", "core.attributesFile", ".git/weakest")
+    calc.commit({"old.secret": "plain\n", ".gitattributes": "*.eml -text\n"})
+    tender = attempt(
+        f"grep -q plain old.secret; {ADD_SUB}; echo hello > new.secret; printf 'a\\r\\n' | tee m.eml > dos.txt", calc
+    )
     assert calc.git("cat-file", "-s", f"{tender.work.branch}:dos.txt") == "2\n"
     assert calc.git("cat-file", "blob", f"{tender.work.branch}:new.secret") == "uryyb\n"
-    assert changed(calc, tender.work) == sorted([*BOTH, "dos.txt", "new.secret"])
+    assert changed(calc, tender.work) == sorted([*BOTH, "dos.txt", "m.eml", "new.secret"])
+    assert calc.git("cat-file", "-s", f"{tender.work.branch}:m.eml") == "3\n"
 
 
 @pytest.mark.parametrize("is_filled", [True, False])

@@ -8,6 +8,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 import json5
@@ -67,8 +68,13 @@ class Files:
         return value
 
     def tests(self, *endings: str) -> list[str]:
-        inside = (path.removeprefix(f"{self.folder}/") for path in self.paths if path.endswith(endings))
-        return sorted(path for path in inside if self.has(path) and is_test(path))
+        prefix = f"{self.folder}/".lstrip("/")
+        named = (path for path in self.paths if path.endswith(endings) and path.startswith(prefix))
+        return sorted(
+            path.removeprefix(prefix)
+            for path in named
+            if "test" in posixpath.basename(path).lower() and is_test(path, self.paths)
+        )
 
 
 def guess(files: Files) -> Guess:
@@ -127,7 +133,7 @@ def _test_requirements(files: Files) -> str:
 
 
 def _python_check(files: Files) -> str:
-    tests = [path for path in files.tests(".py") if "test" in posixpath.basename(path).lower()]
+    tests = files.tests(".py")
     if not tests:
         return ""
     code = "\n".join(map(files.text, tests[:_TEST_FILES_READ]))
@@ -138,12 +144,22 @@ def _python_check(files: Files) -> str:
     if files.has("manage.py"):
         return "python3 manage.py test"
     if "TestCase" in code:
-        folder = posixpath.dirname(tests[0])
-        is_found = not folder or files.has(f"{folder}/__init__.py")
-        return "python3 -m unittest" if is_found else f"python3 -m unittest discover -s {shlex.quote(folder)}"
+        return _unittest_check(files, tests)
     if "def test" in code:
         return "python3 -m pytest"
     return " && ".join(f"python3 {shlex.quote(path)}" for path in tests if "/" not in path)
+
+
+def _unittest_check(files: Files, tests: list[str]) -> str:
+    """Discovery finds only `test*.py`, and enters only packages. pytest runs the same tests wherever they are."""
+    folders = {posixpath.dirname(path) for path in tests}
+    above = {str(parent) for folder in folders for parent in PurePosixPath(folder, "_").parents} - {"."}
+    if all(posixpath.basename(path).startswith("test") for path in tests):
+        if all(files.has(f"{folder}/__init__.py") for folder in above):
+            return "python3 -m unittest"
+        if len(folders) == 1:
+            return f"python3 -m unittest discover -s {shlex.quote(folders.pop())}"
+    return "python3 -m pytest"
 
 
 def _node(files: Files) -> tuple[str, str] | None:

@@ -88,7 +88,11 @@ class Setup:
             return set()
         if self.command:
             self._install(tree, shell)
-        return {*tree.untracked(), *tree.git.paths("ls-files", "--others", "--exclude-standard"), *self._copied}
+        return {
+            *tree.untracked_with_submodules(),
+            *tree.git.paths("ls-files", "--others", "--exclude-standard"),
+            *self._copied,
+        }
 
     def _install(self, tree: Tree, shell: Shell) -> None:
         files = self.store.files(tree.commit)
@@ -103,7 +107,7 @@ class Setup:
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
                 needs = {name: file_reads.digest(files, name) for name in read}
-                self.installs.keep(key, Install(needs=needs, paths=tree.untracked()), tree.path)
+                self.installs.keep(key, Install(needs=needs, paths=tree.untracked_with_submodules()), tree.path)
                 tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
                 self.must_run = False
             elif builds_ahead:  # What was built may be newer than these files, and yet come from other ones.

@@ -38,8 +38,8 @@ class Results:
         return re.sub(r"(?<![\w$])PYTHONPATH=", 'PYTHONPATH="$TENDERHALL_HOOKS":', self._check)
 
     def variables(self, env: dict[str, str]) -> dict[str, str]:
-        pytest = ["-o", "junit_family=xunit1", f"--junitxml={self._folder / 'pytest.xml'}"]
-        go = ["-v", "-count=1"]
+        pytest = ["--maxfail=0", "-o", "junit_family=xunit1", f"--junitxml={self._folder / 'pytest.xml'}"]
+        go = ["-test.v", "-count=1"]
         if names := sorted({re.findall(r"\w+", _last_part(case.name) + " test")[0] for case in self._only}):
             pytest += ["-k", " or ".join(names)]
             go.append(f"-run=^({'|'.join(names)})$")

@@ -41,7 +41,7 @@ class GitWorkspace:
         """The check runs in `folder`. The files are not there until `tree` has been reset."""
         self.path, self.store, self.tree = path, store, Tree(store, path)
         self.base = self.start = base
-        self.installed: set[str] = set()
+        self._installed: dict[str, int] = {}
         self._tender, self._folder, self._is_secret = tender, folder, is_secret
 
     def take_in(self, run: Run) -> bool:
@@ -52,9 +52,13 @@ class GitWorkspace:
             return False
         return True
 
+    def note_installed(self, paths: set[str]) -> None:
+        """These came with the set-up, and are not the agent's work."""
+        self._installed = {path: snapshot.stamp(self.path / path) for path in paths}
+
     def collect(self, screen: Screen) -> Work:
         """What the agent has left so far. `publish` stores it."""
-        found = snapshot.take(self.tree, self.base, self.installed)
+        found = snapshot.take(self.tree, self.base, self._installed)
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
         work = self._examine(self.store.commit(found.tree, self.base, subject), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))

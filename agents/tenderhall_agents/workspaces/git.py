@@ -42,6 +42,7 @@ class Git:
 
     def raw(self, *args: str | Path, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
         argv = ["git", *(word for setting in (*_SETTINGS, *STREAMING) for word in ("-c", setting)), *map(str, args)]
+        command = args[2] if args[0] == "-c" else args[0]
         try:
             # In a session of its own, ssh cannot ask at the terminal, and Ctrl-C reaches only the runner.
             done = subprocess.run(
@@ -55,9 +56,9 @@ class Git:
                 start_new_session=True,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitFailed(f"cannot run git {args[0]} in {self.cwd}", error) from error
+            raise GitFailed(f"cannot run git {command} in {self.cwd}", error) from error
         if done.returncode:
-            raise GitFailed(f"git {args[0]} failed in {self.cwd}", done.stderr.decode(errors="replace").strip())
+            raise GitFailed(f"git {command} failed in {self.cwd}", done.stderr.decode(errors="replace").strip())
         return done.stdout
 
     def __call__(self, *args: str | Path, stdin: bytes = b"") -> str:
@@ -112,10 +113,20 @@ class Repository:
         """Where its submodules and LFS content come from."""
         return self.settings.get("remote.origin.url", self.name)
 
-    def rules(self, setting: str, file: str) -> bytes:
-        """Ignore rules or attributes that no commit holds, and so no clone gets."""
-        files = (self.git.cwd / Path(self.settings.get(setting, "")).expanduser(), self.git_folder / "info" / file)
+    @property
+    def ignore_rules(self) -> bytes:
+        """Those that no commit holds, and so no clone gets."""
+        files = (self._named_by("core.excludesfile"), self.git_folder / "info" / "exclude")
         return b"\n".join(each.read_bytes() for each in files if each.is_file())
+
+    @property
+    def attributes(self) -> bytes:
+        """Those that no commit holds, and that outrank those of the commits."""
+        file = self.git_folder / "info" / "attributes"
+        return file.read_bytes() if file.is_file() else b""
+
+    def _named_by(self, setting: str) -> Path:
+        return self.git.cwd / Path(self.settings.get(setting, "")).expanduser()
 
     @property
     def conversions(self) -> dict[str, str]:
@@ -124,7 +135,8 @@ class Repository:
         A filter runs in the user's repository, so that it finds its keys and is never a script that an agent changed.
         """
         at_home = f"unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {shlex.quote(str(self.git.cwd))} && "
-        return {
+        own = self._named_by("core.attributesfile")
+        return ({"core.attributesfile": str(own)} if own.is_file() else {}) | {
             name: at_home + value if value and _RUNS_A_PROGRAM.fullmatch(name) else value
             for name, value in self.settings.items()
             if _CONVERTS.fullmatch(name)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,35 +26,59 @@ class Snapshot:
     unstored: list[str]  # Each says what the tree cannot hold.
 
 
-def take(checkout: Tree, base: str, installed: Collection[str]) -> Snapshot:
-    """It changes nothing in the checkout, so the agent may still be at work. `installed` came with the set-up."""
+def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
+    """It changes nothing in the checkout, so the agent may still be at work.
+
+    `installed` has the ctime of each path that came with the set-up.
+    """
     index = checkout.index.with_suffix(".snapshot")
     shutil.copy2(checkout.index, index)  # It remembers the files as checked out, so only touched ones are read.
-    git, root = checkout.git_with(index), checkout.path
-    links = links_in(checkout.store.files(checkout.commit))
-    staged = _staged(checkout)
+    git, root, tracked = checkout.git_with(index), checkout.path, checkout.store.files(checkout.commit)
+    links, staged = links_in(tracked), _staged(checkout)
 
-    if sparse := [path for path, tag in staged.items() if tag == "S" and not os.path.lexists(root / path)]:
-        tracked = checkout.store.files(checkout.commit)
-        git("update-index", "--skip-worktree", "-z", "--stdin", stdin=as_input([p for p in sparse if p in tracked]))
+    if sparse := [p for p, entry in staged.items() if entry[0] == "S" and p in tracked and not stamp(root / p)]:
+        git("update-index", "--skip-worktree", "-z", "--stdin", stdin=as_input(sparse))
     new, new_links = _untracked(git, root)
     # In a filled submodule, git would run the filters that the agent's config names.
     filled = [link for link in links if os.path.lexists(root / link)]
     git("add", "--update", "--", *(f":(exclude,literal){link}" for link in filled))
 
     ignored = git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-    forced = [path for path in staged if _is_within(path, ignored)] if ignored else []
     tools = [os.path.dirname(path) + "/" for path in new if Path(path).name in _MARKS_OF_A_TOOL]  # noqa: PTH120
+    edited = [path for path in new if path in installed and stamp(root / path) != installed[path]]
     wanted = {path for path in new if path not in installed and not _is_within(path, tools)}
-    wanted |= {path for path in forced if _is_a_file(root, path) and path not in installed}
+    for path in staged.keys() - tracked.keys():  # The agent has said that these are work.
+        if path in edited or (_is_within(path, ignored) and path not in installed and _is_a_file(root, path)):
+            wanted.add(path)
     git("update-index", "--add", "--replace", "-z", "--stdin", stdin=as_input(sorted(wanted)))
+    _follow_the_agents_index(git, root, tracked, staged)
 
     unstored = [f"its new submodule {path}" for path in new_links]
-    unstored += [lost for link in filled if (lost := _take_submodule(checkout, git, base, link, links[link]))]
+    unstored += filter(None, (_take_submodule(checkout, git, base, link, links[link], installed) for link in filled))
     tree = git("write-tree")
     unstored += _work_elsewhere(checkout, tree)
-    aside = [path for path in (*tools, *ignored) if path.rstrip("/") not in installed and path not in wanted]
-    return Snapshot(tree, sorted({path for path in aside if _is_the_agents(root, path, wanted)}), unstored)
+    aside = [*edited, *(path for path in (*tools, *ignored) if path.rstrip("/") not in installed)]
+    left_out = {path for path in aside if path not in wanted and _is_the_agents(root, path, wanted)}
+    return Snapshot(tree, sorted(left_out), unstored)
+
+
+def stamp(path: Path) -> int:
+    """It changes when the file does, and is 0 if there is none."""
+    return path.lstat().st_ctime_ns if os.path.lexists(path) else 0
+
+
+def _follow_the_agents_index(git: Git, root: Path, tracked: Mapping[str, str], staged: Mapping[str, str]) -> None:
+    """`git rm --cached` and `git update-index --chmod` leave the files as they are."""
+    if not (staged and (root / ".git/objects/info/alternates").exists()):  # It may have replaced our `.git`.
+        return
+    if dropped := tracked.keys() - staged.keys():
+        now_ignored = git.paths("ls-files", "--cached", "--ignored", "--exclude-standard")
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=as_input(sorted(dropped & set(now_ignored))))
+    runnable = [
+        p for p, entry in staged.items() if entry[2:8] == "100755" and not tracked.get(p, "").startswith("100755")
+    ]
+    if runnable := sorted(set(runnable) & set(git.paths("ls-files")) if runnable else []):
+        git("update-index", "--chmod=+x", "-z", "--stdin", stdin=as_input(runnable))
 
 
 def is_a_tools(folder: Path) -> bool:
@@ -67,13 +91,12 @@ def _agents_git(checkout: Tree, folder: Path) -> Git:
 
 
 def _staged(checkout: Tree) -> dict[str, str]:
-    """What the agent's index has beyond the base, or has hidden by a sparse checkout."""
+    """The agent's index: each path with its tag and its mode. The tag `S` is for what a sparse checkout hides."""
     try:
-        rows = _agents_git(checkout, checkout.path).paths("ls-files", "-t")
+        rows = _agents_git(checkout, checkout.path).paths("ls-files", "-t", "--stage")
     except GitFailed:  # It may have removed its `.git`.
         return {}
-    tracked = checkout.store.files(checkout.commit)
-    return {row[2:]: row[0] for row in rows if row[0] == "S" or row[2:] not in tracked}
+    return {path: entry for entry, path in (row.split("\t", 1) for row in rows)}
 
 
 def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
@@ -92,7 +115,7 @@ def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
         git("update-index", "-z", "--index-info", stdin=as_input(rows))
 
 
-def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: str) -> str:
+def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: str, installed: Collection[str]) -> str:
     """A move to another of its upstream's commits is staged. Returns what cannot be stored."""
     folder, store = checkout.path / link, checkout.store
     if is_behind_a_link(checkout.path, f"{link}/.git") or not folder.is_dir():
@@ -112,7 +135,9 @@ def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: st
     inside("read-tree", head)
     inside("update-index", "-q", "--ignore-submodules", "--refresh")
     changed = inside.paths("diff-files", "--name-only", "--ignore-submodules")
-    changed += inside.paths("ls-files", "--others", "--exclude-standard", *(f"--exclude={each}" for each in LITTER))
+    litter = (f"--exclude={each}" for each in LITTER)
+    others = inside.paths("ls-files", "--others", "--directory", "--no-empty-directory", "--exclude-standard", *litter)
+    changed += [name for name in others if f"{link}/{name.rstrip('/')}" not in installed]
     git("update-index", "--cacheinfo", f"160000,{head},{link}")
     return f"its changes in the submodule {link}" if changed else ""
 

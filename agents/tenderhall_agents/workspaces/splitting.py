@@ -5,14 +5,20 @@ import re
 from functools import partial
 
 from tenderhall_agents.projects.manifests import is_manifest
-from tenderhall_agents.protection import Change, Roles
+from tenderhall_agents.proof.early_stops import may_stop_early
+from tenderhall_agents.protection import Change, Roles, holds_cases, is_source
 from tenderhall_agents.workspaces.diffs import Diff
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.work import Split
 from tenderhall_base.wire.tenders import Tender
 
-_RUST_TESTS = re.compile(rb"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub(?:\(\w+\))? )?mod \w+ \{\r?$.*?^\}", re.M | re.S)
-_HOLDS_CASES = re.compile(r"(^|/)(test[_-][^/]*|[^/]*[_.-](tests?|spec))\.(py|go|rs|[cm]?[jt]sx?)$")
+_ATTRIBUTES = rb"(?:\#\[[^\n]*\][ \t\r]*\n)*"
+# An item at the top of a file that exists only for tests. It is one line, or ends at a brace in the first column.
+_RUST_TESTS = re.compile(
+    rb"^%s\#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)[^\]]*\]\s*%s(?:[^\n]*[;}]\r?$|.*?^\};?)"
+    % (_ATTRIBUTES, _ATTRIBUTES),
+    re.MULTILINE | re.DOTALL,
+)
 _DEFINES_A_TEST = re.compile(
     r"""^\s*(?:(?:async )?def (test\w*)|func (Test\w*)|(?:it|test|specify|@test)\b[\w.]*[( ]\s*(["'`].+?["'`]))"""
 )
@@ -34,8 +40,9 @@ def split(store: Store, base: str, commit: str, diff: Diff, tender: Tender, fold
     role = {change.path: roles.of(change) for change in changes}
     tests = [path for path in diff.paths if role[path] == "test"]
     old = {path: before.get(path) for path in diff.paths if role[path] in ("test", "setting")}
-    # The agent's tests may need a package that it added. Lacking that would be no proof of its code.
-    new = {path: after.get(path) for path in diff.paths if path in old or is_manifest(path)}
+    # The agent's tests may need a package or a file of data that it added. Lacking that is no proof of its code.
+    needed = {path for path in diff.paths if is_manifest(path) or (path not in before and not is_source(path))}
+    new = {path: after.get(path) for path in diff.paths if path in old or path in needed}
     code = [path for path in diff.paths if path not in new]
     for path in (path for path in code if path.endswith(".rs") and path in before and path in after):
         was, now = store.content(base, path), store.content(commit, path)
@@ -49,9 +56,13 @@ def split(store: Store, base: str, commit: str, diff: Diff, tender: Tender, fold
         test_files=tests,
         added_test_files=[path for path in tests if path not in before],
         settings=[path for path in diff.paths if role[path] in ("setting", "shared")],
-        has_test_data=any(role[path] == "test" and not _HOLDS_CASES.search(path) for path in tests),
+        has_test_data=any(role[path] == "test" and not holds_cases(path) for path in tests),
         adds_the_check=any(path not in before and roles.is_named(path) for path in tests),
         loses_test_lines=any(diff.removed.get(path) for path in tests),
+        changes_doctests=any(
+            line.lstrip().startswith(("///", "//!")) for each in diff.removed.values() for line in each
+        ),
+        may_stop_early=may_stop_early(tender.check, folder, partial(store.content, base)),
         suspicion=_suspicion(diff, tests),
     )
 

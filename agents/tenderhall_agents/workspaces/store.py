@@ -4,6 +4,7 @@ It borrows the user's objects, and shares none of their branches or stash, as a 
 takes what decides how files are stored.
 """
 
+import os
 import shutil
 import threading
 from collections.abc import Mapping
@@ -25,10 +26,12 @@ PATCH_CHARS = 1_000_000
 
 # These are left out of the work, unless they are test data or the agent forces them in.
 _SECRETS_AND_PRODUCTS = [".env", ".env.local", ".env.*.local", "*.o", "*.a", "*.so", "*.dylib", "*.class", "*.rlib"]
+_FIXTURES = ("fixtures", "__fixtures__", "testdata")
 _NEVER_WORK = [
     *LITTER,
     *_SECRETS_AND_PRODUCTS,
     *(f"!**/{folder}**/{name}" for folder in TEST_FOLDERS for name in _SECRETS_AND_PRODUCTS),
+    *(f"!**/{folder}/**/{name}" for folder in _FIXTURES for name in ("node_modules", "*.egg-info")),
 ]
 # A user's global config must not make git overlook a change.
 _WATCHFUL = ["core.ignoreStat=false", "core.trustCtime=true", "core.checkStat=default", "core.sparseCheckout=false"]
@@ -58,7 +61,8 @@ class Store:
         if self._has_lfs:
             # LFS content is read from the user's repository and written to it. What it lacks comes from its origin.
             storage = self.repository.git_folder / self.repository.settings.get("lfs.storage", "lfs")
-            self.git("config", "lfs.storage", storage)
+            storage.mkdir(exist_ok=True)
+            (self.path / "lfs").symlink_to(storage)
             self.git("config", "remote.origin.url", self.repository.upstream)
         self.submodules = Submodules(self.repository, mirrors, environment)
 
@@ -93,6 +97,8 @@ class Store:
         self._clone(self.path, clone, "--no-checkout", "--origin=origin")
         (clone / ".git").rename(folder / ".git")
         clone.rmdir()
+        # A clone of a shallow repository copies its branches, and would lack the commits that we have made.
+        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(self.path / "objects") + b"\n")
         git = self.git_in(folder)
         git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
         git("update-ref", "HEAD", commit)
@@ -155,5 +161,5 @@ class Store:
         info = git_folder / "info"
         info.mkdir(exist_ok=True)
         own = "\n".join([*_NEVER_WORK, ""]).encode()
-        (info / "exclude").write_bytes(own + self.repository.rules("core.excludesfile", "exclude"))
-        (info / "attributes").write_bytes(self.repository.rules("core.attributesfile", "attributes"))
+        (info / "exclude").write_bytes(own + self.repository.ignore_rules)
+        (info / "attributes").write_bytes(self.repository.attributes)

@@ -53,6 +53,15 @@ class Tree:
         """Ignored files too. A folder with no tracked file counts as one."""
         return [name.rstrip("/") for name in self.git.paths("ls-files", "--others", "--directory")]
 
+    def untracked_with_submodules(self) -> list[str]:
+        found, waiting = self.untracked(), list(links_in(self.store.files(self.commit)))
+        for link in waiting:
+            if (self.path / link / ".git").is_dir():
+                git = self.store.git_in(self.path / link, GIT_ALLOW_PROTOCOL="")
+                found += [f"{link}/{name.rstrip('/')}" for name in git.paths("ls-files", "--others", "--directory")]
+                waiting += [f"{link}/{name}" for name in links_in(git.files("HEAD"))]
+        return found
+
 
 def is_behind_a_link(root: Path, name: str) -> bool:
     """Then changing it could change a file outside `root`."""

@@ -41,6 +41,8 @@ class Split:
     has_test_data: bool = False  # It changes a file that any test may read.
     adds_the_check: bool = False  # The check names a test file that the base lacks.
     loses_test_lines: bool = False
+    changes_doctests: bool = False  # Or may. They cannot be split off.
+    may_stop_early: bool = False  # A failing test may keep the rest of the check from running.
     suspicion: str = ""  # What the diff suggests that an exit code would hide.
 
 
