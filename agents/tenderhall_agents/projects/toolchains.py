@@ -24,6 +24,7 @@ VARIABLES = (
 )
 FIXED = {
     "UV_LINK_MODE": "copy",  # With links into its store, an edit in one workspace would reach every later install.
+    "UV_COMPILE_BYTECODE": "1",  # Or each check would compile its dependencies anew.
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "POETRY_NO_INTERACTION": "1",
     "COREPACK_ENABLE_AUTO_PIN": "0",

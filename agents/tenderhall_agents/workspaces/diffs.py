@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
+from tenderhall_agents.workspaces.git import excluding
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
 
@@ -30,13 +31,8 @@ class Diff:
 
 def read(store: Store, base: str, commit: str, is_vital: Callable[[str], bool]) -> Diff:
     """Beyond its limits, it keeps only added lines that are vital."""
-    fields = store.git.paths("diff-tree", "-r", "--no-renames", base, commit)
-    blobs = {path: header.split()[2:4] for header, path in zip(fields[::2], fields[1::2], strict=True)}
-    names = "".join(f"{name}\n" for pair in blobs.values() for name in pair)
-    rows = store.git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=names.encode()).splitlines()
-    sizes = {name: int(size) for name, size in map(str.split, rows) if size.isdigit()}
-    huge = [path for path, pair in blobs.items() if any(sizes.get(name, 0) > MAX_FILE_BYTES for name in pair)]
-    diff = Diff(list(blobs), [path for path in huge if sizes.get(blobs[path][0], 0) <= MAX_FILE_BYTES])
+    sizes, huge = store.sizes(base, commit), store.huge(base, commit)
+    diff = Diff(list(sizes), [path for path in huge if sizes[path][0] <= MAX_FILE_BYTES])
     room: dict[str | None, int] = {None: _IN_ALL}
 
     def keep(lines: dict[str, list[str]], path: str, line: str) -> None:
@@ -46,11 +42,11 @@ def read(store: Store, base: str, commit: str, is_vital: Callable[[str], bool]) 
             room[None] -= len(line) + _LINE_OVERHEAD
 
     options = ("-r", "-p", "-U0", "--text", "--no-renames", "--no-prefix")
-    with store.git.spooled("diff-tree", *options, base, commit, "--", *(f":(exclude,literal){p}" for p in huge)) as out:
+    with store.git.spooled("diff-tree", *options, base, commit, "--", *excluding(huge)) as out:
         for path, sign, line in _changed_lines(out):
             keep(diff.added if sign == "+" else diff.removed, path, line)
-    for path in (path for path in huge if blobs[path][1] in sizes):  # Git would load these whole to compare them.
-        with store.git.spooled("cat-file", "blob", blobs[path][1]) as out:
+    for path in (path for path in huge if sizes[path][1]):
+        with store.git.spooled("cat-file", "blob", f"{commit}:{path}") as out:
             for piece in iter(partial(out.read, _OF_A_FILE), b""):
                 keep(diff.added, path, piece.decode(errors="replace"))
     return diff

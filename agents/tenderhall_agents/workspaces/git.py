@@ -87,6 +87,10 @@ class Git:
         return not self("cat-file", "--batch-check", stdin=commit.encode()).endswith("missing")
 
 
+def excluding(paths: list[str]) -> list[str]:
+    return [f":(exclude,literal){path}" for path in paths]
+
+
 def as_input(paths: list[str]) -> bytes:
     """For a command that is given `-z --stdin`."""
     return os.fsencode("".join(f"{path}\0" for path in paths))

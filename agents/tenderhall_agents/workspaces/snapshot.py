@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.git import Git, GitFailed, as_input, excluding
 from tenderhall_agents.workspaces.submodules import declared, links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_agents.workspaces.work import LITTER
@@ -41,7 +41,7 @@ def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
     new, new_links = _untracked(git, root)
     # In a filled submodule, git would run the filters that the agent's config names.
     filled = [link for link in links if os.path.lexists(root / link)]
-    git("add", "--update", "--", *(f":(exclude,literal){link}" for link in filled))
+    git("add", "--update", "--", *excluding(filled))
 
     ignored = git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     tools = [os.path.dirname(path) + "/" for path in new if Path(path).name in _MARKS_OF_A_TOOL]  # noqa: PTH120

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from tenderhall_agents.disk_watch import await_room
 from tenderhall_agents.protection import TEST_FOLDERS
-from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input
+from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input, excluding
 from tenderhall_agents.workspaces.mirror import Mirror
 from tenderhall_agents.workspaces.submodules import Submodules
 from tenderhall_agents.workspaces.work import LITTER
 from tenderhall_base.errors import Invalid
 from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
-from tenderhall_base.wire.runs import Findings, Run
+from tenderhall_base.wire.runs import MAX_FILE_BYTES, Findings, Run
 
 BRANCH_PREFIX = "tenderhall"
 PATCH_CHARS = 1_000_000
@@ -55,6 +55,7 @@ class Store:
         }
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
         self._files: dict[str, dict[str, str]] = {}
+        self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
         self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
         self._adopt_rules(self.path)
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
@@ -143,13 +144,31 @@ class Store:
                     raise
                 has_had_room = not was_full
 
+    def sizes(self, base: str, commit: str) -> dict[str, tuple[int, int]]:
+        """Of each changed file, before and after."""
+        if (base, commit) not in self._sizes:
+            fields = self.git.paths("diff-tree", "-r", "--no-renames", base, commit)
+            blobs = {path: header.split()[2:4] for header, path in zip(fields[::2], fields[1::2], strict=True)}
+            names = "".join(f"{name}\n" for pair in blobs.values() for name in pair).encode()
+            rows = self.git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=names).splitlines()
+            known = {name: int(size) for name, size in map(str.split, rows) if size.isdigit()}
+            self._sizes[base, commit] = {p: (known.get(old, 0), known.get(new, 0)) for p, (old, new) in blobs.items()}
+        return self._sizes[base, commit]
+
+    def huge(self, base: str, commit: str) -> list[str]:
+        """The changed files that git must not compare, since it would load them whole."""
+        return [path for path, sizes in self.sizes(base, commit).items() if max(sizes) > MAX_FILE_BYTES]
+
     def summary(self, base: str, commit: str) -> str:
-        return clip(clean(self.git("diff-tree", "-r", "-M", "--stat=100", base, commit)), 10_000)
+        renames = "--no-renames" if self.huge(base, commit) else "-M"
+        return clip(clean(self.git("diff-tree", "-r", renames, "--stat=100", base, commit)), 10_000)
 
     def patch(self, run: Findings) -> str:
         """Its beginning. If there is more, that is longer than PATCH_CHARS."""
-        with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit) as output:
-            return clean(output.read(4 * PATCH_CHARS + 4).decode(errors="replace").rstrip("\n"))
+        huge = self.huge(run.base, run.commit)
+        named = "".join(f"diff --git a/{p} b/{p}\nBinary files a/{p} and b/{p} differ\n" for p in huge)
+        with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit, "--", *excluding(huge)) as output:
+            return clean((named + output.read(4 * PATCH_CHARS + 4).decode(errors="replace")).rstrip("\n"))
 
     def _clone(self, source: Path, destination: Path, *options: str) -> None:
         conversions = self.repository.conversions | (_LFS if self._has_lfs else {})

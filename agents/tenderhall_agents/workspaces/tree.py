@@ -7,6 +7,7 @@ run there, which can edit its config.
 import os
 import secrets
 import shutil
+import threading
 from pathlib import Path
 
 from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
@@ -36,7 +37,7 @@ class Tree:
         if self.commit:
             for name in (".git", *self.untracked(), *links_in(self.store.files(self.commit))):
                 if not is_behind_a_link(self.path, name):
-                    remove_tree(self.path / name)
+                    self._discard(self.path / name)
         else:
             remove_tree(self.path)
         self.path.mkdir(exist_ok=True)
@@ -44,6 +45,15 @@ class Tree:
         self.restore()
         self.store.lend_history(self.path, head or commit)
         shutil.copy2(self.index, self.path / ".git" / "index")
+
+    def _discard(self, path: Path) -> None:
+        """Removing an install takes a while, so it is moved out of the way first."""
+        try:
+            moved = path.rename(self.store.path / f"discarded-{secrets.token_hex(4)}")
+        except OSError:
+            remove_tree(path)
+        else:
+            threading.Thread(target=shutil.rmtree, args=(moved, True), daemon=True).start()
 
     def restore(self) -> None:
         """Undoes changes to tracked files."""

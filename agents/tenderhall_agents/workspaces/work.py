@@ -1,5 +1,6 @@
 """What both kinds of workspace yield."""
 
+import contextlib
 import shutil
 import stat
 from collections.abc import Callable, Mapping
@@ -63,7 +64,8 @@ def remove_tree(folder: Path) -> None:
         return
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        folder.chmod(stat.S_IRWXU)
-        for child in folder.iterdir():
-            remove_tree(child)
-        folder.rmdir()
+        with contextlib.suppress(FileNotFoundError):  # Another thread may be removing a part of it.
+            folder.chmod(stat.S_IRWXU)
+            for child in folder.iterdir():
+                remove_tree(child)
+            folder.rmdir()
