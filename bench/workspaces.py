@@ -44,20 +44,26 @@ def ratio(name, ours, theirs, what, most):
     return judged(figure, f"{most:g} times", ours <= most * theirs)
 
 
-def project(hall, hand_in, source):
+def by_hand(hall, history, fix, **variables):
+    """The seconds for a new worktree with its install, for the check in it, and for the check once more."""
+    fresh, project = hall.folder / unique(), history.project
+    ready = seconds(lambda: history.git("worktree", "add", "--detach", fresh, fix.commit))
+    ready += seconds(lambda: history.run(project.setup, fresh, **variables))
+    history.git("submodule", "update", "-q", "--init", cwd=fresh, check=False)
+    return ready, *(seconds(lambda: history.run(project.check, fresh, **variables)) for _ in range(2))
+
+
+def project(hall, hand_in, source, tries):
     history = History(source, hall.folder / unique(), hall)
     for fix in history.fixes():
         runs = [timed_tender(hand_in, history.path, history.patch(fix, fix.files))]
         if runs[0][2]:
             break
-    runs += [timed_tender(hand_in, history.path, history.patch(fix, fix.files)) for _ in range(TRIES - 1)]
+    runs += [timed_tender(hand_in, history.path, history.patch(fix, fix.files)) for _ in range(tries - 1)]
     ready, judging, _ = map(statistics.median, zip(*runs, strict=True))
-    fresh, empty = hall.folder / unique(), {name: str(hall.folder / unique()) for name in CACHES}
-    cold = seconds(lambda: history.git("worktree", "add", "--detach", fresh, fix.commit))
-    cold += seconds(lambda: history.run(history.project.setup, fresh, **empty))
-    history.git("submodule", "update", "-q", "--init", cwd=fresh, check=False)
-    history.run(history.project.check, fresh)
-    once = statistics.median(seconds(lambda: history.run(history.project.check, fresh)) for _ in range(TRIES))
+    own = [by_hand(hall, history, fix, **{name: str(hall.folder / unique()) for name in CACHES}) for _ in range(tries)]
+    cold, once, again = map(statistics.median, zip(*own, strict=True))
+    print(f"{source.name}: run again with nothing changed, the check takes {again:.2f} s")
     return [
         ratio(f"{source.name}, a warm workspace", ready, cold, "`git worktree add` and a cold install", 0.2),
         ratio(f"{source.name}, a proven verdict", judging, once, "one run of the check", 3.5),
@@ -112,14 +118,15 @@ def large_file(hall):
     return judged(f"the runner with a {LARGE_MB} MB file: {max(peak) / 1e6:.0f} MB", "300 MB", max(peak) < 300e6)
 
 
-def main(repos=()):
+def main(repos=(), tries=TRIES):
     with replaying() as (hall, hand_in):
         if repos:
-            return [verdict for repo in repos for verdict in project(hall, hand_in, repo.resolve())]
-        return [large_file(hall), *project(hall, hand_in, sample(hall)), many_files(hall, hand_in)]
+            return [verdict for repo in repos for verdict in project(hall, hand_in, repo.resolve(), tries)]
+        return [large_file(hall), *project(hall, hand_in, sample(hall), tries), many_files(hall, hand_in)]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m bench.workspaces", description=__doc__)
     parser.add_argument("repos", nargs="*", type=Path, metavar="REPO", help="local clones, in place of made-up ones")
-    raise SystemExit(not all(main(parser.parse_args().repos)))
+    parser.add_argument("--tries", type=int, default=TRIES, help="each figure is the median of so many")
+    raise SystemExit(not all(main(**vars(parser.parse_args()))))

@@ -25,7 +25,7 @@ def guessed(files, folder=""):
         ),
         (
             PYTEST | {"pyproject.toml": "[tool.poetry.group.test.dependencies]\npytest = '*'"},
-            "poetry install --with test",
+            "poetry install --compile --with test",
             "python3 -m pytest",
         ),
         (

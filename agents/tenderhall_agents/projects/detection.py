@@ -102,7 +102,7 @@ def _python(files: Files) -> tuple[str, str] | None:
     if files.has("poetry.lock") or files.setting("pyproject.toml", "tool.poetry"):
         named = _for_tests(files.setting("pyproject.toml", "tool.poetry.group")) + groups
         options = [f"--with {name}" for name in named[:1] if name != "dev"] + [f"-E {name}" for name in extras[:1]]
-        return " ".join(["poetry install", *options, *(f"&& pip install {name}" for name in runner)]), check
+        return " ".join(["poetry install --compile", *options, *(f"&& pip install {name}" for name in runner)]), check
     wanted = [f"-r {name}" for name in lists] + [f"--group {name}" for name in groups[:1]]
     if files.has("setup.py") or any(files.setting("pyproject.toml", key) for key in ("project", "build-system")):
         wanted.append(f"-e '.[{extras[0]}]'" if extras else "-e .")

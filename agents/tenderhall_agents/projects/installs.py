@@ -5,7 +5,6 @@ copy is made ahead and only moved in.
 """
 
 import contextlib
-import hashlib
 import logging
 import os
 import secrets
@@ -19,6 +18,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from tenderhall_agents.workspaces.seals import seal, walk
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.files import write_text
 
@@ -65,7 +65,7 @@ class Installs:
             if earlier.needs == install.needs:
                 remove_tree(entry)
         install.origin = str(workspace)
-        for path, status in (each for name in install.paths for each in _walk(workspace / name)):
+        for path, status in (each for name in install.paths for each in walk(workspace / name)):
             install.size += 2 * status.st_blocks * 512
             if _names(path, status, os.fsencode(workspace)):
                 install.naming_origin.append(os.path.relpath(path, workspace))
@@ -76,7 +76,7 @@ class Installs:
             (entry / "files").mkdir(parents=True)
             for name in install.paths:
                 _copy(workspace / name, entry / "files" / name)
-            install.seals["files"] = _seal(entry / "files")
+            install.seals["files"] = seal(entry / "files")
             write_text(entry / _RECORD, install.model_dump_json())
         except (OSError, subprocess.CalledProcessError) as error:
             log.warning("cannot keep an install: %s", error)
@@ -126,7 +126,7 @@ def _make_spare(entry: Path, install: Install) -> bool:
     if not _is_sealed(entry, install, "files"):
         return False
     _copy(entry / "files", entry / "spare")
-    install.seals["spare"] = _seal(entry / "spare")
+    install.seals["spare"] = seal(entry / "spare")
     write_text(entry / _RECORD, install.model_dump_json())
     return True
 
@@ -157,15 +157,6 @@ def _copy(source: Path, target: Path) -> None:
     subprocess.run(["cp", "-a", source, target], check=True, capture_output=True)
 
 
-def _walk(path: str | Path) -> Iterator[tuple[str, os.stat_result]]:
-    waiting = [os.fspath(path)]
-    while waiting:
-        status = os.lstat(each := waiting.pop())
-        yield each, status
-        if stat.S_ISDIR(status.st_mode):
-            waiting += [f"{each}/{name}" for name in sorted(os.listdir(each))]  # noqa: PTH208
-
-
 def _names(path: str, status: os.stat_result, origin: bytes) -> bool:
     if stat.S_ISLNK(status.st_mode):
         return origin in os.fsencode(Path(path).readlink())
@@ -175,10 +166,5 @@ def _names(path: str, status: os.stat_result, origin: bytes) -> bool:
     return origin in content and b"\0" not in content
 
 
-def _seal(folder: Path) -> str:
-    """No program can change a file without moving its ctime."""
-    return hashlib.sha256(repr([(path, status.st_ctime_ns) for path, status in _walk(folder)]).encode()).hexdigest()
-
-
 def _is_sealed(entry: Path, install: Install, name: str) -> bool:
-    return (entry / name).is_dir() and _seal(entry / name) == install.seals.get(name)
+    return (entry / name).is_dir() and seal(entry / name) == install.seals.get(name)

@@ -77,7 +77,7 @@ class Setup:
         tree.reset(commit, head)
         problems = self.store.submodules.problems
         told = set(problems)
-        self.store.submodules.fill(tree.path, self.store.git, self.store.files(commit), self.base)
+        tree.fill_submodules(self.base)
         for path in problems.keys() - told:
             self.recorder.add("note", f"The submodule {path} stays empty: {problems[path]}")
         for name in (name for name in self._copied if not is_behind_a_link(tree.path, name)):

@@ -31,9 +31,8 @@ class Submodules:
         self._sources: dict[tuple[str, str], Repository | None] = {}
         self.problems: dict[str, str] = {}  # Why each submodule that stays empty could not be had.
 
-    def fill(self, folder: Path, git: Git, files: Mapping[str, str], base: str) -> None:
-        """The addresses are those of `base`, so that an agent cannot make the runner fetch from one of its own."""
-        self._fill(folder, self._repository, git, links_in(files), base)
+    def fill(self, folder: Path, git: Git, links: dict[str, str], base: str) -> None:
+        self._fill(folder, self._repository, git, links, base)
 
     def source(self, git: Git, base: str, path: str, commit: str) -> Repository | None:
         """A repository that has this commit of a submodule of `base`."""
@@ -46,7 +45,7 @@ class Submodules:
             if path in listed and (source := self._source(parent, path, *listed[path], commit)):
                 own = Git(folder / path, self._environment, GIT_LFS_SKIP_SMUDGE="0")
                 own("init", "-q", "--template=", f"--object-format={source.git('rev-parse', '--show-object-format')}")
-                own("-c", "protocol.version=2", *FETCH, "--depth=1", source.git_folder, commit)
+                own("-c", "protocol.version=2", *FETCH, "--keep", "--depth=1", source.git_folder, commit)
                 lfs = (f"lfs.storage={source.git_folder / 'lfs'}", f"remote.origin.url={source.upstream}")
                 own("-c", lfs[0], "-c", lfs[1], "checkout", "-q", "--detach", commit)
                 self._fill(folder / path, source, own, links_in(own.files(commit)), commit)

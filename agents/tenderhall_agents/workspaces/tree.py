@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
+from tenderhall_agents.workspaces.seals import seal
 from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.submodules import links_in
 from tenderhall_agents.workspaces.work import remove_tree
@@ -26,6 +27,7 @@ class Tree:
     def __init__(self, store: Store, path: Path) -> None:
         self.store, self.path, self.commit = store, path, ""
         self.index = store.path / f"index-{secrets.token_hex(4)}"
+        self._seals: dict[str, str] = {}
         self.git = self.git_with(self.index)
 
     def git_with(self, index: Path) -> Git:
@@ -35,7 +37,9 @@ class Tree:
     def reset(self, commit: str, head: str = "") -> None:
         """Leaves exactly the commit's files, and writes only those that differ. Its `.git` is at `head`, if given."""
         if self.commit:
-            for name in (".git", *self.untracked(), *links_in(self.store.files(self.commit))):
+            links, wanted = links_in(self.store.files(self.commit)), links_in(self.store.files(commit))
+            stale = [link for link in links if links[link] != wanted.get(link) or not self._is_as_filled(link)]
+            for name in (".git", *self.untracked(), *stale):
                 if not is_behind_a_link(self.path, name):
                     self._discard(self.path / name)
         else:
@@ -45,6 +49,16 @@ class Tree:
         self.restore()
         self.store.lend_history(self.path, head or commit)
         shutil.copy2(self.index, self.path / ".git" / "index")
+
+    def fill_submodules(self, base: str) -> None:
+        """The addresses are those of `base`, so that an agent cannot make the runner fetch from one of its own."""
+        links = links_in(self.store.files(self.commit))
+        empty = {link: commit for link, commit in links.items() if not (self.path / link / ".git").exists()}
+        self.store.submodules.fill(self.path, self.store.git, empty, base)
+        self._seals |= {link: seal(self.path / link) for link in empty}
+
+    def _is_as_filled(self, link: str) -> bool:
+        return (self.path / link).is_dir() and seal(self.path / link) == self._seals.get(link)
 
     def _discard(self, path: Path) -> None:
         """Removing an install takes a while, so it is moved out of the way first."""
