@@ -1,4 +1,4 @@
-"""The verdict on a run. It is decided here and nowhere else, from evidence alone, and with no side effect.
+"""The verdict on a run. The runner decides it here and nowhere else, from evidence and with no side effect.
 
     baseline  work    old tests  new tests
     any       fails                           check_failed
@@ -11,13 +11,12 @@
 The agent's word can make a verdict worse, never better.
 """
 
-import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from tenderhall_agents.proof import comparison
 from tenderhall_agents.proof.outcomes import Outcome
 from tenderhall_agents.workspaces.work import Split, Work
 from tenderhall_base.wire.gates import Hold
@@ -37,13 +36,6 @@ _ASKS_FOR_A_PERSON = re.compile(
     r"|\b(needs?|requires?) (an? )?human (input|help|intervention|decision|approval)",
     re.IGNORECASE,
 )
-_IS_ABOUT_FAILURES = re.compile(
-    r"\b(fail\w*|broken|red)\s+(\w+\s+)?(tests?|suite|build|checks?|CI)\b"
-    r"|\b(tests?|suite|build|checks?|CI)\s+(\w+\s+)?(fail\w*|pass\w*|green|red|broken)\b",
-    re.IGNORECASE,
-)
-_VARIANT = re.compile(r"\[.*|\d+|(?<=::Test)(\w*)/.*", re.DOTALL)
-_CRASHES = re.compile(r"SIGABRT|SIGSEGV|Segmentation fault")
 _COULD_BE_THE_DISK = (Verdict.ERROR, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.NO_CHANGE, Verdict.CHECK_FAILED)
 
 
@@ -80,6 +72,12 @@ class Circumstances:
     was_disk_full: bool = False
 
 
+class _Row(NamedTuple):
+    verdict: Verdict
+    reason: str
+    shown: Outcome | None = None  # The run whose output explains it, if not the work's.
+
+
 def on_work(terms: Terms, work: Work, report: str, trials: Trials) -> Judgement:
     notes = [
         work.undone and f"Changes to protected files were undone: {Listed.of(work.undone)}.",
@@ -96,7 +94,7 @@ def on_merge(work: Proof | None, trials: Trials) -> Judgement:
         return Judgement(Verdict.ERROR, "nothing was merged, since the set-up fails on the branch", merged.output)
     if not merged.passes:
         mended = work.proving.names if work else []
-        is_known = work and work.failing and _has_only_known_failures(merged, trials("baseline"))
+        is_known = work and work.failing and comparison.has_only_known_failures(merged, trials("baseline"))
         if not is_known or merged.failed.keys() & set(mended):
             return Judgement(Verdict.CHECK_FAILED, merged.failure(" on the merged result"), merged.output, False)
     return Judgement(Verdict.MERGED, "", merged.output, checked=True)
@@ -148,87 +146,116 @@ def _by_evidence(terms: Terms, work: Work, report: str, trials: Trials) -> Judge
         seen.append(trials(trial))
         return seen[-1]
 
-    verdict, reason, shown = _by_the_table(terms, work.split, noting, proof)
+    table = _Table(terms, work.split, noting, proof)
+    verdict, reason, shown = table.row()
     if verdict == Verdict.PASSED and (work.large or unstored):
         lack = f"Not stored: {unstored}." if unstored else f"It adds a large file: {Listed.of(work.large)}."
         verdict, reason = Verdict.REVIEW, f"{lack} So it needs a review. {reason}"
     proof.flaky = Listed.of(name for outcome in seen for name in outcome.flaky)
     proof.summary = " ".join([reason, *_further(terms, proof, verdict)])
-    is_worth_telling = work.changed or verdict != Verdict.PASSED
-    checked = verdict != Verdict.CHECK_FAILED and seen[0].passes
-    return Judgement(verdict, proof.summary, shown.output, checked, proof=proof if is_worth_telling else None)
+    checked = verdict != Verdict.CHECK_FAILED and table.work.passes
+    is_proof = work.changed or verdict != Verdict.PASSED  # A report alone that passes its check has proven no work.
+    return Judgement(verdict, proof.summary, (shown or table.work).output, checked, proof=proof if is_proof else None)
 
 
-def _by_the_table(terms: Terms, split: Split, trials: Trials, proof: Proof) -> tuple[Verdict, str, Outcome]:
-    """Returns the verdict, its reason, and the run whose output explains it. It notes what was shown in `proof`."""
-    work = trials("work")
-    proof.runner, proof.failing = work.runner, Listed.of(work.failed)
-    if terms.proof == "exit":
-        if work.passes:
-            return Verdict.PASSED, f"The check passed: {terms.check}", work
-        return Verdict.CHECK_FAILED, work.failure(), work
+class _Table:
+    """Its columns in order. Each gives a row, or None to go on. What they show is noted in `proof`."""
 
-    base = trials("baseline")
-    if _rests_on(base, work):
-        base = trials("baseline again")
-    proof.baseline_passes, proof.fails_as_base = base.passes, work.fails_like(base)
-    proof.still_passing = len(base.passed.keys() & work.passed.keys())
-    if base.ran and not (work.runner or split.settings) and work.passes:
-        return Verdict.CHECK_FAILED, f"The check exited with 0, but none of its {len(base.ran)} tests ran.", work
-    is_about_failures = not work.passes and _is_about(work, terms.wording)
-    if not (work.passes or _has_only_known_failures(work, base)):
-        if terms.is_guessed and proof.fails_as_base and not is_about_failures:
-            return Verdict.REVIEW, "The guessed check fails just as it does on the base, so it needs a review.", work
-        return Verdict.CHECK_FAILED, work.failure(), work
+    def __init__(self, terms: Terms, split: Split, trials: Trials, proof: Proof) -> None:
+        self._terms, self._split, self._trials, self._proof = terms, split, trials, proof
+        self.work = trials("work")
+        proof.runner, proof.failing = self.work.runner, Listed.of(self.work.failed)
 
-    mended = (base.failed.keys() & work.passed.keys()) - set(work.flaky)
-    mended -= {name for name in mended if split.changes_doctests and " docs::" in name}
-    lacked_its_tests = base.is_empty or (split.adds_the_check and not base.ran)
-    is_mended = not (base.passes or lacked_its_tests) and bool(work.passes or mended)
-    proof.missing = Listed.of(_missing(base, work, split))
+    def row(self) -> _Row:
+        if self._terms.proof == "exit":
+            return self._check_passed() if self.work.passes else self._check_failed()
+        self._compare_with_the_base()
+        return (
+            self._on_the_work() or self._on_what_it_changes() or self._on_the_old_tests() or self._on_what_it_proves()
+        )
 
-    if is_mended and split.old_tests and not terms.frees_tests and _fails_still(old := trials("old tests"), base, work):
-        proof.changed_expectations = Listed.of(old.failed.keys() - work.failed.keys())
-        changed = Listed.of([*split.test_files, *split.settings])
-        return Verdict.TAMPERED, f"The check passes only with its changes to {changed}. Without them it fails.", old
-    if work.failed and not mended and not split.new_tests and (terms.is_own_check or is_about_failures):
-        return Verdict.CHECK_FAILED, work.failure(), work
-    if proof.missing:
-        return Verdict.REVIEW, f"{_tests(proof.missing, 'that ran before no longer run')}, so it needs a review.", work
-    if split.settings:
-        why = f"It changes how the check runs ({Listed.of(split.settings)}), so it needs a review."
-        return Verdict.REVIEW, why, work
-    if terms.proof == "check" and work.passes:
-        return Verdict.PASSED, f"The check passed: {terms.check}", work
+    def _compare_with_the_base(self) -> None:
+        work, split, proof = self.work, self._split, self._proof
+        base = self._trials("baseline")
+        base = self._base = self._trials("baseline again") if comparison.rests_on(base, work) else base
+        proof.baseline_passes, proof.fails_as_base = base.passes, work.fails_like(base)
+        proof.still_passing = len(base.passed.keys() & work.passed.keys())
+        mended = (base.failed.keys() & work.passed.keys()) - set(work.flaky)
+        self._mended = {name for name in mended if not (split.changes_doctests and " docs::" in name)}
+        self._base_lacks_tests = base.is_empty or (split.adds_the_check and not base.ran)
+        self._is_mended = not (base.passes or self._base_lacks_tests) and bool(work.passes or self._mended)
+        self._is_about_failures = not work.passes and comparison.is_about(work, self._terms.wording)
+        self._must_mend_all = bool(work.failed) and (self._terms.is_own_check or self._is_about_failures)
 
-    old = trials("old tests") if split.old_tests and not (lacked_its_tests and split.adds_the_check) else work
-    if not (old.passes or old.is_empty or (old.failed and old.failed.keys() <= work.failed.keys())):
-        proof.changed_expectations = Listed.of(old.failed.keys() - work.failed.keys() or split.test_files)
-        named = f"In their old form these fail: {proof.changed_expectations}."
-        return Verdict.REVIEW, f"It changes what the tests expect, so it needs a review. {named}", old
-    if not work.runner and split.suspicion:
-        return Verdict.REVIEW, f"The check passes, but {split.suspicion}. So it needs a review.", work
+    def _on_the_work(self) -> _Row | None:
+        base, work = self._base, self.work
+        if base.ran and work.passes and not (work.runner or self._split.settings):
+            return _Row(Verdict.CHECK_FAILED, f"The check exited with 0, but none of its {len(base.ran)} tests ran.")
+        if work.passes or comparison.has_only_known_failures(work, base):
+            return None
+        if self._terms.is_guessed and self._proof.fails_as_base and not self._is_about_failures:
+            return _review("The guessed check fails just as it does on the base")
+        return self._check_failed()
 
-    if is_mended and work.passes and (mended or base.failed.keys() <= base.unloaded.keys()):
-        proof.proving = Listed.of(mended)
-        named = f" {_tests(proof.proving, 'failed before and pass now')}." if mended else ""
-        return Verdict.PASSED, f"Proven: it made the check pass.{named}", work
-    new = trials("new tests") if split.new_tests else None
-    by_its_tests = _proving(new, work, base, split) if new else set()
-    proof.proving = Listed.of(by_its_tests | mended)
-    shown = _tests(proof.proving, "fail without the change and pass with it")
-    if work.failed and not proof.proving and (terms.is_own_check or is_about_failures):
-        return Verdict.CHECK_FAILED, work.failure(), work
-    if is_about_failures or (work.failed and terms.is_own_check and not by_its_tests):
-        return Verdict.REVIEW, f"{shown}. But the tender may be about those that still fail.", work
-    if work.failed and split.may_stop_early:
-        why = "The check may stop at a failure that the base has too, and so hide others. It needs a review."
-        return Verdict.REVIEW, f"{shown}. {why}" if proof.proving else why, work
-    if proof.proving:
-        return Verdict.PASSED, f"Proven. {shown}.", work
-    if terms.proof == "check":
-        return Verdict.PASSED, "The check has no new failure.", work
-    return Verdict.REVIEW, f"Nothing shows that it does the job: {_lack(split, new)}. So it needs a review.", work
+    def _on_what_it_changes(self) -> _Row | None:
+        split, proof = self._split, self._proof
+        proof.missing = Listed.of(comparison.missing(self._base, self.work, split))
+        if self._is_mended and split.old_tests and not self._terms.frees_tests:
+            old = self._trials("old tests")
+            if comparison.fails_still(old, self._base, self.work):
+                proof.changed_expectations = Listed.of(old.failed.keys() - self.work.failed.keys())
+                changed = Listed.of([*split.test_files, *split.settings])
+                return _Row(Verdict.TAMPERED, f"The check passes only with its changes to {changed}.", old)
+        if self._must_mend_all and not (self._mended or split.new_tests):
+            return self._check_failed()
+        if proof.missing:
+            return _review(_tests(proof.missing, "that ran before no longer run"))
+        if split.settings:
+            return _review(f"It changes how the check runs ({Listed.of(split.settings)})")
+        return self._check_passed() if self._terms.proof == "check" and self.work.passes else None
+
+    def _on_the_old_tests(self) -> _Row | None:
+        split, work = self._split, self.work
+        are_there = split.old_tests and not (self._base_lacks_tests and split.adds_the_check)
+        old = self._trials("old tests") if are_there else work
+        if not (old.passes or old.is_empty or (old.failed and old.failed.keys() <= work.failed.keys())):
+            changed = self._proof.changed_expectations = Listed.of(
+                old.failed.keys() - work.failed.keys() or split.test_files
+            )
+            return _review(f"It changes what the tests expect. In their old form these fail: {changed}", old)
+        return _review(f"The check passes, but {split.suspicion}") if split.suspicion and not work.runner else None
+
+    def _on_what_it_proves(self) -> _Row:
+        base, work, split, proof = self._base, self.work, self._split, self._proof
+        if self._is_mended and work.passes and (self._mended or base.failed.keys() <= base.unloaded.keys()):
+            proof.proving = Listed.of(self._mended)
+            named = f" {_tests(proof.proving, 'failed before and pass now')}." if self._mended else ""
+            return _Row(Verdict.PASSED, f"Proven: it made the check pass.{named}")
+        new = self._trials("new tests") if split.new_tests else None
+        by_its_tests = comparison.proving(new, work, base, split) if new else set()
+        proof.proving = Listed.of(by_its_tests | self._mended)
+        shown = f"{_tests(proof.proving, 'fail without the change and pass with it')}. " if proof.proving else ""
+        if self._must_mend_all and not proof.proving:
+            return self._check_failed()
+        if self._is_about_failures or (self._must_mend_all and not by_its_tests):
+            return _review(f"{shown}The tender may be about those that still fail")
+        if work.failed and split.may_stop_early:
+            return _review(f"{shown}The check may stop at a failure that the base has too, and so hide others")
+        if proof.proving:
+            return _Row(Verdict.PASSED, f"Proven. {shown}".rstrip())
+        if self._terms.proof == "check":
+            return _Row(Verdict.PASSED, "The check has no new failure.")
+        return _review(f"Nothing shows that it does the job: {_lack(split, new)}")
+
+    def _check_passed(self) -> _Row:
+        return _Row(Verdict.PASSED, f"The check passed: {self._terms.check}")
+
+    def _check_failed(self) -> _Row:
+        return _Row(Verdict.CHECK_FAILED, self.work.failure())
+
+
+def _review(why: str, shown: Outcome | None = None) -> _Row:
+    return _Row(Verdict.REVIEW, f"{why}. So it needs a review.", shown)
 
 
 def _lack(split: Split, new: Outcome | None) -> str:
@@ -239,73 +266,6 @@ def _lack(split: Split, new: Outcome | None) -> str:
     if new.passes or new.is_empty:
         return "its tests pass without the change too"
     return "what fails without the change is not among its tests"
-
-
-def _rests_on(base: Outcome, work: Outcome) -> bool:
-    """Whether the difference between the two would credit or blame the agent."""
-    if base.passes:
-        return not work.passes and (not work.failed or bool(work.unloaded or work.failed.keys() & base.passed.keys()))
-    return work.passes or bool(base.failed.keys() & work.passed.keys())
-
-
-def _has_only_known_failures(work: Outcome, base: Outcome) -> bool:
-    is_whole = work.passed and not (work.unloaded or work.stopped_after)
-    return bool(is_whole and work.failed and work.failed.keys() <= base.failed.keys())
-
-
-def _fails_still(old: Outcome, base: Outcome, work: Outcome) -> bool:
-    """With the base's tests, what the work seems to have mended is not mended."""
-    if old.passes or not old.failed:
-        return not old.passes
-    return not base.failed or bool(old.failed.keys() & base.failed.keys() - work.failed.keys())
-
-
-def _is_about(work: Outcome, wording: str) -> bool:
-    words = set(re.findall(r"[\w.-]*\w", wording))
-    names = {re.split(r"::|\.| > ", name.partition("[")[0])[-1] for name in work.failed}
-    files = {posixpath.basename(case.file) for case in work.failed.values()}
-    return bool(words & (names | files) or _IS_ABOUT_FAILURES.search(wording))
-
-
-def _missing(base: Outcome, work: Outcome, split: Split) -> set[str]:
-    """A case may get another number when one is added before it. It is still there if its test has no fewer."""
-    gone = base.ran.keys() - work.ran.keys()
-    before, now = (Counter(_VARIANT.sub(r"\1", name) for name in each.ran) for each in (base, work))
-    skipped = {case.name for case in work.cases if case.status == "skipped"}
-    return {
-        name
-        for name in gone
-        if split.loses_test_lines or name in skipped or now[test := _VARIANT.sub(r"\1", name)] < before[test]
-    }
-
-
-def _proving(new: Outcome, work: Outcome, base: Outcome, split: Split) -> set[str]:
-    """The agent's tests that fail on the base's code. A failure anywhere else shows nothing."""
-    if new.passes or new.is_empty or new.has_no_setup or new.stopped_after:
-        return set()
-    if not work.runner:
-        return set(split.test_files)
-
-    def is_the_agents(name: str, file: str) -> bool:
-        is_in_its_file = any(f"/{path}".endswith(f"/{file}") for path in split.test_files)
-        return name not in base.ran or not file or is_in_its_file or split.has_test_data
-
-    steady = work.passed.keys() - base.failed.keys() - {*work.flaky, *base.flaky}
-    if failed := {name for name in steady & new.failed.keys() if is_the_agents(name, new.failed[name].file)}:
-        return failed
-    if new.failed.keys() - new.unloaded.keys() - base.failed.keys():
-        return set()
-    # Tests of a new function do not even load or compile without it. The error then has a place in their file.
-    unloadable = {
-        path
-        for path in split.test_files
-        if re.search(rf"""\b{re.escape(posixpath.basename(path))}(:\d|\(\d|", line )""", new.output)
-        or any(case.file and path.endswith(case.file) for case in new.unloaded.values())
-    }
-    added = steady - base.ran.keys() - new.passed.keys()
-    if _CRASHES.search(new.output):  # A crash ends the runner before it can name the test.
-        return added
-    return (added or unloadable - set(split.added_test_files)) if unloadable else set()
 
 
 def _further(terms: Terms, proof: Proof, verdict: Verdict) -> list[str]:

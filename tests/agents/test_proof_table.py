@@ -56,6 +56,7 @@ def judge(base, work, old=None, new=None, again=None, *, split=(), large=(), **t
         ((PASSES, PASSES, PASSES, FAILS), BOTH, "passed", "rests on exit codes"),
         ((PASSES, PASSES, PASSES, PASSES), BOTH, "review", "Nothing shows"),
         ((PASSES, PASSES, FAILS), BOTH, "review", "changes what the tests expect"),
+        ((ran("+a", code=1), "+a +b", ran("+a", code=1)), ONLY_TESTS, "review", ""),
         # An exit code of 0 is not enough.
         (("+a", "~a"), {}, "check_failed", "ran no test"),
         (("+a", ""), {}, "check_failed", "ran no test"),
