@@ -85,7 +85,9 @@ def guessed(files, folder=""):
             "cargo test --no-fail-fast --workspace",
         ),
         ({"Makefile": "all:\ntest: all\n"}, "", "make test"),
-        ({"README.md": "", "pyproject.toml": "not [ toml"}, "", ""),
+        ({"README.md": "", "pyproject.toml": "not [ toml"}, f"{VENV} && pip install -e .", ""),
+        ({"package.json": "{"}, "npm install", "npm test"),
+        ({"README.md": ""}, "", ""),
     ],
 )
 def test_what_manifests_tell(files, setup, check):

@@ -7,7 +7,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -26,6 +26,7 @@ _NODE_INSTALLS = {
     "npm-shrinkwrap.json": ("npm", "npm ci"),
     "bun.lock": ("bun run", "bun install --frozen-lockfile"),
 }
+_LOADERS: dict[str, Callable[[str], Any]] = {"toml": tomllib.loads, "json": json5.loads, "yml": yaml.safe_load}
 _VENV = "python3 -m venv .venv"
 # A recipe that was written for a container must not change the user's machine.
 _CHANGES_THE_HOST = re.compile(r"\b(sudo|apt|apt-get|apk|dnf|yum|brew|pipx)\s|\s(-g|--global|--user|--system)\b|\$\{\{")
@@ -45,6 +46,7 @@ class Files:
     paths: Collection[str]
     content: Callable[[str], bytes]
     folder: str
+    _parsed: dict[str, Any] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return posixpath.join(self.folder, name) in self.paths
@@ -56,14 +58,17 @@ class Files:
     def text(self, name: str) -> str:
         return self.content(posixpath.join(self.folder, name)).decode("utf-8-sig", errors="replace")
 
-    def setting(self, name: str, dotted: str) -> Any:
-        """None where the file cannot be read. Its own installer then says what is wrong with it."""
-        loaders: dict[str, Callable[[str], Any]] = {"toml": tomllib.loads, "json": json5.loads, "yml": yaml.safe_load}
-        try:
-            value = loaders[name.rpartition(".")[2]](self.text(name)) if self.has(name) else None
-        except (ValueError, yaml.YAMLError):
-            return None
-        for key in dotted.split("."):
+    def is_unreadable(self, name: str) -> bool:
+        """Such a manifest is handed to its installer, which says what is wrong with it."""
+        return self.has(name) and self.setting(name) is None
+
+    def setting(self, name: str, dotted: str = "") -> Any:
+        if name not in self._parsed:
+            self._parsed[name] = None
+            with contextlib.suppress(ValueError, yaml.YAMLError):
+                self._parsed[name] = _LOADERS[name.rpartition(".")[2]](self.text(name)) if self.has(name) else None
+        value = self._parsed[name]
+        for key in filter(None, dotted.split(".")):
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
@@ -104,7 +109,8 @@ def _python(files: Files) -> tuple[str, str] | None:
         options = [f"--with {name}" for name in named[:1] if name != "dev"] + [f"-E {name}" for name in extras[:1]]
         return " ".join(["poetry install --compile", *options, *(f"&& pip install {name}" for name in runner)]), check
     wanted = [f"-r {name}" for name in lists] + [f"--group {name}" for name in groups[:1]]
-    if files.has("setup.py") or any(files.setting("pyproject.toml", key) for key in ("project", "build-system")):
+    is_a_package = any(files.setting("pyproject.toml", key) for key in ("project", "build-system"))
+    if is_a_package or files.has("setup.py") or files.is_unreadable("pyproject.toml"):
         wanted.append(f"-e '.[{extras[0]}]'" if extras else "-e .")
     if wanted:
         newer_pip = ["pip install --upgrade pip"] if groups else []  # Groups need pip 25.1.
@@ -169,6 +175,8 @@ def _node(files: Files) -> tuple[str, str] | None:
             if files.tests(".test.js", ".test.mjs", ".test.cjs") and not files.has("go.mod")
             else None
         )
+    if files.is_unreadable("package.json"):
+        return "npm install", "npm test"
     locked = [each for has in (files.has, files.has_here_or_above) for n, each in _NODE_INSTALLS.items() if has(n)]
     needs = any(files.setting("package.json", key) for key in ("dependencies", "devDependencies", "workspaces"))
     manager, install = locked[0] if locked else ("npm", "npm install --no-package-lock" if needs else "")
