@@ -37,6 +37,7 @@ from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.files import write_text
 from tenderhall_base.scrubbing import without_long_secrets
 from tenderhall_base.wire.gates import HOLDS
+from tenderhall_base.wire.proof import Listed
 from tenderhall_base.wire.roster import Lease
 from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, Rejudged, RunResult, Verdict
 from tenderhall_constitution import offices
@@ -108,9 +109,10 @@ class Job:
         return self.recorder.safe(without_long_secrets(text))
 
     def _evidence(self, found: Judgement, made: Findings) -> Findings:
-        proof = found.proof and found.proof.model_validate_json(
-            self.recorder.without_secrets(found.proof.model_dump_json())
-        )
+        if proof := found.proof:
+            proof.summary = self._safe(proof.summary)
+            for listed in (value for _, value in proof if isinstance(value, Listed)):
+                listed.names = [self._safe(name) for name in listed.names]
         texts = {"reason": self._safe(found.reason), "check_output": self._safe(found.check_output)}
         return made.model_copy(update={**texts, "checked": found.checked, "hold": found.hold, "proof": proof})
 
@@ -139,6 +141,7 @@ class Job:
     def _await_leave(self, prepared: Prepared) -> None:
         """The hall lets only one tender at a time try a check that fails on the base."""
         while news := prepared.news(self._lease):
+            news.failure = self._safe(news.failure)
             try:
                 if self._link.report_baseline(self._lease.run.id, news):
                     return

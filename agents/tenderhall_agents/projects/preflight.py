@@ -56,11 +56,8 @@ class PreflightJob:
                 self.site.stop.wait(_STREAM_SECONDS)
             else:
                 self.site.recorder.mark_sent(len(entries))
-                sent, due, is_over = (
-                    report.length,
-                    time.monotonic() + self._order.seconds / 3,
-                    report.is_ready is not None,
-                )
+                sent, is_over = report.length, report.is_ready is not None
+                due = time.monotonic() + self._order.seconds / 3
         worker.join()
         self.site.clear()
 

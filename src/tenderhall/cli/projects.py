@@ -45,17 +45,14 @@ def changes_to_a_project(
 ) -> dict[str, Any]:
     defaults: dict[str, Any] = {"lane": lane, "agent": agent, "attempts": attempts, "policy": policy, "proof": proof}
     defaults |= {"review": review, "budget_usd": budget, "protect": protect and list(filter(None, protect))}
+    given = {name: value for name, value in defaults.items() if value is not None}
     return {
         "setup": setup,
         "check": check,
         "base": base,
         "copy_in": copy and list(filter(None, copy)),
         "variables": env or [],
-        "defaults": {
-            name: value or None if name == "budget_usd" else value
-            for name, value in defaults.items()
-            if value is not None
-        },
+        "defaults": given | ({"budget_usd": None} if budget == 0 else {}),
     }
 
 
