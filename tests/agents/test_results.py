@@ -124,6 +124,14 @@ def test_a_runner(check, tmp_path, runner):
     assert (tmp_path / "tally").read_text() == "x", "the repeat must leave out what passed"
 
 
+@pytest.mark.parametrize("command", ["jest -i", "vitest run"])
+def test_a_test_sees_only_the_arguments_that_the_check_gave(check, command):
+    test = "it('a', () => { if (/json/.test(process.argv.join())) throw Error(process.argv) })"
+    files = {"package.json": "{}", "a.test.js": test} if "jest" in command else {"a.test.mjs": VITEST + test}
+    outcome = check(command, files, toolchains.node_runners())
+    assert (len(outcome.passed), outcome.passes) == (1, True), outcome.output
+
+
 @pytest.mark.parametrize(
     ("command", "files", "unloaded"),
     [

@@ -10,9 +10,17 @@ function instrument(runner, options) {
   process.argv.push(...options(`${folder}/${runner}-${process.pid}.json`), ...only);
 }
 
+// Jest may run tests in its own process, and those that parse the arguments must not find ours.
+// It has read them by the time that its script has loaded.
+function restoreArguments() {
+  if (process.mainModule?.loaded) process.argv.splice(2, Infinity, ...given);
+  else setImmediate(restoreArguments).unref();
+}
+
 if (folder && !has("--outputFile") && require("node:worker_threads").isMainThread) {
   if (/\/(jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(script) && !has("--json")) {
     instrument("jest", (file) => [`--outputFile=${file}`, "--json=true"]);
+    restoreArguments();
   } else if (/\/vitest(\.mjs)?$/.test(script)) {
     const usual = has("--reporter") ? [] : ["--reporter=default"];
     instrument("vitest", (file) => [...usual, "--reporter=json", `--outputFile.json=${file}`]);
