@@ -163,6 +163,17 @@ def test_two_runs_of_pytest_a_script_and_any_junit_file(check):
     assert (outcome.runner, list(outcome.passed), outcome.passes) == ("JUnit", ["A::x"], True)
 
 
+def test_assertions_with_the_same_words_are_told_apart_by_their_tests(check):
+    printed = "TAP version 13\n# adds\nok 1 should be equal\n# subtracts\nok 2 should be equal\n\n1..2\n# ok\n"
+    outcome = check("cat printed", {"printed": printed})
+    assert list(outcome.passed) == ["adds > should be equal", "subtracts > should be equal"]
+
+
+def test_what_a_node_test_prints_is_no_part_of_a_name(check):
+    test = NODE + "console.log(Date.now()); it('a', (t) => t.diagnostic(Date.now())); it('b', () => {})"
+    assert list(check("node --test --test-reporter=tap", {"a.test.js": test}).passed) == ["a", "b"]
+
+
 def test_a_runner_whose_report_is_out_of_reach_falls_back_to_its_exit_code(check):
     outcome = check("python -I -m unittest discover -k good", {"test_a.py": PYTHON})
     assert (outcome.runner, outcome.passes) == ("", True)

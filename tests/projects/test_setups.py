@@ -174,6 +174,13 @@ def test_a_folder_of_a_monorepo(hall, attempt, tmp_path):
     assert (tender.project, bool(merged(hall, tender).merged)) == (project.name, True)
 
 
+def test_a_script_in_the_projects_folder_is_run_anew_for_the_final_report(hall, attempt, tmp_path):
+    files = FILES | {"check.sh": 'grep -q finished "$TENDERHALL_REPORT"'}
+    repo = Repo(tmp_path / "mono", {f"libs/calc/{name}": text for name, text in files.items()})
+    script = "cd libs/calc; echo >> README.md; run-check --verdict >&2 || true; echo finished"
+    assert verdicts(attempt(script, repo.path / "libs/calc", check="sh check.sh")) == ["passed"]
+
+
 def test_the_base_is_fixed_when_a_tender_is_posted(hall, calc):
     agent = hall.add_agent(ADD_SUB)
     tender_id = hall.http.post("/tenders", json={"title": "t", "repo": str(calc.path), "agent": agent}).json()["id"]

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof.outcomes import CaseResult, Outcome
 from tenderhall_agents.proof.results import Results
+from tenderhall_agents.protection import named_paths
 from tenderhall_agents.recording import Capture, Recorder
 from tenderhall_agents.shell import Shell
 from tenderhall_agents.stopping import holding
@@ -97,11 +98,9 @@ class Checks:
 
     def _reads_the_run(self, commit: str) -> bool:
         assert self.setup
-        return "TENDERHALL_" in self.command or any(
-            b"TENDERHALL_" in self.setup.store.content(commit, word.removeprefix("./"))
-            for words in simple_commands(self.command)
-            for word in words
-        )
+        store = self.setup.store
+        scripts = named_paths(self.command, store.files(commit), self.setup.folder)
+        return "TENDERHALL_" in self.command or any(b"TENDERHALL_" in store.content(commit, path) for path in scripts)
 
     def _recalled(self, key: str) -> Outcome | None:
         with contextlib.suppress(FileNotFoundError, ValidationError):

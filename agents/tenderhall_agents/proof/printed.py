@@ -103,7 +103,7 @@ class Tap(_Nested):
 
     def __init__(self) -> None:
         super().__init__()
-        self._is_after_success = False
+        self._is_after_success, self._heading = False, ""
 
     def feed(self, line: str) -> bool:
         text = line.lstrip()
@@ -114,10 +114,13 @@ class Tap(_Nested):
         elif text.startswith("# Subtest: "):
             self._begin(len(line) - len(text), text.removeprefix("# Subtest: "))
             return True
+        elif line.startswith("# "):  # With tape a result is one assertion, and only this line names its test.
+            self._heading = f"{line.removeprefix('# ')} > "
         elif case := self._CASE.fullmatch(line):
             self._is_after_success = case[2] == "ok"
             is_skipped = case[4] and "time=" not in case[4]
-            self._end(len(case[1]), case[3], "skipped" if is_skipped else "passed" if case[2] == "ok" else "failed")
+            name = case[3] if self._open else self._heading + case[3]
+            self._end(len(case[1]), name, "skipped" if is_skipped else "passed" if case[2] == "ok" else "failed")
             return self._is_after_success
         elif (place := self._PLACE.fullmatch(line)) and self.cases and self.cases[-1].status == "failed":
             self.cases[-1].file = self.cases[-1].file or place[1]
