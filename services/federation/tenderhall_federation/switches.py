@@ -44,11 +44,11 @@ async def awaited_runners(db: Database) -> list[str]:
     return [doc["_id"] for doc in await db["runners"].find({"switches": {"$exists": True}}, only=["_id"])]
 
 
-async def waiting(db: Database, runner: str) -> Switches:
-    return Switches(enabled=dict((await db["runners"].one({"_id": runner}) or {}).get("switches", [])))
+async def waiting(db: Database, runner: str) -> dict[str, bool]:
+    return dict((await db["runners"].one({"_id": runner}) or {}).get("switches", []))
 
 
 async def take(tx: Tx, runner: str) -> Switches:
     taken = await waiting(tx.db, runner)
     await tx.db["runners"].update({"_id": runner}, {"$unset": {"switches": ""}})
-    return taken
+    return Switches(enabled=taken)

@@ -1,5 +1,6 @@
 """The protocol between federation and its runners. It is internal, so the OpenAPI schema leaves it out."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
@@ -23,7 +24,8 @@ from tenderhall_federation import (
     tokens,
     transcripts,
 )
-from tenderhall_federation.routes.access import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
+from tenderhall_federation.routes.access import Command, Known, OwnName, Runner, RunnerCommand, TheHall, Wait
+from tenderhall_federation.signals import Topics
 from tenderhall_federation.store import Tx
 
 router = APIRouter(prefix="/runner", include_in_schema=False)
@@ -65,17 +67,23 @@ async def await_ring(hall: TheHall, _: Runner, runner: OwnName, wait: Wait = 0) 
     return await doorbell.listen(hall.store.signals, runner, wait)
 
 
+async def _has_come(
+    request: Request, command: Command, topics: Topics, look: Callable[[], Awaitable[object]], wait: float
+) -> bool:
+    """Waits until `look` finds something to take. A runner that has hung up meanwhile must be handed nothing."""
+    if await command.was_done():
+        return True
+    found = await command.store.signals.until(topics, look, bool, wait, has_doorbell=True)
+    return bool(found) and not await request.is_disconnected()
+
+
 @router.post("/hosts/{runner}/lease")
 async def lease(
     request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0
 ) -> LeaseReply:
-    if not await command.was_done():
-        topics = records.QUEUE_TOPIC, records.queue_topic(runner)
-        queued = await hall.store.signals.until(
-            topics, lambda: leases.next_run(hall.db, runner, body), bool, wait, has_doorbell=True
-        )
-        if queued is None or await request.is_disconnected():
-            return LeaseReply(lease=None)
+    topics = records.QUEUE_TOPIC, records.queue_topic(runner)
+    if not await _has_come(request, command, topics, lambda: leases.next_run(hall.db, runner, body), wait):
+        return LeaseReply(lease=None)
     token = tokens.secret_for(command.once, hall.config.tokens["operator"])
     reply = await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds, token))
     if reply.lease:
@@ -87,16 +95,8 @@ async def lease(
 async def take_switches(
     request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
 ) -> Switches:
-    if not await command.was_done():
-        found = await hall.store.signals.until(
-            switches.topic(runner),
-            lambda: switches.waiting(hall.db, runner),
-            lambda seen: seen.enabled,
-            wait,
-            has_doorbell=True,
-        )
-        if not found.enabled or await request.is_disconnected():
-            return Switches(enabled={})
+    if not await _has_come(request, command, switches.topic(runner), lambda: switches.waiting(hall.db, runner), wait):
+        return Switches(enabled={})
     return await command(Switches, lambda tx: switches.take(tx, runner))
 
 
@@ -104,12 +104,8 @@ async def take_switches(
 async def take_preflight(
     request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
 ) -> PreflightReply:
-    if not await command.was_done():
-        waiting = await hall.store.signals.until(
-            preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), bool, wait, has_doorbell=True
-        )
-        if waiting is None or await request.is_disconnected():
-            return PreflightReply(preflight=None)
+    if not await _has_come(request, command, preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), wait):
+        return PreflightReply(preflight=None)
     return await command(PreflightReply, lambda tx: preflights.take(tx, runner, hall.config.lease_seconds))
 
 
