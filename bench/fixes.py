@@ -5,7 +5,6 @@ That is decided by exit codes in a checkout of the benchmark's own, so no verdic
 
 import re
 import subprocess
-import time
 from dataclasses import dataclass
 
 from tenderhall_agents.projects import toolchains
@@ -41,7 +40,7 @@ class History:
             ).splitlines():
                 self.git("config", *row.decode().split(" ", 1), cwd=clone)
         self._tip = self.git("rev-parse", "HEAD").decode().strip()
-        self.project, self.check_seconds = None, 0.0
+        self.project = None
 
     def git(self, *args, cwd=None, check=True):
         argv = ["git", "-c", "protocol.file.allow=always", *map(str, args)]
@@ -57,7 +56,7 @@ class History:
             if parent and (fix := self._candidate(commit, parent, title)):
                 self.git("checkout", "-q", "-f", "-B", "replay", parent)
                 self.project = self._hall.client.add_project(self.path, base="replay")
-                if self.project.check and self._passes(commit) and not self._passes(parent, fix.tests):
+                if self.project.check and self.passes(commit) and not self.passes(parent, fix.tests):
                     yield fix
 
     def _candidate(self, commit, parent, title):
@@ -81,17 +80,14 @@ class History:
             else None
         )
 
-    def _passes(self, commit, files=None):
+    def passes(self, commit, files=None):
         self.git("checkout", "-q", "-f", "--detach", commit, cwd=self._own)
         self.git("clean", "-qfdx", "-e", "node_modules", "-e", "target", "-e", ".venv", cwd=self._own)
         self.git("submodule", "update", "-q", "--init", cwd=self._own, check=False)
         write(self._own, files or {})
         if not files and not self.run(self.project.setup, self._own):
             return False
-        started = time.monotonic()
-        passes = self.run(self.project.check, self._own)
-        self.check_seconds = self.check_seconds if files else time.monotonic() - started
-        return passes
+        return self.run(self.project.check, self._own)
 
     def run(self, command, folder, **variables):
         path = f"{folder}/.venv/bin:{folder}/node_modules/.bin:{self._hall.env['PATH']}:{self._tools}"
