@@ -102,6 +102,16 @@ def test_by_default_the_lanes_agents_share_the_roles_and_a_cancel_stops_them_all
     assert ended(hall, whole.team.session)["state"] == "cancelled"
 
 
+def test_a_team_takes_its_projects_lane_and_budget(hall, repo):
+    lane = unique()
+    agents = sorted(hall.add_agent("sleep 120", lane=lane) for _ in range(2))
+    hall.client.add_project(repo.path, defaults={"lane": lane, "budget_usd": 0.75})
+    whole = hall.client.mint("t", repo=repo.path, team="parallel", auto=True)
+    parts = [hall.client.tender(each) for each in eventually(lambda: hall.client.tender(whole.id).children)]
+    hall.client.cancel(whole.id)
+    assert (whole.budget_usd, [part.agent for part in parts]) == (0.75, agents)
+
+
 def test_a_team_that_fails_whole_fails_its_tender_which_can_then_be_done_alone(hall):
     whole, _, _ = team(hall, "parallel", ["exit 1", "echo BLOCKED: no key"], "true")
     assert whole.status == "failed" and "its team failed" in whole.note

@@ -36,8 +36,7 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
         if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
             raise Conflict(problem)
         inherited = _inherited(new, parent)
-    if new.repo or new.project:
-        inherited |= await projects.terms_for(tx, new)
+    inherited |= await projects.terms_for(tx, new)
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
     was_redacted = wording != new.model_dump(include=set(_WORDING))
     ruling = screening.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)

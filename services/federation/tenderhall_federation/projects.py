@@ -137,6 +137,8 @@ def base_of(project: Project) -> str:
 
 async def terms_for(tx: Tx, new: NewTender) -> Doc:
     """What a new tender takes from its project."""
+    if not (new.repo or new.project):
+        return {}
     project = await read(tx.db, new.project) if new.project else await at(tx, new.repo)
     terms: Doc = {"project": project.name, "repo": project.repo, "base": new.base or base_of(project)}
     if new.inherit_check and not new.check:

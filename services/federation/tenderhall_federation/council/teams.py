@@ -14,7 +14,7 @@ from tenderhall_base.wire.tenders import NewTeam, NewTender, Remark, Status, Tea
 from tenderhall_council import cueing, planning, prompting, results
 from tenderhall_council.engine import Due, place_of
 from tenderhall_council.library import Library
-from tenderhall_federation import accounts, lifecycle, minting, records, setbacks, tenders
+from tenderhall_federation import accounts, lifecycle, minting, projects, records, setbacks, tenders
 from tenderhall_federation.council import concluding, models, sessions
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
 from tenderhall_federation.market import awarding, budgets
@@ -31,15 +31,17 @@ _ALONE = "This tender's team stopped before it had finished. Do the tender by yo
 async def mint(tx: Tx, new: NewTender, team: NewTeam, library: Library) -> Receipt:
     if not tx.caller.is_operator:
         raise Forbidden("only the operator may form a team")
-    budget = new.budget_usd or tx.rules.delegation_usd
+    defaults = await projects.terms_for(tx, new)
+    lane = defaults.get("lane", new.lane)
+    budget = new.budget_usd or defaults.get("budget_usd") or tx.rules.delegation_usd
     if not budget:
         raise Invalid("a team needs a budget")
     agents = [each for each in await models.on_offer(tx.db, tx.rules.charter) if each.api == "agent"]
-    request = valid(NewSession, **dict(team), topic=new.title, lane=new.lane)
+    request = valid(NewSession, **dict(team), topic=new.title, lane=lane)
     plan = planning.plan_for(request, library, Channel(name=""), tx.rules.charter, agents, team=True)
     session = planning.session_for(plan, await sessions.new_id(tx), "", tx.caller.name, budget)
     named = [seat.model for seat in plan.seats if seat.model]
-    is_lane_empty = not (await survey(tx.db, tx.rules)).workers(new.lane)
+    is_lane_empty = not (await survey(tx.db, tx.rules)).workers(lane)
     terms = {"budget_usd": budget, "agent": new.agent or (named[0] if named and is_lane_empty else "")}
     receipt = await minting.mint(tx, new.model_copy(update=terms), Teamwork(session=session.id))
     session.tender = receipt.id
