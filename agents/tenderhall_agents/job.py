@@ -176,11 +176,13 @@ class Job:
             work = workspace.collect(self._output_gate.lets_out)
         self._found = self._with_patch(workspace.publish(work), setup.store)
         self._keep_workspace = bool(work.findings.unstored) and run.kind == "work"
+        place, is_set_aside = self._config.kept / run.id, False
+        if run.kind == "work" and not self._keep_workspace:
+            is_set_aside = bool(work.left_out) and workspace.set_aside(work.left_out, place)
+            if judge.checks:
+                judge.checks.take_over(workspace.tree)
         found = self._ending() or judge.of_commit(work, self._attempt.report)
-        place = self._config.kept / run.id
-        if work.left_out and not self._keep_workspace and workspace.set_aside(work.left_out, place):
-            return replace(found, reason=f"{found.reason}\nWhat was left out is kept in {place}")
-        return found
+        return replace(found, reason=f"{found.reason}\nWhat was left out is kept in {place}") if is_set_aside else found
 
     def _in_a_folder(self) -> Judgement:
         tender, run = self._lease.tender, self._lease.run

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.projects.calc import ADD_SUB, FILES, GIT, changed, merged, verdicts
+from tests.projects.calc import ADD_SUB, CHECK, FILES, GIT, changed, merged, verdicts
 from tests.support.repo import Repo
 
 BOTH = ["calc.py", "test_calc.py"]
@@ -73,6 +73,15 @@ def test_work_that_the_files_do_not_show_is_kept(hall, attempt, calc, script, la
     kept = hall.home.path / "kept" / tender.runs[0].id
     assert tender.status == "review" and lack in tender.note and str(kept) in tender.note
     assert "def sub" in git(hall, kept, "show", f"{where}:calc.py")
+
+
+def test_the_check_sees_nothing_of_the_agents_folder_but_its_commit(hall, attempt, calc):
+    calc.commit({"docs/deep/a.md": "a", ".gitignore": "*.log"})
+    check = f"{CHECK} && test -z \"$(find docs -name .git -o -name '*.log' -o -name empty)\""
+    assert hall.client.add_project(calc.path, check=check).state == "ready"  # So the baseline needs no checkout.
+    litter = "mkdir docs/.git docs/empty; touch docs/.git/x docs/deep/x.log"
+    tender = attempt(f"{ADD_SUB}; {litter}", calc)
+    assert (tender.status, changed(calc, tender.runs[0])) == ("closed", ["calc.py", "test_calc.py"])
 
 
 def test_a_shallow_clone(hall, attempt, calc, tmp_path):

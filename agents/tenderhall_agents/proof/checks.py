@@ -96,6 +96,12 @@ class Checks:
         self._known[key] = outcome
         return outcome
 
+    def take_over(self, tree: Tree) -> None:
+        """Resetting a checkout that nobody needs any more is much quicker than writing a large one anew."""
+        if not self._tree:
+            tree.move_to(self.folder / "work")
+            self._tree = tree
+
     def _reads_the_run(self, commit: str) -> bool:
         assert self.setup
         store = self.setup.store

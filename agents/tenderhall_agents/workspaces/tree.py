@@ -39,7 +39,7 @@ class Tree:
         if self.commit:
             links, wanted = links_in(self.store.files(self.commit)), links_in(self.store.files(commit))
             stale = [link for link in links if links[link] != wanted.get(link) or not self._is_as_filled(link)]
-            for name in (".git", *self.untracked(), *stale):
+            for name in (*self._git_folders(), *self.untracked(), *stale):
                 if not is_behind_a_link(self.path, name):
                     self._discard(self.path / name)
         else:
@@ -49,6 +49,17 @@ class Tree:
         self.restore()
         self.store.lend_history(self.path, head or commit)
         shutil.copy2(self.index, self.path / ".git" / "index")
+
+    def move_to(self, path: Path) -> None:
+        path.parent.mkdir(exist_ok=True)
+        self.path = self.path.rename(path)
+        self.git = self.git_with(self.index)
+
+    def _git_folders(self) -> list[str]:
+        """Git never lists these as untracked, wherever they are."""
+        holding = {name.rpartition("/")[0] for name in self.store.files(self.commit)} | {""}
+        folders = {each for folder in map(Path, holding) for each in (folder, *folder.parents)}
+        return [str(folder / ".git") for folder in folders if os.path.lexists(self.path / folder / ".git")]
 
     def fill_submodules(self, base: str) -> None:
         """The addresses are those of `base`, so that an agent cannot make the runner fetch from one of its own."""
