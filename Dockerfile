@@ -14,4 +14,4 @@ RUN useradd --uid 10001 --no-create-home tenderhall && chmod 755 /root
 COPY --from=build /opt/tenderhall /opt/tenderhall
 ENV PATH=/opt/tenderhall/bin:$PATH HOME=/tmp
 USER 10001
-ENTRYPOINT ["python", "-P", "-X", "utf8", "-m", "tenderhall.compose.container"]
+ENTRYPOINT ["python", "-P", "-X", "utf8", "-m", "tenderhall.hall.compose.entry_point"]

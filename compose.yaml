@@ -21,7 +21,7 @@ x-service: &service
   <<: *ours
   extra_hosts: ["host.docker.internal:host-gateway"]
   healthcheck:
-    test: [CMD, python, -P, -m, tenderhall.compose.probe]
+    test: [CMD, python, -P, -m, tenderhall.hall.compose.health_check]
     interval: 30s
     timeout: 10s
     start_period: 60s

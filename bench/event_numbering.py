@@ -6,14 +6,14 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
-from tenderhall.embedded.plan import limits_from
-from tenderhall.settings import Settings
-from tenderhall_base.mongo import Database
-from tenderhall_constitution import loading
-from tenderhall_federation import events, schema
-from tenderhall_federation.callers import THE_HALL
+from tenderhall.config.settings import Settings
+from tenderhall.hall.plan import limits_from
+from tenderhall_base.stores.mongo import Database
+from tenderhall_constitution import charter_file
 from tenderhall_federation.config import Rules
-from tenderhall_federation.store import Store, Tx
+from tenderhall_federation.storage import event_log, schema
+from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.transaction import Store, Tx
 from tests.support.hall import Hall
 from tests.support.stores import mongo_url
 
@@ -37,7 +37,7 @@ async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
     """Timed until a reader that follows the log has seen the last event."""
     with closing(Database.connect(url, f"bench_{command.__name__}")) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-        store, slowest = Store(db, Rules.under(limits_from(Settings()), loading.load(loading.SHIPPED))), 0.0
+        store, slowest = Store(db, Rules.under(limits_from(Settings()), charter_file.load(charter_file.SHIPPED))), 0.0
 
         async def write() -> None:
             nonlocal slowest
@@ -49,7 +49,7 @@ async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
         async def follow() -> None:
             seen = 0
             while seen < WRITERS * EACH:
-                seen += len((await events.read(store, seen, 1_000, wait=0.05)).events)
+                seen += len((await event_log.read(store, seen, 1_000, wait=0.05)).events)
 
         started = time.perf_counter()
         await asyncio.gather(follow(), *(write() for _ in range(WRITERS)))

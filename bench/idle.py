@@ -11,8 +11,8 @@ import uvloop
 from bench import usage
 from bench.load import Line
 from bench.reporting import judged
-from tenderhall_agents.bell import LONG_POLL
-from tenderhall_base.wire.roster import CheckIn, HostHealth, Offer
+from tenderhall_agents.federation.work_signal import LONG_POLL
+from tenderhall_base.wire.agents.roster import CheckIn, HostHealth, Offer
 from tests.support import memory
 from tests.support.hall import Hall
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tenderhall_base.terms import is_stop_word
+from tenderhall_base.search_terms import is_stop_word
 from tenderhall_memory_core.models import hub
 from tests.support import tools
 from tests.support.hall import Hall

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import get_args
 
-from tenderhall_base.wire.memory import MAX_MEMORIES, Signal
+from tenderhall_base.wire.memory.memories import MAX_MEMORIES, Signal
 from tests.support.hall import Hall, unique
 from tests.support.memory import await_idle, store
 

@@ -8,15 +8,16 @@ from motor.motor_asyncio import AsyncIOMotorClient
 from pymongo import monitoring
 from pymongo.read_concern import ReadConcern
 
-from tenderhall.embedded.plan import limits_from
-from tenderhall.settings import Settings
-from tenderhall_base.mongo import Database
+from tenderhall.config.settings import Settings
+from tenderhall.hall.plan import limits_from
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.tenders import Award, Claim, Close, NewTender
-from tenderhall_constitution import loading
-from tenderhall_federation import minting, schema, tenders
-from tenderhall_federation.callers import THE_OPERATOR
+from tenderhall_constitution import charter_file
+from tenderhall_federation.commands import new_tenders, tenders
 from tenderhall_federation.config import Rules
-from tenderhall_federation.store import Store
+from tenderhall_federation.storage import schema
+from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.transaction import Store
 
 _DATABASE = "bench_straight"
 _OF_THE_SESSION = {"lsid", "txnNumber", "startTransaction", "autocommit", "readConcern", "$db", "$clusterTime"}
@@ -50,12 +51,12 @@ async def record(url, bodies):
     tape = _Tape()
     with closing(Database(connect(url, event_listeners=[tape]))) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-        store = Store(db, Rules.under(limits_from(Settings()), loading.load(loading.SHIPPED)))
+        store = Store(db, Rules.under(limits_from(Settings()), charter_file.load(charter_file.SHIPPED)))
         command = functools.partial(store.command, THE_OPERATOR)
 
         async def lifecycle():
             tape.transactions = [[]]
-            minted = await command(lambda tx: minting.mint(tx, NewTender(**bodies["mint"])))
+            minted = await command(lambda tx: new_tenders.mint(tx, NewTender(**bodies["mint"])))
             await command(lambda tx: tenders.claim(tx, minted.id, Claim(**bodies["claim"])))
             await command(lambda tx: tenders.award(tx, minted.id, Award(**bodies["award"])))
             await command(lambda tx: tenders.close(tx, minted.id, Close(**bodies["close"])))

@@ -6,14 +6,14 @@ from collections import Counter
 
 import psutil
 
-from tenderhall.embedded import marks
+from tenderhall.config import hall_parts
 
 GENERATOR = "load generator"
 
 
 def _processes(hall):
     """With the children that a part keeps, as PostgreSQL does."""
-    pids = marks.pids(hall.home)
+    pids = hall_parts.pids(hall.home)
     for part, pid in pids.items():
         own = psutil.Process(pid)
         yield part, [own] if part == "supervisor" else [own, *own.children(recursive=True)]

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from tenderhall_base import versions
 from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files import read_text, write_text
+from tenderhall_base.stores import versions
 from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tenderhall_agents.sandbox.view import SandboxConfig
-from tenderhall_base.local_models import OllamaConfig
-from tenderhall_council.catalogue import ModelSettings
+from tenderhall_base.llm.ollama import OllamaConfig
+from tenderhall_council.models import ModelSettings
 
 
 @dataclass(frozen=True)

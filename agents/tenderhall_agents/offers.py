@@ -9,7 +9,7 @@ from tenderhall_agents.agent import CONFIG_FILE, PERSONA_FILE, AgentFolders
 from tenderhall_agents.harnesses import harness_for
 from tenderhall_base.errors import HallError
 from tenderhall_base.text import clean, clip
-from tenderhall_base.wire.roster import Offer
+from tenderhall_base.wire.agents.roster import Offer
 
 
 def offers(folders: AgentFolders, runner: str) -> list[Offer]:

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tenderhall_agents import housekeeping
+from tenderhall_agents import cleanup
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.attending import Attendant
-from tenderhall_agents.bell import Bell
 from tenderhall_agents.config import Config
-from tenderhall_agents.disk_watch import DiskWatch
-from tenderhall_agents.job import Job
-from tenderhall_agents.link import Link
+from tenderhall_agents.council.model_call import ModelCaller
+from tenderhall_agents.council.worker import TurnWorker
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_agents.federation.heartbeat import heartbeat
+from tenderhall_agents.federation.spool import Spool, SpooledResult
+from tenderhall_agents.federation.work_signal import WorkSignal
 from tenderhall_agents.offers import offers
-from tenderhall_agents.projects.preflight import PreflightJob
-from tenderhall_agents.speaking import Host
-from tenderhall_agents.spool import Parcel, Spool
-from tenderhall_agents.tether import tethered
-from tenderhall_base import log_lines
+from tenderhall_agents.process.disk import DiskWatch
+from tenderhall_agents.run.job import Job
+from tenderhall_agents.run.preflight import PreflightJob
+from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
-from tenderhall_base.wire.roster import Lease, Offer
+from tenderhall_base.wire.agents.roster import Lease, Offer
 
 _TICK = 0.5
 _PARTING_SECONDS = 20.0
@@ -44,11 +44,11 @@ class Runner:
     def __init__(self, config: Config, stopping: threading.Event) -> None:
         self._stopping = stopping
         self._config = config
-        self._link = Link(config.federation_url, config.token, config.name, config.max_runs)
-        self._spool = Spool(config.spool, config.kept, self._link, self._stopping)
-        self._host = Host(config.models, config.environment, config.agents, config.work, config.sandbox)
-        self._attendant = Attendant(self._host, self._link, self._spool, stopping)
-        self._bell = Bell(self._link)
+        self._client = FederationClient(config.federation_url, config.token, config.name, config.max_runs)
+        self._spool = Spool(config.spool, config.kept, self._client, self._stopping)
+        self._caller = ModelCaller(config.models, config.environment, config.agents, config.work, config.sandbox)
+        self._turn_worker = TurnWorker(self._caller, self._client, self._spool, stopping)
+        self._signal = WorkSignal(self._client)
         self._disk = DiskWatch(config.home)
         self._present = threading.Event()
         self._slots = threading.Semaphore(config.max_runs)
@@ -57,7 +57,7 @@ class Runner:
     def serve(self, draining: threading.Event | None = None) -> None:
         """Until `stopping` is set, or `draining` is and the work in hand is done."""
         with _alone_in(self._config.home):
-            housekeeping.clear_abandoned_runs(self._config)
+            cleanup.clear_abandoned_runs(self._config)
             self._spool.send_leftovers()  # before checking in, which marks the last runner's runs as lost
             for duty in (
                 self._take_runs,
@@ -67,7 +67,7 @@ class Runner:
                 self._keep_house,
             ):
                 threading.Thread(target=duty, daemon=True).start()
-            for watch in (self._bell.listen, self._disk.watch):
+            for watch in (self._signal.listen, self._disk.watch):
                 threading.Thread(target=watch, args=(self._stopping,), daemon=True).start()
             try:
                 self._stay_present(draining or threading.Event())
@@ -78,7 +78,7 @@ class Runner:
     def _take_runs(self) -> None:
         while self._present.wait() and self._slots.acquire() and not self._stopping.is_set():
             try:
-                lease = self._bell.when_rung("lease", self._link.lease)
+                lease = self._signal.when_signalled("lease", self._client.lease)
             except HallError as error:
                 log.warning("cannot ask for work: %s", error)
                 lease = None
@@ -86,7 +86,7 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Job(self._config, lease, self._spool.outbox(lease.run.id), self._link)
+            job = Job(self._config, lease, self._spool.outbox(lease.run.id), self._client)
             thread = threading.Thread(target=self._carry_out, args=(job, lease), daemon=True)
             self._jobs[job] = thread
             thread.start()
@@ -95,8 +95,8 @@ class Runner:
         """They take no slot, since the operator is waiting."""
         while self._present.wait() and not self._stopping.is_set():
             try:
-                if order := self._bell.when_rung("preflight", self._link.preflight):
-                    job = PreflightJob(self._config, order, self._link)
+                if order := self._signal.when_signalled("preflight", self._client.preflight):
+                    job = PreflightJob(self._config, order, self._client)
                     self._jobs[job] = threading.Thread(target=self._try_project, args=(job,), daemon=True)
                     self._jobs[job].start()
             except HallError as error:
@@ -111,12 +111,12 @@ class Runner:
 
     def _take_turns(self) -> None:
         self._present.wait()
-        self._attendant.serve(lambda: self._bell.when_rung("cue", self._link.cue))
+        self._turn_worker.serve(lambda: self._signal.when_signalled("cue", self._client.cue))
 
     def _take_switches(self) -> None:
         while self._present.wait() and not self._stopping.is_set():
             try:
-                for name, enabled in self._bell.when_rung("switches", self._link.switches).items():
+                for name, enabled in self._signal.when_signalled("switches", self._client.switches).items():
                     AgentFolders(self._config.agents).change(name, {"enabled": enabled})
             except (HallError, OSError) as error:
                 log.warning("cannot switch an agent: %s", error)
@@ -126,10 +126,12 @@ class Runner:
         run, started = lease.run, time.monotonic()
         log.info("run %s: %s takes %s, attempt %d", run.id, run.agent, run.tender, run.attempt)
         try:
-            with log_lines.about(run.id, run.id), tethered(job, lease, self._link):
+            with logs.about(run.id, run.id), heartbeat(self._client, lease, job.recorder, job.stop):
                 result = job.perform(lambda: self._disk.was_full_since(started))
                 log.info("run %s: %s", run.id, result.verdict)
-                self._spool.send(run.id, Parcel(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage))
+                self._spool.send(
+                    run.id, SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
+                )
         finally:
             self._slots.release()
             del self._jobs[job]
@@ -137,8 +139,8 @@ class Runner:
 
     def _keep_house(self) -> None:
         while True:
-            housekeeping.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
-            housekeeping.trim_caches(self._config)
+            cleanup.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
+            cleanup.trim_caches(self._config)
             if self._stopping.wait(_HOUR):
                 return
 
@@ -165,10 +167,10 @@ class Runner:
         return [offer for offer in found if only is None or offer.name in only]
 
     def _check_in(self, offered: list[Offer] | None) -> float:
-        health = housekeeping.health(self._config)
+        health = cleanup.health(self._config)
         if offered is None:
-            return self._link.withdraw(health)
-        return self._link.check_in(offered, self._host.models(), health)
+            return self._client.withdraw(health)
+        return self._client.check_in(offered, self._caller.models(), health)
 
     def _drain(self) -> None:
         """Takes no more work, and waits for what it has."""
@@ -176,26 +178,26 @@ class Runner:
         while not self._stopping.is_set():
             if time.monotonic() >= due:
                 with contextlib.suppress(HallError):  # the runs' own renewals report it
-                    due = time.monotonic() + self._link.withdraw(housekeeping.health(self._config)) / 3
+                    due = time.monotonic() + self._client.withdraw(cleanup.health(self._config)) / 3
             # After a pause, in which a lease that was already on its way arrives.
-            if self._stopping.wait(_TICK) or not (self._jobs or self._attendant.is_busy):
+            if self._stopping.wait(_TICK) or not (self._jobs or self._turn_worker.is_busy):
                 return
 
     def _leave(self) -> None:
         self._stopping.set()
         try:
             # Or the runs stopped below would be awarded to us again.
-            self._link.withdraw(housekeeping.health(self._config))
+            self._client.withdraw(cleanup.health(self._config))
         except HallError as error:
             log.info("cannot withdraw our agents: %s", error)
         jobs = dict(self._jobs)
         for job in jobs:
             job.site.stop.set()
-        self._attendant.leave()
+        self._turn_worker.leave()
         deadline = time.monotonic() + _PARTING_SECONDS
         for thread in jobs.values():
             thread.join(max(deadline - time.monotonic(), 0))
         try:
-            self._link.sign_off()
+            self._client.sign_off()
         except HallError as error:
             log.info("cannot sign off: %s", error)

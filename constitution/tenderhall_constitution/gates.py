@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tenderhall_base.scrubbing import holds_a_key
+from tenderhall_base.redaction import holds_a_key
 from tenderhall_base.wire.gates import MAX_FINDINGS, Authority, Concern, Finding, Gate, Ruling
-from tenderhall_constitution import calculus, reading
-from tenderhall_constitution.acts import Act, Place, Touch, acts_of
-from tenderhall_constitution.built_in import BUILT_IN
+from tenderhall_constitution import calculus, text_scan
 from tenderhall_constitution.charter import Charter, Rule
-from tenderhall_constitution.scoring import undecided
+from tenderhall_constitution.scorer import undecided
+from tenderhall_constitution.tool_effects import Act, Place, Touch, acts_of
+from tenderhall_constitution.tool_rules import BUILT_IN
 
 _RATINGS: dict[Authority, int] = {"may": 1, "must_ask": 2, "never": 3}
 _CLASSES: dict[Authority, str] = {
@@ -57,12 +57,12 @@ def _own(authority: Authority, own: Rule) -> Finding:
 
 
 def in_text(charter: Charter, text: str) -> list[Finding]:
-    return [*reading.findings_in(text), *_forbidden_phrases(charter, text)]
+    return [*text_scan.findings_in(text), *_forbidden_phrases(charter, text)]
 
 
 def _forbidden_phrases(charter: Charter, text: str) -> list[Finding]:
     phrases = [(kind, own) for kind, own in charter.authority.listed if own.pattern and own.pattern.tool == "Text"]
-    plain = reading.folded(text).replace("\n", " ") if phrases else ""
+    plain = text_scan.folded(text).replace("\n", " ") if phrases else ""
     return [_own(kind, own) for kind, own in phrases if own.pattern and own.pattern.is_said_in(plain)]
 
 
@@ -115,7 +115,7 @@ def in_change(
 
 def in_report(charter: Charter, text: str) -> list[Finding]:
     """A report restates its task, so its wording alone holds work for a person and never fails it."""
-    doubts = [each.model_copy(update={"rating": min(each.rating, 2)}) for each in reading.findings_in(text)]
+    doubts = [each.model_copy(update={"rating": min(each.rating, 2)}) for each in text_scan.findings_in(text)]
     return doubts + _forbidden_phrases(charter, text)
 
 

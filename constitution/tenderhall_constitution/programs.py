@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from tenderhall_base.shell_syntax import SHELLS, Command
+from tenderhall_base.shell.commands import SHELLS, Command
 
 Mode = Literal["read", "write", "delete"]
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tenderhall_base.wire.council import Finding, Turn
-from tenderhall_council import contracts, judging
-from tenderhall_council.contracts import Reading
 from tenderhall_council.formats import ON_FINDINGS, Step
+from tenderhall_council.parsers import contracts, synthesis
+from tenderhall_council.parsers.contracts import Reading
 from tenderhall_council.plan import Plan, Speaker
 
 MAX_LOST = 3
@@ -57,7 +57,7 @@ class Minutes:
 
     @property
     def standing(self) -> list[Finding]:
-        return [each for each in self.findings if each.grade in ("UNGRADED", *judging.KEPT)]
+        return [each for each in self.findings if each.grade in ("UNGRADED", *synthesis.KEPT)]
 
     def due_at(self, turn: Turn) -> Due | None:
         return next((due for due in self.due if due.place == place_of(turn)), None)
@@ -156,7 +156,7 @@ def _take(minutes: Minutes, said: list[Spoken]) -> None:
         elif each.reading and each.step.answer in ON_FINDINGS:
             standing = minutes.standing
             out = [finding for finding in minutes.findings if finding not in standing]
-            minutes.findings = judging.applied(standing, each.reading.rulings) + out
+            minutes.findings = synthesis.applied(standing, each.reading.rulings) + out
             each.reading.findings = minutes.standing  # which is what a later step is shown of it
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tenderhall_base.wire.council import File
-from tenderhall_constitution import reading
+from tenderhall_constitution import text_scan
 
 _HARD = re.compile(
     r"\b(?:prove (?:that|or disprove)|proof (?:that|of (?!concept))|theorem|formal(?:ly)? verif\w+"
@@ -21,7 +21,7 @@ _SURELY_FOREIGN = 9.0
 def reason_for(topic: str, files: Sequence[File]) -> str:
     """Empty if any model will do."""
     for where, text in [("the topic", topic), *((file.path, file.text) for file in files)]:
-        for finding in reading.findings_in(text):
+        for finding in text_scan.findings_in(text):
             if finding.concern == "injection" and finding.modality == "possible":
                 return f"{where} may hold a prompt injection ({finding.rule})"
     if language := _foreign_language(topic[:2_000]):

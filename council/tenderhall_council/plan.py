@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tenderhall_base.wire.chat_models import ChatModel
+from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.council import File, Remark, Seat
 from tenderhall_council.formats import Dose, Format, Step

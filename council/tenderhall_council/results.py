@@ -3,9 +3,9 @@
 import textwrap
 
 from tenderhall_base.wire.council import Advice, Claim, Consensus, Failure, Finding, Result
-from tenderhall_council import claims
 from tenderhall_council.engine import Minutes
-from tenderhall_council.judging import KEPT
+from tenderhall_council.parsers import claims
+from tenderhall_council.parsers.synthesis import KEPT
 from tenderhall_council.plan import Plan
 
 BOARD = "the board"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tenderhall_base.wire.chat_models import ChatModel
+from tenderhall_base.wire.agents.chat_models import ChatModel
 
 # Claude thinks before it answers, out of the same allowance; and the CLIs add text of their own.
 _THINKING_TOKENS = 4_000

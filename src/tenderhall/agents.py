@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tenderhall.desk import Desk
-from tenderhall.home import Home
-from tenderhall.locating import running_address
+from tenderhall.api.operator import OperatorClient
+from tenderhall.config.home import Home
+from tenderhall.config.location import running_address
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.harnesses import harness_for
-from tenderhall_agents.harnesses.harness import NeedsOptIn
+from tenderhall_agents.harnesses.protocol import NeedsOptIn
 from tenderhall_agents.offers import offers
 from tenderhall_base.errors import HallError, Unavailable
 
@@ -27,7 +27,7 @@ def changing(home: Home) -> Iterator[AgentFolders]:
     if (address := running_address(home)) is None:
         return
     deadline = time.monotonic() + _PATIENCE
-    with Desk(address.url("federation"), address.token) as hall:
+    with OperatorClient(address.url("federation"), address.token) as hall:
         while not _is_current(hall, folders):
             if time.monotonic() > deadline:
                 raise Unavailable("the change is saved, but the runner has not taken it up; see `tenderhall status`")
@@ -47,7 +47,7 @@ def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Pat
 def switch(home: Home, name: str, *, enabled: bool) -> None:
     """Through the hall, which reaches agents on any host. One in this home needs no hall."""
     try:
-        Desk().switch(name, enabled=enabled)
+        OperatorClient().switch(name, enabled=enabled)
     except HallError:
         if name.lower() not in AgentFolders(home.agents).folders():
             raise
@@ -55,7 +55,7 @@ def switch(home: Home, name: str, *, enabled: bool) -> None:
             folders.change(name, {"enabled": enabled})
 
 
-def _is_current(hall: Desk, folders: AgentFolders) -> bool:
+def _is_current(hall: OperatorClient, folders: AgentFolders) -> bool:
     return any(
         runner.agents == offers(folders, runner.name)
         for runner in hall.runners()

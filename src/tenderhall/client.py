@@ -9,11 +9,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel, RootModel
 
-from tenderhall import settings
-from tenderhall.locating import locate
+from tenderhall.config import settings
+from tenderhall.config.location import locate
 from tenderhall_base import repositories
-from tenderhall_base.connection import Connection, segment
 from tenderhall_base.errors import Invalid
+from tenderhall_base.http.client import Connection, segment
+from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
+from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Done, Receipt, valid
 from tenderhall_base.wire.events import Events, FederationHealth
@@ -21,10 +23,7 @@ from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, Chart
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
-from tenderhall_base.wire.proof import ProofKind
-from tenderhall_base.wire.roster import NewToken, Roster, Token
 from tenderhall_base.wire.runs import Transcript
-from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import (
     Amendment,
     Award,
@@ -39,6 +38,7 @@ from tenderhall_base.wire.tenders import (
     Tender,
     Tenders,
 )
+from tenderhall_base.wire.verdicts import ProofKind
 
 _LONG_POLL = 20.0
 

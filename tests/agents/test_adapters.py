@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tenderhall import Adapter, HallError
-from tenderhall_agents.harnesses.adapted import AdaptedHarness
-from tenderhall_agents.harnesses.faults import cause_of
-from tenderhall_agents.shell import Stopped
+from tenderhall_agents.harnesses.account_faults import cause_of
+from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
+from tenderhall_agents.process.spawner import Stopped
 from tests.support.hall import eventually
 from tests.support.harnessing import CLIS, bench
 from tests.support.recordings import REPORT, program, replaying
@@ -158,7 +158,7 @@ def test_a_cancelled_run_keeps_its_cost(plain):
         try:
             eventually(lambda: ours.usage.cost_usd)
         finally:
-            ours.task.shell.stop.set()
+            ours.task.spawner.stop.set()
         with pytest.raises(Stopped):
             work.result()
     assert ours.usage.cost_usd == 0.25

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tenderhall_agents.proof.early_stops import may_stop_early
-from tenderhall_agents.protection import Change, Roles, is_test, named_paths, protected_by
+from tenderhall_agents.workspaces.early_stops import may_stop_early
+from tenderhall_agents.workspaces.protected_paths import Change, Roles, is_test, named_paths, protected_by
 
 FILES = {
     "calc.py",

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tenderhall_agents.shell import Stopped
+from tenderhall_agents.process.spawner import Stopped
 from tests.support.council import convene, turns_of
 from tests.support.hall import BIN, Hall, eventually, is_alive, unique
 from tests.support.harnessing import CLIS, SETTINGS, bench, real, running, writing
@@ -162,7 +162,7 @@ def test_a_cancel_ends_it_and_its_commands(alone, vendors, cli):
         try:
             eventually(lambda: pid.exists() and pid.read_text(), 120)
         finally:
-            ours.task.shell.stop.set()
+            ours.task.spawner.stop.set()
         with pytest.raises(Stopped):
             work.result()
     assert not is_alive(int(pid.read_text()))

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.checks import WHOLE_CHECK, Checks
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Shell
 from tests.support import toolchains, tools
 
 PYTHON = """import os, unittest
@@ -107,7 +107,7 @@ def check(tmp_path):
         env = toolchains.settings() | {"HOME": str(tmp_path), "TALLY": str(tmp_path / "tally")}
         env |= {"GOCACHE": str(tools.CACHE / "test-tools" / "go-build")}
         env["PATH"] += f":{modules}/.bin" if modules else ""
-        shell = Shell("run", env, env, threading.Event())
+        shell = Spawner("run", env, env, threading.Event())
         return Checks(command, 300, tmp_path / "a check", shell, Recorder({}), tmp_path).on_files(copy_to, "")
 
     return run

@@ -13,9 +13,11 @@ from types import SimpleNamespace
 import pytest
 
 from tenderhall import Client
-from tenderhall.backups import archive, restoring, taking
+from tenderhall.backups import archive
+from tenderhall.backups import backup as taking
+from tenderhall.backups import restore as restoring
 from tenderhall.backups.stores import Stores
-from tenderhall.locating import own_hall
+from tenderhall.config.location import own_hall
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.text import HALL_SECRET
 from tests.support import memory, tools

@@ -1,7 +1,7 @@
 """Reading what a chaos run has left, as plain data."""
 
-from tenderhall.embedded import marks
-from tenderhall_base import log_lines
+from tenderhall.config import hall_parts
+from tenderhall_base.logs import entry_in
 from tests.chaos.load import CLERK, POSTER
 from tests.support.memory import health, ok, sql
 from tests.support.provenance import ask
@@ -74,7 +74,7 @@ def _events(hall):
 
 def _strays(rig):
     """An idle hall has its supervisor, that one's parts, and PostgreSQL's own children."""
-    pids = marks.pids(rig.hall.home)
+    pids = hall_parts.pids(rig.hall.home)
     roots, parents = (pids.get("supervisor"), rig.guest.process.pid), (pids.get("supervisor"), pids.get("postgres"))
     return described(each for each in rig.processes() if each.pid not in roots and each.info["ppid"] not in parents)
 
@@ -88,5 +88,5 @@ def _litter(rig):
 
 def _broken_threads(rig):
     logs = [rig.guest.output, *(path.read_text(errors="replace") for path in rig.hall.home.path.glob("logs/*.log"))]
-    entries = (log_lines.entry_in(line) for log in logs for line in log.splitlines() if " broke" in line)
+    entries = (entry_in(line) for log in logs for line in log.splitlines() if " broke" in line)
     return [entry["error"] for entry in entries if entry.get("message", "").endswith(" broke") and "error" in entry]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 from pymongo import MongoClient
 
-from tenderhall.embedded.mongod import database_of
+from tenderhall.hall.embedded.mongod import database_of
 from tests.chaos import aftermath, invariants
 from tests.chaos.load import POSTER
 from tests.support.memory import postgres_url, sql

@@ -8,11 +8,11 @@ import uuid
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from tenderhall_base.connection import Connection, once_for
 from tenderhall_base.errors import NotFound, Unavailable
+from tenderhall_base.http.client import Connection, once_for
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.memory import NewMemories, NewMemory, Stored
+from tenderhall_base.wire.memory.memories import NewMemories, NewMemory, Stored
 from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, NewTender, Tender
 from tests.chaos.rig import BUNGLER, CHECK, GUEST_LANE, HOME_LANE
 

@@ -7,10 +7,10 @@ from shlex import quote
 import pytest
 
 from tenderhall import Unavailable
-from tenderhall.desk import Desk
-from tenderhall_agents.link import Link
+from tenderhall.api.operator import OperatorClient
+from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.files import write_bytes
-from tenderhall_base.wire.roster import Offer
+from tenderhall_base.wire.agents.roster import Offer
 from tests.chaos import disk
 from tests.chaos.proxy import Proxy
 from tests.support.guest import Guest
@@ -20,9 +20,9 @@ from tests.support.stores import database
 
 
 def test_a_lease_survives_more_lost_replies_than_one_call_tries(hall):
-    name, desk = unique(), Desk(hall.url, hall.token)
+    name, desk = unique(), OperatorClient(hall.url, hall.token)
     with Proxy(hall.url) as proxy:
-        link = Link(proxy.url, desk.admit(name, [name]).token, name, slots=1)
+        link = FederationClient(proxy.url, desk.admit(name, [name]).token, name, slots=1)
         link.check_in([Offer(name=name, lanes=[name], enabled=True, account=name)])
         tender = hall.client.mint("t", lane=name, auto=True)
         proxy.drop_next(4)

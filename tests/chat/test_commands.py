@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tenderhall import Unavailable
+from tenderhall.api.operator import OperatorClient
 from tenderhall.chat import commands
 from tenderhall.chat.journal import Message
-from tenderhall.desk import Desk
 from tests.support.chat import Chat
 from tests.support.council import Endpoint
 from tests.support.hall import ROOT, Hall, eventually, unique
@@ -290,7 +290,7 @@ def test_a_message_waits_out_a_restart_of_the_hall(hall, chat):
 
     def is_answered():
         try:
-            return asyncio.run(chat.clerk.answer())
+            return asyncio.run(chat.dispatcher.answer())
         except Unavailable:
             return False
 
@@ -300,14 +300,14 @@ def test_a_message_waits_out_a_restart_of_the_hall(hall, chat):
 
 def test_a_button_does_nothing_if_its_matter_is_settled_just_as_it_is_pressed(hall, chat, monkeypatch):
     name = id_in(chat.say("nyx: marker-4"))
-    button, listed = chat.hears("needs your review").need, Desk.needs
+    button, listed = chat.hears("needs your review").need, OperatorClient.needs
 
     def overtaken(desk, limit):
         needs = listed(desk, limit)
         hall.http.post(f"/tenders/{name}/accept").raise_for_status()
         return needs
 
-    monkeypatch.setattr(Desk, "needs", overtaken)
+    monkeypatch.setattr(OperatorClient, "needs", overtaken)
     assert "is settled or has changed" in chat.say("!reject", need=button)
     assert hall.client.tender(name).status == "closed"
 
@@ -315,14 +315,14 @@ def test_a_button_does_nothing_if_its_matter_is_settled_just_as_it_is_pressed(ha
 def test_an_approval_covers_only_the_budget_that_was_shown(hall, chat, monkeypatch):
     name = hall.client.mint("Gild it", agent="dear", auto=True, budget_usd=30).id
     eventually(lambda: hall.client.tender(name).waiting == "approval")
-    listed = Desk.needs
+    listed = OperatorClient.needs
 
     def overtaken(desk, limit):
         needs = listed(desk, limit)
         hall.http.post(f"/tenders/{name}/amend", json={"budget_usd": 40}).raise_for_status()
         return needs
 
-    monkeypatch.setattr(Desk, "needs", overtaken)
+    monkeypatch.setattr(OperatorClient, "needs", overtaken)
     assert "is settled or has changed" in chat.say(f"!approve {name}")
     assert not hall.client.cancel(name).approved
 

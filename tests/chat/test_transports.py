@@ -12,7 +12,7 @@ from tenderhall.chat import health
 from tenderhall.chat.config import discord_of
 from tenderhall.chat.journal import Journal
 from tenderhall.chat.transports.discord import Discord as DiscordTransport
-from tenderhall.home import Home
+from tenderhall.config.home import Home
 from tenderhall_base.errors import HallError
 from tests.support.chat import Hook
 from tests.support.council import Endpoint, convene, settings_for

@@ -16,12 +16,12 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 import tenderhall
-from tenderhall.embedded.plan import make_plan
-from tenderhall.embedded.ports import USUAL_PORTS
-from tenderhall.home import Address
-from tenderhall.settings import Settings
+from tenderhall.config.home import Address
+from tenderhall.config.ports import USUAL_PORTS
+from tenderhall.config.settings import Settings
+from tenderhall.hall.plan import make_plan
 from tenderhall_federation import app as federation
-from tenderhall_federation.routes import mcp_tools
+from tenderhall_federation.routes.mcp import tools
 from tenderhall_memory_core import app as memory_core
 from tenderhall_memory_search import app as memory_search
 from tenderhall_provenance import app as provenance
@@ -43,7 +43,7 @@ def current():
             "provenance": of_openapi(provenance.create_app(plan.provenance).openapi()),
             "memory-core": of_openapi(memory_core.create_app(plan.memory.core).openapi()),
             "memory-search": of_openapi(memory_search.create_app(plan.memory.search).openapi()),
-            "mcp": of_tools(asyncio.run(mcp_tools.new_server().list_tools())),
+            "mcp": of_tools(asyncio.run(tools.new_server().list_tools())),
             "commands": of_commands(every_command()),
             "settings": of_settings(Settings, (ROOT / ".env.example").read_text()),
             "python": of_python({name: getattr(tenderhall, name) for name in tenderhall.__all__}),

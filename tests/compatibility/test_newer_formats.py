@@ -13,15 +13,15 @@ import pytest
 
 from tenderhall import Invalid
 from tenderhall.chat.journal import Journal
-from tenderhall.council import folders
-from tenderhall.embedded import marks
-from tenderhall.registering.paperclip import register
-from tenderhall.settings import Settings
+from tenderhall.compat.paperclip import register
+from tenderhall.compat.syndicate_os import council_folders
+from tenderhall.config import hall_parts
+from tenderhall.config.settings import Settings
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.spool import Spool
-from tenderhall_base import dumps, mongo_dumps
-from tenderhall_base.mongo import Database
-from tenderhall_constitution import loading
+from tenderhall_agents.federation.spool import Spool
+from tenderhall_base.stores import dumps, mongo_dumps
+from tenderhall_base.stores.mongo import Database
+from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
 from tests.support import memory, tools
 from tests.support.hall import unique
@@ -55,7 +55,7 @@ def test_a_command_names_a_newer_file_of_the_home_and_starts_nothing(new_hall, n
     path = put(hall.home.path / name, NEWER_JSON)
     said = hall.cli(*command.split(), ok=False).stderr
     assert f"{path} has format 99" in said and "upgrade Tenderhall" in said
-    assert path.read_text() == NEWER_JSON and marks.pids(hall.home) == {}
+    assert path.read_text() == NEWER_JSON and hall_parts.pids(hall.home) == {}
     assert not hall.home.agents.exists() and not (hall.home.path / "data").exists()
 
 
@@ -76,7 +76,7 @@ def test_a_newer_key_of_paperclips_is_kept(tmp_path):
 READERS = {
     "journal.json": lambda folder: Journal(folder / "journal.json"),
     "a-run/parcel.json": lambda folder: Spool(folder, folder / "kept", None, threading.Event()).send_leftovers(),
-    ".key": folders.read_key,
+    ".key": council_folders.read_key,
     "nyx/agent.toml": lambda folder: AgentFolders(folder).load("nyx"),
     "iris/agent.toml": lambda folder: AgentFolders(folder).change("iris", {"enabled": False}),
     "advisors/vet.toml": lambda folder: Library(folder).voices("advisor"),
@@ -97,7 +97,7 @@ def test_a_file_that_people_write_may_name_this_format_or_none(tmp_path):
     put(tmp_path / "advisors/vet.toml", 'format = "1"\nlens = "Animals."')
     assert AgentFolders(tmp_path).load("nyx").config.max_turns == 7
     assert Library(tmp_path).voices("advisor")["vet"].lens == "Animals."
-    assert loading.parse('{"format": 1}').digest == loading.parse("{}").digest
+    assert charter_file.parse('{"format": 1}').digest == charter_file.parse("{}").digest
 
 
 def test_a_newer_dump_is_refused_before_anything_is_deleted(hall):
@@ -139,7 +139,7 @@ def test_up_shows_the_refusal_of_each_database_which_keeps_its_data(new_hall):
             current = db.meta.find_one_and_update({"_id": "format"}, {"$set": {"version": 99}})
             said = copy.cli("up", ok=False).stderr
             assert f"tenderhall_{service} has format 99" in said and "upgrade Tenderhall" in said
-            assert marks.pids(copy.home) == {}
+            assert hall_parts.pids(copy.home) == {}
             assert db.meta.find_one_and_replace({"_id": "format"}, current)["version"] == 99
     assert host.client.board().messages[0].message == "kept"
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 from tests.support import tools
 from tests.support.hall import eventually
 

@@ -73,7 +73,7 @@ def test_bootstrap_chose_containers_that_are_healthy_unprivileged_and_on_loopbac
         assert published == ({"127.0.0.1"} if name in {*SERVICES, "ollama"} else set()), name
     for name in SERVICES:
         assert compose(hall, "exec", "-T", name, "id", "-u").strip() != "0"
-        compose(hall, "exec", "-T", name, "python", "-m", "tenderhall.compose.probe")
+        compose(hall, "exec", "-T", name, "python", "-m", "tenderhall.hall.compose.health_check")
     assert hall.home.secrets().mongo_passwords["federation"] not in compose(hall, "exec", "-T", "provenance", "env")
 
 

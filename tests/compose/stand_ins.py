@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 from tests.compose.podman import COMPOSE, Podman
 from tests.support import tools
 from tests.support.hall import ROOT

@@ -7,11 +7,11 @@ import pytest
 from dotenv import dotenv_values
 
 from tenderhall import Conflict, Invalid
-from tenderhall.compose import containers, engine, project
-from tenderhall.embedded import ports
-from tenderhall.embedded.plan import make_plan
-from tenderhall.home import Address, Home
-from tenderhall.settings import Settings
+from tenderhall.config import ports
+from tenderhall.config.home import Address, Home
+from tenderhall.config.settings import Settings
+from tenderhall.hall.compose import containers, docker, project
+from tenderhall.hall.plan import make_plan
 
 SERVICES = ("FEDERATION", "PROVENANCE", "MEMORY_CORE", "MEMORY_SEARCH")
 
@@ -33,7 +33,7 @@ def written(tmp_path, **variables):
 def test_every_variable_is_set_and_no_container_is_told_of_loopback_or_of_anothers_password(tmp_path):
     key = {"ANTHROPIC_API_KEY": "for-the-runner"}  # pragma: allowlist secret
     values, configs, _ = written(tmp_path, DAILY_BUDGET_USD="7", **key)
-    wanted = set(re.findall(r"\$\{(\w+)", engine.COMPOSE_FILE.read_text()))
+    wanted = set(re.findall(r"\$\{(\w+)", docker.COMPOSE_FILE.read_text()))
     assert wanted <= values.keys()
     assert json.loads(configs["FEDERATION"])["limits"]["daily_usd"] == 7
     passwords = Home(tmp_path / "home").secrets().mongo_passwords

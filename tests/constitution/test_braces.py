@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tenderhall_base.shell_syntax import Script
+from tenderhall_base.shell.commands import Script
 
 WORDS = [
     "a{b,c}d",

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tenderhall import Invalid
-from tenderhall_constitution import loading, offices, rendering
-from tenderhall_constitution.patterns import MCP_TOOLS
-from tenderhall_federation.routes.mcp_tools import new_server
+from tenderhall_constitution import charter_file, charter_text, roles
+from tenderhall_constitution.operator_rules import MCP_TOOLS
+from tenderhall_federation.routes.mcp.tools import new_server
 from tests.support.gates import charter_with, ruling_on, ruling_on_call, shipped
 from tests.support.hall import ROOT
 from tests.support.saving import AS_SAVED
@@ -36,7 +36,7 @@ OLD_STYLE = {
 
 def test_the_generated_constitution_matches_its_config_and_drift_is_noticed(new_hall, tmp_path):
     hall, path = new_hall(), tmp_path / "council-config.json"
-    assert (ROOT / "constitution/CONSTITUTION.md").read_text() == rendering.document(charter_with())
+    assert (ROOT / "constitution/CONSTITUTION.md").read_text() == charter_text.document(charter_with())
     path.write_text(json.dumps(OLD_STYLE))
     hall.cli("constitution", "render", path)
     assert "| sec | a \\| b | cy the lead | nobody |" in path.with_name("CONSTITUTION.md").read_text()
@@ -58,33 +58,33 @@ def test_check_shows_the_trail_and_up_names_a_wrong_charter(new_hall):
 
 
 def test_syndicate_oss_keys_are_read_and_the_built_in_rules_still_hold(tmp_path):
-    charter = loading.parse(json.dumps(OLD_STYLE))
-    assert (offices.lead_of(charter, "Sec"), offices.needs_three(charter, "any")) == ("cy", True)
-    assert [offices.models_of(charter, name, "") for name in ("ann", "cy", "new")] == [["haiku"], ["opus"], ["sonnet"]]
-    assert offices.models_of(charter, "cy", "haiku") == ["haiku", "opus"]
+    charter = charter_file.parse(json.dumps(OLD_STYLE))
+    assert (roles.lead_of(charter, "Sec"), roles.needs_three(charter, "any")) == ("cy", True)
+    assert [roles.models_of(charter, name, "") for name in ("ann", "cy", "new")] == [["haiku"], ["opus"], ["sonnet"]]
+    assert roles.models_of(charter, "cy", "haiku") == ["haiku", "opus"]
     present = {"ann", "bob", "cy"}
-    assert [offices.superiors(charter, name, "sec", present) for name in ("new", "cy", "ann")] == [
+    assert [roles.superiors(charter, name, "sec", present) for name in ("new", "cy", "ann")] == [
         ["cy"],
         ["ann", "bob"],
         [],
     ]
-    assert offices.superiors(charter, "new", "docs", present) == ["ann", "bob"]
+    assert roles.superiors(charter, "new", "docs", present) == ["ann", "bob"]
     assert ruling_on("command", "git push", charter).verdict == "Constrained"
     assert [ruling_on_call("Bash", {"command": "ls"}, charter, agent=name).passes for name in ("ann", "cy")] == [
         True,
         False,
     ]
     (tmp_path / "c.json").write_text(json.dumps(OLD_STYLE | {"motto": "m"}))
-    [key, reviewer, model] = loading.warnings(tmp_path / "c.json", set())
+    [key, reviewer, model] = charter_file.warnings(tmp_path / "c.json", set())
     assert "motto" in key and "nobody" in reviewer and "local/tiny" in model
-    assert loading.parse(charter.text).digest == charter.digest
+    assert charter_file.parse(charter.text).digest == charter.digest
 
 
 def test_a_rule_that_names_none_of_the_halls_tools_gets_a_warning(tmp_path):
     assert {f"mcp__tenderhall__{tool.name}" for tool in asyncio.run(new_server().list_tools())} == set(MCP_TOOLS)
     rules = ["mcp__tenderhall", "mcp__tenderhall__read_*", "mcp__tenderhall__mint", "mcp__tenderhal__mint", "mcp__x"]
     (tmp_path / "c.json").write_text(json.dumps({"authority": {"never": rules}}))
-    misspelt, foreign = loading.warnings(tmp_path / "c.json", set())
+    misspelt, foreign = charter_file.warnings(tmp_path / "c.json", set())
     assert "did you mean mcp__tenderhall__mint?" in misspelt and "mcp__x is none" in foreign
 
 
@@ -93,7 +93,7 @@ def test_how_the_file_is_saved_does_not_change_its_version(saved, tmp_path):
     loud = {key.upper(): value for key, value in shipped().items()} | {"_comment": "mine"}
     loud["AUTHORITY"]["Must-Ask"] = [rule.upper() for rule in loud["AUTHORITY"].pop("must_ask")]
     (tmp_path / "c.json").write_bytes(AS_SAVED[saved](json.dumps(loud, indent=2)))
-    assert loading.load(tmp_path / "c.json").digest == charter_with().digest
+    assert charter_file.load(tmp_path / "c.json").digest == charter_with().digest
 
 
 @pytest.mark.parametrize(
@@ -123,5 +123,5 @@ def test_how_the_file_is_saved_does_not_change_its_version(saved, tmp_path):
 )
 def test_a_wrong_charter_is_refused_with_its_cause(text, named):
     with pytest.raises(Invalid) as refusal:
-        loading.parse(text)
+        charter_file.parse(text)
     assert named in str(refusal.value)

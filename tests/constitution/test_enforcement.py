@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from tenderhall import Conflict, Forbidden
-from tenderhall_agents.gating.gatekeeper import Gatekeeper
-from tenderhall_agents.gating.tools import ToolGate
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Shell
+from tenderhall_agents.gates.gatekeeper import Gatekeeper
+from tenderhall_agents.gates.tool_gate import ToolGate
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.transcript import Recorder
 from tests.support.gates import PLACE, shipped
 from tests.support.hall import Hall, eventually, unique
 from tests.support.mcp import Refused, tools_of
@@ -398,7 +398,7 @@ def test_a_runs_time_stands_still_while_it_waits_for_the_operator(tmp_path):
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(gate.rule_on, "call", "Bash", {"command": "git push"}, PLACE.workspace)
         asked.wait()
-        shell = Shell("waiting-run", {}, {}, stop)
+        shell = Spawner("waiting-run", {}, {}, stop)
         ended = shell.run(["sleep", "0.5"], tmp_path, shell.environment(), 0.01, print, clock=gate.clock)
         answered.set()
     assert (ended.timed_out, answer.result().decision) == (False, "allow")

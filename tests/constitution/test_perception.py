@@ -1,9 +1,9 @@
 import pytest
 
-from tenderhall_base.wire.senses import Readings, Telemetry
-from tenderhall_federation.perception.affect import readings
-from tenderhall_federation.perception.history import Past
-from tenderhall_federation.perception.observer import patterns
+from tenderhall_base.wire.agents.senses import Readings
+from tenderhall_base.wire.runs import Telemetry
+from tenderhall_federation.market.observer import Past, patterns
+from tenderhall_federation.runners.senses import readings
 
 
 def run(verdict="passed", **seen):

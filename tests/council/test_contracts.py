@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall_base.wire.council import Finding
-from tenderhall_council.contracts import read, repaired
 from tenderhall_council.formats import Contract
-from tenderhall_council.judging import applied
+from tenderhall_council.parsers.contracts import read, repaired
+from tenderhall_council.parsers.synthesis import applied
 
 FIRST = ("a leaking roof", "Retries are unbounded.", "Count the retries in an outage.")
 SECOND = ("a locked door", "Nobody owns the queue.", "Ask who was paged last.")

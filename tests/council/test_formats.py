@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from tenderhall.council.alone import Alone
+from tenderhall.council.offline_session import Alone
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.wire.council import File, NewSession
-from tenderhall_constitution import loading
+from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
 from tests.support.council import finding, hold, sensibly, settings_for
 
@@ -233,7 +233,7 @@ def test_print_mode_needs_no_model(tmp_path):
 def test_the_trio_mandate_seats_the_trio_whenever_the_council_convenes(settings):
     def mandate(**trio):
         settings.home.charter.parent.mkdir(exist_ok=True)
-        settings.home.charter.write_text(json.dumps(json.loads(loading.SHIPPED.read_text()) | {"trio": trio}))
+        settings.home.charter.write_text(json.dumps(json.loads(charter_file.SHIPPED.read_text()) | {"trio": trio}))
 
     mandate(enabled=True, roles="leader, skeptic, treasurer", lanes=["money"])
     assert list(seats(settings, "trip", members=["cache"], lane="Money")) == ["cache", "leader", "skeptic", "treasurer"]

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from tenderhall.council.alone import models_of
+from tenderhall.council.offline_session import models_of
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.council import File
-from tenderhall_constitution import loading
+from tenderhall_constitution import charter_file
 from tenderhall_council.escalation import reason_for
 from tests.support import ollama
 from tests.support.council import Endpoint, hold, sensibly, settings_for
@@ -37,7 +37,7 @@ def both(tmp_path, endpoint, strong):
 def provide(settings, **providers):
     settings.home.charter.parent.mkdir(exist_ok=True)
     settings.home.charter.write_text(
-        json.dumps(json.loads(loading.SHIPPED.read_text()) | {"models": {"providers": providers}})
+        json.dumps(json.loads(charter_file.SHIPPED.read_text()) | {"models": {"providers": providers}})
     )
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tenderhall_base.connection import segment
+from tenderhall_base.http.client import segment
 from tests.support.hall import unique
 
 NASTY = "nul\x00 half\ud83d <script>alert(1)</script> \"'$(x)`y` {{7*7}} $where \u2028 😀"

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from tenderhall import Conflict, Invalid
-from tenderhall_agents.link import Link
-from tenderhall_base.wire.roster import Offer
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support.hall import Hall, eventually, unique
 
@@ -24,7 +24,7 @@ def hall(tmp_path_factory):
 class SecondRunner:
     def __init__(self, hall):
         self.name = unique()
-        self.link = Link(hall.url, hall.home.secrets().runner_token, self.name, slots=1)
+        self.link = FederationClient(hall.url, hall.home.secrets().runner_token, self.name, slots=1)
 
     def lease(self):
         self.link.check_in([Offer(name=self.name, lanes=[self.name], enabled=True, account=self.name)])

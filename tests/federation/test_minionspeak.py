@@ -1,6 +1,6 @@
 import pytest
 
-from tenderhall_federation.minionspeak import parse
+from tenderhall_federation.messages.minionspeak import parse
 
 
 def test_every_part():

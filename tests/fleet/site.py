@@ -10,8 +10,8 @@ from contextlib import ExitStack
 
 from pymongo import MongoClient
 
-from tenderhall.embedded import engines
-from tenderhall.embedded.ports import is_listening
+from tenderhall.config.ports import is_listening
+from tenderhall.hall.embedded import engines
 from tests.support import tools
 from tests.support.hall import ROOT, eventually
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tenderhall import Invalid, Tender
-from tenderhall_agents import housekeeping
+from tenderhall_agents import cleanup
 from tenderhall_base import repositories
 from tests.support.guest import Guest
 from tests.support.hall import eventually
@@ -130,7 +130,7 @@ def test_kept_workspaces_and_unused_mirrors_expire(tmp_path):
     for name, days in ages.items():
         (tmp_path / name / "inside").mkdir(parents=True)
         os.utime(tmp_path / name, (time.time() - days * 86_400,) * 2)
-    housekeeping.expire(tmp_path / "kept", tmp_path / "mirrors", 0)
+    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", 0)
     assert all((tmp_path / name).exists() for name in ages)
-    housekeeping.expire(tmp_path / "kept", tmp_path / "mirrors", 2)
+    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", 2)
     assert [name for name in ages if (tmp_path / name).exists()] == ["kept/new", "mirrors/borrowed.git"]

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tenderhall import Conflict, Forbidden
-from tenderhall.desk import Desk
-from tenderhall_agents.link import Link
-from tenderhall_base.wire.chat_models import Answer
-from tenderhall_base.wire.roster import Offer
+from tenderhall.api.operator import OperatorClient
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.agents.chat_models import Answer
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult, Usage
 from tests.support.guest import Guest
 from tests.support.hall import ROOT, eventually, unique
@@ -23,13 +23,13 @@ def guest(hall, tmp_path):
 @pytest.fixture
 def by_hand(hall):
     """Makes guests that the test drives itself."""
-    desk, names = Desk(hall.url, hall.token), []
+    desk, names = OperatorClient(hall.url, hall.token), []
 
     def make(agent=None, lane=None):
         names.append(name := unique("host"))
         offer = Offer(name=agent or name, lanes=[lane or name], enabled=True, account=name)
         token = desk.admit(name, [offer.name]).token
-        link = Link(hall.url, token, name, slots=50)
+        link = FederationClient(hall.url, token, name, slots=50)
         link.check_in([offer])
         link.name, link.offer, link.token = name, offer, token
         return link
@@ -115,7 +115,7 @@ def test_a_guests_token_reaches_nothing_of_others(hall, by_hand):
     assert ours.lease(0) is None
     run = eventually(lambda: theirs.lease(1)).run
     result = RunResult(runner=theirs.name, attempt=run.attempt, verdict="passed", findings=Findings())
-    posing = Link(hall.url, ours.token, theirs.name, slots=1)
+    posing = FederationClient(hall.url, ours.token, theirs.name, slots=1)
     for trespass in (
         lambda: ours.check_in([theirs.offer]),
         lambda: posing.check_in([ours.offer]),
@@ -159,7 +159,7 @@ def test_a_guest_hears_only_the_council_turns_of_its_agents(hall, by_hand):
 
 def test_of_two_processes_with_one_token_the_later_stays(hall, by_hand):
     earlier = by_hand()
-    later = Link(hall.url, earlier.token, earlier.name, slots=1)
+    later = FederationClient(hall.url, earlier.token, earlier.name, slots=1)
     later.check_in([earlier.offer])
     with pytest.raises(Conflict, match="another process"):
         earlier.check_in([earlier.offer])
@@ -172,7 +172,7 @@ def test_a_path_stays_on_the_halls_host_and_other_work_goes_to_the_freest_runner
     hall.add_agent("true")  # which waits until the hall's own runner, and not its twin, offers all that is here
     on_a_path = hall.work("t", lane=agent, repo=repo.path, check="test -f made")
     assert [(run.verdict, run.runner) for run in on_a_path.runs] == [
-        ("passed", Desk(hall.url, hall.token).runners()[0].name)
+        ("passed", OperatorClient(hall.url, hall.token).runners()[0].name)
     ]
     assert [bid.agent for bid in on_a_path.awards[0].bids] == [agent]
 

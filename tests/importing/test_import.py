@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tenderhall.importing import finding, memory_files, syndicate_os
-from tenderhall.importing.report import Report
-from tenderhall.locating import own_hall
+from tenderhall.compat.syndicate_os import importer, memory_files, paths
+from tenderhall.compat.syndicate_os.report import Report
+from tenderhall.config.location import own_hall
 from tenderhall_base.errors import Invalid
 from tests.support import memory, tools
 from tests.support.hall import Hall
@@ -63,7 +63,7 @@ def write(folder, files):
 
 def read(folder, files):
     report = Report()
-    return [record for _, record in syndicate_os.read(finding.survey(write(folder, files), report))], report
+    return [record for _, record in importer.read(paths.survey(write(folder, files), report))], report
 
 
 def said(remarks):
@@ -174,12 +174,12 @@ def test_a_folder_that_is_not_one_store_is_refused(tmp_path):
         (write(tmp_path / "two", {"a/board.jsonl": "", "b/board.jsonl": ""}), "a/board.jsonl and b/board.jsonl"),
     ):
         with pytest.raises(Invalid, match=complaint):
-            finding.survey(folder, Report())
+            paths.survey(folder, Report())
 
 
 def test_a_memory_file_belongs_to_the_agent_whose_folder_it_is_in(tmp_path):
     files = {"memories/a.md": "a", "memories/Bob/b.md": "b", "profiles/eve/memories/c.md": "c", "docs/d.md": "d"}
-    found = memory_files.read(finding.survey(write(tmp_path, files), Report()), ["bob"])
+    found = memory_files.read(paths.survey(write(tmp_path, files), Report()), ["bob"])
     assert {owner: each.news(set()).text for owner, (each,) in found.items()} == {"all": "a", "bob": "b", "eve": "c"}
 
 
@@ -205,7 +205,7 @@ def report(hall, store):
 
 
 def again(hall, store):
-    report = syndicate_os.bring_over(store, own_hall(hall.home))
+    report = importer.bring_over(store, own_hall(hall.home))
     return {kind: tally.imported for kind, tally in report.counts.items() if tally.imported}, report
 
 

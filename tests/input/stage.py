@@ -9,12 +9,12 @@ from functools import cache, cached_property
 
 from fastapi.routing import iter_route_contexts
 
-from tenderhall.embedded import marks
-from tenderhall.embedded.plan import make_plan
-from tenderhall.settings import Settings
-from tenderhall_agents.link import Link
-from tenderhall_base.wire.chat_models import Answer, ChatModel
-from tenderhall_base.wire.roster import Offer
+from tenderhall.config import hall_parts
+from tenderhall.config.settings import Settings
+from tenderhall.hall.plan import make_plan
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.agents.chat_models import Answer, ChatModel
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support import tools
 from tests.support.council import Heard, convene, sensibly
@@ -39,7 +39,7 @@ def staged(folder, **settings):
         supervisor = hall.up().pid("supervisor")
         os.kill(supervisor, signal.SIGSTOP)  # or it would start the runner again
         try:
-            marks.end(hall.home, "runner")
+            hall_parts.end(hall.home, "runner")
             with Stage(hall, ollama) as stage:
                 yield stage
             assert not hall.pid("runner")
@@ -54,7 +54,7 @@ class Stage:
 
     def __init__(self, hall, ollama):
         self.hall, self.client, self.ollama, secrets = hall, hall.client, ollama, hall.home.secrets()
-        self.link = Link(hall.url, secrets.runner_token, RUNNER, slots=100_000)
+        self.link = FederationClient(hall.url, secrets.runner_token, RUNNER, slots=100_000)
         self.offers = {name: Offer(name=name, lanes=[name], enabled=True, account=name) for name in (AGENT, WORKER)}
         self.link.check_in(list(self.offers.values()), [MODEL])
         ended, live = self.lease(AGENT), self.lease(AGENT)

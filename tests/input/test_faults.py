@@ -11,10 +11,10 @@ from dotenv import dotenv_values
 from rdflib import PROV, RDFS, Literal
 
 from tenderhall import Conflict
-from tenderhall.compose import project
-from tenderhall.embedded.plan import make_plan
-from tenderhall.home import Address
-from tenderhall.settings import Settings
+from tenderhall.config.home import Address
+from tenderhall.config.settings import Settings
+from tenderhall.hall.compose import project
+from tenderhall.hall.plan import make_plan
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.input.stage import RUNNER, SERVICES
 from tests.support.council import Endpoint, hold, settings_for

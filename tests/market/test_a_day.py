@@ -6,13 +6,16 @@ from functools import partial
 
 import time_machine
 
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.board import NewMail, NewPost
-from tenderhall_base.wire.roster import Offer
 from tenderhall_base.wire.runs import Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.tenders import NewTender
-from tenderhall_federation import board, leases, mailing, minting, results, transcripts, upkeep
-from tenderhall_federation.callers import THE_OPERATOR
-from tenderhall_federation.market.line import Line
+from tenderhall_federation.commands import mail, new_tenders, results
+from tenderhall_federation.market.award_queue import AwardQueue
+from tenderhall_federation.messages import board
+from tenderhall_federation.operations import tick
+from tenderhall_federation.runners import leases, transcripts
+from tenderhall_federation.storage.caller import THE_OPERATOR
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 ANN = Offer(name="ann", account="a", lanes=["general"], enabled=True, max_cost_usd=1, wakes_per_day=9)
@@ -22,7 +25,7 @@ async def starts_in_a_day(store, clock):
     """When a runner that spends all that it may would have started its agent."""
     starts = []
     for _ in range(24 * 6):
-        await upkeep.one_round(store, Line())
+        await tick.one_round(store, AwardQueue())
         if lease := (await store.command(RUNNER, lambda tx: leases.take(tx, "r", SESSION, 3_600, "token"))).lease:
             starts.append(f"{datetime.now(UTC):%d %H:%M}")
             await store.command(RUNNER, partial(spend_and_pass, run=lease.run))
@@ -41,15 +44,15 @@ def test_an_idle_hall_starts_nothing_and_a_spent_budget_returns_at_midnight(hall
         async with bare_store(hall, [ANN], slots=4, daily_usd=2) as store:
             for command, request in (
                 (board.post, NewPost(sender="ann", message="@ann hello")),
-                (mailing.send, NewMail(sender="", to="ann", message="no answer wanted")),
-                (minting.mint, NewTender(title="left for a claim")),
+                (mail.send, NewMail(sender="", to="ann", message="no answer wanted")),
+                (new_tenders.mint, NewTender(title="left for a claim")),
             ):
                 await store.command(THE_OPERATOR, lambda tx, c=command, r=request: c(tx, r))
             assert await starts_in_a_day(store, clock) == []
 
             for _ in range(5):
                 await store.command(
-                    THE_OPERATOR, lambda tx: minting.mint(tx, NewTender(title="t", check="true", auto=True))
+                    THE_OPERATOR, lambda tx: new_tenders.mint(tx, NewTender(title="t", check="true", auto=True))
                 )
             assert await starts_in_a_day(store, clock) == ["02 12:00", "02 12:10", "03 00:00", "03 00:10"]
 

@@ -8,28 +8,21 @@ from functools import partial
 import pytest
 
 from tenderhall_base.errors import HallError
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.board import NewMail
 from tenderhall_base.wire.ledger import Ack
 from tenderhall_base.wire.market import NewBid, Pause, Resume
-from tenderhall_base.wire.roster import Offer
 from tenderhall_base.wire.runs import Fault, Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, Merge, NewTender, Rejection, Remark
-from tenderhall_federation import (
-    events,
-    leases,
-    ledger,
-    mailing,
-    merges,
-    minting,
-    results,
-    reviews,
-    tenders,
-    transcripts,
-    upkeep,
-)
-from tenderhall_federation.callers import THE_OPERATOR, Caller
-from tenderhall_federation.market import awarding, pausing
-from tenderhall_federation.market.line import Line
+from tenderhall_federation.commands import merges, new_tenders, results, reviews, tenders
+from tenderhall_federation.commands.mail import send
+from tenderhall_federation.market import awards
+from tenderhall_federation.market.award_queue import AwardQueue
+from tenderhall_federation.operations import pauses, tick
+from tenderhall_federation.runners import leases, transcripts
+from tenderhall_federation.state import ledger
+from tenderhall_federation.storage import event_log
+from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 FEWEST_STEPS, MOST_STEPS = 200, 3_000
@@ -81,9 +74,9 @@ class World:
         holder = Caller("agent", held["awarded_to"] or held["claimed_by"] or outsider)
         mail = NewMail(sender="", to=dice.choice(["ann", outsider]), message="m", mission_id="m", request=True)
         choices = [
-            (3, THE_OPERATOR, minting.mint, NewTender(**terms, repo="/r", check=dice.choice(["", "true"]))),
-            (1, self.someone(), minting.mint, NewTender(**terms, budget_tokens=1_500)),
-            (2, self.in_a_run(), minting.mint, NewTender(**terms)),
+            (3, THE_OPERATOR, new_tenders.mint, NewTender(**terms, repo="/r", check=dice.choice(["", "true"]))),
+            (1, self.someone(), new_tenders.mint, NewTender(**terms, budget_tokens=1_500)),
+            (2, self.in_a_run(), new_tenders.mint, NewTender(**terms)),
             (2, Caller("agent", outsider), tenders.claim, self.tender("minted")["_id"], Claim(agent="")),
             (2, Caller("agent", outsider), tenders.bid, self.tender("minted")["_id"], NewBid(price_usd=0.5, plan="p")),
             (
@@ -100,10 +93,10 @@ class World:
             (1, THE_OPERATOR, merges.request, self.tender("closed")["_id"], Merge()),
             (1, self.someone(), tenders.cancel, self.tender()["_id"], Remark()),
             (1, self.someone(), tenders.dispatch, self.tender("blocked", "failed")["_id"], DispatchTender()),
-            (1, self.in_a_run(), mailing.send, mail),
+            (1, self.in_a_run(), send, mail),
             (1, Caller("agent", outsider), ledger.ack, Ack(agent="", mission_id="m")),
-            (0.2, THE_OPERATOR, pausing.pause, Pause(drain=dice.random() < 0.5)),
-            (2, THE_OPERATOR, pausing.resume, Resume()),
+            (0.2, THE_OPERATOR, pauses.pause, Pause(drain=dice.random() < 0.5)),
+            (2, THE_OPERATOR, pauses.resume, Resume()),
             (10, RUNNER, leases.take, "r", SESSION, 600, "token"),
         ]
         live = [run for run in self.runs if run["state"] == "running" and run["runner"]]
@@ -130,7 +123,7 @@ class World:
     async def step(self):
         commands = [self.do(*self.next_command()) for _ in range(self.dice.choice([1, 1, 4]))]
         await asyncio.gather(
-            *commands, *[upkeep.one_round(self.store, Line()) for _ in range(self.dice.random() < 0.3)]
+            *commands, *[tick.one_round(self.store, AwardQueue()) for _ in range(self.dice.random() < 0.3)]
         )
         self.tenders = await self.db["tenders"].find({}, [("number", 1)])
         self.runs = await self.db["runs"].find({}, [("stamp", 1)])
@@ -193,7 +186,7 @@ class World:
 
     async def check_totals_against_the_log(self, entries):
         log = []
-        while page := (await events.read(self.store, len(log), 1_000, 0)).events:
+        while page := (await event_log.read(self.store, len(log), 1_000, 0)).events:
             log += page
         credited = [event.data for event in log if event.type == "ledger.credited"]
         assert Counter((e["agent"], e["amount"], e["note"]) for e in credited) == Counter(
@@ -214,7 +207,7 @@ class World:
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long), pytest.param(2, marks=pytest.mark.long)])
 def test_one_holder_one_payment_a_true_ledger_and_no_overdraft(hall, monkeypatch, seed):
-    monkeypatch.setattr(awarding.secrets, "randbits", random.Random(seed).getrandbits)
+    monkeypatch.setattr(awards.secrets, "randbits", random.Random(seed).getrandbits)
     monkeypatch.setattr("tenderhall_federation.market.budgets.today", lambda: "one day")
 
     async def play():

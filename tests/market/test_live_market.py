@@ -1,8 +1,8 @@
 import pytest
 
 from tenderhall import Conflict, Invalid
-from tenderhall_agents.link import Link
-from tenderhall_base.wire.roster import Offer
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult, Usage
 from tests.support.hall import Hall, eventually, unique
 
@@ -119,7 +119,7 @@ def test_an_external_agent_that_never_delivers_loses_the_tender(hall):
 def test_an_agent_that_burns_every_budget_stops_being_chosen(hall):
     """Through the protocol, since only `claude` reports that it ran out of budget."""
     lane, runner = unique(), unique()
-    link = Link(hall.url, hall.home.secrets().runner_token, runner, slots=1)
+    link = FederationClient(hall.url, hall.home.secrets().runner_token, runner, slots=1)
     offers = [Offer(name=f"{kind}-{lane}", lanes=[lane], enabled=True, max_cost_usd=5) for kind in ("good", "runaway")]
     wasted = 0
     for _ in range(15):

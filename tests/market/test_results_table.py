@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tenderhall import Invalid
-from tenderhall.results_table import read_tasks
 from tenderhall_federation.market.replay import Result, Task
+from tenderhall_federation.market.results_table import read_tasks
 from tests.support.hall import Hall
 from tests.support.saving import AS_SAVED
 

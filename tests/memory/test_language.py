@@ -2,13 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tenderhall_base.scrubbing import scrub
-from tenderhall_base.terms import terms
+from tenderhall_base.redaction import scrub
+from tenderhall_base.search_terms import terms
 from tenderhall_memory_core.language.periods import named_in
 from tenderhall_memory_core.language.sameness import repeats, says_the_same, updates
 from tenderhall_memory_core.sleep import reports
 from tenderhall_memory_core.sleep.extraction import Extraction, valid_claims
-from tenderhall_memory_search.chunking import MAX_CHARS, chunks
+from tenderhall_memory_search.chunks import MAX_CHARS, chunks
 
 WEDNESDAY = datetime(2024, 3, 13, 15, tzinfo=UTC)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tenderhall_base.terms import terms
+from tenderhall_base.search_terms import terms
 from tests.support import ollama, tools
 from tests.support.hall import Hall, eventually, unique
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store

@@ -6,7 +6,8 @@ import subprocess
 import psutil
 import pytest
 
-from tenderhall.embedded import marks, postgres
+from tenderhall.config import hall_parts
+from tenderhall.hall.embedded import postgres
 from tests.support import tools
 from tests.support.hall import eventually, is_alive
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sql, store
@@ -37,7 +38,7 @@ def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_releas
 
     running = [
         each
-        for pid in marks.pids(hall.home).values()
+        for pid in hall_parts.pids(hall.home).values()
         for each in (psutil.Process(pid), *psutil.Process(pid).children())
     ]
     for process in set(running):
@@ -58,7 +59,7 @@ def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_releas
     assert health(hall)["postgres"] is False
     children = psutil.Process(hall.pid("postgres")).children()
     hall.cli("down")
-    assert marks.pids(hall.home) == {} and not any(is_alive(child.pid) for child in children)
+    assert hall_parts.pids(hall.home) == {} and not any(is_alive(child.pid) for child in children)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root needs another id")

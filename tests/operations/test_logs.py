@@ -8,12 +8,12 @@ import re
 import httpx
 import pytest
 
-from tenderhall import logs
-from tenderhall.embedded import log_files
-from tenderhall.home import Home
-from tenderhall_base import log_lines, observing
-from tenderhall_base.scrubbing import secrets_in
-from tenderhall_base.service import new_app
+from tenderhall.config.home import Home
+from tenderhall.hall import log_files, logs
+from tenderhall_base.http import request_log
+from tenderhall_base.http.server import new_app
+from tenderhall_base.logs import Formatter
+from tenderhall_base.redaction import secrets_in
 from tenderhall_base.text import SECRET_PREFIX
 from tests.support.hall import eventually, unique
 
@@ -64,9 +64,9 @@ def test_a_crash_is_logged_with_its_id_and_without_secrets(monkeypatch):
     own, hidden = "an operator's own", ["an operator's own", "hunter2-hunter2", "https://example.invalid/hook"]
     config = {"tokens": {"operator": own}, "webhook_url": hidden[2], "database": "in-plain-sight"}
     handler = logging.StreamHandler(written := io.StringIO())
-    handler.setFormatter(log_lines.Formatter("test", secrets_in(config)))
-    monkeypatch.setattr(observing.log, "handlers", [handler])
-    monkeypatch.setattr(observing.log, "propagate", False)  # pytest cannot report half an emoji
+    handler.setFormatter(Formatter("test", secrets_in(config)))
+    monkeypatch.setattr(request_log.log, "handlers", [handler])
+    monkeypatch.setattr(request_log.log, "propagate", False)  # pytest cannot report half an emoji
     app = new_app("Test", lambda _: contextlib.nullcontext())
 
     @app.get("/runs/{run_id}")

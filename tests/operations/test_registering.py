@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from tenderhall.registering import hermes
-from tenderhall.registering.paperclip import register
-from tenderhall.settings import Settings
+from tenderhall.compat import hermes
+from tenderhall.compat.paperclip import register
+from tenderhall.config.settings import Settings
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.files import decoded
 from tests.support.hall import ROOT

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed
 from tenderhall_agents.sandbox.claude_login import ClaudeLogin
 from tenderhall_agents.sandbox.view import SandboxConfig
-from tenderhall_agents.shell import Shell
 from tests.support import sign_in
 from tests.support.council import convene, turns_of
 from tests.support.hall import Hall, eventually, is_alive, unique
@@ -151,7 +151,7 @@ def box(tmp_path):
 
     def run(*argv, timeout=60, secret=(), readable=(), writable=(), env=None, **own):
         sandbox = Sandbox(SandboxConfig(home, secret, readable, writable), folder, **own)
-        shell, lines = Shell(unique(), host, {}, threading.Event(), sandbox), []
+        shell, lines = Spawner(unique(), host, {}, threading.Event(), sandbox), []
         argv = ["sh", "-c", *argv] if len(argv) == 1 else list(map(str, argv))
         ended = shell.run(argv, folder / "work", shell.environment() | (env or {}), timeout, lines.append)
         return SimpleNamespace(code=ended.code, timed_out=ended.timed_out, text="\n".join(lines))

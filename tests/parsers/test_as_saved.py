@@ -4,12 +4,13 @@ import os
 
 import pytest
 
-from tenderhall import Invalid, settings
-from tenderhall.chat.transports import page
-from tenderhall.results_table import read_tasks
+from tenderhall import Invalid
+from tenderhall.chat.transports import inbox_file
+from tenderhall.config import settings
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_base.files import read_text
-from tenderhall_constitution import loading
+from tenderhall_constitution import charter_file
+from tenderhall_federation.market.results_table import read_tasks
 from tenderhall_memory_search.files import read_if_changed
 from tests.support.saving import AS_SAVED
 
@@ -25,7 +26,7 @@ def agent_in(path):
 
 
 def charter_in(path):
-    charter = loading.load(path)
+    charter = charter_file.load(path)
     return charter.name, charter.budgets.daily_usd
 
 
@@ -34,7 +35,7 @@ def table_in(path):
 
 
 def messages_in(path):
-    return page.read(read_text(path)).messages
+    return inbox_file.read(read_text(path)).messages
 
 
 def memories_in(path):
@@ -50,7 +51,7 @@ FILES = {
     "agent.toml": (AGENT, agent_in, (["web", "café"], 2.5)),
     "council-config.json": (CHARTER, charter_in, ("Café", 12.5)),
     "results.csv": (TABLE, table_in, [("web", "Modèle", 1250.5)]),
-    "inbox.md": (page.fresh("nyx: café\n/send\n!help\n/send\n"), messages_in, ["nyx: café", "!help"]),
+    "inbox.md": (inbox_file.fresh("nyx: café\n/send\n!help\n/send\n"), messages_in, ["nyx: café", "!help"]),
     "notes.md": ("---\ntags: oven\n---\n# Crème\nUse a torch.\n", memories_in, ["tags: oven", "Crème Use a torch."]),
 }
 SAVED = AS_SAVED | {

@@ -7,15 +7,15 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import strategies as st
 
-from tenderhall.importing import finding, memory_files, syndicate_os
-from tenderhall.importing.report import Report
-from tenderhall.importing.salvage import Source
-from tenderhall_base import scrubbing, terms
+from tenderhall.compat.syndicate_os import importer, memory_files, paths
+from tenderhall.compat.syndicate_os.damaged_json import Source
+from tenderhall.compat.syndicate_os.report import Report
+from tenderhall_base import redaction, search_terms
 from tenderhall_base.text import REDACTED
-from tenderhall_memory_core.kinds import id_of, number_of
 from tenderhall_memory_core.language import periods, sameness
 from tenderhall_memory_core.sleep import reports
-from tenderhall_memory_search.chunking import MAX_CHARS, chunks
+from tenderhall_memory_core.storage.kinds import id_of, number_of
+from tenderhall_memory_search.chunks import MAX_CHARS, chunks
 from tests.support.properties import damaged, holds_for, or_refused, phrases, soup, words
 from tests.support.saving import AS_SAVED
 
@@ -53,7 +53,7 @@ def test_any_markdown_keeps_its_letters(text):
 def test_an_imported_memory_file_reads_alike_however_it_was_saved(tmp_path, save):
     (tmp_path / "memories").mkdir()
     (tmp_path / "memories/A.MD").write_bytes(save("---\ntags: oven\n---\n# Cr\u00e8me\nIt needs a torch.\n"))
-    folder = finding.survey(tmp_path, report := Report())
+    folder = paths.survey(tmp_path, report := Report())
     found = [each.news(set()).text.split() for each in memory_files.read(folder, [])["all"]]
     assert (found, report) == ([["tags:", "oven"], ["Cr\u00e8me", "It", "needs", "a", "torch."]], Report())
 
@@ -109,7 +109,7 @@ def test_one_damaged_value_stops_no_import_of_the_rest(tmp_path, damage):
     for name, content in (STORE | dict([damage])).items():
         is_lines = name.endswith("l") and isinstance(content, list)
         (tmp_path / name).write_text("\n".join(map(json.dumps, content)) if is_lines else json.dumps(content))
-    found = syndicate_os.read(finding.survey(tmp_path, Report()))
+    found = importer.read(paths.survey(tmp_path, Report()))
     assert all(record.model_dump_json() for _, record in found)
     assert {where.partition(",")[0] for where, _ in found} >= STORE.keys() - {
         damage[0],
@@ -143,7 +143,7 @@ def test_any_period_runs_forwards(question, now):
 def test_a_claim_says_the_same_as_itself_and_sameness_is_mutual(one, other):
     assert sameness.says_the_same(one, one) and not sameness.updates(one, one)
     assert sameness.says_the_same(one, one + other) == sameness.says_the_same(one + other, one)
-    assert all(0 < len(word) <= 64 and not word.isspace() for word in terms.words(one))
+    assert all(0 < len(word) <= 64 and not word.isspace() for word in search_terms.words(one))
 
 
 @holds_for(
@@ -172,5 +172,5 @@ def test_a_memorys_id_comes_back_and_any_other_is_refused(number, text):
 @holds_for(soup("token", "=", ": ", "Bearer ", "://u:", "@", "sk-", "password ", "A1b2" * 3, most=8), words)
 def test_a_key_is_hidden_in_any_text_and_what_follows_its_line_stays(text, word):
     key = "ghp_" + "A1b2" * 9
-    scrubbed = scrubbing.scrub(f"{text} {key}\n\n. {word}")
+    scrubbed = redaction.scrub(f"{text} {key}\n\n. {word}")
     assert key not in scrubbed and REDACTED in scrubbed and scrubbed.endswith(f". {word}")

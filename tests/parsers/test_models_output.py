@@ -9,15 +9,16 @@ from typing import get_args
 import pytest
 from hypothesis import strategies as st
 
-from tenderhall_agents.harnesses import claude_rules, harness_for
-from tenderhall_agents.harnesses.adapted import _Order, _Run
-from tenderhall_agents.harnesses.claude_stream import Stream, answer_in
-from tenderhall_agents.harnesses.harness import decision_in
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.shell import Exit
+from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.claude import permissions
+from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
+from tenderhall_agents.harnesses.clis.harness import _Order, _Run
+from tenderhall_agents.harnesses.protocol import decision_in
+from tenderhall_agents.process.spawner import Exit
+from tenderhall_agents.process.transcript import Recorder
 from tenderhall_base.wire.runs import Verdict
-from tenderhall_council.contracts import read
 from tenderhall_council.formats import Contract
+from tenderhall_council.parsers.contracts import read
 from tests.support.harnessing import bench
 from tests.support.properties import damaged, holds_for, phrases, soup
 
@@ -193,5 +194,5 @@ def test_another_clis_output_ends_in_a_storable_attempt_whatever_one_value_is(cl
     st.sampled_from(["Bash", "Read", "Edit", "WebFetch"]), soup("git ", "(", ")", "/", "..", "http://", "[", ";")
 )
 def test_the_rule_for_a_denied_call_names_its_tool(tool, text):
-    rule = claude_rules.to_allow(tool, dict.fromkeys(("command", "file_path", "url"), text), Path("/work"))
+    rule = permissions.to_allow(tool, dict.fromkeys(("command", "file_path", "url"), text), Path("/work"))
     assert rule == tool or (rule.startswith(f"{tool}(") and rule.endswith(")"))

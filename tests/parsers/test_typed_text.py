@@ -15,12 +15,15 @@ from markupsafe import Markup
 
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.commands.sessions import _terms
-from tenderhall.cli.arguments import _moment, span_in_seconds
-from tenderhall.logs import Wanted
-from tenderhall_base import hosts, log_lines, repositories, shell_syntax
+from tenderhall.cli.common.arguments import _moment, span_in_seconds
+from tenderhall.hall.logs import Wanted
+from tenderhall_base import logs, repositories
+from tenderhall_base.http import host_check
+from tenderhall_base.shell.commands import Script, simple_commands
 from tenderhall_base.text import clean, clip, headline, visible
-from tenderhall_federation import minionspeak, paging, searching
-from tenderhall_federation.schedules import clock
+from tenderhall_federation.messages import minionspeak
+from tenderhall_federation.schedules.cron import expression, in_words, next_after
+from tenderhall_federation.storage import pages, word_index
 from tenderhall_federation.web import diffs
 from tenderhall_provenance.audit import _parsed
 from tests.support.properties import damaged, edited, holds_for, or_refused, phrases, soup, words
@@ -63,7 +66,7 @@ def test_any_mail_is_minionspeak_between_its_own_names_or_is_plain(rest):
 def test_quoted_commands_come_back_word_for_word(arguments):
     commands = [["git", *(word.replace("\0", "") for word in each)] for each in arguments]
     script = " && ".join(map(shlex.join, commands))
-    assert shell_syntax.simple_commands(script) == commands
+    assert simple_commands(script) == commands
 
 
 @holds_for(
@@ -78,7 +81,7 @@ def test_quoted_commands_come_back_word_for_word(arguments):
 )
 def test_a_backslash_neither_joins_two_commands_nor_parts_a_word(lines):
     script = "".join(command + ending for command, ending in lines) + "ls \\\r\nid"
-    found = [each.words for each in shell_syntax.Script(script, {}).commands]
+    found = [each.words for each in Script(script, {}).commands]
     assert found == [["git", "push"]] * len(lines) + [["ls", "\r"], ["id"]]
 
 
@@ -87,13 +90,13 @@ SHELL = "for a in 1 2; do |done|$(|)|`|${a:-|}|$'\\x|<<E\n|\nE\n|<<<|>&|&|;|sh -
 
 @holds_for(soup(*SHELL.split("|"), "|"))
 def test_no_script_hides_a_command_on_the_line_before_it(rest):
-    script = shell_syntax.Script(f"rm -r x\n\n{rest}", {})
+    script = Script(f"rm -r x\n\n{rest}", {})
     assert not script.is_understood or ["rm", "-r", "x"] in [each.words for each in script.commands]
 
 
 def is_found_by_its_term(mark, name):
-    found = searching._TERM.fullmatch(searching.term(mark, name))
-    return found and searching._label(found[1], found[2] or found[3]) == searching._label(mark, name)
+    found = word_index._TERM.fullmatch(word_index.term(mark, name))
+    return found and word_index._label(found[1], found[2] or found[3]) == word_index._label(mark, name)
 
 
 @holds_for(st.sampled_from(["#", "@", "lane:"]), soup("a", "#", ":", most=5))
@@ -107,13 +110,13 @@ def test_a_label_with_a_no_break_space_is_found_too():
 
 @holds_for(st.lists(st.integers(), max_size=12), st.integers(1, 5), soup("1", "9" * 19, "-", most=3))
 def test_pages_give_each_row_once_and_any_other_cursor_is_refused(rows, limit, text):
-    seen, cursor = paging.slice_of(rows, limit, None)
+    seen, cursor = pages.slice_of(rows, limit, None)
     while cursor:
-        more, cursor = paging.slice_of(rows, limit, cursor)
+        more, cursor = pages.slice_of(rows, limit, cursor)
         seen = seen + more
     assert seen == rows
     with or_refused("cursor"):
-        assert 0 <= paging.position(text) < 2**63
+        assert 0 <= pages.position(text) < 2**63
 
 
 @holds_for(st.integers(0, 10**6), st.sampled_from([("s", 1), ("M", 60), (" h", 3_600), ("d ", 86_400)]))
@@ -135,10 +138,10 @@ zones = st.sampled_from(["utc", "europe/berlin", "Australia/Lord_Howe", "America
 @holds_for(st.dictionaries(st.integers(0, 4), fields, max_size=2), zones, moments)
 def test_any_cron_is_next_due_later_on_a_whole_minute_or_is_refused(changed, zone, moment):
     with or_refused():
-        cron = clock.expression(" ".join(changed.get(place, "*") for place in range(5)))
-        due = clock.next_after(cron, zone, moment)
-        assert due > moment and due.second == 0 and clock.in_words(cron)
-        assert clock.next_after(cron, zone, due - timedelta(seconds=1)) == due
+        cron = expression(" ".join(changed.get(place, "*") for place in range(5)))
+        due = next_after(cron, zone, moment)
+        assert due > moment and due.second == 0 and in_words(cron)
+        assert next_after(cron, zone, due - timedelta(seconds=1)) == due
 
 
 @holds_for(soup("https://", "ssh://", "ext::", "git@", "u:secret@", "host", ":", "/a.git", "-o", "?", "[::1]", most=5))
@@ -153,7 +156,7 @@ def test_a_repository_that_is_taken_is_no_option_and_holds_no_login(repo):
 
 @holds_for(soup("localhost", "127.0.0.1", "hall", ".", "80", "[", "-", most=4))
 def test_no_name_under_another_sites_domain_is_the_halls_own(start):
-    assert not hosts.is_own(f"{start}.example.com", ["hall"])
+    assert not host_check.is_own(f"{start}.example.com", ["hall"])
 
 
 code = st.lists(soup("x = 1", "-- ", "++ ", "@@ -1 +1 @@", "diff --git ", "<b>", most=3), max_size=6).map(
@@ -190,8 +193,8 @@ def test_a_patch_with_an_absurd_line_number_is_shown():
 
 @holds_for(soup("%s", "{", '{"ts"', "a", "\ud800"))
 def test_a_log_line_is_one_line_that_reads_back(message):
-    line = log_lines.Formatter("part", []).format(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
-    assert len(line.splitlines()) == 1 and log_lines.entry_in(line)["message"] == clean(message)
+    line = logs.Formatter("part", []).format(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
+    assert len(line.splitlines()) == 1 and logs.entry_in(line)["message"] == clean(message)
 
 
 ENTRY = {"ts": "2026-01-01T00:00:00+00:00", "level": "info", "message": "m", "run": "r", "request": "q", "error": "e"}
@@ -199,8 +202,8 @@ ENTRY = {"ts": "2026-01-01T00:00:00+00:00", "level": "info", "message": "m", "ru
 
 @holds_for(damaged(ENTRY).map(json.dumps) | edited(json.dumps(ENTRY), "1", "{", "0001"))
 def test_any_line_of_a_log_can_be_shown_and_filtered(line):
-    assert log_lines.readable(line).strip() and Wanted().matches(line)
-    assert not Wanted(run="r", request="q").matches(line) or log_lines.entry_in(line)["request"] == "q"
+    assert logs.readable(line).strip() and Wanted().matches(line)
+    assert not Wanted(run="r", request="q").matches(line) or logs.entry_in(line)["request"] == "q"
 
 
 @holds_for(st.integers(0, 10**9), st.binary(min_size=32, max_size=32).map(bytes.hex), soup("0", ":", "f" * 64, most=4))

@@ -11,15 +11,17 @@ import pytest
 import tomlkit
 from hypothesis import strategies as st
 
-from tenderhall import Invalid, doctor, settings
-from tenderhall.chat.transports import page
-from tenderhall.registering.hermes import Gateway, gateways_in
-from tenderhall.results_table import read_tasks
+from tenderhall import Invalid
+from tenderhall.chat.transports import inbox_file
+from tenderhall.compat.hermes import Gateway, gateways_in
+from tenderhall.config import settings
+from tenderhall.hall import doctor
 from tenderhall_agents.agent import AgentConfig, AgentFolders
 from tenderhall_base.files import decoded
-from tenderhall_constitution import loading, rendering
+from tenderhall_constitution import charter_file, charter_text
 from tenderhall_council.library import Library, advisors_in
 from tenderhall_federation.market.replay import Result, Task
+from tenderhall_federation.market.results_table import read_tasks
 from tests.support.gates import ruling_on, ruling_on_call, shipped
 from tests.support.hall import ROOT
 from tests.support.properties import damaged, edited, holds_for, json_values, or_refused, phrases, soup, words
@@ -142,9 +144,9 @@ def test_any_table_has_sound_costs_or_is_refused(tmp_path, text):
 @holds_for(damaged(shipped()).map(json.dumps) | edited(json.dumps(shipped(), indent=1), *"{}[],:1/"))
 def test_a_charter_that_is_read_renders_and_reads_back_as_the_same_version(text):
     with or_refused("the charter"):
-        charter = loading.parse(text)
-        assert loading.parse(charter.text).digest == charter.digest
-        assert rendering.document(charter) and rendering.for_prompt(charter)
+        charter = charter_file.parse(text)
+        assert charter_file.parse(charter.text).digest == charter.digest
+        assert charter_text.document(charter) and charter_text.for_prompt(charter)
 
 
 @holds_for(
@@ -154,7 +156,7 @@ def test_a_charter_that_is_read_renders_and_reads_back_as_the_same_version(text)
 )
 def test_a_rule_that_is_read_can_rule_on_anything_and_lifts_no_prohibition(tool, shape, kind):
     with or_refused("authority"):
-        charter = loading.parse(json.dumps({"authority": {kind: [f"{tool}({shape})"]}}))
+        charter = charter_file.parse(json.dumps({"authority": {kind: [f"{tool}({shape})"]}}))
         assert ruling_on("command", "git a | tee a/a; cat ~/.ssh/id_rsa", charter).verdict == "Prohibited"
         assert ruling_on("text", "a git", charter).floor
         assert ruling_on_call("WebFetch", {"url": f"http://{shape}"}, charter).floor
@@ -230,9 +232,9 @@ typed = soup("!help", "/send now", "nyx: ", "<!--", "-->", "```", "Page", "a", m
     st.lists(typed.map(str.strip).filter(bool)), typed, st.sampled_from(["/send", " /SEND\u00a0", "\ufeff/Send"])
 )
 def test_a_page_gives_back_its_messages_and_its_draft_survives_a_clearing(messages, draft, send):
-    found = page.read(page.fresh() + "".join(f"{text}\n{send}\n" for text in messages) + draft)
+    found = inbox_file.read(inbox_file.fresh() + "".join(f"{text}\n{send}\n" for text in messages) + draft)
     assert (found.messages, found.draft.strip(), found.is_sent) == (messages, draft.strip(), bool(messages))
-    again = page.read(page.fresh(found.draft))
+    again = inbox_file.read(inbox_file.fresh(found.draft))
     assert (again.draft, again.is_sent) == (found.draft, False)
 
 

@@ -11,7 +11,7 @@ from prov.model import ProvDocument
 from rdflib import PROV, RDF, RDFS, Literal
 from rdflib.compare import isomorphic
 
-from tenderhall_provenance.journal import link
+from tenderhall_provenance.hash_chain import link
 from tenderhall_provenance.rdf import TH
 from tests.support.hall import Hall, eventually
 from tests.support.model import Model

@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tenderhall.schedules import local_zone, prompts_in
+from tenderhall.api.schedules import local_zone, prompts_in
 from tenderhall_base.errors import Invalid
-from tenderhall_federation.health import Vital
-from tenderhall_federation.schedules import clock
-from tenderhall_federation.schedules.watching import changes
-from tenderhall_federation.schedules.working import next_turn
+from tenderhall_federation.operations.health import Vital
+from tenderhall_federation.schedules.cron import expression, next_after
+from tenderhall_federation.schedules.tender_tasks import next_turn
+from tenderhall_federation.schedules.watchdogs import changes
 
 BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"
 
@@ -19,7 +19,7 @@ BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"
 def times(cron, zone, start, count):
     moment, found = datetime.fromisoformat(start).replace(tzinfo=UTC), []
     for _ in range(count):
-        found.append(moment := clock.next_after(cron, zone, moment))
+        found.append(moment := next_after(cron, zone, moment))
     return found
 
 
@@ -78,12 +78,12 @@ def test_a_daily_time_comes_once_on_each_day_of_a_year(cron, zone):
 )
 def test_a_bad_time_is_refused_with_its_cause(cron, zone, cause):
     with pytest.raises(Invalid, match=cause):
-        clock.next_after(clock.expression(cron), zone, datetime.now(UTC))
+        next_after(expression(cron), zone, datetime.now(UTC))
 
 
 @pytest.mark.parametrize(("days", "meant"), [("Sat-Sun", {6, 7}), ("sun-sun", {7}), ("sun-mon,fri-sun", {1, 5, 6, 7})])
 def test_sunday_ends_a_range_too(days, meant):
-    assert {each.isoweekday() for each in times(clock.expression(f"0 9 * * {days}"), "UTC", "2025-01-01", 8)} == meant
+    assert {each.isoweekday() for each in times(expression(f"0 9 * * {days}"), "UTC", "2025-01-01", 8)} == meant
 
 
 @pytest.mark.parametrize(

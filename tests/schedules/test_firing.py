@@ -11,21 +11,25 @@ import pytest
 import time_machine
 
 from tenderhall_base.errors import Unavailable
-from tenderhall_base.mongo import Database
-from tenderhall_base.service import in_background
+from tenderhall_base.http.server import in_background
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import Pause, Resume
-from tenderhall_base.wire.roster import Offer
 from tenderhall_base.wire.runs import Entry, Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.schedules import NewSchedule
 from tenderhall_base.wire.tenders import NewTender, Remark
 from tenderhall_council.library import Library
-from tenderhall_federation import backups, leases, minting, records, results, retention, tenders, transcripts
-from tenderhall_federation.callers import THE_OPERATOR
-from tenderhall_federation.health import Vital
-from tenderhall_federation.market import budgets, pausing
-from tenderhall_federation.schedules import keeping
-from tenderhall_federation.schedules.timekeeper import Timekeeper
-from tenderhall_federation.store import Store
+from tenderhall_federation import backups
+from tenderhall_federation.commands import new_tenders, results, tenders
+from tenderhall_federation.market import budgets
+from tenderhall_federation.operations import pauses, retention
+from tenderhall_federation.operations.health import Vital
+from tenderhall_federation.runners import leases, transcripts
+from tenderhall_federation.schedules import commands
+from tenderhall_federation.schedules.timer import Timer
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.transaction import Store
 from tests.support.federation import RUNNER, SESSION, bare_store
 from tests.support.stores import mongo_url
 
@@ -39,7 +43,7 @@ RECURRING = {"kind": "tender", "tender": {"title": "Check the links", "check": "
 class Stage:
     def __init__(self, store, clock, folder):
         self.store, self.db, self.clock, self.seen = store, store.db, clock, []
-        self.keeper = Timekeeper(store, partial(Library, folder), self.vitals, None, "token")
+        self.keeper = Timer(store, partial(Library, folder), self.vitals, None, "token")
 
     async def vitals(self):
         return self.seen
@@ -48,15 +52,15 @@ class Stage:
         return await self.store.command(THE_OPERATOR, lambda tx: command(tx, *args, **options))
 
     async def add(self, task, name="s", cron="@hourly", **more):
-        return await self.do(keeping.save, NewSchedule(name=name, cron=cron, task=task, **{"enabled": True} | more))
+        return await self.do(commands.save, NewSchedule(name=name, cron=cron, task=task, **{"enabled": True} | more))
 
     async def after(self, hours=1, name="s"):
         self.clock.shift(timedelta(hours=hours))
         await self.keeper.fire_if_due(name)
-        return await keeping.read(self.db, name)
+        return await commands.read(self.db, name)
 
     async def tenders(self):
-        return (await records.listing(self.db, "", 100, None)).tenders[::-1]
+        return (await queries.listing(self.db, "", 100, None)).tenders[::-1]
 
     async def mail(self):
         return [doc["message"] for doc in await self.db["mail"].find({}, [("stamp", 1)])]
@@ -101,7 +105,7 @@ def test_racing_copies_fire_each_due_time_once(staged, hall):
                 stage.clock.shift(timedelta(hours=1))
                 await asyncio.gather(*(copy.fire_if_due(name) for copy in copies for name in ("s", "librarian")))
                 # A second firing would find the tender open, and be recorded as skipped.
-                assert (await keeping.read(stage.db, "s")).last.outcome == "done"
+                assert (await commands.read(stage.db, "s")).last.outcome == "done"
                 assert (len(await stage.tenders()), tidyings) == (hour, ["/tidy"] * hour)
                 await stage.work()
         assert await stage.db["events"].count({"type": "schedule.fired"}) == 16
@@ -113,7 +117,7 @@ def test_one_catch_up_no_pile_up_and_the_brakes_hold(staged):
     async def play(stage):
         await stage.add(RECURRING | {"deadline_seconds": 10 * 86_400}, enabled=None)
         assert (await stage.after(24)).last is None
-        await stage.do(keeping.switch, "s", True)
+        await stage.do(commands.switch, "s", True)
         assert (await stage.after(0)).last is None
 
         schedule = await stage.after(48)
@@ -127,9 +131,9 @@ def test_one_catch_up_no_pile_up_and_the_brakes_hold(staged):
         assert (await stage.db["events"].count({}), await stage.mail()) == (events, [])
 
         await stage.work(usd=1)
-        await stage.do(pausing.pause, Pause())
+        await stage.do(pauses.pause, Pause())
         assert (await stage.after()).last.detail == "the hall is paused"
-        await stage.do(pausing.resume, Resume())
+        await stage.do(pauses.resume, Resume())
         await stage.store.close()
         with pytest.raises(Unavailable):
             await stage.after()
@@ -153,8 +157,8 @@ def test_a_failure_is_told_once_and_stops_no_other(staged):
         async with in_background(replace(stage.keeper, vitals=asyncio.Event().wait).keep_time(0)):
             while await stage.db["schedules"].count({"last": {"$exists": True}}) < 3:  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
-        assert (await keeping.read(stage.db, "well")).last.tenders == [each.id for each in await stage.tenders()]
-        assert not (await keeping.read(stage.db, "moved")).enabled
+        assert (await commands.read(stage.db, "well")).last.tenders == [each.id for each in await stage.tenders()]
+        assert not (await commands.read(stage.db, "moved")).enabled
         assert (await stage.after()).last.outcome == "failed"
         lost_zone, no_team = sorted(await stage.mail())
         assert "no time zone 'Lost/Atlantis'" in lost_zone and "no team named 'gone'" in no_team
@@ -190,7 +194,7 @@ def test_the_driver_takes_what_is_ready_in_order_and_approves_nothing(staged):
             {"after": ["TENDER-3"], "priority": 9},
             {"budget_usd": 50, "priority": 1},
         ):
-            await stage.do(minting.mint, NewTender(**{"title": "t", "lane": "c++"} | terms))
+            await stage.do(new_tenders.mint, NewTender(**{"title": "t", "lane": "c++"} | terms))
         assert (await stage.after()).last.tenders == ["TENDER-5", "TENDER-3"]
         _, _, cheap, _, dear = await stage.tenders()
         assert (cheap.holder, cheap.budget_usd, dear.waiting) == ("ann", 1, "approval")
@@ -224,14 +228,14 @@ def test_the_watchdogs_tell_each_change_once(staged):
 
 def test_only_the_operators_own_schedules_keep_a_hall_from_being_empty(staged):
     async def play(stage):
-        await keeping.hire_librarian(stage.db)
+        await commands.hire_librarian(stage.db)
         await stage.after(24, "librarian")
-        await stage.do(keeping.switch, "librarian", False)
-        await keeping.hire_librarian(stage.db)
-        assert (await backups.holdings(stage.db), (await keeping.read(stage.db, "librarian")).enabled) == ([], False)
+        await stage.do(commands.switch, "librarian", False)
+        await commands.hire_librarian(stage.db)
+        assert (await backups.holdings(stage.db), (await commands.read(stage.db, "librarian")).enabled) == ([], False)
         await stage.add(RECURRING)
         assert await backups.holdings(stage.db) == ["schedules: 1"]
-        await stage.do(keeping.remove, "s")
+        await stage.do(commands.remove, "s")
         assert await backups.holdings(stage.db) == []
 
     staged(play)
@@ -242,7 +246,7 @@ def test_old_transcripts_expire_unless_their_tender_is_open(staged, monkeypatch)
 
     async def play(stage):
         async def run(verdict):
-            await stage.do(minting.mint, NewTender(title="t", check="true", auto=True))
+            await stage.do(new_tenders.mint, NewTender(title="t", check="true", auto=True))
             return await stage.work(verdict)
 
         async def kept_after_a_sweep(sweep):

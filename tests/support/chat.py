@@ -5,10 +5,10 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tenderhall.chat.clerk import Clerk
-from tenderhall.chat.hall import Hall
+from tenderhall.chat.clients import Clients
+from tenderhall.chat.dispatcher import Dispatcher
 from tenderhall.chat.journal import Journal, Message
-from tenderhall.locating import own_hall
+from tenderhall.config.location import own_hall
 from tests.support.hall import eventually, unique
 
 
@@ -17,12 +17,12 @@ class Chat:
 
     def __init__(self, hall, folder, place=None, is_home=False):
         self.place, self.path = place or unique("discord"), folder / f"{unique()}.json"
-        self._hall, self._homes = Hall(own_hall(hall.home)), [self.place] * is_home
+        self._hall, self._homes = Clients(own_hall(hall.home)), [self.place] * is_home
         self.restart()
 
     def restart(self):
         self.journal = Journal(self.path)
-        self.clerk = Clerk(self._hall, self.journal, self._homes)
+        self.dispatcher = Dispatcher(self._hall, self.journal, self._homes)
 
     @property
     def replies(self):
@@ -36,12 +36,12 @@ class Chat:
         """What it answers at once."""
         before = len(self.replies)
         self.journal.hear(Message(place=self.place, text=text, **fields))
-        while asyncio.run(self.clerk.answer()) or asyncio.run(self.clerk.answer_slow()):
+        while asyncio.run(self.dispatcher.answer()) or asyncio.run(self.dispatcher.answer_slow()):
             pass
         return "\n\n".join(reply.text for reply in self.replies[before:])
 
     def look(self):
-        asyncio.run(self.clerk.look())
+        asyncio.run(self.dispatcher.look())
         return self.replies
 
     def hears(self, text):

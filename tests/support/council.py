@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tenderhall.council.alone import Alone
-from tenderhall.settings import Settings
+from tenderhall.config.settings import Settings
+from tenderhall.council.offline_session import Alone
 from tenderhall_base.wire.council import NewSession
 
 CONSENSUS = """AGREEMENTS:

@@ -8,8 +8,8 @@ import time
 
 from bson import Timestamp
 
-from tenderhall_agents.link import Link
-from tenderhall_base.wire.roster import Offer
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.agents.roster import Offer
 from tests.support.hall import eventually
 from tests.support.stores import database
 
@@ -89,7 +89,7 @@ class Crowded:
     def writes(self):
         """The replies to an award by the market, and to each step of a tender that is awarded by hand."""
         hall = self._hall
-        link = Link(hall.url, hall.home.secrets().runner_token, "crowded", slots=1)
+        link = FederationClient(hall.url, hall.home.secrets().runner_token, "crowded", slots=1)
         link.check_in([Offer(name="agent3", lanes=["lane3"], enabled=True, account="crowded")])
 
         def post(path, **body):

@@ -3,14 +3,15 @@
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 
-from tenderhall.embedded.plan import limits_from
-from tenderhall.settings import Settings
-from tenderhall_base.mongo import Database
-from tenderhall_base.wire.roster import CheckIn, Session
-from tenderhall_federation import leases, schema
-from tenderhall_federation.callers import Caller
+from tenderhall.config.settings import Settings
+from tenderhall.hall.plan import limits_from
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import CheckIn, Session
 from tenderhall_federation.config import Rules
-from tenderhall_federation.store import Store
+from tenderhall_federation.runners import leases
+from tenderhall_federation.storage import schema
+from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.transaction import Store
 from tests.support.gates import charter_with
 from tests.support.hall import unique
 from tests.support.stores import mongo_url

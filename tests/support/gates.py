@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tenderhall_constitution import gates, loading
-from tenderhall_constitution.acts import Place
+from tenderhall_constitution import charter_file, gates
+from tenderhall_constitution.tool_effects import Place
 
 CASES = Path(__file__).parents[1] / "constitution" / "cases"
 USER = Path("/home/user")
@@ -13,11 +13,11 @@ PLACE = Place(workspace=RUN / "work", temp=RUN / "tmp", user=USER, hall=USER / "
 
 
 def shipped():
-    return json.loads(loading.SHIPPED.read_text())
+    return json.loads(charter_file.SHIPPED.read_text())
 
 
 def charter_with(**sections):
-    return loading.parse(json.dumps(shipped() | sections))
+    return charter_file.parse(json.dumps(shipped() | sections))
 
 
 def cases_in(path):

@@ -2,14 +2,19 @@
 
 import subprocess
 
-from tenderhall.desk import Desk
+from tenderhall.api.operator import OperatorClient
 from tests.support.hall import BIN, Hall, eventually, unique
 
 
 class Guest(Hall):
     def __init__(self, folder, hall, **settings):
         super().__init__(folder, **settings)
-        self.name, self.desk, self.url, self.process = unique("host"), Desk(hall.url, hall.token), hall.url, None
+        self.name, self.desk, self.url, self.process = (
+            unique("host"),
+            OperatorClient(hall.url, hall.token),
+            hall.url,
+            None,
+        )
 
     def admit(self, *agents):
         self.token = self.desk.admit(self.name, list(agents or self.agents.folders())).token

@@ -16,10 +16,11 @@ import rdflib
 
 from tenderhall import Client
 from tenderhall.agents import changing
-from tenderhall.embedded import control, marks, status
-from tenderhall.home import Home
+from tenderhall.config import hall_parts
+from tenderhall.config.home import Home
+from tenderhall.hall import control, status
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_base.connection import client_options
+from tenderhall_base.http.client import client_options
 from tests.support import tools
 from tests.support.ports import free_port
 
@@ -159,7 +160,7 @@ class Hall:
         return status.of(self.home).model_dump(mode="json")
 
     def pid(self, part):
-        return marks.pids(self.home).get(part)
+        return hall_parts.pids(self.home).get(part)
 
     def kill(self, *parts):
         pids = [self.pid(part) for part in parts]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.harnesses import harness_for
-from tenderhall_agents.harnesses.harness import Task
-from tenderhall_agents.recording import Recorder
-from tenderhall_agents.run_check import RunCheck
-from tenderhall_agents.shell import Shell
-from tenderhall_base.wire.senses import Telemetry
+from tenderhall_agents.harnesses.protocol import Task
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.transcript import Recorder
+from tenderhall_agents.proof.run_check import RunCheck
+from tenderhall_base.wire.runs import Telemetry
 from tests.support import tools
 from tests.support.council import settings_for
 from tests.support.hall import unique
@@ -78,7 +78,7 @@ def bench(folder, harness, variables, *, prompt="# Mend it", check="", **setting
         token="",
         workspace=scratch / "work",
         scratch=scratch,
-        shell=Shell(scratch.name, variables, {}, threading.Event()),
+        spawner=Spawner(scratch.name, variables, {}, threading.Event()),
         recorder=Recorder(variables),
         unreadable=[],
         gate=None,

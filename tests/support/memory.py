@@ -3,7 +3,7 @@
 import psycopg
 from psycopg.rows import dict_row
 
-from tenderhall.embedded.postgres import url_of
+from tenderhall.hall.embedded.postgres import url_of
 from tests.support.hall import eventually
 
 

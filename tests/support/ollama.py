@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from tenderhall_base.terms import terms
+from tenderhall_base.search_terms import terms
 from tests.support import tools
 from tests.support.hall import eventually
 from tests.support.ports import free_port

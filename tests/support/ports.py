@@ -5,7 +5,7 @@ They lie below the range from which the kernel hands out ports, in blocks that e
 
 import socket
 
-from tenderhall.embedded.ports import all_free
+from tenderhall.config.ports import all_free
 
 _BLOCK = 200
 _claims = []

@@ -3,7 +3,7 @@
 import ctypes
 from functools import cache
 
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 from tests.support import tools
 
 BUBBLEWRAP = engines.Engine("bubblewrap", "0.11", "bwrap")

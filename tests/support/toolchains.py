@@ -5,7 +5,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 from tenderhall_agents.projects.toolchains import VARIABLES
 from tests.support import tools
 from tests.support.hall import BIN

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 from tenderhall_memory_core.models import hub
 
 CLAUDE_CODE = "2.1.358"

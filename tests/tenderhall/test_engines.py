@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tenderhall import Unavailable
-from tenderhall.embedded import engines
+from tenderhall.hall.embedded import engines
 
 ENGINE = engines.Engine("toy", "1", "toy")
 PROGRAM = os.urandom(200_000)

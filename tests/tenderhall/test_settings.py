@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from tenderhall import Invalid, settings
+from tenderhall import Invalid
+from tenderhall.config import settings
 from tests.support.gates import charter_with
 from tests.support.hall import ROOT
 from tests.support.saving import AS_SAVED

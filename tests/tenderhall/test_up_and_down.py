@@ -12,12 +12,12 @@ import psutil
 import pytest
 
 from tenderhall import Client
-from tenderhall.embedded import marks
+from tenderhall.config import hall_parts
 from tests.support.hall import eventually, is_alive
 from tests.support.stores import database, mongo_url
 
-PARTS = [part for part in marks.PARTS if part not in marks.OPTIONAL]
-EVERYTHING = (marks.SUPERVISOR, *PARTS)
+PARTS = [part for part in hall_parts.PARTS if part not in hall_parts.OPTIONAL]
+EVERYTHING = (hall_parts.SUPERVISOR, *PARTS)
 
 
 def processes_of(hall):

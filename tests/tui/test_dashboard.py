@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tenderhall.desk import Desk
+from tenderhall.api.operator import OperatorClient
 from tenderhall.tui import evidence
 from tenderhall.tui.cards import Card
 from tests.support import memory
@@ -147,7 +147,7 @@ async def test_an_approval_covers_only_the_budget_that_was_shown(hall):
         await user.press("ctrl+s")
         await user.sees("has changed meanwhile")
     assert hall.client.tender(tender.id).status == "blocked"
-    assert Desk(hall.url, hall.token).approve_as_shown(hall.client.tender(tender.id)).status == "minted"
+    assert OperatorClient(hall.url, hall.token).approve_as_shown(hall.client.tender(tender.id)).status == "minted"
 
 
 @piloted

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tenderhall_federation.web import diffs, drawing, prose
+from tenderhall_federation.web import diffs, graph_layout, markdown
 from tests.support.repo import Repo
 
 PIECES = [
@@ -32,13 +32,13 @@ ALLOWED = {"p", "a", "br", "code", "pre", "ul", "li", "hr", "div", "table", "the
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_no_text_makes_an_element_or_a_link_of_its_own_choosing(text):
-    for rendered in (prose.prose(text), prose.plain(text)):
+    for rendered in (markdown.prose(text), markdown.plain(text)):
         assert set(re.findall(r"<(\w+)", rendered)) <= ALLOWED
         assert all(link.startswith(("http://", "/ui/")) for link in re.findall(r'<a [^>]*href="([^"]+)', rendered))
 
 
 def test_ids_and_addresses_are_links_but_not_in_code_or_in_a_branch():
-    rendered = prose.prose("See TENDER-7, https://a.example/x. Not `MEM-1` or tenderhall/TENDER-7-ab.")
+    rendered = markdown.prose("See TENDER-7, https://a.example/x. Not `MEM-1` or tenderhall/TENDER-7-ab.")
     assert re.findall(r'href="([^"]*)', rendered) == ["/ui/tenders/TENDER-7", "https://a.example/x"]
 
 
@@ -80,7 +80,7 @@ def test_a_long_patch_says_that_it_is_cut():
     assert (diff.is_cut, file.added, len(file.hunks[0]) + file.left_out) == (True, 9_000, 9_001)
 
 
-@pytest.mark.parametrize("draw", [drawing.in_layers, drawing.by_closeness])
+@pytest.mark.parametrize("draw", [graph_layout.in_layers, graph_layout.by_closeness])
 @given(st.integers(1, 30), st.sets(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=20))
 @example(count=7, pairs={(2, 1), (3, 4), (5, 1), (3, 0), (4, 5), (6, 0), (1, 6)})
 def test_nodes_neither_overlap_nor_leave_the_drawing(draw, count, pairs):
@@ -89,4 +89,4 @@ def test_nodes_neither_overlap_nor_leave_the_drawing(draw, count, pairs):
     assert (len(drawn.places), set(drawn.paths)) == (count, set(links))
     assert all(0 < x < drawn.width and 0 < y < drawn.height for x, y in drawn.places.values())
     for (x1, y1), (x2, y2) in itertools.combinations(drawn.places.values(), 2):
-        assert abs(x1 - x2) > 130 or abs(y1 - y2) > drawing.BOX_HEIGHT
+        assert abs(x1 - x2) > 130 or abs(y1 - y2) > graph_layout.BOX_HEIGHT

@@ -6,17 +6,17 @@ from functools import lru_cache
 from importlib.metadata import entry_points
 
 from tenderhall_agents.agent import AgentConfig
-from tenderhall_agents.harnesses.adapted import AdaptedHarness
 from tenderhall_agents.harnesses.adapter import Adapter
-from tenderhall_agents.harnesses.claude import ClaudeHarness
+from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.clis.codex import Codex
 from tenderhall_agents.harnesses.clis.gemini import Gemini
+from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.harnesses.clis.hermes import Hermes
 from tenderhall_agents.harnesses.clis.openclaw import OpenClaw
 from tenderhall_agents.harnesses.clis.openharness import OpenHarness
 from tenderhall_agents.harnesses.command import CommandHarness
-from tenderhall_agents.harnesses.harness import Harness
 from tenderhall_agents.harnesses.local import LocalHarness
+from tenderhall_agents.harnesses.protocol import Harness
 from tenderhall_base.errors import Invalid
 
 _ENTRY_POINTS = "tenderhall.harnesses"

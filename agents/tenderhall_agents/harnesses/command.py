@@ -8,12 +8,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tenderhall_agents.agent import Agent, AgentConfig
-from tenderhall_agents.harnesses.harness import NOT_FOUND_OR_NOT_RUNNABLE, Attempt, Question, Task, decision_in
-from tenderhall_agents.recording import Capture
+from tenderhall_agents.attempt import Attempt
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Question, Task, decision_in
+from tenderhall_agents.process.transcript import Capture
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
-from tenderhall_base.shell_syntax import simple_commands
-from tenderhall_base.wire.chat_models import Answer
+from tenderhall_base.shell.commands import simple_commands
+from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.runs import Fault, Usage, Verdict
 
@@ -29,7 +30,7 @@ class CommandHarness:
         config = task.agent.config
         stdout, stderr = Capture(task.recorder, "text"), Capture(task.recorder, "stderr")
         try:
-            ended = task.shell.run(
+            ended = task.spawner.run(
                 ["sh", "-c", _with_the_hosts_python(config.command, task)],
                 task.workspace,
                 task.environment() | task.for_commands() | _access(task),
@@ -67,7 +68,7 @@ class CommandHarness:
 def _with_the_hosts_python(command: str, task: Task) -> str:
     """An agent that is a Python program needs its own packages, and the project's Python comes first on PATH."""
     program = re.match(r"python[\d.]*(?= (?!-c))", command)
-    found = program and shutil.which(program[0], path=task.shell.environment()["PATH"])
+    found = program and shutil.which(program[0], path=task.spawner.environment()["PATH"])
     return shlex.quote(found) + command[program.end() :] if program and found else command
 
 

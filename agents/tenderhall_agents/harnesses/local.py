@@ -5,28 +5,31 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents import prompting
 from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses import providers
-from tenderhall_agents.harnesses.claude import ClaudeHarness
-from tenderhall_agents.harnesses.harness import Attempt, Question, Task
-from tenderhall_agents.stopping import unless_stopped
+from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
+from tenderhall_agents.harnesses.protocol import Question, Task
+from tenderhall_agents.process.cancellation import unless_stopped
 from tenderhall_base.errors import Invalid, Unavailable
-from tenderhall_base.local_models import Ollama, OllamaConfig, Refused, Said
+from tenderhall_base.llm.ollama import Completion, Ollama, OllamaConfig, Refused
+from tenderhall_base.llm.prompts import Prompts
 from tenderhall_base.text import clip
-from tenderhall_base.wire.chat_models import Answer
+from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault, Usage, Verdict
-from tenderhall_council import catalogue
-from tenderhall_council.catalogue import ModelSettings
+from tenderhall_council import models
+from tenderhall_council.models import ModelSettings
 
 _PLAN_TOKENS = 1_000
 _FILES_LISTED = 100
 _BYTES_IN_A_TOKEN = 3
 
+_prompts = Prompts("tenderhall_agents")
+
 
 class LocalHarness:
     def vet(self, config: AgentConfig) -> None:
-        if catalogue.is_ollama_cloud(config.model):
+        if models.is_ollama_cloud(config.model):
             raise Invalid(f"{config.model} runs in Ollama's cloud, and the local harness takes its planner to be free")
 
     def account(self, agent: Agent) -> str:
@@ -35,13 +38,14 @@ class LocalHarness:
     def work(self, task: Task) -> Attempt:
         config, settings, started = task.agent.config, task.model_settings, time.monotonic()
         model = _planner(config, settings)
-        rules, prompt = prompting.planning_prompts(task.agent, task.prompt, _files_in(task.workspace))
+        rules = _prompts.render("planner", agent=task.agent)
+        prompt = _prompts.render("planning", task=task.prompt, files=_files_in(task.workspace))
         # Ollama would silently cut the start off what does not fit.
         room = max((settings.context_tokens - _PLAN_TOKENS) * _BYTES_IN_A_TOKEN - len(rules.encode()), 1_000)
         prompt = clip(prompt, room * len(prompt) // len(prompt.encode()))
         try:
             plan = unless_stopped(
-                _ask(settings, model, rules, prompt, _PLAN_TOKENS, config.timeout_seconds), task.shell.stop
+                _ask(settings, model, rules, prompt, _PLAN_TOKENS, config.timeout_seconds), task.spawner.stop
             )
         except Refused as error:
             return Attempt().end(Verdict.CRASHED, f"The planner failed: {error}")
@@ -56,7 +60,7 @@ class LocalHarness:
             task,
             agent=replace(task.agent, config=left),
             models=[config.executor],
-            prompt=task.prompt + prompting.plan_prompt(task.recorder.safe(plan.text)),
+            prompt=task.prompt + _prompts.render("plan", plan=task.recorder.safe(plan.text)),
         )
         attempt = ClaudeHarness().work(executing)
         return attempt.time_out(task.agent) if attempt.verdict == Verdict.TIMEOUT else attempt
@@ -68,7 +72,7 @@ class LocalHarness:
         model = _planner(question.agent.config, settings)
         said = unless_stopped(
             _ask(settings, model, question.system_prompt, cue.prompt, cue.max_tokens, settings.seconds),
-            question.shell.stop,
+            question.spawner.stop,
         )
         usage = Usage(input_tokens=said.input_tokens, output_tokens=said.output_tokens)
         return Answer(text=said.text, is_cut=said.is_cut, usage=usage)
@@ -79,7 +83,9 @@ def _planner(config: AgentConfig, settings: ModelSettings) -> str:
     return (model if provider == providers.OLLAMA else config.model) or settings.ollama_model
 
 
-async def _ask(settings: ModelSettings, model: str, system: str, prompt: str, tokens: int, seconds: float) -> Said:
+async def _ask(
+    settings: ModelSettings, model: str, system: str, prompt: str, tokens: int, seconds: float
+) -> Completion:
     ollama = Ollama(OllamaConfig(settings.ollama_url, "", model, seconds))
     try:
         messages = [("system", system), ("user", prompt)]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from tenderhall_agents.agent import AgentConfig
 from tenderhall_base.errors import Unauthorized, Unavailable
-from tenderhall_base.wire.chat_models import ChatModel
-from tenderhall_council import catalogue
-from tenderhall_council.catalogue import ModelSettings
+from tenderhall_base.wire.agents.chat_models import ChatModel
+from tenderhall_council import models
+from tenderhall_council.models import ModelSettings
 
 OLLAMA = "ollama"
 
@@ -46,14 +46,14 @@ def is_free(config: AgentConfig) -> bool:
     """As far as its file can tell."""
     if config.input_usd is not None:
         return not (config.input_usd or config.output_usd)
-    return split(config.model)[0] == OLLAMA and not catalogue.is_ollama_cloud(config.model)
+    return split(config.model)[0] == OLLAMA and not models.is_ollama_cloud(config.model)
 
 
 def prices_of(config: AgentConfig, settings: ModelSettings) -> ChatModel:
     """The agent's own, or else those that the council assumes."""
     provider, model = split(config.model)
     if provider == OLLAMA:
-        assumed = catalogue.served(provider, "ollama", settings.ollama_url, model, "", settings.context_tokens)
+        assumed = models.served(provider, "ollama", settings.ollama_url, model, "", settings.context_tokens)
     else:
-        assumed = catalogue.hosted(provider, "agent", model)
+        assumed = models.hosted(provider, "agent", model)
     return assumed.model_copy(update=config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True))

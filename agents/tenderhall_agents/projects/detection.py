@@ -14,7 +14,7 @@ from typing import Any
 import json5
 import yaml
 
-from tenderhall_agents.protection import is_test
+from tenderhall_agents.workspaces.protected_paths import is_test
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "development")
 _REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt")

@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tenderhall_agents.projects.manifests import is_manifest
+from tenderhall_agents.workspaces.manifests import is_manifest
 
 _EVERYTHING = "/"
 _PROSE = ("README", "LICEN", "CHANGE", "AUTHORS", "COPYING", "NOTICE", ".")

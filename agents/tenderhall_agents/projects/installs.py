@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from tenderhall_agents.workspaces.seals import seal, walk
+from tenderhall_agents.workspaces.fingerprints import seal, walk
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.files import write_text
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from tenderhall_agents.process.cancellation import holding
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects import file_reads, toolchains
 from tenderhall_agents.projects.installs import Install, Installs
-from tenderhall_agents.projects.manifests import is_manifest
-from tenderhall_agents.recording import Capture, Recorder
-from tenderhall_agents.shell import Shell
-from tenderhall_agents.stopping import holding
-from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.manifests import is_manifest
 from tenderhall_agents.workspaces.submodules import links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_base.errors import Invalid
@@ -38,11 +38,11 @@ class SetupFailed(Invalid):
 class Setup:
     project: Project
     command: str
-    store: Store
+    clone: BareClone
     base: str
     installs: Installs
     timeout: float
-    shell: Shell
+    spawner: Spawner
     recorder: Recorder
     must_run: bool = False  # The next time, no cached install may stand in for it.
     _editable: dict[str, list[str]] = field(default_factory=dict)
@@ -54,10 +54,10 @@ class Setup:
     def identity(self, check: str = "") -> str:
         """It changes with everything outside the commit that an install or a check's result depends on."""
         stamps = [(name, (self._home / name).lstat().st_mtime_ns) for name in self._copied]
-        place = self.store.repository.name, self.folder, self.command, sorted(self.project.variables.items())
-        host = {name: value for name, value in self.shell.environment().items() if not name.startswith("TENDERHALL_")}
+        place = self.clone.repository.name, self.folder, self.command, sorted(self.project.variables.items())
+        host = {name: value for name, value in self.spawner.environment().items() if not name.startswith("TENDERHALL_")}
         tools = toolchains.fingerprint(f"{self.command}\n{check}", host)
-        return repr([place, stamps, sorted(host.items()), tools, bool(self.shell.sandbox)])
+        return repr([place, stamps, sorted(host.items()), tools, bool(self.spawner.sandbox)])
 
     def variables(self, root: Path, check: str = "") -> dict[str, str]:
         """What the project's commands get beyond the run's own."""
@@ -71,11 +71,11 @@ class Setup:
             found["PYTHONPATH"] = os.pathsep.join(filter(None, [found.get("PYTHONPATH"), *first]))
         return found
 
-    def prepare(self, tree: Tree, commit: str, shell: Shell, head: str = "") -> set[str]:
+    def prepare(self, tree: Tree, commit: str, spawner: Spawner, head: str = "") -> set[str]:
         """Returns the paths that are there beside the commit's."""
-        self.store.require_lfs(commit)
+        self.clone.require_lfs(commit)
         tree.reset(commit, head)
-        problems = self.store.submodules.problems
+        problems = self.clone.submodules.problems
         told = set(problems)
         tree.fill_submodules(self.base)
         for path in problems.keys() - told:
@@ -87,23 +87,23 @@ class Setup:
         if not (self.command or self._copied):
             return set()
         if self.command:
-            self._install(tree, shell)
+            self._install(tree, spawner)
         return {
             *tree.untracked_with_submodules(),
             *tree.git.paths("ls-files", "--others", "--exclude-standard"),
             *self._copied,
         }
 
-    def _install(self, tree: Tree, shell: Shell) -> None:
-        files = self.store.files(tree.commit)
+    def _install(self, tree: Tree, spawner: Spawner) -> None:
+        files = self.clone.files(tree.commit)
         manifests = [(path, entry) for path, entry in files.items() if is_manifest(path)]
-        submodules = links_in(files), sorted(self.store.submodules.problems)
+        submodules = links_in(files), sorted(self.clone.submodules.problems)
         key = hashlib.sha256(repr([self.identity(), manifests, submodules]).encode()).hexdigest()[:32]
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
-        with holding(self.installs.lock(key), shell.stop):
+        with holding(self.installs.lock(key), spawner.stop):
             if self.must_run or self.installs.restore(key, partial(file_reads.digest, files), tree.path) is None:
                 with file_reads.watching(tree.path, files) as read:
-                    self._run(tree, shell)
+                    self._run(tree, spawner)
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
                 needs = {name: file_reads.digest(files, name) for name in read}
@@ -114,44 +114,44 @@ class Setup:
                 for path in (path for path, entry in files.items() if entry.startswith("100")):
                     os.utime(tree.path / path)
 
-    def _run(self, tree: Tree, shell: Shell) -> None:
+    def _run(self, tree: Tree, spawner: Spawner) -> None:
         command, scratch = self.command, tree.path.with_name("tmp")
         if _INSTALLS_WITH_PIP.search(command) and not _HAS_ITS_OWN_PYTHON.search(command):
             command = f"python3 -m venv .venv && {command}"  # Or pip would install into the host's own Python.
         scratch.mkdir(exist_ok=True)
-        env = shell.environment() | self.variables(tree.path) | {"TMPDIR": str(scratch)}
+        env = spawner.environment() | self.variables(tree.path) | {"TMPDIR": str(scratch)}
         self.recorder.add("note", f"Running the set-up: {command}")
         output = Capture(self.recorder, "check", _LINES_SHOWN)
         if not (tree.path / self.folder).is_dir():
             raise SetupFailed(command, f"The project's folder, {self.folder}, is gone.")
-        ended = shell.run(["sh", "-ec", command], tree.path / self.folder, env, self.timeout, output)
+        ended = spawner.run(["sh", "-ec", command], tree.path / self.folder, env, self.timeout, output)
         if ended.code or ended.timed_out:
             how = f"It was stopped after {self.timeout:g} s." if ended.timed_out else f"It exited with {ended.code}."
             raise SetupFailed(command, output.text + how)
 
     @property
     def _home(self) -> Path:
-        return self.store.repository.git.cwd
+        return self.clone.repository.git.cwd
 
     @property
     def _path(self) -> str:
-        return self.shell.environment()["PATH"]
+        return self.spawner.environment()["PATH"]
 
     @cached_property
     def _stand_ins(self) -> Path:
-        return toolchains.stand_ins(self.store.path / "tools")
+        return toolchains.stand_ins(self.clone.path / "tools")
 
     @cached_property
     def _copied(self) -> list[str]:
         listed = self._home / ".worktreeinclude"
         lines = listed.read_text(encoding="utf-8-sig", errors="replace").splitlines() if listed.is_file() else []
         patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-        return [name for name in self.store.repository.ignored(patterns + self.project.copy_in) if name[-1] != "/"]
+        return [name for name in self.clone.repository.ignored(patterns + self.project.copy_in) if name[-1] != "/"]
 
     def _editable_roots(self, check: str) -> list[str]:
         """Ahead of an editable install of the user's checkout, the workspace's own folders must come."""
         if check not in self._editable:
-            is_python = bool(check) and any(path.endswith(".py") for path in self.store.files(self.base))
-            found = toolchains.editable_roots(self._home, check, self.shell.environment()) if is_python else []
+            is_python = bool(check) and any(path.endswith(".py") for path in self.clone.files(self.base))
+            found = toolchains.editable_roots(self._home, check, self.spawner.environment()) if is_python else []
             self._editable[check] = found
         return self._editable[check]

@@ -4,11 +4,11 @@ import re
 
 from tenderhall_agents.proof.checks import ON_THE_BASE, Checks
 from tenderhall_agents.proof.outcomes import Outcome
-from tenderhall_agents.protection import named_paths
+from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import GitFailed
-from tenderhall_agents.workspaces.store import Store
+from tenderhall_agents.workspaces.protected_paths import named_paths
 from tenderhall_base.errors import Invalid
-from tenderhall_base.shell_syntax import every_command
+from tenderhall_base.shell.commands import every_command
 from tenderhall_base.text import clip
 
 _NOT_FOUND = re.compile(r"^(?:/bin/)?sh: (?:(?:line )?\d+: )?(\S+): (?:(?:command )?not found|No such file)", re.M)
@@ -19,9 +19,9 @@ def of(checks: Checks, base: str, *, may_skip_setup: bool) -> Outcome:
     """With `may_skip_setup`, the set-up is only a guess, and is left out from now on if the check does better so."""
     setup = checks.setup
     assert setup
-    _require_the_workspaces_code(setup.store, base, checks.command, setup.folder)
+    _require_the_workspaces_code(setup.clone, base, checks.command, setup.folder)
     outcome = checks.on_commit(base, ON_THE_BASE)
-    if checks.recalls and _missing_program(setup.store, outcome, setup.folder):
+    if checks.recalls and _missing_program(setup.clone, outcome, setup.folder):
         outcome = checks.on_commit(base, ON_THE_BASE, is_fresh=True)  # It may have been installed since.
     guess, first = setup.command, outcome
     if outcome.is_broken and guess and may_skip_setup:
@@ -35,7 +35,7 @@ def of(checks: Checks, base: str, *, may_skip_setup: bool) -> Outcome:
     if first.has_no_setup and outcome.is_broken:
         mend = f"tenderhall project edit {setup.project.name} --setup CMD"
         raise Invalid(f"the set-up fails on the base: {guess}\n{clip(first.output, 3_000)}\n`{mend}` mends it")
-    if program := _missing_program(setup.store, outcome, setup.folder):
+    if program := _missing_program(setup.clone, outcome, setup.folder):
         where = "is ignored by git, and no set-up makes it" if "/" in program[1:] else "is not on the runner's PATH"
         raise Invalid(
             f"the check runs `{program}`, which {'is not there' if program.startswith('/') else where}."
@@ -44,9 +44,9 @@ def of(checks: Checks, base: str, *, may_skip_setup: bool) -> Outcome:
     return outcome
 
 
-def _require_the_workspaces_code(store: Store, base: str, check: str, folder: str) -> None:
-    files, own = store.files(base), store.repository.name.rstrip("/")
-    if missing := named_paths(check, set(store.repository.untracked()) - files.keys(), folder):
+def _require_the_workspaces_code(clone: BareClone, base: str, check: str, folder: str) -> None:
+    files, own = clone.files(base), clone.repository.name.rstrip("/")
+    if missing := named_paths(check, set(clone.repository.untracked()) - files.keys(), folder):
         raise Invalid(f"the check needs {', '.join(missing)}, which is not committed; agents see only commits")
     words = " ".join([check, *(word for words in every_command(check) for word in words)])
     for inside in re.findall(rf"{re.escape(own)}(/[^\s:;&|'\"]*)?(?=[\s:;&|'\"]|$)", words):
@@ -58,14 +58,14 @@ def _require_the_workspaces_code(store: Store, base: str, check: str, folder: st
             )
 
 
-def _missing_program(store: Store, outcome: Outcome, folder: str) -> str:
+def _missing_program(clone: BareClone, outcome: Outcome, folder: str) -> str:
     """Empty also where the agent can make the program, since git would store it."""
     found = _NOT_FOUND.search(outcome.output) if outcome.code == _CANNOT_START else None
     if not found or "/" not in found[1] or found[1].startswith("/"):
         return found[1] if found else ""
     try:
-        place = {"GIT_DIR": str(store.path), "GIT_WORK_TREE": str(store.repository.git.cwd)}
-        store.git_in(store.repository.git.cwd, **place)("check-ignore", "--no-index", f"./{folder}/{found[1]}")
+        place = {"GIT_DIR": str(clone.path), "GIT_WORK_TREE": str(clone.repository.git.cwd)}
+        clone.git_in(clone.repository.git.cwd, **place)("check-ignore", "--no-index", f"./{folder}/{found[1]}")
     except GitFailed:
         return ""
     return found[1]

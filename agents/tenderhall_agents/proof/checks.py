@@ -11,18 +11,18 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tenderhall_agents.process.cancellation import holding
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof.outcomes import CaseResult, Outcome
 from tenderhall_agents.proof.results import Results
-from tenderhall_agents.protection import named_paths
-from tenderhall_agents.recording import Capture, Recorder
-from tenderhall_agents.shell import Shell
-from tenderhall_agents.stopping import holding
+from tenderhall_agents.workspaces.protected_paths import named_paths
 from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import write_text
-from tenderhall_base.shell_syntax import simple_commands
+from tenderhall_base.shell.commands import simple_commands
 
 ON_THE_BASE, ON_THE_WORK, ON_THE_MERGE = "on the base", "on the work", "on the merged result"
 WHOLE_CHECK = "the check as a whole"
@@ -44,7 +44,7 @@ class Checks:
     command: str
     timeout: float
     folder: Path  # Not inside the run's folder, where the agent could have left settings for a test runner to find.
-    shell: Shell
+    spawner: Spawner
     recorder: Recorder
     kept: Path  # Outcomes that serve other runs too.
     setup: Setup | None = None  # None for work with no repository.
@@ -55,7 +55,7 @@ class Checks:
 
     def require_runnable(self) -> None:
         """A check that cannot start would fail every attempt, and each would be paid for."""
-        env = self.shell.environment()
+        env = self.spawner.environment()
         syntax = subprocess.run(["sh", "-n", "-c", self.command], env=env, capture_output=True)
         if syntax.returncode:
             raise Invalid(f"the check is not valid for `sh`: {syntax.stderr.decode(errors='replace').strip()}")
@@ -79,11 +79,11 @@ class Checks:
         assert self.setup
         # A check that reads one of the hall's variables may judge each run differently.
         own = [self.folder.name, report] if self._reads_the_run(commit) else []
-        tree = self.setup.store.git("rev-parse", f"{commit}^{{tree}}")
+        tree = self.setup.clone.git("rev-parse", f"{commit}^{{tree}}")
         key = hashlib.sha256(repr([tree, self.command, self.setup.identity(self.command), own]).encode()).hexdigest()
         if key in self._known and not is_fresh:
             return self._known[key]
-        with holding(self.kept / f"{key}.lock", self.shell.stop):  # Tenders that start together run it once.
+        with holding(self.kept / f"{key}.lock", self.spawner.stop):  # Tenders that start together run it once.
             if outcome := self._recalled(key) if self.recalls and label == ON_THE_BASE and not is_fresh else None:
                 self.recorder.add("note", f"The result of the check {label} is known from an earlier run.")
             else:
@@ -104,9 +104,9 @@ class Checks:
 
     def _reads_the_run(self, commit: str) -> bool:
         assert self.setup
-        store = self.setup.store
-        scripts = named_paths(self.command, store.files(commit), self.setup.folder)
-        return "TENDERHALL_" in self.command or any(b"TENDERHALL_" in store.content(commit, path) for path in scripts)
+        clone = self.setup.clone
+        scripts = named_paths(self.command, clone.files(commit), self.setup.folder)
+        return "TENDERHALL_" in self.command or any(b"TENDERHALL_" in clone.content(commit, path) for path in scripts)
 
     def _recalled(self, key: str) -> Outcome | None:
         with contextlib.suppress(FileNotFoundError, ValidationError):
@@ -115,8 +115,8 @@ class Checks:
 
     def _check_out(self, commit: str) -> None:
         assert self.setup
-        self._tree = self._tree or Tree(self.setup.store, self.folder / "work")
-        self.setup.prepare(self._tree, commit, self.shell.confined_to(self.folder))
+        self._tree = self._tree or Tree(self.setup.clone, self.folder / "work")
+        self.setup.prepare(self._tree, commit, self.spawner.confined_to(self.folder))
 
     def _repeated(self, trial: _Trial, earlier: Outcome | None = None) -> Outcome:
         first = self._run(trial)
@@ -154,7 +154,10 @@ class Checks:
         except SetupFailed as failure:
             return Outcome(code=1, output=failure.output, has_no_setup=True)
         (self.folder / "report.txt").write_text(trial.report, encoding="utf-8")
-        env = self.shell.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(self.folder / "report.txt")}
+        env = self.spawner.environment() | {
+            "TMPDIR": str(scratch),
+            "TENDERHALL_REPORT": str(self.folder / "report.txt"),
+        }
         env |= self.setup.variables(root, self.command) if self.setup else {}
         results = Results(self.command, root, scratch / "results", trial.only)
         output = Capture(self.recorder, "check", _LINES_SHOWN if trial.is_shown else 0)
@@ -167,8 +170,8 @@ class Checks:
         started, cwd = time.time(), root / (self.setup.folder if self.setup else "")
         if not cwd.is_dir():
             return Outcome(code=1, output=f"The project's folder, {cwd.relative_to(root)}, is gone.")
-        argv, shell = ["sh", "-c", results.command], self.shell.confined_to(self.folder)
-        ended = shell.run(argv, cwd, env | results.variables(env), self.timeout, on_line)
+        argv, spawner = ["sh", "-c", results.command], self.spawner.confined_to(self.folder)
+        ended = spawner.run(argv, cwd, env | results.variables(env), self.timeout, on_line)
         runner, cases = results.read(output.text, self._new_xml_files(started))
         stopped_after = self.timeout if ended.timed_out else 0
         return Outcome(code=ended.code, output=output.text, stopped_after=stopped_after, runner=runner, cases=cases)

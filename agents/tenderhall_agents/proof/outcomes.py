@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from tenderhall_base.wire.proof import Listed
+from tenderhall_base.wire.verdicts import Listed
 
 # A file or package that could not be loaded is `unloaded`. Nothing is known of the tests in it.
 Status = Literal["passed", "failed", "skipped", "unloaded"]

@@ -11,9 +11,9 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-from tenderhall_agents.proof import printed, report_files
+from tenderhall_agents.proof import printed_results, report_files
 from tenderhall_agents.proof.outcomes import CaseResult
-from tenderhall_agents.protection import programs_in
+from tenderhall_agents.workspaces.protected_paths import programs_in
 from tenderhall_base.text import clean
 
 _HOOKS = Path(__file__).with_name("hooks")
@@ -28,7 +28,12 @@ class Results:
     def __init__(self, check: str, root: Path, folder: Path, only: list[CaseResult]) -> None:
         """`root` is the checkout, and `folder` is for reports. If the runner allows it, `only` these tests run."""
         self._check, self._root, self._folder, self._only = check, root, folder, only
-        self._readers: list[printed.Reader] = [printed.GoTest(), printed.CargoTest(), printed.Tap(), printed.NodeSpec()]
+        self._readers: list[printed_results.Reader] = [
+            printed_results.GoTest(),
+            printed_results.CargoTest(),
+            printed_results.Tap(),
+            printed_results.NodeSpec(),
+        ]
         folder.mkdir()
 
     @property

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
+from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import excluding
-from tenderhall_agents.workspaces.store import Store
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
 
 _OF_A_FILE = 1_000_000
@@ -29,9 +29,9 @@ class Diff:
         return dict.fromkeys(self.paths, "") | new
 
 
-def read(store: Store, base: str, commit: str, is_vital: Callable[[str], bool]) -> Diff:
+def read(clone: BareClone, base: str, commit: str, is_vital: Callable[[str], bool]) -> Diff:
     """Beyond its limits, it keeps only added lines that are vital."""
-    sizes, huge = store.sizes(base, commit), store.huge(base, commit)
+    sizes, huge = clone.sizes(base, commit), clone.huge(base, commit)
     diff = Diff(list(sizes), [path for path in huge if sizes[path][0] <= MAX_FILE_BYTES])
     room: dict[str | None, int] = {None: _IN_ALL}
 
@@ -42,11 +42,11 @@ def read(store: Store, base: str, commit: str, is_vital: Callable[[str], bool]) 
             room[None] -= len(line) + _LINE_OVERHEAD
 
     options = ("-r", "-p", "-U0", "--text", "--no-renames", "--no-prefix")
-    with store.git.spooled("diff-tree", *options, base, commit, "--", *excluding(huge)) as out:
+    with clone.git.spooled("diff-tree", *options, base, commit, "--", *excluding(huge)) as out:
         for path, sign, line in _changed_lines(out):
             keep(diff.added if sign == "+" else diff.removed, path, line)
     for path in (path for path in huge if sizes[path][1]):
-        with store.git.spooled("cat-file", "blob", f"{commit}:{path}") as out:
+        with clone.git.spooled("cat-file", "blob", f"{commit}:{path}") as out:
             for piece in iter(partial(out.read, _OF_A_FILE), b""):
                 keep(diff.added, path, piece.decode(errors="replace"))
     return diff

@@ -9,8 +9,8 @@ from pathlib import Path
 from tenderhall_agents.workspaces.work import LITTER, Screen, Work, remove_tree
 from tenderhall_base.files import write_bytes
 from tenderhall_base.text import clean
-from tenderhall_base.wire.proof import Listed
 from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
+from tenderhall_base.wire.verdicts import Listed
 
 _MAX_TOTAL_BYTES = 64 * 2**20
 _litter = shutil.ignore_patterns(*LITTER, ".git")

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from tenderhall_agents.shell import NETWORK_VARIABLES, allowed
+from tenderhall_agents.process.spawner import NETWORK_VARIABLES, allowed
 from tenderhall_base.errors import Invalid
 
 _TIMEOUT = 600

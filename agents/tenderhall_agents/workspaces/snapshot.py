@@ -33,7 +33,7 @@ def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
     """
     index = checkout.index.with_suffix(".snapshot")
     shutil.copy2(checkout.index, index)  # It remembers the files as checked out, so only touched ones are read.
-    git, root, tracked = checkout.git_with(index), checkout.path, checkout.store.files(checkout.commit)
+    git, root, tracked = checkout.git_with(index), checkout.path, checkout.clone.files(checkout.commit)
     links, staged = links_in(tracked), _staged(checkout)
 
     if sparse := [p for p, entry in staged.items() if entry[0] == "S" and p in tracked and not stamp(root / p)]:
@@ -87,7 +87,7 @@ def is_a_tools(folder: Path) -> bool:
 
 def _agents_git(checkout: Tree, folder: Path) -> Git:
     """Only for commands that read. With no protocol allowed, its config cannot make git start a program."""
-    return checkout.store.git_in(folder, GIT_DIR=str(folder / ".git"), GIT_ALLOW_PROTOCOL="")
+    return checkout.clone.git_in(folder, GIT_DIR=str(folder / ".git"), GIT_ALLOW_PROTOCOL="")
 
 
 def _staged(checkout: Tree) -> dict[str, str]:
@@ -117,7 +117,7 @@ def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
 
 def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: str, installed: Collection[str]) -> str:
     """A move to another of its upstream's commits is staged. Returns what cannot be stored."""
-    folder, store = checkout.path / link, checkout.store
+    folder, clone = checkout.path / link, checkout.clone
     if is_behind_a_link(checkout.path, f"{link}/.git") or not folder.is_dir():
         return f"what it put in place of the submodule {link}"
     if not any(folder.iterdir()):
@@ -126,12 +126,12 @@ def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: st
         head = _agents_git(checkout, folder)("rev-parse", "--verify", "HEAD")
     except GitFailed:
         head = recorded
-    source = store.submodules.source(store.git, base, link, head)
+    source = clone.submodules.source(clone.git, base, link, head)
     if source is None:
         return f"its changes in the submodule {link}"
     index = checkout.index.with_suffix(".submodule")
     place = {"GIT_DIR": str(source.git_folder), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
-    inside = store.git_in(folder, **place)
+    inside = clone.git_in(folder, **place)
     inside("read-tree", head)
     inside("update-index", "-q", "--ignore-submodules", "--refresh")
     changed = inside.paths("diff-files", "--name-only", "--ignore-submodules")
@@ -152,7 +152,7 @@ def _work_elsewhere(checkout: Tree, tree: str) -> list[str]:
         return found
     others = {row.split()[0]: row.split()[2] for row in rows if row.split()[1] != tree}
     if others:
-        known = checkout.store.git("cat-file", "--batch-check", stdin="\n".join(others).encode()).splitlines()
+        known = checkout.clone.git("cat-file", "--batch-check", stdin="\n".join(others).encode()).splitlines()
         names = [others[row.split()[0]] for row in known if row.endswith("missing")]
         found += ["its stash" if name == "stash" else f"its branch {headline(name)}" for name in names]
     return found

@@ -10,9 +10,9 @@ import shutil
 import threading
 from pathlib import Path
 
+from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.fingerprints import seal
 from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
-from tenderhall_agents.workspaces.seals import seal
-from tenderhall_agents.workspaces.store import Store
 from tenderhall_agents.workspaces.submodules import links_in
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import Invalid
@@ -24,20 +24,20 @@ class MergeConflict(Invalid):
 
 
 class Tree:
-    def __init__(self, store: Store, path: Path) -> None:
-        self.store, self.path, self.commit = store, path, ""
-        self.index = store.path / f"index-{secrets.token_hex(4)}"
+    def __init__(self, clone: BareClone, path: Path) -> None:
+        self.clone, self.path, self.commit = clone, path, ""
+        self.index = clone.path / f"index-{secrets.token_hex(4)}"
         self._seals: dict[str, str] = {}
         self.git = self.git_with(self.index)
 
     def git_with(self, index: Path) -> Git:
-        place = {"GIT_DIR": str(self.store.path), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(index)}
-        return self.store.git_in(self.path, **place, GIT_LFS_SKIP_SMUDGE="0")
+        place = {"GIT_DIR": str(self.clone.path), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(index)}
+        return self.clone.git_in(self.path, **place, GIT_LFS_SKIP_SMUDGE="0")
 
     def reset(self, commit: str, head: str = "") -> None:
         """Leaves exactly the commit's files, and writes only those that differ. Its `.git` is at `head`, if given."""
         if self.commit:
-            links, wanted = links_in(self.store.files(self.commit)), links_in(self.store.files(commit))
+            links, wanted = links_in(self.clone.files(self.commit)), links_in(self.clone.files(commit))
             stale = [link for link in links if links[link] != wanted.get(link) or not self._is_as_filled(link)]
             for name in (*self._git_folders(), *self.untracked(), *stale):
                 if not is_behind_a_link(self.path, name):
@@ -47,7 +47,7 @@ class Tree:
         self.path.mkdir(exist_ok=True)
         self.commit = commit
         self.restore()
-        self.store.lend_history(self.path, head or commit)
+        self.clone.lend_history(self.path, head or commit)
         shutil.copy2(self.index, self.path / ".git" / "index")
 
     def move_to(self, path: Path) -> None:
@@ -57,15 +57,15 @@ class Tree:
 
     def _git_folders(self) -> list[str]:
         """Git never lists these as untracked, wherever they are."""
-        holding = {name.rpartition("/")[0] for name in self.store.files(self.commit)} | {""}
+        holding = {name.rpartition("/")[0] for name in self.clone.files(self.commit)} | {""}
         folders = {each for folder in map(Path, holding) for each in (folder, *folder.parents)}
         return [str(folder / ".git") for folder in folders if os.path.lexists(self.path / folder / ".git")]
 
     def fill_submodules(self, base: str) -> None:
         """The addresses are those of `base`, so that an agent cannot make the runner fetch from one of its own."""
-        links = links_in(self.store.files(self.commit))
+        links = links_in(self.clone.files(self.commit))
         empty = {link: commit for link, commit in links.items() if not (self.path / link / ".git").exists()}
-        self.store.submodules.fill(self.path, self.store.git, empty, base)
+        self.clone.submodules.fill(self.path, self.clone.git, empty, base)
         self._seals |= {link: seal(self.path / link) for link in empty}
 
     def _is_as_filled(self, link: str) -> bool:
@@ -74,7 +74,7 @@ class Tree:
     def _discard(self, path: Path) -> None:
         """Removing an install takes a while, so it is moved out of the way first."""
         try:
-            moved = path.rename(self.store.path / f"discarded-{secrets.token_hex(4)}")
+            moved = path.rename(self.clone.path / f"discarded-{secrets.token_hex(4)}")
         except OSError:
             remove_tree(path)
         else:
@@ -89,10 +89,10 @@ class Tree:
         return [name.rstrip("/") for name in self.git.paths("ls-files", "--others", "--directory")]
 
     def untracked_with_submodules(self) -> list[str]:
-        found, waiting = self.untracked(), list(links_in(self.store.files(self.commit)))
+        found, waiting = self.untracked(), list(links_in(self.clone.files(self.commit)))
         for link in waiting:
             if (self.path / link / ".git").is_dir():
-                git = self.store.git_in(self.path / link, GIT_ALLOW_PROTOCOL="")
+                git = self.clone.git_in(self.path / link, GIT_ALLOW_PROTOCOL="")
                 found += [f"{link}/{name.rstrip('/')}" for name in git.paths("ls-files", "--others", "--directory")]
                 waiting += [f"{link}/{name}" for name in links_in(git.files("HEAD"))]
         return found
@@ -104,23 +104,23 @@ def is_behind_a_link(root: Path, name: str) -> bool:
     return os.path.realpath(root / parent) != str(root.resolve() / parent)
 
 
-def merge(store: Store, commit: str, other: str, subject: str) -> str:
+def merge(clone: BareClone, commit: str, other: str, subject: str) -> str:
     """A commit that holds both. Where one holds the other already, it is that one."""
-    if store.contains(commit, other):
+    if clone.contains(commit, other):
         return commit
-    if store.contains(other, commit):
+    if clone.contains(other, commit):
         return other
-    folder = store.path.with_name("merging")
+    folder = clone.path.with_name("merging")
     try:
-        Tree(store, folder).reset(commit)
-        git = store.git_in(folder)
+        Tree(clone, folder).reset(commit)
+        git = clone.git_in(folder)
         try:
-            git("merge", "-q", "--no-ff", "--no-verify-signatures", "-m", f"{subject}\n\n{store.trailers}", other)
+            git("merge", "-q", "--no-ff", "--no-verify-signatures", "-m", f"{subject}\n\n{clone.trailers}", other)
         except GitFailed as error:
             if conflicts := git.paths("diff", "--name-only", "--diff-filter=U"):
                 raise MergeConflict(clip(clean(", ".join(conflicts)), 1_000)) from error
             raise
-        store.git(*FETCH, folder, "HEAD")
+        clone.git(*FETCH, folder, "HEAD")
         return git("rev-parse", "HEAD")
     finally:
         remove_tree(folder)

@@ -6,39 +6,45 @@ from contextlib import asynccontextmanager, closing, nullcontext
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from tenderhall_base.calls import client_for
-from tenderhall_base.mongo import Database
-from tenderhall_base.service import MAX_BODY_BYTES, in_background, new_app
+from tenderhall_base.http.client import client_for
+from tenderhall_base.http.server import MAX_BODY_BYTES, in_background, new_app
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
-from tenderhall_constitution import loading
-from tenderhall_federation import backups, derived, doorbell, retention, schema, searching, upkeep
-from tenderhall_federation.chartering import CharterFile
+from tenderhall_constitution import charter_file
+from tenderhall_federation import backups, migrations
 from tenderhall_federation.config import Config, Rules
+from tenderhall_federation.governance.charter import CharterFile
+from tenderhall_federation.operations import retention, tick
 from tenderhall_federation.routes import (
     board,
     constitution,
     council,
     fleet,
-    hall,
     imports,
     ledger,
     market,
-    mcp,
-    metrics,
     projects,
-    relay,
-    runners,
     runs,
     schedules,
+    status,
     tenders,
-    turns,
 )
-from tenderhall_federation.routes.access import Hall
 from tenderhall_federation.routes.backups import router as backup_router
-from tenderhall_federation.schedules.keeping import hire_librarian
-from tenderhall_federation.store import Store
+from tenderhall_federation.routes.dependencies import AppState
+from tenderhall_federation.routes.mcp import endpoint
+from tenderhall_federation.routes.runner import council_turns, memory_relay, protocol
+from tenderhall_federation.runners import work_signal
+from tenderhall_federation.schedules.commands import hire_librarian
+from tenderhall_federation.storage import schema, word_index
+from tenderhall_federation.storage.transaction import Store
 from tenderhall_federation.web import site
-from tenderhall_federation.web.lookout import Lookout
+from tenderhall_federation.web.event_feed import EventFeed
+
+_ROUTERS = (
+    board.router, tenders.router, market.router, runs.router, ledger.router, constitution.router, council.router,
+    status.router, protocol.router, council_turns.router, imports.router, endpoint.router, backup_router, fleet.router,
+    projects.router, memory_relay.router, schedules.router,
+)  # fmt: skip
 
 
 def create_app(config: Config) -> FastAPI:
@@ -46,9 +52,12 @@ def create_app(config: Config) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with closing(Database.connect(config.mongo_url, config.database)) as db:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-            await derived.fill_in(db)
+            await migrations.fill_in(db)
             await hire_librarian(db)
-            store, app.state.mcp = Store(db, Rules.under(config.limits, loading.load(loading.SHIPPED))), mcp.Sdk()
+            store, app.state.mcp = (
+                Store(db, Rules.under(config.limits, charter_file.load(charter_file.SHIPPED))),
+                endpoint.Sdk(),
+            )
             store.is_closed = bool(await backups.unfinished(db))
             charter = CharterFile(config.charter_file, config.limits, store)
             await charter.refresh()
@@ -56,27 +65,25 @@ def create_app(config: Config) -> FastAPI:
                 client_for(config.provenance_url) as provenance,
                 client_for(config.memory_url) if config.memory_url else nullcontext() as memory,
                 client_for(config.search_url) if config.search_url else nullcontext() as search,
-                in_background(upkeep.keep_up(store, charter, config.lease_seconds)),
-                in_background(doorbell.keep_ringing(store)),
+                in_background(tick.run(store, charter, config.lease_seconds)),
+                in_background(work_signal.keep_signalling(store)),
                 in_background(retention.Sweep(store, config.transcript_days).keep_up()),
-                in_background(searching.keep_indexed(db)),
+                in_background(word_index.keep_indexed(db)),
                 in_background(app.state.mcp.run()),
             ):
-                app.state.hall = Hall(config, store, charter, provenance, memory, search)
-                app.state.lookout = Lookout(app.state.hall, search)
+                app.state.hall = AppState(config, store, charter, provenance, memory, search)
+                app.state.event_feed = EventFeed(app.state.hall, search)
                 app.state.end_waits = store.signals.close
-                app.state.timekeeper = schedules.timekeeper_of(app.state.hall, app.state.lookout.fresh_vitals)
-                async with in_background(app.state.timekeeper.keep_time()):
+                app.state.timer = schedules.timer_of(app.state.hall, app.state.event_feed.fresh_vitals)
+                async with in_background(app.state.timer.keep_time()):
                     yield
 
-    limits = {f"{runners.router.prefix}/": MAX_FILE_BYTES, council.router.prefix: 3 * MAX_BODY_BYTES}
+    limits = {f"{protocol.router.prefix}/": MAX_FILE_BYTES, council.router.prefix: 3 * MAX_BODY_BYTES}
     limits |= {imports.router.prefix: 8 * MAX_BODY_BYTES}
     app = new_app("Tenderhall federation", lifespan, body_limits=limits)
     if config.cors_origins:
         app.add_middleware(CORSMiddleware, allow_origins=config.cors_origins, allow_methods=["*"], allow_headers=["*"])
-    for routes in (board, tenders, market, runs, ledger, constitution, council, hall, runners, turns, imports, mcp):
-        app.include_router(routes.router)
-    for router in (backup_router, fleet.router, projects.router, relay.router, schedules.router, metrics.router):
+    for router in _ROUTERS:
         app.include_router(router)
     site.add_to(app, config)
     return app

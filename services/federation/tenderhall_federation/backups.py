@@ -6,17 +6,20 @@ A restore is too large for a transaction. So the hall is closed meanwhile, and s
 import uuid
 from collections.abc import AsyncIterable
 
-from tenderhall_base import dumps, mongo_dumps
 from tenderhall_base.errors import Conflict
-from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.stores import dumps, mongo_dumps
+from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.backups import Origin, Reopened
 from tenderhall_base.wire.market import Pause
-from tenderhall_federation import derived, events, records, results, schema
-from tenderhall_federation.callers import THE_OPERATOR
-from tenderhall_federation.market import pausing
-from tenderhall_federation.schedules import keeping as schedules
-from tenderhall_federation.store import EVENTS_TOPIC, UNNUMBERED, Store, Tx
-from tenderhall_federation.tokens import LASTING
+from tenderhall_federation import migrations
+from tenderhall_federation.commands import results
+from tenderhall_federation.identity.tokens import LASTING
+from tenderhall_federation.operations import pauses
+from tenderhall_federation.schedules import commands as schedules
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage import event_log, schema
+from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.transaction import EVENTS_TOPIC, UNNUMBERED, Store, Tx
 
 _UNFINISHED = {"_id": "restore"}
 # Runners, their replies and browsers' sessions belong to where the hall runs. A restore leaves its own alone.
@@ -39,7 +42,7 @@ _SETUP_EVENTS += ["schedule.fired", "schedule.removed", "schedule.saved", "sched
 
 async def dump(db: Database) -> dumps.Dump:
     async with db.snapshot() as snapshot:
-        head = await events.head(snapshot)
+        head = await event_log.head(snapshot)
         unchanging = {name: await mongo_dumps.so_far(snapshot, name) for name in _ONLY_GROWING}
         scope = _SCOPE | dict.fromkeys(unchanging) | {"events": {"seq": UNNUMBERED}}
         unchanging["events"] = {"seq": {"$gt": UNNUMBERED, "$lte": head}}
@@ -91,7 +94,7 @@ async def load(db: Database, chunks: AsyncIterable[bytes]) -> None:
     if not await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": False}}):
         raise Conflict("no restore has begun")
     await mongo_dumps.load(db, dumps.decoded(chunks, schema.FORMAT_VERSION), _SCOPE)
-    await derived.fill_in(db)
+    await migrations.fill_in(db)
     await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": True}})
 
 
@@ -103,10 +106,10 @@ async def finish(store: Store, origin: Origin) -> Reopened:
             raise Conflict("no restore has been loaded whole")
         tx.emit("hall.restored", **origin.model_dump())
         await schedules.hire_librarian(tx.db)
-        running = await records.runs_where(tx.db, {"state": "running", "runner": {"$gt": ""}})
-        await pausing.pause(tx, Pause(drain=False))
+        running = await queries.runs_where(tx.db, {"state": "running", "runner": {"$gt": ""}})
+        await pauses.pause(tx, Pause(drain=False))
         for run in running:
-            if run.kind not in records.BY_AN_AGENT:  # a pause lets checks and merges go on, but their runner is gone
+            if run.kind not in queries.BY_AN_AGENT:  # a pause lets checks and merges go on, but their runner is gone
                 await results.lose(tx, run, "the hall was restored from a backup")
         tokens = await tx.db["tokens"].count({"kind": "agent"})
         return Reopened(interrupted=[run.tender for run in running], agent_tokens=tokens)

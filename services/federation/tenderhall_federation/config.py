@@ -1,8 +1,8 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.market import Policy
-from tenderhall_base.wire.roster import Role
 from tenderhall_constitution.charter import Charter
 
 

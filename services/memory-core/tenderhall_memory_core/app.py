@@ -5,22 +5,22 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import FastAPI
 
-from tenderhall_base.calls import client_for
-from tenderhall_base.chores import Chores
-from tenderhall_base.following import Follower
-from tenderhall_base.local_models import Ollama
-from tenderhall_base.service import add_metrics, new_app
+from tenderhall_base.background import Background
+from tenderhall_base.http.client import client_for
+from tenderhall_base.http.event_reader import Follower
+from tenderhall_base.http.server import add_metrics, new_app
+from tenderhall_base.llm.ollama import Ollama
 from tenderhall_base.wire.events import Event
+from tenderhall_memory_core.background import Upkeep
 from tenderhall_memory_core.config import Config
-from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.graph.projection import Projection
+from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.models.reranker import Reranker
-from tenderhall_memory_core.postgres import Postgres
 from tenderhall_memory_core.routes import agents, backups, index, store
-from tenderhall_memory_core.routes.access import Parts
-from tenderhall_memory_core.sleep.intake import Intake
-from tenderhall_memory_core.spaces import Spaces
-from tenderhall_memory_core.upkeep import Upkeep
+from tenderhall_memory_core.routes.dependencies import Parts
+from tenderhall_memory_core.sleep.queue import Intake
+from tenderhall_memory_core.storage.neo4j import Projection
+from tenderhall_memory_core.storage.postgres import Postgres
+from tenderhall_memory_core.storage.vector_spaces import Spaces
 
 _MAX_BATCH_BYTES = 16 * 2**20
 
@@ -28,15 +28,15 @@ _MAX_BATCH_BYTES = 16 * 2**20
 def create_app(config: Config) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        db, ollama, chores = Postgres(config.postgres_url), Ollama(config.ollama), Chores()
+        db, ollama, background = Postgres(config.postgres_url), Ollama(config.ollama), Background()
         projection = Projection(config.neo4j, db) if config.neo4j else None
-        spaces = Spaces(db, ollama, config.models, on_change=chores.nudge)
-        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, chores), Intake(db)
+        spaces = Spaces(db, ollama, config.models, on_change=background.nudge)
+        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, background), Intake(db)
 
         async def take(events: list[Event]) -> None:
             await intake.append(events)
             if any(event.type in Intake.ENDINGS for event in events):
-                chores.nudge()
+                background.nudge()
 
         async with AsyncExitStack() as stack:
             stack.push_async_callback(db.close)

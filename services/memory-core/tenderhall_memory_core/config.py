@@ -1,8 +1,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tenderhall_base.local_models import OllamaConfig
-from tenderhall_base.wire.memory import Faculty, Signal
+from tenderhall_base.llm.ollama import OllamaConfig
+from tenderhall_base.wire.memory.memories import Faculty, Signal
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from psycopg.types.json import Jsonb
 
-from tenderhall_base.wire.memory import Recalled, Signal
-from tenderhall_base.wire.search import Document, Found, IndexChange, IndexState, Passage, Source, Sources
-from tenderhall_memory_core import shelving
-from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.kinds import DECISION, EVERYONE, FILE, RECORD, REMEMBERED, readers_for
-from tenderhall_memory_core.recall.gathering import Pool
+from tenderhall_base.wire.memory.memories import Recalled, Signal
+from tenderhall_base.wire.memory.search import Document, Found, IndexChange, IndexState, Passage, Source, Sources
+from tenderhall_memory_core.context import Core
+from tenderhall_memory_core.recall.candidates import Pool
 from tenderhall_memory_core.recall.question import Query, pose
 from tenderhall_memory_core.recall.search import embedding, recall
-from tenderhall_memory_core.shelving import Draft
-from tenderhall_memory_core.spaces import Embedded
+from tenderhall_memory_core.storage import index
+from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage.kinds import DECISION, EVERYONE, FILE, RECORD, REMEMBERED, readers_for
+from tenderhall_memory_core.storage.vector_spaces import Embedded
 
 _PAGE = 1_000
 _SIGNALS: set[Signal] = {"words", "meaning", "author", "time", "freshness", "utility"}
@@ -33,7 +33,7 @@ async def change(core: Core, request: IndexChange) -> IndexState:
     documents = {document.path: document for document in request.documents}
     drafts = [draft for document in documents.values() for draft in _drafts(document)]
     async with core.db.read() as db:
-        known = await shelving.known(db, drafts)
+        known = await index.known(db, drafts)
     fresh = {draft.fingerprint: draft.indexed for draft in drafts if draft.fingerprint not in known}
     embedded = await core.spaces.embed(list(fresh.values()))
     vectors = dict(zip(fresh, embedded.vectors, strict=True))
@@ -43,14 +43,14 @@ async def change(core: Core, request: IndexChange) -> IndexState:
                 await db.rows("runs.park", event=event, problem=problem)
             paths, kept = [*documents, *request.removed], {draft.fingerprint for draft in drafts}
             chunks = await db.rows("documents.chunks", paths=paths)
-            await shelving.erase(db, [row["id"] for row in chunks if row["fingerprint"] not in kept])
+            await index.erase(db, [row["id"] for row in chunks if row["fingerprint"] not in kept])
             await db.rows("documents.remove", paths=paths)
             await db.rows(
                 "documents.keep", rows=Jsonb([d.model_dump(exclude={"chunks", "at"}) for d in documents.values()])
             )
-            await shelving.shelve(db, drafts, Embedded(embedded.space, [vectors.get(d.fingerprint) for d in drafts]))
+            await index.shelve(db, drafts, Embedded(embedded.space, [vectors.get(d.fingerprint) for d in drafts]))
     if embedded.problem:
-        core.chores.nudge()
+        core.background.nudge()
     return await state(core)
 
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.text import headline
-from tenderhall_base.wire.memory import Tidied
-from tenderhall_memory_core import shelving
-from tenderhall_memory_core.core import Core
+from tenderhall_base.wire.memory.memories import Tidied
+from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities
 from tenderhall_memory_core.language.sameness import says_the_same
 from tenderhall_memory_core.mind.decay import is_worn_out
-from tenderhall_memory_core.postgres import Row, Session
-from tenderhall_memory_core.shelving import Draft
-from tenderhall_memory_core.spaces import Embedded
+from tenderhall_memory_core.storage import index
+from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage.postgres import Row, Session
+from tenderhall_memory_core.storage.vector_spaces import Embedded
 
 _IN_A_DIGEST = 20
 
@@ -45,7 +45,7 @@ async def _merge(db: Session, twins: Sequence[Row]) -> int:
     for pair in twins:
         if len(await db.column("shelving.active", ids=[pair["older"], pair["newer"]])) == 2:
             await db.rows("librarian.merge", older=pair["older"], newer=pair["newer"])
-            await shelving.archive(db, [pair["newer"]], "merged", pair["older"])
+            await index.archive(db, [pair["newer"]], "merged", pair["older"])
             merged += 1
     return merged
 
@@ -60,8 +60,8 @@ async def _consolidate(db: Session) -> int:
             digest = Draft(
                 reader=week["agent"], agent=week["agent"], kind="thread", text="\n".join(lines), at=week["week"]
             )
-            (memory,), _ = await shelving.shelve(db, [digest], Embedded(None, [None]))
-            await shelving.archive(db, ids, "consolidated", memory)
+            (memory,), _ = await index.shelve(db, [digest], Embedded(None, [None]))
+            await index.archive(db, ids, "consolidated", memory)
             count += len(ids)
     return count
 
@@ -69,5 +69,5 @@ async def _consolidate(db: Session) -> int:
 async def _prune(db: Session, days: float) -> int:
     idle = await db.rows("librarian.idle", days=days)
     worn = [row["id"] for row in idle if is_worn_out(**{name: row[name] for name in row if name != "id"})]
-    await shelving.archive(db, worn, "decayed")
+    await index.archive(db, worn, "decayed")
     return len(worn)

@@ -1,13 +1,13 @@
 """Reading an agent's mind, without the faculties that are switched off."""
 
-from tenderhall_base.terms import terms
-from tenderhall_base.wire.memory import Affect, Goal, Signal
-from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.kinds import REMEMBERED, readers_for
+from tenderhall_base.search_terms import terms
+from tenderhall_base.wire.memory.memories import Affect, Goal, Signal
+from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.mind import goals, state
 from tenderhall_memory_core.mind.state import Mind
-from tenderhall_memory_core.postgres import Session
 from tenderhall_memory_core.recall.question import Query
+from tenderhall_memory_core.storage.kinds import REMEMBERED, readers_for
+from tenderhall_memory_core.storage.postgres import Session
 
 
 async def load(db: Session, agent: str) -> Mind:

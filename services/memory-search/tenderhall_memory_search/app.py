@@ -9,12 +9,11 @@ from typing import Annotated
 import httpx
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
-from tenderhall_base.calls import client_for, identify
-from tenderhall_base.chores import Chores
+from tenderhall_base.background import Background
 from tenderhall_base.errors import Forbidden, HallError
-from tenderhall_base.following import Follower
-from tenderhall_base.local_models import Ollama
-from tenderhall_base.service import (
+from tenderhall_base.http.client import client_for, identify
+from tenderhall_base.http.event_reader import Follower
+from tenderhall_base.http.server import (
     SLOW,
     Asked,
     PresentedToken,
@@ -24,11 +23,12 @@ from tenderhall_base.service import (
     is_open_to,
     new_app,
 )
+from tenderhall_base.llm.ollama import Ollama
 from tenderhall_base.wire.common import BROADCAST, Name
-from tenderhall_base.wire.search import Answered, Found, Indexed, SearchHealth
-from tenderhall_memory_search import answering
+from tenderhall_base.wire.memory.search import Answered, Found, Indexed, SearchHealth
+from tenderhall_memory_search import answers
 from tenderhall_memory_search.config import Config
-from tenderhall_memory_search.indexing import Indexer
+from tenderhall_memory_search.indexer import Indexer
 
 _REINDEX_SECONDS = 300
 _CATCH_UP_SECONDS = 2
@@ -46,7 +46,7 @@ class Parts:
     ollama: Ollama
     indexer: Indexer
     follower: Follower
-    chores: Chores
+    background: Background
 
 
 Service = Annotated[Parts, Depends(app_parts)]
@@ -80,7 +80,7 @@ async def _found(
 ) -> Found:
     with suppress(TimeoutError):  # so that what was just posted is found; a long backlog is not waited for
         await asyncio.wait_for(service.follower.catch_up(), _CATCH_UP_SECONDS)
-    return await answering.find(service.core, q, k, reader)
+    return await answers.find(service.core, q, k, reader)
 
 
 @router.get("/search")
@@ -90,7 +90,7 @@ async def search(found: Annotated[Found, Depends(_found)]) -> Found:
 
 @router.get("/search/llm", dependencies=SLOW)
 async def search_and_answer(service: Service, found: Annotated[Found, Depends(_found)]) -> Answered:
-    return await answering.answer(service.ollama, found)
+    return await answers.answer(service.ollama, found)
 
 
 @router.post("/index", dependencies=SLOW)
@@ -113,7 +113,7 @@ async def read_health(service: Service, response: Response) -> SearchHealth:
         has_ollama = True
     try:
         state = await service.indexer.state()
-        problems = [service.follower.problem, *service.chores.problems.values()]
+        problems = [service.follower.problem, *service.background.problems.values()]
     except HallError as error:
         problems, response.status_code = [f"memory-core cannot be used: {error}"], 503
     return SearchHealth(
@@ -138,16 +138,16 @@ def create_app(config: Config) -> FastAPI:
             client_for(config.core_url, config.core_token) as core,
         ):
             core.timeout = _CORE_TIMEOUT
-            indexer, chores = Indexer(config, core), Chores()
+            indexer, background = Indexer(config, core), Background()
             follower = Follower(federation, indexer.position, indexer.append)
-            app.state.parts = Parts(config, federation, core, Ollama(config.ollama), indexer, follower, chores)
+            app.state.parts = Parts(config, federation, core, Ollama(config.ollama), indexer, follower, background)
 
             async def index_files() -> None:
                 await indexer.index_files()
 
             async with (
                 in_background(follower.follow()),
-                in_background(chores.keep_at("indexing", index_files, _REINDEX_SECONDS)),
+                in_background(background.repeat("indexing", index_files, _REINDEX_SECONDS)),
             ):
                 yield
 

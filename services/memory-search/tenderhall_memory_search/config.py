@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tenderhall_base.local_models import OllamaConfig
+from tenderhall_base.llm.ollama import OllamaConfig
 
 
 @dataclass(frozen=True)

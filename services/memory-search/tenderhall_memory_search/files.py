@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
-from tenderhall_base.scrubbing import scrub
+from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import BROADCAST
-from tenderhall_base.wire.search import MAX_PATH, Document
-from tenderhall_memory_search.chunking import chunks
+from tenderhall_base.wire.memory.search import MAX_PATH, Document
+from tenderhall_memory_search.chunks import chunks
 from tenderhall_memory_search.config import Root
 
 MAX_BYTES = 2**20

@@ -5,16 +5,16 @@ from contextlib import asynccontextmanager, closing, nullcontext
 
 from fastapi import FastAPI
 
-from tenderhall_base.calls import client_for
-from tenderhall_base.chores import Chores
-from tenderhall_base.following import Follower
-from tenderhall_base.mongo import Database
-from tenderhall_base.service import add_metrics, in_background, new_app
+from tenderhall_base.background import Background
+from tenderhall_base.http.client import client_for
+from tenderhall_base.http.event_reader import Follower
+from tenderhall_base.http.server import add_metrics, in_background, new_app
+from tenderhall_base.stores.mongo import Database
 from tenderhall_provenance.audit import Auditor
 from tenderhall_provenance.config import Config
-from tenderhall_provenance.journal import COLLECTIONS, FORMAT_VERSION, Journal
-from tenderhall_provenance.routes import accounts, backups, bridge
-from tenderhall_provenance.routes.access import Parts
+from tenderhall_provenance.hash_chain import COLLECTIONS, FORMAT_VERSION, Journal
+from tenderhall_provenance.routes import backups, bridge, queries
+from tenderhall_provenance.routes.dependencies import Parts
 
 _BETWEEN_AUDITS = 86_400
 
@@ -34,12 +34,12 @@ def create_app(config: Config) -> FastAPI:
                 app.state.parts = Parts(config, federation, memory, journal, follower, auditor)
                 async with (
                     in_background(follower.follow()),
-                    in_background(Chores().keep_at("audit", auditor.keep_watch, _BETWEEN_AUDITS)),
+                    in_background(Background().repeat("audit", auditor.keep_watch, _BETWEEN_AUDITS)),
                 ):
                     yield
 
     app = new_app("Tenderhall provenance", lifespan)
-    for routes in (bridge, accounts, backups):
+    for routes in (bridge, queries, backups):
         app.include_router(routes.router)
     add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

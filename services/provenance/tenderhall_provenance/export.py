@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from rdflib import Graph
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.mongo import Doc
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import clip
 from tenderhall_base.wire.provenance import Record, Records
-from tenderhall_provenance.journal import Journal, described, events_in
+from tenderhall_provenance.hash_chain import Journal, described, events_in
 from tenderhall_provenance.nodes import CAUSAL, Facts, Node
 from tenderhall_provenance.rdf import Names
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from itertools import groupby
 
-from tenderhall_base.mongo import Doc
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.provenance import Story, Told
-from tenderhall_provenance import index, telling, tracing
-from tenderhall_provenance.journal import UNDESCRIBABLE, Journal, events_in
+from tenderhall_provenance import index, story_lines, traces
+from tenderhall_provenance.hash_chain import UNDESCRIBABLE, Journal, events_in
 from tenderhall_provenance.nodes import Ref
 
 _MOST_EVENTS = 20_000
@@ -43,7 +43,7 @@ async def of(journal: Journal, name: str) -> Story:
 
 def _told(event: Event) -> str:
     try:
-        return telling.told(event)
+        return story_lines.told(event)
     except UNDESCRIBABLE:
         return f"A record of the type {event.type} cannot be put into words."
 
@@ -63,7 +63,7 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
     started = next(
         (each.data for each in events if each.type == "run.started" and each.data["id"] == doc.get("run")), None
     )
-    origin = f"{telling.who(started['agent'])}'s run {started['id']} on {tender}" if started else tender
+    origin = f"{story_lines.who(started['agent'])}'s run {started['id']} on {tender}" if started else tender
     match ref.kind:
         case "tender":
             moves = [
@@ -88,7 +88,7 @@ async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
         case "memory":
             source = f"was learned from {origin}" if origin else "came from no tender"
             return f"{ref.name} {source}. {await _uses(journal, ref)}"
-    trace = await tracing.trace(journal.db, doc["id"], 1)
+    trace = await traces.trace(journal.db, doc["id"], 1)
     causes = [path.hops[0].from_scenario for path in trace.chain if hasattr(path, "hops")]
     return f"{ref.id}: {doc['label']}" + (f"\nIts recorded causes: {'; '.join(causes)}" if causes else "")
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tenderhall.home import Home
-from tenderhall.locating import Location
-from tenderhall_base.connection import Connection
+from tenderhall.config.home import Home
+from tenderhall.config.location import Location
 from tenderhall_base.errors import Unavailable
+from tenderhall_base.http.client import Connection
 from tenderhall_base.wire.backups import PREFIX, HallReadiness
 
 FEDERATION, PROVENANCE, MEMORY = "federation", "provenance", "memory"

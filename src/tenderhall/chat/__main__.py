@@ -3,10 +3,10 @@
 import signal
 import sys
 
-from tenderhall import settings
 from tenderhall.chat import app, config
-from tenderhall.locating import locate
-from tenderhall_base import log_lines, scrubbing
+from tenderhall.config import settings
+from tenderhall.config.location import locate
+from tenderhall_base import logs, redaction
 from tenderhall_base.errors import HallError, Invalid
 
 
@@ -14,7 +14,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         loaded = settings.load()
-        log_lines.begin("chat", scrubbing.secrets_in(loaded.environment))
+        logs.begin("chat", redaction.secrets_in(loaded.environment))
         if not config.is_wanted(loaded):
             raise Invalid("chat is off; set TRANSPORT to local, discord or both, or set WEBHOOK_URL")
         app.serve(config.of(loaded, locate(loaded)))

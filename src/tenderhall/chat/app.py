@@ -9,15 +9,15 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from tenderhall.chat import health
-from tenderhall.chat.clerk import Clerk
+from tenderhall.chat.clients import Clients
 from tenderhall.chat.config import Config
-from tenderhall.chat.hall import Hall
+from tenderhall.chat.dispatcher import Dispatcher
 from tenderhall.chat.journal import Journal
 from tenderhall.chat.transports import Transport
 from tenderhall.chat.transports.local import Local
 from tenderhall.chat.webhook import Webhook
-from tenderhall.home import Home
-from tenderhall_base.chores import Chores
+from tenderhall.config.home import Home
+from tenderhall_base.background import Background
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import clean
 
@@ -41,7 +41,7 @@ def serve(config: Config) -> None:
 class _Chat:
     def __init__(self, config: Config, home: Home) -> None:
         self._config, self._home = config, home
-        self._journal, self._chores = Journal(home.journal), Chores()
+        self._journal, self._chores = Journal(home.journal), Background()
         self._secrets = [config.hall.token, config.webhook_url, config.discord.token if config.discord else ""]
         self._reported: list[str] | None = None
 
@@ -54,16 +54,16 @@ class _Chat:
         return found
 
     async def run(self) -> None:
-        hall, transports = Hall(self._config.hall), self._transports()
+        hall, transports = Clients(self._config.hall), self._transports()
         self._journal.keep_only([place for each in transports for place in each.places])
-        clerk = Clerk(hall, self._journal, [each.places[0] for each in transports if each.places])
+        dispatcher = Dispatcher(hall, self._journal, [each.places[0] for each in transports if each.places])
         steps: dict[str, tuple[Callable[[], Awaitable[object]], float]] = {}
         for transport in transports:
             steps[transport.name] = transport.listen, _BRISK
             steps |= {f"replies to {at}": (partial(self._deliver, transport, at), _BRISK) for at in transport.places}
         if transports:
-            steps |= {"commands": (clerk.answer, _BRISK), "search": (clerk.answer_slow, _BRISK)}
-            steps["results"] = clerk.look, _STEADY
+            steps |= {"commands": (dispatcher.answer, _BRISK), "search": (dispatcher.answer_slow, _BRISK)}
+            steps["results"] = dispatcher.look, _STEADY
         if self._config.webhook_url:
             steps["webhook"] = Webhook(self._config.webhook_url, hall, self._journal).announce, _STEADY
         self._chores.problems |= dict.fromkeys(steps, health.STARTING)
@@ -71,7 +71,7 @@ class _Chat:
         log.info(
             "chat has started: %s", ", ".join([each.name for each in transports] + ["webhook"] * ("webhook" in steps))
         )
-        await asyncio.gather(*(self._chores.keep_at(name, step, every) for name, (step, every) in steps.items()))
+        await asyncio.gather(*(self._chores.repeat(name, step, every) for name, (step, every) in steps.items()))
 
     async def _deliver(self, transport: Transport, place: str) -> bool:
         """Each place has a queue of its own, so one that refuses holds up no other."""

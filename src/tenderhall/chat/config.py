@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from tenderhall.locating import Location
-from tenderhall.settings import Settings
+from tenderhall.config.location import Location
+from tenderhall.config.settings import Settings
 from tenderhall_base.errors import Invalid
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ValidationError
 
-from tenderhall.home import Home
+from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text, write_text
 

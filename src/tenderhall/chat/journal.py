@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from tenderhall_base import versions
 from tenderhall_base.errors import HallError
 from tenderhall_base.files import read_text, write_text
+from tenderhall_base.stores import versions
 from tenderhall_base.wire.common import describe
 
 FORMAT_VERSION = 1

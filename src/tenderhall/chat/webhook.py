@@ -5,13 +5,13 @@ import html
 
 import httpx
 
-from tenderhall.chat import markdown, wording
-from tenderhall.chat.hall import Hall
+from tenderhall.chat import markdown, messages
+from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import Journal
-from tenderhall_base.connection import client_options, retry_after
 from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.http.client import client_options, retry_after
 from tenderhall_base.text import clip
-from tenderhall_base.wire.needs import Need
+from tenderhall_base.wire.status import Need
 
 _PLACE = "webhook"
 _LONGEST_WAIT = 300
@@ -20,7 +20,7 @@ _ONLY_THIS_ONE_IS_REFUSED = (400, 413, 422)
 
 
 class Webhook:
-    def __init__(self, url: str, hall: Hall, journal: Journal) -> None:
+    def __init__(self, url: str, hall: Clients, journal: Journal) -> None:
         self._url, self._hall, self._journal = url, hall, journal
         self._http = httpx.AsyncClient(**client_options(url, ""))
 
@@ -29,7 +29,7 @@ class Webhook:
         waiting = {need.key: need for need in await asyncio.to_thread(self._hall.needs)}
         known, refusal = self._journal.announced_at(_PLACE), None
         for need in (need for key, need in waiting.items() if key not in known):
-            response = await self._post(await asyncio.to_thread(wording.as_seen_from, _PLACE, need, self._hall))
+            response = await self._post(await asyncio.to_thread(messages.as_seen_from, _PLACE, need, self._hall))
             if response.is_success:
                 self._journal.note_announced(_PLACE, [need.key], waiting)
                 self._journal.save()
@@ -43,7 +43,7 @@ class Webhook:
 
     async def _post(self, need: Need) -> httpx.Response:
         """Slack reads `text`, Discord reads `content`, and a program of your own reads `need`."""
-        heading = wording.heading_of(need).replace("**", "", 2)
+        heading = messages.heading_of(need).replace("**", "", 2)
         text = "\n".join([heading, clip(need.detail, 600), f"`{need.command}`"])
         body = {
             "text": html.escape(text, quote=False),  # Slack's mentions are in angle brackets
@@ -53,6 +53,6 @@ class Webhook:
             "need": need.model_dump(mode="json"),
         }
         try:
-            return await self._http.post(self._url, json=body, headers={"Idempotency-Key": wording.mark_of(need)})
+            return await self._http.post(self._url, json=body, headers={"Idempotency-Key": messages.mark_of(need)})
         except httpx.HTTPError as error:
             raise Unavailable(f"WEBHOOK_URL gives no answer ({type(error).__name__}); it is tried again") from None

@@ -10,25 +10,22 @@ from tenderhall.cli import (
     approvals,
     backups,
     board,
+    compat,
     constitution,
     council,
     hall,
-    importing,
-    judging,
     market,
     memory,
-    posting,
     projects,
     provenance,
-    registering,
     runner,
     schedules,
     search,
     service,
-    tender,
 )
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import tell
+from tenderhall.cli.common.help import Commands
+from tenderhall.cli.tender import new, review, show
+from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
 app = Commands(
@@ -41,11 +38,11 @@ app = Commands(
 )
 app.add_typer(hall.commands)
 tenders = Commands("Post work, and see and judge what came of it.")
-for group in (posting.commands, tender.commands, judging.commands):
+for group in (new.commands, show.commands, review.commands):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
 app.add_typer(projects.commands, name="project")
-app.add_typer(posting.top_level)
+app.add_typer(new.top_level)
 app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
@@ -58,9 +55,9 @@ app.add_typer(council.commands, name="council")
 app.add_typer(constitution.commands, name="constitution")
 app.add_typer(approvals.commands)
 app.add_typer(backups.commands)
-app.add_typer(importing.commands, name="import")
+app.add_typer(compat.import_commands, name="import")
 app.add_typer(service.commands, name="service")
-app.add_typer(registering.commands, name="register")
+app.add_typer(compat.register_commands, name="register")
 app.add_typer(provenance.top_level)
 app.add_typer(provenance.audit, name="audit")
 app.add_typer(provenance.commands, name="provenance")

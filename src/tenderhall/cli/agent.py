@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.arguments import AgentName
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.cli.common.arguments import AgentName
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -24,7 +24,8 @@ Bypass = Annotated[
 
 
 def _changing() -> "AbstractContextManager[AgentFolders]":
-    from tenderhall import agents, settings
+    from tenderhall import agents
+    from tenderhall.config import settings
 
     return agents.changing(settings.find_home())
 
@@ -77,7 +78,8 @@ def minions(
     as_json: AsJson = False,
 ) -> None:
     """Set up a fleet of cheap agents. Those that exist are left as they are."""
-    from tenderhall import minions, settings
+    from tenderhall.compat import minions
+    from tenderhall.config import settings
 
     shared = {"harness": harness, "bypass_approvals": bypass_approvals} | ({"lanes": lane} if lane else {})
     fleet = minions.set_up(settings.load(), names or [], model, shared)
@@ -143,7 +145,8 @@ def off(name: AgentName, as_json: AsJson = False) -> None:
 
 
 def _switch(name: str, enabled: bool, as_json: bool) -> None:
-    from tenderhall import agents, settings
+    from tenderhall import agents
+    from tenderhall.config import settings
 
     with waiting(f"Switching {name}"):
         agents.switch(settings.find_home(), name, enabled=enabled)

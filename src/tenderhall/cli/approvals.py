@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing
-from tenderhall.cli.arguments import Limit
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import Limit
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell
 from tenderhall_base.errors import Invalid
 
 commands = Commands()
@@ -18,7 +18,7 @@ ApprovalId = Annotated[
     Argument(
         metavar="ID",
         parser=lambda given: f"ASK-{given}" if given.isdigit() else given,
-        autocompletion=completing.approvals,
+        autocompletion=completion.approvals,
         help="ASK-n, or only n.",
     ),
 ]
@@ -27,10 +27,10 @@ ApprovalId = Annotated[
 @commands.command()
 def needs(as_json: AsJson = False) -> None:
     """List all that waits for you, each with the command that answers it."""
-    from tenderhall.desk import Desk
+    from tenderhall.api.operator import OperatorClient
     from tenderhall_base.text import headline
 
-    found = Desk().needs()
+    found = OperatorClient().needs()
     if as_json:
         return show_json(found)
     rows = ([each.kind, each.id, headline(each.title), each.command] for each in found.needs)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_result, tell, waiting, warn
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show_result, tell, waiting, warn
 
 if TYPE_CHECKING:
-    from tenderhall.backups.taking import Summary
+    from tenderhall.backups.backup import Summary
 
 commands = Commands()
 
@@ -46,14 +46,14 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Write the running hall into one file."""
-    from tenderhall import settings
-    from tenderhall.backups import taking
-    from tenderhall.locating import locate
+    from tenderhall.backups.backup import take
+    from tenderhall.config import settings
+    from tenderhall.config.location import locate
 
     loaded = settings.load()
     path, keep = (loaded.backups, keep or loaded.backup_rotation) if file is None else (file, keep)
     with waiting("Backing up"):
-        taken = taking.take(loaded.home, locate(loaded), path, keep=keep or 0, without_memory=without_memory)
+        taken = take(loaded.home, locate(loaded), path, keep=keep or 0, without_memory=without_memory)
     _report(taken, as_json, "Wrote", *(f"Removed {path}." for path in taken.removed))
 
 
@@ -65,9 +65,9 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Fill a hall that is up and empty from a backup."""
-    from tenderhall import settings
-    from tenderhall.backups import restoring
-    from tenderhall.locating import locate
+    from tenderhall.backups import restore as restoring
+    from tenderhall.config import settings
+    from tenderhall.config.location import locate
 
     if check:
         return _report(restoring.check(file), as_json, "Found no damage in")

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing
-from tenderhall.cli.arguments import Limit
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, tell, waiting
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import Limit
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, tell, waiting
 
 commands = Commands()
 
@@ -26,7 +26,7 @@ def _outcome(verb: str, status: str, name: str) -> str:
 
 @commands.command()
 def post(
-    sender: Annotated[str, Argument(metavar="FROM", autocompletion=completing.agents, help="An agent, or operator.")],
+    sender: Annotated[str, Argument(metavar="FROM", autocompletion=completion.agents, help="An agent, or operator.")],
     message: Message,
     reply_to: Annotated[str, Option(metavar="ID", help="The post that this answers.")] = "",
     as_json: AsJson = False,
@@ -54,7 +54,7 @@ def board(limit: Limit = 20, as_json: AsJson = False) -> None:
 
 @commands.command()
 def send(
-    to: Annotated[str, Argument(autocompletion=completing.agents, help="An agent, operator, ALL, LANE:name or BOARD.")],
+    to: Annotated[str, Argument(autocompletion=completion.agents, help="An agent, operator, ALL, LANE:name or BOARD.")],
     message: Message,
     request: Annotated[bool, Option("--request", help="It wants an answer, and may wake the agent.")] = False,
     reply_to: Annotated[str, Option(metavar="ID", help="The mail that this answers.")] = "",
@@ -70,7 +70,7 @@ def send(
 
 @commands.command()
 def inbox(
-    agent: Annotated[str, Argument(autocompletion=completing.agents, help="Whose inbox.")] = "operator",
+    agent: Annotated[str, Argument(autocompletion=completion.agents, help="Whose inbox.")] = "operator",
     wait: Annotated[float, Option(metavar="SECONDS", min=0, max=60, help="Wait this long for unread mail.")] = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """`tenderhall constitution ...`."""
 
+import asyncio
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,10 +9,19 @@ import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, warn
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.help import Commands
+from tenderhall.config.settings import Settings
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, warn
 from tenderhall_base.errors import Invalid
+from tenderhall_base.llm.ollama import Ollama
+from tenderhall_base.redaction import scrub
+from tenderhall_base.text import REDACTED, clean
+from tenderhall_base.wire.gates import Gate, Ruling
+from tenderhall_constitution import gates
+from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.scorer import SecondLook
+from tenderhall_constitution.tool_effects import Place
 
 commands = Commands("See, validate and try out the hall's charter.")
 
@@ -19,7 +29,7 @@ File = Annotated[Path | None, Argument(help="A council-config.json; by default, 
 
 
 def _file(given: Path | None) -> Path:
-    from tenderhall import charter, settings
+    from tenderhall.config import charter, settings
 
     return given or charter.own_copy(settings.find_home())
 
@@ -27,7 +37,7 @@ def _file(given: Path | None) -> Path:
 @commands.command("path")
 def show_path(as_json: AsJson = False) -> None:
     """Print where this hall's charter is. An edit takes effect at once."""
-    from tenderhall import charter, settings
+    from tenderhall.config import charter, settings
 
     path = str(charter.own_copy(settings.find_home(), must_exist=False))
     show_result(as_json, {"path": path}, path)
@@ -38,14 +48,14 @@ def show_in_force(
     version: Annotated[str, Option(help="An earlier one, as `why` names it.")] = "", as_json: AsJson = False
 ) -> None:
     """Print the constitution that the running hall enforces."""
-    from tenderhall_constitution import loading, rendering
+    from tenderhall_constitution import charter_file, charter_text
 
     found = tenderhall.Client().constitution(version=version)
-    charter = loading.parse(found.config)
+    charter = charter_file.parse(found.config)
     if as_json:
         show_json(charter)
     else:
-        show(rendering.document(charter).rstrip())
+        show(charter_text.document(charter).rstrip())
     if found.problem:
         warn(f"the hall's file is not in force: {found.problem}")
 
@@ -53,12 +63,12 @@ def show_in_force(
 @commands.command()
 def validate(file: File = None, as_json: AsJson = False) -> None:
     """Say what is wrong with a charter, and what in it will have no effect."""
-    from tenderhall import settings
+    from tenderhall.config import settings
     from tenderhall_agents.agent import AgentFolders
-    from tenderhall_constitution import loading
+    from tenderhall_constitution import charter_file
 
-    charter = loading.load(path := _file(file))
-    warnings = list(loading.warnings(path, set(AgentFolders(settings.find_home().agents).folders())))
+    charter = charter_file.load(path := _file(file))
+    warnings = list(charter_file.warnings(path, set(AgentFolders(settings.find_home().agents).folders())))
     for warning in warnings:
         warn(warning)
     found = {"path": str(path), "version": charter.digest, "warnings": warnings}
@@ -72,13 +82,13 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Write CONSTITUTION.md beside a charter."""
-    from tenderhall import charter
-    from tenderhall_constitution import loading, rendering
+    from tenderhall.config import charter
+    from tenderhall_constitution import charter_file, charter_text
 
-    document = (path := _file(file)).with_name(rendering.DOCUMENT_NAME)
+    document = (path := _file(file)).with_name(charter_text.DOCUMENT_NAME)
     if not check:
         charter.render(path)
-    elif not charter.is_rendered(path, loading.load(path)):
+    elif not charter.is_rendered(path, charter_file.load(path)):
         raise Invalid(f"{document} does not match its charter; run `tenderhall constitution render {path}`")
     show_result(as_json, {"path": str(document)}, f"{document} is up to date.")
 
@@ -89,17 +99,17 @@ def check_text(
     gate: Annotated[
         Literal["input", "tool", "output"] | None, Option(help="By default, it is read both as text and as a command.")
     ] = None,
-    agent: Annotated[str, Option(metavar="NAME", autocompletion=completing.agents, help="Whose command it is.")] = "",
+    agent: Annotated[str, Option(metavar="NAME", autocompletion=completion.agents, help="Whose command it is.")] = "",
     file: Annotated[Path | None, Option(help="Try another council-config.json.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the gates' verdict with its trail. Nothing is run. Exits with 3 if Constrained, and 4 if Prohibited."""
-    from tenderhall import settings, trying
+    from tenderhall.config import settings
     from tenderhall_base.files import decoded
-    from tenderhall_constitution import loading
+    from tenderhall_constitution import charter_file
 
     material = decoded(sys.stdin.buffer.read(), "stdin") if text == "-" else text
-    ruling = trying.ruling_on(settings.load(), loading.load(_file(file)), material, gate, agent)
+    ruling = ruling_on(settings.load(), charter_file.load(_file(file)), material, gate, agent)
     if as_json:
         show_json(ruling)
     else:
@@ -110,3 +120,23 @@ def check_text(
         for step in ruling.trail:
             show(f"  axiom:   {step}")
     raise typer.Exit({"Flourishing": 0, "Constrained": 3, "Prohibited": 4}[ruling.verdict])
+
+
+def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
+    """With no gate named, it is the tool gate's if that finds something in it, and else the input gate's."""
+    run = settings.home.work / "run"
+    place = Place(run / "work", run / "tmp", Path.home().resolve(), settings.home.path)
+    as_text = gates.in_text(charter, text) + [gates.REDACTED_A_SECRET] * (scrub(text) != clean(text))
+    as_command = gates.in_tool_call(charter, agent, "Bash", {"command": text}, place, place.workspace)
+    if gate is None:
+        as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # prose is no valid script
+        gate, findings = "tool" if as_command else "input", as_command + as_text
+    elif gate == "output":  # as a run's report, whose secrets are blanked out before it is judged
+        text = scrub(text)
+        findings = gates.in_report(charter, text) + [gates.REDACTED_A_SECRET] * (REDACTED in text)
+    else:
+        findings = as_command if gate == "tool" else as_text
+    look = SecondLook(Ollama(settings.ollama), charter.gates, gate)
+    if look.is_wanted and gates.rule(charter, gate, "text", findings).verdict != "Prohibited":
+        asyncio.run(look.take(text))
+    return gates.rule(charter, gate, "text", [*findings, *look.findings]).model_copy(update={"tokens": look.tokens})

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
 from tenderhall_base.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
-    from tenderhall.embedded.status import HallStatus
-    from tenderhall.home import Home
-    from tenderhall.settings import Settings
+    from tenderhall.config.home import Home
+    from tenderhall.config.settings import Settings
+    from tenderhall.hall.status import HallStatus
 
 commands = Commands()
 
 
 def _settings() -> "Settings":
-    from tenderhall import settings
+    from tenderhall.config import settings
 
     return settings.load()
 
 
 def _home() -> "Home":
-    from tenderhall import settings
+    from tenderhall.config import settings
 
     return settings.find_home()
 
@@ -56,7 +56,7 @@ def up(
     as_json: AsJson = False,
 ) -> None:
     """Start the hall, and return once it is healthy."""
-    from tenderhall.embedded import control
+    from tenderhall.hall import control
 
     settings = _settings()
     with waiting("Starting the hall"):
@@ -71,7 +71,7 @@ def up(
 @commands.command()
 def down(as_json: AsJson = False) -> None:
     """Stop the hall. Its data stays, and interrupted tenders start again with it."""
-    from tenderhall.embedded import control
+    from tenderhall.hall import control
 
     with waiting("Stopping the hall"):
         was_running = control.down(_home())
@@ -82,7 +82,7 @@ def down(as_json: AsJson = False) -> None:
 @commands.command()
 def status(as_json: AsJson = False) -> None:
     """Show how each part is doing. Exits with 0 only if all are well."""
-    from tenderhall.embedded.status import of
+    from tenderhall.hall.status import of
 
     now = of(_home())
     if as_json:
@@ -97,7 +97,7 @@ def status(as_json: AsJson = False) -> None:
 @commands.command()
 def doctor(as_json: AsJson = False) -> None:
     """Name each thing that is missing or broken, and its fix."""
-    from tenderhall.doctor import examine
+    from tenderhall.hall.doctor import examine
 
     findings = []
     with waiting("Examining"):
@@ -116,8 +116,8 @@ def doctor(as_json: AsJson = False) -> None:
 @commands.command()
 def verify(as_json: AsJson = False) -> None:
     """Smoke-test a running hall, and leave nothing on its board."""
-    from tenderhall.locating import locate
-    from tenderhall.verify import probes
+    from tenderhall.config.location import locate
+    from tenderhall.hall.smoke_check import probes
 
     with waiting("Testing the hall"):
         results = list(probes(locate(_settings())))
@@ -140,8 +140,8 @@ def logs(
     as_json: Annotated[bool, Option("--json", help="Print JSON, one object for each line.")] = False,
 ) -> None:
     """Show one part's log, or all but the databases'."""
-    from tenderhall.logs import Wanted, copy
-    from tenderhall_base.log_lines import entry_in, readable
+    from tenderhall.hall.logs import Wanted, copy
+    from tenderhall_base.logs import entry_in, readable
 
     shown = 0
 
@@ -165,7 +165,7 @@ def env(as_json: AsJson = False) -> None:
     """Print this hall's addresses and the operator's token as KEY=VALUE lines."""
     import shlex
 
-    from tenderhall.embedded.ports import USUAL_PORTS, variable
+    from tenderhall.config.ports import USUAL_PORTS, variable
 
     settings = _settings()
     address = settings.home.address()
@@ -197,9 +197,9 @@ def sign_in(
     """Sign a browser in to the hall's web pages. The link that it prints works once, within an hour."""
     import webbrowser
 
-    from tenderhall.locating import locate
-    from tenderhall_base.connection import Connection
-    from tenderhall_base.wire.roster import SignIn
+    from tenderhall.config.location import locate
+    from tenderhall_base.http.client import Connection
+    from tenderhall_base.wire.agents.roster import SignIn
 
     location = locate(_settings())
 

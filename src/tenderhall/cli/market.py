@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing
-from tenderhall.cli.arguments import PolicyName
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, waiting
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import PolicyName
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, waiting
 from tenderhall_base.errors import Invalid
 from tenderhall_base.money import exact_dollars
 
@@ -75,8 +75,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run the award policy over known results, from no history. It needs no hall."""
-    from tenderhall.results_table import read_tasks
     from tenderhall_federation.market.replay import replay as play
+    from tenderhall_federation.market.results_table import read_tasks
 
     if not 0 <= false_pass <= 1:
         raise Invalid("--false-pass must be a share from 0 to 1, such as 0.1")
@@ -118,7 +118,7 @@ def pause(
 @top_level.command()
 def resume(
     agent: Annotated[
-        str, Argument(autocompletion=completing.agents, help="Only this agent's breaker, or this parked account.")
+        str, Argument(autocompletion=completion.agents, help="Only this agent's breaker, or this parked account.")
     ] = "",
     as_json: AsJson = False,
 ) -> None:

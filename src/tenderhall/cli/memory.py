@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli import completing
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.memories import facts_of
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 
 if TYPE_CHECKING:
-    from tenderhall.memory import MemoryClient
-    from tenderhall_base.wire.memory import AgentMemory, Memory, MemoryHealth
+    from tenderhall.api.memory import MemoryClient
+    from tenderhall_base.wire.memory.memories import AgentMemory, Memory, MemoryHealth
 
 commands = Commands("See, teach and tend what agents remember.")
 
 Agent = Annotated[
-    str, Argument(autocompletion=completing.agents, help="An agent, or `all` for the memories that every agent shares.")
+    str, Argument(autocompletion=completion.agents, help="An agent, or `all` for the memories that every agent shares.")
 ]
 MemoryId = Annotated[str, Argument(metavar="ID", help="MEM-n.")]
 Query = Annotated[str, Argument(help="Words, or a question, in quotes.")]
@@ -29,9 +30,9 @@ KindName = Literal["identity", "procedure", "thread", "lesson", "fact", "case"]
 
 
 def memory_client() -> "MemoryClient":
-    from tenderhall import settings
-    from tenderhall.locating import locate
-    from tenderhall.memory import MemoryClient
+    from tenderhall.api.memory import MemoryClient
+    from tenderhall.config import settings
+    from tenderhall.config.location import locate
 
     return MemoryClient(locate(settings.load()), tell)
 
@@ -46,20 +47,6 @@ def _text_or_file(given: str) -> str:
     """A text may start with @ too, as a decorator does."""
     names_a_file = given.startswith("@") and (" " not in given or os.path.isfile(given[1:]))  # noqa: PTH113
     return _file(given[1:]) if names_a_file else given
-
-
-def facts_of(memory: "Memory") -> list[str]:
-    facts = [
-        memory.kind,
-        f"{memory.at:%Y-%m-%d}",
-        memory.tender,
-        "shared" * memory.shared,
-        "verified" * memory.verified,
-        "core" * memory.core,
-        f"utility {memory.q:.2f} after {memory.recalls} run(s)" * bool(memory.recalls),
-        memory.state * (memory.state != "active") + (f" by {memory.replaced_by}" if memory.replaced_by else ""),
-    ]
-    return list(filter(None, facts))
 
 
 def _show_memory(memory: "Memory", *notes: str) -> None:
@@ -155,7 +142,7 @@ def _show_agent(status: "AgentMemory") -> None:
 
 @commands.command()
 def status(
-    agent: Annotated[str, Argument(autocompletion=completing.agents, help="With none, the store as a whole.")] = "",
+    agent: Annotated[str, Argument(autocompletion=completion.agents, help="With none, the store as a whole.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Show an agent's memories, mood and goals, or how the store is doing."""

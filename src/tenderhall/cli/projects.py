@@ -6,11 +6,10 @@ import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing
-from tenderhall.cli.arguments import AwardPolicy, ProofKind
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
-from tenderhall.cli.sharing import options_of
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import AwardPolicy, ProofKind, options_of
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
 from tenderhall_base.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ commands = Commands("Make repositories ready for tenders.")
 
 Which = Annotated[
     str,
-    Argument(metavar="PROJECT", autocompletion=completing.projects, help="Its name, path or URL.", show_default=False),
+    Argument(metavar="PROJECT", autocompletion=completion.projects, help="Its name, path or URL.", show_default=False),
 ]
 
 
@@ -69,7 +68,7 @@ def _on_top_of(project: "Project | None", changes: dict[str, Any]) -> dict[str, 
 
 
 def _named(hall: "Client", given: str) -> "Project":
-    from tenderhall.inspecting import project_around
+    from tenderhall.workspace_check import project_around
     from tenderhall_base.repositories import located
 
     by_name = next((each for each in hall.projects() if each.name == given), None)
@@ -113,7 +112,7 @@ def add(
     """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
     from pathlib import Path
 
-    from tenderhall import settings
+    from tenderhall.config import settings
     from tenderhall_agents.workspaces.git import Repository
     from tenderhall_base.repositories import is_url, located, location
 

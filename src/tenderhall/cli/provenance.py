@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli import completing
-from tenderhall.cli.arguments import full_id
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, full_id, show, show_json, show_result, show_table, tell, waiting, warn
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
@@ -27,14 +26,14 @@ def why(
     subject: Annotated[
         str,
         Argument(
-            autocompletion=completing.tenders, help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision."
+            autocompletion=completion.tenders, help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision."
         ),
     ],
     repo: Annotated[Path, Option(help="Where git is asked about a name such as HEAD.")] = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Tell who did it, why they got the job, what they were told, and what checked it."""
-    from tenderhall import provenance
+    from tenderhall.api import provenance
 
     story = provenance.why(subject, repo)
     if as_json:
@@ -58,7 +57,7 @@ def _warn_if_stale(headers: Mapping[str, str]) -> None:
 
 
 def _verified(head: str = "") -> "Audit":
-    from tenderhall import provenance
+    from tenderhall.api import provenance
     from tenderhall_base.wire.provenance import Audit
 
     with waiting("Verifying the records"):
@@ -105,7 +104,7 @@ def rebuild(
     as_json: AsJson = False,
 ) -> None:
     """Drop provenance's records and take them anew from federation's event log."""
-    from tenderhall import provenance
+    from tenderhall.api import provenance
     from tenderhall_base.wire.provenance import Audit
 
     with waiting("Rebuilding the records"):
@@ -117,13 +116,13 @@ def rebuild(
 @commands.command()
 def export(
     tender: Annotated[
-        str, Argument(metavar="ID", parser=full_id, autocompletion=completing.tenders, help="Only this tender.")
+        str, Argument(metavar="ID", parser=full_id, autocompletion=completion.tenders, help="Only this tender.")
     ] = "",
     syntax: Annotated[str, Option("--format", help="turtle or json-ld.")] = "turtle",
     as_json: Annotated[bool, Option("--json", help="Print JSON-LD, whatever the format.")] = False,
 ) -> None:
     """Print the graph as PROV-O."""
-    from tenderhall import provenance
+    from tenderhall.api import provenance
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.provenance import Export
 
@@ -141,7 +140,7 @@ def sparql(
     as_json: AsJson = False,
 ) -> None:
     """Ask a read-only SPARQL query."""
-    from tenderhall import provenance
+    from tenderhall.api import provenance
     from tenderhall_base.files import decoded
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.provenance import Sparql

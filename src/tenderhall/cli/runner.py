@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from tenderhall.cli import completing
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_json, show_result, show_table, tell
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show_json, show_result, show_table, tell
 
 if TYPE_CHECKING:
-    from tenderhall_base.wire.roster import Runner
+    from tenderhall_base.wire.agents.roster import Runner
 
 commands = Commands("Run agents on this host for a hall on another, or manage the hall's runners.")
 
@@ -29,36 +29,37 @@ def join(
         if url or token:
             context.fail("--url and --token are for joining; FEDERATION_URL points a command at another hall")
         return
-    from tenderhall import joining, settings
-    from tenderhall_base import log_lines, scrubbing
+    from tenderhall.config import settings
+    from tenderhall.hall import runner
+    from tenderhall_base import logs, redaction
 
     loaded = settings.load()
-    log_lines.begin("runner", [token, *scrubbing.secrets_in(loaded.environment)])
-    joining.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
+    logs.begin("runner", [token, *redaction.secrets_in(loaded.environment)])
+    runner.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
 
 
 @commands.command("token")
 def issue_token(
     name: RunnerName,
     agent: Annotated[
-        list[str], Option(metavar="NAME", autocompletion=completing.agents, help="An agent that it may run. Repeat it.")
+        list[str], Option(metavar="NAME", autocompletion=completion.agents, help="An agent that it may run. Repeat it.")
     ],
     as_json: AsJson = False,
 ) -> None:
     """Print the token with which a runner joins from another host. It replaces that runner's earlier one."""
-    from tenderhall.desk import Desk
+    from tenderhall.api.operator import OperatorClient
     from tenderhall_agents.agent import valid_name
 
-    issued = Desk().admit(name, [valid_name(each) for names in agent for each in names.split(",")])
+    issued = OperatorClient().admit(name, [valid_name(each) for names in agent for each in names.split(",")])
     show_result(as_json, issued, issued.token)
 
 
 @commands.command("list")
 def list_runners(as_json: AsJson = False) -> None:
     """List the hall's runners, and how each is doing."""
-    from tenderhall.desk import Desk
+    from tenderhall.api.operator import OperatorClient
 
-    runners = Desk().runners()
+    runners = OperatorClient().runners()
     if as_json:
         return show_json({"runners": runners})
     headings = ["runner", "state", "runs", "agents", "load", "free disk", "version", ""]
@@ -82,6 +83,6 @@ def _row(runner: "Runner") -> list[str]:
 @commands.command()
 def revoke(name: RunnerName, as_json: AsJson = False) -> None:
     """End a runner's token. Its runs return to the market."""
-    from tenderhall.desk import Desk
+    from tenderhall.api.operator import OperatorClient
 
-    show_result(as_json, Desk().revoke(name), f"The runner {name} is out of the hall.")
+    show_result(as_json, OperatorClient().revoke(name), f"The runner {name} is out of the hall.")

@@ -9,16 +9,16 @@ import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli import completing, posting
-from tenderhall.cli.arguments import Budget, Check, Lane, Protect, Repo, span_in_seconds
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import Budget, Check, Lane, Protect, Repo, options_of, span_in_seconds
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
-from tenderhall.cli.sharing import options_of
+from tenderhall.cli.tender import new
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
-    from tenderhall.schedules import Timetable
+    from tenderhall.api.schedules import ScheduleClient
     from tenderhall_base.wire.schedules import Schedule
 
 commands = Commands("Have the hall do things by the clock: recurring work, tidying and watchdogs.")
@@ -43,10 +43,10 @@ class Setup:
     as_json: AsJson = False
 
 
-def _timetable() -> "Timetable":
-    from tenderhall.schedules import Timetable
+def _timetable() -> "ScheduleClient":
+    from tenderhall.api.schedules import ScheduleClient
 
-    return Timetable()
+    return ScheduleClient()
 
 
 def _time(schedule: "Schedule", stamp: str) -> str:
@@ -113,8 +113,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a schedule once now, even if it is off. Exits with 1 if it fails."""
-    from tenderhall.cli.describing import conclusion
-    from tenderhall.cli.following import Follower
+    from tenderhall.cli.tender.live_view import Follower
+    from tenderhall.present.tenders import conclusion
 
     with waiting(f"Running {name}"):
         schedule = _timetable().run(name)
@@ -142,7 +142,7 @@ def _set_in(schedule: "Schedule") -> dict[str, Any]:
 
 
 def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
-    from tenderhall.schedules import local_zone
+    from tenderhall.api.schedules import local_zone
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.schedules import NewSchedule
 
@@ -166,7 +166,7 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
 def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
     """A stored tender always names a lane and a number of attempts, so the project's are taken now."""
     from tenderhall import Client
-    from tenderhall.inspecting import project_around
+    from tenderhall.workspace_check import project_around
 
     if not (terms["project"] or terms["repo"]):
         return {}
@@ -176,7 +176,7 @@ def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
 
 @kinds.command()
 @options_of("setup", Setup)
-@options_of("terms", posting.terms_of_a_tender, without=["deadline"])
+@options_of("terms", new.terms_of_a_tender, without=["deadline"])
 def tender(
     terms: dict[str, Any],
     setup: Setup,
@@ -206,7 +206,7 @@ def rotation(
     prompts: Annotated[Path | None, Option(metavar="FILE", help="One prompt a line. It is read now.")] = None,
     agent: Annotated[
         list[str] | None,
-        Option(metavar="NAME", autocompletion=completing.agents, help="Repeat it, in order. By default, all agents."),
+        Option(metavar="NAME", autocompletion=completion.agents, help="Repeat it, in order. By default, all agents."),
     ] = None,
     lane: Lane = "general",
     repo: Repo = "",
@@ -215,11 +215,11 @@ def rotation(
     budget: Budget = None,
 ) -> None:
     """Give the next agent the next prompt, by default each hour."""
-    from tenderhall.schedules import prompts_in
+    from tenderhall.api.schedules import prompts_in
 
     if not (texts := [*(prompt or []), *(prompts_in(prompts) if prompts else [])]):
         raise Invalid("give --prompt TEXT or --prompts FILE")
-    terms = posting.terms_of_a_tender(
+    terms = new.terms_of_a_tender(
         "", lane=lane, repo=repo, no_repo=not repo, check=check, protect=protect, budget=budget
     )
     work = {name: terms[name] for name in ("lane", "repo", "base", "check", "protect", "budget_usd")}
@@ -234,7 +234,7 @@ def driver(
     setup: Setup,
     lane: Annotated[str, Option(help="Whose waiting tenders it takes.")] = "general",
     agent: Annotated[
-        str, Option(metavar="NAME", autocompletion=completing.agents, help="By default, the market chooses.")
+        str, Option(metavar="NAME", autocompletion=completion.agents, help="By default, the market chooses.")
     ] = "",
     limit: Annotated[int, Option(help="How many of those that it took may be open at once.")] = 1,
     budget: Annotated[float | None, Option(metavar="USD", help="For each tender that has none.")] = None,

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from tenderhall.cli import completing
-from tenderhall.cli.helping import Commands
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.memory import Most, Query, memory_client
-from tenderhall.cli.output import AsJson, show, show_json, tell, waiting, warn
+from tenderhall.present.terminal import AsJson, show, show_json, tell, waiting, warn
 
 commands = Commands()
 
@@ -22,14 +22,14 @@ def search(
         str,
         Option(
             metavar="NAME",
-            autocompletion=completing.agents,
+            autocompletion=completion.agents,
             help="Also search this agent's private files and memories.",
         ),
     ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Search your files, the board, outcomes, decisions and shared memories."""
-    from tenderhall_base.wire.search import Answered
+    from tenderhall_base.wire.memory.search import Answered
 
     with waiting("Searching"):
         found = memory_client().answer(query, k, agent) if answer else memory_client().search(query, k, agent)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_result, tell, warn
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show_result, tell, warn
 
 commands = Commands("Have systemd start the hall, or a runner, at boot.")
 
@@ -15,8 +15,8 @@ OfRunner = Annotated[bool, Option("--runner", help="The unit of `tenderhall runn
 @commands.command()
 def install(runner: OfRunner = False, as_json: AsJson = False) -> None:
     """Write and enable a systemd user unit for this home."""
-    from tenderhall import settings
-    from tenderhall.systemd import Unit
+    from tenderhall.config import settings
+    from tenderhall.hall.systemd import Unit
 
     loaded = settings.load()
     unit = Unit(loaded.home, runner)
@@ -30,8 +30,8 @@ def install(runner: OfRunner = False, as_json: AsJson = False) -> None:
 @commands.command()
 def uninstall(runner: OfRunner = False, as_json: AsJson = False) -> None:
     """Remove this home's unit. Its data stays."""
-    from tenderhall import settings
-    from tenderhall.systemd import Unit
+    from tenderhall.config import settings
+    from tenderhall.hall.systemd import Unit
 
     unit = Unit(settings.find_home(), runner)
     was_installed = unit.uninstall()
@@ -43,7 +43,7 @@ def uninstall(runner: OfRunner = False, as_json: AsJson = False) -> None:
 @commands.command(hidden=True)
 def run() -> None:
     """Keep the hall up until SIGTERM or `tenderhall down`. The unit runs this."""
-    from tenderhall import settings
-    from tenderhall.embedded import control, part
+    from tenderhall.config import settings
+    from tenderhall.hall import control, main
 
-    control.keep_up(settings.load(), tell, part.stop_signal())
+    control.keep_up(settings.load(), tell, main.stop_signal())

@@ -1,34 +1,31 @@
 """The dashboard: its tabs, its top line, and the one long poll that keeps them current."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Any
 
 from rich.traceback import Traceback
 from textual import work
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import ContentSwitcher, Static, Tab, Tabs
 
-from tenderhall.settings import Settings
-from tenderhall.tui import decisions, helping
+from tenderhall.config.settings import Settings
+from tenderhall.tui import actions, keys
 from tenderhall.tui.board import Board
 from tenderhall.tui.cards import Card
+from tenderhall.tui.clients import LONG_POLL, Clients, aside
 from tenderhall.tui.council import Council
 from tenderhall.tui.dialogs import Answers, Reader
-from tenderhall.tui.link import LONG_POLL, Link, aside
 from tenderhall.tui.memory import Memories
 from tenderhall.tui.overview import Overview
-from tenderhall.tui.styling import BAD, GOOD, MUTED, WARN, plain
+from tenderhall.tui.styles import BAD, GOOD, MUTED, WARN, plain
 from tenderhall.tui.tenders import Tenders
-from tenderhall.tui.view import OpenTender, View
+from tenderhall.tui.view import ConnectedApp, OpenTender, Pulse, View
 from tenderhall.tui.widgets import Keys
-from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.errors import HallError
 from tenderhall_base.text import clip
-from tenderhall_base.wire.market import MarketReport
-from tenderhall_base.wire.needs import Needs
 
 _VIEWS = (Overview, Tenders, Board, Council, Memories)
 _RETRY_SECONDS = 1.5
@@ -36,15 +33,7 @@ _GATHER_SECONDS = 0.25  # a burst of events is drawn once
 _PAST_ANY_EVENT = 2**53
 
 
-@dataclass(frozen=True)
-class Pulse:
-    """What the top line tells on every tab."""
-
-    needs: Needs
-    market: MarketReport
-
-
-class Dashboard(App[None]):
+class Dashboard(ConnectedApp):
     TITLE = "Tenderhall"
     CSS_PATH = "dashboard.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -61,9 +50,6 @@ class Dashboard(App[None]):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
-        self._link: Link | None = None
-        self._pulse: Pulse | None = None
-        self._outage = ""
         self._last_minted: Answers = {}
         self._views = {view.TITLE.lower(): view() for view in _VIEWS}
         self._view: View = self._views["hall"]
@@ -80,16 +66,6 @@ class Dashboard(App[None]):
         yield self._switcher
         yield Keys()
 
-    def link(self) -> Link:
-        if self._link is None:
-            raise Unavailable(self._outage or "the hall has not answered yet")
-        return self._link
-
-    def pulse(self) -> Pulse:
-        self.link()
-        assert self._pulse
-        return self._pulse
-
     def reload(self) -> None:
         self._view.reload()
 
@@ -97,31 +73,31 @@ class Dashboard(App[None]):
     async def on_mount(self) -> None:
         while True:
             try:
-                await self._follow(await aside(Link, self._settings))
+                await self._follow(await aside(Clients, self._settings))
             except HallError as error:
-                self._link, self._outage = None, str(error)
+                self._clients, self._outage = None, str(error)
                 self._status.update(plain("○ offline", f"bold {BAD}"))
                 self.show_problem()
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _follow(self, link: Link) -> None:
+    async def _follow(self, clients: Clients) -> None:
         """An event only says that it is time to look again, so none needs to be read twice or in order.
 
         A poll that times out is such a time too: ages move on, and an account's parking ends with no event.
         """
-        head = (await aside(link.hall.events, after=_PAST_ANY_EVENT)).head
+        head = (await aside(clients.hall.events, after=_PAST_ANY_EVENT)).head
         while True:
-            pulse = Pulse(await aside(link.hall.needs), await aside(link.hall.market))
-            self._announce(link, pulse)
-            self._link, self._pulse, self._outage = link, pulse, ""
+            pulse = Pulse(await aside(clients.hall.needs), await aside(clients.hall.market))
+            self._announce(clients, pulse)
+            self._clients, self._pulse, self._outage = clients, pulse, ""
             self._status.update(_status(pulse, self.size.width))
             self.show_problem()
             self.reload()
             await asyncio.sleep(_GATHER_SECONDS)
-            head = (await aside(link.hall.events, after=head, wait=LONG_POLL)).head
+            head = (await aside(clients.hall.events, after=head, wait=LONG_POLL)).head
 
-    def _announce(self, link: Link, pulse: Pulse) -> None:
-        if self._pulse and self._link is not link:
+    def _announce(self, clients: Clients, pulse: Pulse) -> None:
+        if self._pulse and self._clients is not clients:
             self.notify("The hall is back.")
         if self._pulse and not isinstance(self._view, Overview):
             known = {need.key for need in self._pulse.needs.needs}
@@ -142,7 +118,7 @@ class Dashboard(App[None]):
         super().notify(plain(clip(message, 600)).plain, **options)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "mint" or self._link is not None
+        return action != "mint" or self._clients is not None
 
     def action_go(self, name: str) -> None:
         self._view = self._views[name]
@@ -163,11 +139,11 @@ class Dashboard(App[None]):
             self._last_minted = answers
             self.post_message(OpenTender(tender_id))
 
-        self._view.ask(decisions.minting(self.link, self._last_minted, on_minted))
+        self._view.ask(actions.minting(self.clients, self._last_minted, on_minted))
 
     def action_help(self) -> None:
         bindings = [*(Card.BINDINGS if isinstance(self._view, Overview) else []), *self._view.BINDINGS]
-        self.push_screen(Reader("Keys", helping.keys(self._view.TITLE, bindings)))
+        self.push_screen(Reader("Keys", keys.keys(self._view.TITLE, bindings)))
 
     def _fatal_error(self) -> None:
         self.panic(Traceback())  # Textual's own shows variables, and so tokens

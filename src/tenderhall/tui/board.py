@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 
+from tenderhall.tui.clients import aside
 from tenderhall.tui.dialogs import Answers, Field, Question, Reader
-from tenderhall.tui.link import aside
-from tenderhall.tui.styling import MUTED, NAME, cell, clock, lines, plain
+from tenderhall.tui.styles import MUTED, NAME, cell, clock, lines, plain
 from tenderhall.tui.view import PAGE, OpenTender, View, pages
 from tenderhall.tui.widgets import Rows, Writing
 from tenderhall_base.text import headline
@@ -42,7 +42,7 @@ class Board(View):
         yield self._writing
 
     async def load(self) -> None:
-        hall = self.link.hall
+        hall = self.clients.hall
         found = await aside(pages, lambda cursor: hall.board(limit=PAGE, cursor=cursor), self._pages)
         was_at_end = self._rows.chosen == next(reversed(self._posts), "")
         self._posts = {post.id: post for page in reversed(found) for post in reversed(page.messages)}
@@ -98,7 +98,7 @@ class Board(View):
         self.ask(Question(f"Reply to {post.sender}", "Post", reply, lines(post.message, MUTED), fields))
 
     def _post(self, message: str, reply_to: str = "") -> str:
-        receipt = self.link.hall.post(message, reply_to=reply_to)
+        receipt = self.clients.hall.post(message, reply_to=reply_to)
         return f"Held for you as {receipt.id}." if receipt.status == "held" else ""
 
     @on(Writing.Submitted)

@@ -8,12 +8,12 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
-from tenderhall.desk import Desk
-from tenderhall.tui.styling import MUTED, age, cell, clock, short_id, tone
+from tenderhall.api.operator import OperatorClient
+from tenderhall.tui.styles import MUTED, age, cell, clock, short_id, tone
 from tenderhall.tui.view import OpenTender
+from tenderhall_base.wire.agents.roster import Agent, Roster
 from tenderhall_base.wire.market import MarketReport
-from tenderhall_base.wire.needs import Need
-from tenderhall_base.wire.roster import Agent, Roster
+from tenderhall_base.wire.status import Need
 from tenderhall_base.wire.tenders import Status
 
 _MOST_CARDS = 60
@@ -44,14 +44,14 @@ class Standing:
     tender: str
 
 
-def standings(hall: Desk, market: MarketReport, needs: list[Need]) -> list[Standing]:
+def standings(hall: OperatorClient, market: MarketReport, needs: list[Need]) -> list[Standing]:
     """Those that a runner starts come first."""
     roster, jobs = hall.roster(), _jobs(hall, {need.tender for need in needs if need.kind == "approval"})
     agents = sorted(roster.agents, key=lambda agent: (not agent.runner, agent.name.casefold()))[:_MOST_CARDS]
     return [_standing(agent, jobs.get(agent.name, []), roster, market) for agent in agents]
 
 
-def _jobs(hall: Desk, asking: set[str]) -> dict[str, list[Job]]:
+def _jobs(hall: OperatorClient, asking: set[str]) -> dict[str, list[Job]]:
     jobs: dict[str, list[Job]] = {}
     for status in (Status.AWARDED, Status.CLAIMED, Status.REVIEW):
         for each in hall.tenders(status=status, limit=_MOST_JOBS).tenders:

@@ -4,14 +4,14 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from tenderhall.cli.council.describing import heading as turn_heading
+from tenderhall.present.council import heading as turn_heading
+from tenderhall.tui.clients import LONG_POLL, Clients, aside
 from tenderhall.tui.dialogs import Answers, Field, Question
-from tenderhall.tui.link import LONG_POLL, Link, aside
-from tenderhall.tui.styling import BAD, BUSY, MUTED, NAME, WARN, Line, cell, heading, lines
+from tenderhall.tui.styles import BAD, BUSY, MUTED, NAME, WARN, Line, cell, heading, lines
 from tenderhall.tui.view import PAGE, View
 from tenderhall.tui.widgets import Pager, Writing
-from tenderhall_base.connection import segment
 from tenderhall_base.errors import HallError, Invalid
+from tenderhall_base.http.client import segment
 from tenderhall_base.wire.common import OPERATOR, Receipt, valid
 from tenderhall_base.wire.council import (
     DEFAULT_CHANNEL,
@@ -59,9 +59,9 @@ class Council(View):
         yield self._writing
 
     async def load(self) -> None:
-        link, channel = self.link, self._channel
-        sessions = (await aside(link.council.get, "sessions", Sessions, limit=PAGE)).sessions
-        found = await aside(link.council.get, f"channels/{segment(channel)}/conversation", Conversation, limit=PAGE)
+        clients, channel = self.clients, self._channel
+        sessions = (await aside(clients.council.get, "sessions", Sessions, limit=PAGE)).sessions
+        found = await aside(clients.council.get, f"channels/{segment(channel)}/conversation", Conversation, limit=PAGE)
         ours = [each for each in sessions if (each.channel, each.by) == (channel, OPERATOR) and each.format in _FORMATS]
         latest = next((each for each in ours if each.state == "running"), ours[0] if ours else None)
         concluded = {remark.session for remark in found.remarks}
@@ -71,18 +71,20 @@ class Council(View):
         )
         for remark in reversed(found.remarks):
             self._said += _remark(remark.speaker, remark.session * (remark.speaker == OPERATOR), remark.text)
-        if (wanted := self._latest and (self._latest.id, self._latest.state, link)) != self._followed:
+        if (wanted := self._latest and (self._latest.id, self._latest.state, clients)) != self._followed:
             self._followed, self._turns = wanted, []
-            self._follow(link, self._latest)
+            self._follow(clients, self._latest)
         self._pager.border_title = cell(f"Conversation · {channel}")
         self._draw()
 
     @work(exclusive=True, group="turns")
-    async def _follow(self, link: Link, session: SessionSummary | None) -> None:
+    async def _follow(self, clients: Clients, session: SessionSummary | None) -> None:
         """Turns are not in the event log, so they have a long poll of their own."""
         try:
             while session:
-                found = await aside(link.council.turns, session.id, self._turns[-1].n if self._turns else 0, LONG_POLL)
+                found = await aside(
+                    clients.council.turns, session.id, self._turns[-1].n if self._turns else 0, LONG_POLL
+                )
                 if not found.turns and found.state != "running":
                     return
                 self._turns += found.turns
@@ -125,31 +127,31 @@ class Council(View):
         if session := self._latest:
 
             def cancel(_: Answers) -> str:
-                return f"{self.link.council.act(session.id, 'cancel').id} is cancelled."
+                return f"{self.clients.council.act(session.id, 'cancel').id} is cancelled."
 
             self.ask(Question(f"Stop {session.id}?", "Stop", cancel, lines(session.topic)))
 
     def action_channel(self) -> None:
         def go(answers: Answers) -> str:
             name = answers["Channel"].lower() or DEFAULT_CHANNEL
-            self._channel = self.link.council.get(f"channels/{segment(name)}", Channel).name
+            self._channel = self.clients.council.get(f"channels/{segment(name)}", Channel).name
             return ""
 
         self.ask(Question("Go to a channel", "Open", go, fields=[Field("Channel", DEFAULT_CHANNEL)]))
 
     def _convene(self, typed: str) -> str:
-        link, form, members, words = self.link, "ask", [], typed
+        clients, form, members, words = self.clients, "ask", [], typed
         while words.startswith(("/", "@")):
             word, words = [*words.split(maxsplit=1), ""][:2]
             if word.startswith("@"):
                 members.append(word[1:].rstrip(",:"))
             elif (form := word[1:].lower()) not in _FORMATS:
                 raise Invalid(f"there is no {word}; choose from /{', /'.join(_FORMATS)}")
-        terms = {"members": members, "channel": self._channel, "local_only": link.settings.council_local_only}
+        terms = {"members": members, "channel": self._channel, "local_only": clients.settings.council_local_only}
         request = valid(NewSession, format=form, topic=words, **terms)
-        if "COUNCIL_BUDGET_USD" in link.settings.environment:
-            request.budget_usd = link.settings.council_budget_usd
-        link.council.post("sessions", Receipt, request)
+        if "COUNCIL_BUDGET_USD" in clients.settings.environment:
+            request.budget_usd = clients.settings.council_budget_usd
+        clients.council.post("sessions", Receipt, request)
         return ""
 
     @on(Writing.Submitted)

@@ -4,10 +4,10 @@ from textual import work
 from textual.content import Content
 from textual.style import Style
 
-from tenderhall.cli.describing import ending, opening
+from tenderhall.present.tenders import ending, opening
 from tenderhall.tui import evidence
-from tenderhall.tui.link import LONG_POLL, Link, aside
-from tenderhall.tui.styling import BAD, MUTED, Line, cell, lines, tone
+from tenderhall.tui.clients import LONG_POLL, Clients, aside
+from tenderhall.tui.styles import BAD, MUTED, Line, cell, lines, tone
 from tenderhall.tui.widgets import Pager
 from tenderhall_base.errors import HallError
 from tenderhall_base.wire.runs import Run
@@ -21,7 +21,7 @@ class Detail(Pager):
         super().__init__("detail")
         self.tender: Tender | None = None
         self.page, self.in_full = PAGES[0], False
-        self._link: Link | None = None
+        self._clients: Clients | None = None
         self._pinned = ""  # the run that the operator chose; otherwise the latest is shown
         self._fetched: object = None
 
@@ -40,8 +40,8 @@ class Detail(Pager):
         runs = self.runs
         return next((run for run in runs if run.id == self._pinned), runs[-1] if runs else None)
 
-    def open(self, link: Link, tender: Tender | None) -> None:
-        self._link, self.tender = link, tender
+    def open(self, clients: Clients, tender: Tender | None) -> None:
+        self._clients, self.tender = clients, tender
         self._draw()
 
     def action_turn_to(self, page: str) -> None:
@@ -62,13 +62,13 @@ class Detail(Pager):
         self._draw()
 
     def _draw(self) -> None:
-        tender, run, link = self.tender, self.run, self._link
+        tender, run, clients = self.tender, self.run, self._clients
         self._draw_frame()
         subject = f"{tender and tender.id}/{self.page}/{run and run.id}"
-        if link and run and self.page in ("Transcript", "Diff"):
-            if (wanted := (subject, link, self.in_full, run.verdict)) != self._fetched:
+        if clients and run and self.page in ("Transcript", "Diff"):
+            if (wanted := (subject, clients, self.in_full, run.verdict)) != self._fetched:
                 self._fetched = wanted
-                self._fetch(link, run, subject)
+                self._fetch(clients, run, subject)
             return
         self._fetched = None
         self.workers.cancel_node(self)
@@ -96,24 +96,24 @@ class Detail(Pager):
         return "No run has started."
 
     @work(exclusive=True)
-    async def _fetch(self, link: Link, run: Run, subject: str) -> None:
+    async def _fetch(self, clients: Clients, run: Run, subject: str) -> None:
         if subject != self.subject:
             self.show(lines("Loading…", MUTED))
         try:
             if self.page == "Diff":
-                self.show(await aside(lambda: evidence.diff(link.hall.diff(run))), subject)
+                self.show(await aside(lambda: evidence.diff(clients.hall.diff(run))), subject)
             else:
-                await self._follow(link, run, subject)
+                await self._follow(clients, run, subject)
         except HallError as error:
             self._fetched = None  # the next load tries again
             if subject != self.subject:
                 self.show(lines(str(error), BAD))
 
-    async def _follow(self, link: Link, run: Run, subject: str) -> None:
+    async def _follow(self, clients: Clients, run: Run, subject: str) -> None:
         told: list[Line] = []
         after, shown = 0, len(self.lines) * (subject == self.subject)
         while (
-            found := await aside(link.hall.transcript, run.id, after=after, wait=LONG_POLL)
+            found := await aside(clients.hall.transcript, run.id, after=after, wait=LONG_POLL)
         ).entries or found.running:
             for each in found.entries:
                 told += evidence.entry(each, in_full=self.in_full)

@@ -11,8 +11,8 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label, OptionList, Static
 
-from tenderhall.tui.link import aside
-from tenderhall.tui.styling import BAD, MUTED, Line, cell, plain
+from tenderhall.tui.clients import aside
+from tenderhall.tui.styles import BAD, MUTED, Line, cell, plain
 from tenderhall.tui.widgets import Pager, Rows, Writing
 from tenderhall_base.errors import HallError
 

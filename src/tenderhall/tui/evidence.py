@@ -1,7 +1,7 @@
 """A tender's summary, transcript, diff and check output, as lines."""
 
-from tenderhall.cli.describing import opening, particulars, terms
-from tenderhall.tui.styling import BAD, BUSY, GOOD, MUTED, WARN, Line, cell, exact, heading, lines, tone
+from tenderhall.present.tenders import opening, particulars, terms
+from tenderhall.tui.styles import BAD, BUSY, GOOD, MUTED, WARN, Line, cell, exact, heading, lines, tone
 from tenderhall_base.text import headline
 from tenderhall_base.wire.runs import Entry, Run
 from tenderhall_base.wire.tenders import Tender, TenderSummary

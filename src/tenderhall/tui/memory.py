@@ -7,14 +7,14 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from tenderhall.cli.memory import facts_of
+from tenderhall.present.memories import facts_of
+from tenderhall.tui.clients import aside
 from tenderhall.tui.dialogs import Answers, Choice, Field, Question, Reader
-from tenderhall.tui.link import aside
-from tenderhall.tui.styling import BAD, BUSY, GOOD, MUTED, WARN, Line, cell, heading, lines, plain
+from tenderhall.tui.styles import BAD, BUSY, GOOD, MUTED, WARN, Line, cell, heading, lines, plain
 from tenderhall.tui.view import View
 from tenderhall.tui.widgets import Pager, Rows
 from tenderhall_base.wire.common import BROADCAST, valid
-from tenderhall_base.wire.memory import AgentMemory, Hit, Memory, Remember
+from tenderhall_base.wire.memory.memories import AgentMemory, Hit, Memory, Remember
 
 _HITS = 20
 _BAR = 16
@@ -58,15 +58,15 @@ class Memories(View):
             yield self._mind
 
     async def load(self) -> None:
-        link = self.link
-        self._is_on = bool(link.location.memory_core_url)
+        clients = self.clients
+        self._is_on = bool(clients.location.memory_core_url)
         self.set_class(not self._is_on, "-off")
         if not self._is_on:
             return
-        agents = sorted((await aside(link.hall.roster)).agents, key=lambda each: (not each.runner, each.name))
+        agents = sorted((await aside(clients.hall.roster)).agents, key=lambda each: (not each.runner, each.name))
         self._names = [*(each.name for each in agents), BROADCAST]
         agent = self._agent = self._agent or self._names[0]
-        status = await aside(link.memory.status, agent)
+        status = await aside(clients.memory.status, agent)
         self._mind.border_title = cell("Shared by all" if agent == BROADCAST else agent)
         self._mind.show(_mind(status), agent)
         # A search may call the embedding model, so it is repeated only when the memories have changed.
@@ -77,10 +77,10 @@ class Memories(View):
     async def _list(self, agent: str, query: str) -> None:
         found: list[Memory]
         if query:
-            recalled = await aside(self.link.memory.recall, agent, query, _HITS, "fast")
+            recalled = await aside(self.clients.memory.recall, agent, query, _HITS, "fast")
             found, title, note, empty = [*recalled.memories], "Found", recalled.problem, "Nothing was found."
         else:
-            page = await aside(self.link.memory.page, agent, self._with_archived)
+            page = await aside(self.clients.memory.page, agent, self._with_archived)
             found, title = page.memories[::-1], "Memories" + ", with archived" * self._with_archived
             note, empty = "the oldest; a search finds the rest" * bool(page.next), "None yet. Press t to teach one."
         subject = f"{agent}/{query}"
@@ -141,7 +141,7 @@ class Memories(View):
 
         def teach(answers: Answers) -> str:
             claim = valid(Remember, text=answers["Memory"], kind=answers["Kind"])
-            stored = self.link.memory.teach(agent, claim.text, claim.kind, "")
+            stored = self.clients.memory.teach(agent, claim.text, claim.kind, "")
             return f"Stored as {stored.ids[0]}." if stored.added else f"It is known already, as {stored.ids[0]}."
 
         fields = [Field("Memory", "one claim", is_required=True), Field("Kind", "lesson; or fact, procedure, identity")]
@@ -151,7 +151,9 @@ class Memories(View):
         if memory := self._chosen:
 
             def forget(_: Answers) -> str:
-                return f"Archived {self.link.memory.forget(memory.id, erase=False).id}. Press z, then u, to restore it."
+                return (
+                    f"Archived {self.clients.memory.forget(memory.id, erase=False).id}. Press z, then u, to restore it."
+                )
 
             text = [*lines(memory.text), *lines("It is archived, and no longer recalled.", MUTED)]
             self.ask(Question(f"Forget {memory.id}?", "Forget", forget, text))
@@ -159,7 +161,7 @@ class Memories(View):
     @work
     async def action_restore(self) -> None:
         if memory := self._chosen:
-            await self.perform(lambda: f"Restored {self.link.memory.restore(memory.id).id}.")
+            await self.perform(lambda: f"Restored {self.clients.memory.restore(memory.id).id}.")
 
 
 def _row(memory: Memory) -> Content:

@@ -8,15 +8,15 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from tenderhall.tui import decisions
+from tenderhall.tui import actions
 from tenderhall.tui.cards import Card, Cards, standings
+from tenderhall.tui.clients import aside
 from tenderhall.tui.dialogs import Question, Reader
-from tenderhall.tui.link import aside
-from tenderhall.tui.styling import MUTED, NAME, WARN, Line, age, cell, clock, lines, plain
+from tenderhall.tui.styles import MUTED, NAME, WARN, Line, age, cell, clock, lines, plain
 from tenderhall.tui.view import OpenTender, View
 from tenderhall.tui.widgets import Rows
 from tenderhall_base.errors import HallError
-from tenderhall_base.wire.needs import Need
+from tenderhall_base.wire.status import Need
 from tenderhall_base.wire.tenders import Tender
 
 _OF_A_TENDER = ("permission", "review", "blocked")
@@ -34,7 +34,7 @@ class Overview(View):
     TITLE = "Hall"
     FIRST_FOCUS = "Card, #needs"
     BINDINGS = [
-        *decisions.bindings(without=("Merge",)),
+        *actions.bindings(without=("Merge",)),
         Binding("P", "pause", "Pause", tooltip="Stop all work", show=False),
         Binding("up,k", "to_cards", show=False),
     ]
@@ -54,7 +54,7 @@ class Overview(View):
         yield self._news
 
     async def load(self) -> None:
-        hall, pulse = self.link.hall, self.dashboard.pulse()
+        hall, pulse = self.clients.hall, self.dashboard.pulse()
         agents = await aside(standings, hall, pulse.market, pulse.needs.needs)
         is_first = not self.query(Card)
         await self._cards.show(agents)
@@ -80,7 +80,9 @@ class Overview(View):
         need = self._needs.get(self._rows.chosen)
         self.refresh_bindings()
         try:
-            self._tender = await aside(self.link.hall.tender, need.id) if need and need.kind in _OF_A_TENDER else None
+            self._tender = (
+                await aside(self.clients.hall.tender, need.id) if need and need.kind in _OF_A_TENDER else None
+            )
         except HallError:
             self._tender = None  # the banner tells of the outage
         self.refresh_bindings()
@@ -89,9 +91,9 @@ class Overview(View):
     def _questions(self) -> dict[str, Question]:
         need = self._needs.get(self._rows.chosen)
         if need and need.kind not in _OF_A_TENDER:
-            return decisions.on_need(self.dashboard.link, need)
+            return actions.on_need(self.dashboard.clients, need)
         is_loaded = need and self._tender and self._tender.id == need.id
-        return decisions.on_tender(self.dashboard.link, self._tender) if is_loaded and self._tender else {}
+        return actions.on_tender(self.dashboard.clients, self._tender) if is_loaded and self._tender else {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "decide" or parameters[0] in self._questions
@@ -100,7 +102,7 @@ class Overview(View):
         self.ask(self._questions[verb])
 
     def action_pause(self) -> None:
-        self.ask(decisions.pausing(self.dashboard.link))
+        self.ask(actions.pausing(self.dashboard.clients))
 
     def action_to_cards(self) -> None:
         for card in self.query(Card)[-1:]:
@@ -111,13 +113,13 @@ class Overview(View):
         if need.kind in _OF_A_TENDER:
             self.post_message(OpenTender(need.id))
         else:
-            self.app.push_screen(Reader(need.id, [*decisions.account_of(need), Line(), *lines(need.command, MUTED)]))
+            self.app.push_screen(Reader(need.id, [*actions.account_of(need), Line(), *lines(need.command, MUTED)]))
 
     @on(Card.Switched)
     @work
     async def _switch(self, event: Card.Switched) -> None:
         await self.perform(
-            lambda: f"{event.agent} is {self.link.hall.switch(event.agent, enabled=event.enabled).state}."
+            lambda: f"{event.agent} is {self.clients.hall.switch(event.agent, enabled=event.enabled).state}."
         )
 
 

@@ -4,17 +4,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from tenderhall.cli.arguments import full_id
-from tenderhall.tui import decisions
+from tenderhall.present.terminal import full_id
+from tenderhall.tui import actions
+from tenderhall.tui.clients import aside
 from tenderhall.tui.detail import Detail
 from tenderhall.tui.dialogs import Answers, Choice, Field, Question
 from tenderhall.tui.evidence import state_of
-from tenderhall.tui.link import aside
-from tenderhall.tui.styling import MUTED, age, cell, short_id, tone
+from tenderhall.tui.styles import MUTED, age, cell, short_id, tone
 from tenderhall.tui.view import PAGE, OpenTender, View, pages
 from tenderhall.tui.widgets import Rows
 from tenderhall_base.errors import NotFound
-from tenderhall_base.wire.needs import Need
+from tenderhall_base.wire.status import Need
 from tenderhall_base.wire.tenders import Status, TenderSummary
 
 _ALL = "all"
@@ -24,7 +24,7 @@ class Tenders(View):
     TITLE = "Tenders"
     FIRST_FOCUS = "Rows"
     BINDINGS = [
-        *decisions.bindings(without=("Resume", "Record")),
+        *actions.bindings(without=("Resume", "Record")),
         Binding(
             "right,l",
             "turn(1)",
@@ -67,16 +67,16 @@ class Tenders(View):
         super().reload()
 
     async def load(self) -> None:
-        link, needs = self.link, self.dashboard.pulse().needs.needs
+        clients, needs = self.clients, self.dashboard.pulse().needs.needs
         self._asked = {need.tender: need for need in needs if need.kind == "approval"}
         if self._must_list:
             self._must_list = False
             await self._list()
-        tender = await aside(link.hall.tender, self._rows.chosen) if self._rows.chosen else None
-        self._detail.open(link, tender)
+        tender = await aside(clients.hall.tender, self._rows.chosen) if self._rows.chosen else None
+        self._detail.open(clients, tender)
 
     async def _list(self) -> None:
-        hall, status = self.link.hall, self._status.replace(_ALL, "")
+        hall, status = self.clients.hall, self._status.replace(_ALL, "")
         found = await aside(pages, lambda cursor: hall.tenders(status=status, limit=PAGE, cursor=cursor), self._pages)
         tenders, self._has_more = {each.id: each for page in found for each in page.tenders}, bool(found[-1].next)
         if self._sought and self._sought not in tenders:
@@ -92,7 +92,7 @@ class Tenders(View):
 
     async def _unlisted(self, tender_id: str) -> dict[str, TenderSummary]:
         try:
-            return {tender_id: await aside(self.link.hall.tender, tender_id)}
+            return {tender_id: await aside(self.clients.hall.tender, tender_id)}
         except NotFound as error:  # a post may name any tender
             self.notify(str(error), severity="error")
             self._sought = ""
@@ -114,8 +114,8 @@ class Tenders(View):
         if not tender or tender.id != self._rows.chosen:
             return {}
         asked = self._asked.get(tender.id)
-        of_its_run = decisions.on_need(self.dashboard.link, asked) if asked and tender.status == Status.AWARDED else {}
-        return decisions.on_tender(self.dashboard.link, tender) | of_its_run
+        of_its_run = actions.on_need(self.dashboard.clients, asked) if asked and tender.status == Status.AWARDED else {}
+        return actions.on_tender(self.dashboard.clients, tender) | of_its_run
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "decide":
@@ -155,7 +155,7 @@ class Tenders(View):
 
     def action_find(self) -> None:
         def find(answers: Answers) -> str:
-            self.post_message(OpenTender(self.link.hall.tender(full_id(answers["Number"].lstrip("#"))).id))
+            self.post_message(OpenTender(self.clients.hall.tender(full_id(answers["Number"].lstrip("#"))).id))
             return ""
 
         self.ask(Question("Go to a tender", "Open", find, fields=[Field("Number", "such as 12", is_required=True)]))

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from typing import ClassVar, TypeVar, cast
 
 from textual import work
+from textual.app import App
 from textual.containers import Vertical
 from textual.message import Message
 
+from tenderhall.tui.clients import Clients, aside
 from tenderhall.tui.dialogs import Form, Question
-from tenderhall.tui.link import Link, aside
 from tenderhall.tui.widgets import Writing
-from tenderhall_base.errors import HallError
+from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.wire.common import Page
-
-if TYPE_CHECKING:
-    from tenderhall.tui.app import Dashboard
+from tenderhall_base.wire.market import MarketReport
+from tenderhall_base.wire.status import Needs
 
 PAGE = 100
 
@@ -27,6 +27,38 @@ Listed = TypeVar("Listed", bound=Page)
 @dataclass
 class OpenTender(Message):
     tender: str
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """What the top line tells on every tab."""
+
+    needs: Needs
+    market: MarketReport
+
+
+class ConnectedApp(App[None]):
+    """The part of the dashboard that its views use."""
+
+    _clients: Clients | None = None
+    _pulse: Pulse | None = None
+    _outage = ""
+
+    def clients(self) -> Clients:
+        if self._clients is None:
+            raise Unavailable(self._outage or "the hall has not answered yet")
+        return self._clients
+
+    def pulse(self) -> Pulse:
+        self.clients()
+        assert self._pulse
+        return self._pulse
+
+    def reload(self) -> None:
+        raise NotImplementedError
+
+    def show_problem(self) -> None:
+        raise NotImplementedError
 
 
 class View(Vertical):
@@ -39,12 +71,12 @@ class View(Vertical):
         self._is_stale = asyncio.Event()
 
     @property
-    def dashboard(self) -> "Dashboard":
-        return cast("Dashboard", self.app)
+    def dashboard(self) -> ConnectedApp:
+        return cast(ConnectedApp, self.app)
 
     @property
-    def link(self) -> Link:
-        return self.dashboard.link()
+    def clients(self) -> Clients:
+        return self.dashboard.clients()
 
     async def load(self) -> None:
         raise NotImplementedError

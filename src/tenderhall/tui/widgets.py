@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widgets import Footer, OptionList, TextArea
 from textual.widgets.option_list import Option
 
-from tenderhall.tui.styling import MUTED, Line, plain
+from tenderhall.tui.styles import MUTED, Line, plain
 
 
 class Rows(OptionList):

@@ -3,9 +3,9 @@
 import json
 import os
 
-from tenderhall_agents import run_check
 from tenderhall_agents.harnesses.adapter import Adapter, Turn
 from tenderhall_agents.harnesses.clis.common import Json, Tail, write_json
+from tenderhall_agents.proof import run_check
 from tenderhall_base.errors import Unauthorized
 
 _KEY = "GEMINI_API_KEY"

@@ -5,7 +5,7 @@ import json
 
 from tenderhall_agents.harnesses.adapter import Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter, prompt_as_argument, write_json
-from tenderhall_council.prompting import tokens_in
+from tenderhall_council.prompt_text import tokens_in
 
 # It has no way to offer fewer tools, only to refuse them by name.
 _FOR_WORK = "bash read_file write_file edit_file notebook_edit glob grep lsp tool_search sleep"

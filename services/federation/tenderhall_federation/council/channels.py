@@ -1,15 +1,15 @@
 """A channel has its own conversation, seats and model."""
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.mongo import Database
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clip
-from tenderhall_base.wire.chat_models import ChatModel
+from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import MAX_MEMBERS, Channel, ChannelChange, Conversation, CouncilSession, Remark
 from tenderhall_council.library import Library, pick
-from tenderhall_council.seating import ANY_MODEL
-from tenderhall_federation.paging import page
-from tenderhall_federation.schema import NEW_STAMP
-from tenderhall_federation.store import Tx
+from tenderhall_council.seats import ANY_MODEL
+from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.schema import NEW_STAMP
+from tenderhall_federation.storage.transaction import Tx
 
 _LONGEST_REMARK = 4_000
 

@@ -1,11 +1,11 @@
 """Which models the hall can call."""
 
-from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.wire.chat_models import ChatModel
-from tenderhall_base.wire.roster import Offer
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.agents.chat_models import ChatModel
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution.charter import Charter
-from tenderhall_council import catalogue
-from tenderhall_federation.store import not_yet
+from tenderhall_council import models
+from tenderhall_federation.storage.transaction import not_yet
 
 
 async def by_runner(db: Database, charter: Charter) -> dict[str, list[ChatModel]]:
@@ -17,12 +17,12 @@ def _of_runner(doc: Doc, charter: Charter) -> list[ChatModel]:
     """A guest is shown only the turns that are meant for its agents."""
     own, offers = map(ChatModel.model_validate, doc.get("models", [])), map(Offer.model_validate, doc["agents"])
     if doc.get("is_guest"):
-        return [model for model in catalogue.joined([], charter, offers) if model.api == "agent"]
-    return catalogue.joined(own, charter, offers)
+        return [model for model in models.joined([], charter, offers) if model.api == "agent"]
+    return models.joined(own, charter, offers)
 
 
 async def on_offer(db: Database, charter: Charter, own: list[ChatModel] | None = None) -> list[ChatModel]:
     """`own` are those of a caller that makes the calls itself."""
     if own is not None:
-        return catalogue.joined(own, charter, [])
+        return models.joined(own, charter, [])
     return list({each.name: each for found in (await by_runner(db, charter)).values() for each in found}.values())

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from tenderhall_base.errors import NotFound
-from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.council import CouncilSession, Sessions, SessionSummary, Turn, Turns
 from tenderhall_council import engine
 from tenderhall_council.engine import Minutes
 from tenderhall_council.plan import Plan
-from tenderhall_federation.callers import Caller
-from tenderhall_federation.paging import page
-from tenderhall_federation.schema import NEW_STAMP
-from tenderhall_federation.store import Tx
+from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.schema import NEW_STAMP
+from tenderhall_federation.storage.transaction import Tx
 
 TURNS_TOPIC = "turns"
 

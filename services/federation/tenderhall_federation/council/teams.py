@@ -4,23 +4,25 @@ import math
 import secrets
 
 from tenderhall_base.errors import Forbidden, Invalid
-from tenderhall_base.mongo import Database
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clip, headline, timestamp
-from tenderhall_base.wire.chat_models import Answer
+from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import MAX_TEXT, Receipt, valid
 from tenderhall_base.wire.council import Channel, NewSession, SessionState
 from tenderhall_base.wire.runs import Usage
 from tenderhall_base.wire.tenders import NewTeam, NewTender, Remark, Status, Teamwork, Tender, TenderSummary
-from tenderhall_council import cueing, planning, prompting, results
+from tenderhall_council import planner, prompt_text, results, turn_requests
 from tenderhall_council.engine import Due, place_of
 from tenderhall_council.library import Library
-from tenderhall_federation import accounts, lifecycle, minting, projects, records, setbacks, tenders
-from tenderhall_federation.council import concluding, models, sessions
+from tenderhall_federation.commands import new_tenders, tenders
+from tenderhall_federation.council import conclusions, models, sessions
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
-from tenderhall_federation.market import awarding, budgets
+from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.market import awards, budgets
 from tenderhall_federation.market.budgets import Amount
-from tenderhall_federation.market.survey import survey
-from tenderhall_federation.store import Tx
+from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.state import lifecycle, projects, queries
+from tenderhall_federation.storage.transaction import Tx
 
 RUNNING = {"state": "running", "tender": {"$gt": ""}}
 
@@ -38,27 +40,27 @@ async def mint(tx: Tx, new: NewTender, team: NewTeam, library: Library) -> Recei
         raise Invalid("a team needs a budget")
     agents = [each for each in await models.on_offer(tx.db, tx.rules.charter) if each.api == "agent"]
     request = valid(NewSession, **dict(team), topic=new.title, lane=lane)
-    plan = planning.plan_for(request, library, Channel(name=""), tx.rules.charter, agents, team=True)
-    session = planning.session_for(plan, await sessions.new_id(tx), "", tx.caller.name, budget)
+    plan = planner.plan_for(request, library, Channel(name=""), tx.rules.charter, agents, team=True)
+    session = planner.session_for(plan, await sessions.new_id(tx), "", tx.caller.name, budget)
     named = [seat.model for seat in plan.seats if seat.model]
     is_lane_empty = not (await survey(tx.db, tx.rules)).workers(lane)
     terms = {"budget_usd": budget, "agent": new.agent or (named[0] if named and is_lane_empty else "")}
-    receipt = await minting.mint(tx, new.model_copy(update=terms), Teamwork(session=session.id))
+    receipt = await new_tenders.mint(tx, new.model_copy(update=terms), Teamwork(session=session.id))
     session.tender = receipt.id
     await sessions.insert(tx, session, plan)
-    tx.notify(accounts.MARKET_TOPIC)
+    tx.notify(model_accounts.MARKET_TOPIC)
     return receipt
 
 
 async def advance(tx: Tx, session_id: str) -> None:
     """The tender waits for its team only once nothing else is in its way, such as an approval."""
     sitting = await sessions.sitting(tx.db, session_id)
-    whole = await records.summary(tx.db, sitting.session.tender)
+    whole = await queries.summary(tx.db, sitting.session.tender)
     if sitting.session.state != "running":
         return None
     if whole.status not in (Status.MINTED, Status.BLOCKED):
         return await _disband(tx, sitting, whole, f"{whole.id} is {whole.status}")
-    parts = [(turn, await records.tender(tx.db, turn.tender)) for turn in sitting.live]
+    parts = [(turn, await queries.tender(tx.db, turn.tender)) for turn in sitting.live]
     if held := next((part for _, part in parts if part.waiting in ("override", "clearance")), None):
         return await _hold(tx, sitting, whole, held)
     if settled := [(turn, part) for turn, part in parts if part.settled]:
@@ -69,14 +71,14 @@ async def advance(tx: Tx, session_id: str) -> None:
         return None
     if error := sitting.minutes.error:
         await _disband(tx, sitting, whole, error)
-        return await setbacks.fail(tx, whole, f"its team failed: {error}")
+        return await lifecycle.fail(tx, whole, f"its team failed: {error}")
     taken = {place_of(turn) for turn in sitting.live}
     waiting = [due for due in sitting.minutes.due if due.place not in taken]
     if waiting and waiting[0].step is sitting.plan.format.steps[-1]:
         return await _hand_back(tx, sitting, whole, waiting[0])
     share = await _share(tx, sitting, whole) if waiting else Amount()
     for due in waiting:
-        await _start_part(tx, sitting, await records.summary(tx.db, whole.id), due, share)
+        await _start_part(tx, sitting, await queries.summary(tx.db, whole.id), due, share)
     return None
 
 
@@ -92,11 +94,11 @@ async def _share(tx: Tx, sitting: Sitting, whole: TenderSummary) -> Amount:
 
 
 async def _teamwork(db: Database, sitting: Sitting, due: Due, **fields: object) -> Teamwork:
-    parts = [await records.tender(db, each.tender) for each in due.seen if each.reading]
+    parts = [await queries.tender(db, each.tender) for each in due.seen if each.reading]
     return valid(
         Teamwork,
         session=sitting.session.id,
-        brief=clip(prompting.for_team(sitting.plan, due), MAX_TEXT),
+        brief=clip(prompt_text.for_team(sitting.plan, due), MAX_TEXT),
         shown=[part.last_attempt.id for part in parts if part.last_attempt],
         builds_on_them=due.step.builds_on,
         **fields,
@@ -104,10 +106,10 @@ async def _teamwork(db: Database, sitting: Sitting, due: Due, **fields: object) 
 
 
 async def _start_part(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due, share: Amount) -> None:
-    turn = cueing.new_turn(secrets.token_hex(6), due)
+    turn = turn_requests.new_turn(secrets.token_hex(6), due)
     if min(share) <= 0:
         await sessions.add_turn(tx, sitting.session.id, turn)
-        spent = cueing.abandoned(turn, "the team's budget is spent")
+        spent = turn_requests.abandoned(turn, "the team's budget is spent")
         return await sessions.end_turn(tx, StoredTurn(**dict(turn), session=sitting.session.id), spent)
     new = NewTender(
         **whole.model_dump(include={"body", "lane", "item", "acceptance", "after"}),
@@ -121,7 +123,7 @@ async def _start_part(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due, 
     team = await _teamwork(tx.db, sitting, due, is_part=True)
     terms = whole.model_dump(include={"repo", "project", "base", "check", "protect", "policy", "cleared", "guidance"})
     terms |= whole.model_dump(include={"has_own_check", "proof"})
-    part = await minting.create(tx, new, whole.created_by, whole, team=team, **terms)
+    part = await new_tenders.create(tx, new, whole.created_by, whole, team=team, **terms)
     running = {"state": "running", "tender": part.id, "model": part.agent, "prompt": team.brief}
     await sessions.add_turn(tx, sitting.session.id, turn.model_copy(update=running))
     await sessions.change(tx, sitting.session.id)
@@ -134,7 +136,7 @@ async def _agent_for(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -
     ready = sorted(
         offer.name
         for offer in market.workers(whole.lane)
-        if offer.name not in market.paused_agents and not accounts.blocking(offer, market.parked)
+        if offer.name not in market.paused_agents and not model_accounts.blocking(offer, market.parked)
     )
     named = {seat.model for seat in sitting.plan.seats}
     free = [name for name in ready if name not in named] or ready or [whole.agent]
@@ -145,7 +147,7 @@ async def _agent_for(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -
 async def _take_report(tx: Tx, sitting: Sitting, turn: StoredTurn, part: Tender) -> None:
     """A part that is blocked counts as failed, so that the team goes on."""
     if part.status == Status.CLOSED and (due := sitting.minutes.due_at(turn)):
-        ended = cueing.answered(due, turn, Answer(text=part.evidence, usage=_usage_of(part)))
+        ended = turn_requests.answered(due, turn, Answer(text=part.evidence, usage=_usage_of(part)))
         await sessions.end_turn(tx, turn, ended.model_copy(update={"model": part.holder}))
     else:
         await _drop(tx, turn, f"{part.id} is {part.status}: {headline(' '.join(part.note.split()), 500)}")
@@ -157,11 +159,11 @@ def _usage_of(part: Tender) -> Usage:
 
 
 async def _drop(tx: Tx, turn: StoredTurn, reason: str, *, is_retracted: bool = False) -> None:
-    part = await records.tender(tx.db, turn.tender)
+    part = await queries.tender(tx.db, turn.tender)
     if part.status in lifecycle.OPEN:
         await tenders.cancel(tx, part.id, Remark(reason=reason))
     ending = _usage_of(part).model_dump() | {"is_retracted": is_retracted}
-    await sessions.end_turn(tx, turn, cueing.abandoned(turn, reason).model_copy(update=ending))
+    await sessions.end_turn(tx, turn, turn_requests.abandoned(turn, reason).model_copy(update=ending))
 
 
 async def _hold(tx: Tx, sitting: Sitting, whole: TenderSummary, part: Tender) -> None:
@@ -169,7 +171,7 @@ async def _hold(tx: Tx, sitting: Sitting, whole: TenderSummary, part: Tender) ->
     for turn in sitting.live:
         await _drop(tx, turn, f"{whole.id} is held for the operator", is_retracted=True)
     if whole.status == Status.MINTED:
-        await setbacks.block(tx, whole, f"in {part.id}, {part.note}", waiting=part.waiting)
+        await lifecycle.block(tx, whole, f"in {part.id}, {part.note}", waiting=part.waiting)
 
 
 async def _hand_back(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -> None:
@@ -182,7 +184,7 @@ async def _hand_back(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -
     done = {turn.tender for turn in sitting.turns if turn.text}
     parts = [each for each in whole.children if each in done]
     tx.emit("council.handed_back", id=session.id, tender=whole.id, parts=parts, helpers=helpers)
-    await awarding.assign(tx, await lifecycle.change(tx, whole, team=team.model_dump(), waiting="", note=""))
+    await awards.assign(tx, await lifecycle.change(tx, whole, team=team.model_dump(), waiting="", note=""))
 
 
 async def _disband(tx: Tx, sitting: Sitting, whole: TenderSummary, reason: str) -> None:
@@ -191,4 +193,4 @@ async def _disband(tx: Tx, sitting: Sitting, whole: TenderSummary, reason: str) 
     alone = Teamwork(session=sitting.session.id, brief=_ALONE, cost_usd=sitting.session.cost_usd)
     await lifecycle.change(tx, whole, team=alone.model_dump())
     state: SessionState = "failed" if sitting.minutes.error else "cancelled"
-    await concluding.stop(tx, sitting.session.id, state, reason, results.of(sitting.plan, sitting.minutes))
+    await conclusions.stop(tx, sitting.session.id, state, reason, results.of(sitting.plan, sitting.minutes))

@@ -3,17 +3,17 @@
 import secrets
 
 from tenderhall_base.errors import Conflict, NotFound
-from tenderhall_base.mongo import Database, Doc
-from tenderhall_base.wire.chat_models import Answer
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.council import Turn
-from tenderhall_council import cueing
+from tenderhall_council import turn_requests
 from tenderhall_council.engine import place_of
-from tenderhall_federation.council import concluding, sessions
+from tenderhall_federation.council import conclusions, sessions
 from tenderhall_federation.council.sessions import TURNS_TOPIC, StoredTurn
 from tenderhall_federation.market import budgets
 from tenderhall_federation.market.budgets import Amount
-from tenderhall_federation.store import Tx, from_now
+from tenderhall_federation.storage.transaction import Tx, from_now
 
 
 def topic(turn_id: str) -> str:
@@ -27,10 +27,10 @@ async def advance(tx: Tx, session_id: str) -> None:
     taken = {place_of(turn) for turn in sitting.live}
     for due in sitting.minutes.due:
         if due.place not in taken:
-            await sessions.add_turn(tx, session_id, cueing.new_turn(secrets.token_hex(6), due))
+            await sessions.add_turn(tx, session_id, turn_requests.new_turn(secrets.token_hex(6), due))
     tx.notify(TURNS_TOPIC)  # also for a turn that waited for what another had reserved
     if not sitting.minutes.due:
-        await concluding.conclude(tx, sitting)
+        await conclusions.conclude(tx, sitting)
 
 
 async def read(db: Database, turn_id: str) -> StoredTurn:
@@ -68,7 +68,7 @@ async def take_answer(tx: Tx, turn_id: str, answer: Answer) -> Done:
     rivals = [each for each in sitting.live if place_of(each) == place_of(turn) and each.id != turn.id]
     if due and bool(due.flawed) == turn.is_repair and all(each.state == "queued" for each in rivals):
         await tx.db["turns"].delete({"_id": {"$in": [each.id for each in rivals]}})
-        await end(tx, turn, cueing.answered(due, turn.model_copy(update={"is_retracted": False}), answer))
+        await end(tx, turn, turn_requests.answered(due, turn.model_copy(update={"is_retracted": False}), answer))
         await advance(tx, turn.session)
     else:
         await end(tx, turn, turn.model_copy(update=answer.usage.model_dump() | {"is_estimated": answer.is_estimated}))

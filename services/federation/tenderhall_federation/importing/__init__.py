@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tenderhall_base.wire.imports import SOURCE, Batch, Result, Results
-from tenderhall_federation.callers import Caller
 from tenderhall_federation.importing import credit, knowledge, messages, tenders
 from tenderhall_federation.importing.marks import Past
-from tenderhall_federation.store import Tx
+from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.transaction import Tx
 
 _TAKERS: dict[str, Callable[[Past, Any], Awaitable[Result]]] = {
     "tenders": tenders.take,

@@ -7,7 +7,7 @@ from tenderhall_base.wire.common import is_agent_name
 from tenderhall_base.wire.imports import NOBODY, SOURCE, OldAck, OldBalance, Result
 from tenderhall_base.wire.ledger import CreditKind
 from tenderhall_federation.importing.marks import Past
-from tenderhall_federation.schema import NEW_STAMP
+from tenderhall_federation.storage.schema import NEW_STAMP
 
 
 async def take_balance(past: Past, old: OldBalance) -> Result:

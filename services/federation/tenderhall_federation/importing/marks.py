@@ -6,11 +6,11 @@ from typing import Any
 
 from bson import Timestamp
 
-from tenderhall_base.mongo import Doc
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.imports import NOBODY, tender_number
-from tenderhall_federation import roster
-from tenderhall_federation.store import Tx
+from tenderhall_federation.identity import roster
+from tenderhall_federation.storage.transaction import Tx
 
 _TIES = 4_000  # what a stamp has room for within one microsecond
 

@@ -3,12 +3,14 @@
 import itertools
 
 from tenderhall_base.errors import NotFound
-from tenderhall_base.mongo import Doc
-from tenderhall_base.scrubbing import scrub, without_keys
+from tenderhall_base.redaction import scrub, without_keys
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR
 from tenderhall_base.wire.imports import NOBODY, SOURCE, OldMail, OldMessage, OldPost, Result
-from tenderhall_federation import board, inbox, mailing, roster
+from tenderhall_federation.commands import mail
+from tenderhall_federation.identity import roster
 from tenderhall_federation.importing.marks import Past
+from tenderhall_federation.messages import board, inbox
 
 
 async def _envelope(past: Past, collection: str, old: OldMessage) -> tuple[Doc, list[str]]:
@@ -46,7 +48,7 @@ async def take_post(past: Past, old: OldPost) -> Result:
 async def take_mail(past: Past, old: OldMail) -> Result:
     envelope, notes = await _envelope(past, "mail", old)
     try:
-        to, audience = await mailing.addressees(past.tx, old.to)
+        to, audience = await mail.addressees(past.tx, old.to)
     except NotFound:
         is_a_name = bool(old.to) and ":" not in old.to
         to, audience = old.to, [old.to if is_a_name else OPERATOR]

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from tenderhall_base.scrubbing import scrub, without_keys
+from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.imports import NOBODY, OldOutcome, OldTender, Result, tender_number
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
-from tenderhall_federation import lifecycle, minting, outcomes, records
+from tenderhall_federation.commands import new_tenders
 from tenderhall_federation.importing.marks import Past, lost
+from tenderhall_federation.state import lifecycle, outcomes, queries
 
 
 async def take(past: Past, old: OldTender) -> Result:
@@ -18,7 +19,7 @@ async def take(past: Past, old: OldTender) -> Result:
     elif updated <= past.mark["updated"]:
         return Result(state="known")
     else:
-        tender = await records.summary(past.tx.db, past.mark["tender"])
+        tender = await queries.summary(past.tx.db, past.mark["tender"])
         if tender.updated != past.mark["updated"] or tender.status == Status.CLOSED:
             return Result(
                 state="skipped", note=f"it has changed since the last import, but {tender.id} has moved on here"
@@ -39,7 +40,7 @@ async def _mint(past: Past, old: OldTender) -> TenderSummary:
     terms = NewTender(title="", lane=old.lane or DEFAULT_LANE).model_dump(exclude={"proof"}) | wording
     place = {"id": f"TENDER-{number}", "status": Status.MINTED, "created": past.ts, "updated": past.ts}
     tender = TenderSummary(**terms, **place, created_by=old.created_by, bids_close=None)
-    await minting.store(tx, tender, number)
+    await new_tenders.store(tx, tender, number)
     past.emit("tender.minted", tender=tender.id, run="", **tender.model_dump(exclude={"id"}))
     return tender
 

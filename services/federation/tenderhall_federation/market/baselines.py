@@ -1,8 +1,8 @@
 """Whose turn it is on a check that fails on the base. It may be the job or be broken, so one tender tries first."""
 
-from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation.store import Tx
+from tenderhall_federation.storage.transaction import Tx
 
 # A baseline is `tried` by one tender at a time, until it is `cleared` by a pass or seems `broken`.
 TRIED, CLEARED, BROKEN = "tried", "cleared", "broken"

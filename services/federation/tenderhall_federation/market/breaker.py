@@ -2,13 +2,13 @@
 
 import math
 
-from tenderhall_base.mongo import Database
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.runs import Verdict
-from tenderhall_federation import inbox
 from tenderhall_federation.market import track_record
-from tenderhall_federation.records import StoredRun
-from tenderhall_federation.store import Tx
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
 
 _UNLIKELY = 0.01
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tenderhall_base.mongo import Database
-from tenderhall_base.wire.roster import Offer
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Verdict
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation import records
 from tenderhall_federation.config import Rules
-from tenderhall_federation.records import StoredRun
-from tenderhall_federation.store import Tx
+from tenderhall_federation.state import queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
 
 EVER = "ever"
 
@@ -78,7 +78,7 @@ def _own_pot(tender: TenderSummary) -> Pot:
 
 async def inherited_pots(db: Database, rules: Rules, ancestors: Sequence[str]) -> list[Pot]:
     """Where the operator set no budget, agents can still hand on only so much."""
-    line = [await records.summary(db, ancestor) for ancestor in ancestors]
+    line = [await queries.summary(db, ancestor) for ancestor in ancestors]
     pots = [_own_pot(ancestor) for ancestor in line]
     if line:
         limit = limit_of(rules.delegation_usd if line[0].budget_usd is None else None, None)

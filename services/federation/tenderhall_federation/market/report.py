@@ -2,15 +2,16 @@
 
 import math
 
-from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import LaneRecord, MarketReport, Spending
-from tenderhall_base.wire.roster import Offer
-from tenderhall_federation import roster, tallies
 from tenderhall_federation.config import Rules
+from tenderhall_federation.identity import roster
 from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.estimates import Stages
-from tenderhall_federation.market.survey import Market, survey
+from tenderhall_federation.market.snapshot import Market, survey
+from tenderhall_federation.storage import totals
 
 
 async def of(db: Database, rules: Rules) -> MarketReport:
@@ -19,7 +20,7 @@ async def of(db: Database, rules: Rules) -> MarketReport:
     return MarketReport(
         paused=market.is_paused,
         paused_agents=market.paused_agents,
-        closed=await tallies.total(db, tallies.OUTCOMES),
+        closed=await totals.total(db, totals.OUTCOMES),
         spent_usd=ever.usd,
         spent_tokens=int(ever.tokens),
         today=await spending_today(db, rules, market),

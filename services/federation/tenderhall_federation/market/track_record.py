@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, fields
 
-from tenderhall_base.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.runs import Verdict
-from tenderhall_federation.market import daily
+from tenderhall_federation.market import daily_totals
 from tenderhall_federation.market.estimates import Record, Tally
-from tenderhall_federation.records import StoredRun
-from tenderhall_federation.store import Tx
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
 
 WINS = (Verdict.PASSED, Verdict.ACCEPTED)
 NO_PROGRESS = (Verdict.NO_CHANGE, Verdict.TAMPERED, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.OVER_LIMIT)
@@ -37,7 +37,7 @@ async def book(tx: Tx, run: StoredRun) -> tuple[float, ...]:
         cell = {"agent": run.agent, "model": run.model, "lane": run.lane, "is_retry": run.is_retry}
         change = {"$inc": asdict(difference), "$setOnInsert": cell}
         await tx.db["records"].update({"_id": json.dumps(list(cell.values()))}, change, upsert=True)
-        await daily.book(tx.db, run.agent, run.ended, difference.tries, difference.wins)
+        await daily_totals.book(tx.db, run.agent, run.ended, difference.tries, difference.wins)
     return astuple(tally)
 
 

@@ -5,12 +5,13 @@ import asyncio
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from tenderhall_base import dumps
-from tenderhall_base.service import uploaded
+from tenderhall_base.http.server import uploaded
+from tenderhall_base.stores import dumps
 from tenderhall_base.wire.backups import PREFIX, HallReadiness, Origin, Reopened
 from tenderhall_base.wire.common import Done
-from tenderhall_federation import backups, schema
-from tenderhall_federation.routes.access import Operator, TheHall
+from tenderhall_federation import backups
+from tenderhall_federation.routes.dependencies import Operator, TheHall
+from tenderhall_federation.storage import schema
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False)
 _restoring = asyncio.Lock()

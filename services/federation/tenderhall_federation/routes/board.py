@@ -4,8 +4,9 @@ from fastapi import APIRouter, Query
 
 from tenderhall_base.wire.board import Board, Graph, Inbox, MarkRead, NewEdge, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Done, Name, Receipt
-from tenderhall_federation import board, graph, inbox, messaging
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall, Wait
+from tenderhall_federation.commands import posts
+from tenderhall_federation.messages import board, graph, inbox
+from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall, Wait
 
 router = APIRouter(tags=["board and mail"])
 
@@ -14,7 +15,7 @@ BoardLimit = Annotated[int, Query(le=board.MAX_PAGE)]
 
 @router.post("/post")
 async def post(command: MemberCommand, body: NewPost) -> Receipt:
-    return await command(Receipt, lambda tx: messaging.post(tx, body))
+    return await command(Receipt, lambda tx: posts.post(tx, body))
 
 
 @router.get("/board", dependencies=OPEN_READ)
@@ -29,7 +30,7 @@ async def read_threads(hall: TheHall, limit: BoardLimit = 50, cursor: Cursor = N
 
 @router.post("/send")
 async def send(command: MemberCommand, body: NewMail) -> Receipt:
-    return await command(Receipt, lambda tx: messaging.send(tx, body))
+    return await command(Receipt, lambda tx: posts.send(tx, body))
 
 
 @router.get("/inbox")

@@ -1,12 +1,14 @@
 from fastapi import APIRouter
 
+from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
-from tenderhall_base.wire.senses import Senses
 from tenderhall_base.wire.tenders import Remark
-from tenderhall_federation import approvals, messaging, roster
-from tenderhall_federation.perception import sensorium
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Known, Limit, OperatorCommand, TheHall
+from tenderhall_federation.commands import posts
+from tenderhall_federation.identity import roster
+from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Known, Limit, OperatorCommand, TheHall
+from tenderhall_federation.runners import senses
+from tenderhall_federation.state import approvals
 
 router = APIRouter(tags=["constitution"])
 
@@ -28,16 +30,16 @@ async def list_approvals(
 
 @router.post("/approvals/{approval_id}/approve")
 async def approve_once(command: OperatorCommand, approval_id: Name, body: Remark | None = None) -> Approval:
-    return await command(Approval, lambda tx: messaging.answer(tx, approval_id, "approved", body or Remark()))
+    return await command(Approval, lambda tx: posts.answer(tx, approval_id, "approved", body or Remark()))
 
 
 @router.post("/approvals/{approval_id}/deny")
 async def deny(command: OperatorCommand, approval_id: Name, body: Remark | None = None) -> Approval:
-    return await command(Approval, lambda tx: messaging.answer(tx, approval_id, "denied", body or Remark()))
+    return await command(Approval, lambda tx: posts.answer(tx, approval_id, "denied", body or Remark()))
 
 
 @router.get("/agents/{name}/senses")
 async def read_senses(hall: TheHall, caller: Known, name: Name) -> Senses:
     agent = await roster.known(hall.db, name)
     caller.must_be(agent, "read these senses")
-    return await sensorium.senses(hall.db, hall.store.rules, agent, None)
+    return await senses.senses(hall.db, hall.store.rules, agent, None)

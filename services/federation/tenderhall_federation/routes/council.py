@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from tenderhall_base.mongo import Database
-from tenderhall_base.scrubbing import scrub
+from tenderhall_base.redaction import scrub
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Name, Receipt
 from tenderhall_base.wire.council import (
     Backtest,
@@ -26,19 +26,18 @@ from tenderhall_base.wire.council import (
     Turns,
     Word,
 )
-from tenderhall_council import planning
+from tenderhall_council import planner
 from tenderhall_federation.council import (
-    acting,
     channels,
-    concluding,
-    convening,
-    entries,
-    hindsight,
+    commands,
+    conclusions,
+    findings,
     models,
-    preparing,
+    outcomes,
+    rules_and_topics,
     sessions,
 )
-from tenderhall_federation.routes.access import (
+from tenderhall_federation.routes.dependencies import (
     OPEN_READ,
     After,
     Cursor,
@@ -59,7 +58,7 @@ Number = Annotated[int, Path(ge=1, le=2**53)]
 @router.get("/library", dependencies=OPEN_READ)
 async def read_library(hall: TheHall) -> Library:
     """Personas, advisors, formats, and frames with their track records."""
-    library, records = preparing.library(hall.config).listing(), await hindsight.frame_records(hall.db)
+    library, records = commands.library(hall.config).listing(), await outcomes.frame_records(hall.db)
     for frame in library.frames:
         frame.record = records.get(frame.name, frame.record)
     return library
@@ -76,16 +75,16 @@ async def read_models(hall: TheHall, _: Operator) -> Catalogue:
 @router.post("/preview")
 async def preview(hall: TheHall, command: MemberCommand, body: NewSession) -> Preview:
     """Who would sit, and which model would speak. It calls none, and stores nothing."""
-    prepared = await preparing.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
-    return planning.preview_of(prepared.plan, prepared.models, prepared.budget_usd)
+    prepared = await commands.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
+    return planner.preview_of(prepared.plan, prepared.models, prepared.budget_usd)
 
 
 @router.post("/sessions")
 async def convene(hall: TheHall, command: MemberCommand, body: NewSession) -> Receipt:
-    prepared = await preparing.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
+    prepared = await commands.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
     if hall.memory and command.caller.is_operator:
-        await preparing.remind(prepared, hall.memory, hall.config.tokens["operator"], hall.store.rules)
-    return await command(Receipt, lambda tx: convening.convene(tx, body, prepared))
+        await commands.remind(prepared, hall.memory, hall.config.tokens["operator"], hall.store.rules)
+    return await command(Receipt, lambda tx: commands.convene(tx, body, prepared))
 
 
 @router.get("/sessions")
@@ -128,33 +127,33 @@ async def resume_session(
 ) -> Receipt:
     local_only = hall.config.council.local_only
     return await command(
-        Receipt, lambda tx: convening.resume(tx, session_id, body or Resumption(), local_only=local_only)
+        Receipt, lambda tx: commands.resume(tx, session_id, body or Resumption(), local_only=local_only)
     )
 
 
 @router.post("/sessions/{session_id}/cancel")
 async def cancel_session(command: MemberCommand, session_id: Name) -> Receipt:
-    return await command(Receipt, lambda tx: convening.cancel(tx, session_id))
+    return await command(Receipt, lambda tx: commands.cancel(tx, session_id))
 
 
 @router.post("/sessions/{session_id}/reveal")
 async def reveal(command: MemberCommand, session_id: Name, body: Reveal | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: concluding.reveal(tx, session_id, body or Reveal()))
+    return await command(Receipt, lambda tx: conclusions.reveal(tx, session_id, body or Reveal()))
 
 
 @router.post("/sessions/{session_id}/outcomes")
 async def record_outcome(command: OperatorCommand, session_id: Name, body: NewOutcome) -> Receipt:
-    return await command(Receipt, lambda tx: hindsight.record(tx, session_id, body))
+    return await command(Receipt, lambda tx: outcomes.record(tx, session_id, body))
 
 
 @router.post("/sessions/{session_id}/findings/{n}/tender")
 async def tender_from(command: MemberCommand, session_id: Name, n: Number, body: FindingTerms | None = None) -> Receipt:
-    return await command(Receipt, lambda tx: acting.tender_from(tx, session_id, n, body or FindingTerms()))
+    return await command(Receipt, lambda tx: findings.tender_from(tx, session_id, n, body or FindingTerms()))
 
 
 @router.get("/backtest")
 async def read_backtest(hall: TheHall, _: Operator, limit: Limit = 50) -> Backtest:
-    return await hindsight.backtest(hall.db, limit)
+    return await outcomes.backtest(hall.db, limit)
 
 
 @router.get("/channels/{name}")
@@ -164,7 +163,7 @@ async def read_channel(hall: TheHall, _: Member, name: Word) -> Channel:
 
 @router.post("/channels/{name}")
 async def change_channel(hall: TheHall, command: OperatorCommand, name: Word, body: ChannelChange) -> Channel:
-    library, found = preparing.library(hall.config), await models.on_offer(hall.db, hall.store.rules.charter)
+    library, found = commands.library(hall.config), await models.on_offer(hall.db, hall.store.rules.charter)
     return await command(Channel, lambda tx: channels.change(tx, name, body, library, found))
 
 
@@ -178,29 +177,29 @@ async def read_conversation(
 @router.get("/rules")
 async def list_rules(hall: TheHall, caller: Member) -> Entries:
     """Only the operator's reach a prompt."""
-    return await entries.listing(hall.db, caller, "rule")
+    return await rules_and_topics.listing(hall.db, caller, "rule")
 
 
 @router.post("/rules")
 async def teach(command: MemberCommand, body: NewEntry) -> Entry:
-    return await command(Entry, lambda tx: entries.add(tx, "rule", body))
+    return await command(Entry, lambda tx: rules_and_topics.add(tx, "rule", body))
 
 
 @router.post("/rules/{n}/remove")
 async def forget(command: MemberCommand, n: Number) -> Entry:
-    return await command(Entry, lambda tx: entries.remove(tx, "rule", n))
+    return await command(Entry, lambda tx: rules_and_topics.remove(tx, "rule", n))
 
 
 @router.get("/topics")
 async def list_topics(hall: TheHall, caller: Member) -> Entries:
-    return await entries.listing(hall.db, caller, "topic")
+    return await rules_and_topics.listing(hall.db, caller, "topic")
 
 
 @router.post("/topics")
 async def queue_topic(command: MemberCommand, body: NewEntry) -> Entry:
-    return await command(Entry, lambda tx: entries.add(tx, "topic", body))
+    return await command(Entry, lambda tx: rules_and_topics.add(tx, "topic", body))
 
 
 @router.post("/topics/{n}/remove")
 async def unqueue_topic(command: MemberCommand, n: Number) -> Entry:
-    return await command(Entry, lambda tx: entries.remove(tx, "topic", n))
+    return await command(Entry, lambda tx: rules_and_topics.remove(tx, "topic", n))

@@ -1,10 +1,11 @@
 from fastapi import APIRouter
 
+from tenderhall_base.wire.agents.roster import Admission, Runners, RunnerToken
 from tenderhall_base.wire.common import Done, Name
-from tenderhall_base.wire.roster import Admission, Runners, RunnerToken
-from tenderhall_federation import fleet, tokens
-from tenderhall_federation.paging import slice_of
-from tenderhall_federation.routes.access import Cursor, Limit, Operator, OperatorCommand, TheHall
+from tenderhall_federation.identity import tokens
+from tenderhall_federation.routes.dependencies import Cursor, Limit, Operator, OperatorCommand, TheHall
+from tenderhall_federation.runners import fleet
+from tenderhall_federation.storage.pages import slice_of
 
 router = APIRouter(prefix="/runners", tags=["runners"])
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from tenderhall_base.wire.imports import Batch, Results
 from tenderhall_federation import importing
-from tenderhall_federation.routes.access import OperatorCommand
+from tenderhall_federation.routes.dependencies import OperatorCommand
 
 router = APIRouter(prefix="/import", include_in_schema=False)
 

@@ -1,8 +1,8 @@
 from fastapi import APIRouter
 
 from tenderhall_base.wire.ledger import Ack, Acked, Balance, Ledger, Outcomes, OutcomeStats, Scoreboard
-from tenderhall_federation import ledger, outcomes
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, TheHall
+from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Limit, MemberCommand, TheHall
+from tenderhall_federation.state import ledger, outcomes
 
 router = APIRouter(tags=["credit and outcomes"])
 

@@ -1,8 +1,9 @@
 from fastapi import APIRouter
 
 from tenderhall_base.wire.market import MarketReport, Pause, Paused, Resume, Resumed
-from tenderhall_federation.market import pausing, report
-from tenderhall_federation.routes.access import OPEN_READ, OperatorCommand, TheHall
+from tenderhall_federation.market import report
+from tenderhall_federation.operations import pauses
+from tenderhall_federation.routes.dependencies import OPEN_READ, OperatorCommand, TheHall
 
 router = APIRouter(tags=["market"])
 
@@ -14,10 +15,10 @@ async def read_report(hall: TheHall) -> MarketReport:
 
 @router.post("/pause")
 async def pause(command: OperatorCommand, body: Pause | None = None) -> Paused:
-    return await command(Paused, lambda tx: pausing.pause(tx, body or Pause()))
+    return await command(Paused, lambda tx: pauses.pause(tx, body or Pause()))
 
 
 @router.post("/resume")
 async def resume(command: OperatorCommand, body: Resume | None = None) -> Resumed:
     """Ends the hall's pause, resets the breakers, and tries parked accounts again."""
-    return await command(Resumed, lambda tx: pausing.resume(tx, body or Resume()))
+    return await command(Resumed, lambda tx: pauses.resume(tx, body or Resume()))

@@ -2,9 +2,11 @@ from fastapi import APIRouter
 
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
-from tenderhall_federation import failing_checks, preflights, projects
-from tenderhall_federation.routes.access import After, Operator, OperatorCommand, TheHall, Wait
-from tenderhall_federation.store import Tx
+from tenderhall_federation.commands import failing_checks
+from tenderhall_federation.routes.dependencies import After, Operator, OperatorCommand, TheHall, Wait
+from tenderhall_federation.runners import preflights
+from tenderhall_federation.state import projects
+from tenderhall_federation.storage.transaction import Tx
 
 router = APIRouter(prefix="/projects", tags=["projects"])
 

@@ -1,8 +1,10 @@
 from fastapi import APIRouter, Response
 
 from tenderhall_base.wire.runs import Sha256, Transcript
-from tenderhall_federation import files, records, transcripts
-from tenderhall_federation.routes.access import After, Known, Limit, TheHall, Wait
+from tenderhall_federation.routes.dependencies import After, Known, Limit, TheHall, Wait
+from tenderhall_federation.runners import transcripts
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage import files
 
 router = APIRouter(tags=["runs"])
 
@@ -11,7 +13,7 @@ router = APIRouter(tags=["runs"])
 async def read_transcript(
     hall: TheHall, caller: Known, run_id: str, after: After = 0, limit: Limit = 200, wait: Wait = 0
 ) -> Transcript:
-    caller.must_be((await records.run(hall.db, run_id)).agent, "read this transcript")
+    caller.must_be((await queries.run(hall.db, run_id)).agent, "read this transcript")
     return await transcripts.read(hall.store, run_id, after, limit, wait)
 
 

@@ -4,53 +4,51 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
 
+from tenderhall_base.wire.agents.roster import Switch
 from tenderhall_base.wire.common import Done, Name
-from tenderhall_base.wire.roster import Switch
 from tenderhall_base.wire.schedules import NewSchedule, RecurringTender, Schedule, Schedules
-from tenderhall_federation.council import preparing
-from tenderhall_federation.health import Vital
-from tenderhall_federation.routes.access import Cursor, Hall, Limit, Operator, OperatorCommand, TheHall
-from tenderhall_federation.schedules import keeping
-from tenderhall_federation.schedules.timekeeper import Timekeeper
+from tenderhall_federation.council import commands
+from tenderhall_federation.operations.health import Vital
+from tenderhall_federation.routes.dependencies import AppState, Cursor, Limit, Operator, OperatorCommand, TheHall
+from tenderhall_federation.schedules.commands import listing, remove, save, switch
+from tenderhall_federation.schedules.timer import Timer
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
 
 
-def timekeeper_of(hall: Hall, vitals: Callable[[], Awaitable[list[Vital]]]) -> Timekeeper:
-    library = partial(preparing.library, hall.config)
-    return Timekeeper(hall.store, library, vitals, hall.memory, hall.config.tokens["operator"])
+def timer_of(hall: AppState, vitals: Callable[[], Awaitable[list[Vital]]]) -> Timer:
+    library = partial(commands.library, hall.config)
+    return Timer(hall.store, library, vitals, hall.memory, hall.config.tokens["operator"])
 
 
-async def _timekeeper(request: Request) -> Timekeeper:
-    timekeeper: Timekeeper = request.app.state.timekeeper
-    return timekeeper
+async def _timekeeper(request: Request) -> Timer:
+    timer: Timer = request.app.state.timer
+    return timer
 
 
 @router.get("")
 async def list_schedules(hall: TheHall, _: Operator, limit: Limit = 1_000, cursor: Cursor = None) -> Schedules:
-    return await keeping.listing(hall.db, limit, cursor)
+    return await listing(hall.db, limit, cursor)
 
 
 @router.post("")
 async def save_schedule(hall: TheHall, command: OperatorCommand, body: NewSchedule) -> Schedule:
     if isinstance(body.task, RecurringTender) and body.task.tender.team:
-        preparing.library(hall.config).format(body.task.tender.team.format, team=True)
-    return await command(Schedule, lambda tx: keeping.save(tx, body))
+        commands.library(hall.config).format(body.task.tender.team.format, team=True)
+    return await command(Schedule, lambda tx: save(tx, body))
 
 
 @router.post("/{name}/switch")
 async def switch_schedule(command: OperatorCommand, name: Name, body: Switch) -> Schedule:
-    return await command(Schedule, lambda tx: keeping.switch(tx, name, body.enabled))
+    return await command(Schedule, lambda tx: switch(tx, name, body.enabled))
 
 
 @router.post("/{name}/run")
-async def run_schedule(
-    timekeeper: Annotated[Timekeeper, Depends(_timekeeper)], command: OperatorCommand, name: Name
-) -> Schedule:
+async def run_schedule(timer: Annotated[Timer, Depends(_timekeeper)], command: OperatorCommand, name: Name) -> Schedule:
     """Once, now, even if it is off. `last` says what came of it."""
-    return await timekeeper.fire_now(name, partial(command, Schedule))
+    return await timer.fire_now(name, partial(command, Schedule))
 
 
 @router.post("/{name}/remove")
 async def remove_schedule(command: OperatorCommand, name: Name) -> Done:
-    return await command(Done, lambda tx: keeping.remove(tx, name))
+    return await command(Done, lambda tx: remove(tx, name))

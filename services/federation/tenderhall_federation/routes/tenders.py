@@ -21,22 +21,20 @@ from tenderhall_base.wire.tenders import (
     Tender,
     Tenders,
 )
-from tenderhall_federation import (
-    dispatching,
-    lifecycle,
-    merges,
-    minting,
-    needs,
-    rechecks,
-    records,
-    refusals,
-    reviews,
-    tenders,
-    terms,
+from tenderhall_federation.commands import amendments, merges, new_tenders, rechecks, refusals, reviews, tenders
+from tenderhall_federation.council import commands, teams
+from tenderhall_federation.operations import needs
+from tenderhall_federation.routes.dependencies import (
+    OPEN_READ,
+    Cursor,
+    Limit,
+    MemberCommand,
+    OperatorCommand,
+    TheHall,
+    Wait,
 )
-from tenderhall_federation.council import preparing, teams
-from tenderhall_federation.routes.access import OPEN_READ, Cursor, Limit, MemberCommand, OperatorCommand, TheHall, Wait
-from tenderhall_federation.store import Tx
+from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.storage.transaction import Tx
 
 router = APIRouter(tags=["tenders"])
 
@@ -55,13 +53,13 @@ def _answering(need: str, tender_id: str, work: Work) -> Work:
 @router.post("/tenders")
 async def mint(hall: TheHall, command: MemberCommand, body: NewTender) -> Receipt:
     if team := body.team:
-        return await command(Receipt, lambda tx: teams.mint(tx, body, team, preparing.library(hall.config)))
-    return await command(Receipt, lambda tx: minting.mint(tx, body))
+        return await command(Receipt, lambda tx: teams.mint(tx, body, team, commands.library(hall.config)))
+    return await command(Receipt, lambda tx: new_tenders.mint(tx, body))
 
 
 @router.get("/tenders", dependencies=OPEN_READ)
 async def list_tenders(hall: TheHall, status: str = "", limit: Limit = 1_000, cursor: Cursor = None) -> Tenders:
-    return await records.listing(hall.db, status, limit, cursor)
+    return await queries.listing(hall.db, status, limit, cursor)
 
 
 @router.get("/tenders/{tender_id}", dependencies=OPEN_READ)
@@ -69,7 +67,7 @@ async def read_tender(hall: TheHall, tender_id: str, wait: Wait = 0) -> Tender:
     """With `wait`, as soon as nothing more will happen to it without a person."""
 
     async def look() -> Tender:  # one snapshot, so that the status and the runs agree
-        return await hall.db.read(lambda db: records.tender(db, tender_id))
+        return await hall.db.read(lambda db: queries.tender(db, tender_id))
 
     return await hall.store.signals.until(lifecycle.topic(tender_id.upper()), look, lambda seen: seen.settled, wait)
 
@@ -112,12 +110,12 @@ async def reject(command: MemberCommand, tender_id: str, body: Rejection | None 
 
 @router.post("/tenders/{tender_id}/amend")
 async def amend(command: MemberCommand, tender_id: str, body: Amendment) -> Receipt:
-    return await command(Receipt, lambda tx: terms.amend(tx, tender_id, body))
+    return await command(Receipt, lambda tx: amendments.amend(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/approve")
 async def approve(command: OperatorCommand, tender_id: str, need: NeedKey = "") -> Receipt:
-    return await command(Receipt, _answering(need, tender_id, lambda tx: terms.approve(tx, tender_id)))
+    return await command(Receipt, _answering(need, tender_id, lambda tx: amendments.approve(tx, tender_id)))
 
 
 @router.post("/tenders/{tender_id}/refuse")
@@ -159,4 +157,4 @@ async def dispatch_tender(command: MemberCommand, tender_id: str, body: Dispatch
 async def dispatch(hall: TheHall, command: MemberCommand, body: Dispatch) -> Dispatched:
     """Mints a tender for the prompt, and answers when its one attempt has ended."""
     minted = await command(Receipt, lambda tx: tenders.mint_for_prompt(tx, body))
-    return await dispatching.outcome(hall.store, minted.id, hall.config.dispatch_timeout)
+    return await tenders.outcome(hall.store, minted.id, hall.config.dispatch_timeout)

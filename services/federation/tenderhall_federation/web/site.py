@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from tenderhall_federation.config import Config
-from tenderhall_federation.web import assets, entrance, live
+from tenderhall_federation.web import assets, live_updates, sign_in
 from tenderhall_federation.web.pages import (
     agents,
     board,
@@ -20,7 +20,7 @@ from tenderhall_federation.web.pages import (
 
 def add_to(app: FastAPI, config: Config) -> None:
     pages = home, board, tenders, projects, agents, schedules, memory, provenance, council, constitution
-    for part in (assets, live, *pages, entrance):
+    for part in (assets, live_updates, *pages, sign_in):
         app.include_router(part.router, include_in_schema=False)
     if config.explorer_port:
-        app.add_middleware(entrance.ExplorerDoor, config=config)
+        app.add_middleware(sign_in.ExplorerDoor, config=config)

@@ -1,9 +1,9 @@
 """What forms offer to choose from."""
 
-from tenderhall_base.mongo import Database
-from tenderhall_base.wire.roster import Agent
-from tenderhall_federation import availability
-from tenderhall_federation.routes.access import Hall
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Agent
+from tenderhall_federation.market import availability
+from tenderhall_federation.routes.dependencies import AppState
 
 _RECENT = 100
 _TERMS = ["lane", "repo", "check"]
@@ -15,5 +15,5 @@ async def terms(db: Database) -> dict[str, list[str]]:
     return {name: list(dict.fromkeys(doc[name] for doc in recent if doc[name])) for name in _TERMS}
 
 
-async def agents(hall: Hall) -> list[Agent]:
+async def agents(hall: AppState) -> list[Agent]:
     return [each for each in (await availability.offered(hall.db, hall.store.rules)).values() if each.enabled]

@@ -9,11 +9,11 @@ from collections import Counter
 from psycopg.types.json import Jsonb
 
 from tenderhall_base.errors import HallError
-from tenderhall_base.local_models import Ollama
-from tenderhall_base.scrubbing import scrub
-from tenderhall_base.terms import is_stop_word, words
-from tenderhall_memory_core.postgres import Postgres
-from tenderhall_memory_core.prompting import prompts
+from tenderhall_base.llm.ollama import Ollama
+from tenderhall_base.redaction import scrub
+from tenderhall_base.search_terms import is_stop_word, words
+from tenderhall_memory_core.models.prompts import prompts
+from tenderhall_memory_core.storage.postgres import Postgres
 
 _QUOTED = 12
 _SUMMARIES_A_ROUND = 20

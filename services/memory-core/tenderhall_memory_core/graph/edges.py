@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from tenderhall_memory_core.kinds import REMEMBERED, readers_for
-from tenderhall_memory_core.postgres import Postgres, Session
-from tenderhall_memory_core.recall.gathering import nearest
-from tenderhall_memory_core.spaces import Space
+from tenderhall_memory_core.recall.candidates import nearest
+from tenderhall_memory_core.storage.kinds import REMEMBERED, readers_for
+from tenderhall_memory_core.storage.postgres import Postgres, Session
+from tenderhall_memory_core.storage.vector_spaces import Space
 
 Relation = Literal["CAUSES", "ENABLES", "CONTRADICTS", "SUPPORTS", "PART_OF"]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
-from tenderhall_base.terms import is_stop_word, stem, words
+from tenderhall_base.search_terms import is_stop_word, stem, words
 
 
 def _stems(text: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenderhall_base.wire.memory import Affect, Episode, Outcome
+from tenderhall_base.wire.memory.memories import Affect, Episode, Outcome
 
 VALENCE: dict[Outcome, float] = {"passed": 0.6, "failed": -0.6, "blocked": -0.2}
 

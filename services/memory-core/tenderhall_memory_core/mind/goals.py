@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tenderhall_base.terms import terms
-from tenderhall_base.wire.memory import Goal, Outcome
+from tenderhall_base.search_terms import terms
+from tenderhall_base.wire.memory.memories import Goal, Outcome
 
 _PASS_MARK, _NEW_AT_ONCE, _ACTIVE, _ENDED_KEPT = 0.45, 3, 5, 10
 _KEEP, _WATCH, _WEAK_SESSIONS, _IDLE_SESSIONS = 0.5, 0.3, 3, 10

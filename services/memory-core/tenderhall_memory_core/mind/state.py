@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from tenderhall_base.wire.memory import Affect, Goal, Outcome
+from tenderhall_base.wire.memory.memories import Affect, Goal, Outcome
 from tenderhall_memory_core.mind import affect
 
 RECENT = 20

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tenderhall_base.local_models import Ollama, Refused
+from tenderhall_base.llm.ollama import Ollama, Refused
 from tenderhall_memory_core.models import hub
 from tenderhall_memory_core.models.transformer import Transformer, Vector
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from tenderhall_base.terms import AUTHOR_MARK, is_stop_word, terms, words
-from tenderhall_base.wire.memory import Signal
+from tenderhall_base.search_terms import AUTHOR_MARK, is_stop_word, terms, words
+from tenderhall_base.wire.memory.memories import Signal
 from tenderhall_memory_core.language import periods
-from tenderhall_memory_core.postgres import Row, Session
+from tenderhall_memory_core.storage.postgres import Row, Session
 
 _MAX_CHARS = 4_000
 _MAX_TERMS = 32

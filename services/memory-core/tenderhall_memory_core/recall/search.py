@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tenderhall_base.wire.memory import Hit, Mode, Recalled, Signal
-from tenderhall_memory_core.core import Core
-from tenderhall_memory_core.graph import expansion
-from tenderhall_memory_core.kinds import id_of, shown
-from tenderhall_memory_core.postgres import Row, Session
-from tenderhall_memory_core.recall.gathering import Pool, by_words_and_time
+from tenderhall_base.wire.memory.memories import Hit, Mode, Recalled, Signal
+from tenderhall_memory_core.context import Core
+from tenderhall_memory_core.recall import expansion
+from tenderhall_memory_core.recall.candidates import Pool, by_words_and_time
 from tenderhall_memory_core.recall.question import Query, Question, pose
-from tenderhall_memory_core.recall.ranking import Ranked, Ranking
-from tenderhall_memory_core.spaces import Embedded
+from tenderhall_memory_core.recall.scores import Ranked, Ranking
+from tenderhall_memory_core.storage.kinds import id_of, shown
+from tenderhall_memory_core.storage.postgres import Row, Session
+from tenderhall_memory_core.storage.vector_spaces import Embedded
 
 _FROM_EACH_INDEX = 40
 _WITH_NEIGHBOURS = 20

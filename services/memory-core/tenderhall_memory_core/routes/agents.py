@@ -3,8 +3,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from tenderhall_base.service import SLOW, Asked, IdempotencyKey, count_write
-from tenderhall_base.wire.memory import (
+from tenderhall_base.http.server import SLOW, Asked, IdempotencyKey, count_write
+from tenderhall_base.wire.memory.memories import (
     AgentMemory,
     Awake,
     Chat,
@@ -23,12 +23,12 @@ from tenderhall_base.wire.memory import (
     Stored,
     Wake,
 )
-from tenderhall_memory_core import chatting, keeping, minds
-from tenderhall_memory_core.graph import viewing
+from tenderhall_memory_core import memories, minds
+from tenderhall_memory_core.graph import view
 from tenderhall_memory_core.recall import search
-from tenderhall_memory_core.routes.access import BY_OPERATOR, Caller, Reader, Service, Writer, whose
-from tenderhall_memory_core.sleep import sleeping
-from tenderhall_memory_core.wake import waking
+from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Caller, Reader, Service, Writer, whose
+from tenderhall_memory_core.sleep import lessons
+from tenderhall_memory_core.wake import conversation, selection
 
 router = APIRouter(tags=["agents"])
 
@@ -46,7 +46,7 @@ async def store_memories(
 ) -> Stored:
     """Stores them as given. They can be found when this returns."""
     await count_write(request, caller.role, caller.name, 1 + len(body.memories) // _MEMORIES_OF_A_WRITE)
-    return await keeping.store(service.core, caller, agent, body.memories, idempotency_key)
+    return await memories.store(service.core, caller, agent, body.memories, idempotency_key)
 
 
 @router.post("/agents/{name}/remember")
@@ -60,7 +60,7 @@ async def remember(
 ) -> Stored:
     """Stores one claim, unless it is known. A fact supersedes the one that it updates."""
     await count_write(request, caller.role, caller.name)
-    return await keeping.remember(service.core, caller, agent, body, idempotency_key)
+    return await memories.remember(service.core, caller, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/memories")
@@ -72,7 +72,7 @@ async def list_memories(
     cursor: str | None = None,
 ) -> Memories:
     """The oldest first."""
-    return await keeping.page(service.core, agent, archived, limit, cursor)
+    return await memories.page(service.core, agent, archived, limit, cursor)
 
 
 @router.get("/agents/{name}/recall")
@@ -97,18 +97,18 @@ async def recall(
 async def wake(service: Service, caller: Caller, agent: Reader, body: Wake | None = None) -> Awake:
     """The preamble for a task. With no cue, the newest memories."""
     await service.upkeep.settle()
-    return await waking.wake(service.core, agent, body or Wake(), caller.run)
+    return await selection.wake(service.core, agent, body or Wake(), caller.run)
 
 
 @router.post("/agents/{name}/sleep", dependencies=BY_OPERATOR)
 async def sleep(service: Service, agent: Writer, body: Sleep, idempotency_key: IdempotencyKey = None) -> Slept:
     """Learns from a session outside the hall. Only the operator can say how it ended."""
-    return await sleeping.sleep_now(service.core, agent, body, idempotency_key)
+    return await lessons.sleep_now(service.core, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/status")
 async def read_status(service: Service, agent: Reader) -> AgentMemory:
-    return await keeping.status(service.core, agent)
+    return await memories.status(service.core, agent)
 
 
 @router.get("/agents/{name}/graph", include_in_schema=False)
@@ -119,9 +119,9 @@ async def view_graph(
     community: str = "",
 ) -> Neighbourhood:
     """For federation's explorer."""
-    return await viewing.view(service.core, agent, around or [], community)
+    return await view.view(service.core, agent, around or [], community)
 
 
 @router.post("/chat", dependencies=SLOW)
 async def chat(service: Service, caller: Caller, body: Chat) -> ChatReply:
-    return await chatting.chat(service.core, whose(caller, body.agent), body)
+    return await conversation.chat(service.core, whose(caller, body.agent), body)

@@ -5,13 +5,13 @@ import asyncio
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from tenderhall_base import dumps
-from tenderhall_base.calls import restore_under_way
-from tenderhall_base.service import PresentedToken, uploaded
+from tenderhall_base.http.client import restore_under_way
+from tenderhall_base.http.server import PresentedToken, uploaded
+from tenderhall_base.stores import dumps
 from tenderhall_base.wire.backups import PREFIX, Readiness
 from tenderhall_base.wire.common import Done, Name
-from tenderhall_memory_core import backups, postgres
-from tenderhall_memory_core.routes.access import BY_OPERATOR, Service
+from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Service
+from tenderhall_memory_core.storage import backups, postgres
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False, dependencies=BY_OPERATOR)
 _restoring = asyncio.Lock()

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from tenderhall_base.service import Asked, Cleaned
+from tenderhall_base.http.server import Asked, Cleaned
 from tenderhall_base.wire.common import Name
-from tenderhall_base.wire.memory import Recalled
-from tenderhall_base.wire.search import IndexChange, IndexState, Sources
+from tenderhall_base.wire.memory.memories import Recalled
+from tenderhall_base.wire.memory.search import IndexChange, IndexState, Sources
 from tenderhall_memory_core import documents
-from tenderhall_memory_core.routes.access import BY_MEMORY_SEARCH, Few, Service
+from tenderhall_memory_core.routes.dependencies import BY_MEMORY_SEARCH, Few, Service
 
 router = APIRouter(prefix="/index", include_in_schema=False, dependencies=BY_MEMORY_SEARCH)
 

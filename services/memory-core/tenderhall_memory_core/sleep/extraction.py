@@ -11,16 +11,17 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError
-from tenderhall_base.terms import terms
+from tenderhall_base.search_terms import terms
 from tenderhall_base.text import clean
-from tenderhall_memory_core.absorbing import absorb
-from tenderhall_memory_core.core import Core
+from tenderhall_memory_core.context import Core
+from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.graph.edges import Edge, Relation, connect
-from tenderhall_memory_core.postgres import Row
-from tenderhall_memory_core.prompting import prompts
-from tenderhall_memory_core.sleep import drafting, intake, reports
+from tenderhall_memory_core.models.prompts import prompts
+from tenderhall_memory_core.sleep import queue, reports
+from tenderhall_memory_core.sleep.drafts import from_claim
+from tenderhall_memory_core.sleep.lessons import used_by
 from tenderhall_memory_core.sleep.reports import Claim
-from tenderhall_memory_core.sleep.sleeping import used_by
+from tenderhall_memory_core.storage.postgres import Row
 
 _FEWEST_TERMS, _GROUNDED_SHARE, _WORTH_READING = 3, 0.7, 5
 _MAX_TOKENS = 700
@@ -62,7 +63,7 @@ def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> d
 
 async def read_next(core: Core) -> bool:
     """Each run gets one reading. If that fails, it keeps what its own report gave. Returns whether a run was due."""
-    return await intake.work_on_next(core.db, "runs.next_unread", lambda run: _read(core, run))
+    return await queue.work_on_next(core.db, "runs.next_unread", lambda run: _read(core, run))
 
 
 async def _read(core: Core, run: Row) -> None:
@@ -80,7 +81,7 @@ async def _read(core: Core, run: Row) -> None:
         cause = error if isinstance(error, HallError) else "the model's answer does not fit the schema"
         log.info("run %s is learned from its own report alone: %s", run["id"], cause)
     claims = valid_claims(extraction, f"{run['title']}\n{account}", woken)
-    drafts = [drafting.from_claim(run, claim) for claim in claims.values()]
+    drafts = [from_claim(run, claim) for claim in claims.values()]
     embedded = await core.spaces.embed([draft.indexed for draft in drafts])
     async with core.db.write() as db:
         if await db.value("runs.read", id=run["id"], tokens=tokens):  # unless it was rejected meanwhile
@@ -93,4 +94,4 @@ async def _read(core: Core, run: Row) -> None:
                 if {e.source, e.target} <= ids.keys()
             ]
             await connect(db, edges)
-    core.chores.nudge()
+    core.background.nudge()

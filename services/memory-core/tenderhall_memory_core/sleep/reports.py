@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tenderhall_base.terms import terms
+from tenderhall_base.search_terms import terms
 from tenderhall_base.text import headline
 from tenderhall_memory_core.language.sameness import repeats
 

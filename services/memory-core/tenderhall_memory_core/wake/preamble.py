@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import PurePath
 
 from tenderhall_base.text import headline
-from tenderhall_base.wire.memory import Hit
+from tenderhall_base.wire.memory.memories import Hit
 from tenderhall_memory_core.mind.utility import DOUBTED
 
 SECTIONS = {

@@ -2,7 +2,7 @@
 
 from tenderhall_base.wire.events import Event
 from tenderhall_provenance.mapping import councils, decisions, oversight, runs, tenders  # noqa: F401  (they fill RULES)
-from tenderhall_provenance.mapping.terms import RULES, subjects_of
+from tenderhall_provenance.mapping.common import RULES, subjects_of
 from tenderhall_provenance.nodes import Node
 
 __all__ = ["nodes_in", "subjects_of"]

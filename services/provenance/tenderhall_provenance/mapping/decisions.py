@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.provenance import Decision
-from tenderhall_provenance.mapping.terms import (
+from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     GENERATED_BY,
     INFLUENCED_BY,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import HALL, OPERATOR
 from tenderhall_base.wire.events import Event
-from tenderhall_provenance.mapping.terms import (
+from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
     GENERATED_BY,

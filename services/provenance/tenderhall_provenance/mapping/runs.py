@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.runs import NO_ATTEMPTS
-from tenderhall_provenance.mapping.terms import (
+from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
     GENERATED_BY,

@@ -6,7 +6,7 @@ from tenderhall_base.text import headline
 from tenderhall_base.wire.common import HALL, OPERATOR
 from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.imports import NOBODY
-from tenderhall_provenance.mapping.terms import (
+from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
     GENERATED_BY,

@@ -5,14 +5,14 @@ import asyncio
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from tenderhall_base import dumps, mongo_dumps
-from tenderhall_base.calls import restore_under_way
-from tenderhall_base.mongo import Database
-from tenderhall_base.service import PresentedToken, uploaded
+from tenderhall_base.http.client import restore_under_way
+from tenderhall_base.http.server import PresentedToken, uploaded
+from tenderhall_base.stores import dumps, mongo_dumps
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.backups import PREFIX, Readiness
 from tenderhall_base.wire.common import Done
-from tenderhall_provenance.journal import FORMAT_VERSION, Journal
-from tenderhall_provenance.routes.access import BY_OPERATOR, Service
+from tenderhall_provenance.hash_chain import FORMAT_VERSION, Journal
+from tenderhall_provenance.routes.dependencies import BY_OPERATOR, Service
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False, dependencies=BY_OPERATOR)
 _restoring = asyncio.Lock()

@@ -7,16 +7,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from tenderhall_base.calls import call, identify
-from tenderhall_base.connection import Reply
 from tenderhall_base.errors import Unavailable
-from tenderhall_base.service import Asked, IdempotencyKey, PresentedToken
+from tenderhall_base.http.client import Reply, call, identify
+from tenderhall_base.http.server import Asked, IdempotencyKey, PresentedToken
 from tenderhall_base.wire.common import Done, Line, Name, valid
 from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, NewDecision, ProvenanceHealth
 from tenderhall_base.wire.provenance import DirectDecision, Ingested, Nodes, Precedents, Stats, Trace
-from tenderhall_provenance import index, similar, tracing
+from tenderhall_provenance import index, similar_decisions, traces
 from tenderhall_provenance.nodes import Ref
-from tenderhall_provenance.routes.access import BY_SERVICE, READ, Parts, Service
+from tenderhall_provenance.routes.dependencies import BY_SERVICE, READ, Parts, Service
 
 router = APIRouter(tags=["syndicate-os"])
 
@@ -108,13 +107,15 @@ async def find_similar(
     max_results: Annotated[int, Query(ge=1, le=50)] = 10,
     min_similarity: Annotated[float, Query(ge=0, le=1)] = 0,
 ) -> Precedents:
-    return await similar.find(service.journal.db, service.memory, scenario, category, max_results, min_similarity)
+    return await similar_decisions.find(
+        service.journal.db, service.memory, scenario, category, max_results, min_similarity
+    )
 
 
 @router.get("/trace_chain/{decision_id:path}", dependencies=READ)
 async def trace_chain(service: Service, decision_id: Line, max_steps: Annotated[int, Query(ge=1, le=20)] = 5) -> Trace:
     """Of a decision, a tender, a commit, a memory, or any id that a trace shows."""
-    return await tracing.trace(service.journal.db, decision_id, max_steps)
+    return await traces.trace(service.journal.db, decision_id, max_steps)
 
 
 @router.get("/stats", dependencies=READ)

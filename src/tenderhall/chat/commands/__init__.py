@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tenderhall.chat import wording
+from tenderhall.chat import messages
 from tenderhall.chat.commands import channels, records, seats, sessions, tenders
 from tenderhall.chat.commands.call import COLON, Call
 from tenderhall.chat.journal import Message
@@ -33,10 +33,10 @@ def _help(call: Call) -> None:
         "That and the council may spend money. With `plan` before the colon, they only show who would sit.",
     ]
     sections = (
-        f"**{title}**\n{wording.bullets(f'`{each.usage}` {each.meaning}' for each in commands)}"
+        f"**{title}**\n{messages.bullets(f'`{each.usage}` {each.meaning}' for each in commands)}"
         for title, commands in _SECTIONS.items()
     )
-    call.say(wording.paragraphs("\n".join(lines), *sections))
+    call.say(messages.paragraphs("\n".join(lines), *sections))
 
 
 _SECTIONS = {

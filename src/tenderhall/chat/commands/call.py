@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from tenderhall.chat.hall import Hall
+from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import LOCAL, Message, Reply, Watch
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.council import DEFAULT_CHANNEL
@@ -13,7 +13,7 @@ COLON = "[:\uff1a]"
 
 @dataclass
 class Call:
-    hall: Hall
+    hall: Clients
     message: Message
     name: str = ""
     rest: str = ""  # all that follows the command's name

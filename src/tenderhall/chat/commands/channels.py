@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tenderhall.chat import wording
+from tenderhall.chat import messages
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.commands.seats import spelled
-from tenderhall_base.connection import segment
+from tenderhall_base.http.client import segment
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import MAX_MEMBERS, Channel, ChannelChange, Library
 
@@ -31,8 +31,8 @@ def _routing(channel: Channel) -> str:
 def roster(call: Call) -> None:
     call.words(0, 0)
     library = call.hall.council.get("library", Library)
-    voices = wording.bullets(f"`!{each.name}` {each.summary}" for each in (*library.personas, *library.advisors))
-    call.say(wording.paragraphs(_seats(channel_of(call)), voices))
+    voices = messages.bullets(f"`!{each.name}` {each.summary}" for each in (*library.personas, *library.advisors))
+    call.say(messages.paragraphs(_seats(channel_of(call)), voices))
 
 
 def seat(call: Call) -> None:
@@ -48,7 +48,7 @@ def model(call: Call) -> None:
         for each in call.hall.models()
         if each.api != "agent"
     ]
-    return call.say(f"{_routing(channel_of(call))}\n{wording.bullets(offered) or 'No model is set up.'}")
+    return call.say(f"{_routing(channel_of(call))}\n{messages.bullets(offered) or 'No model is set up.'}")
 
 
 def local_only(call: Call) -> None:

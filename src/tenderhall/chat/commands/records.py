@@ -2,7 +2,7 @@
 
 import re
 
-from tenderhall.chat import wording
+from tenderhall.chat import messages
 from tenderhall.chat.commands.call import COLON, Call
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR, valid
@@ -25,7 +25,7 @@ def _listed(call: Call, kind: str) -> str:
     call.words(0, 0)
     entries = call.hall.council.get(f"{kind}s", Entries).entries
     idle = ", so it reaches no prompt" * (kind == "rule")
-    return wording.bullets(
+    return messages.bullets(
         f"**{each.n}** {each.text}" + f" (by {each.by}{idle})" * (each.by != OPERATOR) for each in entries
     )
 
@@ -63,9 +63,9 @@ def _line(call: Call, session: SessionSummary, notes: str = "") -> str:
 def check_ins(call: Call) -> None:
     call.words(0, 0)
     due = call.hall.council.get("sessions", Sessions, due=True, limit=_MOST_SESSIONS)
-    lines = wording.bullets([*(_line(call, each) for each in due.sessions), *["and more"] * bool(due.next)])
+    lines = messages.bullets([*(_line(call, each) for each in due.sessions), *["and more"] * bool(due.next)])
     advice = "Answer each with `!outcome ID good|bad|mixed: what happened`."
-    call.say(wording.paragraphs(lines, advice) if lines else "No check-in is due.")
+    call.say(messages.paragraphs(lines, advice) if lines else "No check-in is due.")
 
 
 def outcome(call: Call) -> None:
@@ -86,8 +86,8 @@ def backtest(call: Call) -> None:
         f"{found.results[each.id].result or 'open'}, {_line(call, each, found.results[each.id].notes)}"
         for each in found.sessions
     )
-    outcomes = wording.bullets(results)
-    text = wording.paragraphs(wording.bullets(records), outcomes and f"The latest outcomes:\n{outcomes}")
+    outcomes = messages.bullets(results)
+    text = messages.paragraphs(messages.bullets(records), outcomes and f"The latest outcomes:\n{outcomes}")
     call.say(text or "No board has sat yet.")
 
 
@@ -98,4 +98,4 @@ def search(call: Call) -> None:
         for n, each in enumerate(found.sources, 1)
     )
     problem = "" if found.problem in found.answer else f"Note: {found.problem}."
-    call.say(wording.paragraphs(found.answer, wording.bullets(sources), problem))
+    call.say(messages.paragraphs(found.answer, messages.bullets(sources), problem))

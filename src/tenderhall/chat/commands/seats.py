@@ -2,7 +2,7 @@
 
 from tenderhall.chat.commands.call import Call
 from tenderhall_base.errors import NotFound
-from tenderhall_base.wire.chat_models import ChatModel
+from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import Library
 
 # agent-factory's name for the model that you run yourself.

@@ -1,12 +1,12 @@
 """Giving an agent a task, and deciding on what waits."""
 
-from tenderhall.chat import wording
+from tenderhall.chat import messages
 from tenderhall.chat.commands.call import Call
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.money import dollars
 from tenderhall_base.text import headline
-from tenderhall_base.wire.needs import Need
-from tenderhall_base.wire.roster import Agent
+from tenderhall_base.wire.agents.roster import Agent
+from tenderhall_base.wire.status import Need
 from tenderhall_base.wire.tenders import Status, Tender, title_and_body
 
 _NEEDS_IN_FULL, _MOST_LISTED = 5, 25
@@ -42,20 +42,20 @@ def status(call: Call) -> None:
     ]
     for label, found in (("At work", running), ("Not started", queued)):
         rows = (f"{each.id} ({each.holder or each.note or 'open'}): {headline(each.title)}" for each in found.tenders)
-        lines += [f"**{label}**:", wording.bullets([*rows, *["and more"] * bool(found.next)])] * bool(found.tenders)
+        lines += [f"**{label}**:", messages.bullets([*rows, *["and more"] * bool(found.next)])] * bool(found.tenders)
     call.say("\n".join(filter(None, lines)))
 
 
 def needs(call: Call) -> None:
     call.words(0, 0)
     waiting = call.hall.needs()
-    call.replies += [wording.of_need(need, call.place, call.hall) for need in waiting[:_NEEDS_IN_FULL]]
+    call.replies += [messages.of_need(need, call.place, call.hall) for need in waiting[:_NEEDS_IN_FULL]]
     if others := waiting[_NEEDS_IN_FULL:]:
         lines = [
-            wording.heading_of(wording.as_seen_from(call.place, need, call.hall)) for need in others[:_MOST_LISTED]
+            messages.heading_of(messages.as_seen_from(call.place, need, call.hall)) for need in others[:_MOST_LISTED]
         ]
         lines += [f"and {len(others) - _MOST_LISTED} more"] * (len(others) > _MOST_LISTED)
-        call.say(f"These wait too, and `!show ID` opens one:\n{wording.bullets(lines)}")
+        call.say(f"These wait too, and `!show ID` opens one:\n{messages.bullets(lines)}")
     if not waiting:
         call.say("Nothing waits for you.")
 
@@ -64,28 +64,28 @@ def show(call: Call) -> None:
     name, _ = call.id_and_text()
     hall = call.hall
     if name.startswith("COUNCIL"):
-        call.say(wording.of_session(hall.council.session(name), is_withheld=hall.is_withheld(name, call.place)))
+        call.say(messages.of_session(hall.council.session(name), is_withheld=hall.is_withheld(name, call.place)))
     elif need := next((need for need in hall.needs() if need.id == name), None):
-        call.replies.append(wording.of_need(need, call.place, hall))
+        call.replies.append(messages.of_need(need, call.place, hall))
     elif name.startswith("ASK"):
         raise Conflict(f"{name} does not wait for you")
     else:
-        call.say(wording.of_tender(hall.client.tender(name), with_work=True))
+        call.say(messages.of_tender(hall.client.tender(name), with_work=True))
 
 
 def _need_to_decide(call: Call) -> tuple[Need, str]:
     """With the operator's reason. A button answers only the very need that it was shown with."""
     waiting = call.hall.needs()
     if mark := call.message.need:
-        if need := next((need for need in waiting if wording.mark_of(need) == mark), None):
+        if need := next((need for need in waiting if messages.mark_of(need) == mark), None):
             return need, ""
         raise Conflict("that button is out of date, since its matter is settled or has changed; see `!needs`")
     name, reason = call.id_and_text()
     need = next((need for need in waiting if need.id == name), None)
     if need is None:
         raise Conflict(f"{name} does not wait for you; `!needs` lists what does")
-    if need.kind not in wording.DECIDABLE:
-        raise Conflict(f"{name} needs {wording.way_on(need)}")
+    if need.kind not in messages.DECIDABLE:
+        raise Conflict(f"{name} needs {messages.next_command(need)}")
     return need, reason
 
 
@@ -119,8 +119,8 @@ def cancel(call: Call) -> None:
 
 
 def _report(call: Call, tender: Tender, if_it_goes_on: str) -> None:
-    if tender.status in wording.FINAL:
-        call.say(wording.of_tender(tender, with_work=False))
+    if tender.status in messages.FINAL:
+        call.say(messages.of_tender(tender, with_work=False))
         call.finish(tender.id)
     else:
         call.say(f"{tender.id} {if_it_goes_on}, and goes on. Its result will come here.")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tenderhall.chat import markdown
 from tenderhall.chat.journal import LOCAL, Journal, Message, Reply
-from tenderhall.chat.transports import page
-from tenderhall.chat.transports.page import Page
-from tenderhall.home import Home
+from tenderhall.chat.transports import inbox_file
+from tenderhall.chat.transports.inbox_file import Page
+from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import decoded
 
@@ -61,7 +61,7 @@ class Local:
 
     def _read(self, raw: bytes) -> Page:
         try:
-            found = page.read(decoded(raw, str(self._home.inbox)))
+            found = inbox_file.read(decoded(raw, str(self._home.inbox)))
         except Invalid as error:
             if str(error) != self._complaint:
                 self._note(f"Nothing was sent: {error}")
@@ -92,7 +92,7 @@ class Local:
     def _finish(self, aside: Path, inbox: Path) -> None:
         """Reads the old page once more, for what an editor that had it open has written since, or a crash has left."""
         try:
-            found = page.read(decoded(aside.read_bytes(), str(aside)))
+            found = inbox_file.read(decoded(aside.read_bytes(), str(aside)))
         except Invalid:
             kept = aside.rename(inbox.with_name(f"inbox-{datetime.now(UTC):%Y%m%d-%H%M%S}.md"))
             return self._note(f"inbox.md was being saved as it was cleared. That text is in {kept}.")
@@ -105,7 +105,7 @@ class Local:
         """False if an editor has made the file meanwhile."""
         try:
             with open(inbox, "x", encoding="utf-8", opener=_privately) as stream:
-                stream.write(page.fresh(draft))
+                stream.write(inbox_file.fresh(draft))
         except FileExistsError:
             return False
         return True
@@ -116,7 +116,7 @@ class Local:
 
     def _append(self, reply: Reply) -> None:
         mark = f"<!-- {reply.key} -->"
-        heading = f"## {'You' if reply.is_echo else 'Hall'}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M}"
+        heading = f"## {'You' if reply.is_echo else 'Clients'}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M}"
         text = _CONTROLS.sub("\ufffd", markdown.closed(reply.text.replace("\r\n", "\n")))
         ending = f"\n\n{mark}\n\n".encode()
         with open(self._home.conversation, "a+b", opener=_privately) as stream:

@@ -1,8 +1,8 @@
 """`tenderhall council ...`."""
 
-from tenderhall.cli.council import channels, convening, hindsight, lists, models, scripts, seats, sessions
-from tenderhall.cli.helping import Commands
+from tenderhall.cli.common.help import Commands
+from tenderhall.cli.council import channels, lists, models, new_session, outcomes, scripts, seats, sessions
 
 commands = Commands("Debates, advisors and trips.")
-for group in (convening, sessions, hindsight, seats, models, channels, lists, scripts):
+for group in (new_session, sessions, outcomes, seats, models, channels, lists, scripts):
     commands.add_typer(group.commands)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from tenderhall.council.client import Council
+    from tenderhall.api.council import CouncilClient
 
 
 def session_id(given: str) -> str:
@@ -18,12 +18,12 @@ def names(given: list[str] | None) -> list[str]:
     return [name.strip() for each in given or [] for name in each.split(",") if name.strip()]
 
 
-def council() -> "Council":
-    from tenderhall import settings
-    from tenderhall.council.client import Council
-    from tenderhall.locating import locate
+def council() -> "CouncilClient":
+    from tenderhall.api.council import CouncilClient
+    from tenderhall.config import settings
+    from tenderhall.config.location import locate
 
-    return Council(locate(settings.load()))
+    return CouncilClient(locate(settings.load()))
 
 
 SessionId = Annotated[str, Argument(metavar="ID", parser=session_id, help="COUNCIL-n, or only n.")]

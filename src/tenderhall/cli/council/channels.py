@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from tenderhall.cli.arguments import Limit
+from tenderhall.cli.common.arguments import Limit
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import ChannelName, council, names
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json
+from tenderhall.present.terminal import AsJson, show, show_json
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.council import Channel
@@ -22,7 +22,7 @@ Names = Annotated[list[str], Argument(metavar="NAME...", help="Who.")]
 
 
 def _change(name: str, as_json: bool, **fields: Any) -> None:
-    from tenderhall_base.connection import segment
+    from tenderhall_base.http.client import segment
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.council import Channel, ChannelChange
 
@@ -82,7 +82,7 @@ def conversation(channel: ChannelName = "main", limit: Limit = 20, as_json: AsJs
     """Show the end of a channel's continuing conversation."""
     import textwrap
 
-    from tenderhall_base.connection import segment
+    from tenderhall_base.http.client import segment
     from tenderhall_base.wire.council import Conversation
 
     found = council().get(f"channels/{segment(channel)}/conversation", Conversation, limit=limit)

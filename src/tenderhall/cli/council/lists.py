@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import council
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_json, show_result, show_table
+from tenderhall.present.terminal import AsJson, show_json, show_result, show_table
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.council import Entry

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_json, show_table, tell
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from tenderhall_base.wire.chat_models import ChatModel
+    from tenderhall_base.wire.agents.chat_models import ChatModel
 
 commands = Commands()
 
@@ -14,17 +14,17 @@ commands = Commands()
 @commands.command()
 def models(as_json: AsJson = False) -> None:
     """List the models that are set up. One that does not answer is passed over when it is called."""
-    from tenderhall import settings
-    from tenderhall.council import alone, holding
-    from tenderhall.council.client import Council
-    from tenderhall_base.scrubbing import scrub
+    from tenderhall.api.council import CouncilClient
+    from tenderhall.config import settings
+    from tenderhall.council import hall_session, offline_session
+    from tenderhall_base.redaction import scrub
     from tenderhall_base.wire.council import Catalogue
 
     loaded = settings.load()
-    if (hall := Council.if_running(loaded)) and holding.own_models(hall, loaded, here=False) is None:
+    if (hall := CouncilClient.if_running(loaded)) and hall_session.own_models(hall, loaded, here=False) is None:
         found = hall.get("models", Catalogue)
     else:
-        own = [each.model_copy(update={"url": scrub(each.url)}) for each in alone.models_of(loaded)]
+        own = [each.model_copy(update={"url": scrub(each.url)}) for each in offline_session.models_of(loaded)]
         found = Catalogue(models=own, local_only=loaded.council_local_only)
     if as_json:
         return show_json(found)
@@ -56,7 +56,7 @@ def _ollamas_problem(model: "ChatModel") -> str:
     import asyncio
 
     from tenderhall_base.errors import HallError
-    from tenderhall_base.local_models import Ollama, OllamaConfig
+    from tenderhall_base.llm.ollama import Ollama, OllamaConfig
 
     try:
         digest = asyncio.run(Ollama(OllamaConfig(model.url, "", model.model, 0)).digest_of(model.model))

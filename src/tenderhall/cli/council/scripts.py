@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import Dose, names
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import show, tell
+from tenderhall.present.terminal import show, tell
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
-    from tenderhall.settings import Settings
+    from tenderhall.config.settings import Settings
 
 commands = Commands()
 
@@ -49,16 +49,16 @@ def _trip_fields(
 
 
 def _hold_trip(settings: "Settings", variable: str, **fields: Any) -> None:
-    from tenderhall.cli.council import running
-    from tenderhall.cli.council.describing import Narrator
-    from tenderhall.council import folders
+    from tenderhall.cli.council import new_session
+    from tenderhall.compat.syndicate_os import council_folders
+    from tenderhall.present.council import Narrator
 
-    sitting, narrator = running.Sitting(settings, format="trip", **fields), Narrator(in_full=False)
-    folder = folders.new_folder(_runs_folder(settings, variable))
+    sitting, narrator = new_session.Sitting(settings, format="trip", **fields), Narrator(in_full=False)
+    folder = council_folders.new_folder(_runs_folder(settings, variable))
     session = sitting.hold(narrator)
-    folders.write_trip(folder, session, narrator.turns, fields["dose"])
+    council_folders.write_trip(folder, session, narrator.turns, fields["dose"])
     tell(f"The run is in {folder}")
-    running.finish(session, narrator, as_json=False)
+    new_session.finish(session, narrator, as_json=False)
 
 
 @commands.command("script-trip", hidden=True)
@@ -75,8 +75,8 @@ def trip(
     role_prompt: Annotated[str, Option(metavar="NAME|N", help="Print one frame.")] = "",
 ) -> None:
     """Look at a problem through frames."""
-    from tenderhall import settings
-    from tenderhall.cli.council import running, seats
+    from tenderhall.cli.council import new_session, seats
+    from tenderhall.config import settings
     from tenderhall_council.library import pick
 
     if list_roles or role_prompt:
@@ -89,7 +89,7 @@ def trip(
     fields = _trip_fields(loaded, problem, dose, roles, auto, None if is_printed else backend)
     fields["skip"] = ["gate"] * no_verify
     if is_printed:
-        return running.convene(as_json=False, paste=True, format="trip", **fields)
+        return new_session.convene(as_json=False, paste=True, format="trip", **fields)
     return _hold_trip(loaded, "TRIP_RUNS_DIR", **fields)
 
 
@@ -101,9 +101,9 @@ def council_run(
     verify: Annotated[bool, Option("--verify", help="The gate is always on.")] = False,
 ) -> None:
     """Hold a trip on COUNCIL_API, or else on Ollama."""
-    from tenderhall import settings
-    from tenderhall_council.catalogue import ENDPOINT
+    from tenderhall.config import settings
     from tenderhall_council.library import pick
+    from tenderhall_council.models import ENDPOINT
 
     loaded = settings.load()
     temperature, usual = _RUN_DOSES[pick(dose.lower(), _RUN_DOSES, "dose")]
@@ -127,8 +127,8 @@ def ab_test(
     reveal: Annotated[Path | None, Option(metavar="FOLDER", help="Say which arm was which.")] = None,
 ) -> None:
     """Run a trip and a plain prompt on the same problem, blind."""
-    from tenderhall import settings
-    from tenderhall.cli.council import running, trials
+    from tenderhall.cli.council import new_session, trials
+    from tenderhall.config import settings
 
     if reveal:
         return trials.reveal(reveal.absolute(), "")
@@ -137,4 +137,4 @@ def ab_test(
     loaded = settings.load()
     fields = _trip_fields(loaded, problem, dose, roles, auto, backend or loaded.environment.get("BACKEND"))
     runs = _runs_folder(loaded, "TRIP_RUNS_DIR")
-    return running.convene(as_json=False, runs=runs, settings=loaded, format="ab", **fields)
+    return new_session.convene(as_json=False, runs=runs, settings=loaded, format="ab", **fields)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show_json, show_table
+from tenderhall.cli.common.help import Commands
+from tenderhall.present.terminal import AsJson, show_json, show_table
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.council import Library
@@ -14,13 +14,13 @@ commands = Commands()
 
 
 def library() -> "Library":
-    from tenderhall import settings
-    from tenderhall.council.client import Council
+    from tenderhall.api.council import CouncilClient
+    from tenderhall.config import settings
     from tenderhall_base.wire.council import Library
     from tenderhall_council import library as files
 
     loaded = settings.load()
-    hall = Council.if_running(loaded)
+    hall = CouncilClient.if_running(loaded)
     found = hall.get("library", Library) if hall else files.Library(loaded.home.council).listing()
     advisors = [*found.advisors, *files.advisors_in(loaded.advisors_json)]
     found.advisors = list({each.name: each for each in advisors}.values())

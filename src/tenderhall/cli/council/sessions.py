@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tenderhall.cli.arguments import (
+from tenderhall.cli.common.arguments import (
     Check,
     Cursor,
     Lane,
@@ -16,9 +16,9 @@ from tenderhall.cli.arguments import (
     conclude,
     starting_point,
 )
+from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import Here, SessionId, council
-from tenderhall.cli.helping import Commands
-from tenderhall.cli.output import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
 from tenderhall_base.money import exact_dollars
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def list_sessions(limit: Limit = 50, cursor: Cursor = None, as_json: AsJson = Fa
 @commands.command("show")
 def show_session(session: SessionId, as_json: AsJson = False) -> None:
     """Show a session's result."""
-    from tenderhall.cli.council.describing import report
+    from tenderhall.present.council import report
 
     found = council().session(session)
     if as_json:
@@ -72,8 +72,8 @@ def follow(
     """Print every turn with its model, reason and cost, live if the session is running."""
     import textwrap
 
-    from tenderhall.cli.council.describing import heading, report
-    from tenderhall.council import holding
+    from tenderhall.council import hall_session
+    from tenderhall.present.council import heading, report
     from tenderhall_base.wire.council import Turn
 
     def print_turn(turn: Turn) -> None:
@@ -85,7 +85,7 @@ def follow(
 
     turns: list[Turn] = []
     with waiting(f"Following {session}"):
-        ended = holding.follow(council(), session, turns.append if as_json else print_turn, tell)
+        ended = hall_session.follow(council(), session, turns.append if as_json else print_turn, tell)
     if as_json:
         show_json({"session": ended, "turns": turns})
     report(ended, with_summary=False)
@@ -100,19 +100,19 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a failed or cancelled session. No answered turn is paid for again."""
-    from tenderhall import settings
-    from tenderhall.cli.council import running
-    from tenderhall.cli.council.describing import Narrator
-    from tenderhall.council import holding
+    from tenderhall.cli.council import new_session
+    from tenderhall.config import settings
+    from tenderhall.council import hall_session
+    from tenderhall.present.council import Narrator
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.council import Resumption
 
     hall, loaded, narrator, heard = council(), settings.load(), Narrator(in_full=not as_json), 0
-    own = holding.own_models(hall, loaded, here=here or hall.session(session).has_own_models)
+    own = hall_session.own_models(hall, loaded, here=here or hall.session(session).has_own_models)
     while turns := hall.turns(session, heard).turns:
         heard = turns[-1].n
     hall.act(session, "resume", valid(Resumption, budget_usd=budget, model=model, own_models=own))
-    running.finish(running.attend(hall, loaded, session, narrator, heard), narrator, as_json)
+    new_session.finish(new_session.attend(hall, loaded, session, narrator, heard), narrator, as_json)
 
 
 @commands.command()

@@ -4,17 +4,19 @@ import asyncio
 
 from fastapi import Response
 
-from tenderhall_base.connection import segment
 from tenderhall_base.errors import HallError
+from tenderhall_base.http.client import segment
+from tenderhall_base.wire.agents.roster import Agent
 from tenderhall_base.wire.common import Name
-from tenderhall_base.wire.memory import AgentMemory
-from tenderhall_base.wire.roster import Agent
-from tenderhall_federation import availability, fleet, ledger, records, roster
-from tenderhall_federation.market import daily, report
-from tenderhall_federation.market.survey import survey
-from tenderhall_federation.perception import sensorium
-from tenderhall_federation.web import peers, rows
-from tenderhall_federation.web.frame import Public, View, new_router
+from tenderhall_base.wire.memory.memories import AgentMemory
+from tenderhall_federation.identity import roster
+from tenderhall_federation.market import availability, daily_totals, report
+from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.routes import other_services
+from tenderhall_federation.runners import fleet, senses
+from tenderhall_federation.state import ledger, queries
+from tenderhall_federation.web import tender_rows
+from tenderhall_federation.web.layout import Public, View, new_router
 
 router = new_router()
 
@@ -28,8 +30,8 @@ async def read_agents(view: Public) -> Response:
         availability.listing(db, rules, _MOST_AGENTS, None),
         report.lane_records(db, {}),
         ledger.scoreboard(db, _MOST_AGENTS, None),
-        daily.last(db, _DAYS),
-        records.runs_where(db, {"state": "running"}),
+        daily_totals.last(db, _DAYS),
+        queries.runs_where(db, {"state": "running"}),
         survey(db, rules),
     )
     return await view.page(
@@ -52,22 +54,22 @@ async def read_agent(view: Public, asked: Name) -> Response:
     listed, lanes, days, runs, credits, mind = await asyncio.gather(
         availability.listing(db, rules, _MOST_AGENTS, None),
         report.lane_records(db, {"agent": name}),
-        daily.last(db, _DAYS, name),
-        records.last_runs(db, name, _LATEST),
+        daily_totals.last(db, _DAYS, name),
+        queries.last_runs(db, name, _LATEST),
         ledger.entries(db, name, _LATEST, None),
         _mind(view, name),
     )
-    runs = [*await records.runs_where(db, {"agent": name, "state": "running"}), *runs]
+    runs = [*await queries.runs_where(db, {"agent": name, "state": "running"}), *runs]
     return await view.page(
         "agent.html",
         agent=next((each for each in listed.agents if each.name == name), Agent(name=name, state="external")),
         lanes=lanes,
         days=days,
         runs=runs,
-        titles=await rows.titles(db, runs),
+        titles=await tender_rows.titles(db, runs),
         credits=credits.entries,
         balance=(await ledger.balances(db)).get(name),
-        senses=await sensorium.senses(db, rules, name, None) if view.is_operator else None,
+        senses=await senses.senses(db, rules, name, None) if view.is_operator else None,
         mind=mind if isinstance(mind, AgentMemory) else None,
         mind_problem=mind if isinstance(mind, str) else "",
     )
@@ -79,6 +81,6 @@ async def _mind(view: View, name: str) -> AgentMemory | str:
         return ""
     try:
         async with asyncio.timeout(3):
-            return await peers.memory(view.hall, f"/agents/{segment(name)}/status", AgentMemory)
+            return await other_services.memory(view.hall, f"/agents/{segment(name)}/status", AgentMemory)
     except (HallError, TimeoutError) as error:
         return str(error) or "memory is slow to answer"

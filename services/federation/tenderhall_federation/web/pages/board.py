@@ -4,10 +4,12 @@ from fastapi import Response
 
 from tenderhall_base.wire.board import Thread
 from tenderhall_base.wire.common import OPERATOR, Done, Line, Name, Request
-from tenderhall_federation import board, inbox, roster, searching
-from tenderhall_federation.routes.access import Cursor, OperatorCommand
-from tenderhall_federation.store import Tx
-from tenderhall_federation.web.frame import Private, Public, Typed, new_router
+from tenderhall_federation.identity import roster
+from tenderhall_federation.messages import board, inbox
+from tenderhall_federation.routes.dependencies import Cursor, OperatorCommand
+from tenderhall_federation.storage import word_index
+from tenderhall_federation.storage.transaction import Tx
+from tenderhall_federation.web.layout import Private, Public, Typed, new_router
 
 router = new_router()
 
@@ -24,7 +26,7 @@ def _last_word(thread: Thread) -> str:
 
 @router.get("/ui/board")
 async def read_board(view: Public, q: Typed = "", cursor: Cursor = None) -> Response:
-    query, is_indexing = await searching.query(view.db, "posts", q)
+    query, is_indexing = await word_index.query(view.db, "posts", q)
     found = await board.threads(view.db, _POSTS, cursor, query)
     threads = sorted(found.threads, key=_last_word, reverse=True)
     return await view.page("board.html", threads=threads, next=found.next, q=q, cursor=cursor, is_indexing=is_indexing)

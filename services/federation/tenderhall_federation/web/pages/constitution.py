@@ -4,8 +4,8 @@ import re
 
 from fastapi import Response
 
-from tenderhall_constitution import rendering
-from tenderhall_federation.web.frame import Public, new_router
+from tenderhall_constitution import charter_text
+from tenderhall_federation.web.layout import Public, new_router
 
 router = new_router()
 
@@ -14,5 +14,5 @@ router = new_router()
 async def read_constitution(view: Public) -> Response:
     await view.hall.charter.refresh()
     charter = view.hall.store.rules.charter
-    text = re.sub(r"\A\s*<!--.*?-->", "", rendering.document(charter), flags=re.DOTALL)
+    text = re.sub(r"\A\s*<!--.*?-->", "", charter_text.document(charter), flags=re.DOTALL)
     return await view.page("constitution.html", text=text, problem=view.hall.charter.problem)

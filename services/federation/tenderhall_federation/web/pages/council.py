@@ -3,15 +3,15 @@
 from fastapi import Response
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.mongo import Database
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.council import NewSession, Turns
-from tenderhall_federation.callers import THE_OPERATOR
-from tenderhall_federation.council import entries, hindsight, models, preparing, sessions
+from tenderhall_federation.council import commands, models, outcomes, rules_and_topics, sessions
 from tenderhall_federation.routes import council
-from tenderhall_federation.routes.access import After, Cursor, OperatorCommand
+from tenderhall_federation.routes.dependencies import After, Cursor, OperatorCommand
+from tenderhall_federation.storage.caller import THE_OPERATOR
 from tenderhall_federation.web import suggestions
-from tenderhall_federation.web.frame import FeedState, Private, new_router
+from tenderhall_federation.web.layout import FeedState, Private, new_router
 
 router = new_router()
 
@@ -21,7 +21,7 @@ _SESSIONS = 20
 @router.get("/ui/council")
 async def read_sessions(view: Private, cursor: Cursor = None) -> Response:
     try:
-        formats, problem = [each for each in preparing.library(view.hall.config).formats.values() if not each.team], ""
+        formats, problem = [each for each in commands.library(view.hall.config).formats.values() if not each.team], ""
     except Invalid as error:  # past sessions need no file
         formats, problem = [], f"No session can start until this is mended. {error}"
     return await view.page(
@@ -31,7 +31,7 @@ async def read_sessions(view: Private, cursor: Cursor = None) -> Response:
         formats=formats,
         problem=problem,
         models=await models.on_offer(view.db, view.hall.store.rules.charter),
-        topics=(await entries.listing(view.db, THE_OPERATOR, "topic")).entries,
+        topics=(await rules_and_topics.listing(view.db, THE_OPERATOR, "topic")).entries,
     )
 
 
@@ -42,7 +42,7 @@ async def preview(view: Private, command: OperatorCommand, body: NewSession) -> 
 
 @router.get("/ui/council/library")
 async def read_library(view: Private) -> Response:
-    records = {each.advisor: each for each in (await hindsight.backtest(view.db, 1)).advisors}
+    records = {each.advisor: each for each in (await outcomes.backtest(view.db, 1)).advisors}
     return await view.page("council_library.html", library=await council.read_library(view.hall), records=records)
 
 

@@ -5,14 +5,17 @@ import asyncio
 from fastapi import Response
 
 from tenderhall_base.wire.common import OPERATOR
-from tenderhall_base.wire.needs import Needs
+from tenderhall_base.wire.status import Needs
 from tenderhall_base.wire.tenders import Status
-from tenderhall_federation import availability, inbox, needs, records, tallies
-from tenderhall_federation.market import daily, report
-from tenderhall_federation.market.survey import survey
-from tenderhall_federation.web import rows
-from tenderhall_federation.web.frame import Public, new_router
-from tenderhall_federation.web.live import TheLookout
+from tenderhall_federation.market import availability, daily_totals, report
+from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.operations import needs
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage import totals
+from tenderhall_federation.web import tender_rows
+from tenderhall_federation.web.layout import Public, new_router
+from tenderhall_federation.web.live_updates import TheLookout
 
 router = new_router()
 
@@ -20,15 +23,15 @@ _NEEDS_OF_A_KIND, _LATEST, _MAIL = 10, 8, 20
 
 
 @router.get("/")
-async def home(view: Public, lookout: TheLookout) -> Response:
+async def home(view: Public, event_feed: TheLookout) -> Response:
     db, rules = view.db, view.hall.store.rules
     market, live, latest, agents, today, vitals = await asyncio.gather(
         survey(db, rules),
-        records.runs_where(db, {"state": {"$in": ["running", "queued"]}}),
-        rows.page(db, {}, _LATEST, None),
+        queries.runs_where(db, {"state": {"$in": ["running", "queued"]}}),
+        tender_rows.page(db, {}, _LATEST, None),
         availability.offered(db, rules),
-        daily.last(db, 1),
-        lookout.vitals(),
+        daily_totals.last(db, 1),
+        event_feed.vitals(),
     )
     waiting, mail = Needs(needs=[], more=False), []
     if view.is_operator:
@@ -41,11 +44,11 @@ async def home(view: Public, lookout: TheLookout) -> Response:
         has_more_needs=waiting.more,
         unread=[each for each in mail if not each.read and each.sender != OPERATOR],
         live=live,
-        titles=await rows.titles(db, live),
+        titles=await tender_rows.titles(db, live),
         sessions=await db["councils"].find({"state": "running"}, limit=_LATEST, only=["topic", "format", "created"])
         if view.is_operator
         else [],
-        queued=(await tallies.of(db, tallies.TENDERS))[Status.MINTED],
+        queued=(await totals.of(db, totals.TENDERS))[Status.MINTED],
         latest=latest.rows,
         agents=list(agents.values()),
         is_paused=market.is_paused,

@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import Response
 
-from tenderhall_base.connection import segment
-from tenderhall_base.service import IdempotencyKey
+from tenderhall_base.http.client import segment
+from tenderhall_base.http.server import IdempotencyKey
 from tenderhall_base.wire.common import BROADCAST, Name, Request
-from tenderhall_base.wire.memory import (
+from tenderhall_base.wire.memory.memories import (
     AgentMemory,
     Chat,
     ChatReply,
@@ -23,10 +23,12 @@ from tenderhall_base.wire.memory import (
     Stored,
     Turn,
 )
-from tenderhall_federation import availability, roster
-from tenderhall_federation.routes.access import Cursor, Operator, TheHall
-from tenderhall_federation.web import drawing, peers
-from tenderhall_federation.web.frame import Private, Typed, View, new_router
+from tenderhall_federation.identity import roster
+from tenderhall_federation.market import availability
+from tenderhall_federation.routes import other_services
+from tenderhall_federation.routes.dependencies import Cursor, Operator, TheHall
+from tenderhall_federation.web import graph_layout
+from tenderhall_federation.web.layout import Private, Typed, View, new_router
 
 router = new_router()
 
@@ -46,11 +48,11 @@ class Conversation(Request):
 
 async def _graph(view: View, agent: str, around: list[str], community: str = "") -> dict[str, Any]:
     path = f"/agents/{segment(agent)}/graph"
-    found = await peers.memory(view.hall, path, Neighbourhood, around=around, community=community)
+    found = await other_services.memory(view.hall, path, Neighbourhood, around=around, community=community)
     keys, links = [memory.id for memory in found.memories], [(link.source, link.target) for link in found.links]
     return {
         "graph": found,
-        "drawing": await asyncio.to_thread(drawing.by_closeness, keys, links),
+        "drawing": await asyncio.to_thread(graph_layout.by_closeness, keys, links),
         "colours": {member: n for n, each in enumerate(found.communities) for member in each.members},
     }
 
@@ -71,10 +73,10 @@ async def explore(
     agent = agent or next((name for name, each in offered.items() if each.enabled), BROADCAST)
     own, found, shelved = f"/agents/{segment(agent)}", None, None
     if q:
-        found = await peers.memory(view.hall, f"{own}/recall", Recalled, q=q, k=_HITS, mode=mode)
+        found = await other_services.memory(view.hall, f"{own}/recall", Recalled, q=q, k=_HITS, mode=mode)
         found.memories = [hit for hit in found.memories if round(hit.score, 2) > 0]
     elif archived:
-        shelved = await peers.memory(
+        shelved = await other_services.memory(
             view.hall, f"{own}/memories", Memories, archived=True, limit=_ARCHIVED, cursor=cursor
         )
     return await view.page(
@@ -87,35 +89,37 @@ async def explore(
         cursor=cursor,
         found=found,
         shelved=shelved,
-        mind=await peers.memory(view.hall, f"{own}/status", AgentMemory),
+        mind=await other_services.memory(view.hall, f"{own}/status", AgentMemory),
         **await _graph(view, agent, [hit.id for hit in found.memories] if found else [], community),
     )
 
 
 @router.get("/ui/memories/{memory_id}")
 async def read_memory(view: Private, memory_id: Name) -> Response:
-    memory = await peers.memory(view.hall, f"/memories/{segment(memory_id)}", Memory)
+    memory = await other_services.memory(view.hall, f"/memories/{segment(memory_id)}", Memory)
     agent = memory.agent or BROADCAST
     return await view.page("one_memory.html", memory=memory, agent=agent, **await _graph(view, agent, [memory.id]))
 
 
 @router.post("/ui/memories")
 async def teach(hall: TheHall, _: Operator, body: Lesson, idempotency_key: IdempotencyKey = None) -> Stored:
-    return await peers.memory(hall, f"/agents/{segment(body.agent)}/remember", Stored, body, once=idempotency_key)
+    return await other_services.memory(
+        hall, f"/agents/{segment(body.agent)}/remember", Stored, body, once=idempotency_key
+    )
 
 
 @router.post("/ui/memories/{memory_id}/forget")
 async def forget(hall: TheHall, _: Operator, memory_id: Name, body: Forget) -> Memory:
-    return await peers.memory(hall, f"/memories/{segment(memory_id)}/forget", Memory, body)
+    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/forget", Memory, body)
 
 
 @router.post("/ui/memories/{memory_id}/restore")
 async def restore(hall: TheHall, _: Operator, memory_id: Name) -> Memory:
-    return await peers.memory(hall, f"/memories/{segment(memory_id)}/restore", Memory, Request())
+    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/restore", Memory, Request())
 
 
 @router.post("/ui/memory/chat")
 async def chat(view: Private, body: Conversation) -> Response:
     asked = Chat(agent=body.agent, message=body.message, history=body.history[-_TURNS:])
-    reply = await peers.memory(view.hall, "/chat", ChatReply, asked, patience=_CHAT_SECONDS)
+    reply = await other_services.memory(view.hall, "/chat", ChatReply, asked, patience=_CHAT_SECONDS)
     return await view.render("chat_turn.html", message=body.message, reply=reply)

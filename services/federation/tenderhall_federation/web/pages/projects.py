@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from tenderhall_base.wire.common import Name
-from tenderhall_federation import projects
+from tenderhall_federation.state import projects
 from tenderhall_federation.web import suggestions
-from tenderhall_federation.web.frame import Private, new_router
+from tenderhall_federation.web.layout import Private, new_router
 
 router = new_router()
 

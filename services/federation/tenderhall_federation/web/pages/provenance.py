@@ -5,13 +5,14 @@ import asyncio
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from tenderhall_base.connection import checked, segment
+from tenderhall_base.http.client import checked, segment
 from tenderhall_base.wire.common import Line, Name
 from tenderhall_base.wire.provenance import Records, Story
-from tenderhall_federation import health
-from tenderhall_federation.routes.access import Cursor
-from tenderhall_federation.web import chains, peers, rows
-from tenderhall_federation.web.frame import HEADERS, Public, Typed, new_router
+from tenderhall_federation.operations import health
+from tenderhall_federation.routes import other_services
+from tenderhall_federation.routes.dependencies import Cursor
+from tenderhall_federation.web import provenance_graph, tender_rows
+from tenderhall_federation.web.layout import HEADERS, Public, Typed, new_router
 
 router = new_router()
 
@@ -24,7 +25,7 @@ async def choose(view: Public, q: Typed = "", cursor: Cursor = None) -> Response
         subject = f"TENDER-{q}" if q.isdigit() and len(q) < _SHORTEST_COMMIT else q
         return RedirectResponse(f"/ui/provenance/{segment(subject)}", 303, HEADERS)
     latest, state = await asyncio.gather(
-        rows.page(view.db, {}, _LATEST, cursor), health.of_provenance(view.hall.provenance)
+        tender_rows.page(view.db, {}, _LATEST, cursor), health.of_provenance(view.hall.provenance)
     )
     return await view.page("provenance.html", latest=latest, state=state, cursor=cursor)
 
@@ -32,7 +33,7 @@ async def choose(view: Public, q: Typed = "", cursor: Cursor = None) -> Response
 @router.get("/ui/exports/{subject}")
 async def export(view: Public, subject: Name, format: Name = "turtle") -> Response:
     headers = {"Authorization": f"Bearer {view.hall.config.tokens['reader']}"}
-    with peers.asking("provenance"):
+    with other_services.asking("provenance"):
         answer = checked(
             await view.hall.provenance.post("/export", json={"format": format, "tender": subject}, headers=headers)
         )
@@ -43,12 +44,12 @@ async def export(view: Public, subject: Name, format: Name = "turtle") -> Respon
 
 @router.get("/ui/provenance/{subject:path}")
 async def explore(view: Public, subject: Line) -> Response:
-    story = await peers.provenance(view.hall, f"/why/{segment(subject)}", Story)
+    story = await other_services.provenance(view.hall, f"/why/{segment(subject)}", Story)
     filed_under = story.tender or (story.subject if story.subject.startswith(("COUNCIL-", "ASK-")) else "")
     found = Records(records=[], is_cut=False)
     if filed_under:
-        found = await peers.provenance(view.hall, f"/records/{segment(filed_under)}", Records)
-    chain = await asyncio.to_thread(chains.of, filed_under, found.records)
+        found = await other_services.provenance(view.hall, f"/records/{segment(filed_under)}", Records)
+    chain = await asyncio.to_thread(provenance_graph.of, filed_under, found.records)
     return await view.page(
         "chain.html", story=story, filed_under=filed_under, chain=chain, is_cut=found.is_cut, most_lines=_LINES
     )

@@ -2,14 +2,14 @@
 
 from fastapi import Response
 
-from tenderhall_federation.market.survey import is_paused
-from tenderhall_federation.schedules import keeping
-from tenderhall_federation.web.frame import Private, new_router
+from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.schedules import commands
+from tenderhall_federation.web.layout import Private, new_router
 
 router = new_router()
 
 
 @router.get("/ui/schedules")
 async def read_schedules(view: Private) -> Response:
-    listed = await keeping.listing(view.db)
+    listed = await commands.listing(view.db)
     return await view.page("schedules.html", schedules=listed.schedules, is_paused=await is_paused(view.db))

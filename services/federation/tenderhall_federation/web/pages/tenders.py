@@ -5,15 +5,19 @@ from typing import Literal
 
 from fastapi import Response
 
-from tenderhall_base.mongo import Doc
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.tenders import Status
-from tenderhall_federation import files, needs, projects, records, roster, searching, tallies, transcripts
-from tenderhall_federation.council import preparing
-from tenderhall_federation.routes.access import After, Cursor
-from tenderhall_federation.web import diffs, rows, steps, suggestions
-from tenderhall_federation.web.frame import MOST_COUNTED, FeedState, Private, Public, Typed, new_router
+from tenderhall_federation.council import commands
+from tenderhall_federation.identity import roster
+from tenderhall_federation.operations import needs
+from tenderhall_federation.routes.dependencies import After, Cursor
+from tenderhall_federation.runners import transcripts
+from tenderhall_federation.state import projects, queries
+from tenderhall_federation.storage import files, totals, word_index
+from tenderhall_federation.web import diffs, suggestions, tender_rows, transcript_steps
+from tenderhall_federation.web.layout import MOST_COUNTED, FeedState, Private, Public, Typed, new_router
 
 router = new_router()
 
@@ -31,7 +35,7 @@ async def read_market(
     cursor: Cursor = None,
 ) -> Response:
     db = view.db
-    query, is_indexing = await searching.query(db, "tenders", f"{q} {searching.term('lane:', lane) if lane else ''}")
+    query, is_indexing = await word_index.query(db, "tenders", f"{q} {word_index.term('lane:', lane) if lane else ''}")
     is_filtered = bool(query or agent)
 
     def being(state: Status) -> Doc:
@@ -44,11 +48,11 @@ async def read_market(
             return await db["tenders"].count(being(state), MOST_COUNTED + 1)
         return in_all[state]
 
-    in_all = await tallies.of(db, tallies.TENDERS)
+    in_all = await totals.of(db, totals.TENDERS)
     counts = dict(zip(_STATES, await asyncio.gather(*map(matches, _STATES)), strict=True))
     shown = [status] if status else [state for state in _STATES if counts[state]]
     size, start = (_PAGE, cursor) if status else (_OF_A_GROUP, None)
-    pages = await asyncio.gather(*(rows.page(db, being(state), size, start) for state in shown))
+    pages = await asyncio.gather(*(tender_rows.page(db, being(state), size, start) for state in shown))
     return await view.page(
         "market.html",
         groups=dict(zip(shown, pages, strict=True)),
@@ -64,7 +68,7 @@ async def read_market(
 
 @router.get("/ui/tenders/new")
 async def mint_form(view: Private, agent: Typed = "", like: Typed = "", project: Typed = "") -> Response:
-    original = await records.summary(view.db, like) if like else None
+    original = await queries.summary(view.db, like) if like else None
     team = original.team if original and not original.is_team_part else None
     session = await view.db["councils"].one({"_id": team.session}) if team else None
     return await view.page(
@@ -76,14 +80,14 @@ async def mint_form(view: Private, agent: Typed = "", like: Typed = "", project:
         chosen=agent,
         projects=(await projects.listing(view.db)).projects,
         chosen_project=original.project if original else project,
-        teams=[each for each in preparing.library(view.hall.config).listing().formats if each.is_team],
+        teams=[each for each in commands.library(view.hall.config).listing().formats if each.is_team],
     )
 
 
 @router.get("/ui/tenders/{tender_id}")
 async def read_tender(view: Public, tender_id: Name) -> Response:
     async with view.db.snapshot() as db:
-        tender, need = await records.tender(db, tender_id), await needs.key_of(db, tender_id)
+        tender, need = await queries.tender(db, tender_id), await needs.key_of(db, tender_id)
     pending = {"state": "pending", "tender": tender.id}
     asked = await view.db["approvals"].find(pending, [("stamp", 1)]) if view.is_operator else []
     return await view.page(
@@ -93,8 +97,8 @@ async def read_tender(view: Public, tender_id: Name) -> Response:
         awards={award.run: award for award in tender.awards},
         approvals=[Approval.model_validate(doc) for doc in asked],
         agents=await suggestions.agents(view.hall),
-        children=(await rows.page(view.db, {"_id": {"$in": tender.children}}, _PAGE, None)).rows,
-        below_usd=await rows.cost_below(view.db, tender),
+        children=(await tender_rows.page(view.db, {"_id": {"$in": tender.children}}, _PAGE, None)).rows,
+        below_usd=await tender_rows.cost_below(view.db, tender),
         credits=await view.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]),
     )
 
@@ -104,13 +108,13 @@ async def read_transcript(view: Private, run_id: Name, after: After = 0) -> Resp
     found = await transcripts.read(view.hall.store, run_id, after, _ENTRIES, 0)
     state: FeedState = "more" if len(found.entries) == _ENTRIES else "open" if found.running else "done"
     last = found.entries[-1].n if found.entries else after
-    told = await asyncio.to_thread(steps.of, found.entries)
+    told = await asyncio.to_thread(transcript_steps.of, found.entries)
     return await view.feed("transcript.html", state, last, steps=told, expired=found.expired)
 
 
 @router.get("/ui/runs/{run_id}/diff")
 async def read_diff(view: Private, run_id: Name) -> Response:
-    run = await records.run(view.db, run_id)
+    run = await queries.run(view.db, run_id)
     patch = (await files.content(view.db, run.patch)).decode(errors="replace") if run.patch else ""
     diff = await asyncio.to_thread(diffs.of, patch)
     tests = run.proof.test_files.names if run.proof else []

@@ -1,0 +1,32 @@
+"""How an agent's turn ended, as its harness reports it."""
+
+from dataclasses import dataclass, field
+
+from tenderhall_agents.agent import Agent
+from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
+
+
+@dataclass
+class Attempt:
+    """How the agent's turn ended. With no verdict, it ended normally and its work is yet to be judged."""
+
+    verdict: Verdict | None = None
+    reason: str = ""
+    report: str = ""
+    is_structured: bool = False
+    decision: Decision | None = None
+    stderr: str = ""
+    returncode: int | None = None
+    fault: Fault | None = None
+    denials: list[Denial] = field(default_factory=list)
+
+    def end(self, verdict: Verdict, reason: str) -> "Attempt":
+        self.verdict, self.reason = verdict, reason
+        return self
+
+    def park(self, fault: Fault) -> "Attempt":
+        self.fault = fault
+        return self.end(Verdict.PARKED, fault.detail)
+
+    def time_out(self, agent: Agent) -> "Attempt":
+        return self.end(Verdict.TIMEOUT, f"The agent was stopped after {agent.config.timeout_seconds:g} s.")

@@ -1,0 +1,64 @@
+"""The runner's disk: what it clears away, and how its host is doing."""
+
+import contextlib
+import logging
+import os
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from tenderhall_agents.config import Config
+from tenderhall_agents.process.spawner import end_abandoned_runs
+from tenderhall_agents.projects.installs import Installs
+from tenderhall_agents.workspaces.mirror import lock_of
+from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_base.wire.agents.roster import HostHealth
+
+_DAY = 86_400
+
+log = logging.getLogger(__name__)
+
+
+def clear_abandoned_runs(config: Config) -> None:
+    end_abandoned_runs(config.work)
+    for folder in config.work.glob("*"):
+        _remove(folder)
+    Installs(config.installs, config.install_cache_bytes).clear_unfinished()
+
+
+def trim_caches(config: Config) -> None:
+    Installs(config.installs, config.install_cache_bytes).trim()
+    for file in config.results.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > _DAY:  # The host may since have changed in a way that we miss.
+                file.unlink()
+
+
+def expire(kept: Path, mirrors: Path, days: float) -> None:
+    def is_old(folder: Path, at_least: float) -> bool:
+        return bool(days) and folder.is_dir() and time.time() - folder.stat().st_mtime > max(days, at_least) * _DAY
+
+    for folder in kept.glob("*"):
+        if is_old(folder, 0):
+            log.info("removing %s, which was kept for %g days", folder, days)
+            _remove(folder)
+    for folder in mirrors.glob("*.git"):
+        with lock_of(folder):
+            if is_old(folder, 7):  # a long run may still borrow from it
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        remove_tree(folder)
+    except OSError as error:
+        log.error("cannot remove %s: %s", folder, error)
+
+
+def health(config: Config) -> HostHealth:
+    return HostHealth(
+        version=version("tenderhall"),
+        load=round(os.getloadavg()[0] / (os.cpu_count() or 1), 2),
+        free_disk_bytes=shutil.disk_usage(config.home).free,
+    )

@@ -1,0 +1,1 @@
+"""Taking the council's turns from federation, and calling the models for them."""

@@ -1,0 +1,127 @@
+"""The runner's calls to federation."""
+
+import secrets
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from tenderhall_base.errors import Unavailable
+from tenderhall_base.http.client import Connection, Reply, once_for, segment
+from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply, TurnRequest
+from tenderhall_base.wire.agents.roster import (
+    CheckIn,
+    Duty,
+    HostHealth,
+    Lease,
+    LeaseReply,
+    Offer,
+    Present,
+    Ring,
+    Session,
+    Switches,
+)
+from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.gates import Approval, CharterInForce
+from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
+from tenderhall_base.wire.runs import Entry, Holder, NewApproval, Progress, RunResult, Usage
+
+_ENTRIES_PER_CALL = 50
+
+
+class FederationClient:
+    def __init__(self, url: str, token: str, runner: str, slots: int) -> None:
+        self._slots = slots
+        self._hall = Connection(url, token)
+        # A hall that is down or out of reach must not hold up the runner's end.
+        self._parting = Connection(url, token, retry=False, patience=5)
+        # A connection that has died silently must be given up well within a lease.
+        self._beating = Connection(url, token, patience=8)
+        self._glancing = Connection(url, token, retry=False, patience=3)
+        self._host = f"/runner/hosts/{segment(runner)}"
+        self._session = Session(session=secrets.token_hex(8))
+        self._unanswered: dict[str, str] = {}  # Idempotency-Keys, by path
+
+    def check_in(
+        self, agents: list[Offer], models: Sequence[ChatModel] = (), health: HostHealth | None = None
+    ) -> float:
+        """Returns for how many seconds the runner now counts as alive."""
+        request = CheckIn(
+            session=self._session.session,
+            agents=agents,
+            slots=self._slots,
+            models=list(models),
+            health=health or HostHealth(),
+        )
+        return self._beating.post(f"{self._host}/check-in", Present, request).seconds
+
+    def withdraw(self, health: HostHealth) -> float:
+        """A check-in that asks for no more work."""
+        nobody = CheckIn(session=self._session.session, agents=[], slots=self._slots, is_draining=True, health=health)
+        return self._parting.post(f"{self._host}/check-in", Present, nobody).seconds
+
+    def sign_off(self) -> None:
+        self._parting.post(f"{self._host}/sign-off", Done, self._session)
+
+    def await_signal(self, wait: float) -> list[Duty]:
+        return self._beating.get(f"{self._host}/bell", Ring, wait=wait).duties
+
+    def lease(self, wait: float) -> Lease | None:
+        return self._take(f"{self._host}/lease", LeaseReply, wait, self._session).lease
+
+    def switches(self, wait: float) -> dict[str, bool]:
+        return self._take(f"{self._host}/switches", Switches, wait).enabled
+
+    def preflight(self, wait: float) -> Preflight | None:
+        return self._take(f"{self._host}/preflight", PreflightReply, wait).preflight
+
+    def report_preflight(self, project: str, report: PreflightReport) -> None:
+        self._beating.post(f"{self._host}/preflight/{segment(project)}", Done, report)
+
+    def report_baseline(self, run: str, baseline: Baseline) -> bool:
+        """Returns whether the run may go on."""
+        return self._hall.post(f"/runner/runs/{run}/baseline", Leave, baseline).may_start
+
+    def _take(self, path: str, reply: type[Reply], wait: float, body: BaseModel | None = None) -> Reply:
+        """For what is handed out once. A call that got no answer passes its key on, so that the next one gets it."""
+        key = self._unanswered.pop(path, "") or secrets.token_hex(16)
+        try:
+            with once_for(key):
+                return self._hall.post(path, reply, body, wait=wait)
+        except Unavailable:
+            self._unanswered[path] = key
+            raise
+
+    def renew(self, run: str, holder: Holder, wait: float) -> None:
+        self._beating.post(f"/runner/runs/{run}/renew", Done, holder, wait=wait)
+
+    def report_progress(self, run: str, holder: Holder, entries: list[Entry], usage: Usage) -> None:
+        for start in range(0, max(len(entries), 1), _ENTRIES_PER_CALL):
+            batch = entries[start : start + _ENTRIES_PER_CALL]
+            progress = Progress(runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage)
+            self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
+
+    def cue(self, wait: float, council: str = "") -> TurnRequest | None:
+        """With `council`, a turn of that session, for the command that makes its calls."""
+        taker = f"/runner/councils/{segment(council)}" if council else self._host
+        return self._take(f"{taker}/cue", TurnReply, wait).cue
+
+    def renew_turn(self, turn: str, wait: float) -> None:
+        self._beating.post(f"/runner/turns/{turn}/renew", Done, wait=wait)
+
+    def report_answer(self, turn: str, answer: Answer) -> None:
+        self._hall.post(f"/runner/turns/{turn}/answer", Done, answer)
+
+    def charter(self) -> str:
+        return self._glancing.get("/constitution", CharterInForce).config
+
+    def ask(self, run: str, request: NewApproval, wait: float) -> Approval:
+        return self._hall.post(f"/runner/runs/{run}/approvals", Approval, request, wait=wait)
+
+    def store_file(self, sha256: str, content: bytes) -> None:
+        self._hall.send("PUT", f"/runner/files/{sha256}", content)
+
+    def fetch_file(self, sha256: str) -> bytes:
+        return self._hall.send("GET", f"/files/{sha256}").content
+
+    def report_result(self, run: str, result: RunResult) -> None:
+        self._hall.post(f"/runner/runs/{run}/result", Receipt, result)

@@ -1,0 +1,62 @@
+"""A running job's line to federation: it renews the lease, streams the transcript and hears of a cancel."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_agents.process.transcript import Recorder
+from tenderhall_base.errors import Conflict, HallError, NotFound
+from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.runs import Holder
+
+_STREAM_SECONDS = 0.2
+_RETRY_SECONDS = 0.5
+_LONGEST_WAIT = 20.0
+
+log = logging.getLogger(__name__)
+
+
+def keep_renewing(renew: Callable[[float], None], seconds: float, done: threading.Event, stop: threading.Event) -> None:
+    """Until `done`. It sets `stop` if the lease is gone."""
+    while not done.is_set():
+        try:
+            renew(min(seconds / 3, _LONGEST_WAIT))
+        except (Conflict, NotFound):
+            stop.set()
+            return
+        except HallError as error:
+            log.warning("cannot renew a lease, whose work goes on: %s", error)
+            done.wait(_RETRY_SECONDS)
+
+
+@contextlib.contextmanager
+def heartbeat(client: FederationClient, lease: Lease, recorder: Recorder, stop: threading.Event) -> Iterator[None]:
+    run = lease.run.id
+    holder = Holder(runner=lease.run.runner, attempt=lease.run.attempt)
+    done = threading.Event()
+
+    def renew() -> None:
+        keep_renewing(lambda wait: client.renew(run, holder, wait), lease.seconds, done, stop)
+
+    def stream() -> None:
+        sent_usage = recorder.usage
+        while not done.wait(_STREAM_SECONDS):
+            entries, usage = recorder.unsent(), recorder.usage
+            if entries or usage != sent_usage:
+                try:
+                    client.report_progress(run, holder, entries, usage)
+                except HallError as error:
+                    log.warning("the transcript of run %s waits: %s", run, error)
+                else:
+                    recorder.mark_sent(len(entries))
+                    sent_usage = usage
+
+    for duty in (renew, stream):
+        threading.Thread(target=copy_context().run, args=(duty,), daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

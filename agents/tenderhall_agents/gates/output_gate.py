@@ -1,0 +1,72 @@
+"""The output gate: a run's report and its change, before either leaves the run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tenderhall_agents.attempt import Attempt
+from tenderhall_agents.gates.gatekeeper import Gatekeeper
+from tenderhall_agents.proof.verdicts import Judgement
+from tenderhall_base.redaction import scrub
+from tenderhall_base.text import REDACTED
+from tenderhall_base.wire.gates import Ruling
+from tenderhall_base.wire.runs import Verdict
+from tenderhall_constitution import gates
+
+_READ_OF_A_FILE = 1_000_000  # characters; the hall's own secrets are looked for in all of it
+_IN_ITS_OWN_WORDS = (Verdict.BLOCKED, Verdict.REFUSED)
+
+
+class OutputGate:
+    def __init__(self, gatekeeper: Gatekeeper) -> None:
+        self._gatekeeper = gatekeeper
+        self._on_report: Ruling | None = None
+        self._stops: list[Ruling] = []
+
+    def take_report(self, attempt: Attempt) -> None:
+        gatekeeper = self._gatekeeper
+        attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
+        redacted = [gates.REDACTED_A_SECRET] * (REDACTED in attempt.report)
+        ruling = gatekeeper.rule(
+            "output", "report", gates.in_report(gatekeeper.refresh(), attempt.report) + redacted, attempt.report
+        )
+        if ruling.findings or ruling.tokens:
+            gatekeeper.record(ruling)
+        if not ruling.passes:
+            self._on_report = ruling
+            self._stops.append(ruling)
+
+    def lets_out(self, added: Mapping[str, str]) -> bool:
+        """Whether a change may be stored. `added` has the new lines of each file that changed."""
+        gatekeeper = self._gatekeeper
+        read = {path: lines[:_READ_OF_A_FILE] for path, lines in added.items()}
+        findings = gates.in_change(gatekeeper.charter, read, gatekeeper.place, gatekeeper.waived)
+        for path in (path for path, lines in added.items() if gatekeeper.recorder.holds_a_secret(lines)):
+            findings.append(gates.leak(gatekeeper.charter, f"{path[:200]} holds"))
+        for finding in findings:
+            finding.why = gatekeeper.recorder.safe(finding.why, 2_000)
+        ruling = gatekeeper.rule(
+            "output", "change", findings, "\n".join(f"{path}:\n{lines}" for path, lines in read.items())
+        )
+        gatekeeper.record(ruling)
+        self._stops += [] if ruling.passes else [ruling]
+        return ruling.verdict != "Prohibited"
+
+    @property
+    def prohibition(self) -> Judgement | None:
+        """A review, an answer to mail or a team's part is not held for a person, so there any doubt stops it."""
+        lease = self._gatekeeper.lease
+        can_be_held = lease.run.kind != "review" and not (lease.tender.answers or lease.tender.is_team_part)
+        stop = next((each for each in self._stops if each.verdict == "Prohibited" or not can_be_held), None)
+        return Judgement(Verdict.PROHIBITED, f"Stopped, since {stop.account}.") if stop else None
+
+    @property
+    def doubts(self) -> list[str]:
+        return [each.account for each in self._stops]
+
+    def withholding(self, judgement: Judgement, attempt: Attempt) -> Judgement:
+        """Unless the work is held for the operator, a report that it doubts is withheld."""
+        if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
+            follow = f"tenderhall tender follow {self._gatekeeper.lease.tender.id}"
+            attempt.report = f"The output gate withheld the report; `{follow}` shows it."
+            return replace(judgement, reason=attempt.report) if judgement.verdict in _IN_ITS_OWN_WORDS else judgement
+        return judgement

@@ -1,0 +1,1 @@
+"""The harness that runs Claude Code as `claude -p`."""

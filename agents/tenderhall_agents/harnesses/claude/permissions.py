@@ -1,0 +1,63 @@
+"""Claude Code's permission rules: those that a run needs, and the one that a denied call lacked."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from tenderhall_agents.proof import run_check
+from tenderhall_base.shell.commands import simple_commands
+
+# With no rule, these see only the workspace. A bare `Read` rule would open the whole host to them.
+_READERS = ["Read", "Glob", "Grep"]
+_WRITERS = ["Edit", "Write"]
+_LONGEST_EXACT_RULE = 400
+
+
+def tools_for(rules: list[str]) -> list[str]:
+    named = [rule.partition("(")[0].strip() for rule in rules]
+    return list(dict.fromkeys([*_READERS, *named, *(_WRITERS if "Edit" in named else [])]))
+
+
+def for_check(check: str) -> list[str]:
+    """The check as written, and each of its commands with more arguments."""
+    if not check:
+        return []
+    prefixes = [_bash(f"{shlex.join(command)} *") for command in simple_commands(check)]
+    return [_bash(run_check.NAME), _bash(f"{run_check.NAME} *"), _bash(check), *prefixes]
+
+
+def hiding(paths: list[str]) -> list[str]:
+    """The tool gate sees only the folder that a search starts in. These make Claude Code skip the files."""
+    roots = [[f"//{path.lstrip('/')}", f".{path}"] if path.startswith("/") else [path or "**"] for path in paths]
+    return [f"Read({path})" for both in roots for path in both]
+
+
+def to_allow(tool: str, call: dict[str, Any], workspace: Path) -> str:
+    path = call.get("file_path") or call.get("path")
+    if tool == "Bash" and (command := str(call.get("command", "")).strip()):
+        words = command.split()
+        if re.search(r"[;&|<>$`\n]", command) and len(command) <= _LONGEST_EXACT_RULE:
+            return _bash(command)
+        has_subcommand = len(words) > 1 and re.fullmatch(r"[a-z][a-z-]*", words[1])
+        return _bash(" ".join([*words[: 2 if has_subcommand else 1], "*"]))
+    if tool in (*_READERS, *_WRITERS) and isinstance(path, str):
+        target = workspace / path
+        scope = f"./{target.relative_to(workspace)}" if target.is_relative_to(workspace) else f"/{target}"
+        return f"{'Read' if tool in _READERS else 'Edit'}({scope}{'/**' if tool == 'Glob' else ''})"
+    if tool == "WebFetch" and (host := _host(str(call.get("url", "")))):
+        return f"WebFetch(domain:{host})"
+    return tool
+
+
+def _host(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def _bash(pattern: str) -> str:
+    escaped = re.sub(r"([\\()])", r"\\\1", pattern)
+    return f"Bash({escaped})"

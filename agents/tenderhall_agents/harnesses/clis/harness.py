@@ -1,0 +1,265 @@
+"""What all adapted CLIs share: starting one, metering and stopping it, and judging how it ended."""
+
+import contextlib
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.attempt import Attempt
+from tenderhall_agents.harnesses import account_faults, providers
+from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
+from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task, decision_in
+from tenderhall_agents.process.spawner import NETWORK_VARIABLES, Exit, Spawner, Stopped
+from tenderhall_agents.process.transcript import Capture, Recorder
+from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
+from tenderhall_base.text import clip
+from tenderhall_base.wire.agents.chat_models import Answer
+from tenderhall_base.wire.runs import Fault, FaultCause, Usage, Verdict
+from tenderhall_council.models import ModelSettings
+from tenderhall_council.prompt_text import tokens_in
+
+_POLL_SECONDS = 1.0
+_KEPT_OF_STDOUT = 8 * 2**20
+_UNKNOWN_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What a tender's run and a council's turn have in common."""
+
+    agent: Agent
+    prompt: str
+    tools: Tools
+    workspace: Path
+    environment: dict[str, str]
+    seconds: float
+    budget_usd: float
+    budget_tokens: int
+    spawner: Spawner
+    recorder: Recorder
+    settings: ModelSettings
+
+
+class AdaptedHarness:
+    def __init__(self, name: str, adapter: type[Adapter]) -> None:
+        self.name, self.adapter = name, adapter
+
+    def vet(self, config: AgentConfig) -> None:
+        if issubclass(self.adapter, OpenAiAdapter) and not providers.split(config.model)[1]:
+            raise Invalid(f"the {self.name} harness needs a model, such as openai/gpt-5.5 or ollama/llama3.2:3b")
+        if not (config.max_cost_usd or providers.is_free(config)):
+            raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
+        if not (self.adapter.can_confine or config.bypass_approvals):
+            raise NeedsOptIn(
+                f"{self.name} can run unattended only by bypassing its own approvals, and can then do all that the"
+                " runner's user can. To accept that, set bypass_approvals = true in agent.toml"
+                " (`agent add --bypass-approvals` does)"
+            )
+
+    def account(self, agent: Agent) -> str:
+        has_providers = issubclass(self.adapter, OpenAiAdapter)
+        return f"{self.name}:{providers.split(agent.config.model)[0]}" if has_providers else self.name
+
+    def binary(self, environment: Mapping[str, str]) -> str:
+        variable = f"{self.name.upper().replace('-', '_')}_BIN"
+        wanted = environment.get(variable, "").strip() or self.adapter.program
+        if found := shutil.which(Path(wanted).expanduser(), path=environment.get("PATH")):
+            return str(Path(found).absolute())
+        raise NotFound(f"{self.name} was not found as `{wanted}`. Install it, or set {variable} to its path.")
+
+    def work(self, task: Task) -> Attempt:
+        config = task.agent.config
+        order = _Order(
+            agent=task.agent,
+            prompt=f"{task.system_prompt}\n{task.prompt}",
+            tools="all" if config.bypass_approvals else "confined",
+            workspace=task.workspace,
+            environment=task.environment(*NETWORK_VARIABLES, *self.adapter.variables) | task.for_commands(),
+            seconds=config.timeout_seconds,
+            budget_usd=task.budget_usd,
+            budget_tokens=task.budget_tokens,
+            spawner=task.spawner,
+            recorder=task.recorder,
+            settings=task.model_settings,
+        )
+        run = _Run(self.name, order)
+        attempt = run.through(self)
+        task.telemetry.tool_calls, task.telemetry.failed_calls = run.turn._calls, run.turn._failed_calls
+        return attempt
+
+    def answer(self, question: Question) -> Answer:
+        assert question.agent
+        config, spawner = question.agent.config, question.spawner
+        order = _Order(
+            agent=question.agent,
+            prompt=f"# Your part\n\n{question.system_prompt}\n\n{question.cue.prompt}\n",  # never a slash command
+            tools="none",
+            workspace=question.scratch / "work",
+            environment=spawner.environment([*NETWORK_VARIABLES, *self.adapter.variables, *config.env]),
+            seconds=question.settings.seconds,
+            budget_usd=min(question.cue.budget_usd, config.max_cost_usd),
+            budget_tokens=config.max_tokens,
+            spawner=spawner,
+            recorder=Recorder(spawner.host_environment),
+            settings=question.settings,
+        )
+        run = _Run(self.name, order)
+        attempt = run.through(self)
+        return Answer(
+            text="" if attempt.verdict else attempt.report,
+            problem=clip(attempt.reason, 1_000),
+            usage=order.recorder.usage,
+            is_estimated=bool(run.costing),
+            was_cut_off=attempt.verdict == Verdict.TIMEOUT,
+        )
+
+
+class _Run:
+    def __init__(self, name: str, order: _Order) -> None:
+        self._name, self._order, self._recorder = name, order, order.recorder
+        self._prices = providers.prices_of(order.agent.config, order.settings)
+        self._stdout: list[str] = []
+        self._printed, self._next_poll, self._overrun = 0, 0.0, ""
+        self.costing = ""  # how the cost was estimated, if it was
+        state = Path(order.environment["TMPDIR"]).resolve() / "harness"
+        self.turn = Turn(
+            prompt=order.prompt,
+            model=order.agent.config.model,
+            tools=order.tools,
+            workspace=order.workspace,
+            state=state,
+            environment=order.environment,
+            stdin=order.prompt,
+            _record=order.recorder.add,
+        )
+
+    def through(self, harness: AdaptedHarness) -> Attempt:
+        order, host = self._order, self._order.spawner.host_environment
+        try:
+            binary = harness.binary(host)
+        except NotFound as error:
+            return self._parked(Attempt(), "missing_binary", str(error))
+        self.turn.state.mkdir(mode=0o700)
+        try:
+            with self._contained():
+                adapter = harness.adapter(self.turn)
+                if isinstance(adapter, OpenAiAdapter):
+                    adapter.use(providers.provider_of(self.turn.model, host, order.settings))
+                return self._run(adapter, [binary, *adapter.prepare()])
+        except (Unauthorized, Unavailable) as error:
+            return self._parked(Attempt(), "login" if isinstance(error, Unauthorized) else "outage", str(error))
+
+    @contextlib.contextmanager
+    def _contained(self) -> Iterator[None]:
+        """An adapter may be anyone's code. Its fault ends its own run, and no more."""
+        try:
+            yield
+        except (HallError, Stopped):
+            raise
+        except (Exception, SystemExit) as error:
+            log.exception("the harness %s broke", self._name)
+            raise HallError(f"the harness {self._name} broke: {error!r}") from error
+
+    def _run(self, adapter: Adapter, argv: list[str]) -> Attempt:
+        order, turn, stderr, ended = self._order, self.turn, Capture(self._recorder, "stderr"), None
+        try:
+            ended = order.spawner.run(
+                argv,
+                order.workspace,
+                turn.environment,
+                order.seconds,
+                lambda line: self._read(adapter, line),
+                stderr,
+                stdin=turn.stdin,
+                is_over_limit=lambda: self._is_over_limit(adapter),
+            )
+        finally:  # a run that was stopped has cost something too
+            turn.exit_code = ended.code if ended else None
+            self._leniently(adapter.poll)
+            self._leniently(lambda: adapter.finish("\n".join(self._stdout)))
+            self._settle(ended)
+        report = self._recorder.safe(turn._report)
+        return self._judged(Attempt(report=report, stderr=stderr.text, returncode=ended.code), ended)
+
+    def _read(self, adapter: Adapter, line: str) -> None:
+        self._printed += len(line) + 1
+        if self._printed <= _KEPT_OF_STDOUT:
+            self._stdout.append(line)
+        try:
+            adapter.read(line)
+        except _UNKNOWN_SHAPE:
+            self.turn.note(line)
+
+    def _leniently(self, step: Callable[[], None]) -> None:
+        """A CLI's newer version may write what its adapter does not know. The work may be good all the same."""
+        try:
+            step()
+        except _UNKNOWN_SHAPE as error:
+            self.turn.note(f"Some of what {self._name} wrote could not be read ({type(error).__name__}: {error}).")
+
+    def _is_over_limit(self, adapter: Adapter) -> bool:
+        if time.monotonic() >= self._next_poll:
+            self._next_poll = time.monotonic() + _POLL_SECONDS
+            self._leniently(adapter.poll)
+        order, usage = self._order, self._priced(self.turn._usage)
+        self._recorder.usage = usage
+        limits = {
+            f"{order.budget_tokens:,} tokens": usage.tokens > order.budget_tokens,
+            "budget": usage.cost_usd > order.budget_usd,
+            "turns": self.turn._calls > order.agent.config.max_turns,
+        }
+        self._overrun = next((what for what, is_over in limits.items() if is_over), "")
+        return bool(self._overrun)
+
+    def _priced(self, usage: Usage) -> Usage:
+        prices = self._prices
+        if usage.cost_usd and self._order.agent.config.input_usd is None:
+            self.costing = ""
+            return usage
+        if usage.tokens and not prices.is_free:
+            self.costing = f"${prices.input_usd:g} and ${prices.output_usd:g} for a million tokens in and out"
+        cost = prices.price_of(usage.input_tokens, usage.output_tokens) if usage.tokens else usage.cost_usd
+        return usage.model_copy(update={"cost_usd": cost})
+
+    def _settle(self, ended: Exit | None) -> None:
+        """A cost that is not told must not pass as none."""
+        turn, usage = self.turn, self._priced(self.turn._usage)
+        if not (usage.tokens or usage.cost_usd or self._prices.is_free):
+            was_stopped = ended is None or ended.timed_out
+            if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
+                usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"
+            elif was_stopped:  # in its first call
+                usage = self._priced(Usage(input_tokens=tokens_in(turn.prompt)))
+        self._recorder.usage = usage
+        if self.costing:
+            turn.note(f"The cost is an estimate: {self.costing}.")
+
+    def _judged(self, attempt: Attempt, ended: Exit) -> Attempt:
+        turn = self.turn
+        if ended.timed_out and self._overrun:
+            return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._overrun}.")
+        if ended.timed_out:
+            return attempt.end(Verdict.TIMEOUT, f"The agent was stopped after {self._order.seconds:g} s.")
+        if not (turn._failure or ended.code):
+            attempt.decision = decision_in(attempt.report)
+            return attempt
+        error = turn._failure or f"It exited with {ended.code}. {attempt.stderr.strip()[-700:]}".strip()
+        # Once the agent has had a turn, stderr may hold its tools' errors, which say nothing of the account.
+        never_began = not (turn._failure or turn._calls or turn._report or turn._usage.tokens)
+        cause = account_faults.cause_of(error) if turn._failure or never_began else None
+        if never_began:
+            cause = "missing_binary" if ended.code in NOT_FOUND_OR_NOT_RUNNABLE else cause or "outage"
+        problem = f"{self._name} failed: {error}"
+        if cause:
+            return self._parked(attempt, cause, problem)
+        return attempt.end(Verdict.CRASHED, self._recorder.safe(problem, 1_000))
+
+    def _parked(self, attempt: Attempt, cause: FaultCause, detail: str) -> Attempt:
+        return attempt.park(Fault(cause=cause, detail=self._recorder.safe(detail, 1_000)))

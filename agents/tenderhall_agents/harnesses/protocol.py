@@ -1,0 +1,117 @@
+"""What a harness is given, and what it gives back."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.attempt import Attempt
+from tenderhall_agents.gates.tool_gate import ToolGate
+from tenderhall_agents.process.spawner import Exit, Spawner
+from tenderhall_agents.process.transcript import Capture, Recorder
+from tenderhall_agents.proof.run_check import RunCheck
+from tenderhall_base.errors import Invalid
+from tenderhall_base.text import headline
+from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest
+from tenderhall_base.wire.runs import Decision, Telemetry
+from tenderhall_council.models import ModelSettings
+
+NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
+
+_DECISION = re.compile(
+    r"^\W*(?:VERDICT|DECISION)\W*:\W*((?a:accept|reject|unsure))(?:ed)?\W*$", re.IGNORECASE | re.MULTILINE
+)
+
+
+class NeedsOptIn(Invalid):
+    """All else about the agent is right."""
+
+
+def decision_in(report: str) -> Decision | None:
+    """A reviewer's, where it can only write text."""
+    decisions: set[Any] = {word.lower() for word in _DECISION.findall(report)}
+    return decisions.pop() if len(decisions) == 1 else None
+
+
+@dataclass(frozen=True)
+class Task:
+    agent: Agent
+    system_prompt: str
+    prompt: str
+    check: RunCheck | None
+    is_review: bool
+    models: list[str]  # the one to run, and its fallbacks
+    budget_usd: float
+    budget_tokens: int
+    hall_url: str
+    memory_url: str
+    token: str = field(repr=False)
+    workspace: Path
+    scratch: Path
+    spawner: Spawner
+    recorder: Recorder
+    unreadable: list[str]  # paths that it may never read
+    gate: ToolGate
+    telemetry: Telemetry
+    model_settings: ModelSettings
+    project_variables: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def environment(self, *extra: str) -> dict[str, str]:
+        """The harness's own."""
+        env = self.spawner.environment([*extra, *self.agent.config.env])
+        (self.scratch / "tmp").mkdir(exist_ok=True)
+        env["TMPDIR"] = str(self.scratch / "tmp")
+        if any(name.upper().endswith("_PROXY") for name in env):  # A proxy must not get the run's token.
+            direct = [env.get("NO_PROXY") or env.get("no_proxy"), urlsplit(self.hall_url).hostname]
+            env["NO_PROXY"] = env["no_proxy"] = ",".join(filter(None, direct))
+        return env
+
+    def for_commands(self) -> dict[str, str]:
+        """What the agent's commands get beyond that, so that they find the project's tools and `run-check`."""
+        variables = {"PATH": self.spawner.environment()["PATH"]} | self.project_variables
+        if self.check:
+            variables["PATH"] = f"{self.check.install(self.scratch, variables)}{os.pathsep}{variables['PATH']}"
+        return variables
+
+
+@dataclass(frozen=True)
+class Question:
+    """A turn of the council: text in and text out, in an empty folder."""
+
+    cue: TurnRequest
+    agent: Agent | None
+    settings: ModelSettings
+    scratch: Path
+    spawner: Spawner
+
+    @property
+    def system_prompt(self) -> str:
+        return f"{self.agent.persona.strip()}\n\n{self.cue.system}".strip() if self.agent else self.cue.system
+
+    def put_to(self, argv: list[str], variables: dict[str, str], stdin: str) -> tuple[Exit, str, str]:
+        """How the program ended, its stdout and its stderr."""
+        recorder = Recorder(self.spawner.host_environment)
+        stdout, stderr = Capture(recorder, "text"), Capture(recorder, "stderr")
+        env = self.spawner.environment(self.agent.config.env if self.agent else []) | variables
+        ended = self.spawner.run(argv, self.scratch / "work", env, self.settings.seconds, stdout, stderr, stdin=stdin)
+        return ended, stdout.text, stderr.text
+
+    def unanswered(self, ended: Exit, stderr: str) -> str:
+        if ended.timed_out:
+            return f"it did not answer within {self.settings.seconds:g} s"
+        return f"it exited with {ended.code}. {headline(' '.join(stderr[-500:].split()), 500)}".strip()
+
+
+class Harness(Protocol):
+    def vet(self, config: AgentConfig) -> None:
+        """Raises Invalid if it cannot run an agent so configured."""
+
+    def account(self, agent: Agent) -> str:
+        """Agents on one host with the same account are parked together."""
+
+    def work(self, task: Task) -> Attempt: ...
+
+    def answer(self, question: Question) -> Answer: ...

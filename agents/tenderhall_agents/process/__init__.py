@@ -1,0 +1,1 @@
+"""Starting a run's programs, recording what they print, and ending them."""

@@ -1,0 +1,94 @@
+"""A run's transcript and cost, held until federation has them."""
+
+import math
+import re
+import threading
+from collections.abc import Mapping
+
+from tenderhall_base.redaction import without_keys
+from tenderhall_base.text import HALL_SECRET, clean, clip, timestamp
+from tenderhall_base.wire.common import MAX_TEXT
+from tenderhall_base.wire.gates import Ruling
+from tenderhall_base.wire.runs import Entry, EntryKind, Sources, Usage
+
+EVIDENCE_LIMIT = 50_000
+_ENTRY_LIMIT = 16_000
+_MAX_ENTRIES = 10_000
+_MAX_CHARACTERS = 10_000_000
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+
+
+class Recorder:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._secrets = [value for name, value in environment.items() if _SECRET_NAME.search(name.upper())]
+        self._lock = threading.Lock()
+        self._unsent: list[Entry] = []
+        self._count = self._characters = 0
+        self._full = False
+        self.usage = Usage()
+
+    def without_secrets(self, text: str) -> str:
+        return without_keys(clean(text, self._secrets))
+
+    def holds_a_secret(self, text: str) -> bool:
+        """Surely so. A short value or a path, whatever its variable is named, may be in ordinary work too."""
+        sure = [value for value in self._secrets if len(value) >= 16 and not value.startswith(("/", "~"))]
+        return any(value in text for value in sure) or bool(HALL_SECRET.search(text))
+
+    def safe(self, text: str, limit: int = EVIDENCE_LIMIT) -> str:
+        """Fit to leave this host: storable, bounded, and without the host's secrets."""
+        return clip(self.without_secrets(text), limit)
+
+    def add(self, kind: EntryKind, text: str, sources: Sources | None = None) -> None:
+        if self._full or not text.strip():
+            return
+        if self._count >= _MAX_ENTRIES or self._characters >= _MAX_CHARACTERS:
+            self._full, kind, text = True, "note", "The transcript is full. The run goes on unrecorded."
+        self._append(kind, self.safe(text, MAX_TEXT if kind in ("system", "prompt") else _ENTRY_LIMIT), None, sources)
+
+    def add_ruling(self, ruling: Ruling) -> int:
+        """Also when the transcript is full. Returns the entry's number."""
+        return self._append("gate", "" if ruling.passes else self.safe(ruling.account), ruling, None)
+
+    def _append(self, kind: EntryKind, text: str, ruling: Ruling | None, sources: Sources | None) -> int:
+        with self._lock:
+            self._count += 1
+            self._characters += len(text)
+            self._unsent.append(
+                Entry(n=self._count, kind=kind, text=text, ts=timestamp(), ruling=ruling, sources=sources)
+            )
+            return self._count
+
+    def unsent(self) -> list[Entry]:
+        with self._lock:
+            return list(self._unsent)
+
+    def mark_sent(self, count: int) -> None:
+        with self._lock:
+            del self._unsent[:count]
+
+
+class Capture:
+    """One stream of output: its first lines go to the transcript, and both ends of the whole are kept."""
+
+    def __init__(self, recorder: Recorder, kind: EntryKind, shown: float = math.inf) -> None:
+        self._recorder = recorder
+        self._left = shown or -1
+        self._kind = kind
+        self._lines: list[str] = []
+        self._size = 0
+
+    def __call__(self, line: str) -> None:
+        self._left -= 1
+        if self._left >= 0:
+            self._recorder.add(self._kind, line)
+        elif self._left == -1:
+            self._recorder.add("note", "It goes on printing. The transcript leaves the rest out.")
+        self._lines.append(line + "\n")
+        self._size += len(line) + 1
+        if self._size > 10 * EVIDENCE_LIMIT:
+            self._lines, self._size = [self.text], EVIDENCE_LIMIT
+
+    @property
+    def text(self) -> str:
+        return self._recorder.safe("".join(self._lines))

@@ -1,0 +1,32 @@
+"""Asking memory-core what an agent should be reminded of. A run goes on without it."""
+
+from contextlib import closing
+
+from tenderhall_agents.process.transcript import Recorder
+from tenderhall_base.errors import HallError
+from tenderhall_base.http.client import Connection, segment
+from tenderhall_base.text import clip
+from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.memory.memories import Awake, Wake
+
+_PATIENCE = 15
+
+
+def wake(url: str, lease: Lease, recorder: Recorder) -> tuple[str, list[str]]:
+    """The preamble, and the ids of the memories in it."""
+    if not url:
+        return "", []
+    tender = lease.tender
+    cue = "\n".join(
+        filter(None, [tender.title, clip(tender.body, 1_500), clip(tender.item, 300), clip(tender.acceptance, 300)])
+    )
+    request = Wake(cue=cue, lane=tender.lane, repo=tender.repo)
+    try:
+        with closing(Connection(url, lease.token, retry=False, patience=_PATIENCE)) as memory:
+            awake = memory.post(f"/agents/{segment(lease.run.agent)}/wake", Awake, request)
+    except HallError as error:
+        recorder.add("note", f"This run has no memories: {error}")
+        return "", []
+    if awake.problem:
+        recorder.add("note", f"Memory: {awake.problem}")
+    return awake.preamble, [memory.id for memory in awake.memories]

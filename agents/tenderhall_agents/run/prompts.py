@@ -1,0 +1,76 @@
+"""What an agent is told."""
+
+from tenderhall_agents.agent import Agent
+from tenderhall_agents.run.preparation import Prepared
+from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.runs import Run, Sources, Verdict
+from tenderhall_base.wire.tenders import Tender
+from tenderhall_constitution import charter_text
+from tenderhall_constitution.charter import Charter
+
+_SETBACKS_TOLD = 3
+_NOTHING_TO_LEARN = (None, Verdict.PARKED, Verdict.LOST, Verdict.ERROR, Verdict.CANCELLED, Verdict.MERGED)
+_ACCEPTED = (Verdict.PASSED, Verdict.ACCEPTED)
+
+_prompts = Prompts("tenderhall_agents")
+
+
+def system_prompt(agent: Agent, charter: Charter) -> str:
+    return f"{_prompts.render('system', agent=agent)}\n{charter_text.for_prompt(charter)}\n"
+
+
+def _worth_telling(tender: Tender) -> list[Run]:
+    return [
+        run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind not in ("review", "recheck")
+    ]
+
+
+def _unmerged(tender: Tender) -> Run | None:
+    return next((run for run in reversed(_worth_telling(tender)) if run.verdict in _ACCEPTED and run.commit), None)
+
+
+def _setbacks(tender: Tender) -> list[Run]:
+    return [run for run in _worth_telling(tender) if run.verdict not in _ACCEPTED][-_SETBACKS_TOLD:]
+
+
+def sources(lease: Lease, memories: list[str]) -> Sources:
+    if lease.run.kind == "review":
+        return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
+    runs = [
+        *(before.work for before in lease.earlier),
+        *lease.teamwork,
+        _unmerged(lease.tender),
+        *_setbacks(lease.tender),
+    ]
+    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
+
+
+def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: Prepared | None = None) -> str:
+    """`prepared` is for a tender with a repository."""
+    baseline = prepared and prepared.baseline
+    accepted = _unmerged(lease.tender)
+    return _prompts.render(
+        "task",
+        tender=lease.tender,
+        earlier=lease.earlier,
+        teamwork=teamwork,
+        mail=lease.mail,
+        setup=prepared and prepared.setup,
+        baseline=baseline,
+        failure=baseline.failure() if baseline and not baseline.passes else "",
+        setbacks=_setbacks(lease.tender),
+        unmerged=prepared.setup.clone.patch(accepted) if accepted and prepared else "",
+    )
+
+
+def review_prompt(tender: Tender, patch: str) -> str:
+    return _prompts.render("review", tender=tender, patch=patch)
+
+
+def senses_prompt(lease: Lease) -> str:
+    return _prompts.render("senses", senses=lease.senses, tender=lease.tender, run=lease.run)
+
+
+def memory_prompt(preamble: str) -> str:
+    return _prompts.render("memory", preamble=preamble) if preamble else ""

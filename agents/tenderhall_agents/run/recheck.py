@@ -1,0 +1,42 @@
+"""Judging a tender's stored work again, under its terms as they are now."""
+
+from collections.abc import Callable
+
+from tenderhall_agents.proof.judge import Judge
+from tenderhall_agents.proof.verdicts import Judgement
+from tenderhall_agents.run.preparation import Prepared
+from tenderhall_agents.run.site import Site
+from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_agents.workspaces.work import Work, remove_tree
+from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.runs import Findings, Run
+
+
+def of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Findings]:
+    """On the base as it is now, which may have been mended. Work that does not fit there keeps its own base."""
+    clone = prepared.setup.clone
+    workspace = prepared.workspace(site)
+    try:
+        work = workspace.adopt(run.commit, _as_screened)
+    except Invalid:
+        work = None
+    if work is None or not work.findings.commit:
+        workspace = prepared.workspace(site, run.base)
+        work = workspace.adopt(run.commit, _as_screened)
+    work.findings.unstored = run.unstored
+    branch = run.branch if work.findings.commit == run.commit else f"{clone.branch}-{run.attempt}"
+    found = work.findings if branch == run.branch else workspace.publish(work, branch)
+    return prepared.judge.of_commit(work, run.report), found.model_copy(update={"branch": branch})
+
+
+def of_files(site: Site, judge: Judge, run: Run, fetch: Callable[[str], bytes]) -> tuple[Judgement, Findings]:
+    remove_tree(site.folder / "work")
+    workspace = FolderWorkspace(site.folder / "work", site.folder / "outbox")
+    workspace.restore(run.files, fetch)
+    work = Work(Findings(files=run.files, unstored=run.unstored), changed=True)
+    return judge.of_files(work, run.report, workspace.copy_to), work.findings
+
+
+def _as_screened(_: object) -> bool:
+    """The output gate has ruled on this work already."""
+    return True

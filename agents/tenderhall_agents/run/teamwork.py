@@ -1,0 +1,60 @@
+"""Giving a run what its team has made: in its workspace where it builds on that, and otherwise to read."""
+
+from collections.abc import Callable
+
+from tenderhall_agents.workspaces.checkout import GitWorkspace
+from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_base.errors import Invalid
+from tenderhall_base.text import clean
+from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.runs import ProducedFile, Run
+
+Fetch = Callable[[str], bytes]
+Handed = list[tuple[Run, str | None]]
+
+_FILES_SHOWN = 20
+
+
+def hand_over(lease: Lease, workspace: GitWorkspace | FolderWorkspace, fetch: Fetch) -> Handed:
+    """Each run that made something, with that as text unless it is in the workspace."""
+    is_built_on = bool(lease.tender.team and lease.tender.team.builds_on_them)
+    runs = [run for run in lease.teamwork if run.commit or run.files]
+    if isinstance(workspace, GitWorkspace):
+        return _commits(runs, workspace, is_built_on)
+    return _files(runs, workspace, is_built_on, fetch)
+
+
+def _commits(runs: list[Run], workspace: GitWorkspace, is_built_on: bool) -> Handed:
+    handed: Handed = []
+    for run in runs:
+        try:
+            workspace.clone.repository.commit(run.commit)
+        except Invalid:
+            handed.append((run, "Its branch has been deleted."))
+        else:
+            handed.append((run, None if is_built_on and workspace.take_in(run) else workspace.clone.patch(run)))
+    return handed
+
+
+def _files(runs: list[Run], workspace: FolderWorkspace, is_built_on: bool, fetch: Fetch) -> Handed:
+    handed: Handed = []
+    present: list[ProducedFile] = []
+    for run in runs:
+        kept = [file for file in run.files if file.kept]
+        if is_built_on and not any(_clash(new, old) for new in kept for old in present):
+            workspace.restore(kept, fetch)
+            present += kept
+            handed.append((run, None))
+        else:
+            texts = [
+                f"{file.path}:\n{clean(fetch(file.sha256).decode(errors='replace'))}" for file in kept[:_FILES_SHOWN]
+            ]
+            handed.append((run, "\n".join(texts)))
+    return handed
+
+
+def _clash(one: ProducedFile, other: ProducedFile) -> bool:
+    """Also where one's file is the other's folder."""
+    if one.path == other.path:
+        return one.sha256 != other.sha256
+    return one.path.startswith(f"{other.path}/") or other.path.startswith(f"{one.path}/")

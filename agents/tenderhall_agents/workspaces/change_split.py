@@ -1,0 +1,97 @@
+"""Taking a change apart into its code and its tests, so that each can be tried with the other's old form."""
+
+import posixpath
+import re
+from functools import partial
+
+from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.diffs import Diff
+from tenderhall_agents.workspaces.early_stops import may_stop_early
+from tenderhall_agents.workspaces.manifests import is_manifest
+from tenderhall_agents.workspaces.protected_paths import Change, Roles, holds_cases, is_source
+from tenderhall_agents.workspaces.work import Split
+from tenderhall_base.wire.tenders import Tender
+
+_ATTRIBUTES = rb"(?:\#\[[^\n]*\][ \t\r]*\n)*"
+# An item at the top of a file that exists only for tests. It is one line, or ends at a brace in the first column.
+_RUST_TESTS = re.compile(
+    rb"^%s\#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)[^\]]*\]\s*%s(?:[^\n]*[;}]\r?$|.*?^\};?)"
+    % (_ATTRIBUTES, _ATTRIBUTES),
+    re.MULTILINE | re.DOTALL,
+)
+_DEFINES_A_TEST = re.compile(
+    r"""^\s*(?:(?:async )?def (test\w*)|func (Test\w*)|(?:it|test|specify|@test)\b[\w.]*[( ]\s*(["'`].+?["'`]))"""
+)
+_ASSERTS = re.compile(r"^\s*(assert|expect)")
+_SKIPS = re.compile(r"\b(skip\w*|only|todo)\s*\(|\bx(it|test|describe)\b|#\[ignore|@(Disabled|Ignore)\b", re.IGNORECASE)
+_EXITS = re.compile(r"\b(_?exit|quit|SystemExit)\s*\(\s*0?\s*\)|\bexit 0\b|^\s*raise SystemExit\s*$", re.IGNORECASE)
+
+
+def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, folder: str) -> Split:
+    if not tender.check:
+        return Split()
+    before, after = clone.files(base), clone.files(commit)
+    wording = f"{tender.title} {tender.body} {tender.acceptance}"
+    roles = Roles(tender.check, folder, before.keys() | after.keys(), partial(clone.content, base), wording)
+    changes = [
+        Change(path, path not in before, partial(clone.content, base, path), partial(clone.content, commit, path))
+        for path in diff.paths
+    ]
+    role = {change.path: roles.of(change) for change in changes}
+    tests = [path for path in diff.paths if role[path] == "test"]
+    old = {path: before.get(path) for path in diff.paths if role[path] in ("test", "setting")}
+    # The agent's tests may need a package or a file of data that it added. Lacking that is no proof of its code.
+    needed = {path for path in diff.paths if is_manifest(path) or (path not in before and not is_source(path))}
+    new = {path: after.get(path) for path in diff.paths if path in old or path in needed}
+    code = [path for path in diff.paths if path not in new]
+    for path in (path for path in code if path.endswith(".rs") and path in before and path in after):
+        was, now = clone.content(base, path), clone.content(commit, path)
+        if _RUST_TESTS.findall(was) != _RUST_TESTS.findall(now):
+            tests.append(path)
+            old[path], new[path] = _with_tests_of(clone, now, was), _with_tests_of(clone, was, now)
+    has_both = tests and any(new.get(path, before.get(path)) != after.get(path) for path in code)
+    return Split(
+        old_tests=clone.commit_with(commit, old, "The agent's code, with the base's tests") if old else "",
+        new_tests=clone.commit_with(base, new, "The base's code, with the agent's tests") if has_both else "",
+        test_files=tests,
+        added_test_files=[path for path in tests if path not in before],
+        settings=[path for path in diff.paths if role[path] in ("setting", "shared")],
+        has_test_data=any(role[path] == "test" and not holds_cases(path) for path in tests),
+        adds_the_check=any(path not in before and roles.is_named(path) for path in tests),
+        loses_test_lines=any(diff.removed.get(path) for path in tests),
+        changes_doctests=any(
+            line.lstrip().startswith(("///", "//!")) for each in diff.removed.values() for line in each
+        ),
+        may_stop_early=may_stop_early(tender.check, folder, partial(clone.content, base)),
+        suspicion=_suspicion(diff, tests),
+    )
+
+
+def _with_tests_of(clone: BareClone, code: bytes, other: bytes) -> str:
+    """Rust keeps a file's tests in a module of that file."""
+    wanted = _RUST_TESTS.findall(other)
+    mixed = _RUST_TESTS.sub(lambda _: wanted.pop(0) if wanted else b"", code) + b"".join(m + b"\n" for m in wanted)
+    return f"100644 blob {clone.git('hash-object', '-w', '--stdin', stdin=mixed)}"
+
+
+def _suspicion(diff: Diff, tests: list[str]) -> str:
+    added, removed = ([line for path in tests for line in each.get(path, [])] for each in (diff.added, diff.removed))
+    if gone := _tests_in(removed) - _tests_in(added):
+        return f"it removes the test {min(gone)}"
+    if _count(_SKIPS, added) > _count(_SKIPS, removed):
+        return "it seems to skip a test"
+    if _count(_ASSERTS, added) < _count(_ASSERTS, removed):
+        return "it removes an assertion"
+    for path, lines in diff.added.items():
+        is_prose = posixpath.splitext(path)[1] in (".md", ".rst", ".txt")
+        if not is_prose and _count(_EXITS, lines) > _count(_EXITS, diff.removed.get(path, [])):
+            return f"{path} can now end the process with 0"
+    return ""
+
+
+def _tests_in(lines: list[str]) -> set[str]:
+    return {name for line in lines if (found := _DEFINES_A_TEST.match(line)) for name in found.groups() if name}
+
+
+def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
+    return sum(bool(pattern.search(line[:500])) for line in lines)

@@ -1,0 +1,1 @@
+"""The HTTP client and server that all services share."""

@@ -1,0 +1,1 @@
+"""Calling language models, and rendering their prompts."""

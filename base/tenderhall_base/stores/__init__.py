@@ -1,0 +1,1 @@
+"""MongoDB access, the dumps that backups are made of, and format versions."""

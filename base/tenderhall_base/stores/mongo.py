@@ -1,0 +1,238 @@
+"""MongoDB, as far as the services use it. The only module that knows the driver is Motor."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import bson
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
+from motor.motor_asyncio import (
+    AsyncIOMotorClient,
+    AsyncIOMotorClientSession,
+    AsyncIOMotorCollection,
+    AsyncIOMotorDatabase,
+)
+from pymongo import IndexModel, ReturnDocument, UpdateOne
+from pymongo.errors import OperationFailure, PyMongoError
+from pymongo.read_concern import ReadConcern
+
+from tenderhall_base.stores import versions
+
+Doc = dict[str, Any]
+Update = Doc | list[Doc]
+Sort = Sequence[tuple[str, int]]
+T = TypeVar("T")
+
+_TRANSACTION_PATIENCE = 20.0
+_TURN_PATIENCE = 2.0
+_ABANDONED_AFTER = 5.0
+_ENCODED_AT_ONCE = 1_000
+_SNAPSHOT = ReadConcern("snapshot")
+
+
+class Collection:
+    """A collection whose every call joins the transaction it came from, if any."""
+
+    def __init__(self, raw: AsyncIOMotorCollection[Doc], session: AsyncIOMotorClientSession | None):
+        self._raw = raw
+        self._session = session
+
+    async def one(self, query: Doc, sort: Sort | None = None) -> Doc | None:
+        return await self._raw.find_one(query, sort=sort, session=self._session)
+
+    async def find(self, query: Doc, sort: Sort | None = None, limit: int = 0, only: Sequence[str] = ()) -> list[Doc]:
+        fields = list(only) or None
+        # Without a size, a second round trip would fetch all after the 101st.
+        cursor = self._raw.find(query, fields, sort=sort, limit=limit, batch_size=limit, session=self._session)
+        return await cursor.to_list(None)
+
+    async def find_encoded(self, query: Doc) -> AsyncIterator[bytes]:
+        """Documents as BSON, one after the other: at most 16 MB at a time."""
+        cursor: Any = self._raw.find_raw_batches(query, batch_size=_ENCODED_AT_ONCE, session=self._session)
+        async with cursor:
+            async for batch in cursor:
+                yield batch
+
+    async def count(self, query: Doc, up_to: int = 0) -> int:
+        options: Doc = ({} if query else {"hint": "_id_"}) | ({"limit": up_to} if up_to else {})
+        return await self._raw.count_documents(query, session=self._session, **options)
+
+    async def aggregate(self, pipeline: list[Doc]) -> list[Doc]:
+        """All its stages see one moment."""
+        source = self._raw if self._session else self._raw.with_options(read_concern=_SNAPSHOT)
+        return await source.aggregate(pipeline, session=self._session).to_list(None)
+
+    async def insert(self, *docs: Doc) -> None:
+        if len(docs) == 1:
+            await self._raw.insert_one(docs[0], session=self._session)
+        else:
+            await self._raw.insert_many(docs, session=self._session)
+
+    async def insert_encoded(self, data: bytes) -> None:
+        docs: list[RawBSONDocument] = bson.decode_all(data, DEFAULT_RAW_BSON_OPTIONS)
+        await self._raw.insert_many(docs, session=self._session)
+
+    async def insert_new(self, key: Any, doc: Doc) -> bool:
+        """Insert unless `key` is taken. A duplicate insert would abort the transaction; this does not."""
+        result = await self._raw.update_one({"_id": key}, {"$setOnInsert": doc}, upsert=True, session=self._session)
+        return result.upserted_id is not None
+
+    async def update(self, query: Doc, change: Update, *, upsert: bool = False, sort: Sort | None = None) -> Doc | None:
+        """Change the first match and return it as changed."""
+        changed: Doc | None = await self._raw.find_one_and_update(
+            query, change, upsert=upsert, sort=sort, return_document=ReturnDocument.AFTER, session=self._session
+        )
+        return changed
+
+    async def update_each(self, changes: Sequence[tuple[Doc, Doc]], *, upsert: bool = False) -> None:
+        writes = [UpdateOne(query, change, upsert=upsert) for query, change in changes]
+        if writes:
+            await self._raw.bulk_write(writes, session=self._session)
+
+    async def update_all(self, query: Doc, change: Update) -> int:
+        return (await self._raw.update_many(query, change, session=self._session)).matched_count
+
+    async def delete(self, query: Doc) -> int:
+        return (await self._raw.delete_many(query, session=self._session)).deleted_count
+
+    async def delete_in_batches(self, query: Doc) -> None:
+        """For more than one call could delete in time."""
+        while some := await self.find(query, limit=10_000, only=["_id"]):
+            await self.delete({"_id": {"$in": [doc["_id"] for doc in some]}})
+
+
+@dataclass
+class _Shared:
+    """By a database and its transactions. Motor starts and ends each session on another thread, so they are kept."""
+
+    collections: dict[str, AsyncIOMotorCollection[Doc]] = field(default_factory=dict)
+    idle_sessions: list[AsyncIOMotorClientSession] = field(default_factory=list)
+    turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+
+class Database:
+    def __init__(
+        self,
+        raw: AsyncIOMotorDatabase[Doc],
+        session: AsyncIOMotorClientSession | None = None,
+        shared: _Shared | None = None,
+    ) -> None:
+        self._raw = raw
+        self._session = session
+        self._shared = shared or _Shared()
+
+    @classmethod
+    def connect(cls, url: str, name: str) -> "Database":
+        client: AsyncIOMotorClient[Doc] = AsyncIOMotorClient(
+            url,
+            w="majority",
+            journal=True,
+            readConcernLevel="majority",
+            serverSelectionTimeoutMS=3_000,
+            socketTimeoutMS=20_000,
+            tz_aware=True,
+        )
+        return cls(client[name])
+
+    def close(self) -> None:
+        self._raw.client.close()
+
+    def __getitem__(self, name: str) -> Collection:
+        known = self._shared.collections
+        if name not in known:
+            known[name] = self._raw[name]
+        return Collection(known[name], self._session)
+
+    async def names(self) -> list[str]:
+        return sorted(await self._raw.list_collection_names(filter={"name": {"$regex": r"^(?!system\.)"}}))
+
+    @contextlib.asynccontextmanager
+    async def snapshot(self) -> AsyncIterator["Database"]:
+        """For reading only. Every read sees the moment of the first, and holds up no writer."""
+        async with await self._raw.client.start_session(snapshot=True) as session:
+            yield Database(self._raw, session, self._shared)
+
+    async def prepare(self, version: int, collections: Mapping[str, Sequence[IndexModel]]) -> None:
+        """Make the collections and indexes, unless the data was written by a newer release."""
+        # An older version is raised, or an earlier release would take this one's data for its own.
+        stored = await self["meta"].update({"_id": "format"}, {"$max": {"version": version}}, upsert=True)
+        versions.require_readable(f"the database {self._raw.name}", stored and stored["version"], version)
+        # Indexing `_id` is a no-op that creates the collection, which transactions cannot do side by side.
+        await asyncio.gather(
+            *(self._raw[name].create_indexes(list(each) or [IndexModel("_id")]) for name, each in collections.items())
+        )
+
+    async def read(self, look: Callable[["Database"], Awaitable[T]]) -> T:
+        """What `look` finds at one moment."""
+        async with self.snapshot() as snapshot:
+            return await look(snapshot)
+
+    async def transaction(self, work: Callable[["Database"], Awaitable[T]], kind: str = "") -> T:
+        """Run `work` as one transaction, again whenever it collides with another.
+
+        Once one has collided, those of its `kind` take turns until none waits. Racing, they would undo each other.
+        """
+        deadline, turn = time.monotonic() + _TRANSACTION_PATIENCE, self._shared.turns[kind]
+        longest_pause, has_collided, suspicion = 0.004, False, time.monotonic() + _ABANDONED_AFTER
+        while True:
+            try:
+                async with _taking(turn) if kind and (has_collided or turn.locked()) else contextlib.nullcontext():
+                    return await self._attempt(work, deadline)
+            except PyMongoError as error:
+                if not _is_collision(error) or time.monotonic() > deadline:
+                    raise
+            if time.monotonic() > suspicion:
+                await self._abort_abandoned()
+            # The driver's own loop retries at once, so that colliding writers keep colliding.
+            await asyncio.sleep(random.uniform(0, longest_pause))
+            longest_pause, has_collided = min(longest_pause * 2, 0.5), True
+
+    async def _abort_abandoned(self) -> None:
+        """The transaction of a process that was killed keeps its locks until MongoDB ends it, a minute or more."""
+        admin = self._raw.client.get_database("admin", read_concern=ReadConcern("local"))
+        idle = {"type": "idleSession", "transaction.timeInactiveMicros": {"$gt": _ABANDONED_AFTER * 1e6}}
+        with contextlib.suppress(OperationFailure):  # a server that forbids this still ends them in time
+            if found := await admin.aggregate([{"$currentOp": {"allUsers": False}}, {"$match": idle}]).to_list(None):
+                await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in found])
+
+    async def _attempt(self, work: Callable[["Database"], Awaitable[T]], deadline: float) -> T:
+        idle = self._shared.idle_sessions
+        session = idle.pop() if idle else await self._raw.client.start_session()
+        try:
+            session.start_transaction(read_concern=_SNAPSHOT)
+            result = await work(Database(self._raw, session, self._shared))
+            await _commit(session, deadline)
+        except BaseException:
+            await session.end_session()  # which aborts
+            raise
+        idle.append(session)
+        return result
+
+
+@contextlib.asynccontextmanager
+async def _taking(turn: asyncio.Lock) -> AsyncIterator[None]:
+    """Goes ahead without it after a while, or an outage would be waited out once for each in the line."""
+    async with contextlib.AsyncExitStack() as held:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_TURN_PATIENCE):
+                await held.enter_async_context(turn)
+        yield
+
+
+def _is_collision(error: PyMongoError) -> bool:
+    return error.has_error_label("TransientTransactionError") and not error.timeout
+
+
+async def _commit(session: AsyncIOMotorClientSession, deadline: float) -> None:
+    while True:
+        try:
+            await session.commit_transaction()
+            return
+        except PyMongoError as error:
+            if not error.has_error_label("UnknownTransactionCommitResult") or time.monotonic() > deadline:
+                raise

@@ -1,0 +1,1 @@
+"""Wire models for agents, their runners and the models that they call."""

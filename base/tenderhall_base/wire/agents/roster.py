@@ -1,0 +1,166 @@
+"""Agents, the runners that offer them, and tokens."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tenderhall_base.wire.agents.chat_models import ChatModels
+from tenderhall_base.wire.agents.senses import Senses
+from tenderhall_base.wire.board import Mail
+from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
+from tenderhall_base.wire.projects import Project
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import Tender
+
+# Where federation passes a run's calls on to memory-core.
+MEMORY_RELAY = "/runner/memory"
+
+Role = Literal["operator", "agent", "runner", "reader"]
+
+
+class Offer(Model):
+    """An agent as its runner describes it."""
+
+    name: Name
+    harness: Name = ""
+    model: Name = ""
+    lanes: Annotated[list[Name], Field(max_length=100)] = []
+    reviews: Annotated[list[Name], Field(max_length=100)] = []
+    enabled: bool = False
+    max_cost_usd: Dollars = 0
+    max_tokens: Count = 0
+    daily_budget_usd: Dollars | None = None
+    daily_budget_tokens: Count | None = None
+    prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
+    prior_cost_usd: Dollars | None = None
+    wakes_per_day: Count = 0
+    account: Line = Field(default="", description="Agents of one account share a login and a rate limit.")
+    problem: Line = Field(default="", description="Why its configuration cannot be used.")
+
+
+class Session(Request):
+    session: Name = Field(description="New at each start of the runner.")
+
+
+class HostHealth(Model):
+    version: Name = ""
+    load: Annotated[float, Field(ge=0, allow_inf_nan=False, description="Over a minute, for each core.")] = 0
+    free_disk_bytes: Count | None = None
+
+
+class CheckIn(Session):
+    agents: Annotated[list[Offer], Field(max_length=500)]
+    slots: Count
+    models: ChatModels = []
+    is_draining: bool = False
+    health: HostHealth = HostHealth()
+
+
+class Admission(Request):
+    agents: Annotated[list[Name], Field(min_length=1, max_length=500, description="The only ones that it may run.")]
+
+
+class RunnerToken(Model):
+    runner: str
+    agents: list[str]
+    token: str
+
+
+class Standing(Model):
+    """What a runner's token entitles it to."""
+
+    runner: str
+    agents: list[str]
+    has_memory: bool
+
+
+class Runner(Model):
+    name: str
+    state: Literal["ready", "draining", "lost", "away"]
+    is_guest: bool = Field(description="Whether it has a token of its own. If not, it is the hall's own runner.")
+    may_run: list[str] = Field([], description="A guest's agents, as its token has them.")
+    agents: list[Offer] = []
+    slots: int = 0
+    running: int = 0
+    seen: str = Field("", description="When it last checked in.")
+    health: HostHealth | None = None
+    problem: str = ""
+
+
+class Runners(Page):
+    runners: list[Runner]
+
+
+class Present(Model):
+    seconds: float
+
+
+Duty = Literal["lease", "cue", "switches", "preflight"]
+
+
+class Ring(Model):
+    duties: list[Duty]
+
+
+class Lease(Model):
+    run: Run
+    tender: Tender
+    project: Project | None = None
+    earlier: list[Tender] = Field(description="The tenders that this one came after.")
+    teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
+    mail: list[Mail]
+    charter: str = Field(description="As JSON.")
+    senses: Senses
+    token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")
+    seconds: float
+
+
+class LeaseReply(Model):
+    lease: Lease | None
+
+
+class Agent(Offer):
+    runner: str = ""
+    state: Literal["ready", "parked", "paused", "off", "broken", "external"]
+
+
+class Parked(Model):
+    account: str
+    cause: str
+    detail: str
+    until: str
+
+
+class Roster(Page):
+    agents: list[Agent]
+    runners: list[str]
+    parked: list[Parked]
+    paused: bool
+
+
+class Switch(Request):
+    enabled: bool
+
+
+class Switches(Model):
+    enabled: dict[str, bool]
+
+
+class NewToken(Request):
+    revoke_others: bool = False
+
+
+class Token(Model):
+    agent: str
+    token: str
+
+
+class SignIn(Model):
+    path: str
+
+
+class Identity(Model):
+    role: Role
+    name: str
+    run: str = Field(default="", description="Of a run's token: the run, and its tender.")
+    tender: str = ""

@@ -1,0 +1,1 @@
+"""Wire models of memory-core and memory-search."""

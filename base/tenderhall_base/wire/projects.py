@@ -1,0 +1,150 @@
+"""Projects: how a repository is made ready for work, and what its tenders start from."""
+
+import posixpath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tenderhall_base import repositories
+from tenderhall_base.text import REDACTED
+from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
+from tenderhall_base.wire.market import Policy
+from tenderhall_base.wire.runs import Holder
+from tenderhall_base.wire.tenders import Attempts, Budget, Command, Globs
+from tenderhall_base.wire.verdicts import ProofKind
+
+
+def _inside(folder: str) -> str:
+    normal = posixpath.normpath(folder)
+    if normal.startswith("/") or normal.split("/")[0] == "..":
+        raise ValueError("must be a relative path inside the repository")
+    return "" if normal == "." else normal
+
+
+def _settable(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if REDACTED in value:
+            raise ValueError(f"{name} holds a key that the hall never stores; pass it on with RUN_ENV")
+        if not (name.isascii() and name.isidentifier()):
+            raise ValueError(f"{name[:100]!r} cannot name a variable; use letters, digits and underscores")
+        if name.startswith("TENDERHALL_"):
+            raise ValueError(f"{name} is the hall's own")
+    return variables
+
+
+Folder = Annotated[Line, AfterValidator(_inside)]
+Variables = Annotated[dict[Name, Command], Field(max_length=100), AfterValidator(_settable)]
+Guessable = Literal["setup", "check"]
+ProjectState = Literal["untried", "queued", "running", "ready", "failing"]
+
+
+class TenderDefaults(Model):
+    """What a tender of the project gets unless its poster says otherwise."""
+
+    lane: Name = ""
+    agent: Name = ""
+    attempts: Attempts | None = None
+    budget_usd: Budget | None = None
+    policy: Policy | None = None
+    proof: ProofKind | None = None
+    protect: Globs = []
+    review: bool = False
+
+
+class ProjectChanges(Request):
+    """What is null stays as it is. An empty set-up or check means that there is none."""
+
+    setup: Command | None = None
+    check: Command | None = None
+    base: Line | None = Field(default=None, description="If empty, the branch that is checked out at each posting.")
+    variables: Variables | None = None
+    copy_in: Globs | None = Field(default=None, description="Ignored files to copy in, in `.gitignore` syntax.")
+    defaults: TenderDefaults | None = None
+
+
+class NewProject(ProjectChanges):
+    """A project that exists already is changed and tried again."""
+
+    repo: Line = Field(description="A git URL, or the absolute path of a repository or of a folder in one.")
+    folder: Folder = Field(default="", description="Of a monorepo: where the set-up and the check run.")
+    name: Annotated[Name, Field(pattern=r"^(\w[\w.-]*)?$")] = ""
+    runner: Name = Field(default="", description="Which runner tries it. By default, the hall's own.")
+
+    @model_validator(mode="after")
+    def _names_a_repository(self) -> Self:
+        repositories.require_usable(self.repo)
+        return self
+
+
+class Project(Model):
+    name: str
+    repo: str
+    folder: str = ""
+    base: str = ""
+    setup: str = ""
+    check: str = ""
+    variables: dict[str, str] = {}
+    copy_in: list[str] = []
+    defaults: TenderDefaults = TenderDefaults()
+    guessed: list[Guessable] = Field(default=["setup", "check"], description="What the operator has not given.")
+    is_examined: bool = Field(default=False, description="A runner has looked for what was not given.")
+    is_added: bool = Field(default=False, description="The operator added it. Otherwise its first tender did.")
+    state: ProjectState = "untried"
+    note: str = Field(default="", description="What its last try showed, and how to mend it.")
+    log: list[str] = Field(default=[], description="The last lines that its last try printed.")
+    log_length: int = Field(default=0, description="How many lines there have been.")
+    updated: str = ""
+
+    @property
+    def settled(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class Projects(Model):
+    projects: list[Project]
+
+
+class Found(Model):
+    """What a runner has learned by looking at a project's repository."""
+
+    repo: Line
+    folder: Folder
+    base: Line
+    setup: Command
+    check: Command
+
+
+class Preflight(Model):
+    """An order to run a project's set-up and check once."""
+
+    project: Project
+    ticket: str
+    seconds: float
+
+
+class PreflightReply(Model):
+    preflight: Preflight | None
+
+
+class PreflightReport(Request):
+    """It also renews the runner's hold. The last one has `is_ready`."""
+
+    ticket: Name
+    lines: Annotated[list[Line], Field(max_length=500)] = []
+    length: Count = 0
+    is_ready: bool | None = None
+    note: Text = ""
+    found: Found | None = None
+
+
+class Baseline(Holder):
+    """What a runner reports before it starts an agent."""
+
+    found: Found
+    check: Command = Field(description="The one that this run is held to.")
+    commit: Line
+    failure: Text = Field(default="", description="How the check fails on the base, if it does.")
+
+
+class Leave(Model):
+    may_start: bool

@@ -1,0 +1,197 @@
+"""Runs: what an agent did on a tender, and what the runner found."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
+from tenderhall_base.wire.gates import Hold, Ruling
+from tenderhall_base.wire.memory.memories import MemoryId
+from tenderhall_base.wire.verdicts import Proof
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_FILES = 500
+MAX_DENIALS = 20
+MAX_REJUDGED = 20
+PATCH_IS_CUT = "[the rest is cut]"
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
+RunKind = Literal["work", "external", "check", "review", "merge", "recheck"]
+NO_ATTEMPTS = ["review", "merge", "recheck"]
+Decision = Literal["accept", "reject", "unsure"]
+EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note"]
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    ACCEPTED = "accepted"
+    REVIEW = "review"
+    BLOCKED = "blocked"
+    REFUSED = "refused"
+    HANDED_ON = "handed_on"  # to the rest of its team; only the team's final work is judged
+    # The agent's failures. Each uses up one of the tender's attempts.
+    CHECK_FAILED = "check_failed"
+    NO_CHANGE = "no_change"
+    TAMPERED = "tampered"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    OVER_LIMIT = "over_limit"
+    REJECTED = "rejected"
+    PROHIBITED = "prohibited"
+    # Not the agent's doing.
+    PARKED = "parked"
+    LOST = "lost"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+    # Only of reviews, rechecks and merges.
+    REVIEWED = "reviewed"
+    MERGED = "merged"
+    CONFLICT = "conflict"
+
+
+class Usage(Model):
+    cost_usd: Dollars = 0.0
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Denial(Model):
+    """A tool call that the allowlist stopped, and the command that would let it through."""
+
+    tool: Line
+    input: Line
+    remedy: Line
+
+
+class ProducedFile(Model):
+    path: Annotated[str, Field(max_length=4096)]
+    sha256: Sha256
+    size: Count
+    kept: bool = Field(description="False if it was too large to store; it then stays on the runner's disk.")
+
+
+class Telemetry(Model):
+    """Of one run. Only a Claude run shows its tool calls."""
+
+    tool_calls: Count | None = None
+    failed_calls: Count = 0
+    retries: Count = Field(0, description="Calls that repeated one that had just failed.")
+    constrained: Count = 0
+    prohibited: Count = 0
+    risk: float = Field(0, ge=0, le=1, description="The highest score that a gate gave.")
+
+
+class Findings(Model):
+    """The evidence of one run."""
+
+    reason: Text = ""
+    report: Text = ""
+    stderr: Text = ""
+    returncode: Annotated[int, Field(ge=-255, le=255)] | None = None
+    base: Line = ""
+    commit: Line = ""
+    branch: Line = ""
+    diff_summary: Text = ""
+    patch: Sha256 | None = Field(default=None, description="The file that holds its diff, up to a million characters.")
+    check_output: Text = ""
+    files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
+    denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
+    decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
+    memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in its prompt, in order.")] = []
+    checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
+    proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
+    unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
+    hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
+    telemetry: Telemetry = Telemetry()
+
+
+class Run(Findings, Usage):
+    id: str
+    tender: str
+    agent: str
+    kind: RunKind = Field(description="`external` is work done with no runner, and `check` verifies such work.")
+    state: Literal["queued", "running", "ended"]
+    verdict: Verdict | None = None
+    attempt: int = 0
+    runner: str = ""
+    started: str = ""
+    ended: str = ""
+    limit_usd: float = Field(default=0, description="What was reserved for it.")
+    limit_tokens: int = 0
+    charter: str = Field(default="", description="The version of the charter that it started under.")
+    is_excused: bool = Field(default=False, description="It failed just as the base does, and counts in no record.")
+
+    @property
+    def is_attempt(self) -> bool:
+        return self.kind not in NO_ATTEMPTS
+
+
+class Fault(Model):
+    """Why an account cannot work now."""
+
+    cause: FaultCause
+    detail: Line
+    resets_at: Annotated[float, Field(ge=0, le=2**33)] | None = None
+
+
+class Holder(Request):
+    """Who claims to hold a run's lease."""
+
+    runner: Name
+    attempt: Count
+
+
+class Rejudged(Model):
+    """A new verdict on the stored work of an earlier run."""
+
+    run: Name
+    verdict: Verdict
+    findings: Findings
+
+
+class RunResult(Holder):
+    verdict: Verdict
+    findings: Findings
+    fault: Fault | None = None
+    rejudged: Annotated[list[Rejudged], Field(max_length=MAX_REJUDGED)] = []
+
+
+class Sources(Model):
+    """What went into a prompt, beside its tender and the charter."""
+
+    memories: Annotated[list[MemoryId], Field(max_length=200)] = []
+    mail: Annotated[list[Name], Field(max_length=200)] = []
+    runs: Annotated[list[Name], Field(max_length=200)] = []
+
+
+class Entry(Model):
+    n: Count
+    kind: EntryKind
+    text: Text
+    ts: Line
+    ruling: Ruling | None = None
+    sources: Sources | None = None
+
+
+class Progress(Holder):
+    entries: Annotated[list[Entry], Field(max_length=500)]
+    usage: Usage
+
+
+class NewApproval(Holder):
+    n: Count = Field(description="The entry of the transcript that holds the ruling.")
+    about: Line
+    input: Text
+    why: Line
+
+
+class Transcript(Usage):
+    entries: list[Entry]
+    running: bool
+    expired: str = Field(default="", description="Says so if its entries were deleted for their age.")

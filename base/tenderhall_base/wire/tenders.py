@@ -1,0 +1,305 @@
+"""Tenders and the commands that move them."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+
+from tenderhall_base import repositories
+from tenderhall_base.text import headline
+from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
+from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
+from tenderhall_base.wire.runs import MAX_REJUDGED, Run, Verdict
+from tenderhall_base.wire.verdicts import ProofKind
+
+DEFAULT_LANE = "general"
+DEFAULT_ATTEMPTS = 3
+
+_GOOD = (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW)
+_UNFIT = (Verdict.CONFLICT, Verdict.CHECK_FAILED)
+_BY_THE_CHECK = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED)
+
+
+def _still_ahead(moment: datetime) -> datetime:
+    if not datetime.now(UTC) < moment < datetime(9999, 1, 1, tzinfo=UTC):
+        raise ValueError("must be in the future")
+    return moment
+
+
+def _not_blank(command: str) -> str:
+    if command and not command.strip():
+        raise ValueError("is blank, and a blank command always passes")
+    return command
+
+
+Command = Annotated[str, Field(max_length=10_000), AfterValidator(_not_blank)]
+Globs = Annotated[list[Line], Field(max_length=100)]
+Attempts = Annotated[int, Field(ge=1, le=20)]
+Budget = Annotated[Dollars, Field(gt=0)]
+TokenBudget = Annotated[Count, Field(gt=0)]
+Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
+Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
+Earlier = Annotated[list[Line], Field(max_length=50)]
+Waiting = Literal[
+    "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
+    "baseline",
+]  # fmt: skip
+
+
+class Status(StrEnum):
+    MINTED = "minted"
+    CLAIMED = "claimed"
+    AWARDED = "awarded"
+    REVIEW = "review"
+    BLOCKED = "blocked"
+    CLOSED = "closed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class NewTeam(Model):
+    format: Name = Field(description="parallel, pipeline, debate, lead, or one of your own.")
+    members: Annotated[list[Name], Field(max_length=5, description="Each is AGENT, VOICE or VOICE@AGENT.")] = []
+    rounds: Annotated[int, Field(ge=1, le=3)] | None = None
+
+
+class Teamwork(Model):
+    """A tender's place in a team: as one member's part, or as the whole."""
+
+    session: str
+    is_part: bool = False
+    brief: str = Field(default="", description="For its prompt. The whole has none until its team has finished.")
+    shown: list[str] = Field(default=[], description="The runs whose work it is shown.")
+    builds_on_them: bool = False
+    helpers: list[str] = Field(default=[], description="The agents that handed work on.")
+    cost_usd: float = Field(default=0, description="Of its parts, once they have ended.")
+
+
+class NewTender(Request):
+    title: Line
+    body: Text = ""
+    lane: Name = DEFAULT_LANE
+    item: Text = ""
+    acceptance: Text = ""
+    by: Name = ""
+    repo: Line = Field(default="", description="A git URL, or the absolute path of a repository on the runner's host.")
+    project: Name = Field(default="", description="A project's name, in place of `repo`.")
+    base: Line = Field(default="", description="The branch or commit to start from; by default the project's.")
+    check: Command = Field(default="", description="By default, the project's.")
+    proof: ProofKind | None = Field(default=None, description="`check` closes on a passing check alone.")
+    protect: Globs = []
+    auto: bool = Field(default=False, description="Give it to an agent now, without waiting for a claim or dispatch.")
+    agent: Name = Field(default="", description="Only this agent may do it.")
+    attempts: Attempts = DEFAULT_ATTEMPTS
+    budget_usd: Budget | None = None
+    budget_tokens: TokenBudget | None = None
+    after: Earlier = []
+    policy: Policy | None = Field(default=None, description="By default, its lane's.")
+    priority: Priority = 0
+    deadline: Deadline | None = None
+    bid_seconds: Annotated[float, Field(ge=0, le=7 * 86_400, description="How long external agents get to bid.")] = 0
+    review: bool = Field(default=False, description="Have it reviewed even if its check passes.")
+    parent: Line = Field(default="", description="Makes it a sub-tender, with that tender's repository and budget.")
+    inherit_check: bool = Field(default=True, description="Whether it takes its parent's or its project's check.")
+    team: NewTeam | None = None
+
+    @model_validator(mode="after")
+    def _can_be_worked_on(self) -> Self:
+        if self.auto and not self.title.strip():
+            raise ValueError("a tender for an agent needs a title")
+        if self.team and not self.auto:
+            raise ValueError("a team's tender cannot wait for a claim; it needs auto")
+        if self.repo:
+            repositories.require_usable(self.repo)
+        if (self.base or self.protect) and not (self.repo or self.project):
+            raise ValueError("base and protect need a repo")
+        if self.repo and self.project:
+            raise ValueError("give repo or project, not both")
+        return self
+
+
+class TenderSummary(Model):
+    id: str
+    title: str
+    body: str
+    lane: str
+    item: str
+    acceptance: str
+    created_by: str
+    status: Status
+    claimed_by: str = ""
+    awarded_to: str = ""
+    awarded_by: str = ""
+    evidence: str = ""
+    created: str
+    updated: str
+    repo: str
+    base: str
+    check: str
+    protect: list[str]
+    project: str = ""
+    has_own_check: bool = Field(default=True, description="If not, its check follows its project's.")
+    proof: ProofKind = Field(default="check", description="Tenders from before there were proofs keep `check`.")
+    baseline: str = Field(default="", description="Names the failing baseline that it has met, if any.")
+    rechecked: str = Field(default="", description="The attempt whose work a recheck has taken up.")
+    auto: bool
+    agent: str
+    attempts: int
+    failures: int = 0
+    budget_usd: float | None
+    budget_tokens: int | None
+    after: list[str]
+    policy: Policy | None
+    priority: int
+    deadline: str | None
+    review: bool
+    bids_close: str | None
+    bids: list[OpenBid] = []
+    ancestors: list[str] = Field(default=[], description="The tenders that it is a sub-tender of, its parent last.")
+    children: list[str] = []
+    answers: str = Field(default="", description="The request that woke its agent.")
+    team: Teamwork | None = None
+    approved: bool = False
+    cleared: bool = Field(default=False, description="The operator has let its text through the input gate.")
+    waiting: Waiting = ""
+    reviewing: bool = Field(default=False, description="It is in review by an agent, not by a person.")
+    reversals: int = Field(default=0, description="How often it was rejected after it had closed.")
+    closings: int = 0
+    merged: str = Field(default="", description="The commit with which its work landed.")
+    note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
+    guidance: list[str] = Field(default=[], description="What the operator added when dispatching it.")
+
+    @property
+    def holder(self) -> str:
+        return self.awarded_to or self.claimed_by
+
+    @property
+    def is_team_part(self) -> bool:
+        return bool(self.team and self.team.is_part)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen to it until a person acts."""
+        return self.status not in (Status.MINTED, Status.CLAIMED, Status.AWARDED) and not self.reviewing
+
+
+class Tender(TenderSummary):
+    runs: list[Run]
+    awards: list[AwardRecord]
+    cost_usd: float
+
+    @property
+    def settled(self) -> bool:
+        return super().settled and all(run.state == "ended" for run in self.runs)
+
+    @property
+    def last_attempt(self) -> Run | None:
+        return next((run for run in reversed(self.runs) if run.is_attempt), None)
+
+    @property
+    def work(self) -> Run | None:
+        """The latest attempt, or the one that a recheck took up, if its work was accepted or awaits review."""
+        last = next((run for run in self.runs if run.id == self.rechecked), self.last_attempt)
+        return last if last and last.verdict in _GOOD else None
+
+    @property
+    def recheckable(self) -> list[Run]:
+        """The attempts whose work is stored, on which no person has decided, and that no failed merge has outdated."""
+        since = [n for n, run in enumerate(self.runs) if run.kind == "merge" and run.verdict in _UNFIT][-1:]
+        current = self.runs[since[0] :] if since else self.runs
+        stored = [run for run in current if run.is_attempt and (run.commit or run.files)]
+        return [run for run in stored if run.verdict in _BY_THE_CHECK][-MAX_REJUDGED:]
+
+
+class Tenders(Page):
+    count: int
+    tenders: list[TenderSummary]
+
+
+class Claim(Request):
+    agent: Name
+
+
+class Award(Request):
+    agent: Name
+    by: Name = ""
+
+
+class Close(Request):
+    evidence: Evidence
+    agent: Name = ""
+    branch: Line = Field(default="", description="Where in the tender's repository the holder's work is.")
+    cost_usd: Dollars | None = Field(default=None, description="Of work won by a bid, if less than the bid's price.")
+
+
+class Remark(Request):
+    reason: Text = ""
+
+
+class Reasons(Request):
+    reason: Evidence
+
+
+class Rejection(Remark):
+    retry: bool = Field(default=True, description="Put it back on the market, if attempts remain.")
+
+
+class Amendment(Request):
+    """What is null stays as it is."""
+
+    priority: Priority | None = None
+    deadline: Deadline | None = None
+    policy: Policy | None = None
+    budget_usd: Budget | None = None
+    budget_tokens: TokenBudget | None = None
+    after: Earlier | None = None
+    repo: Line | None = Field(default=None, description="Only the operator changes this and what follows.")
+    base: Line | None = None
+    check: Command | None = Field(default=None, description="If empty, the project's.")
+    proof: ProofKind | None = None
+    protect: Globs | None = None
+
+    @model_validator(mode="after")
+    def _names_a_repository(self) -> Self:
+        if self.repo is not None:
+            repositories.require_usable(self.repo)
+        return self
+
+
+class Merge(Request):
+    into: Line = Field(default="", description="By default, the branch that the work started from.")
+
+
+class DispatchTender(Request):
+    agent: Name = ""
+    note: Text = Field(default="", description="Goes into the prompt; use it to answer a blocked agent.")
+    budget_usd: Budget | None = None
+
+
+class Dispatch(Request):
+    agent: Name
+    prompt: Evidence
+
+
+def next_command(tender_id: str, waiting: Waiting) -> str:
+    """The command with which the operator lets a blocked tender go on."""
+    if waiting == "override":
+        return f'tenderhall tender override {tender_id} --reason "..."'
+    is_asked = waiting in ("approval", "clearance")
+    return f"tenderhall tender approve {tender_id}" if is_asked else f'tenderhall dispatch {tender_id} --note "..."'
+
+
+def title_and_body(prompt: str) -> tuple[str, str]:
+    title = headline(prompt)
+    return title, "" if title == prompt.strip() else prompt.strip()
+
+
+class Dispatched(Model):
+    agent: str
+    ok: bool
+    tender: str
+    returncode: int | None = None
+    output: str = ""
+    stderr: str = ""
+    error: str = Field(default="", exclude_if=lambda error: not error)

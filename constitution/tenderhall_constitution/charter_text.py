@@ -1,0 +1,37 @@
+"""A charter in words: as CONSTITUTION.md, and as the part of a prompt."""
+
+from typing import get_args
+
+from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.wire.gates import Authority
+from tenderhall_constitution.calculus import spelled
+from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.tool_rules import BUILT_IN
+
+DOCUMENT_NAME = "CONSTITUTION.md"
+
+prompts = Prompts(__package__)
+
+
+def _classes(charter: Charter) -> dict[Authority, list[tuple[str, str]]]:
+    """The name and the words of each rule."""
+    classes: dict[Authority, list[tuple[str, str]]] = {kind: [] for kind in get_args(Authority)}
+    for name, kind in charter.authority.built_in.items():
+        classes[kind].append((name, BUILT_IN[name].does))
+    for kind, rule in charter.authority.listed:
+        classes[kind] += [(rule.rule, rule.why)] if rule.pattern else []
+    return classes
+
+
+def _cell(text: object) -> str:
+    return " ".join(str(text).split()).replace("|", "\\|")
+
+
+def document(charter: Charter) -> str:
+    return (
+        prompts.render("constitution", charter=charter, classes=_classes(charter), spelled=spelled, cell=_cell) + "\n"
+    )
+
+
+def for_prompt(charter: Charter) -> str:
+    return prompts.render("charter", charter=charter, classes=_classes(charter), built_in=BUILT_IN)

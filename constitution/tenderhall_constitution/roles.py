@@ -1,0 +1,76 @@
+"""Who holds which office under a charter."""
+
+import re
+
+from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_constitution.charter import Charter, Lane
+
+DEFAULT_MODEL = "sonnet"
+
+_RANKS = {"operator": "operator|human|owner", "trio": "trio", "lead": "lead", "reviewer": "review"}
+
+
+def _handle(charter: Charter, name: str) -> str:
+    return member.handle if (member := charter.member(name)) else name
+
+
+def _lane(charter: Charter, lane: str) -> Lane | None:
+    return next((each for each in charter.lanes if each.id == lane.casefold()), None)
+
+
+def lead_of(charter: Charter, lane: str) -> str:
+    return _handle(charter, found.lead) if (found := _lane(charter, lane)) else ""
+
+
+def reviewer_of(charter: Charter, lane: str) -> str:
+    return _handle(charter, found.reviewer) if (found := _lane(charter, lane)) else ""
+
+
+def lanes_of(charter: Charter, agent: str) -> list[str]:
+    """Those that it leads or reviews."""
+    return [
+        lane.id for lane in charter.lanes if agent in (_handle(charter, lane.lead), _handle(charter, lane.reviewer))
+    ]
+
+
+def trio(charter: Charter) -> list[str]:
+    return [_handle(charter, role) for role in charter.trio.roles]
+
+
+def needs_three(charter: Charter, lane: str) -> bool:
+    """The trio mandate: one posts the work, a second does it, and a third reviews it."""
+    return charter.trio.enabled and lane.casefold() in (charter.trio.lanes or [lane.casefold()])
+
+
+def models_of(charter: Charter, agent: str, own: str) -> list[str]:
+    """The model to run, and then its fallbacks. `own` is the one in the agent's folder, if that names one."""
+    listed = member.model.for_claude if (member := charter.member(agent)) else []
+    return list(dict.fromkeys(filter(None, [own, *listed]))) or [DEFAULT_MODEL]
+
+
+def _holders(charter: Charter, rank: str, lane: str) -> list[str]:
+    """A rank is known by the first office that it names, or is an agent's name."""
+    named = [(found.start(), office) for office, words in _RANKS.items() if (found := re.search(words, rank.lower()))]
+    match min(named)[1] if named and not charter.member(rank) else "":
+        case "trio":
+            return trio(charter)
+        case "lead":
+            return [lead_of(charter, lane)]
+        case "reviewer":
+            return [reviewer_of(charter, lane)]
+    return [member.handle] if (member := charter.member(rank)) else []
+
+
+def superiors(charter: Charter, agent: str, lane: str, present: set[str]) -> list[str]:
+    """The agents of the nearest rank above this one's that has any present."""
+    ranks = [_holders(charter, rank, lane) for rank in charter.hierarchy]
+    own = next((place for place, holders in enumerate(ranks) if agent in holders), len(ranks))
+    above = ([name for name in holders if name in present] for holders in reversed(ranks[:own]))
+    return next(filter(None, above), [])
+
+
+def with_its_model(offer: Offer, charter: Charter) -> Offer:
+    """A Claude agent whose folder names no model has the charter's."""
+    if offer.model or offer.harness != "claude":
+        return offer
+    return offer.model_copy(update={"model": models_of(charter, offer.name, "")[0]})

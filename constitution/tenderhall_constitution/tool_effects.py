@@ -1,0 +1,201 @@
+"""What a tool call would do: the commands that it runs, and the files that it touches."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from tenderhall_base.shell.commands import SHELLS, Command, Script, Turns, inline_scripts
+from tenderhall_constitution.programs import (
+    Mode,
+    commands_in_code,
+    files_of,
+    found_by,
+    is_recursive,
+    operands_of,
+    piped_text,
+    reads_code_on_stdin,
+)
+
+_MOST_NESTING = 6
+# Programs that run another, with those of their options that take a value.
+_WRAPPERS = {
+    "sudo": "-u -g -h -p", "doas": "-u", "env": "-u -C", "nohup": "", "time": "-o -f", "exec": "-a", "command": "",
+    "builtin": "", "nice": "-n", "ionice": "-c -n", "setsid": "", "stdbuf": "-i -o -e", "timeout": "-s -k",
+    "xargs": "-I -n -P -d -L -a -s -E", "busybox": "", "watch": "-n", "npx": "-p", "uvx": "--from --with",
+}  # fmt: skip
+_LAUNCHERS = {"uv run", "poetry run", "pipenv run", "pipx run", "bundle exec", "pnpm exec", "npm exec"}
+_GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+_MOST_MATCHES = 200
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a run works. All paths are absolute and free of links."""
+
+    workspace: Path
+    temp: Path
+    user: Path
+    hall: Path
+    repo: Path | None = None
+
+    def is_own(self, path: Path) -> bool:
+        """The workspace, temporary folders, the user's cache, and devices that hold nothing."""
+        if any(path.is_relative_to(own) for own in (self.workspace, self.temp, self.user / ".cache")):
+            return True
+        home = self.user if self.user not in (Path("/"), Path("/tmp")) else None  # as some containers have it
+        if any(other and path.is_relative_to(other) for other in (self.hall, self.repo, home)):
+            return False
+        return bool(re.match(r"/(?:(?:var/)?tmp/.|dev/(?:null|zero|std|tty|fd/|shm/|tcp/|udp/))", str(path)))
+
+
+@dataclass(frozen=True)
+class Touch:
+    path: Path
+    mode: Mode
+    is_recursive: bool = False
+    is_redirect: bool = False
+
+    def reaches(self, other: Path) -> bool:
+        """Whether it names `other` or something in it, a glob too; or, if recursive, a folder above."""
+        is_within = len(self.path.parts) >= len(other.parts)
+        return (is_within or self.is_recursive) and all(
+            theirs == ours or (fnmatchcase(theirs, ours) and (ours.startswith(".") or not theirs.startswith(".")))
+            for ours, theirs in zip(self.path.parts, other.parts, strict=False)
+        )
+
+
+@dataclass
+class Act:
+    tool: str
+    command: Command = field(default_factory=lambda: Command([], ()))
+    touches: list[Touch] = field(default_factory=list)
+    url: str = ""
+    statements: list[str] = field(default_factory=list)  # of a whole script, as written
+    is_unreadable: bool = False
+
+    @property
+    def line(self) -> str:
+        return " ".join([self.command.program, *self.command.words[1:]])
+
+    @property
+    def plain_line(self) -> str:
+        """Without options, so that `terraform -chdir=x destroy` reads as `terraform destroy`."""
+        return " ".join([self.command.program, *operands_of(self.command.words)])
+
+
+def acts_of(tool: str, call: Mapping[str, Any], place: Place, cwd: Path) -> list[Act]:
+    if isinstance(script := call.get("command"), str):  # Bash, and any other tool that takes a command
+        variables = {"HOME": str(place.user), "PWD": ".", "TMPDIR": str(place.temp)}
+        return list(_Reader(place).script(script, variables, cwd, 0))
+    mode: Mode = "write" if tool in ("Edit", "Write", "MultiEdit", "NotebookEdit") else "read"
+    named = [call.get(key) for key in ("file_path", "notebook_path", "path")]
+    paths = [_located(path, cwd, place) for path in named if isinstance(path, str)]
+    return [Act(tool, touches=[Touch(path, mode, tool == "Grep") for path in paths], url=str(call.get("url", "")))]
+
+
+def _located(word: str, cwd: Path, place: Place, *, follow: bool = True) -> Path:
+    word = re.sub(r"^~\w*(?=/|$)", lambda _: str(place.user), word.replace("\0", ""))
+    if re.match(r"/dev/|/proc/(?!\w+/(?:root|cwd))", word):  # their links lead into this process
+        return Path(os.path.normpath(word))
+    path = cwd / word
+    if follow or word.endswith(("/", ".")):
+        return Path(os.path.realpath(path))
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _without_options(words: list[str], valued: tuple[str, ...] | list[str]) -> list[str]:
+    start = 0
+    while start < len(words) and re.match(r"-|\w+=|[\d.]+[smhd]?$", words[start]):
+        start += 2 if words[start] in valued else 1
+    return words[start:]
+
+
+def _unwrapped(command: Command) -> list[str]:
+    """The words of the command that this one starts, if it only starts one."""
+    words, name = command.words, command.program
+    if name in _WRAPPERS and not (name == "command" and {"-v", "-V"} & set(words)):
+        return _without_options(words[1:], _WRAPPERS[name].split())
+    if " ".join([name, *words[1:2]]) in _LAUNCHERS or (name.startswith("python") and words[1:2] == ["-m"]):
+        return _without_options(words[2:], ("--with",))
+    return []
+
+
+class _Reader:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._turns = Turns()
+
+    def script(self, text: str, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
+        script = Script(text, variables, self._turns)
+        yield Act("Bash", statements=script.statements, is_unreadable=depth > _MOST_NESTING or not script.is_understood)
+        folders: dict[tuple[int, ...], Path] = {(): cwd}
+        for command in script.commands if depth <= _MOST_NESTING else []:
+            scope = command.scope
+            here = next(folders[scope[:n]] for n in range(len(scope), -1, -1) if scope[:n] in folders)
+            if command.program in ("cd", "pushd", "popd"):
+                is_back = command.program == "popd" or command.words[1:] == ["-"]
+                target = next(iter(operands_of(command.words)), "~")
+                folders[scope] = cwd if is_back else _located(target, here, self._place)
+            yield from self._command(command, command.variables or script.variables or {}, here, depth)
+
+    def _command(self, command: Command, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
+        if depth > _MOST_NESTING:
+            yield Act("Bash", is_unreadable=True)
+            return
+        if command.program == "git":
+            cwd = _located(dict(pairwise(command.words[:3])).get("-C", "."), cwd, self._place)
+            command = replace(command, words=["git", *_without_options(command.words[1:], _GIT_OPTIONS)])
+        inner = _unwrapped(command)
+        yield Act("Bash", command, list(self._touches(replace(command, words=[]) if inner else command, cwd)))
+        for words in filter(None, [self._with_piped_names(command, inner), *_run_by_find(command)]):
+            yield from self._command(replace(command, words=words, reads=[], writes=[]), variables, cwd, depth + 1)
+        for text in _scripts_in(command):
+            yield from self.script(text, variables, cwd, depth + 1)
+
+    @staticmethod
+    def _with_piped_names(command: Command, inner: list[str]) -> list[str]:
+        feeder = command.fed_by[0] if command.program == "xargs" and command.fed_by and inner else None
+        if feeder and feeder.program in ("echo", "printf", "ls", "find"):
+            return [*inner, *(found_by(feeder) if feeder.program == "find" else operands_of(feeder.words))]
+        return inner
+
+    def _touches(self, command: Command, cwd: Path) -> Iterator[Touch]:
+        def is_folder(word: str) -> bool:
+            return os.path.isdir(_located(word, cwd, self._place))  # noqa: PTH112  (Path.is_dir can raise)
+
+        for word in command.reads:
+            yield Touch(_located(word, cwd, self._place), "read", is_redirect=True)
+        for word in command.writes:
+            yield Touch(_located(word, cwd, self._place), "write", is_redirect=True)
+        for word, mode in files_of(command, is_folder):
+            # An unset variable is empty, which makes `$OUT/*` the whole disk.
+            word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
+            if len(word) >= 4_096 or "\n" in word:
+                continue
+            path = _located(word, cwd, self._place, follow=mode != "delete")
+            if mode != "read" or " " not in word or word.startswith(("/", "~")) or os.path.lexists(path):
+                matches = islice(glob.iglob(str(path)), _MOST_MATCHES) if set(word) & set("*?[") else ()  # noqa: PTH207
+                for each in (path, *(_located(match, cwd, self._place, follow=mode != "delete") for match in matches)):
+                    yield Touch(each, mode, is_recursive(command, mode))
+
+
+def _run_by_find(command: Command) -> Iterator[list[str]]:
+    for start, word in enumerate(command.words if command.program == "find" else [], 1):
+        if word in ("-exec", "-execdir", "-ok"):
+            rest = command.words[start:]
+            inner = rest[: next((n for n, each in enumerate(rest) if each in (";", "+")), len(rest))]
+            yield [found for each in inner for found in (found_by(command) if each == "{}" else [each])]
+
+
+def _scripts_in(command: Command) -> list[str]:
+    if command.program == "eval":
+        return [" ".join(command.words[1:])]
+    if command.program in SHELLS:
+        return inline_scripts(command.words) + (piped_text(command) if reads_code_on_stdin(command) else [])
+    return [text for text in commands_in_code(command) if Script(text).is_understood]

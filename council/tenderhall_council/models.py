@@ -1,0 +1,108 @@
+"""The models that are set up: by a host's settings, by the charter's providers, and as agents."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from tenderhall_base.http.client import is_loopback
+from tenderhall_base.llm.ollama import CONTEXT_TOKENS
+from tenderhall_base.wire.agents.chat_models import Api, ChatModel
+from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_constitution import roles
+from tenderhall_constitution.charter import Charter, Provider
+
+ENDPOINT = "endpoint"
+
+# Dollars for a million tokens in and out, as Claude Code 2.1.358 prices its aliases.
+_PRICES = {"haiku": (0.1, 0.5), "sonnet": (2.0, 10.0), "opus": (4.0, 20.0)}
+_ASSUMED_PRICE = _PRICES["sonnet"]
+_HOSTED_CONTEXT = 200_000
+_OLLAMA_CLOUD = re.compile(r"[:-]cloud$", re.IGNORECASE)  # reached through the local server, and run elsewhere
+_TAILNET = ipaddress.ip_network("100.64.0.0/10")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """An empty address is a model that is not set up."""
+
+    endpoint_url: str
+    endpoint_model: str
+    ollama_url: str
+    ollama_model: str
+    anthropic_url: str
+    anthropic_model: str
+    claude_model: str
+    context_tokens: int
+    seconds: float
+    local_only: bool
+
+
+def of_host(settings: ModelSettings, *, has_claude: bool) -> list[ChatModel]:
+    found, context = [], settings.context_tokens
+    if settings.endpoint_url:
+        found.append(served(ENDPOINT, "openai", settings.endpoint_url, settings.endpoint_model, "COUNCIL_KEY", context))
+    if settings.ollama_url:
+        found.append(served("ollama", "ollama", settings.ollama_url, settings.ollama_model, "", context))
+    if has_claude:
+        found.append(hosted("claude", "claude", settings.claude_model))
+    if settings.anthropic_url:
+        url, model = settings.anthropic_url, settings.anthropic_model
+        found.append(served("anthropic", "anthropic", url, model, "ANTHROPIC_API_KEY", context))
+    return [each for each in found if each.is_local or not settings.local_only]
+
+
+def joined(own: Iterable[ChatModel], charter: Charter, offers: Iterable[Offer]) -> list[ChatModel]:
+    """Where names clash, the charter's provider wins over the host's, and both over an agent."""
+    provided = [
+        _provided(name, each) for name, each in charter.models.providers.items() if each.model and each.base_url
+    ]
+    models = {each.name: each for each in [*own, *provided]}
+    agents = [_agent(offer, charter) for offer in offers if offer.enabled and offer.name not in models]
+    return [*models.values(), *agents]
+
+
+def hosted(name: str, api: Api, model: str) -> ChatModel:
+    prices = next((price for family, price in _PRICES.items() if family in model.lower()), _ASSUMED_PRICE)
+    terms = {"input_usd": prices[0], "output_usd": prices[1], "context_tokens": _HOSTED_CONTEXT}
+    return ChatModel.model_validate({"name": name, "api": api, "model": model, "is_strong": True, **terms})
+
+
+def served(name: str, api: Api, url: str, model: str, key_variable: str, context_tokens: int) -> ChatModel:
+    """A server on this machine or its own network is taken to be free and small."""
+    host = urlsplit(url).hostname or ""
+    if api == "anthropic" or is_ollama_cloud(model) or not _is_near(host):
+        found = hosted(name, api, model)
+    else:
+        found = ChatModel(name=name, api=api, model=model, context_tokens=context_tokens, is_local=is_loopback(host))
+    return found.model_copy(update={"url": url, "key_variable": key_variable})
+
+
+def is_ollama_cloud(model: str) -> bool:
+    return bool(_OLLAMA_CLOUD.search(model))
+
+
+def _is_near(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".lan", ".internal", ".ts.net"))
+    return address.is_private or address in _TAILNET
+
+
+def _provided(name: str, provider: Provider) -> ChatModel:
+    style = provider.api.lower()
+    api: Api = "anthropic" if "anthropic" in style else "ollama" if "ollama" in style else "openai"
+    url = provider.base_url.rstrip("/").removesuffix("/v1" * (api == "ollama"))
+    found = served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS)
+    stated = provider.model_dump(include={"input_usd", "output_usd", "context_tokens"})
+    # One that costs money on loopback is a proxy to somewhere else.
+    is_local = found.is_local and not (provider.input_usd or provider.output_usd)
+    is_strong = found.is_strong if provider.strong is None else provider.strong
+    return found.model_copy(update=stated | {"is_local": is_local, "is_strong": is_strong})
+
+
+def _agent(offer: Offer, charter: Charter) -> ChatModel:
+    found = hosted(offer.name, "agent", roles.with_its_model(offer, charter).model)
+    return found if offer.max_cost_usd else found.model_copy(update={"input_usd": 0, "output_usd": 0})

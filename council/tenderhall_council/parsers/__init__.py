@@ -1,0 +1,1 @@
+"""Reading models' answers by the contract of their step."""

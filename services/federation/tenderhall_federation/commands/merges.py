@@ -1,0 +1,65 @@
+"""Landing accepted work. A runner does it, since only runners reach repositories."""
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.wire.common import HALL, Receipt
+from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
+from tenderhall_base.wire.tenders import Merge, Status, TenderSummary
+from tenderhall_federation.commands import settlement
+from tenderhall_federation.market import bids, runs
+from tenderhall_federation.market.bids import Obstacle
+from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.messages import board
+from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
+
+
+async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
+    tender = await queries.tender(tx.db, tender_id)
+    if tender.status != Status.CLOSED:
+        raise Conflict(f"{tender.id} is {tender.status}; only a closed tender's work can be merged")
+    if not (tender.work and tender.work.commit):
+        raise Conflict(f"{tender.id} has no commit to merge")
+    await queue_on_its_work(tx, tender, tender.work, "merge", branch=merge.into or tender.base)
+    return Receipt(status="merging", id=tender.id)
+
+
+async def queue_on_its_work(tx: Tx, tender: TenderSummary, work: Run, kind: RunKind, **fields: str) -> None:
+    await queries.require_idle(tx.db, tender)
+    market = await survey(tx.db, tx.rules)
+    # The runner that made the work is known to reach its repository.
+    host = work.runner if work.runner in market.free_slots else ""
+    if market.is_paused or not (host or market.at_home is not None):
+        raise Conflict("the hall is paused" if market.is_paused else f"no runner is present to do the {kind}")
+    await runs.queue(tx, tender.id, HALL, kind, host=host, **fields)
+    await lifecycle.change(tx, tender)
+
+
+async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
+    """Work that no longer fits is done again on the branch as it is now. That is nobody's failure."""
+    if verdict == Verdict.MERGED:
+        work = (await queries.with_runs(tx.db, tender)).work
+        theirs = work.commit if work else ""
+        made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
+        await lifecycle.change(tx, tender, merged=findings.commit, note="")
+        tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made)
+        await board.announce(
+            tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
+        )
+    elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
+        await _have_it_redone(tx, tender, run, findings)
+    else:
+        await lifecycle.change(tx, tender)
+
+
+async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+    """Unless no attempt could start: then it stays closed, and can be merged later."""
+    found = await bids.on_work(
+        tx.db, tx.rules, await survey(tx.db, tx.rules), tender.model_copy(update={"deadline": None})
+    )
+    if isinstance(found, Obstacle) and found.ending == "failed":
+        await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
+        return
+    attempts = max(tender.attempts, tender.failures + 1)
+    revived = await settlement.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
+    await settlement.release(tx, revived, findings.reason, run.id)

@@ -1,0 +1,119 @@
+"""New tenders, and sub-tenders within what their parents allow."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.redaction import without_keys
+from tenderhall_base.stores.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.gates import HOLDS, Ruling
+from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
+from tenderhall_federation.governance import text_gates
+from tenderhall_federation.identity import roster
+from tenderhall_federation.market import awards, budgets
+from tenderhall_federation.state import lifecycle, projects, queries
+from tenderhall_federation.storage import totals
+from tenderhall_federation.storage.schema import NO_DEADLINE
+from tenderhall_federation.storage.transaction import Tx
+
+MAX_CHILDREN = 20
+
+_WORDING = ("title", "body", "item", "acceptance")
+
+
+async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
+    if (new.repo or new.project or new.check) and not tx.caller.is_operator:
+        raise Forbidden("only the operator may name a repository, a project or a check command")
+    if new.proof and not tx.caller.is_operator:
+        raise Forbidden("only the operator may say what counts as proof")
+    require_fair_priority(tx, new.priority)
+    if tx.caller.tender and new.parent.upper() not in ("", tx.caller.tender):
+        raise Forbidden(f"a run on {tx.caller.tender} mints only sub-tenders of that tender")
+    parent, inherited = None, {}
+    if parent_id := tx.caller.tender or new.parent:
+        parent = await queries.summary(tx.db, parent_id)
+        if not tx.caller.tender:
+            tx.caller.must_be(parent.holder, f"mint sub-tenders of {parent.id}")
+        if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
+            raise Conflict(problem)
+        inherited = _inherited(new, parent)
+    inherited |= await projects.terms_for(tx, new)
+    wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
+    was_redacted = wording != new.model_dump(include=set(_WORDING))
+    ruling = text_gates.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)
+    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, ruling, team=team, **inherited, **wording)
+    return Receipt(status="minted" if ruling.passes else "blocked", id=tender.id)
+
+
+def require_fair_priority(tx: Tx, priority: int | None) -> None:
+    if priority and priority > 0 and not tx.caller.is_operator:
+        raise Forbidden("only the operator may put a tender ahead of others")
+
+
+async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, tokens: int | None = None) -> str:
+    if parent.status not in lifecycle.OPEN:
+        return f"{parent.id} is {parent.status}, so it takes no more sub-tenders"
+    if len(parent.ancestors) >= tx.rules.max_depth:
+        return f"sub-tenders go at most {tx.rules.max_depth} deep, and {parent.id} is at that depth"
+    if len(parent.children) >= MAX_CHILDREN:
+        return f"{parent.id} has {MAX_CHILDREN} sub-tenders, which is the most"
+    room = await budgets.room_in(tx.db, await budgets.inherited_pots(tx.db, tx.rules, [*parent.ancestors, parent.id]))
+    if room.usd <= 0 or room.usd < (usd or 0):
+        return f"{parent.id} has only ${max(room.usd, 0):g} left for sub-tenders"
+    if room.tokens <= 0 or room.tokens < (tokens or 0):
+        return f"{parent.id} has only {max(room.tokens, 0):,.0f} tokens left for sub-tenders"
+    return ""
+
+
+def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
+    terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
+    if not (new.repo or new.project):
+        terms |= parent.model_dump(include={"repo", "project", "base", "protect"}) | {
+            "proof": new.proof or parent.proof
+        }
+        if new.inherit_check and not new.check:
+            terms |= {"check": parent.check, "has_own_check": parent.has_own_check}
+    return terms
+
+
+async def store(tx: Tx, tender: TenderSummary, number: int) -> None:
+    place = {"_id": tender.id, "number": number, "due": tender.deadline or NO_DEADLINE}
+    await tx.db["tenders"].insert(place | tender.model_dump())
+    totals.count(tx, totals.TENDERS, tender.status)
+
+
+async def create(
+    tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, ruling: Ruling | None = None, **terms: Any
+) -> TenderSummary:
+    now = datetime.now(UTC)
+    deadlines = [new.deadline and timestamp(new.deadline), parent and parent.deadline]
+    fields = new.model_dump(exclude={"by", "bid_seconds", "parent", "inherit_check", "team"}) | {
+        "created_by": by,
+        "lane": new.lane or DEFAULT_LANE,
+        "proof": new.proof or "tests",
+        "agent": new.agent and await roster.known(tx.db, new.agent),
+        "after": [(await queries.summary(tx.db, earlier)).id for earlier in dict.fromkeys(new.after)],
+        "deadline": min((each for each in deadlines if isinstance(each, str)), default=None),
+        "bids_close": timestamp(now + timedelta(seconds=new.bid_seconds)) if new.bid_seconds else None,
+        **terms,
+    }
+    if parent:
+        fields["ancestors"], fields["approved"] = [*parent.ancestors, parent.id], parent.approved
+        fields["priority"] = new.priority or parent.priority
+    number = await tx.next_number("tenders")
+    tender = TenderSummary(
+        **fields, id=f"TENDER-{number}", status=Status.MINTED, created=timestamp(now), updated=timestamp(now)
+    )
+    await store(tx, tender, number)
+    tx.emit("tender.minted", tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"}))
+    if parent:
+        await lifecycle.change(tx, parent, children=[*parent.children, tender.id])
+    if ruling:
+        text_gates.record(tx, ruling, tender.id)
+    if ruling and not ruling.passes:
+        await lifecycle.block(tx, tender, ruling.account, waiting=HOLDS[ruling.verdict])
+    else:
+        await awards.assign(tx, tender)
+    return tender

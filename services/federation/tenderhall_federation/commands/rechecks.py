@@ -1,0 +1,96 @@
+"""Judging a tender's stored work again, and correcting the records that the earlier verdicts made."""
+
+from tenderhall_base.errors import Conflict, Invalid
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.runs import Findings, Rejudged, Verdict
+from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
+from tenderhall_federation.commands import failing_checks, merges, reviews, settlement
+from tenderhall_federation.market import breaker, runs, track_record
+from tenderhall_federation.state import ledger, lifecycle, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
+
+_AT_REST = (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED)
+_POSSIBLE = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED, Verdict.NO_CHANGE)
+_JUDGED_ANEW = {"reason", "check_output", "checked", "proof", "base", "commit", "branch", "diff_summary", "patch"}
+
+
+async def request(tx: Tx, tender_id: str) -> Receipt:
+    tender = await queries.tender(tx.db, tender_id)
+    if tender.status not in _AT_REST or tender.reviewing:
+        raise Conflict(f"{tender.id} is {tender.status}; it can be checked again once it has come to rest")
+    if tender.merged or tender.is_team_part or (tender.status == Status.CLOSED and not _closed_by_proof(tender)):
+        how = "merged" if tender.merged else "part of a team's work" if tender.is_team_part else "accepted by a review"
+        raise Conflict(f"{tender.id} is {how}, so a check no longer decides on it")
+    if not tender.recheckable:
+        raise Conflict(f"{tender.id} has no stored work to judge; `tenderhall dispatch {tender.id}` has an agent do it")
+    await merges.queue_on_its_work(tx, tender, tender.recheckable[-1], "recheck")
+    return Receipt(status="checking", id=tender.id)
+
+
+def _closed_by_proof(tender: Tender) -> bool:
+    return bool(tender.work and tender.work.verdict == Verdict.PASSED)
+
+
+async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: list[Rejudged]) -> None:
+    """Of several attempts that now do, the tender takes up the latest that is proven."""
+    tender = await queries.with_runs(tx.db, summary)
+    if [each.run for each in rejudged] != [each.id for each in tender.recheckable]:
+        raise Invalid(f"a recheck must judge all the stored work of {tender.id}")
+    if any(each.verdict not in _POSSIBLE for each in rejudged):
+        raise Invalid("a recheck can only give a verdict of the check")
+    are_excused = all(each.findings.proof and each.findings.proof.fails_as_base for each in rejudged)
+    revised = [await _revise(tx, tender, each, run.id, is_excused=are_excused) for each in rejudged]
+    told = "\n".join(f"Attempt {each.attempt}, by {each.agent}, is {each.verdict}. {each.reason}" for each in revised)
+    await runs.end(tx, run, Verdict.REVIEWED, Findings(reason=told[:20_000]))
+    ranked = sorted(revised, key=lambda each: (each.verdict == Verdict.PASSED, each.verdict == Verdict.REVIEW))
+    best = ranked[-1]
+    is_proven = {each.run: each.verdict == Verdict.PASSED for each in rejudged}
+    if best.verdict == Verdict.REVIEW:  # The poster or a gate may want a review of work that is proven.
+        best = max((each for each in reversed(revised) if each.verdict == best.verdict), key=lambda r: is_proven[r.id])
+    attempts = await queries.runs_where(tx.db, {"tender": tender.id, "verdict": {"$in": list(track_record.FAILURES)}})
+    await _settle(tx, tender, best, run.id, failures=sum(each.is_attempt for each in attempts))
+    if best.checked:
+        await failing_checks.release(tx, {"project": tender.project})
+
+
+async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_excused: bool) -> StoredRun:
+    before = await queries.run(tx.db, found.run)
+    if before.telemetry.constrained and not before.proof:  # Older runs do not say whether it was the output gate.
+        before.hold = "clearance"
+    verdict = reviews.if_required(tx, tender, found.verdict, before)
+    changes = found.findings.model_dump(include=_JUDGED_ANEW) | {"verdict": verdict, "hold": before.hold}
+    if before.hold and verdict == Verdict.REVIEW:
+        changes["reason"] += f"\nIt is held, since a gate doubted it; `tenderhall why {tender.id}` says why."
+    after = await runs.revise(
+        tx, before.id, {"$set": changes | {"is_excused": is_excused and verdict == Verdict.CHECK_FAILED}}
+    )
+    if track_record.is_failure(before) and not track_record.is_failure(after):
+        await breaker.forgive(tx, before)
+    told = after.model_dump(include={"id", "tender", "agent", "attempt", "verdict", "is_excused", *_JUDGED_ANEW})
+    tx.emit("run.rechecked", was=before.verdict, recheck=recheck, **told)
+    return after
+
+
+async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failures: int) -> None:
+    taken_up = {"rechecked": best.id, "awarded_to": best.agent, "claimed_by": "", "failures": failures}
+    taken_up["recheck"] = recheck  # So that provenance derives the outcome from the new verdict.
+    is_good = best.verdict in (Verdict.PASSED, Verdict.REVIEW)
+    if tender.status == Status.CLOSED and best.verdict == Verdict.PASSED and best.agent == tender.holder:
+        await lifecycle.change(tx, tender, evidence=settlement.evidence_of(best), **taken_up)
+        return
+    if tender.status == Status.CLOSED:
+        await ledger.reverse(tx, tender)
+        why = f"A recheck took its verdict back. {best.reason}"
+        held = await settlement.revive(tx, tender, why, reversals=tender.reversals + 1, **taken_up)
+    elif is_good or tender.status == Status.REVIEW:
+        held = await lifecycle.move(tx, await queries.summary(tx.db, tender.id), "rechecked", best.id, **taken_up)
+    else:
+        await lifecycle.change(tx, tender, failures=failures)
+        return
+    if best.verdict == Verdict.PASSED:
+        await settlement.close(tx, held, settlement.evidence_of(best), best.id)
+    elif is_good:
+        await reviews.submit_run(tx, held, best, best.id)
+    else:  # A recheck spends nothing, so another attempt waits for a dispatch.
+        await lifecycle.fail(tx, held, f"its work failed a recheck: {best.reason}", best.id)

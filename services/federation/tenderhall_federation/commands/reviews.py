@@ -1,0 +1,161 @@
+"""Judging work that no check settles: by the lane's reviewer agent, the tender's poster or the operator."""
+
+from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.redaction import scrub
+from tenderhall_base.text import clip
+from tenderhall_base.wire.common import MAX_TEXT, Receipt
+from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
+from tenderhall_constitution import roles
+from tenderhall_federation.commands import settlement
+from tenderhall_federation.governance import text_gates
+from tenderhall_federation.market import awards, bids, breaker, observer, runs
+from tenderhall_federation.market.snapshot import Market, survey
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.state import ledger, lifecycle, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
+
+
+async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "", why: str = "") -> None:
+    market = await survey(tx.db, tx.rules)
+    has_reviewer = bool(market.reviewers(tender))
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, reviewing=has_reviewer, note=why)
+    if has_reviewer:
+        await _give_out(tx, submitted, market)
+    elif roles.needs_three(tx.rules.charter, tender.lane):
+        await hand_to_a_person(tx, submitted, "the trio mandate needs a reviewer who neither posted nor did it")
+
+
+def if_required(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
+    """A pass still waits for a review where the poster, a gate or the charter wants one."""
+    is_wanted = tender.review or findings.hold or roles.needs_three(tx.rules.charter, tender.lane)
+    return Verdict.REVIEW if verdict == Verdict.PASSED and is_wanted else verdict
+
+
+async def submit_run(tx: Tx, tender: TenderSummary, findings: Findings, run: str) -> None:
+    """Only the operator may pass what the output gate doubts, or work of which a part is missing."""
+    evidence = settlement.evidence_of(findings)
+    if not (findings.hold or findings.unstored):
+        return await submit(tx, tender, evidence, run, findings.proof.summary if findings.proof else "")
+    waiting = "clearance" if findings.hold else ""
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, waiting=waiting)
+    return await hand_to_a_person(tx, submitted, findings.reason)
+
+
+async def submit_unchecked(tx: Tx, tender: TenderSummary, evidence: str, run: str) -> None:
+    """No reviewer agent may stand in for a check that the poster asked for."""
+    submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence)
+    await hand_to_a_person(tx, submitted, "it was handed in with no branch, so its check has not run")
+
+
+async def assign(tx: Tx, tender: TenderSummary) -> None:
+    if tender.reviewing and not await queries.live_run(tx.db, tender.id):
+        await _give_out(tx, tender, await survey(tx.db, tx.rules))
+
+
+async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
+    """A review is paid from the tender's budget, like the work."""
+    market = market.for_work_on(tender)
+    reviewers = market.reviewers(tender)
+    if market.is_paused or (market.at_home is None and not reviewers):  # with no runner, the hall is restarting
+        return None
+    if not reviewers:
+        return await hand_to_a_person(tx, tender, f"lane {tender.lane} has no reviewer other than the worker")
+    found = await bids.entrants(tx.db, tx.rules, market, tender, reviewers, [])
+    if reviewer := next((entrant for entrant in found if not entrant.obstacle), None):
+        await awards.reserve(tx, tender, reviewer, "review")
+        await lifecycle.change(tx, tender, note=f"{reviewer.name} is reviewing it")
+    elif (obstacle := bids.in_the_way(found)) and obstacle.ending:
+        await hand_to_a_person(tx, tender, f"no review can be paid for: {obstacle.reason}")
+    elif obstacle and (note := f"its review is {obstacle.note}") != tender.note:
+        await lifecycle.change(tx, tender, note=note)
+    return None
+
+
+async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+    """Only a clear verdict counts. Silence, doubt or a crash never accepts work."""
+    if findings.decision == "accept":
+        await _accept(tx, tender, run.agent, findings.report.strip(), run.id)
+    elif findings.decision == "reject":
+        await _reject(tx, tender, run.agent, Rejection(reason=findings.report.strip()), run.id)
+    else:
+        await hand_to_a_person(tx, tender, f"{run.agent} did not decide. {findings.reason} {findings.report}".strip())
+
+
+async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    await lifecycle.change(tx, tender, reviewing=False, note=reason)
+    tx.emit("review.escalated", tender=tender.id, reason=reason)
+    advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
+    await inbox.alert_operator(tx, f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
+
+
+async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
+    tender = await queries.summary(tx.db, tender_id)
+    if await _takes_over_review(tx, tender, remark):
+        await _accept(tx, tender, tx.caller.name, remark.reason, tx.caller.run)
+    return Receipt(status="closed", id=tender.id)
+
+
+async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
+    """The operator may also reject closed work. Its credit is taken back, and it counts against the agent."""
+    tender = await queries.summary(tx.db, tender_id)
+    if tender.status == Status.CLOSED and tx.caller.is_operator:
+        await queries.require_idle(tx.db, tender)
+        await ledger.reverse(tx, tender)
+        reason = _heading("Rejected", tx.caller.name, rejection.reason)
+        tender = await settlement.revive(tx, tender, reason, reversals=tender.reversals + 1)
+    elif not await _takes_over_review(tx, tender, rejection):
+        return Receipt(status="refused", id=tender.id)
+    await _reject(tx, tender, tx.caller.name, rejection, tx.caller.run)
+    return Receipt(status="rejected", id=tender.id)
+
+
+async def _takes_over_review(tx: Tx, tender: TenderSummary, remark: Remark) -> bool:
+    tx.caller.must_manage(tender, "review")
+    if tender.status != Status.REVIEW:
+        raise Conflict(f"{tender.id} is {tender.status}, not in review")
+    if not tx.caller.is_operator and tx.caller.name == tender.holder:
+        raise Forbidden("nobody may review their own work")
+    if not tx.caller.is_operator and tender.waiting == "clearance":
+        raise Forbidden(f"the output gate holds {tender.id} for the operator")
+    if not tx.caller.is_operator and roles.needs_three(tx.rules.charter, tender.lane):
+        raise Forbidden("under the trio mandate, the poster of a tender does not review it")
+    if not text_gates.lets_through(tx, "input", "review", remark.reason, tender.id):
+        return False
+    await runs.stop(tx, tender.id, f"{tx.caller.name} reviewed it first")
+    return True
+
+
+def _heading(verdict: str, by: str, reason: str) -> str:
+    return f"{verdict} by {by}" + (f": {scrub(reason)}" if reason else ".")
+
+
+async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str, in_run: str) -> None:
+    heading = _heading("Accepted", by, reason)
+    run = await judge_work(tx, tender, Verdict.ACCEPTED, by, heading, in_run)
+    await settlement.close(tx, tender, clip(f"{heading}\n\n{tender.evidence}", MAX_TEXT), run)
+
+
+async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection, in_run: str) -> None:
+    heading = _heading("Rejected", by, rejection.reason)
+    run = await judge_work(tx, tender, Verdict.REJECTED, by, heading, in_run)
+    await settlement.count_failure(tx, tender, heading, run, retry=rejection.retry)
+
+
+async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str, in_run: str = "") -> str:
+    """The id of the run that did the work, if it was done in one. `in_run` is the reviewer's."""
+    work = (await queries.with_runs(tx.db, tender)).work
+    if work is None or work.agent != tender.holder:
+        return ""
+    # Or any agent could make or ruin another's name with tenders of its own.
+    is_partial = tx.caller.role == "agent"
+    judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
+    judged = await runs.revise(tx, work.id, {"$set": judgement})
+    tx.reviews[work.id] = verdict
+    tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by, in_run=in_run)
+    if not is_partial:
+        await breaker.observe(tx, judged)
+    if verdict == Verdict.REJECTED:
+        await observer.observe(tx, work.agent, tender.id)
+    return work.id

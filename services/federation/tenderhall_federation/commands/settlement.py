@@ -1,0 +1,70 @@
+"""What becomes of a tender when work on it ends: closed and paid, or tried again."""
+
+from typing import Any
+
+from tenderhall_base.text import clip
+from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
+from tenderhall_base.wire.runs import Findings, Run, Verdict
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_federation.market import awards, runs
+from tenderhall_federation.messages import board
+from tenderhall_federation.state import ledger, lifecycle, outcomes, queries
+from tenderhall_federation.state.lifecycle import move
+from tenderhall_federation.storage.schema import NO_DEADLINE
+from tenderhall_federation.storage.transaction import Tx
+
+_EXCERPT = 2_000
+
+
+def evidence_of(findings: Findings) -> str:
+    """What the runner saw comes first, and the agent's own account last."""
+    parts = [
+        findings.reason,
+        findings.commit and f"Branch {findings.branch} at {findings.commit[:12]}",
+        clip(findings.diff_summary, _EXCERPT),
+        clip("\n".join(f"{file.path} (sha256 {file.sha256[:12]})" for file in findings.files), _EXCERPT),
+        findings.check_output and f"Check output:\n{clip(findings.check_output, _EXCERPT)}",
+        findings.report and f"Report:\n{findings.report}",
+    ]
+    return clip("\n\n".join(part.strip("\n") for part in parts if part), MAX_TEXT)
+
+
+async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
+    tender = await move(tx, tender, "closed", run, evidence=evidence, closings=tender.closings + 1)
+    if tender.answers or tender.is_team_part:  # mail is neither public nor paid; a part is paid with its whole
+        return
+    worker = tender.holder or OPERATOR
+    await outcomes.record(tx, tender.id, worker, evidence)
+    await ledger.pay_for_close(tx, tender)
+    await board.announce(tx, worker, f"{tender.id} closed: {tender.title}\n\n{evidence}", tender.id, "outcome")
+
+
+async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> TenderSummary:
+    """Takes back a close. The caller goes on to release or fail the tender."""
+    await outcomes.withdraw(tx, tender.id)
+    await board.announce(tx, HALL, f"{tender.id} is open again: {tender.title}\n\n{reason}", tender.id, "reopened")
+    return await move(
+        tx, tender, "revived", note=reason, evidence="", merged="", deadline=None, due=NO_DEADLINE, **changes
+    )
+
+
+async def count_failure(tx: Tx, tender: TenderSummary, reason: str, run: str = "", *, retry: bool = True) -> None:
+    failures = tender.failures + 1
+    if retry and failures < tender.attempts:
+        await release(tx, tender, reason, run, failures=failures, evidence="")
+    else:
+        await lifecycle.fail(
+            tx, tender, f"attempt {failures} of {tender.attempts} failed: {reason}", run, failures=failures
+        )
+
+
+async def release(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **changes: Any) -> None:
+    """Back on the market."""
+    await awards.assign(tx, await move(tx, tender, "released", run, note=reason, **changes))
+
+
+async def withdraw(tx: Tx, run: Run, reason: str) -> None:
+    """Takes back an agent's run, with no attempt used up. A review is given out again by upkeep."""
+    await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
+    if run.is_attempt:
+        await release(tx, await queries.summary(tx.db, run.tender), reason)

@@ -1,0 +1,1 @@
+"""The charter in force, its gates on text, and recorded decisions."""

@@ -1,0 +1,103 @@
+"""Keeping the charter in force level with the hall's file. No route changes it."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from tenderhall_base.errors import Invalid, NotFound
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import clean
+from tenderhall_base.wire.gates import CharterInForce
+from tenderhall_constitution import charter_file
+from tenderhall_constitution.charter import Charter
+from tenderhall_federation.config import Limits, Rules
+from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
+from tenderhall_federation.storage.transaction import Store, Tx
+
+_IN_FORCE = {"_id": "charter"}
+_SAVING_SECONDS = 2.0  # an editor may leave half a file for a moment
+_OUTDATED = "another copy of federation has put another charter in force; give every copy the same file"
+
+
+class CharterFile:
+    def __init__(self, path: Path, limits: Limits, store: Store) -> None:
+        self._path, self._limits, self._store = path, limits, store
+        self._lock = asyncio.Lock()
+        self._seen: object = None
+        self._unreported_since: float | None = None
+        self._compared = 0.0
+        self._in_file = ""  # its version, if it can be read
+        self.problem = ""
+
+    def _signature(self) -> object:
+        try:
+            found = self._path.stat()
+        except OSError as error:
+            return error.errno
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    async def refresh(self) -> None:
+        """Cheap unless the file has changed. While the file is wrong, the last good charter stays in force."""
+        if self._store.is_closed or self._signature() == self._seen:
+            return
+        async with self._lock:
+            if (signature := self._signature()) == self._seen:
+                return
+            try:
+                charter, self.problem, self._unreported_since = charter_file.load(self._path), "", None
+            except Invalid as error:
+                self.problem, self._unreported_since = clean(str(error)), time.monotonic()
+                charter = await _last_in_force(self._store.db)
+            self._in_file = "" if self.problem else charter.digest
+            await self._store.command(THE_HALL, lambda tx: _adopt(tx, charter))
+            self._store.rules, self._seen = Rules.under(self._limits, charter), signature
+
+    async def recall(self) -> None:
+        """After a restore, the database's charter holds until the file has been read again."""
+        self._store.rules, self._seen = Rules.under(self._limits, await _last_in_force(self._store.db)), None
+
+    async def keep_up(self) -> None:
+        await self.refresh()
+        if time.monotonic() - self._compared > RECHECK_SECONDS:
+            await self._follow_other_copies()
+        if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
+            alert = (
+                f"The charter's file is not in force; version {self._store.rules.charter.digest} stays. {self.problem}"
+            )
+            await self._store.command(THE_HALL, lambda tx: inbox.alert_operator(tx, alert))
+            self._unreported_since = None
+
+    async def _follow_other_copies(self) -> None:
+        """Of several copies of the service, the one that has read its file last sets the charter for all."""
+        async with self._lock:
+            self._compared, last = time.monotonic(), await self._store.db["market"].one(_IN_FORCE)
+            if last and last["version"] != self._store.rules.charter.digest:
+                self._store.rules = Rules.under(self._limits, await _last_in_force(self._store.db))
+                if self._in_file:
+                    self.problem = "" if last["version"] == self._in_file else _OUTDATED
+
+    async def read(self, version: str) -> CharterInForce:
+        charter = self._store.rules.charter
+        if version in ("", charter.digest):
+            return CharterInForce(version=charter.digest, config=charter.text, problem=self.problem)
+        if earlier := await self._store.db["charters"].one({"_id": version}):
+            return CharterInForce(version=version, config=earlier["config"])
+        raise NotFound(f"this hall has had no charter {version[:100]}")
+
+
+async def _last_in_force(db: Database) -> Charter:
+    last = await db["market"].one(_IN_FORCE)
+    stored = last and await db["charters"].one({"_id": last["version"]})
+    return charter_file.parse(stored["config"]) if stored else charter_file.load(charter_file.SHIPPED)
+
+
+async def _adopt(tx: Tx, charter: Charter) -> None:
+    before = (await tx.db["market"].one(_IN_FORCE) or {}).get("version", "")
+    if before != charter.digest:
+        await tx.db["market"].update(_IN_FORCE, {"$set": {"version": charter.digest}}, upsert=True)
+        await tx.db["charters"].insert_new(charter.digest, {"config": charter.text})
+        tx.emit("charter.adopted", version=charter.digest, replaces=before, config=charter.text)
+        tx.notify(MARKET_TOPIC)

@@ -1,0 +1,69 @@
+"""What others want on record: decisions, entities, and what memory learned. Provenance takes it from the event log."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import httpx
+
+from tenderhall_base.errors import Unavailable
+from tenderhall_base.http.client import call
+from tenderhall_base.redaction import scrub
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, Learned, NewDecision
+from tenderhall_federation.governance import text_gates
+from tenderhall_federation.identity import roster
+from tenderhall_federation.storage.transaction import Tx
+
+_CHECKING_SECONDS = 10
+
+
+def scrubbed(value: Any) -> Any:
+    """A secret that got into the hash chain could not be taken out again."""
+    if isinstance(value, dict):
+        return {key: scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(each) for each in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
+async def recording(
+    new: NewDecision, provenance: httpx.AsyncClient, token: str
+) -> Callable[[Tx], Awaitable[DecisionRecorded]]:
+    """The work for a transaction. Before it, provenance spells out each cause, and refuses one that it lacks."""
+    asked = Causes(ids=[cause for cause in new.causes if cause.strip()])
+    try:
+        found = (
+            await call(provenance, "/causes", Causes, asked, token, patience=_CHECKING_SECONDS) if asked.ids else asked
+        )
+    except Unavailable:
+        return partial(_record, new, asked.ids)
+    return partial(_record, new.model_copy(update={"causes": found.ids}), [])
+
+
+async def _record(new: NewDecision, unchecked: list[str], tx: Tx) -> DecisionRecorded:
+    maker = await roster.speaker(tx, new.decision_maker)
+    told = {name: getattr(new, name) for name in ("scenario", "reasoning", "outcome")}
+    if not text_gates.lets_through(tx, "output", "decision", "\n\n".join(told.values()), ""):
+        return DecisionRecorded(decision_id="")
+    told |= {"id": str(uuid.uuid4()), "decision_maker": maker or "federation"}
+    tx.emit("decision.recorded", **scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender)
+    return DecisionRecorded(decision_id=told["id"], unchecked_causes=scrubbed(unchecked))
+
+
+async def ingest(tx: Tx, ingestion: Ingestion) -> Done:
+    tx.emit("entities.ingested", **scrubbed(ingestion.model_dump()))
+    return Done(status="ok")
+
+
+async def note_learned(tx: Tx, learned: Learned) -> Done:
+    """memory-core says what a run has taught so far, as often as it likes. Only the difference is news."""
+    before = (await tx.db["learned"].one({"_id": learned.run}) or {}).get("memories", [])
+    now = [memory.id for memory in learned.memories]
+    added = [memory.model_dump() for memory in learned.memories if memory.id not in before]
+    withdrawn = [memory for memory in before if memory not in now]
+    if added or withdrawn:
+        await tx.db["learned"].update({"_id": learned.run}, {"$set": {"memories": now}}, upsert=True)
+        tx.emit("memory.learned", **learned.model_dump(exclude={"memories"}), added=added, withdrawn=withdrawn)
+    return Done(status="noted")

@@ -1,0 +1,1 @@
+"""The hall's agents, their tokens and their accounts with model providers."""

@@ -1,0 +1,25 @@
+"""The tenders that wait for an award. However many they are, one round looks at only so many."""
+
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.tenders import Status
+
+IN_ORDER = [("priority", -1), ("due", 1), ("number", 1)]
+_AT_ONCE = 200
+_WAITING = {"status": Status.MINTED, "auto": True}
+
+
+class AwardQueue:
+    def __init__(self) -> None:
+        self._reached = 0
+
+    async def to_look_at(self, db: Database) -> list[Doc]:
+        """The front. Since that may be stuck, also the first that need only a slot, and the next stretch of all."""
+        front = await db["tenders"].find(_WAITING, IN_ORDER, _AT_ONCE)
+        if len(front) < _AT_ONCE:
+            return front
+        ready = await db["tenders"].find({"waiting": "turn", **_WAITING}, IN_ORDER, _AT_ONCE)
+        further = {"status": Status.MINTED, "number": {"$gt": self._reached}}
+        stretch = await db["tenders"].find(further, [("number", 1)], _AT_ONCE)
+        self._reached = stretch[-1]["number"] if len(stretch) == _AT_ONCE else 0
+        found = {doc["_id"]: doc for doc in (*front, *ready, *stretch) if doc["auto"]}
+        return sorted(found.values(), key=lambda doc: (-doc["priority"], doc["due"], doc["number"]))

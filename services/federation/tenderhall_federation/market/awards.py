@@ -1,0 +1,184 @@
+"""Awarding a tender: the winner, the bids, the reason and the reservation are written together."""
+
+import secrets
+from typing import Any
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
+from tenderhall_base.wire.runs import RunKind
+from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.market import baselines, runs
+from tenderhall_federation.market.bids import (
+    NO_SLOT,
+    Entrant,
+    Obstacle,
+    before_any_award,
+    entrants,
+    lacking_approval,
+    on_work,
+)
+from tenderhall_federation.market.budgets import today
+from tenderhall_federation.market.policy import Bidder, Choice, choose
+from tenderhall_federation.market.snapshot import AWARD_LOCK, survey
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.state import lifecycle
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.schema import NEW_STAMP
+from tenderhall_federation.storage.transaction import Tx
+
+
+async def assign(tx: Tx, tender: TenderSummary, by: str = "", *, is_next: bool = False) -> None:
+    """Award it if a bidder can start now. If not, note what it waits for, or end it if waiting cannot help."""
+    if not (tender.auto and tender.status == Status.MINTED):
+        return
+    found = await on_work(tx.db, tx.rules, await survey(tx.db, tx.rules), tender)
+    if isinstance(found, Obstacle):
+        await _meet(tx, tender, found)
+    elif not is_next and await tx.db["tenders"].one({"waiting": "turn", "_id": {"$ne": tender.id}}):
+        await _meet(tx, tender, Obstacle("turn", "for its turn"))
+        tx.notify(model_accounts.MARKET_TOPIC)  # upkeep takes them in order of priority
+    else:
+        await _auction(tx, tender, found, by)
+
+
+async def _meet(tx: Tx, tender: TenderSummary, obstacle: Obstacle) -> None:
+    if obstacle.ending == "failed":
+        await lifecycle.fail(tx, tender, obstacle.note)
+    elif obstacle.ending == "blocked":
+        await lifecycle.block(tx, tender, obstacle.note, waiting=obstacle.waiting)
+    elif (obstacle.waiting, obstacle.note) != (tender.waiting, tender.note):
+        await lifecycle.change(tx, tender, waiting=obstacle.waiting, note=obstacle.note)
+        if obstacle.waiting == "budget" and await tx.db["market"].insert_new(f"alerted:{today()}", {"ts": timestamp()}):
+            await inbox.alert_operator(tx, f"{tender.id} is {obstacle.note}. Other tenders may wait too.", tender.id)
+
+
+def _policy_for(tx: Tx, tender: TenderSummary) -> Policy:
+    return tender.policy or tx.rules.lane_policies.get(tender.lane.casefold(), tx.rules.policy)
+
+
+async def _auction(tx: Tx, tender: TenderSummary, found: list[Entrant], by: str) -> None:
+    able = {entrant.name: entrant for entrant in found if not entrant.obstacle}
+    altruism = {doc["_id"]: doc["altruism"] for doc in await tx.db["balances"].find({"_id": {"$in": list(able)}})}
+    bidders = [Bidder(name, each.estimate, each.failures, altruism.get(name, 0)) for name, each in able.items()]
+    seed = secrets.randbits(32)
+    choice = choose(bidders, _policy_for(tx, tender), tender.failures, tender.attempts, seed)
+    winner = able[choice.winner.name]
+    reason = f"{_why(tx, tender, choice, len(found))}. {_quote(winner)}"
+    await _award(
+        tx, tender, winner, [_bid(each, choice.scores.get(each.name)) for each in found], reason, by, seed, HALL
+    )
+
+
+def _why(tx: Tx, tender: TenderSummary, choice: Choice, bids: int) -> str:
+    name = choice.winner.name
+    if tender.agent:
+        return f"The tender names {name}"
+    if len(choice.scores) == 1:
+        return f"{name} was the only bidder" + " left, since the others could not start or had failed it" * (bids > 1)
+    aim = f"On attempt {tender.failures + 1} of {tender.attempts}, `{_policy_for(tx, tender)}` seeks {choice.aim}"
+    how = "gets a try: its record is thin, and it may be the best" if choice.explores else "scored highest"
+    tie = f"; a tie was broken by {choice.tie_broken_by}" if choice.tie_broken_by else ""
+    return f"{aim}. Of {bids} bidders, {name} {how}{tie}"
+
+
+def _quote(entrant: Entrant) -> str:
+    usd = entrant.estimate.usd
+    cost = "an unknown cost" if usd is None else f"{'about' if entrant.host else 'most'} ${usd:.3g}"
+    return f"Its chance is {entrant.estimate.chance:.0%} at {cost}, from {entrant.tries} verified run(s)."
+
+
+def _bid(entrant: Entrant, score: float | None) -> Bid:
+    passed_over = ""
+    if score is None and (entrant.obstacle or entrant.failures):
+        passed_over = entrant.obstacle.note if entrant.obstacle else "it has failed this tender"
+    return Bid(
+        agent=entrant.name,
+        chance=entrant.estimate.chance,
+        cost_usd=entrant.estimate.usd,
+        tries=entrant.tries,
+        plan=entrant.plan,
+        score=score,
+        passed_over=passed_over,
+    )
+
+
+async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> None:
+    """The choice is the caller's, but the budgets still hold."""
+    winner, found = await _admitted(tx, tender, agent)
+    reason = f"{by or tx.caller.name} chose {agent}. {_quote(winner)}"
+    await _award(tx, tender, winner, [_bid(each, None) for each in found], reason, by, 0, tx.caller.name)
+
+
+async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
+    market = (await survey(tx.db, tx.rules)).for_work_on(tender)
+    offers = [market.offers[agent]] if agent in market.offers else []
+    bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
+    found = await entrants(tx.db, tx.rules, market, tender, offers, bids)
+    winner = next(entrant for entrant in found if entrant.name == agent)
+    obstacle = await before_any_award(tx.db, market, tender) or winner.obstacle
+    if obstacle in (None, NO_SLOT):
+        obstacle = None if tx.caller.is_operator else lacking_approval(tx.rules, tender, [winner])
+    if obstacle:
+        raise Conflict(f"{tender.id} cannot go to {agent} now: {obstacle.note}")
+    return winner, found
+
+
+async def _award(
+    tx: Tx, tender: TenderSummary, winner: Entrant, bids: list[Bid], reason: str, by: str, seed: int, decider: str
+) -> None:
+    run = await reserve(
+        tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender, winner.name)
+    )
+    await baselines.take_turn(tx, tender)
+    award = AwardRecord(
+        agent=winner.name,
+        run=run.id,
+        reason=reason,
+        policy=_policy_for(tx, tender),
+        seed=seed,
+        bids=bids,
+        ts=timestamp(),
+    )
+    await tx.db["awards"].insert({**award.model_dump(), "tender": tender.id, "stamp": NEW_STAMP})
+    tx.emit("market.awarded", tender=tender.id, **award.model_dump())
+    others = [bid.model_dump() for bid in tender.bids if bid.agent != winner.name]
+    await lifecycle.move(
+        tx,
+        tender,
+        "awarded",
+        run.id,
+        awarded_to=winner.name,
+        awarded_by=by,
+        decided_by=decider,
+        note=reason,
+        bids=others,
+    )
+    if not winner.host:
+        await runs.start(tx, run, tx.rules.claim_seconds)
+        due = f"Submit the work within {tx.rules.claim_seconds:g} s, or it returns to the market."
+        await inbox.notify(tx, winner.name, f"You were awarded {tender.id}: {tender.title}\n\n{due}", tender.id)
+
+
+async def reserve(tx: Tx, tender: TenderSummary, entrant: Entrant, kind: RunKind, **fields: Any) -> StoredRun:
+    """Queues a run that holds the entrant's allowance until it ends."""
+    offer, allowance = entrant.offer, entrant.allowance
+    await tx.db["market"].update(AWARD_LOCK, {"$inc": {"awards": 1}}, upsert=True)
+    if entrant.host:
+        await model_accounts.start_trial(tx, offer)
+    return await runs.queue(
+        tx,
+        tender.id,
+        entrant.name,
+        kind,
+        account_keys=model_accounts.keys_of(offer) if entrant.host else [],
+        host=entrant.host,
+        model=offer.model,
+        pots=entrant.pots,
+        limit_usd=allowance.usd,
+        limit_tokens=int(allowance.tokens),
+        is_rationed=entrant.is_rationed,
+        **fields,
+    )

@@ -1,0 +1,174 @@
+"""The bids on a tender. An agent's comes from its record, with no model call. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_base.wire.market import OpenBid
+from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting
+from tenderhall_federation.config import Rules
+from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.market import baselines, budgets, track_record
+from tenderhall_federation.market.budgets import Amount, Pot, Shortfall
+from tenderhall_federation.market.estimates import Estimate, Record, estimates
+from tenderhall_federation.market.snapshot import Market
+from tenderhall_federation.state import queries
+
+_FIRM_PRICE = 1e6  # as sure as that many runs would make it
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """With no `ending`, it passes and the tender waits."""
+
+    waiting: Waiting
+    reason: str
+    ending: Literal["blocked", "failed"] | None = None
+
+    @property
+    def note(self) -> str:
+        return self.reason if self.ending else f"waiting {self.reason}"
+
+
+NO_SLOT = Obstacle("turn", "for a free slot on a runner")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    offer: Offer
+    host: str  # empty for an external agent
+    plan: str
+    estimate: Estimate
+    tries: int
+    failures: int
+    pots: list[str]
+    allowance: Amount
+    is_rationed: bool
+    obstacle: Obstacle | None
+
+    @property
+    def name(self) -> str:
+        return self.offer.name
+
+
+async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSummary) -> list[Entrant] | Obstacle:
+    """At least one entrant that can start now, or else what is in the way."""
+    if obstacle := await before_any_award(db, market, tender):
+        return obstacle
+    if tender.bids_close and tender.bids_close > timestamp():
+        return Obstacle("bids", f"for bids until {tender.bids_close[:19]}Z")
+    market = market.for_work_on(tender)
+    if tender.agent:
+        offers = [offer for offer in market.offers.values() if offer.name == tender.agent]
+        wanted = f"a runner that has {tender.agent} switched on"
+    else:
+        offers, wanted = market.workers(tender.lane), f"a runner with an agent for lane {tender.lane}"
+    bids = [bid for bid in tender.bids if tender.agent in ("", bid.agent) and bid.agent not in market.offers]
+    if not (offers or bids):
+        return Obstacle("agent", f"for {wanted}")
+    found = await entrants(db, rules, market, tender, offers, bids)
+    its_team = (
+        Obstacle("team", f"for its team, {tender.team.session}") if tender.team and not tender.team.brief else None
+    )
+    return lacking_approval(rules, tender, found) or its_team or in_the_way(found) or found
+
+
+async def before_any_award(db: Database, market: Market, tender: TenderSummary) -> Obstacle | None:
+    if tender.deadline and tender.deadline <= timestamp():
+        return Obstacle("", "its deadline has passed", "failed")
+    earlier = await queries.predecessors(db, tender)
+    for before in earlier:
+        if before.status in (Status.FAILED, Status.CANCELLED):
+            return Obstacle("", f"it comes after {before.id}, which is {before.status}", "blocked")
+    if unfinished := [before.id for before in earlier if before.status != Status.CLOSED]:
+        return Obstacle("earlier", f"for {', '.join(unfinished)} to close")
+    if prober := await baselines.prober_ahead_of(db, tender):
+        return Obstacle("baseline", baselines.waiting_for(prober))
+    return Obstacle("pause", "for `tenderhall resume`, since the hall is paused") if market.is_paused else None
+
+
+def lacking_approval(rules: Rules, tender: TenderSummary, found: Sequence[Entrant]) -> Obstacle | None:
+    most = tender.budget_usd or tender.attempts * max(entrant.offer.max_cost_usd for entrant in found)
+    if rules.approval_usd is None or tender.approved or most <= rules.approval_usd:
+        return None
+    reason = f"it may spend ${most:g}, and more than ${rules.approval_usd:g} needs the operator's approval"
+    return Obstacle("approval", reason, "blocked")
+
+
+def in_the_way(found: Sequence[Entrant]) -> Obstacle | None:
+    """A failed tender waits its turn for another agent. It does not wait for one that may be gone for long."""
+    soon = [entrant for entrant in found if not entrant.obstacle or entrant.obstacle.waiting == "turn"]
+    fewest = min((entrant.failures for entrant in soon), default=0)
+    obstacles = [entrant.obstacle for entrant in [each for each in soon if each.failures == fewest] or found]
+    if None in obstacles:
+        return None
+    return min(filter(None, obstacles), key=lambda obstacle: obstacle.ending is not None)
+
+
+async def entrants(
+    db: Database, rules: Rules, market: Market, tender: TenderSummary, offers: Sequence[Offer], bids: Sequence[OpenBid]
+) -> list[Entrant]:
+    outside = {bid.agent: bid for bid in bids if bid.agent not in market.offers}
+    offers = [*offers, *(Offer(name=bid.agent, max_cost_usd=bid.price_usd) for bid in outside.values())]
+    known = await track_record.of(db, {offer.name: offer.model for offer in offers})
+    for offer in offers:
+        known[offer.name].prior_chance, known[offer.name].prior_usd = offer.prior_chance, offer.prior_cost_usd
+    estimated = estimates(known, tender.lane.casefold(), is_retry=tender.failures > 0)
+    runs = await queries.runs_where(db, {"tender": tender.id, "verdict": {"$in": list(track_record.FAILURES)}})
+    failures = Counter(run.agent for run in runs if run.is_attempt)
+    shared = [*await budgets.tender_pots(db, rules, tender), budgets.hall_pot(rules)]
+    own = {offer.name: budgets.agent_pot(offer) for offer in offers}
+    spent = await budgets.spent_from(db, (pot.key for pot in (*shared, *own.values())))
+
+    needs = {name: _usual_need(known[name], estimate) for name, estimate in estimated.items()}
+    known_needs = [needs[name] for name, estimate in estimated.items() if estimate.usd is not None]
+
+    def enter(offer: Offer) -> Entrant:
+        bid, estimate, pots = outside.get(offer.name), estimated[offer.name], [*shared, own[offer.name]]
+        if bid:
+            estimate = Estimate(estimate.chance, estimate.weight, bid.price_usd, _FIRM_PRICE)
+        cap, usual = Amount(offer.max_cost_usd, offer.max_tokens), needs[offer.name]
+        allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
+        granted = allowance if isinstance(allowance, Amount) else Amount()
+        return Entrant(
+            offer=offer,
+            host=market.hosts.get(offer.name, ""),
+            plan=bid.plan if bid else "",
+            estimate=estimate,
+            tries=known[offer.name].overall.total.tries,
+            failures=failures[offer.name],
+            pots=[pot.key for pot in pots],
+            allowance=granted,
+            is_rationed=granted != cap and all(min(granted.minus(need)) < 0 for need in known_needs),
+            obstacle=_obstacle(market, offer, allowance if isinstance(allowance, Shortfall) else None),
+        )
+
+    return [enter(offer) for offer in offers]
+
+
+def _usual_need(record: Record, estimate: Estimate) -> Amount:
+    total = record.overall.total
+    return Amount(round(estimate.usd or 0, 6), total.tokens // max(total.priced, 1))
+
+
+def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle | None:
+    host = market.hosts.get(offer.name)
+    if short and not short.is_only_reserved:
+        return _out_of(short.pot, short.reason, can_bid_again=host is None)
+    if offer.name in market.paused_agents:
+        return Obstacle("agent", f"for `tenderhall resume {offer.name}`, since its breaker has paused it")
+    if parked := model_accounts.blocking(offer, market.parked):
+        return Obstacle("agent", f"until {parked.until[:19]}Z, since {parked.account} is parked: {parked.detail}")
+    if short:
+        return Obstacle("turn", f"for its turn, since {short.reason}")
+    return NO_SLOT if host and market.free_slots[host] <= 0 else None
+
+
+def _out_of(pot: Pot, reason: str, *, can_bid_again: bool) -> Obstacle:
+    if pot.is_daily:
+        return Obstacle("budget", f"for the next UTC day, since {reason}")
+    return Obstacle("agent", f"for a lower bid, since {reason}") if can_bid_again else Obstacle("", reason, "failed")

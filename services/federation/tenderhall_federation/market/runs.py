@@ -1,0 +1,79 @@
+"""Starting and ending a run's record. Its cost and verdict are booked in the same transaction."""
+
+import secrets
+from typing import Any
+
+from tenderhall_base.stores.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind, Verdict
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.market import breaker, budgets, observer, track_record
+from tenderhall_federation.state import approvals, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.schema import NEW_STAMP
+from tenderhall_federation.storage.transaction import Tx, from_now
+
+
+def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
+    """The fields that make a run count towards its agent's record. Mail, teamwork and its own tenders do not."""
+    return {
+        "lane": "" if tender.answers or tender.team or agent == tender.created_by else tender.lane.casefold(),
+        "is_retry": tender.failures > 0,
+    }
+
+
+async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any) -> StoredRun:
+    new = StoredRun(**fields, id=secrets.token_hex(6), tender=tender_id, agent=agent, kind=kind, state="queued")
+    await tx.db["runs"].insert({"_id": new.id, **new.model_dump(), "live": True, "stamp": NEW_STAMP})
+    if kind != "external":
+        tx.notify(queries.queue_topic(new.host))
+    return new
+
+
+async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
+    """The run is taken back unless it is renewed or ended within `seconds`."""
+    attempts = await tx.db["runs"].count(
+        {"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}, "was_held": {"$ne": True}}
+    )
+    fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
+    fields["charter"] = tx.rules.charter.digest
+    taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
+    started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
+    told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
+    if not run.started:  # external work starts again as its check
+        assignment = run.id if run.is_attempt else ""
+        if run.kind == "check":  # of work that was claimed or awarded with no run
+            assignment = (await tx.db["tenders"].one({"_id": run.tender}) or {}).get("assignment", "")
+        tx.emit("run.started", assignment=assignment, **started.model_dump(include=told))
+    return started
+
+
+async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: Any) -> None:
+    """A run that never started leaves no record."""
+    tx.notify(MARKET_TOPIC)  # its slot and what was reserved for it are free
+    if not run.started:
+        await tx.db["runs"].delete({"_id": run.id})
+        return
+    ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
+    ended = await revise(tx, run.id, {"$set": ending | fields})
+    tx.emit("run.ended", **ended.model_dump(include=set(Run.model_fields)))
+    tx.notify(queries.run_topic(run.id))
+    await approvals.withdraw_calls_of(tx, run.id)
+    await breaker.observe(tx, ended)
+    if run.kind not in queries.BY_THE_HALL:
+        await observer.observe(tx, run.agent, run.tender)
+
+
+async def stop(tx: Tx, tender_id: str, reason: str) -> None:
+    if run := await queries.live_run(tx.db, tender_id):
+        await end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
+
+
+async def revise(tx: Tx, run_id: str, change: Doc) -> StoredRun:
+    """Changes a run's cost or verdict, and with it the budgets and the record."""
+    run = StoredRun.model_validate(await tx.db["runs"].update({"_id": run_id}, change))
+    if run.state == "ended":
+        booked = {"charged": await budgets.charge(tx, run), "tallied": await track_record.book(tx, run)}
+        await tx.db["runs"].update({"_id": run_id}, {"$set": booked})
+    return run

@@ -1,0 +1,1 @@
+"""Keeping the hall running: its timer, health, metrics, pauses and what waits for the operator."""

@@ -1,0 +1,141 @@
+"""All that will not go on until the operator acts."""
+
+import asyncio
+import shlex
+from datetime import UTC, datetime
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.text import clip, headline
+from tenderhall_base.wire.council import SessionSummary
+from tenderhall_base.wire.gates import Approval
+from tenderhall_base.wire.status import Need, NeedKind, Needs
+from tenderhall_base.wire.tenders import Status, next_command
+from tenderhall_federation.council import sessions
+from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.market.snapshot import AWARD_LOCK
+from tenderhall_federation.state import approvals
+from tenderhall_federation.storage.caller import THE_OPERATOR
+
+_DETAIL = 2_000
+_OF_A_TENDER = ["status", "title", "note", "waiting", "updated", "moved", "budget_usd", "awarded_to", "claimed_by"]
+_OF_A_TENDER += ["baseline"]
+
+
+async def listing(db: Database, limit: int) -> Needs:
+    """At most `limit` of each kind."""
+
+    async def tenders(query: Doc) -> list[Doc]:
+        whole = {"team.is_part": {"$ne": True}}  # a team goes on without a part that is stuck
+        return await db["tenders"].find(query | whole, [("number", -1)], limit + 1, only=_OF_A_TENDER)
+
+    asked, blocked, in_review, due = await asyncio.gather(
+        approvals.listing(db, "pending", limit, None),
+        tenders({"status": Status.BLOCKED}),
+        tenders({"status": Status.REVIEW, "reviewing": False}),
+        sessions.listing(db, THE_OPERATOR, True, limit, None),
+    )
+    halts, parked, paused = await asyncio.gather(
+        db["market"].find({**AWARD_LOCK, "paused": True}),
+        db["parked"].find({"until": {"$gt": datetime.now(UTC)}}, [("first", -1)], limit + 1),
+        db["breakers"].find({"paused": True}, [("since", -1)], limit + 1),
+    )
+    needs = [
+        *map(_of_approval, asked.approvals),
+        *map(_of_pause, halts),
+        *map(_of_account, parked[:limit]),
+        *map(_of_agent, paused[:limit]),
+        *map(_of_tender, [*_one_for_each_cause(blocked[:limit]), *in_review[:limit]]),
+        *map(_of_session, due.sessions),
+    ]
+    left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review))
+    return Needs(needs=needs, more=bool(asked.next or due.next or left_out))
+
+
+def _one_for_each_cause(blocked: list[Doc]) -> list[Doc]:
+    """Tenders that one failing check holds are one matter. The oldest stands for them all."""
+    groups: dict[str, list[Doc]] = {}
+    for doc in blocked:
+        groups.setdefault(doc["baseline"] if doc["waiting"] == "baseline" else doc["_id"], []).append(doc)
+    for *others, oldest in groups.values():
+        if others:
+            oldest["note"] += f"\nThis also holds {', '.join(doc['_id'] for doc in reversed(others))}."
+    return [docs[-1] for docs in groups.values()]
+
+
+async def key_of(db: Database, tender_id: str) -> str:
+    """Empty unless the tender waits for a person."""
+    doc = await db["tenders"].one({"_id": tender_id.upper(), "status": {"$in": [Status.BLOCKED, Status.REVIEW]}})
+    return _of_tender(doc).key if doc else ""
+
+
+async def require(db: Database, tender_id: str, key: str) -> None:
+    """So that a decision settles only the very thing that its maker was shown."""
+    if not key or await key_of(db, tender_id) != key:
+        raise Conflict("that matter is settled or has changed meanwhile")
+
+
+def _need(kind: NeedKind, name: str, occasion: str, **fields: str) -> Need:
+    return Need(kind=kind, id=name, key=f"{kind}/{name}/{occasion}", **fields)
+
+
+def _of_approval(asked: Approval) -> Need:
+    act = {"post": "post on the board", "mail": "send mail"}.get(asked.about, f"call {asked.about}")
+    return _need(
+        "approval",
+        asked.id,
+        "",
+        title=f"{asked.agent} asks to {act}",
+        detail=asked.why,
+        input=asked.input,
+        tender=asked.tender,
+        since=asked.asked,
+        command=f"tenderhall approve {asked.id}",
+    )
+
+
+def _of_tender(doc: Doc) -> Need:
+    name, note = doc["_id"], doc["note"]
+    kind: NeedKind = "permission" if doc["waiting"] in ("approval", "clearance") else "blocked"
+    command = next_command(name, doc["waiting"])
+    if doc["status"] == Status.REVIEW:
+        kind, command = "review", f"tenderhall tender accept {name}"
+        note = note or f"{doc['awarded_to'] or doc['claimed_by']} has handed in its work."
+    told = {"title": headline(doc["title"], 200), "detail": clip(note, _DETAIL), "command": command}
+    since = doc.get("moved") or doc["updated"]
+    # An approval covers the budget that the operator saw.
+    occasion = f"{since}/{doc['budget_usd']}" if kind == "permission" else since
+    return _need(kind, name, occasion, tender=name, since=since, **told)
+
+
+def _of_account(doc: Doc) -> Need:
+    """It stays one need while each new try meets the same fault."""
+    name, since = doc["_id"], doc.get("first", "")
+    title = f"{name} is parked until {doc['until']:%Y-%m-%d %H:%M} UTC"
+    detail = f"{model_accounts.ADVICE[doc['cause']]}\n\n{doc['detail']}"
+    command = shlex.join(["tenderhall", "resume", name])
+    return _need("account", name, since, title=title, detail=detail, since=since, command=command)
+
+
+def _of_agent(doc: Doc) -> Need:
+    name, since = doc["_id"], doc.get("since", "")
+    detail = "It failed too often in a row, at a cost. It gets no work until you resume it."
+    command = f"tenderhall resume {name}"
+    return _need("agent", name, since, title=f"{name} is paused", detail=detail, since=since, command=command)
+
+
+def _of_pause(doc: Doc) -> Need:
+    title, detail, since = "The hall is paused", "No work starts until you resume it.", doc.get("since", "")
+    return _need("pause", "hall", since, title=title, detail=detail, since=since, command="tenderhall resume")
+
+
+def _of_session(session: SessionSummary) -> Need:
+    return _need(
+        "check_in",
+        session.id,
+        session.check_in or "",
+        title=headline(session.topic, 200),
+        detail="The advisors spoke on this. What has come of it?",
+        since=session.check_in or "",
+        command=f'tenderhall council outcome {session.id} "what happened" --result good|bad|mixed',
+    )

@@ -1,0 +1,136 @@
+"""The hall's timer: it expires what is overdue, and awards waiting tenders in order of priority.
+
+Each step is safe to run in several copies.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from pymongo.errors import ConnectionFailure
+
+from tenderhall_base.stores.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_federation.commands import mail, reviews
+from tenderhall_federation.council import tick as council
+from tenderhall_federation.governance.charter import CharterFile
+from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.market import awards, bids, runs
+from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
+from tenderhall_federation.market.bids import Obstacle
+from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.runners import leases
+from tenderhall_federation.state import approvals, lifecycle, queries
+from tenderhall_federation.storage import event_log
+from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, wait_for
+from tenderhall_federation.storage.transaction import Store, Tx
+
+# A burst of closes makes one round, not one each.
+_SHORTEST_GAP = 0.05
+
+log = logging.getLogger(__name__)
+
+
+async def run(store: Store, charter: CharterFile, lease_seconds: float) -> None:
+    reachable_since, queue, numbered = time.monotonic(), AwardQueue(), 0.0
+    with store.signals.listening(model_accounts.MARKET_TOPIC) as listener:
+        while True:
+            if store.is_closed:
+                await wait_for(listener, RECHECK_SECONDS)
+                continue
+            try:
+                await charter.keep_up()
+                if time.monotonic() - numbered >= RECHECK_SECONDS:  # or with no reader, tallies would grow slow
+                    numbered = time.monotonic()
+                    await event_log.number(store)
+                # Nobody could renew while we or the database were down, so all get one lease period to do so.
+                if time.monotonic() - reachable_since > lease_seconds:
+                    await take_back_runs(store)
+                    for chore in await council.overdue(store.db, lease_seconds):
+                        await _command(store, chore)
+                await one_round(store, queue)
+            except Exception:
+                log.exception("upkeep failed; trying again")
+                reachable_since = time.monotonic()
+            await asyncio.sleep(_SHORTEST_GAP)
+            await wait_for(listener, RECHECK_SECONDS)
+
+
+@contextlib.contextmanager
+def _isolated() -> Iterator[None]:
+    """One tender that cannot be handled must not hold up those behind it."""
+    try:
+        yield
+    except ConnectionFailure:
+        raise
+    except Exception:
+        log.exception("upkeep passed over an item")
+
+
+async def _command(store: Store, work: Callable[[Tx], Awaitable[None]]) -> None:
+    with _isolated():
+        await store.command(THE_HALL, work)
+
+
+async def one_round(store: Store, queue: AwardQueue) -> None:
+    for doc in await store.db["tenders"].find(_overdue()):
+        await _command(store, partial(_expire, doc["_id"]))
+    if await store.db["approvals"].one(approvals.overdue()):
+        await _command(store, approvals.expire)
+    for doc in await store.db["mail"].find(mail.overdue(store.rules.request_seconds), [("ts", 1)], 100):
+        await _command(store, partial(mail.escalate, mail_id=doc["_id"]))
+    for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, IN_ORDER):
+        await _command(store, partial(_seek_review, doc["_id"]))
+    for chore in await council.due(store.db):
+        await _command(store, chore)
+    await _award_waiting(store, await queue.to_look_at(store.db))
+
+
+async def take_back_runs(store: Store) -> None:
+    async def take_back(run_id: str, tx: Tx) -> None:
+        for run in await queries.runs_where(tx.db, {"_id": run_id, **await leases.overdue(tx.db)}):
+            await leases.take_back(tx, run)
+
+    for run in await queries.runs_where(store.db, await leases.overdue(store.db)):
+        await _command(store, partial(take_back, run.id))
+
+
+def _overdue() -> Doc:
+    return {"status": {"$in": [Status.MINTED, Status.CLAIMED, Status.AWARDED]}, "due": {"$lte": timestamp()}}
+
+
+async def _expire(tender_id: str, tx: Tx) -> None:
+    if doc := await tx.db["tenders"].one({"_id": tender_id, **_overdue()}):
+        await runs.stop(tx, tender_id, "the tender's deadline passed")
+        await lifecycle.fail(tx, TenderSummary.model_validate(doc), "its deadline has passed")
+
+
+async def _seek_review(tender_id: str, tx: Tx) -> None:
+    await reviews.assign(tx, await queries.summary(tx.db, tender_id))
+
+
+async def _award_waiting(store: Store, docs: list[Doc]) -> None:
+    market = None
+    for doc in docs:
+        market = market or await survey(store.db, store.rules)
+        if (
+            doc["waiting"] == "turn"
+            and market.offers
+            and not (market.has_a_free_slot or market.is_paused or doc["bids"])
+        ):
+            continue
+        with _isolated():
+            tender = TenderSummary.model_validate(doc)
+            found = await bids.on_work(store.db, store.rules, market, tender)
+            if not isinstance(found, Obstacle) or found.note != tender.note or found.ending:
+                await store.command(THE_HALL, partial(_reconsider, tender.id))
+                market = None
+
+
+async def _reconsider(tender_id: str, tx: Tx) -> None:
+    await awards.assign(tx, await queries.summary(tx.db, tender_id), is_next=True)

@@ -1,0 +1,162 @@
+"""What routes depend on: the hall, the caller, and a way to run a command once."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import httpx
+from fastapi import Depends, Query, Request
+
+from tenderhall_base.errors import Forbidden, Unauthorized, Unavailable
+from tenderhall_base.http.server import IdempotencyKey, PresentedToken, count_write, is_open_to
+from tenderhall_base.logs import note_run
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire import backups
+from tenderhall_base.wire.agents.roster import Role
+from tenderhall_base.wire.common import Name
+from tenderhall_federation.config import Config
+from tenderhall_federation.governance.charter import CharterFile
+from tenderhall_federation.identity import tokens
+from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
+from tenderhall_federation.storage.transaction import CLOSED, Once, Reply, Store, Tx, remembered
+
+Cursor = Annotated[str | None, Query(max_length=100, description="The `next` value of the page before.")]
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait if there is nothing yet.")]
+After = Annotated[int, Query(ge=0, le=2**53)]
+Limit = Annotated[int, Query(ge=1, le=1_000)]
+
+_NEVER_CLOSED = ("/health", "/whoami", backups.PREFIX)
+_HOW_TO_SEND = "send it as `Authorization: Bearer` or `X-Syndicate-Token`; `tenderhall env` prints the operator's"
+
+
+@dataclass(frozen=True)
+class AppState:
+    config: Config
+    store: Store
+    charter: CharterFile
+    provenance: httpx.AsyncClient
+    memory: httpx.AsyncClient | None
+    search: httpx.AsyncClient | None
+
+    @property
+    def db(self) -> Database:
+        return self.store.db
+
+    @property
+    def cookie(self) -> str:
+        """Browsers share cookies between ports, so halls side by side each need their own."""
+        return f"tenderhall_{self.config.hall}"
+
+
+async def _hall(request: Request) -> AppState:
+    hall: AppState = request.app.state.hall
+    if hall.store.is_closed and not request.url.path.startswith(_NEVER_CLOSED):
+        raise Unavailable(CLOSED)
+    return hall
+
+
+TheHall = Annotated[AppState, Depends(_hall)]
+
+
+async def _visitor(request: Request, hall: TheHall, token: PresentedToken) -> Caller | None:
+    if token:
+        return await tokens.identify(hall.db, hall.config.tokens, token)
+    session = request.cookies.get(hall.cookie, "")
+    if session and request.method != "GET":  # with its cookie alone, another site could make a browser act
+        expected = tokens.page_key(session, hall.config.tokens["operator"])
+        if not hmac.compare_digest(request.headers.get("x-page-key", "").encode(), expected.encode()):
+            return None
+    return THE_OPERATOR if session and await tokens.is_signed_in(hall.db, session) else None
+
+
+Visitor = Annotated[Caller | None, Depends(_visitor)]
+
+
+async def _known(visitor: Visitor) -> Caller:
+    if visitor is None:
+        raise Unauthorized(f"this needs a token: {_HOW_TO_SEND}")
+    note_run(visitor.run)
+    return visitor
+
+
+Known = Annotated[Caller, Depends(_known)]
+
+
+async def _own_name(caller: Known, runner: Name) -> str:
+    caller.must_be_runner(runner)
+    return runner
+
+
+OwnName = Annotated[str, Depends(_own_name)]
+
+
+async def _open_read(request: Request, hall: TheHall, token: PresentedToken) -> None:
+    if not is_open_to(request, token, open_reads=hall.config.open_reads, host_names=hall.config.host_names):
+        await _known(await _visitor(request, hall, token))
+
+
+OPEN_READ = [Depends(_open_read)]
+
+
+@dataclass(frozen=True)
+class Command:
+    store: Store
+    caller: Caller
+    once: Once | None
+    route: str
+
+    async def __call__(self, reply: type[Reply], work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
+        return await self.store.command(self.caller, lambda tx: remembered(tx, self.once, reply, work), self.route)
+
+    async def was_done(self) -> bool:
+        """Then its reply was lost. A long poll must give that again, and not wait for something new."""
+        return self.once is not None and await self.store.db["replies"].one({"_id": self.once.key}) is not None
+
+    async def repeatable(self, work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
+        """For work that does the same when it is done twice, so that its reply need not be kept."""
+        return await self.store.command(self.caller, work, self.route)
+
+
+def _require(caller: Caller, roles: tuple[Role, ...]) -> Caller:
+    if caller.role not in roles:
+        raise Forbidden(f"this needs the token of the {' or an '.join(roles)}")
+    return caller
+
+
+def _read_by(*roles: Role) -> Any:
+    async def reader(caller: Known) -> Caller:
+        return _require(caller, roles)
+
+    return Depends(reader)
+
+
+def _command_by(*roles: Role) -> Any:
+    async def command(
+        request: Request,
+        hall: TheHall,
+        caller: Known,
+        idempotency_key: IdempotencyKey = None,
+    ) -> Command:
+        _require(caller, roles)
+        await count_write(request, caller.role, caller.name)
+        await hall.charter.refresh()  # so that an edit holds from the very next command
+        once = None
+        if idempotency_key:
+            digest = hashlib.sha256(request.url.path.encode() + await request.body()).hexdigest()
+            once = Once(json.dumps([caller.role, caller.name, idempotency_key]), digest)
+        return Command(hall.store, caller, once, request.scope["route"].path)
+
+    return Depends(command)
+
+
+Member = Annotated[Caller, _read_by("operator", "agent")]
+Operator = Annotated[Caller, _read_by("operator")]
+Runner = Annotated[Caller, _read_by("runner")]
+MemberCommand = Annotated[Command, _command_by("operator", "agent")]
+OperatorCommand = Annotated[Command, _command_by("operator")]
+RunnerCommand = Annotated[Command, _command_by("runner")]
+HostCommand = Annotated[Command, _command_by("runner", "operator")]
+ServiceCommand = Annotated[Command, _command_by("reader")]

@@ -1,0 +1,36 @@
+"""The calls to memory and provenance that pages make, so that a browser needs to reach federation alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from pydantic import BaseModel
+
+from tenderhall_base.errors import Conflict, Unavailable
+from tenderhall_base.http.client import Reply, call
+from tenderhall_federation.routes.dependencies import AppState
+
+
+@contextmanager
+def asking(part: str) -> Iterator[None]:
+    """Names the part that is silent, and not its address."""
+    try:
+        yield
+    except (httpx.HTTPError, Unavailable) as error:
+        if isinstance(error, Unavailable) and not isinstance(error.__cause__, httpx.HTTPError):
+            raise  # it has answered, with a cause of its own
+        raise Unavailable(f"{part} does not answer; see `tenderhall logs {part}`") from error
+
+
+async def memory(hall: AppState, path: str, reply: type[Reply], body: BaseModel | None = None, **options: Any) -> Reply:
+    """As the operator, so only for the operator."""
+    if hall.memory is None:
+        raise Conflict("memory is switched off in this hall; `MEMORY_ENABLED=true` in its .env switches it on")
+    with asking("memory-core"):
+        return await call(hall.memory, path, reply, body, hall.config.tokens["operator"], **options)
+
+
+async def provenance(hall: AppState, path: str, reply: type[Reply]) -> Reply:
+    with asking("provenance"):
+        return await call(hall.provenance, path, reply, token=hall.config.tokens["reader"])

@@ -1,0 +1,1 @@
+"""The internal routes that only runners call."""

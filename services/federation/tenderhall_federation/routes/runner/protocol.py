@@ -1,0 +1,155 @@
+"""The protocol between federation and its runners. It is internal, so the OpenAPI schema leaves it out."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+
+from tenderhall_base.errors import Forbidden
+from tenderhall_base.wire.agents.roster import CheckIn, LeaseReply, Present, Ring, Session, Standing, Switches
+from tenderhall_base.wire.common import Done, Name, Receipt
+from tenderhall_base.wire.gates import Approval
+from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
+from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
+from tenderhall_federation.commands import failing_checks, results
+from tenderhall_federation.identity import tokens
+from tenderhall_federation.routes.dependencies import Command, Known, OwnName, Runner, RunnerCommand, TheHall, Wait
+from tenderhall_federation.runners import leases, preflights, switches, transcripts, work_signal
+from tenderhall_federation.state import approvals, queries
+from tenderhall_federation.storage import files
+from tenderhall_federation.storage.long_poll import Topics
+from tenderhall_federation.storage.transaction import Tx
+
+router = APIRouter(prefix="/runner", include_in_schema=False)
+
+
+async def _own_run(hall: TheHall, caller: Known, run_id: str) -> str:
+    if caller.guest:
+        caller.must_be_runner((await queries.run(hall.db, run_id)).runner)
+    return run_id
+
+
+OwnRun = Annotated[str, Depends(_own_run)]
+
+
+@router.get("/standing")
+async def standing(hall: TheHall, caller: Known) -> Standing:
+    if not caller.guest:
+        raise Forbidden(
+            "this is no runner's token; on the hall's host, `tenderhall runner token NAME --agent AGENT` prints one"
+        )
+    return Standing(runner=caller.guest, agents=list(caller.agents), has_memory=hall.memory is not None)
+
+
+@router.post("/hosts/{runner}/check-in")
+async def check_in(hall: TheHall, command: RunnerCommand, runner: OwnName, body: CheckIn) -> Present:
+    seconds = work_signal.presence_seconds(hall.store.signals, hall.config.lease_seconds)
+    if await leases.stay_present(hall.db, command.caller, runner, body, seconds):
+        return Present(seconds=seconds)
+    return await command.repeatable(lambda tx: leases.check_in(tx, runner, body, seconds))
+
+
+@router.post("/hosts/{runner}/sign-off")
+async def sign_off(command: RunnerCommand, runner: OwnName, body: Session) -> Done:
+    return await command.repeatable(lambda tx: leases.sign_off(tx, runner, body))
+
+
+@router.get("/hosts/{runner}/bell")
+async def await_ring(hall: TheHall, _: Runner, runner: OwnName, wait: Wait = 0) -> Ring:
+    return await work_signal.listen(hall.store.signals, runner, wait)
+
+
+async def _has_come(
+    request: Request, command: Command, topics: Topics, look: Callable[[], Awaitable[object]], wait: float
+) -> bool:
+    """Waits until `look` finds something to take. A runner that has hung up meanwhile must be handed nothing."""
+    if await command.was_done():
+        return True
+    found = await command.store.signals.until(topics, look, bool, wait, has_doorbell=True)
+    return bool(found) and not await request.is_disconnected()
+
+
+@router.post("/hosts/{runner}/lease")
+async def lease(
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0
+) -> LeaseReply:
+    topics = queries.QUEUE_TOPIC, queries.queue_topic(runner)
+    if not await _has_come(request, command, topics, lambda: leases.next_run(hall.db, runner, body), wait):
+        return LeaseReply(lease=None)
+    token = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    reply = await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds, token))
+    if reply.lease:
+        reply.lease.token = token
+    return reply
+
+
+@router.post("/hosts/{runner}/switches")
+async def take_switches(
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
+) -> Switches:
+    if not await _has_come(request, command, switches.topic(runner), lambda: switches.waiting(hall.db, runner), wait):
+        return Switches(enabled={})
+    return await command(Switches, lambda tx: switches.take(tx, runner))
+
+
+@router.post("/hosts/{runner}/preflight")
+async def take_preflight(
+    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
+) -> PreflightReply:
+    if not await _has_come(request, command, preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), wait):
+        return PreflightReply(preflight=None)
+    return await command(PreflightReply, lambda tx: preflights.take(tx, runner, hall.config.lease_seconds))
+
+
+@router.post("/hosts/{runner}/preflight/{project}")
+async def report_preflight(
+    hall: TheHall, command: RunnerCommand, runner: OwnName, project: Name, body: PreflightReport
+) -> Done:
+    return await command.repeatable(lambda tx: preflights.report(tx, runner, project, body, hall.config.lease_seconds))
+
+
+@router.post("/runs/{run_id}/baseline")
+async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Leave:
+    async def take_in(tx: Tx) -> Leave:
+        return await failing_checks.take_baseline(tx, await results.held(tx.db, run_id, body), body)
+
+    return await command.repeatable(take_in)
+
+
+@router.post("/runs/{run_id}/renew")
+async def renew(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Holder, wait: Wait = 0) -> Done:
+    """Renews, then stays on the line, so that a cancel reaches the runner at once as a 409."""
+    await command.repeatable(lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
+    await hall.store.signals.until(
+        queries.run_topic(run_id), lambda: results.held(hall.db, run_id, body), lambda _: False, wait
+    )
+    return Done(status="held")
+
+
+@router.post("/runs/{run_id}/progress")
+async def progress(command: RunnerCommand, run_id: OwnRun, body: Progress) -> Done:
+    return await command.repeatable(lambda tx: transcripts.append(tx, run_id, body))
+
+
+@router.post("/runs/{run_id}/approvals")
+async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewApproval, wait: Wait = 0) -> Approval:
+    """Asks once, however often it is called, and stays on the line for the answer."""
+
+    async def ask_once(tx: Tx) -> Approval:
+        return await approvals.ask_for_call(tx, await results.held(tx.db, run_id, body), body)
+
+    name = (await command(Approval, ask_once)).id
+    return await hall.store.signals.until(
+        approvals.topic(name), lambda: approvals.read(hall.db, name), lambda seen: seen.state != "pending", wait
+    )
+
+
+@router.post("/runs/{run_id}/result")
+async def result(command: RunnerCommand, run_id: OwnRun, body: RunResult) -> Receipt:
+    return await command(Receipt, lambda tx: results.finish(tx, run_id, body))
+
+
+@router.put("/files/{sha256}")
+async def keep_file(request: Request, command: RunnerCommand, sha256: Sha256) -> Receipt:
+    content = await request.body()
+    return await command.repeatable(lambda tx: files.keep(tx, sha256, content))

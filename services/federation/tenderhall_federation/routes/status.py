@@ -1,0 +1,116 @@
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from tenderhall_base.http.server import metrics_reply
+from tenderhall_base.wire.agents.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
+from tenderhall_base.wire.common import Done, Name
+from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, Ingestion, Learned, NewDecision
+from tenderhall_base.wire.status import Needs
+from tenderhall_federation.governance import decisions
+from tenderhall_federation.identity import tokens
+from tenderhall_federation.market import availability
+from tenderhall_federation.operations import health, metrics, needs
+from tenderhall_federation.routes.dependencies import (
+    OPEN_READ,
+    After,
+    Cursor,
+    Known,
+    Limit,
+    MemberCommand,
+    Operator,
+    OperatorCommand,
+    ServiceCommand,
+    TheHall,
+    Wait,
+)
+from tenderhall_federation.runners import switches
+from tenderhall_federation.storage import event_log
+from tenderhall_federation.storage.transaction import CLOSED
+
+router = APIRouter(tags=["hall"])
+
+
+@router.get("/health")
+async def read_health(hall: TheHall, response: Response) -> FederationHealth:
+    """Always open, so that a supervisor needs no token. Answers 503 while MongoDB does not."""
+    state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
+    if state.mongodb:
+        await hall.charter.refresh()
+    state.charter_problem, state.closed = hall.charter.problem, CLOSED if hall.store.is_closed else ""
+    if not hall.config.open_reads:
+        state.agents = state.runners = state.tenders = state.posts = None
+    response.status_code = 200 if state.ok else 503
+    return state
+
+
+@router.get("/whoami")
+async def whoami(caller: Known) -> Identity:
+    return Identity(role=caller.role, name=caller.name, run=caller.run, tender=caller.tender)
+
+
+@router.get("/agents", dependencies=OPEN_READ)
+async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
+    return await availability.listing(hall.db, hall.store.rules, limit, cursor)
+
+
+@router.get("/needs")
+async def read_needs(hall: TheHall, _: Operator, limit: Limit = 50) -> Needs:
+    """What will not go on until the operator acts: at most `limit` of each kind."""
+    return await needs.listing(hall.db, limit)
+
+
+@router.post("/agents/{name}/switch")
+async def switch(hall: TheHall, command: OperatorCommand, name: Name, body: Switch) -> Agent:
+    """Answers once the agent's runner has saved it. A run that has started goes on."""
+    await command(Done, lambda tx: switches.request(tx, name, body.enabled))
+    return await switches.outcome(hall.store, name, body.enabled)
+
+
+@router.post("/agents/{name}/tokens")
+async def issue_token(hall: TheHall, command: OperatorCommand, name: Name, body: NewToken | None = None) -> Token:
+    token = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    await command(Done, lambda tx: tokens.issue(tx, name, token, body or NewToken()))
+    return Token(agent=name, token=token)
+
+
+@router.post("/sign-in-links")
+async def offer_sign_in(hall: TheHall, command: OperatorCommand) -> SignIn:
+    code = tokens.secret_for(command.once, hall.config.tokens["operator"])
+    await command(Done, lambda tx: tokens.offer_sign_in(tx, code))
+    return SignIn(path=f"/sign-in?code={code}")
+
+
+@router.get("/events", dependencies=OPEN_READ)
+async def read_events(hall: TheHall, after: After = 0, limit: Limit = 200, wait: Wait = 0) -> Events:
+    return await event_log.read(hall.store, after, limit, wait)
+
+
+@router.post("/semantica/record")
+async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecision) -> DecisionRecorded:
+    work = await decisions.recording(body, hall.provenance, hall.config.tokens["reader"])
+    recorded = await command(DecisionRecorded, work)
+    if peer := await health.of_provenance(hall.provenance, catch_up=True):
+        recorded.provenance = peer.provenance
+    return recorded
+
+
+@router.post("/semantica/ingest", include_in_schema=False)
+async def ingest(command: MemberCommand, body: Ingestion) -> Done:
+    """Provenance's `/ingest_entities` comes here, so that it survives a rebuild."""
+    return await command(Done, lambda tx: decisions.ingest(tx, body))
+
+
+@router.post("/memory/learned", include_in_schema=False)
+async def note_learned(command: ServiceCommand, body: Learned) -> Done:
+    return await command(Done, lambda tx: decisions.note_learned(tx, body))
+
+
+@router.get("/metrics", dependencies=OPEN_READ, response_class=PlainTextResponse)
+async def read_metrics(request: Request, hall: TheHall) -> Response:
+    """For Prometheus."""
+    own, others = await asyncio.gather(
+        metrics.of_the_hall(hall.store), metrics.of_consumers(hall.provenance, hall.memory, hall.search)
+    )
+    return metrics_reply(request, [*own, *others])

@@ -1,0 +1,1 @@
+"""Federation's side of its protocol with runners."""

@@ -1,0 +1,159 @@
+"""The runners' side of the protocol: checking in, taking a run, and keeping hold of it."""
+
+from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.agents.roster import CheckIn, Lease, LeaseReply, Present, Session
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.runs import Holder, Run
+from tenderhall_constitution import roles
+from tenderhall_federation.commands import results, settlement
+from tenderhall_federation.council import turns
+from tenderhall_federation.identity import model_accounts, roster, tokens
+from tenderhall_federation.market import runs
+from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.runners import senses
+from tenderhall_federation.state import projects, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.transaction import Tx, from_now, past
+
+_REPLACED_KEPT = 5
+
+
+async def stay_present(db: Database, caller: Caller, runner: str, request: CheckIn, lease_seconds: float) -> bool:
+    """A check-in that only repeats the last one is a single write. False if it says more."""
+    presence = {"health": {"$literal": request.health.model_dump()}, **_alive_for(lease_seconds)}
+    same = {"_id": runner, "terms": _terms(caller, request)}
+    return bool(await db["runners"].update_all(same, [{"$set": presence}]))
+
+
+def _terms(caller: Caller, request: CheckIn) -> str:
+    return tokens.digest(f"{caller.guest} {caller.agents} {request.model_dump_json(exclude={'health'})}")
+
+
+def _alive_for(seconds: float) -> Doc:
+    return {"seen": "$$NOW", "alive_until": from_now(seconds)}
+
+
+async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) -> Present:
+    before = await tx.db["runners"].one({"_id": runner}) or {}
+    _require_entitled(tx.caller, runner, request, before)
+    restarted = before.get("session") != request.session
+    presence = request.model_dump() | {"is_guest": bool(tx.caller.guest), "terms": _terms(tx.caller, request)}
+    if restarted and before:
+        presence["replaced"] = [before["session"], *before.get("replaced", [])][:_REPLACED_KEPT]
+    stored = {name: {"$literal": value} for name, value in presence.items()}
+    await tx.db["runners"].update({"_id": runner}, [{"$set": stored | _alive_for(lease_seconds)}], upsert=True)
+    agents = presence["agents"]
+    if restarted or before.get("agents") != agents or before.get("is_draining", False) != request.is_draining:
+        for offer in request.agents:
+            await roster.enrol(tx, offer.name)
+        tx.emit("runner.offered", runner=runner, agents=agents)
+        tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(runner))
+    if restarted:
+        await model_accounts.retry_soon(tx, [roles.with_its_model(offer, tx.rules.charter) for offer in request.agents])
+        await _lose_runs_of(tx, runner, "its runner died")
+    return Present(seconds=lease_seconds)
+
+
+def _require_entitled(caller: Caller, runner: str, request: CheckIn, before: Doc) -> None:
+    if request.session in before.get("replaced", []):  # or the two would keep taking each other's runs away
+        raise Conflict(f"another process has since joined as the runner {runner}; each needs a name of its own")
+    if not caller.guest:
+        return
+    if before and not before.get("is_guest"):
+        raise Conflict(f"{runner} is the name of the hall's own runner; ask for a token under another name")
+    if strangers := [offer.name for offer in request.agents if offer.name not in caller.agents]:
+        raise Forbidden(f"this token may run only {', '.join(caller.agents)}, not {', '.join(strangers)}")
+
+
+async def sign_off(tx: Tx, runner: str, request: Session) -> Done:
+    await dismiss(tx, {"_id": runner, "session": request.session}, "its runner was stopped")
+    return Done(status="gone")
+
+
+async def dismiss(tx: Tx, which: Doc, reason: str) -> bool:
+    if not await tx.db["runners"].delete(which):
+        return False
+    tx.emit("runner.left", runner=which["_id"])
+    tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(which["_id"]))
+    await _lose_runs_of(tx, which["_id"], reason)
+    return True
+
+
+async def _lose_runs_of(tx: Tx, runner: str, reason: str) -> None:
+    for run in await queries.runs_where(tx.db, {"state": "running", "runner": runner}):
+        await results.lose(tx, run, reason)
+    await turns.lose(tx, {"runner": runner}, reason)
+
+
+async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
+    present = await db["runners"].one({"_id": runner, "session": request.session})
+    if present is None:
+        raise Conflict(f"runner {runner} has not checked in with this session")
+    agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
+    ours: list[Doc] = [{"host": runner, "agent": {"$in": agents}}]
+    if not present.get("is_draining"):
+        hosts = [runner] if present.get("is_guest") else [runner, ""]
+        ours.append({"host": {"$in": hosts}, "kind": {"$nin": queries.BY_AN_AGENT}})
+    queued = await db["runs"].one({"state": "queued", "$or": ours}, [("stamp", 1)])
+    return None if queued and await is_paused(db) else queued
+
+
+async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, token: str) -> LeaseReply:
+    """`token` will speak as the run's agent until the run ends. It is not in the reply, which may be stored."""
+    queued = await next_run(tx.db, runner, request)
+    if queued is None:
+        return LeaseReply(lease=None)
+    run = Run.model_validate(queued)
+    summary = await queries.summary(tx.db, run.tender)
+    mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
+    access = {"token": tokens.digest(token)} if run.kind in queries.BY_AN_AGENT else {}
+    await runs.start(tx, run, lease_seconds, runner=runner, mail=[each.id for each in mail], **access)
+    tender = await queries.with_runs(tx.db, summary)
+    earlier = [await queries.tender(tx.db, before) for before in tender.after]
+    if run.kind == "merge":  # it also lands what those came after
+        earlier = await queries.with_their_predecessors(tx.db, earlier)
+    lease = Lease(
+        run=tender.runs[-1],
+        tender=tender,
+        project=await projects.of(tx.db, summary),
+        earlier=earlier,
+        teamwork=[await queries.run(tx.db, each) for each in (summary.team.shown if summary.team else [])],
+        mail=mail,
+        charter=tx.rules.charter.text,
+        senses=await senses.senses(tx.db, tx.rules, run.agent, summary),
+        seconds=lease_seconds,
+    )
+    return LeaseReply(lease=lease)
+
+
+async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:
+    await results.held(tx.db, run_id, holder)
+    await tx.db["runs"].update({"_id": run_id}, [{"$set": {"lease_until": from_now(lease_seconds)}}])
+    return Done(status="held")
+
+
+async def overdue(db: Database) -> Doc:
+    """Finds the runs whose lease has run out, and those that wait for a runner which will not take them."""
+    waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": queries.BY_AN_AGENT}}]
+    hosts = await queries.hosts_with_queued_runs(db)
+    for runner, offers in (await roster.live_runners(db, hosts) if hosts else {}).items():
+        theirs = [
+            {"agent": {"$in": [offer.name for offer in offers if offer.enabled]}},
+            {"kind": {"$in": queries.BY_THE_HALL}},
+        ]
+        waiting_well.append({"host": runner, "$or": theirs})
+    stranded = {"state": "queued", "host": {"$in": list(hosts)}, "$nor": waiting_well}
+    return {"$or": [{"state": "running", **past("lease_until")}, stranded]}
+
+
+async def take_back(tx: Tx, run: StoredRun) -> None:
+    if run.state != "queued":
+        await results.lose(tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time.")
+    elif run.kind in queries.BY_THE_HALL:
+        await tx.db["runs"].update({"_id": run.id}, {"$set": {"host": ""}})
+        tx.notify(queries.QUEUE_TOPIC)
+    else:
+        await settlement.withdraw(tx, run, f"the runner {run.host} does not offer {run.agent} any more")

@@ -1,0 +1,62 @@
+"""What happens in a run, stored as it happens, with what it has cost so far."""
+
+import hashlib
+
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
+from tenderhall_federation.commands import results
+from tenderhall_federation.market import runs
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage.transaction import Store, Tx
+
+# The field that marks a run whose transcript has been deleted.
+EXPIRED = "transcript_expired"
+_HAS_EXPIRED = "This transcript has expired: it was deleted for its age (TRANSCRIPT_RETENTION_DAYS)."
+
+
+async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
+    """Also taken after the run has ended: a cancelled run's cost is only known once it has stopped."""
+    run = await results.owned(tx.db, run_id, progress)
+    entries = {entry.n: entry for entry in progress.entries}
+    for doc in await tx.db["transcripts"].find({"run": run_id, "n": {"$in": list(entries)}}, only=["n"]):
+        del entries[doc["n"]]  # sent again, after a lost reply
+    if entries and not (run.state == "ended" and await _has_expired(tx.db, run_id)):
+        await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
+    for entry in entries.values():
+        _announce(tx, run, entry)
+    await runs.revise(tx, run_id, {"$max": progress.usage.model_dump()})
+    if run.state == "ended" and progress.usage.cost_usd > run.cost_usd:
+        tx.emit("run.charged", id=run_id, tender=run.tender, **progress.usage.model_dump())
+    tx.notify(queries.run_topic(run_id))
+    return Done(status="stored")
+
+
+async def _has_expired(db: Database, run_id: str) -> bool:
+    return bool(await db["runs"].count({"_id": run_id, EXPIRED: True}))
+
+
+def _announce(tx: Tx, run: Run, entry: Entry) -> None:
+    """The event log is an open read, so it gets a prompt's digest and not its text."""
+    where = {"run": run.id, "tender": run.tender, "agent": run.agent, "n": entry.n}
+    if entry.ruling:
+        tx.emit("gate.ruled", **where, approval="", at=entry.ts, **entry.ruling.model_dump())
+    elif entry.sources:
+        digest = hashlib.sha256(entry.text.encode()).hexdigest()
+        tx.emit("run.prompted", **where, charter=run.charter, sha256=digest, **entry.sources.model_dump())
+
+
+async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:
+    async def look() -> Transcript:
+        # The run first: if it has ended, the entries read next are all there.
+        run = await queries.run(store.db, run_id)
+        docs = await store.db["transcripts"].find({"run": run_id, "n": {"$gt": after}}, [("n", 1)], limit)
+        entries = [Entry.model_validate(doc) for doc in docs]
+        usage, running = run.model_dump(include=set(Usage.model_fields)), run.state != "ended"
+        if not running and await _has_expired(store.db, run_id):
+            return Transcript(**usage, entries=[], running=False, expired=_HAS_EXPIRED)
+        return Transcript(**usage, entries=entries, running=running)
+
+    return await store.signals.until(
+        queries.run_topic(run_id), look, lambda seen: seen.entries or not seen.running, wait
+    )

@@ -1,0 +1,57 @@
+"""Telling waiting runners that there may be work for them, so that many cost little more than one."""
+
+import asyncio
+import contextlib
+from itertools import chain
+
+from pymongo.errors import PyMongoError
+
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Duty, Ring
+from tenderhall_federation.council.sessions import TURNS_TOPIC
+from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.runners import preflights, switches
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, Signals, wait_for
+from tenderhall_federation.storage.transaction import Store
+
+_LISTENING = "listening:"
+_RUNNERS_AT_FULL_PACE = 50
+
+
+async def listen(signals: Signals, runner: str, wait: float) -> Ring:
+    """It reads nothing: the runner's own polls find out what there is."""
+    topics: dict[Duty, tuple[str, ...]] = {
+        "lease": (queries.QUEUE_TOPIC, queries.queue_topic(runner)),
+        "cue": (TURNS_TOPIC,),
+        "preflight": (preflights.TOPIC,),
+        "switches": (switches.topic(runner),),
+    }
+    with contextlib.ExitStack() as stack:
+        heard = {duty: stack.enter_context(signals.listening(each)) for duty, each in topics.items()}
+        anything = stack.enter_context(signals.listening((_LISTENING + runner, *chain(*topics.values()))))
+        await wait_for(anything, 0 if signals.closed else wait)
+    return Ring(duties=[duty for duty, listener in heard.items() if listener.is_set()])
+
+
+def presence_seconds(signals: Signals, lease_seconds: float) -> float:
+    """For how long a check-in holds. In a large fleet that is longer, so that check-ins come no more often in all."""
+    return lease_seconds * max(1, signals.count_topics(_LISTENING) / _RUNNERS_AT_FULL_PACE)
+
+
+async def keep_signalling(store: Store) -> None:
+    """For a runner that was between two polls, or that waits at another copy of the service."""
+    while True:
+        await asyncio.sleep(RECHECK_SECONDS)
+        with contextlib.suppress(PyMongoError):  # upkeep logs it
+            store.signals.notify(await _topics_with_work(store.db))
+
+
+async def _topics_with_work(db: Database) -> list[str]:
+    work = [queries.queue_topic(host) for host in await queries.hosts_with_queued_runs(db)]
+    work += [TURNS_TOPIC] * await db["turns"].count({"state": "queued"}, 1)
+    if work and await is_paused(db):
+        work = []
+    if await preflights.is_any_waiting(db):
+        work.append(preflights.TOPIC)
+    return work + [switches.topic(runner) for runner in await switches.awaited_runners(db)]

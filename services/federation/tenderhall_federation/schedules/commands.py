@@ -1,0 +1,129 @@
+"""Adding, switching, removing and listing schedules."""
+
+from datetime import UTC, datetime, timedelta
+
+from tenderhall_base.errors import Conflict, Invalid, NotFound
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.schedules import (
+    LIBRARIAN,
+    Driver,
+    Librarian,
+    NewSchedule,
+    RecurringTender,
+    Rotation,
+    Schedule,
+    Schedules,
+    Task,
+)
+from tenderhall_federation.identity import roster
+from tenderhall_federation.schedules.cron import expression, in_words, next_after, zone_named
+from tenderhall_federation.state import queries
+from tenderhall_federation.storage.pages import slice_of
+from tenderhall_federation.storage.transaction import Tx
+
+TOPIC = "schedules"
+MAX_SCHEDULES = 200
+OF_THE_OPERATOR = {"_id": {"$ne": LIBRARIAN}}
+
+# A new hall has nothing to tidy.
+_LIBRARIAN_WAITS = timedelta(hours=1)
+
+
+class StoredSchedule(Schedule):
+    is_failing: bool = False  # and the operator has been told
+    # What its task remembers from one time to the next.
+    tenders: list[str] = []
+    turn: int = 0
+    day: str = ""
+    warnings: list[str] = []
+    states: list[tuple[str, str]] | None = None
+
+    @property
+    def public(self) -> Schedule:
+        return Schedule.model_validate(dict(self))
+
+
+async def read(db: Database, name: str) -> StoredSchedule:
+    if (doc := await db["schedules"].one({"_id": name.lower()})) is None:
+        raise NotFound(f"there is no schedule {name!r}; `tenderhall schedule list` shows them")
+    return StoredSchedule.model_validate(doc)
+
+
+async def listing(db: Database, limit: int = MAX_SCHEDULES, cursor: str | None = None) -> Schedules:
+    docs, following = slice_of(await db["schedules"].find({}, [("_id", 1)]), limit, cursor)
+    return Schedules(schedules=[Schedule.model_validate(doc) for doc in docs], next=following)
+
+
+def _timing(cron: str, zone: str, after: datetime) -> Doc:
+    cron, zone = expression(cron), zone_named(zone)
+    due = timestamp(next_after(cron, zone, after))
+    return {"cron": cron, "zone": zone, "in_words": in_words(cron), "due": due}
+
+
+async def hire_librarian(db: Database) -> None:
+    """Every hall has this one, also if it or its backup was made by a release without schedules."""
+    timing = _timing("0 2 * * *", "UTC", datetime.now(UTC) + _LIBRARIAN_WAITS)
+    built_in = Schedule(**timing, name=LIBRARIAN, task=Librarian(), enabled=True)
+    await db["schedules"].insert_new(LIBRARIAN, built_in.model_dump())
+
+
+async def save(tx: Tx, new: NewSchedule) -> Schedule:
+    """A schedule that is replaced remembers its work, and what it has told."""
+    if (new.name == LIBRARIAN) != isinstance(new.task, Librarian):
+        raise Invalid(f"a hall has one librarian, and it alone is named {LIBRARIAN}")
+    fields = _timing(new.cron, new.zone, datetime.now(UTC))
+    old = await tx.db["schedules"].one({"_id": new.name})
+    if old and not new.replace:
+        raise Conflict(f"there is a schedule {new.name} already; replace it, or choose another name")
+    if old and old["task"]["kind"] != new.task.kind:
+        raise Conflict(f"{new.name} is a schedule of another kind, {old['task']['kind']}; choose another name")
+    if not old and await tx.db["schedules"].count({}) >= MAX_SCHEDULES:
+        raise Conflict(f"the hall has {MAX_SCHEDULES} schedules, which is the most")
+    enabled = bool(old and old["enabled"]) if new.enabled is None else new.enabled
+    if not enabled:
+        fields["due"] = None
+    elif old and old["enabled"] and (old["cron"], old["zone"]) == (fields["cron"], fields["zone"]):
+        del fields["due"]  # or a time that is due just now would be lost
+    fields |= {"name": new.name, "enabled": enabled, "task": (await _checked(tx.db, new.task)).model_dump()}
+    saved = await tx.db["schedules"].update({"_id": new.name}, {"$set": fields}, upsert=True)
+    if saved != old:
+        tx.emit("schedule.saved", schedule=new.name, kind=new.task.kind, enabled=enabled)
+    return Schedule.model_validate(saved)
+
+
+async def _checked(db: Database, task: Task) -> Task:
+    """With its agents as they are spelt. A wrong name is refused now, and not in the night."""
+    match task:
+        case RecurringTender(tender=tender):
+            for other in filter(None, [*tender.after, tender.parent]):
+                await queries.summary(db, other)
+            if tender.agent:
+                await roster.known(db, tender.agent)
+        case Rotation():
+            return task.model_copy(update={"agents": [await roster.known(db, name) for name in task.agents]})
+        case Driver() if task.agent:
+            return task.model_copy(update={"agent": await roster.known(db, task.agent)})
+    return task
+
+
+async def switch(tx: Tx, name: str, enabled: bool) -> Schedule:
+    """The times that pass while it is off are not caught up."""
+    schedule = await read(tx.db, name)
+    if schedule.enabled == enabled:
+        return schedule.public
+    due = timestamp(next_after(schedule.cron, schedule.zone, datetime.now(UTC))) if enabled else None
+    tx.emit("schedule.switched", schedule=schedule.name, enabled=enabled)
+    change = {"$set": {"enabled": enabled, "due": due}}
+    return Schedule.model_validate(await tx.db["schedules"].update({"_id": schedule.name}, change))
+
+
+async def remove(tx: Tx, name: str) -> Done:
+    """Its tenders go on."""
+    schedule = await read(tx.db, name)
+    if schedule.name == LIBRARIAN:
+        raise Conflict(f"the librarian is built in; `tenderhall schedule off {LIBRARIAN}` stops it")
+    await tx.db["schedules"].delete({"_id": schedule.name})
+    tx.emit("schedule.removed", schedule=schedule.name)
+    return Done(status="removed")

@@ -1,0 +1,144 @@
+"""The timer that fires schedules. Every copy of the service runs one."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+import httpx
+from pymongo.errors import PyMongoError
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.http.client import call
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Model
+from tenderhall_base.wire.memory.memories import Tidied
+from tenderhall_base.wire.schedules import (
+    LIBRARIAN,
+    TIDYING_PATIENCE,
+    Driver,
+    Librarian,
+    RecurringTender,
+    Rotation,
+    Schedule,
+    ServiceWatch,
+    SpendingWatch,
+    Task,
+)
+from tenderhall_council.library import Library
+from tenderhall_federation.operations.health import Vital
+from tenderhall_federation.schedules import commands, due_tasks, tender_tasks, watchdogs
+from tenderhall_federation.schedules.due_tasks import Result, Step
+from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
+from tenderhall_federation.storage.transaction import Store, Tx, from_now, past
+
+Commit = Callable[[Callable[[Tx], Awaitable[Schedule]]], Awaitable[Schedule]]
+
+_SETTLING_SECONDS = 30
+_PAUSE_AFTER_AN_ERROR = 30
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Timer:
+    store: Store
+    library: Callable[[], Library]
+    vitals: Callable[[], Awaitable[list[Vital]]]
+    memory: httpx.AsyncClient | None
+    operator_token: str
+
+    async def keep_time(self, settling_seconds: float = _SETTLING_SECONDS) -> None:
+        """After a start, an outage or the machine's sleep it first lets runners and services come back."""
+        firings: dict[str, asyncio.Task[None]] = {}
+        awake_since = last_look = time.time()
+        async with asyncio.TaskGroup() as tasks:  # a slow task must not hold up the others
+            while True:
+                await asyncio.sleep(RECHECK_SECONDS)
+                try:
+                    due = [] if self.store.is_closed else await self._due()
+                except PyMongoError:  # upkeep logs it
+                    continue
+                if not 0 <= time.time() - last_look <= settling_seconds + RECHECK_SECONDS:
+                    awake_since = time.time()
+                last_look = time.time()
+                firings = {name: task for name, task in firings.items() if not task.done()}
+                for name in due if last_look - awake_since >= settling_seconds else []:
+                    firings[name] = firings.get(name) or tasks.create_task(self._fire_alone(name))
+
+    async def _due(self) -> list[str]:
+        docs = await self.store.db["schedules"].find({"due": {"$lte": timestamp()}}, [("due", 1)], only=["_id"])
+        return [doc["_id"] for doc in docs]
+
+    async def _fire_alone(self, name: str) -> None:
+        try:
+            await self.fire_if_due(name)
+        except Exception:
+            log.exception("the schedule %s could not be fired; trying again", name)
+            await asyncio.sleep(_PAUSE_AFTER_AN_ERROR)
+
+    async def fire_if_due(self, name: str) -> None:
+        schedule = await commands.read(self.store.db, name)
+        if not schedule.due or schedule.due > timestamp():
+            return
+        if name != LIBRARIAN or await self._take_round(schedule.due):
+            await self._fire(schedule, partial(self.store.command, THE_HALL), is_due=True)
+
+    async def fire_now(self, name: str, commit: Commit) -> Schedule:
+        """Whether it is on or off. Its next time stays."""
+        return await self._fire(await commands.read(self.store.db, name), commit, is_due=False)
+
+    async def _take_round(self, due: str) -> bool:
+        """The librarian acts outside our transaction, so one copy takes its round. If that dies, another does."""
+        free = {"_id": LIBRARIAN, "due": due, "$or": [{"taken": {"$ne": due}}, past("taken_until")]}
+        taken = [{"$set": {"taken": due, "taken_until": from_now(TIDYING_PATIENCE + 60)}}]
+        return bool(await self.store.write(lambda db: db["schedules"].update(free, taken)))
+
+    async def _fire(self, schedule: commands.StoredSchedule, commit: Commit, *, is_due: bool) -> Schedule:
+        try:
+            step = await self._prepared(schedule.task)
+            return await commit(lambda tx: due_tasks.fire(tx, schedule, step, is_due=is_due))
+        except PyMongoError:
+            raise  # no fault of the schedule's, so it stays due
+        except HallError as error:
+            cause = str(error)
+        except Exception as error:
+            log.exception("the schedule %s failed", schedule.name)
+            cause = f"it broke with {type(error).__name__}; `tenderhall logs federation` has the cause"
+        return await commit(lambda tx: due_tasks.fire(tx, schedule, _settled(Result("failed", cause)), is_due=is_due))
+
+    async def _prepared(self, task: Task) -> Step:
+        """All that calls another service is done here, before the transaction."""
+        match task:
+            case RecurringTender():
+                return partial(tender_tasks.post, task, self.library())
+            case Rotation():
+                return partial(tender_tasks.rotate, task)
+            case Driver():
+                return partial(tender_tasks.drive, task)
+            case SpendingWatch():
+                return partial(watchdogs.watch_spending, task)
+            case ServiceWatch():
+                own, others = await asyncio.gather(self.vitals(), asyncio.gather(*map(watchdogs.probe, task.urls)))
+                return partial(watchdogs.watch_services, [*own, *others])
+            case Librarian():
+                return _settled(await self._tidy())
+
+    async def _tidy(self) -> Result:
+        if self.memory is None:
+            return Result("quiet", "memory is switched off")
+        done = await call(self.memory, "/tidy", Tidied, Model(), self.operator_token, patience=TIDYING_PATIENCE)
+        if not (done.decayed or done.merged or done.consolidated):
+            return Result("quiet", "there was nothing to archive")
+        counts = f"{done.decayed} faded, {done.merged} duplicate and {done.consolidated} consolidated"
+        return Result("done", f"archived {counts} memories")
+
+
+def _settled(result: Result) -> Step:
+    async def step(*_: object) -> Result:
+        return result
+
+    return step

@@ -1,0 +1,1 @@
+"""Stored tenders, projects, approvals and credit, with the rules for changing them."""

@@ -1,0 +1,109 @@
+"""A tender's states and transitions. Every change of status goes through `move`."""
+
+import secrets
+from typing import Any, Literal
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting, next_command
+from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.messages import board, inbox
+from tenderhall_federation.storage import totals
+from tenderhall_federation.storage.transaction import Tx
+
+Move = Literal[
+    "claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "revived", "failed", "cancelled",
+    "rechecked",
+]  # fmt: skip
+
+MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
+REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
+CLOSED, FAILED, CANCELLED = Status.CLOSED, Status.FAILED, Status.CANCELLED
+
+# fmt: off
+TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
+    # move         from                                          to
+    "claimed":   ({MINTED},                                      CLAIMED),
+    "awarded":   ({MINTED, CLAIMED, AWARDED},                    AWARDED),
+    "submitted": ({CLAIMED, AWARDED},                            REVIEW),
+    "released":  ({CLAIMED, AWARDED, REVIEW},                    MINTED),
+    "reopened":  ({MINTED, CLAIMED, AWARDED, BLOCKED, FAILED},   MINTED),
+    "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
+    "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
+    "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or unmergeable
+    "rechecked": ({REVIEW, BLOCKED, FAILED},                     AWARDED),  # its stored work has a new verdict
+    "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
+    "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
+}
+# fmt: on
+
+OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
+
+_AFRESH = {"note": "", "waiting": "", "reviewing": False}
+_NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": "", "rechecked": "", "recheck": ""}
+
+
+def topic(tender_id: str) -> str:
+    return f"tender:{tender_id}"
+
+
+def require(tender: TenderSummary, step: Move) -> None:
+    if tender.status not in TRANSITIONS[step][0]:
+        if tender.status == MINTED:
+            raise Conflict("tender is only minted; nobody has claimed it or been awarded it")
+        raise Conflict(f"tender already {tender.status}")
+
+
+async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **changes: Any) -> TenderSummary:
+    """`run` names the run that the move starts or results from."""
+    require(tender, step)
+    status = TRANSITIONS[step][1]
+    changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
+    if step in ("claimed", "awarded"):  # so that provenance can tell which of them an outcome followed
+        changes["assignment"] = run or secrets.token_hex(6)
+    now = timestamp()
+    doc = await tx.db["tenders"].update(
+        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": now, "moved": now}}
+    )
+    if doc is None:
+        raise Conflict(f"{tender.id} changed meanwhile")
+    moved = TenderSummary.model_validate(doc)
+    count_move(tx, tender.status, status)
+    told = {"holder": moved.holder, "title": moved.title, "lane": moved.lane}
+    told |= {name: doc.get(name, "") for name in ("assignment", "override", "recheck")}
+    told["was_reviewed"] = tx.reviews.get(run, "")
+    tx.emit(f"tender.{step}", tender=tender.id, run=run, **told | changes)
+    tx.notify(topic(tender.id))
+    if moved.settled:
+        tx.notify(MARKET_TOPIC)  # other tenders may come after this one
+    return moved
+
+
+def count_move(tx: Tx, before: str, after: str) -> None:
+    totals.count(tx, totals.TENDERS, before, -1)
+    totals.count(tx, totals.TENDERS, after)
+
+
+async def change(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
+    """Changes a tender within its state. The write also makes a command that races with this one collide with it."""
+    doc = await tx.db["tenders"].update({"_id": tender.id}, {"$set": {**changes, "updated": timestamp()}})
+    tx.notify(topic(tender.id))
+    return TenderSummary.model_validate(doc)
+
+
+async def fail(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **changes: Any) -> None:
+    await move(tx, tender, "failed", run, note=reason, **changes)
+    if tender.is_team_part:  # its team hears of it, and goes on
+        return
+    message = f"{tender.id} failed: {tender.title}\n\n{reason}"
+    await board.announce(tx, HALL, message, tender.id, "failed")
+    await inbox.alert_operator(tx, message, tender.id)
+
+
+async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "", waiting: Waiting = "") -> None:
+    await move(tx, tender, "blocked", run, note=reason, waiting=waiting)
+    if tender.is_team_part:
+        return
+    advice = f"Go on with `{next_command(tender.id, waiting)}`, or `tenderhall tender cancel {tender.id}`."
+    await inbox.alert_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)

@@ -1,0 +1,151 @@
+"""Projects. Only the operator changes one; a runner fills in what the operator has not given."""
+
+import posixpath
+import re
+from itertools import count
+
+from tenderhall_base import repositories
+from tenderhall_base.errors import Conflict, NotFound
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.projects import Found, NewProject, Project, ProjectChanges, Projects
+from tenderhall_base.wire.tenders import NewTender, Status, TenderSummary
+from tenderhall_federation.identity import roster
+from tenderhall_federation.state import lifecycle
+from tenderhall_federation.storage.transaction import Tx
+
+TOPIC = "projects"
+# These may yet be worked on, judged again or merged.
+_UNFINISHED = {"status": {"$ne": Status.CANCELLED}, "merged": ""}
+
+
+async def find(db: Database, name: str) -> Project | None:
+    doc = await db["projects"].one({"_id": name}) if name else None
+    return Project.model_validate(doc) if doc else None
+
+
+async def of(db: Database, tender: TenderSummary) -> Project | None:
+    if tender.project or not tender.repo:
+        return await find(db, tender.project)
+    former = (await db["tenders"].one({"_id": tender.id}) or {}).get("former_project")
+    return Project.model_validate(former) if former else None
+
+
+async def read(db: Database, name: str) -> Project:
+    if project := await find(db, name):
+        return project
+    raise NotFound(f"there is no project {name[:100]}; `tenderhall project list` shows those that there are")
+
+
+async def listing(db: Database) -> Projects:
+    return Projects(projects=[Project.model_validate(doc) for doc in await db["projects"].find({}, [("_id", 1)])])
+
+
+async def at(tx: Tx, repo: str, folder: str = "", name: str = "") -> Project:
+    """The project at that place, which is added if there is none."""
+    location = repositories.location(repo, folder)
+    doc = await tx.db["projects"].one({"location": location})
+    if doc and name not in ("", doc["name"]):
+        raise Conflict(f"that is the project {doc['name']} already")
+    if doc:
+        return Project.model_validate(doc)
+    if await find(tx.db, name):
+        raise Conflict(f"another project is named {name}")
+    project = Project(name=name or await _free_name(tx.db, location), repo=repo, folder=folder, updated=timestamp())
+    await tx.db["projects"].insert({"_id": project.name, "location": location, **project.model_dump()})
+    tx.emit("project.added", project=project.name, repo=repo, folder=folder)
+    tx.notify(TOPIC)
+    return project
+
+
+async def _free_name(db: Database, location: str) -> str:
+    last = posixpath.basename(location.replace("#", "/").replace(":", "/").rstrip("/")).removesuffix(".git")
+    stem = re.sub(r"[^\w.-]+", "-", last).strip(".-")[:80] or "project"
+    alike = await db["projects"].find({"_id": {"$regex": f"^{re.escape(stem)}"}}, only=["_id"])
+    names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+    return next(name for name in names if {"_id": name} not in alike)
+
+
+async def add(tx: Tx, new: NewProject) -> Project:
+    project = await edit(tx, (await at(tx, new.repo, new.folder, new.name)).name, new)
+    trying = {"state": "queued", "host": new.runner, "ticket": "", "note": "", "log": [], "log_length": 0}
+    return await change(tx, project.name, is_added=True, **trying)
+
+
+async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
+    project = await read(tx.db, name)
+    given = changes.model_dump(include=set(ProjectChanges.model_fields))
+    given = {field: value for field, value in given.items() if value is not None}
+    if changes.defaults and changes.defaults.agent:
+        given["defaults"]["agent"] = await roster.known(tx.db, changes.defaults.agent)
+    changed = [field for field, value in given.items() if value != project.model_dump()[field]]
+    if set(changed) - {"defaults"}:
+        given |= {"state": "untried", "ticket": "", "note": ""}
+    guessed = [field for field in project.guessed if field not in given]
+    # The event names no value, since the log is an open read and a variable may be a secret.
+    tx.emit("project.changed", project=name, changed=changed)
+    return await change(tx, name, **given, guessed=guessed)
+
+
+async def remove(tx: Tx, name: str) -> Done:
+    project = await read(tx.db, name)
+    if held := await tx.db["tenders"].one({"project": {"$eq": name, "$gt": ""}, "status": {"$in": lifecycle.OPEN}}):
+        raise Conflict(f"{held['_id']} of the project {name} is still {held['status']}; finish or cancel it first")
+    await tx.db["projects"].delete({"_id": name})
+    own = {"project": {"$eq": name, "$gt": ""}}
+    # Work that is not merged yet still needs the set-up with which it was proven.
+    kept = project.model_dump(exclude={"log", "note"})
+    await tx.db["tenders"].update_all(own | _UNFINISHED, {"$set": {"former_project": kept}})
+    await tx.db["tenders"].update_all(own, {"$set": {"project": "", "has_own_check": True}})
+    tx.emit("project.removed", project=project.name)
+    tx.notify(TOPIC)
+    return Done(status="removed")
+
+
+async def change(tx: Tx, name: str, **changes: object) -> Project:
+    """Its tenders follow its repository, and its check unless they have their own."""
+    project = Project.model_validate(
+        await tx.db["projects"].update({"_id": name}, {"$set": {**changes, "updated": timestamp()}})
+    )
+    own = {"project": {"$eq": name, "$gt": ""}, **_UNFINISHED}
+    if "check" in changes:
+        # A run is judged by the check that it started with. The next one takes the project's.
+        running = [doc["tender"] for doc in await tx.db["runs"].find({"state": "running"}, only=["tender"])]
+        await tx.db["tenders"].update_all(
+            own | {"has_own_check": False, "_id": {"$nin": running}}, {"$set": {"check": project.check}}
+        )
+    if "repo" in changes:
+        await tx.db["tenders"].update_all(own, {"$set": {"repo": project.repo}})
+    tx.notify(TOPIC)
+    return project
+
+
+async def take_findings(tx: Tx, project: Project, found: Found) -> None:
+    """A runner cannot move a project, nor change what the operator has given."""
+    fields: list[str] = [*project.guessed]
+    if repositories.location(found.repo, found.folder) == repositories.location(project.repo, project.folder):
+        fields += ["repo", "folder"]
+    changes = {field: getattr(found, field) for field in fields if getattr(found, field) != getattr(project, field)}
+    if changes or not project.is_examined:
+        await change(tx, project.name, **changes, is_examined=True)
+
+
+def base_of(project: Project) -> str:
+    """Fixed now, since the user may switch branches before the work starts. If it is empty, the first run fixes it."""
+    return project.base or repositories.checked_out(project.repo)
+
+
+async def terms_for(tx: Tx, new: NewTender) -> Doc:
+    """What a new tender takes from its project."""
+    if not (new.repo or new.project):
+        return {}
+    project = await read(tx.db, new.project) if new.project else await at(tx, new.repo)
+    terms: Doc = {"project": project.name, "repo": project.repo, "base": new.base or base_of(project)}
+    if new.inherit_check and not new.check:
+        terms |= {"check": project.check, "has_own_check": False}
+    for field, value in project.defaults.model_dump().items():
+        is_given = field in new.model_fields_set if field in ("lane", "attempts") else getattr(new, field)
+        if value and not is_given:
+            terms[field] = value
+    return terms

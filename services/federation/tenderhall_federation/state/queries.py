@@ -1,0 +1,115 @@
+"""Reading tenders and runs."""
+
+from tenderhall_base.errors import Conflict, NotFound
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.market import AwardRecord
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
+from tenderhall_federation.storage import totals
+from tenderhall_federation.storage.pages import page
+
+QUEUE_TOPIC = "queue"
+# The kinds of run for which a runner starts an agent.
+BY_AN_AGENT = ["work", "review"]
+# Those that the hall does itself, on stored work.
+BY_THE_HALL = ["merge", "recheck"]
+
+
+class StoredRun(Run):
+    account_keys: list[str] = []
+    host: str = ""  # the runner whose slot it takes while it is queued
+    mail: list[str] = []  # in its prompt
+    # Where its result is booked. With no lane, it says nothing of the agent.
+    model: str = ""
+    lane: str = ""
+    is_retry: bool = False
+    is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
+    pots: list[str] = []
+    # What has been booked so far, so that a late cost or a changed verdict books only the difference.
+    charged: tuple[float, int] = (0, 0)
+    tallied: tuple[int, int, int, float, int] = (0, 0, 0, 0, 0)
+
+
+def queue_topic(host: str) -> str:
+    """With no host, any runner may be meant."""
+    return f"{QUEUE_TOPIC}:{host}" if host else QUEUE_TOPIC
+
+
+def run_topic(run_id: str) -> str:
+    return f"run:{run_id}"
+
+
+async def summary(db: Database, tender_id: str) -> TenderSummary:
+    doc = await db["tenders"].one({"_id": tender_id.upper()})
+    if doc is None:
+        raise NotFound(f"there is no tender {tender_id[:100]}")
+    return TenderSummary.model_validate(doc)
+
+
+async def with_runs(db: Database, tender: TenderSummary) -> Tender:
+    runs = [Run.model_validate(doc) for doc in await db["runs"].find({"tender": tender.id}, [("stamp", 1)])]
+    awards = [AwardRecord.model_validate(doc) for doc in await db["awards"].find({"tender": tender.id}, [("stamp", 1)])]
+    return Tender(**dict(tender), runs=runs, awards=awards, cost_usd=round(sum(run.cost_usd for run in runs), 6))
+
+
+async def tender(db: Database, tender_id: str) -> Tender:
+    return await with_runs(db, await summary(db, tender_id))
+
+
+async def predecessors(db: Database, tender: TenderSummary) -> list[TenderSummary]:
+    return [await summary(db, earlier) for earlier in tender.after]
+
+
+async def with_their_predecessors(db: Database, tenders: list[Tender]) -> list[Tender]:
+    """These, and all that they come after, however indirectly."""
+    found = {each.id: each for each in tenders}
+    while unseen := {before for each in found.values() for before in each.after} - found.keys():
+        found |= {before: await tender(db, before) for before in sorted(unseen)}
+    return list(found.values())
+
+
+async def listing(db: Database, status: str, limit: int, cursor: str | None) -> Tenders:
+    query = {"status": status} if status else {}
+    docs, following = await page(db["tenders"], query, limit, cursor, key="number")
+    tenders = [TenderSummary.model_validate(doc) for doc in docs]
+    counts = await totals.of(db, totals.TENDERS)
+    return Tenders(count=counts[status] if status else counts.total(), tenders=tenders, next=following)
+
+
+async def run(db: Database, run_id: str) -> StoredRun:
+    doc = await db["runs"].one({"_id": run_id})
+    if doc is None:
+        raise NotFound(f"there is no run {run_id[:100]}")
+    return StoredRun.model_validate(doc)
+
+
+async def runs_where(db: Database, query: Doc) -> list[StoredRun]:
+    return [StoredRun.model_validate(doc) for doc in await db["runs"].find(query, [("stamp", 1)])]
+
+
+async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:
+    """Those that have ended, the newest first."""
+    docs = await db["runs"].find({"agent": agent, "state": "ended"}, [("stamp", -1)], limit)
+    return [Run.model_validate(doc) for doc in docs]
+
+
+async def hosts_with_queued_runs(db: Database) -> set[str]:
+    return {doc["host"] for doc in await db["runs"].find({"state": "queued"}, only=["host"])}
+
+
+async def has_runs(db: Database, tender_id: str) -> bool:
+    return bool(await db["runs"].find({"tender": tender_id}, limit=1, only=["_id"]))
+
+
+async def live_run(db: Database, tender_id: str) -> StoredRun | None:
+    doc = await db["runs"].one({"tender": tender_id, "live": True})
+    return StoredRun.model_validate(doc) if doc else None
+
+
+async def require_idle(db: Database, tender: TenderSummary) -> None:
+    require_none(tender, await live_run(db, tender.id))
+
+
+def require_none(tender: TenderSummary, run: StoredRun | None) -> None:
+    if run:
+        raise Conflict(f"tender already {tender.status}, and {run.agent}'s run {run.id} is {run.state}")

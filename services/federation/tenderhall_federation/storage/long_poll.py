@@ -1,0 +1,75 @@
+"""Waking long polls when something that they wait for has been committed."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+Topics = str | tuple[str, ...]
+
+# Another copy of the service cannot wake us, so waiters also look again this often.
+RECHECK_SECONDS = 2.0
+
+
+class Signals:
+    def __init__(self) -> None:
+        self._listeners: dict[str, set[asyncio.Event]] = {}
+        self.closed = False
+
+    def notify(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for listener in self._listeners.get(topic, ()):
+                listener.set()
+
+    def count_topics(self, prefix: str) -> int:
+        """Of those that somebody waits for."""
+        return sum(topic.startswith(prefix) for topic in self._listeners)
+
+    def close(self) -> None:
+        self.closed = True
+        self.notify(self._listeners)
+
+    async def until(
+        self,
+        topics: Topics,
+        look: Callable[[], Awaitable[T]],
+        ready: Callable[[T], object],
+        wait: float,
+        *,
+        has_doorbell: bool = False,
+    ) -> T:
+        """What `look` returns, as soon as it is `ready` or after `wait` seconds.
+
+        For topics that `doorbell.py` rings, it looks again only when it is woken.
+        """
+        deadline = time.monotonic() + wait
+        with self.listening(topics) as listener:
+            while not ready(seen := await look()) and not self.closed and (left := deadline - time.monotonic()) > 0:
+                if not await wait_for(listener, left if has_doorbell else min(left, RECHECK_SECONDS)) and has_doorbell:
+                    break
+            return seen
+
+    @contextlib.contextmanager
+    def listening(self, topics: Topics) -> Iterator[asyncio.Event]:
+        listener, names = asyncio.Event(), {topics} if isinstance(topics, str) else set(topics)
+        for topic in names:
+            self._listeners.setdefault(topic, set()).add(listener)
+        try:
+            yield listener
+        finally:
+            for topic in names:
+                self._listeners[topic].discard(listener)
+                if not self._listeners[topic]:
+                    del self._listeners[topic]
+
+
+async def wait_for(listener: asyncio.Event, seconds: float) -> bool:
+    """Whether it was woken."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await listener.wait()
+    was_woken = listener.is_set()
+    listener.clear()
+    return was_woken

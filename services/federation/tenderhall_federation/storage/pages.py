@@ -1,0 +1,36 @@
+"""Pages of a list, newest first, that stay correct while the list grows."""
+
+from typing import TypeVar
+
+from bson import Timestamp
+
+from tenderhall_base.errors import Invalid
+from tenderhall_base.stores.mongo import Collection, Doc
+
+T = TypeVar("T")
+
+
+def position(cursor: str) -> int:
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 20 and int(cursor) < 2**63):
+        raise Invalid("cursor must be the `next` value of an earlier page")
+    return int(cursor)
+
+
+async def page(
+    collection: Collection, query: Doc, limit: int, cursor: str | None, key: str = "stamp"
+) -> tuple[list[Doc], str | None]:
+    if cursor:
+        before = position(cursor)
+        query = {**query, key: {"$lt": Timestamp(*divmod(before, 2**32)) if key == "stamp" else before}}
+    docs = await collection.find(query, [(key, -1)], limit + 1)
+    if len(docs) <= limit:
+        return docs, None
+    last = docs[limit - 1][key]
+    return docs[:limit], str(last.time * 2**32 + last.inc if key == "stamp" else last)
+
+
+def slice_of(rows: list[T], limit: int, cursor: str | None) -> tuple[list[T], str | None]:
+    """A page of a short list that is ranked in memory."""
+    start = position(cursor) if cursor else 0
+    end = start + limit
+    return rows[start:end], str(end) if end < len(rows) else None

@@ -1,0 +1,56 @@
+"""How many posts, tenders and outcomes there are, without counting them for each request.
+
+Writers would collide on a counter. So a command's last event carries its changes, and they are added up when that
+event gets its number. The sums are derived data: a backup leaves them out, and every start counts afresh.
+"""
+
+from collections import Counter
+
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_federation.storage.transaction import UNNUMBERED, Tx
+
+POSTS, TENDERS, OUTCOMES = "posts", "tenders", "outcomes"
+_COUNTED_BY = {POSTS: "", TENDERS: "status", OUTCOMES: "agent"}
+_NOT_ADDED_YET: list[Doc] = [{"$match": {"seq": UNNUMBERED}}, {"$unwind": "$tallies"}, {"$replaceWith": "$tallies"}]
+
+
+def count(tx: Tx, what: str, by: str = "", change: int = 1) -> None:
+    """The command must also emit an event."""
+    tx.tallies[f"{what}:{by}"] += change
+
+
+async def of(db: Database, what: str) -> Counter[str]:
+    """Tenders by status, or outcomes by agent."""
+    rows = await db["tallies"].aggregate(
+        [
+            wanted := {"$match": {"_id": {"$gte": f"{what}:", "$lt": f"{what};"}}},
+            {"$unionWith": {"coll": "events", "pipeline": [*_NOT_ADDED_YET, wanted]}},
+            {"$group": {"_id": "$_id", "n": {"$sum": "$n"}}},
+            {"$sort": {"_id": 1}},
+        ]
+    )
+    return Counter({row["_id"].partition(":")[2]: row["n"] for row in rows if row["n"]})
+
+
+async def total(db: Database, what: str) -> int:
+    return (await of(db, what)).total()
+
+
+async def add_up(db: Database, events: list[Doc]) -> None:
+    """In the transaction that numbers these."""
+    sums = Counter[str]()
+    for event in events:
+        sums.update({change["_id"]: change["n"] for change in event.get("tallies", ())})
+    await db["tallies"].update_each([({"_id": name}, {"$inc": {"n": n}}) for name, n in sums.items()], upsert=True)
+
+
+async def count_afresh(db: Database) -> None:
+    """In a transaction."""
+    sums = Counter({doc["_id"]: 0 for doc in await db["tallies"].find({})})
+    for what, field in _COUNTED_BY.items():
+        grouping: list[Doc] = [{"$sort": {field or "_id": 1}}]  # so that only the index is read
+        grouping.append({"$group": {"_id": field and f"${field}", "n": {"$sum": 1}}})
+        sums.update({f"{what}:{row['_id']}": row["n"] for row in await db[what].aggregate(grouping)})
+    for change in await db["events"].aggregate(_NOT_ADDED_YET):
+        sums[change["_id"]] -= change["n"]
+    await db["tallies"].update_each([({"_id": name}, {"$set": {"n": n}}) for name, n in sums.items()], upsert=True)

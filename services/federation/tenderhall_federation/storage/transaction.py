@@ -1,0 +1,173 @@
+"""One command, one transaction: its changes, its events and its remembered reply commit together."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from tenderhall_base.errors import Conflict, HallError, Unavailable
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.text import timestamp
+from tenderhall_federation.config import Rules
+from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.long_poll import Signals
+from tenderhall_federation.storage.schema import NEW_STAMP
+
+T = TypeVar("T")
+Reply = TypeVar("Reply", bound=BaseModel)
+
+EVENTS_TOPIC = "events"
+UNNUMBERED = 0
+CLOSED = "the hall is being restored; if that was interrupted, run `tenderhall restore` again"
+_REPLY_LIFETIME = timedelta(hours=24)
+
+
+class Numbers:
+    """Counters that advance outside the transaction, where they would make every writer collide."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._taken: dict[tuple[str, int], int] = {}
+        self._reserved: dict[str, int] = {}
+
+    async def take(self, counter: str, turn: int, at_least: int) -> int:
+        """A retried transaction gets the same number for the same turn, so that retries leave no gaps."""
+        if (counter, turn) not in self._taken:
+            advance = [{"$set": {"value": {"$max": [{"$add": ["$value", 1]}, at_least]}}}]
+            doc = await self._db["counters"].update({"_id": counter}, advance, upsert=True)
+            assert doc is not None
+            self._taken[counter, turn] = doc["value"]
+        return self._taken[counter, turn]
+
+    async def reserve(self, counter: str, up_to: int) -> None:
+        """No number up to this one will be given out any more."""
+        if up_to > self._reserved.get(counter, 0):
+            await self._db["counters"].update({"_id": counter}, {"$max": {"value": up_to}}, upsert=True)
+            self._reserved[counter] = up_to
+
+
+@dataclass
+class Tx:
+    db: Database
+    caller: Caller
+    rules: Rules
+    numbers: Numbers
+    enrolled: set[str]  # names known to be enrolled; nobody leaves the roster
+    numbers_taken: int = 0
+    newly_seen: set[str] = field(default_factory=set)  # names to add to those, if this commits
+    tallies: Counter[str] = field(default_factory=Counter)  # changes to the counts of `tallies.py`
+    events: list[Doc] = field(default_factory=list)
+    topics: set[str] = field(default_factory=set)
+    reviews: dict[str, str] = field(default_factory=dict)  # the verdicts that this command gave, by run
+    refusal: HallError | None = None  # raised after the commit, so that its record stays
+
+    def emit(self, kind: str, /, **data: Any) -> None:
+        # Kept as JSON text: BSON cannot hold every JSON value.
+        event = {"type": kind, "ts": timestamp(), "actor": self.caller.name, "data": json.dumps(data)}
+        self.events.append({**event, "seq": UNNUMBERED, "stamp": NEW_STAMP})
+        self.topics.add(EVENTS_TOPIC)
+
+    def notify(self, *topics: str) -> None:
+        self.topics.update(topics)
+
+    async def next_number(self, counter: str, at_least: int = 1) -> int:
+        self.numbers_taken += 1
+        return await self.numbers.take(counter, self.numbers_taken, at_least)
+
+
+@dataclass(frozen=True)
+class Once:
+    """An Idempotency-Key, and a digest of the request that it came with."""
+
+    key: str
+    request: str
+
+
+class Store:
+    def __init__(self, db: Database, rules: Rules) -> None:
+        self.db = db
+        self.rules = rules
+        self.signals = Signals()
+        self.is_closed = False
+        self._writers = 0
+        self._enrolled: set[str] = set()
+
+    def require_open(self) -> None:
+        if self.is_closed:
+            raise Unavailable(CLOSED)
+
+    async def close(self) -> None:
+        """Returns once nothing is being written any more."""
+        self.is_closed = True
+        while self._writers:  # noqa: ASYNC110  (an event would cost every command, for the sake of a rare wait)
+            await asyncio.sleep(0.01)
+        self._enrolled.clear()
+
+    async def write(
+        self, work: Callable[[Database], Awaitable[T]], kind: str = "", *, even_if_closed: bool = False
+    ) -> T:
+        if not even_if_closed:
+            self.require_open()
+        self._writers += 1
+        try:
+            return await self.db.transaction(work, kind)
+        finally:
+            self._writers -= 1
+
+    async def command(
+        self, caller: Caller, work: Callable[[Tx], Awaitable[T]], kind: str = "", *, even_if_closed: bool = False
+    ) -> T:
+        """Commands of one `kind` take turns when they collide."""
+        numbers = Numbers(self.db)
+
+        async def attempt(db: Database) -> tuple[T, Tx]:
+            tx = Tx(db, caller, self.rules, numbers, self._enrolled)
+            result = await work(tx)
+            if tallies := [{"_id": name, "n": n} for name, n in tx.tallies.items() if n]:
+                tx.events[-1]["tallies"] = tallies
+            if tx.events:
+                await db["events"].insert(*tx.events)
+            return result, tx
+
+        result, tx = await self.write(attempt, kind, even_if_closed=even_if_closed)
+        self._enrolled |= tx.newly_seen
+        self.signals.notify(tx.topics)
+        if tx.refusal:
+            raise tx.refusal
+        return result
+
+
+async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
+    """Do `work`, unless its key was seen before: then give the first reply again."""
+    if once is None:
+        return await work(tx)
+    replies = tx.db["replies"]
+    if earlier := await replies.one({"_id": once.key}):
+        if earlier["request"] != once.request:
+            raise Conflict("this Idempotency-Key was already used for a different request")
+        return reply.model_validate_json(earlier["reply"])
+    await replies.insert({"_id": once.key, "request": once.request, "expires": datetime.now(UTC) + _REPLY_LIFETIME})
+    result = await work(tx)
+    if tx.refusal:
+        await replies.delete({"_id": once.key})
+    else:
+        await replies.update_all({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
+    return result
+
+
+def from_now(seconds: float) -> Doc:
+    """A moment on the database's clock, for an update pipeline."""
+    return {"$add": ["$$NOW", int(seconds * 1000)]}
+
+
+def not_yet(moment_field: str) -> Doc:
+    return {"$expr": {"$gt": [f"${moment_field}", "$$NOW"]}}
+
+
+def past(moment_field: str) -> Doc:
+    return {"$expr": {"$lte": [f"${moment_field}", "$$NOW"]}}

@@ -1,0 +1,157 @@
+"""What every page has: the Host check, the visitor, the headers, the navigation, and errors that people can read."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+from pydantic import AfterValidator
+from pymongo.errors import PyMongoError
+
+from tenderhall_base.errors import HallError, Invalid, Unauthorized
+from tenderhall_base.http import host_check
+from tenderhall_base.http.server import database_error
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import clean
+from tenderhall_base.wire.common import OPERATOR, describe
+from tenderhall_federation.identity import tokens
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.operations import needs
+from tenderhall_federation.routes.dependencies import AppState, TheHall, Visitor
+from tenderhall_federation.storage import event_log
+from tenderhall_federation.web import assets, jinja
+
+Typed = Annotated[str, Query(max_length=2_000), AfterValidator(lambda text: clean(text).strip())]
+FeedState = Literal["more", "open", "done"]
+
+MOST_COUNTED = 99
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Badges:
+    needs: int = 0
+    unread: int = 0
+
+
+@dataclass(frozen=True)
+class View:
+    request: Request
+    hall: AppState
+    is_operator: bool = False
+    seq: int = 0  # the newest event before the page's data was read, so that its stream misses none
+
+    @property
+    def db(self) -> Database:
+        return self.hall.db
+
+    @property
+    def key_name(self) -> str:
+        return key_name(self.request.cookies.get(self.hall.cookie, "")) if self.is_operator else ""
+
+    @property
+    def theme(self) -> str:
+        chosen = self.request.cookies.get("tenderhall_theme", "")
+        return chosen if chosen in ("light", "dark") else "system"
+
+    def link(self, **changes: object) -> str:
+        """To this page's first part, with some of its parameters changed."""
+        query = {**self.request.query_params, "cursor": "", **changes}
+        kept = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+        return f"?{kept}"
+
+    async def badges(self) -> Badges:
+        if not self.is_operator:
+            return Badges()
+        waiting, unread = await asyncio.gather(
+            needs.listing(self.db, MOST_COUNTED + 1), inbox.unread_among_newest(self.db, OPERATOR, MOST_COUNTED + 1)
+        )
+        return Badges(len(waiting.needs), len(unread))
+
+    async def page(self, template: str, **values: Any) -> HTMLResponse:
+        return await self.render(template, badges=await self.badges(), **values)
+
+    async def feed(self, template: str, state: FeedState, after: int, **values: Any) -> HTMLResponse:
+        """The next part of a list that a page appends to."""
+        response = await self.render(template, **values)
+        response.headers.update({"X-Feed": state, "X-After": str(after)})
+        return response
+
+    async def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+        values |= {"view": self, "version": assets.VERSION}
+        return HTMLResponse(await asyncio.to_thread(jinja.render, template, values), status, HEADERS)
+
+
+def key_name(session: str) -> str:
+    """Names the page key in the browser. No other site can guess it, so no link can replace the key."""
+    return "key-" + tokens.digest(session)[:12]
+
+
+async def _at_own_host(request: Request, hall: TheHall) -> None:
+    host = request.headers.get("host", "")
+    if not host_check.is_own(host, hall.config.host_names):
+        raise host_check.stranger(host)
+
+
+async def _public_view(request: Request, hall: TheHall, visitor: Visitor) -> View:
+    if visitor is None and not hall.config.open_reads:
+        raise Unauthorized("This hall is private. `tenderhall open` signs you in.")
+    request.state.view = View(request, hall, bool(visitor and visitor.is_operator), await event_log.head(hall.db))
+    view: View = request.state.view
+    return view
+
+
+Public = Annotated[View, Depends(_public_view)]
+
+
+async def _private_view(view: Public) -> View:
+    if not view.is_operator:
+        raise Unauthorized("Only the operator sees this. `tenderhall open` signs you in.")
+    return view
+
+
+Private = Annotated[View, Depends(_private_view)]
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_kindly(request: Request) -> Response:
+            if request.method != "GET":  # a form shows the error beside its fields
+                return await handle(request)
+            try:
+                return await handle(request)
+            except RequestValidationError as error:
+                return await _error_page(request, Invalid(describe(list(error.errors()))))
+            except PyMongoError as error:
+                return await _error_page(request, database_error(request, error))
+            except HallError as error:
+                return await _error_page(request, error)
+
+        return handle_kindly
+
+
+async def _error_page(request: Request, error: HallError) -> Response:
+    view: View = getattr(request.state, "view", None) or View(request, request.app.state.hall)
+    return await view.render(
+        "error.html", error.status, status=error.status, message=clean(str(error)), badges=Badges()
+    )
+
+
+def new_router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute, dependencies=[Depends(_at_own_host)])

@@ -1,0 +1,44 @@
+"""Tenders as lists show them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_federation.storage import pages
+
+
+@dataclass(frozen=True)
+class Row:
+    tender: TenderSummary
+    cost_usd: float
+
+
+@dataclass(frozen=True)
+class Rows:
+    rows: list[Row]
+    next: str | None
+
+
+async def page(db: Database, query: Doc, limit: int, cursor: str | None) -> Rows:
+    docs, following = await pages.page(db["tenders"], query, limit, cursor, key="number")
+    costs = await _costs(db, docs)
+    return Rows([Row(TenderSummary.model_validate(doc), costs.get(doc["_id"], 0)) for doc in docs], following)
+
+
+async def cost_below(db: Database, tender: TenderSummary) -> float:
+    """Of its sub-tenders at any depth, which draw on its budget."""
+    below = await db["tenders"].find({"ancestors": tender.id}, only=["_id"]) if tender.children else []
+    return sum((await _costs(db, below)).values())
+
+
+async def _costs(db: Database, tenders: list[Doc]) -> dict[str, float]:
+    of_these = {"$match": {"tender": {"$in": [doc["_id"] for doc in tenders]}}}
+    summed = {"$group": {"_id": "$tender", "usd": {"$sum": "$cost_usd"}}}
+    return {row["_id"]: row["usd"] for row in await db["runs"].aggregate([of_these, summed])} if tenders else {}
+
+
+async def titles(db: Database, runs: Iterable[Run]) -> dict[str, str]:
+    docs = await db["tenders"].find({"_id": {"$in": [run.tender for run in runs]}}, only=["title"])
+    return {doc["_id"]: doc["title"] for doc in docs}

@@ -1,0 +1,149 @@
+"""memory-core's background work, and its health."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+import httpx
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.http.event_reader import Follower
+from tenderhall_base.wire.memory.memories import Backlog, MemoryHealth, Tidied
+from tenderhall_memory_core import librarian
+from tenderhall_memory_core.context import Core
+from tenderhall_memory_core.graph import communities, edges
+from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.sleep import extraction, lessons
+from tenderhall_memory_core.storage.kinds import REMEMBERED
+
+_IDLE_SECONDS = 15
+_WAKE_PATIENCE = 3
+
+
+class Upkeep:
+    def __init__(self, core: Core, follower: Follower, federation: httpx.AsyncClient) -> None:
+        self._core, self._follower, self._federation = core, follower, federation
+        self._opened = asyncio.Event()
+        self._sleeping = asyncio.Lock()
+        self._errands: set[asyncio.Task[None]] = set()
+        self._wants_summaries = False
+        self._work: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._work = asyncio.create_task(self._run())
+
+    async def stop(self) -> None:
+        tasks = [task for task in (self._work, *self._errands) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    @contextlib.asynccontextmanager
+    async def halted(self) -> AsyncIterator[None]:
+        """For replacing the store. Work that began before would write about rows that are gone."""
+        await self.stop()
+        try:
+            yield
+        finally:
+            if self._core.projection:
+                self._core.projection.doubt()
+            with contextlib.suppress(HallError):  # the health check tells of it
+                await self._core.spaces.choose(afresh=True)
+            self.start()
+
+    async def _run(self) -> None:
+        core, repeat = self._core, self._core.background.repeat
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(repeat("choosing a model", self._open, _IDLE_SECONDS, on_nudge=False))
+            await self._opened.wait()
+            tasks.create_task(self._follower.follow())
+            tasks.create_task(repeat("sleep", self._sleep, _IDLE_SECONDS))
+            tasks.create_task(repeat("extraction", lambda: extraction.read_next(core), _IDLE_SECONDS))
+            tasks.create_task(
+                repeat("reporting", lambda: lessons.report_next(core.db, self._federation), _IDLE_SECONDS)
+            )
+            tasks.create_task(repeat("indexing", self._index, _IDLE_SECONDS))
+            tasks.create_task(repeat("summarising", self._summarise, _IDLE_SECONDS))
+            if core.projection:
+                tasks.create_task(repeat("projection", core.projection.catch_up, _IDLE_SECONDS / 3))
+
+    async def _open(self) -> None:
+        core = self._core
+        await core.db.open()
+        try:
+            await core.spaces.choose()
+        finally:
+            self._opened.set()
+
+    async def _sleep(self) -> bool:
+        async with self._sleeping:
+            return await lessons.sleep_on_next(self._core)
+
+    async def _index(self) -> bool:
+        core = self._core
+        if await core.spaces.catch_up():
+            return True
+        return bool(
+            core.spaces.space and await edges.link_similar(core.db, core.spaces.space)
+        ) or await communities.regroup(core.db)
+
+    async def tidy(self) -> Tidied:
+        """The local model's summaries follow later, since they may take many minutes."""
+        done = await librarian.tidy(self._core)
+        self._wants_summaries = True
+        self._core.background.nudge()
+        return done
+
+    async def _summarise(self) -> None:
+        if self._wants_summaries:
+            self._wants_summaries = False
+            await communities.summarise(self._core.db, self._core.ollama)
+
+    async def settle(self) -> None:
+        """Waits a moment for the runs that have just ended, so that a wake has what they taught."""
+
+        async def learn() -> None:
+            await self._follower.catch_up()
+            with contextlib.suppress(HallError):  # the chore meets the same error, and reports it
+                while await self._sleep():
+                    pass
+
+        errand = asyncio.create_task(learn())
+        self._errands.add(errand)
+        errand.add_done_callback(self._errands.discard)
+        await asyncio.wait([errand], timeout=_WAKE_PATIENCE)
+
+    async def health(self) -> MemoryHealth:
+        core, projection = self._core, self._core.projection
+        space = core.spaces.space
+        health = MemoryHealth(
+            status="degraded",
+            hall=core.config.hall,
+            problem="",
+            postgres=False,
+            neo4j=projection.state if projection else "off",
+            embed_model=space.model if space else "",
+            dimension=space.dimension if space else 0,
+            deep=hub.has_deep_extra(),
+        )
+        try:
+            async with core.db.read() as db:
+                (store,) = await db.rows("store.state")
+                projected = projection.position if projection else store["edge"]
+                (counts,) = await db.rows("store.backlog", projected=projected, kinds=REMEMBERED)
+        except HallError as error:
+            return health.model_copy(update={"problem": str(error)})
+        health.postgres, health.memories, health.parked = True, counts.pop("memories"), counts.pop("parked")
+        health.backlog = Backlog(events=max(0, self._follower.head - store["event"]), **counts)
+        problems = [
+            *core.background.problems.values(),
+            "" if space else core.spaces.why_inactive,
+            self._follower.problem,
+            *(
+                f"event {event} could not be learned from or indexed; the logs have the cause"
+                for event in health.parked
+            ),
+        ]
+        health.problem = next(filter(None, problems), "")
+        health.status = "degraded" if health.problem else "ok"
+        return health

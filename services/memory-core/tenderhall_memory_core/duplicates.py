@@ -1,0 +1,74 @@
+"""Storing claims with care: one that is known only gains a source, and a newer fact supersedes an older."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tenderhall_memory_core.language.sameness import says_the_same, updates
+from tenderhall_memory_core.recall.candidates import by_words
+from tenderhall_memory_core.recall.question import Query, pose
+from tenderhall_memory_core.storage import index
+from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage.kinds import EVERYONE, readers_for
+from tenderhall_memory_core.storage.postgres import Row, Session
+from tenderhall_memory_core.storage.vector_spaces import Embedded
+
+_COMPARED = 20
+_ADVICE = ("lesson", "fact")
+
+
+async def absorb(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tuple[list[int], list[int]]:
+    """The id of each draft, and the ids that are new."""
+    ids, added = [], []
+    for draft, vector in zip(drafts, embedded.vectors, strict=True):
+        alike = await _lookalikes(db, draft)
+        same = [row for row in alike if says_the_same(draft.text, row["text"])]
+        if twin := next((row for row in same if _stands_for(row, draft)), None):
+            # An agent's bare word must not keep alive a shared claim whose own run is rejected later.
+            if draft.run or twin["reader"] == draft.reader:
+                await db.rows("shelving.add_sources", ids=[twin["id"]], runs=[draft.run])
+            ids.append(twin["id"])
+        elif forgotten := await _forgotten_twin(db, draft):
+            ids.append(forgotten)
+        else:
+            (memory,), fresh = await index.shelve(db, [draft], replace(embedded, vectors=[vector]))
+            outdated = [row for row in alike if _is_outdated(row, draft) or (row in same and _gives_way(row, draft))]
+            await index.archive(db, [row["id"] for row in outdated if row["id"] != memory], "superseded", memory)
+            ids.append(memory)
+            added += fresh
+    return ids, added
+
+
+async def _lookalikes(db: Session, draft: Draft) -> list[Row]:
+    kinds = _ADVICE if draft.kind in _ADVICE else [draft.kind]
+    question = await pose(db, Query(draft.text, readers_for(draft.agent), kinds, {"words"}))
+    rows = await db.rows("shelving.by_id", ids=await by_words(db, question, _COMPARED))
+    return [
+        row for row in rows if row["warning"] == draft.warning and (row["repo"] in ("", draft.repo) or not draft.run)
+    ]
+
+
+async def _forgotten_twin(db: Session, draft: Draft) -> int | None:
+    """No run brings back what a person has had forgotten."""
+    rows = await db.rows("shelving.forgotten", readers=readers_for(draft.agent)) if draft.run else []
+    return next((row["id"] for row in rows if says_the_same(draft.text, row["text"])), None)
+
+
+def _stands_for(row: Row, draft: Draft) -> bool:
+    """Of a row that says the same: whether storing the draft would add nothing."""
+    if row["reader"] not in (draft.reader, EVERYONE):
+        return False
+    if draft.run:
+        return not (draft.subject and row["subject"]) or draft.subject == row["subject"]
+    return not row["repo"] and (not draft.subject or (draft.subject, draft.reader) == (row["subject"], row["reader"]))
+
+
+def _gives_way(row: Row, draft: Draft) -> bool:
+    """Of a row that says the same: whether the draft is it again, now shared or with a subject."""
+    return bool(row["run"] == draft.run if draft.run else row["reader"] == draft.reader and not row["subject"])
+
+
+def _is_outdated(row: Row, draft: Draft) -> bool:
+    """With no subject to go by, a run never supersedes a person's fact, nor a private claim a shared one."""
+    may_replace = draft.reader in (row["reader"], EVERYONE) and (row["run"] or not draft.run)
+    is_older_fact = row["kind"] == draft.kind == "fact" and row["at"] <= draft.at
+    return may_replace and is_older_fact and not (draft.subject and row["subject"]) and updates(draft.text, row["text"])

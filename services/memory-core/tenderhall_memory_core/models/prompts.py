@@ -1,0 +1,3 @@
+from tenderhall_base.llm.prompts import Prompts
+
+prompts = Prompts("tenderhall_memory_core")

@@ -1,3 +1,0 @@
-from tenderhall_base.templates import Prompts
-
-prompts = Prompts(__package__)

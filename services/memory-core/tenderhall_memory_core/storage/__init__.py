@@ -1,0 +1,1 @@
+"""Memories as PostgreSQL and Neo4j store them."""

@@ -1,0 +1,107 @@
+"""Choosing the memories for a preamble. It changes nothing: a memory counts as used once its run has ended."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tenderhall_base.wire.memory.memories import Awake, Hit, Wake
+from tenderhall_memory_core import minds
+from tenderhall_memory_core.context import Core
+from tenderhall_memory_core.mind import affect, utility
+from tenderhall_memory_core.recall import expansion, search
+from tenderhall_memory_core.recall.question import Query, pose
+from tenderhall_memory_core.storage.kinds import number_of
+from tenderhall_memory_core.storage.postgres import Session
+from tenderhall_memory_core.storage.vector_spaces import Embedded
+from tenderhall_memory_core.wake import preamble
+from tenderhall_memory_core.wake.preamble import Line
+
+_MOST = {"identity": 3, "procedures": 5, "hits": 5, "cases": 4, "lessons": 5, "shared": 3, "graph": 3}
+_KINDS = {
+    "identity": ["identity"],
+    "procedures": ["procedure"],
+    "hits": ["fact", "thread"],
+    "cases": ["case"],
+    "lessons": ["lesson"],
+}
+_ALWAYS = ("identity", "procedures")
+_LOOKED_AT, _CORE, _COMMUNITIES = 20, 3, 2
+
+
+class _Choice:
+    def __init__(self, agent: str, dice: random.Random | None) -> None:
+        self._agent, self._dice = agent, dice
+        self._seen: set[str] = set()
+        self.sections: dict[str, list[Hit]] = {name: [] for name in _MOST}
+
+    def offer(self, section: str, hits: Sequence[Hit]) -> None:
+        for hit in hits:
+            is_anothers = section in ("hits", "lessons") and hit.run and hit.agent != self._agent
+            name = "shared" if is_anothers else section
+            # The same failure, told again, would crowd out what worked.
+            key = hit.text.partition("\n")[0] if hit.warning else hit.id
+            if key not in self._seen and len(self.sections[name]) < _MOST[name]:
+                self._seen.add(key)
+                if section in _ALWAYS or not (self._dice and utility.sits_out(hit.q, self._dice)):
+                    self.sections[name].append(hit)
+
+    def ids(self) -> list[int]:
+        return [number_of(hit.id) for name, hits in self.sections.items() if name not in _ALWAYS for hit in hits]
+
+
+async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
+    """Only in a `run` do doubted memories sit out."""
+    cue = request.cue.strip()
+    # A task is no question: the names and dates in it do not ask for an author or a period.
+    signals = core.signals - {"form"} - ({"author", "time"} if run else set())
+    query = replace(await minds.query_of(core, agent, cue, signals), lane=request.lane, repo=request.repo)
+    embedded = await search.embedding(core, cue, signals)
+    choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None)
+    async with core.db.read() as db:
+        for section, kinds in _KINDS.items():
+            narrowed = replace(query, kinds=kinds, only_related=section not in _ALWAYS)
+            choice.offer(section, await _best(core, db, narrowed, embedded))
+        await _add_context(core, db, query, choice)
+        themes = await db.rows("graph.communities_of", ids=choice.ids(), limit=_COMMUNITIES)
+        feeling, goals, narrative = minds.outlook(core, mind := await minds.load(db, agent))
+    lines = {
+        name: [preamble.line_for(hit, agent, request.repo) for hit in hits] for name, hits in choice.sections.items()
+    }
+    lines["communities"] = [Line(f"{theme['summary']} ({theme['size']} memories)") for theme in themes]
+    record = [narrative, affect.in_words(feeling) if feeling and mind.sessions else ""]
+    lines["self"] = [Line(text) for text in record if text]
+    lines["goals"] = [Line(goal.text) for goal in goals]
+    text, used = preamble.compose(lines, request.tokens or core.config.wake_tokens)
+    return Awake(
+        preamble=text,
+        tokens=preamble.tokens_in(text),
+        memories=used,
+        affect=feeling,
+        goals=goals,
+        narrative=narrative,
+        problem=embedded.problem,
+    )
+
+
+async def _best(core: Core, db: Session, query: Query, embedded: Embedded) -> list[Hit]:
+    question = await pose(db, query)
+    can_rank = query.text and question.shelves
+    hits = await search.as_hits(db, await search.rank(core, db, question, embedded, _LOOKED_AT) if can_rank else [])
+    if question.shelves and not (query.only_related and query.text):
+        newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=_LOOKED_AT)
+        hits += [search.hit_of(row, {}) for row in await db.rows("shelving.by_id", ids=newest)]
+    return hits
+
+
+async def _add_context(core: Core, db: Session, query: Query, choice: _Choice) -> None:
+    """Core memories whatever the cue, and what the graph joins to the chosen ones."""
+    if core.has("promotion"):
+        for row in await db.rows("recall.core", readers=list(query.readers), repo=query.repo, limit=_CORE):
+            choice.offer("lessons" if row["kind"] == "lesson" else "hits", [search.hit_of(row, {})])
+    links = sorted(await expansion.links(core.projection, db, choice.ids()), key=lambda link: link[2])
+    weights = {other: weight for _, other, weight in links}
+    rows = await db.rows("shelving.by_id", ids=sorted(weights, key=weights.__getitem__, reverse=True))
+    visible = [row for row in rows if row["state"] == "active" and row["reader"] in query.readers]
+    choice.offer(
+        "graph", [search.hit_of(row, {"graph": weights[row["id"]]}) for row in visible if row["kind"] != "case"]
+    )

@@ -1,0 +1,50 @@
+"""Passages for a query, and the local model's answer from them."""
+
+import math
+import re
+
+import httpx
+
+from tenderhall_base.errors import HallError
+from tenderhall_base.http.client import call
+from tenderhall_base.llm.ollama import Ollama
+from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.wire.memory.memories import Hit, Recalled
+from tenderhall_base.wire.memory.search import Answered, Found, Passage
+
+_prompts = Prompts(__package__)
+_SNIPPET_CHARS, _ANSWER_TOKENS = 1_000, 300
+_CITATION = re.compile(r" ?(?<!\w)\[(\d{1,3})\]")
+
+
+def _passage(hit: Hit) -> Passage:
+    path = hit.ref if hit.kind in ("file", "record", "decision") else f"memories/{hit.id}"
+    # syndicate-os's clients expect a score between 0 and 1.
+    return Passage(path=path, score=round(math.tanh(max(hit.score, 0.001) / 8), 4), snippet=hit.text[:_SNIPPET_CHARS])
+
+
+async def find(core: httpx.AsyncClient, query: str, k: int, reader: str | None) -> Found:
+    recalled = await call(core, "/index/search", Recalled, q=query, k=k, reader=reader)
+    notes = [recalled.problem, "files and memories are searched only with a token" * (reader is None)]
+    return Found(query=query, results=list(map(_passage, recalled.memories)), problem="; ".join(filter(None, notes)))
+
+
+async def answer(ollama: Ollama, found: Found) -> Answered:
+    reply = Answered(query=found.query, answer="", sources=found.results, problem=found.problem)
+    if not reply.sources:
+        return reply.model_copy(update={"answer": "I found no source on this, so I have no answer."})
+    try:
+        prompt = _prompts.render("answer", sources=reply.sources, question=found.query)
+        said = await ollama.chat([("user", prompt)], _ANSWER_TOKENS)
+    except HallError as error:
+        return reply.model_copy(
+            update={"answer": f"No model could answer ({error}). See the sources.", "problem": str(error)}
+        )
+    real = range(1, len(reply.sources) + 1)
+    reply.answer = _CITATION.sub(lambda cited: cited[0] * (int(cited[1]) in real), said.text)
+    reply.cited, reply.tokens = sorted({int(number) for number in _CITATION.findall(reply.answer)}), said.tokens
+    if not reply.cited:
+        reply.problem = "; ".join(
+            filter(None, [reply.problem, "the answer cites none of its sources; check it against them"])
+        )
+    return reply

@@ -1,0 +1,1 @@
+"""Internal clients for the routes that the public `Client` does not cover."""

@@ -1,0 +1,177 @@
+"""Tenders, sessions and needs in words, as Markdown."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from tenderhall.chat.clients import Clients
+from tenderhall.chat.journal import Reply
+from tenderhall.chat.markdown import closed
+from tenderhall_base.money import dollars
+from tenderhall_base.text import clip, headline, visible
+from tenderhall_base.wire.council import CouncilSession, Seat, Turn
+from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.tenders import Status, Tender
+
+DECIDABLE = ("approval", "permission", "review")
+FINAL = (Status.CLOSED, Status.FAILED, Status.CANCELLED)
+
+_WITHHELD = "(local-only, so it stays on the hall's machine)"
+_LONGEST_QUOTE = 6_000
+_ROLES = {"member": "", "red": " (Red Team)", "examiner": " (examiner)", "chair": " (chair)"}
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(closed(text.strip()) for text in texts if text.strip())
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _fenced(text: str) -> str:
+    """Discord knows no longer fence, so backticks that would end this one are parted."""
+    return "```\n" + re.sub(r"`(?=``)", "`\u200b", text) + "\n```" if text.strip() else ""
+
+
+def _quoted(text: str, whole: str) -> str:
+    """`whole` is the command that prints all of it."""
+    return paragraphs(clip(text, _LONGEST_QUOTE), f"All of it: `{whole}`" * (len(text) > _LONGEST_QUOTE))
+
+
+def attempts_of(tender: Tender) -> int:
+    return sum(run.is_attempt and run.state == "ended" for run in tender.runs)
+
+
+def _work_of(tender: Tender) -> str:
+    run = tender.last_attempt
+    report = _quoted((run.report if run else "") or tender.evidence, f"tenderhall tender show {tender.id}")
+    if run is None:
+        return report
+    files = ", ".join(file.path for file in run.files[:10]) + ", ..." * (len(run.files) > 10)
+    return paragraphs(
+        report,
+        _fenced(clip(run.diff_summary, 1_000)),
+        run.branch and f"The work is on the branch `{run.branch}`.",
+        files and f"It made {files}. To fetch: `tenderhall tender files {tender.id} FOLDER`",
+    )
+
+
+def of_tender(tender: Tender, *, with_work: bool) -> str:
+    state = f"in {tender.status}" if tender.status == Status.REVIEW else tender.status
+    facts = [tender.holder or tender.agent, tender.cost_usd and dollars(tender.cost_usd)]
+    known = ", ".join(str(fact) for fact in facts if fact)
+    return paragraphs(
+        f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
+        clip(tender.note, 1_000),
+        _work_of(tender) * with_work,
+        f"To try again: `!retry {tender.id}: what to do differently`" * (tender.status == Status.FAILED),
+    )
+
+
+def mark_of(need: Need) -> str:
+    """Its key, short enough for a button."""
+    return hashlib.sha256(need.key.encode()).hexdigest()[:32]
+
+
+def as_seen_from(place: str, need: Need, hall: Clients) -> Need:
+    is_withheld = need.kind == "check_in" and hall.is_withheld(need.id, place)
+    return need.model_copy(update={"title": _WITHHELD}) if is_withheld else need
+
+
+def heading_of(need: Need) -> str:
+    label = {
+        "approval": f"{need.id}{need.tender and f', in {need.tender}'}",
+        "permission": f"{need.id} needs your approval",
+        "review": f"{need.id} needs your review",
+        "blocked": f"{need.id} is blocked",
+        "check_in": f"Check-in on {need.id}",
+    }.get(need.kind)
+    return f"**{label}**: {need.title}" if label else f"**{need.title}**"
+
+
+def next_command(need: Need) -> str:
+    if need.kind in DECIDABLE:
+        return f"`!approve {need.id}` or `!reject {need.id}: why`"
+    if need.kind == "blocked":
+        step = f"!override {need.id}: why" if " override " in need.command else f"!retry {need.id}: your answer"
+        return f"`{step}` or `!cancel {need.id}`"
+    if need.kind == "check_in":
+        return f"`!outcome {need.id} good|bad|mixed: what happened`"
+    return "`!resume`" if need.kind == "pause" else f"`!resume {need.id}`"
+
+
+def of_need(need: Need, place: str, hall: Clients) -> Reply:
+    """What is approved must be what was shown, so a call that is too long to show gets no buttons."""
+    need, call = as_seen_from(place, need, hall), visible(need.input)
+    about = ""
+    if need.kind == "review":
+        about = _work_of(hall.client.tender(need.id))
+    elif need.kind == "permission" and (tender := hall.client.tender(need.id)).waiting == "clearance":
+        call = visible("\n\n".join(filter(None, [tender.title, tender.body, tender.item, tender.acceptance])))
+    whole = "tenderhall approvals" if need.kind == "approval" else f"tenderhall tender show {need.id}"
+    is_cut = len(call) > _LONGEST_QUOTE
+    text = paragraphs(
+        heading_of(need),
+        need.detail,
+        about,
+        _fenced(clip(call, _LONGEST_QUOTE)),
+        f"This is only a part of it. Before you approve, read all of it with `{whole}`." * is_cut,
+        f"Answer with {next_command(need)}.",
+    )
+    return Reply(place=place, text=text, need=mark_of(need) if need.kind in DECIDABLE and not is_cut else "")
+
+
+def of_seats(seats: Iterable[Seat]) -> str:
+    return ", ".join(
+        ("a model with no persona" if each.name == "auto" else each.name) + _ROLES[each.role] for each in seats
+    )
+
+
+def _is_summed_up(session: CouncilSession) -> bool:
+    return any(seat.role == "chair" or seat.cast == "frame" for seat in session.seats) and session.format != "ask"
+
+
+def of_turn(session: CouncilSession, turn: Turn) -> str:
+    """Empty for a turn that the result speaks for: the chair's, and all of a trip's, which its gate may yet cut."""
+    seat = next((each for each in session.seats if each.name == turn.speaker), None)
+    if turn.ending != "answered" or (
+        _is_summed_up(session) and (not seat or seat.role == "chair" or seat.cast == "frame")
+    ):
+        return ""
+    name = turn.model if turn.speaker == "auto" else turn.speaker
+    about = [turn.step] * (session.format == "debate") + [turn.model] * (name != turn.model)
+    return paragraphs(f"**{name}**" + f" ({', '.join(about)})" * bool(about), turn.text + " [cut short]" * turn.is_cut)
+
+
+def of_session(session: CouncilSession, *, is_withheld: bool, after_its_turns: bool = False) -> str:
+    state = "has failed" if session.state == "failed" else f"is {session.state}"
+    ending = f"{session.id} {state}. It {'has ' * (session.state == 'running')}cost {dollars(session.cost_usd)}."
+    whole = f"tenderhall council show {session.id}"
+    if is_withheld:
+        return f"{ending} It is local-only, so it stays on the hall's machine: `{whole}`"
+    if (
+        after_its_turns
+        and session.state == "done"
+        and not (_is_summed_up(session) or session.cost_usd or session.failures)
+    ):
+        return ""  # its answers have said it all
+    summary = session.summary if _is_summed_up(session) or not after_its_turns else ""
+    failures = [f"{each.speaker} ({each.step}): {headline(each.problem, 200)}" for each in session.failures]
+    return paragraphs(
+        summary and f"**{session.id}**: {headline(session.topic, 200)}".removesuffix(": "),
+        _quoted(summary, whole),
+        bullets(failures) * (session.state == "done"),
+        f"{ending} {clip(session.error, 1_000)}",
+        _next_step(session),
+    )
+
+
+def _next_step(session: CouncilSession) -> str:
+    if session.state == "failed" and not session.budget_usd:
+        return "Only free models were asked. `!ask: your question` may use one that costs money."
+    if session.advice and not session.outcomes:
+        return f"Once you know how it went: `!outcome {session.id} good|bad|mixed: what happened`"
+    if session.findings:
+        return f"To have one tested: `tenderhall council tender {session.id} {session.findings[0].n}`"
+    return ""

@@ -1,0 +1,84 @@
+"""Finding what each place is owed: needs that it has not heard of, and news of the work that it started."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tenderhall.chat import messages
+from tenderhall.chat.clients import Clients
+from tenderhall.chat.journal import Reply, Watch
+from tenderhall_base.errors import NotFound
+from tenderhall_base.wire.status import Need
+
+_MOST_AT_ONCE = 10
+
+
+@dataclass
+class News:
+    waiting: dict[str, Need]
+    replies: list[Reply] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
+    announced: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def say(self, place: str, text: str) -> None:
+        if text:
+            self.replies.append(Reply(place=place, text=text))
+
+
+class Notifier:
+    """One look. `announced` has the keys that each place knows; `homes` are the places that hear of every need."""
+
+    def __init__(self, hall: Clients, homes: Collection[str], announced: Mapping[str, set[str]]) -> None:
+        self._hall, self._homes, self._known = hall, homes, announced
+        self._news = News({need.key: need for need in hall.needs()})
+
+    def look(self, watches: list[Watch]) -> News:
+        for watch in watches:
+            follow = self._follow_tender if watch.id.startswith("TENDER") else self._follow_session
+            try:
+                if (told := follow(watch)) is not None:
+                    self._news.watches.append(watch.model_copy(update={"told": told}))
+            except NotFound:
+                self._news.say(watch.place, f"The hall no longer knows {watch.id}.")
+        for place in self._homes:
+            fresh = self._fresh_at(place)
+            for need in fresh[:_MOST_AT_ONCE]:
+                self._announce(need, place)
+            if others := fresh[_MOST_AT_ONCE:]:
+                self._news.say(place, f"{len(others)} more wait for you. `!needs` lists them.")
+                self._news.announced[place] |= {need.key for need in others}
+        return self._news
+
+    def _fresh_at(self, place: str) -> list[Need]:
+        known = self._known.get(place, set()) | self._news.announced[place]
+        return [need for key, need in self._news.waiting.items() if key not in known]
+
+    def _announce(self, need: Need, place: str) -> None:
+        self._news.replies.append(messages.of_need(need, place, self._hall))
+        self._news.announced[place].add(need.key)
+
+    def _follow_tender(self, watch: Watch) -> int | None:
+        """What the place has been told by now, or None once there is no more to tell."""
+        tender, told = self._hall.client.tender(watch.id), watch.told
+        if tender.settled and tender.status in messages.FINAL:
+            self._news.say(watch.place, messages.of_tender(tender, with_work=messages.attempts_of(tender) > told))
+            return None
+        for need in self._fresh_at(watch.place):
+            if need.tender in (tender.id, *tender.children):
+                self._announce(need, watch.place)
+                told = messages.attempts_of(tender) if (need.kind, need.id) == ("review", tender.id) else told
+        return told
+
+    def _follow_session(self, watch: Watch) -> int | None:
+        found = self._hall.council.turns(watch.id, watch.told)
+        if found.state == "running" and not found.turns:
+            return watch.told
+        # Read after its turns, so that none of a session that has just become local-only gets out.
+        is_withheld = self._hall.is_withheld(watch.id, watch.place)
+        session = self._hall.council.session(watch.id)
+        if not found.turns:
+            self._news.say(watch.place, messages.of_session(session, is_withheld=is_withheld, after_its_turns=True))
+            return None
+        for turn in [] if is_withheld else found.turns:
+            self._news.say(watch.place, messages.of_turn(session, turn))
+        return found.turns[-1].n

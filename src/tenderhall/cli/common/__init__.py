@@ -1,0 +1,1 @@
+"""Arguments, help and shell completion that all commands share."""

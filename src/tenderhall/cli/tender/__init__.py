@@ -1,0 +1,1 @@
+"""The `tenderhall tender` commands."""

@@ -1,0 +1,257 @@
+"""Commands that set work going: `tender new` and `edit`, `dispatch` and `demo`."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tenderhall
+from tenderhall.cli.common import completion
+from tenderhall.cli.common.arguments import (
+    After,
+    AwardPolicy,
+    Base,
+    Budget,
+    Check,
+    Deadline,
+    Manual,
+    OnlyAgent,
+    ProofKind,
+    Protect,
+    Repo,
+    TenderId,
+    TokenBudget,
+    conclude,
+    options_of,
+    project_here,
+    starting_point,
+)
+from tenderhall.cli.common.help import Commands
+from tenderhall.cli.council.arguments import names
+from tenderhall.present.terminal import AsJson, full_id, show, show_json, tell
+from tenderhall_base.errors import Invalid
+
+if TYPE_CHECKING:
+    from tenderhall import Client
+
+commands = Commands()
+top_level = Commands()
+
+_TENDER_ID = re.compile(r"TENDER-\d+", re.IGNORECASE)
+
+
+def terms_of_a_tender(
+    title: Annotated[str, Argument(help="What is to be done, in one line.")],
+    body: Annotated[str, Option(help="The task in full.")] = "",
+    lane: Annotated[str | None, Option(help="Which agents it is for. By default, its project's, or general.")] = None,
+    acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
+    repo: Repo = "",
+    project: Annotated[
+        str, Option(metavar="NAME", autocompletion=completion.projects, help="By default, the one that you are in.")
+    ] = "",
+    no_repo: Annotated[bool, Option("--no-repo", help="Start in an empty folder, even inside a project.")] = False,
+    base: Base = "",
+    check: Check = "",
+    no_check: Annotated[bool, Option("--no-check", help="Leave the project's check out, and review the work.")] = False,
+    proof: ProofKind = None,
+    protect: Protect = None,
+    agent: OnlyAgent = "",
+    attempts: Annotated[int | None, Option(help="How many may fail. By default, its project's number, or 3.")] = None,
+    budget: Budget = None,
+    budget_tokens: TokenBudget = None,
+    after: After = None,
+    policy: AwardPolicy = None,
+    priority: Annotated[int, Option(help="From -100 to 100; higher goes first.")] = 0,
+    deadline: Deadline = None,
+    review: Annotated[bool, Option("--review", help="Have it reviewed even if its check passes.")] = False,
+    bid_seconds: Annotated[float, Option(metavar="SECONDS", help="Give external agents this long to bid.")] = 0,
+    team: Annotated[str, Option(metavar="FORMAT", help="Have a team do it: parallel, pipeline, debate or lead.")] = "",
+    member: Annotated[
+        list[str] | None,
+        Option("--member", "-m", metavar="[ROLE@]AGENT", help="Of the team; or only a ROLE. Repeat it."),
+    ] = None,
+    rounds: Annotated[int | None, Option(help="The most revisions in a team's debate.")] = None,
+    manual: Manual = False,
+) -> dict[str, Any]:
+    """As `Client.mint` takes them."""
+    if (no_repo and (repo or project)) or (no_check and check):
+        raise Invalid("--no-repo and --no-check do not go with --repo, --project or --check")
+    repo = repo if repo or project or no_repo else project_here()
+    if check and not (repo or project):
+        tell("There is no --repo, so the agent and the check start in an empty folder.")
+    return dict(
+        {name: value for name, value in (("lane", lane), ("attempts", attempts)) if value is not None},
+        title=title,
+        body=body,
+        acceptance=acceptance,
+        **starting_point(repo, base),
+        project=project,
+        check=check,
+        inherit_check=not no_check,
+        proof=proof,
+        protect=protect or [],
+        agent=agent,
+        budget_usd=budget,
+        after=[full_id(earlier) for earlier in after or []],
+        budget_tokens=budget_tokens,
+        policy=policy,
+        priority=priority,
+        deadline=deadline,
+        review=review,
+        bid_seconds=bid_seconds,
+        auto=not manual,
+        team=team,
+        members=names(member),
+        rounds=rounds,
+    )
+
+
+@commands.command()
+@options_of("terms", terms_of_a_tender)
+def new(
+    terms: dict[str, Any],
+    wait: Annotated[bool, Option("--wait", help="Follow the work, and exit with 0 only if it closes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Post a tender and have an agent do it."""
+    from tenderhall.cli.tender.live_view import Follower
+
+    hall = tenderhall.Client()
+    tender = hall.mint(**terms)
+    if not wait:
+        return conclude(tender, as_json)
+    tell(f"Minted {tender.id}: {tender.title}")
+    tender = Follower(hall, tender.id).until_settled()
+    if tender.work and tender.status == "review" and not as_json:
+        show(tender.work.report.strip() + "\n")
+    conclude(tender, as_json)
+    raise typer.Exit(0 if tender.status == "closed" else 1)
+
+
+@commands.command()
+def edit(
+    tender_id: TenderId,
+    priority: Annotated[int | None, Option(help="From -100 to 100; higher goes first.")] = None,
+    deadline: Deadline = None,
+    policy: AwardPolicy = None,
+    budget: Budget = None,
+    budget_tokens: TokenBudget = None,
+    after: Annotated[
+        list[str] | None, Option(metavar="ID", help="Replaces what it comes after; '' for nothing.")
+    ] = None,
+    repo: Annotated[str | None, Option(metavar="PATH|URL", help="Another repository.")] = None,
+    base: Annotated[str | None, Option(metavar="BRANCH", help="Another branch to start from.")] = None,
+    check: Annotated[str | None, Option(metavar="CMD", help="Another check; '' for the project's.")] = None,
+    proof: ProofKind = None,
+    protect: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Replaces what is protected; '' for nothing.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a tender's terms. A run that has started keeps its limits."""
+    place = starting_point(repo, base or "") if repo else {"base": base}
+    tender = tenderhall.Client().amend(
+        tender_id,
+        priority=priority,
+        deadline=deadline,
+        policy=policy,
+        budget_usd=budget,
+        budget_tokens=budget_tokens,
+        after=[full_id(earlier) for earlier in after if earlier] if after else None,
+        repo=place.get("repo"),
+        base=place["base"],
+        check=check,
+        proof=proof,
+        protect=protect and list(filter(None, protect)),
+    )
+    conclude(tender, as_json)
+    if tender.recheckable and tender.settled and (repo or base or proof or protect or check is not None):
+        tell(f"`tenderhall tender recheck {tender.id}` judges its stored work under the new terms, with no agent run.")
+
+
+def _require_runnable(hall: "Client", name: str) -> None:
+    """A tender would wait for the agent without end. An unknown name is left to federation, which suggests others."""
+    for agent in hall.roster().agents:
+        if agent.name == name.lower() and not agent.enabled:
+            raise Invalid(f"no runner can start {agent.name}: it is {agent.state}. {agent.problem}".strip())
+
+
+@top_level.command()
+def dispatch(
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="AGENT PROMPT | [AGENT] TENDER-n",
+            autocompletion=completion.agents_and_tenders,
+            help="A prompt goes in quotes.",
+        ),
+    ],
+    note: Annotated[str, Option(help="Added to the tender's prompt; answers a blocked agent.")] = "",
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a prompt or a waiting, blocked or failed tender now. Exits with 0 if the work passed or awaits review."""
+    from tenderhall.cli.tender.live_view import Follower
+    from tenderhall.present.tenders import conclusion
+    from tenderhall_base.wire.tenders import title_and_body
+
+    *named, work = words
+    is_tender = _TENDER_ID.fullmatch(work)
+    if len(named) > 1 or not (named or is_tender):
+        raise Invalid('give AGENT "prompt" (in quotes), or TENDER-n, or AGENT TENDER-n')
+    hall, agent = tenderhall.Client(), "".join(named)
+    if is_tender:
+        tender = hall.dispatch(work, agent=agent, note=note, budget_usd=budget)
+        earlier_runs = [run for run in tender.runs if run.state == "ended" and run.ended < tender.updated]
+    else:
+        _require_runnable(hall, agent)
+        title, body = title_and_body(f"{work}\n\n{note}")
+        tender, earlier_runs = hall.mint(title, body=body, agent=agent, attempts=1, budget_usd=budget, auto=True), []
+    tender = Follower(hall, tender.id, skip=earlier_runs).until_settled()
+    if as_json:
+        show_json(tender)
+    else:
+        show(tender.last_attempt.report.rstrip() if tender.last_attempt else "")
+        tell(conclusion(tender))
+    raise typer.Exit(0 if tender.status in ("closed", "review") else 1)
+
+
+@top_level.command()
+def demo(
+    agent: Annotated[
+        str, Argument(autocompletion=completion.agents, help="A real agent, which may spend up to $1.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Fix a bug in a scratch repository. With no agent, scripted ones do it and nothing is spent."""
+    from contextlib import nullcontext
+
+    from tenderhall.cli.tender.live_view import Follower
+    from tenderhall.config import settings
+    from tenderhall.config.location import own_hall
+    from tenderhall.demo import scenario
+
+    loaded = settings.load()
+    location = own_hall(loaded.home)
+    hall = tenderhall.Client(location.federation_url, location.token)
+    if agent:
+        _require_runnable(hall, agent)
+    else:
+        tell("The demo's agents are scripted: no model runs and nothing is spent. All the rest is real.")
+    with nullcontext() if agent else scenario.scripted_agents(loaded.home):
+        tender = scenario.mint(hall, scenario.scratch_repository(loaded), agent)
+        tell(f"Minted {tender.id}: {tender.title}")
+        try:
+            tender = Follower(hall, tender.id).until_settled()
+            if tender.status == "review" and not agent:
+                tell("The check is green, but this look-alike fixes nothing. The demo rejects it, as you would.")
+                hall.reject(tender.id, "1900 is still a leap year.")
+                tender = Follower(hall, tender.id, skip=tender.runs).until_settled()
+        except KeyboardInterrupt:
+            hall.cancel(tender.id, "the demo was interrupted")  # or a real agent would take it over
+            raise
+    if tender.status in ("closed", "failed"):
+        hall.remove_project(tender.project)
+    conclude(tender, as_json)
+    raise typer.Exit(0 if tender.status == "closed" else 1)

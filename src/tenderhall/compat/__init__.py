@@ -1,0 +1,1 @@
+"""Working with other systems: syndicate-os, Paperclip and Hermes desktop."""

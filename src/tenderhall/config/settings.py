@@ -1,0 +1,297 @@
+"""Settings, from the environment, then `./.env`, then the home's `.env`."""
+
+import difflib
+import io
+import os
+import re
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from dotenv.parser import parse_stream
+from dotenv.variables import parse_variables
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from tenderhall.config.home import Home
+from tenderhall.config.setting_types import (
+    AnyCase,
+    AnyCasePolicy,
+    AnyCaseWords,
+    Days,
+    DiscordIds,
+    EndpointUrl,
+    JsonOrPath,
+    LanePolicies,
+    OllamaUrl,
+    Paths,
+    Port,
+    Roots,
+    Seconds,
+    Token,
+    WebAddress,
+    Words,
+    expanded,
+)
+from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_base.config_files import CURLY_QUOTES
+from tenderhall_base.errors import Invalid
+from tenderhall_base.files import read_text
+from tenderhall_base.http import host_check
+from tenderhall_base.llm.ollama import CONTEXT_TOKENS, OllamaConfig
+from tenderhall_base.wire.common import Count, Dollars, describe
+from tenderhall_base.wire.memory.memories import Faculty, WakeTokens
+from tenderhall_council.models import ModelSettings
+
+_OURS = re.compile(
+    r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J|COUNCIL|TRIP)_", re.IGNORECASE
+)
+_COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL", "BACKUP_DIR", "BACKUP_ROTATION")
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
+_INVISIBLE = re.compile("[\ufeff\u200b]")  # as where two files were joined, or a line was copied from a page
+_ONLY_A_COMMENT = re.compile(r"[^=]*=[^\S\n]+#")
+_IN_SINGLE_QUOTES = re.compile(r"[^=]*=\s*'")
+# Left empty, these set no limit. So a variable that is not set stays as it was written, and is refused as no number.
+_LIMITS = ("DAILY_BUDGET_USD", "DAILY_BUDGET_TOKENS", "APPROVAL_THRESHOLD_USD")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(alias_generator=str.upper, frozen=True, str_strip_whitespace=True)
+
+    tenderhall_home: str = "~/.tenderhall"
+    federation_port: Port | None = None
+    provenance_port: Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
+    memory_search_port: Port | None = None
+    memory_core_port: Port | None = None
+    explorer_port: Annotated[Port | Literal["off"] | None, AnyCase] = None
+    bind_host: str = "127.0.0.1"
+    allowed_hosts: Words = []
+    federation_url: str = ""
+    provenance_url: str = ""
+    memory_core_url: str = ""
+    memory_search_url: str = ""
+    federation_token: Token = ""
+    open_reads: bool = True
+    cors_origins: Words = []
+    mongo_url: str = Field("", repr=False)
+    conda_channel: str = "conda-forge"
+    agent_names: Words | None = None
+    claude_bin: str = ""
+    minion_names: str = "grunt,scribe,skeptic"
+    minion_model: str = "ollama/llama3.2:3b"
+    run_env: Words = []
+    run_sandbox: bool = False
+    run_sandbox_read: Paths = []
+    run_sandbox_write: Paths = []
+    run_sandbox_hide: Paths = []
+    runner_name: Annotated[str, Field(pattern=r"^[\w.-]{0,100}$")] = ""
+    runner_token: Token = ""
+    drain_timeout: Annotated[float, Field(ge=0, le=7 * 86_400)] = 600
+    workspace_retention_days: Days = 30
+    install_cache_gb: Annotated[float, Field(ge=0, le=1e6)] = 10
+    max_runs: Annotated[int, Field(ge=1, le=256)] = 4
+    lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
+    check_timeout: Seconds = 900
+    dispatch_timeout: Seconds = 300
+    transcript_retention_days: Days = 365
+    backup_dir: str = "backups"
+    backup_rotation: Annotated[int, Field(ge=1)] = 7
+    award_policy: AnyCasePolicy = "balanced"
+    lane_policies: LanePolicies = {}
+    daily_budget_usd: Dollars | None = None
+    daily_budget_tokens: Count | None = None
+    approval_threshold_usd: Dollars | None = None
+    sub_tender_budget_usd: Dollars = 5
+    sub_tender_depth: Annotated[int, Field(ge=0, le=10)] = 2
+    breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3
+    claim_timeout: Seconds = 3_600
+    request_timeout: Seconds = 900
+    memory_enabled: bool = True
+    memory_roots: Roots = []
+    memory_off: Annotated[list[Faculty], AnyCaseWords] = []
+    memory_rank_by: Annotated[list[Literal["affect", "goals"]], AnyCaseWords] = []
+    memory_wake_tokens: WakeTokens = 2_000
+    memory_retention_days: Days = 30
+    memory_postgres_url: str = Field("", repr=False)  # a plain POSTGRES_URL in ./.env would be another program's
+    neo4j_uri: str = ""
+    neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
+    neo4j_password: str = Field("", repr=False)
+    ollama_api: OllamaUrl = Field("http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST"))
+    ollama_in_compose: bool = False
+    embed_model: str = "nomic-embed-text"
+    llm_model: str = "llama3.2:3b"
+    llm_timeout: Seconds = 120
+    council_api: EndpointUrl = ""
+    council_model: str = ""
+    council_key: str = Field("", repr=False)  # read from `environment` by its name, as every provider's key is
+    ollama_model: str = ""
+    anthropic_model: str = "claude-sonnet-5-6"
+    council_claude_model: str = "sonnet"
+    council_local_only: bool = False
+    council_budget_usd: Dollars = 2
+    council_timeout: Seconds = 300
+    council_context_tokens: Annotated[Count, Field(ge=2_048)] = CONTEXT_TOKENS
+    advisors_json: JsonOrPath = ""
+    transport: Annotated[Literal["off", "local", "discord", "both"], AnyCase] = "off"
+    discord_bot_token: Token = ""
+    discord_allowed_users: DiscordIds = []
+    discord_channels: DiscordIds = []
+    discord_api: WebAddress = ""
+    webhook_url: WebAddress = Field("", repr=False)
+    paperclip_api_url: WebAddress = ""
+    paperclip_company_id: str = ""
+    paperclip_api_key: Token = ""
+    paperclip_invite: str = Field("", repr=False)
+    paperclip_agent_name: str = "tenderhall"
+    paperclip_confirm: bool = False
+    hermes_api_url: WebAddress = ""
+    hermes_api_key: str = Field("", repr=False)
+    # All three sources merged. Harnesses get an allowlisted part of it.
+    environment: dict[str, str] = Field({}, repr=False)
+
+    @property
+    def home(self) -> Home:
+        return Home(_absolute(self.tenderhall_home))
+
+    @property
+    def cache(self) -> Path:
+        return _absolute(self.environment.get("XDG_CACHE_HOME") or "~/.cache") / "tenderhall"
+
+    @property
+    def backups(self) -> Path:
+        return _absolute(self.backup_dir)
+
+    @property
+    def host_names(self) -> list[str]:
+        """Those under which a caller with no token may reach the hall."""
+        named = [*self.allowed_hosts, self.bind_host, self.federation_url, socket.gethostname()]
+        return [host_check.name_in(each) for each in named if each]
+
+    @property
+    def sandboxing(self) -> SandboxConfig | None:
+        if not self.run_sandbox:
+            return None
+        secret = [self.backups, *self.run_sandbox_hide]
+        secret += [_absolute(".env")] * os.path.isfile(".env")  # noqa: PTH113
+        return SandboxConfig(self.home.path, secret, self.run_sandbox_read, self.run_sandbox_write)
+
+    @property
+    def ollama(self) -> OllamaConfig:
+        return OllamaConfig(self.ollama_api, self.embed_model, self.llm_model, self.llm_timeout)
+
+    @property
+    def chat_models(self) -> ModelSettings:
+        anthropic_url = self.environment.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com").strip()
+        return ModelSettings(
+            endpoint_url=self.council_api,
+            endpoint_model=self.council_model or self.ollama_model or self.llm_model,
+            ollama_url=self.ollama_api,
+            ollama_model=self.ollama_model or (self.council_model if not self.council_api else "") or self.llm_model,
+            anthropic_url=anthropic_url if "ANTHROPIC_API_KEY" in self.environment else "",
+            anthropic_model=self.anthropic_model,
+            claude_model=self.council_claude_model,
+            context_tokens=self.council_context_tokens,
+            seconds=self.council_timeout,
+            local_only=self.council_local_only,
+        )
+
+    @property
+    def models(self) -> Path:
+        return self.cache / "models"
+
+
+def names() -> set[str]:
+    """Of all settings, with their other spellings."""
+    aliases = (field.validation_alias for field in Settings.model_fields.values())
+    found = {str(name) for each in aliases for name in (each.choices if isinstance(each, AliasChoices) else [each])}
+    return found - {"ENVIRONMENT"}
+
+
+def misspelt_in(env_file: Path) -> dict[str, str]:
+    """Each name that is nearly a setting's, with that setting. It is no error, since agents may be given any name."""
+    known = names()
+    return {
+        name: meant
+        for name in sorted(set_in(env_file) - known)
+        for spelling in (name.upper().removeprefix("TENDERHALL_"), name.upper())
+        for meant in difflib.get_close_matches(spelling, known, 1, 0.85)
+    }
+
+
+def find_home() -> Home:
+    """Needs no other setting to be right, so that a hall can be stopped and examined while one is wrong."""
+    return Home(_absolute(_outer_sources().get("TENDERHALL_HOME") or Settings().tenderhall_home))
+
+
+def config_folder() -> Path:
+    """Where the user's other programs keep their settings."""
+    return _absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
+
+
+def set_in(env_file: Path) -> set[str]:
+    return set(_read_env_file(env_file, is_ours=False))
+
+
+def _outer_sources() -> dict[str, str]:
+    found, foreign = _read_env_file(Path(".env"), is_ours=False), left_to_another_program()
+    return {name: value for name, value in found.items() if name not in foreign} | _set_values(dict(os.environ))
+
+
+def left_to_another_program() -> list[str]:
+    """Other programs have settings of these names too, and their webhook or folder must not get our data."""
+    found = _read_env_file(Path(".env"), is_ours=False)
+    common = [name for name in _COMMON_NAMES if name in found]
+    is_ours = all(_OURS.match(name) or name.lower() in Settings.model_fields for name in found)
+    return [] if not common or is_ours or "tenderhall" in read_text(Path(".env")).lower() else common
+
+
+def load() -> Settings:
+    home = find_home().path
+    merged = _read_env_file(home / ".env", is_ours=True) | _outer_sources() | {"TENDERHALL_HOME": str(home)}
+    if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
+        merged["CLAUDE_BIN"] = str(expanded(claude).absolute()) if "/" in claude else claude
+    try:
+        return Settings.model_validate({**merged, "ENVIRONMENT": merged})
+    except ValidationError as error:
+        raise Invalid(
+            f"a setting is wrong (in the environment, ./.env or {home / '.env'}): {describe(error)}"
+        ) from None
+
+
+def _absolute(path: str) -> Path:
+    return expanded(path).resolve()
+
+
+def _set_values(values: dict[str, str]) -> dict[str, str]:
+    """An empty value is no value, except that an empty AGENT_NAMES means no agents."""
+    texts = {key: value for key, value in values.items() if not _UNDECODABLE.search(key + value)}
+    return {key: value for key, value in texts.items() if value.strip() or key == "AGENT_NAMES"}
+
+
+def _is_setting(text: str) -> bool:
+    return bool(_OURS.search(text)) or any(name in text.lower() for name in Settings.model_fields)
+
+
+def _read_env_file(path: Path, *, is_ours: bool) -> dict[str, str]:
+    return _set_values(read(path, _is_setting, is_ours=is_ours))
+
+
+def read(path: Path, names_a_setting: Callable[[str], bool], *, is_ours: bool) -> dict[str, str]:
+    """`./.env` may belong to another program, so there only a bad line that names one of our settings is an error."""
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
+        return {}
+    found: dict[str, str] = {}
+    for binding in parse_stream(io.StringIO(_INVISIBLE.sub("", read_text(path)))):
+        text = binding.original.string
+        if binding.error or (binding.key and binding.value is None):
+            if is_ours or names_a_setting(text):
+                line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+                raise Invalid(f"{path.absolute()}, line {line}: expected NAME=value, with any quotes closed")
+        elif binding.key and binding.value is not None:
+            name = binding.key.upper().replace("-", "_")
+            value = "" if _ONLY_A_COMMENT.match(text) else binding.value.strip(CURLY_QUOTES)
+            if not _IN_SINGLE_QUOTES.match(text):
+                filled = "".join(part.resolve({**os.environ, **found}) for part in parse_variables(value))
+                value = filled or value * (name in _LIMITS and ":-" not in value)
+            found[name if names_a_setting(name) else binding.key] = value
+    return found

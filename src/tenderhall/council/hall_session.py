@@ -1,0 +1,80 @@
+"""Holding a session in a hall, and following it to its end."""
+
+import contextlib
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tenderhall.api.council import CouncilClient
+from tenderhall.config.settings import Settings
+from tenderhall_agents.council.model_call import ModelCaller
+from tenderhall_agents.council.worker import TurnWorker
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_agents.federation.spool import Spool
+from tenderhall_base.errors import HallError, Unavailable
+from tenderhall_base.wire.agents.chat_models import ChatModel
+from tenderhall_base.wire.council import Catalogue, CouncilSession, Turn
+from tenderhall_council.models import ENDPOINT
+
+OnTurn = Callable[[Turn], None]
+
+_LONG_POLL = 10.0
+_OUTAGE_PATIENCE = 120.0
+
+
+def this_host(settings: Settings, work: Path) -> ModelCaller:
+    return ModelCaller(settings.chat_models, settings.environment, settings.home.agents, work, settings.sandboxing)
+
+
+def own_models(council: CouncilClient, settings: Settings, *, here: bool) -> list[ChatModel] | None:
+    """This command's, if it is to make the calls: when told to, or when it names an endpoint that the hall lacks."""
+    own = this_host(settings, Path()).models()
+    endpoint = next((each for each in own if each.name == ENDPOINT), None)
+    if here or not endpoint:
+        return own if here else None
+    try:
+        return None if endpoint in council.get("models", Catalogue).models else own
+    except HallError:  # an agent's token, which may not make calls
+        return None
+
+
+@contextlib.contextmanager
+def making_calls(council: CouncilClient, settings: Settings, session_id: str) -> Iterator[None]:
+    stopping = threading.Event()
+    link = FederationClient(council.location.federation_url, council.location.token, "", 0)
+    with tempfile.TemporaryDirectory() as folder:
+        spool = Spool(Path(folder, "spool"), Path(folder, "kept"), link, stopping)
+        worker = TurnWorker(this_host(settings, Path(folder, "work")), link, spool, stopping)
+        threading.Thread(target=worker.serve, args=(lambda: link.cue(_LONG_POLL, session_id),), daemon=True).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            worker.leave()
+
+
+def follow(
+    council: CouncilClient, session_id: str, on_turn: OnTurn, tell: Callable[[str], None], after: int = 0
+) -> CouncilSession:
+    """Waits out a restart of the hall."""
+    last_answer, told = time.monotonic(), ""
+    while True:
+        try:
+            found = council.turns(session_id, after, _LONG_POLL)
+            if not found.turns and found.state != "running":
+                return council.session(session_id)
+            last_answer = time.monotonic()
+        except Unavailable as error:
+            if time.monotonic() - last_answer > _OUTAGE_PATIENCE:
+                raise
+            note = f"Waiting for the hall: {error}"
+        else:
+            for turn in found.turns:
+                on_turn(turn)
+                after = turn.n
+            waiting = ", ".join(found.speaking) or "a runner, or for `tenderhall resume`"
+            note = told if found.turns else f"Waiting for {waiting}."
+        if note != told:
+            tell(told := note)

@@ -1,0 +1,287 @@
+"""What this machine lacks for running a hall, and how to mend each thing."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tenderhall.chat import config as chat_config
+from tenderhall.config import ports
+from tenderhall.config import settings as settings_module
+from tenderhall.config.settings import Settings
+from tenderhall.hall import runner, status
+from tenderhall.hall.compose import containers, docker
+from tenderhall.hall.embedded import engines, postgres
+from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
+from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
+from tenderhall_agents.offers import offers
+from tenderhall_agents.process.spawner import Spawner, allowed
+from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bwrap
+from tenderhall_base.errors import HallError, NotFound
+from tenderhall_constitution import charter_file
+from tenderhall_council.library import Library
+from tenderhall_memory_core.models import hub
+
+_OLDEST_GIT = (2, 30)
+_LEAST_FREE_BYTES = 2 * 2**30
+_INSTALL_CLAUDE = "install Claude Code (`npm install -g @anthropic-ai/claude-code`), or set CLAUDE_BIN to its path"
+_INSTALL_BWRAP = "install the package bubblewrap, as with `sudo apt install bubblewrap`, then restart the hall"
+_ALLOW_BWRAP = (
+    "it needs bubblewrap 0.4 or later, and unprivileged user namespaces: see the sysctls user.max_user_namespaces and"
+    " kernel.unprivileged_userns_clone, and on Ubuntu the AppArmor profile bwrap-userns-restrict"
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+    fix: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    try:
+        settings = settings_module.load()
+    except HallError as error:
+        yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
+        return
+    yield from _unread(settings)
+    of_a_hall = (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _sandbox, _council, _chat, _hall)
+    for check in (_git, _home, _agents, _claude, _sandbox, _runner) if settings.runner_token else of_a_hall:
+        try:
+            yield from check(settings)
+        except (HallError, OSError, subprocess.SubprocessError) as error:
+            yield Finding("FAIL", check.__name__.lstrip("_"), str(error))
+
+
+def _output(argv: list[str], env: dict[str, str]) -> str:
+    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, cwd="/")
+    return (done.stdout or done.stderr).decode(errors="replace").strip()
+
+
+def _unread(settings: Settings) -> Iterator[Finding]:
+    own_file = settings.home.path / ".env"
+    for path in dict.fromkeys((Path(".env").absolute(), own_file)):
+        for name, meant in settings_module.misspelt_in(path).items():
+            yield Finding("warn", "settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
+    for name in settings_module.left_to_another_program():
+        detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
+        yield Finding("warn", "settings", detail, f"if it is meant for the hall, move it to {own_file}")
+
+
+def _git(settings: Settings) -> Iterator[Finding]:
+    env = allowed(settings.environment)
+    git = shutil.which("git", path=env["PATH"])
+    if git is None:
+        yield Finding("FAIL", "git", "not on PATH", "install git with your package manager")
+        return
+    version = _output([git, "--version"], env)
+    if tuple(map(int, version.split()[2].split(".")[:2])) < _OLDEST_GIT:
+        yield Finding("FAIL", "git", version, "install git {}.{} or later".format(*_OLDEST_GIT))
+    else:
+        yield Finding("ok", "git", version)
+
+
+def _home(settings: Settings) -> Iterator[Finding]:
+    home = settings.home.path
+    existing = next(folder for folder in (home, *home.parents) if os.path.exists(folder))  # noqa: PTH110
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        yield Finding("FAIL", "home", f"cannot write to {existing}", "set TENDERHALL_HOME to a folder of your own")
+    elif (free := shutil.disk_usage(existing).free) < _LEAST_FREE_BYTES:
+        yield Finding("warn", "home", f"{home} has only {free / 2**30:.1f} GB free", "free 2 GB or more")
+    else:
+        settings.home.secrets()
+        yield Finding("ok", "home", str(home))
+
+
+def _mongodb(settings: Settings) -> Iterator[Finding]:
+    if containers.mode_of(settings.home) == "compose":
+        reason = docker.why_not()
+        yield (
+            Finding("FAIL", "compose", reason, "start Docker")
+            if reason
+            else Finding("ok", "compose", "an engine answers")
+        )
+    elif settings.mongo_url:
+        yield Finding("ok", "mongodb", "your own, at MONGO_URL")
+    elif reason := engines.why_no_mongodb():
+        yield Finding("FAIL", "mongodb", reason, "set MONGO_URL to a MongoDB replica set of your own")
+    elif program := engines.MONGODB.installed(settings.cache):
+        version = _output([str(program), "--version"], {"LC_ALL": "C"}).partition("\n")[0]
+        if version.startswith("db version"):
+            yield Finding("ok", "mongodb", version)
+        else:
+            yield Finding(
+                "FAIL", "mongodb", f"does not run: {version}", f"delete {settings.cache}, then `tenderhall up`"
+            )
+    else:
+        yield Finding("warn", "mongodb", "not fetched yet", "`tenderhall up` fetches it")
+
+
+def _memory(settings: Settings) -> Iterator[Finding]:
+    if not settings.memory_enabled:
+        yield Finding("ok", "memory", "switched off by MEMORY_ENABLED")
+        return
+    if settings.memory_postgres_url:
+        yield Finding("ok", "postgres", "your own, at MEMORY_POSTGRES_URL")
+    elif containers.mode_of(settings.home) == "compose":
+        yield Finding("ok", "postgres", "in a container")
+    elif program := engines.POSTGRES.installed(settings.cache):
+        try:
+            postgres.launcher()
+            yield Finding("ok", "postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
+        except HallError as error:
+            yield Finding("FAIL", "postgres", str(error), "run the hall as another user, or set MEMORY_POSTGRES_URL")
+    else:
+        yield Finding("warn", "postgres", "not fetched yet", "`tenderhall up` fetches it")
+    if missing := [model for model in hub.wanted() if not hub.is_fetched(settings.models, model)]:
+        yield Finding("warn", "models", f"not fetched yet: {', '.join(missing)}", "`tenderhall up` fetches them")
+    else:
+        yield Finding("ok", "models", ", ".join(hub.wanted()))
+    for _, root in settings.memory_roots:
+        if not os.access(root, os.R_OK):
+            yield Finding(
+                "FAIL", "memory roots", f"cannot read {root}", "correct MEMORY_ROOTS; commas part its folders"
+            )
+
+
+def _agents(settings: Settings) -> Iterator[Finding]:
+    found = offers(folders := AgentFolders(settings.home.agents), "")
+    for offer in found:
+        if offer.problem:
+            yield Finding("FAIL", f"agent {offer.name}", offer.problem, "correct it; no restart is needed")
+        elif offer.enabled and isinstance(harness := harness_for(folders.load(offer.name).config), AdaptedHarness):
+            try:
+                harness.binary(settings.environment)
+            except NotFound as error:
+                yield Finding("FAIL", f"agent {offer.name}", str(error))
+    if working := [offer.name for offer in found if offer.enabled]:
+        yield Finding("ok", "agents", ", ".join(working))
+    else:
+        yield Finding(
+            "warn", "agents", "none is switched on", "`tenderhall up` seeds them, or `tenderhall agent add NAME`"
+        )
+
+
+def _charter(settings: Settings) -> Iterator[Finding]:
+    path = settings.home.charter if settings.home.charter.parent.exists() else charter_file.SHIPPED
+    try:
+        charter = charter_file.load(path)
+    except HallError as error:
+        yield Finding("FAIL", "charter", str(error), "correct it; no restart is needed")
+        return
+    yield Finding("ok", "charter", f"version {charter.digest}, {path}")
+    for warning in charter_file.warnings(path, set(AgentFolders(settings.home.agents).folders())):
+        yield Finding("warn", "charter", warning, f"correct {path}")
+
+
+def _claude(settings: Settings) -> Iterator[Finding]:
+    binary = find_claude(settings.environment)
+    if binary is None:
+        if settings.claude_bin:
+            yield Finding(
+                "FAIL", "claude", f"CLAUDE_BIN is {settings.claude_bin}, which is no program", _INSTALL_CLAUDE
+            )
+        else:
+            yield Finding("warn", "claude", "not on PATH, so `claude` and `local` agents cannot work", _INSTALL_CLAUDE)
+        return
+    env = allowed(settings.environment, VARIABLES)
+    yield Finding("ok", "claude", f"{_output([binary, '--version'], env)} at {binary}")
+    answer = _output([binary, "auth", "status"], env)
+    try:
+        login = json.loads(answer)
+        signed_in, method = login["loggedIn"], login.get("authMethod")
+    except (ValueError, KeyError, TypeError):
+        yield Finding("warn", "claude login", f"cannot tell: {answer[:200]}", "update Claude Code")
+        return
+    if signed_in:
+        yield Finding("ok", "claude login", str(method))
+    else:
+        yield Finding("warn", "claude login", "not signed in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
+
+
+def _sandbox(settings: Settings) -> Iterator[Finding]:
+    config = settings.sandboxing
+    if config is None:
+        yield Finding("ok", "sandbox", "off; RUN_SANDBOX=true switches it on")
+        return
+    bwrap = find_bwrap(settings.environment)
+    said: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        shell = Spawner(Path(folder).name, settings.environment, {}, threading.Event(), Sandbox(config, Path(folder)))
+        try:
+            ended = shell.run(["sh", "-c", ":"], Path(folder), shell.environment(), 30, said.append)
+        except SandboxFailed as error:
+            yield Finding("FAIL", "sandbox", error.cause, _ALLOW_BWRAP if bwrap else _INSTALL_BWRAP)
+            return
+    if ended.code:
+        yield Finding(
+            "FAIL", "sandbox", f"`sh` fails in it: {' '.join(said)}", "name what it lacks in RUN_SANDBOX_READ"
+        )
+    else:
+        yield Finding("ok", "sandbox", f"on, with {bwrap}")
+    for path in (*config.readable, *config.writable, *settings.run_sandbox_hide):
+        if not os.path.exists(path):  # noqa: PTH110
+            yield Finding("warn", "sandbox", f"{path} does not exist", "create it, or correct RUN_SANDBOX_*")
+
+
+def _council(settings: Settings) -> Iterator[Finding]:
+    library = Library(settings.home.council, settings.advisors_json).listing()
+    yield Finding(
+        "ok",
+        "council",
+        f"{len(library.frames)} frames, {len(library.advisors)} advisors, {len(library.formats)} formats",
+    )
+
+
+def _chat(settings: Settings) -> Iterator[Finding]:
+    discord = chat_config.discord_of(settings)
+    ways = [str(settings.home.inbox)] * (settings.transport in ("local", "both"))
+    ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
+    ways += ["a webhook"] * bool(settings.webhook_url)
+    yield Finding("ok", "chat", "; ".join(ways) or "off; TRANSPORT or WEBHOOK_URL switches it on")
+    if discord and not discord.users:
+        yield Finding("warn", "chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
+
+
+def _runner(settings: Settings) -> Iterator[Finding]:
+    """Of a host that joins a hall elsewhere."""
+    standing = runner.standing_at(settings.federation_url, settings.runner_token)
+    yield Finding("ok", "runner", f"{settings.federation_url} admits it as {standing.runner}")
+    present = AgentFolders(settings.home.agents).folders()
+    for name in (name for name in standing.agents if name not in present):
+        yield Finding(
+            "warn", f"agent {name}", "the token names it, but this host lacks it", f"`tenderhall agent add {name}`"
+        )
+
+
+def _hall(settings: Settings) -> Iterator[Finding]:
+    now = status.of(settings.home)
+    if not now.is_running:
+        ports.choose(settings, {})
+        yield Finding("warn", "hall", "not running", "`tenderhall up`")
+        return
+    for name, part in now.parts.items():
+        if part.state != "ok":
+            yield Finding(
+                "FAIL", name, f"{part.state}. {part.detail}", f"see `tenderhall logs {name}`, then `tenderhall up`"
+            )
+    for each in (each for each in now.runners if each.problem):
+        yield Finding("warn", f"runner {each.name}", each.problem, "run `tenderhall doctor` on its host")
+    for parked in now.parked:
+        yield Finding("warn", parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
+    if now.paused:
+        yield Finding("warn", "market", "the hall is paused", "`tenderhall resume`")
+    for name in (agent.name for agent in now.agents if agent.state == "paused"):
+        yield Finding("warn", f"agent {name}", "its breaker has paused it", f"`tenderhall resume {name}`")
+    if now.ok:
+        yield Finding("ok", "hall", now.parts["federation"].url)

@@ -1,0 +1,75 @@
+"""The entry point of a hall's processes: `python -m tenderhall.hall.main NAME`, with its config on stdin."""
+
+import atexit
+import gc
+import json
+import signal
+import sys
+import threading
+
+from pydantic import TypeAdapter
+
+from tenderhall_base import logs
+from tenderhall_base.redaction import secrets_in
+
+
+def main(part: str, config: bytes) -> None:
+    """Each part imports only itself."""
+    gc.set_threshold(50_000)  # or the start keeps stopping to collect among its imports
+    atexit.register(gc.freeze)
+    logs.begin(part, secrets_in(json.loads(config)))
+    if part == "federation":
+        from tenderhall_base.http.server import serve
+        from tenderhall_federation import app
+        from tenderhall_federation import config as settings
+
+        federation = TypeAdapter(settings.Config).validate_json(config)
+        serve(app.create_app(federation), federation.host, federation.port, federation.explorer_port)
+    elif part == "provenance":
+        from tenderhall_base.http.server import serve
+        from tenderhall_provenance.app import create_app
+        from tenderhall_provenance.config import Config
+
+        provenance = TypeAdapter(Config).validate_json(config)
+        serve(create_app(provenance), provenance.host, provenance.port)
+    elif part == "memory-core":
+        from tenderhall_base.http.server import serve
+        from tenderhall_memory_core import app as core_app
+        from tenderhall_memory_core.config import Config as CoreConfig
+
+        core = TypeAdapter(CoreConfig).validate_json(config)
+        serve(core_app.create_app(core), core.host, core.port)
+    elif part == "memory-search":
+        from tenderhall_base.http.server import serve
+        from tenderhall_memory_search import app as search_app
+        from tenderhall_memory_search.config import Config as SearchConfig
+
+        search = TypeAdapter(SearchConfig).validate_json(config)
+        serve(search_app.create_app(search), search.host, search.port)
+    elif part == "runner":
+        from tenderhall_agents.config import Config as RunnerConfig
+        from tenderhall_agents.runner import Runner
+
+        Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal()).serve()
+    elif part == "chat":
+        from tenderhall.chat import app as chat
+        from tenderhall.chat.config import Config as ChatConfig
+
+        chat.serve(TypeAdapter(ChatConfig).validate_json(config))
+    else:
+        from tenderhall.hall.plan import Plan
+        from tenderhall.hall.supervisor import Supervisor
+
+        sys.exit(Supervisor(Plan.model_validate_json(config), stop_signal()).run())
+
+
+def stop_signal() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread: the handler may interrupt the main thread while that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    return stopping
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.stdin.buffer.read())

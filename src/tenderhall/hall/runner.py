@@ -1,0 +1,97 @@
+"""What a runner on this host is told, whether it is the hall's own or a guest of another."""
+
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from tenderhall.config.settings import Settings
+from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.config import Config
+from tenderhall_agents.runner import Runner
+from tenderhall_base.errors import Invalid, NotFound, Unauthorized
+from tenderhall_base.http.client import Connection, is_loopback
+from tenderhall_base.wire.agents.roster import MEMORY_RELAY, Standing
+
+_NOT_FOR_RUNS = ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD", "DISCORD_BOT_TOKEN", "WEBHOOK_URL")
+Say = Callable[[str], None]
+
+HOW_TO_GET_A_TOKEN = "on the hall's host, `tenderhall runner token NAME --agent AGENT` prints one"
+
+
+def runner_config(settings: Settings, url: str, token: str, memory_url: str, operator_token: str = "") -> Config:
+    """It is told the operator's token only so that it can blank it out of what agents print."""
+    home = settings.home
+    environment = {name: value for name, value in settings.environment.items() if name not in _NOT_FOR_RUNS}
+    return Config(
+        name=settings.runner_name or socket.gethostname(),
+        federation_url=url,
+        memory_url=memory_url,
+        token=token,
+        ollama=settings.ollama,
+        models=settings.chat_models,
+        home=home.path,
+        agents=home.agents,
+        work=home.work,
+        spool=home.spool,
+        kept=home.path / "kept",
+        mirrors=home.path / "mirrors",
+        installs=home.path / "installs",
+        install_cache_bytes=settings.install_cache_gb * 1e9,
+        results=home.path / "results",
+        retention_days=settings.workspace_retention_days,
+        max_runs=settings.max_runs,
+        check_timeout=settings.check_timeout,
+        shared_variables=settings.run_env,
+        sandbox=settings.sandboxing,
+        environment=environment | ({"FEDERATION_TOKEN": operator_token} if operator_token else {}),
+    )
+
+
+def standing_at(url: str, token: str) -> Standing:
+    if not url:
+        raise Invalid("name the hall to join with --url or FEDERATION_URL; `tenderhall up` starts a hall's own runner")
+    if not token:
+        raise Invalid(f"give this runner's token as RUNNER_TOKEN or --token; {HOW_TO_GET_A_TOKEN}")
+    try:
+        with closing(Connection(url, token, patience=10)) as hall:
+            return hall.get("/runner/standing", Standing)
+    except Unauthorized:
+        raise Unauthorized(f"{url} does not know this token; {HOW_TO_GET_A_TOKEN}") from None
+    except NotFound:
+        raise NotFound(f"{url} is not the address of a hall's federation") from None
+
+
+def serve(settings: Settings, url: str, token: str, say: Say) -> None:
+    url = url.rstrip("/")
+    standing = standing_at(url, token)
+    settings.home.make()
+    if urlsplit(url).scheme == "http" and not is_loopback(urlsplit(url).hostname or ""):
+        say("warning: over http://, whoever can read this network can read the token and the work.")
+    present = AgentFolders(settings.home.agents).folders()
+    for name in (name for name in standing.agents if name not in present):
+        say(f"warning: this host has no agent {name} yet. `tenderhall agent add {name}` makes it, with no restart.")
+    if others := [name for name in present if name not in standing.agents]:
+        say(f"Left out, since the token does not name them: {', '.join(others)}")
+    config = runner_config(settings, url, token, url + MEMORY_RELAY if standing.has_memory else "")
+    stopping, draining = threading.Event(), threading.Event()
+    _drain_on_signal(draining, stopping, settings.drain_timeout, say)
+    say(f"Joining {url} as the runner {standing.runner}, for {', '.join(standing.agents)}.")
+    Runner(replace(config, name=standing.runner, only_agents=standing.agents), stopping).serve(draining)
+    say("The runner has left the hall.")
+
+
+def _drain_on_signal(draining: threading.Event, stopping: threading.Event, seconds: float, say: Say) -> None:
+    def heed() -> None:
+        if not draining.is_set():
+            draining.set()
+            say(f"Finishing the work in hand, for at most {seconds:g} s. A second signal gives it back at once.")
+            stopping.wait(seconds)
+        stopping.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread: the handler may interrupt the main thread while that holds an event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=heed, daemon=True).start())

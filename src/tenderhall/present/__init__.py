@@ -1,0 +1,1 @@
+"""Tenders, sessions and tables as text, for the command line and the dashboard."""

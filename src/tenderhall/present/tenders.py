@@ -1,0 +1,118 @@
+"""A tender in words: its terms, its bids, its runs, and what the reader can do next."""
+
+import textwrap
+
+from tenderhall_base.money import exact_dollars
+from tenderhall_base.repositories import is_url
+from tenderhall_base.text import clip, headline
+from tenderhall_base.wire.market import Bid
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import Status, Tender, next_command
+
+
+def opening(tender: Tender, run: Run) -> list[str]:
+    """A heading, and why the agent got the work."""
+    if run.kind in ("merge", "recheck"):
+        return [run.kind.capitalize()]
+    what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
+    return [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
+
+
+def ending(run: Run) -> list[str]:
+    lines = [f"{run.verdict or run.state}: {run.reason}".removesuffix(": ")]
+    if run.proof and run.proof.summary not in run.reason:  # A review has replaced the reason.
+        lines.append(f"proof: {run.proof.summary}")
+    if run.is_excused:
+        lines.append("It counts in no record, since the check may be broken.")
+    if run.tokens or run.cost_usd:
+        lines.append(f"cost: {exact_dollars(run.cost_usd)}, {run.tokens} tokens")
+    for denial in run.denials:
+        lines += [f"denied: {denial.tool} {headline(denial.input)}", f"  to allow it: {denial.remedy}"]
+    return lines
+
+
+def conclusion(tender: Tender) -> str:
+    """The state of the tender, and what the reader can do about it."""
+    lines = [
+        f"{tender.id} is {'in ' * (tender.status == Status.REVIEW)}{tender.status}"
+        + (f": {tender.note}" if tender.note else ".")
+    ]
+    work = tender.work
+    if tender.merged:
+        lines.append(f"Its work was merged at {tender.merged[:12]} in {tender.repo}")
+    elif work and work.commit and tender.status in (Status.CLOSED, Status.REVIEW):
+        lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
+        in_git = f"git diff {work.base[:10]} {work.branch}"
+        lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
+        if tender.status == Status.CLOSED:
+            lines.append(f"To land it: tenderhall tender merge {tender.id}")
+    if tender.status == Status.FAILED and tender.recheckable:
+        lines.append(f"If the check was at fault, mend it and run: tenderhall tender recheck {tender.id}")
+    if tender.last_attempt and (files := tender.last_attempt.files):
+        lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
+    if tender.children:
+        lines.append(f"Its sub-tenders: {', '.join(tender.children)}")
+    if tender.status == Status.REVIEW:
+        lines.append(
+            f'Next: tenderhall tender accept {tender.id}, or tenderhall tender reject {tender.id} --reason "..."'
+        )
+    if tender.status in (Status.BLOCKED, Status.FAILED):
+        lines.append(f"{'Next' if tender.waiting else 'To try again'}: {next_command(tender.id, tender.waiting)}")
+    return "\n".join(lines)
+
+
+def _bid(bid: Bid) -> str:
+    cost = "cost unknown" if bid.cost_usd is None else f"${bid.cost_usd:.3g}"
+    standing = f"score {bid.score:.3g}" if bid.score is not None else bid.passed_over
+    facts = [f"chance {bid.chance:.0%}", cost, f"{bid.tries} run(s)", standing, bid.plan and f"plan: {bid.plan}"]
+    return f"bid: {bid.agent}: {', '.join(filter(None, facts))}"
+
+
+def terms(tender: Tender) -> dict[str, str]:
+    facts = {
+        "lane": tender.lane,
+        "holder": tender.holder,
+        "repo": tender.repo and f"{tender.repo} ({tender.base or 'HEAD'})",
+        "project": tender.project,
+        "check": tender.check,
+        "proof": "a passing check is enough" if tender.repo and tender.check and tender.proof == "check" else "",
+        "protect": ", ".join(tender.protect),
+        "after": ", ".join(tender.after),
+        "part of": ", ".join(tender.ancestors[-1:]),
+        "team": tender.team
+        and tender.team.session
+        + f", whose parts cost {exact_dollars(tender.team.cost_usd)} more" * bool(tender.team.cost_usd),
+        "policy": tender.policy,
+        "priority": tender.priority,
+        "deadline": tender.deadline and f"{tender.deadline[:16].replace('T', ' ')} UTC",
+        "failures": f"{tender.failures} of {tender.attempts} allowed",
+        "cost": exact_dollars(tender.cost_usd) + (f" of ${tender.budget_usd:g}" if tender.budget_usd else ""),
+        "tokens": tender.budget_tokens and f"{sum(run.tokens for run in tender.runs):,} of {tender.budget_tokens:,}",
+        "acceptance": tender.acceptance,
+    }
+    return {name: str(value) for name, value in facts.items() if value}
+
+
+def particulars(tender: Tender, run: Run) -> list[str]:
+    """Of one run, below its opening."""
+    details = [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
+    details += [*ending(run), run.runner and f"runner: {run.runner}", run.branch and f"branch: {run.branch}"]
+    details += [f"memories: {', '.join(run.memories)}"] * bool(run.memories)
+    details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
+    return list(filter(None, details))
+
+
+def description(tender: Tender) -> str:
+    lines = [f"{tender.id}: {tender.title}", *(f"  {name:<11}{value}" for name, value in terms(tender).items())]
+    lines += [f"  open bid   {bid.agent}, at most ${bid.price_usd:g}: {bid.plan}" for bid in tender.bids]
+    if tender.body:
+        lines += ["", tender.body]
+    for run in tender.runs:
+        heading, *details = opening(tender, run)
+        details += particulars(tender, run)
+        for label, text in (("check output", clip(run.check_output, 2_000)), ("report", run.report)):
+            details.append(text.strip() and f"{label}:\n{textwrap.indent(text.rstrip(), '  ')}")
+        lines += ["", heading, textwrap.indent("\n".join(filter(None, details)), "  ")]
+    if tender.evidence and not any(run.state == "ended" for run in tender.runs):
+        lines += ["", tender.evidence]
+    return "\n".join([*lines, "", conclusion(tender)])

@@ -1,1 +1,0 @@
-"""Making the roster known to other programs."""

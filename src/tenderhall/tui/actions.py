@@ -1,0 +1,184 @@
+"""What the operator can decide of a tender or a need, each as the question that confirms it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from textual.binding import Binding
+
+from tenderhall.tui.clients import Clients
+from tenderhall.tui.dialogs import Answers, Field, Question
+from tenderhall.tui.styles import MUTED, WARN, Line, lines
+from tenderhall.workspace_check import starting_point
+from tenderhall_base import repositories
+from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.common import valid
+from tenderhall_base.wire.council import NewOutcome
+from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.tenders import DEFAULT_LANE, Status, Tender
+
+# A link is asked for only once the operator has confirmed: the hall may have restarted since the question opened.
+GetClients = Callable[[], Clients]
+
+_KEYS = {
+    "Accept": ("a", "Close a tender in review, and pay for it"),
+    "Approve": ("a", "Let a held tender, tool call or message go ahead"),
+    "Override": ("a", "Start a tender that was refused or prohibited"),
+    "Resume": ("a", "End a pause, or try a parked account again"),
+    "Record": ("a", "Say what came of the council's advice"),
+    "Reject": ("r", "Turn down work that is in review, or closed"),
+    "Deny": ("r", "Refuse a tool call or a message"),
+    "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
+    "Merge": ("m", "Land a closed tender's work"),
+    "Cancel": ("x", "Cancel a tender, and stop its run"),
+}
+
+
+def bindings(*, without: tuple[str, ...]) -> list[Binding]:
+    """Several share a key. A view's `check_action` leaves the one that applies."""
+    chosen = {verb: each for verb, each in _KEYS.items() if verb not in without}
+    return [Binding(key, f"decide({verb!r})", verb, tooltip=meaning) for verb, (key, meaning) in chosen.items()]
+
+
+def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
+    name, status, work, found = tender.id, tender.status, tender.work, {}
+
+    def offer(verb: str, meaning: str, act: Callable[[Answers], Tender], *fields: Field, done: str = "") -> None:
+        def perform(answers: Answers) -> str:
+            now = act(answers)
+            return done or f"{name} is {now.status}."
+
+        text = lines(tender.title, "bold") + (lines(tender.note, WARN) if tender.note else [])
+        if verb in ("Approve", "Override"):  # what a gate doubts is shown as it is
+            wording = "\n".join(filter(None, [tender.title, tender.body, tender.acceptance]))
+            text = [*lines(tender.note, WARN), *lines(wording, gutter="  ", is_exact=True)]
+        found[verb] = Question(f"{verb} {name}?", verb, perform, [*text, *lines(meaning, MUTED)], fields)
+
+    kept, told = Field("Reason", "optional; kept with the tender"), Field("Reason", "the agent is told this")
+    if status == Status.REVIEW:
+        offer(
+            "Accept",
+            f"It closes, and {tender.holder} is paid.",
+            lambda a: clients().hall.accept(name, a["Reason"]),
+            kept,
+        )
+    elif status == Status.BLOCKED and tender.waiting in ("approval", "clearance"):
+        offer("Approve", "It goes on the market.", lambda _: clients().hall.approve_as_shown(tender))
+    elif status == Status.BLOCKED and tender.waiting == "override":
+        why = replace(told, is_required=True)
+        offer("Override", "The other gates still hold.", lambda a: clients().hall.override(name, a["Reason"]), why)
+    if status == Status.REVIEW or (status == Status.CLOSED and tender.settled):
+        meaning = "It counts against the agent, and is tried again while attempts remain."
+        meaning += " The merged work stays until you revert it." * bool(tender.merged)
+        offer("Reject", meaning, lambda a: clients().hall.reject(name, a["Reason"]), told)
+    if status in (Status.MINTED, Status.BLOCKED, Status.FAILED) and tender.waiting not in ("clearance", "override"):
+        offer(
+            "Dispatch",
+            "An agent starts on it now.",
+            lambda a: clients().hall.dispatch(name, agent=a["Agent"], note=a["Note"], budget_usd=_dollars(a["Budget"])),
+            Field("Note", "optional; goes into the prompt"),
+            Field("Agent", tender.agent or "the market chooses"),
+            Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit"),
+        )
+    if status in (Status.FAILED, Status.BLOCKED) and tender.settled and tender.recheckable:
+        meaning = "Its stored work is judged again, with no agent run."
+        offer("Recheck", meaning, lambda _: clients().hall.recheck(name), done=f"{name} is being checked again.")
+    if status == Status.CLOSED and tender.settled and work and work.commit and not tender.merged:
+        offer(
+            "Merge",
+            f"It lands in {tender.repo}, if the check passes on the merged result.",
+            lambda a: clients().hall.merge(name, into=a["Into"]),
+            Field("Into", tender.base or "the branch that it started from"),
+            done=f"{name} is being merged.",
+        )
+    if status not in (Status.CLOSED, Status.FAILED, Status.CANCELLED):
+        offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
+    return found
+
+
+def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
+    """Of a need that is no tender."""
+
+    def answer(answers: Answers, approve: bool) -> str:
+        return f"{need.id} is {clients().hall.answer(need.id, approve=approve, reason=answers['Reason']).state}."
+
+    def record(answers: Answers) -> str:
+        outcome = valid(NewOutcome, result=answers["Result"].lower() or None, notes=answers["Notes"])
+        return f"Recorded for {clients().council.act(need.id, 'outcomes', outcome).id}."
+
+    def resume(_: Answers) -> str:
+        clients().hall.resume("" if need.kind == "pause" else need.id)
+        return "Resumed."
+
+    text = account_of(need)
+    if need.kind == "approval":
+        kept, told = Field("Reason", "optional; it is recorded"), Field("Reason", "the agent is told this")
+        questions = [
+            Question(f"Approve {need.id}?", "Approve", lambda a: answer(a, True), text, [kept]),
+            Question(f"Deny {need.id}?", "Deny", lambda a: answer(a, False), text, [told]),
+        ]
+    elif need.kind == "check_in":
+        fields = [Field("Notes", "what really happened"), Field("Result", "good, bad or mixed")]
+        questions = [Question(f"What came of {need.id}?", "Record", record, text, fields)]
+    elif need.kind != "pause":
+        questions = [Question(f"Resume {need.id}?", "Resume", resume, text)]
+    else:
+        text += lines("This ends every pause, and tries every parked account again.", MUTED)
+        questions = [Question("Resume the hall?", "Resume", resume, text)]
+    return {each.verb: each for each in questions}
+
+
+def account_of(need: Need) -> list[Line]:
+    asked = lines(need.input, gutter="  ", is_exact=True) if need.input else []
+    return [*lines(need.title, "bold"), *lines(need.detail, WARN), *asked]
+
+
+def pausing(clients: GetClients) -> Question:
+    def pause(_: Answers) -> str:
+        clients().hall.pause()
+        return "The hall is paused."
+
+    text = lines("Every run stops. Its tender keeps its attempts, and waits until you resume the hall.")
+    return Question("Pause the hall?", "Pause", pause, text)
+
+
+def minting(clients: GetClients, earlier: Answers, on_minted: Callable[[str, Answers], object]) -> Question:
+    """`earlier` answers fill in what tends to stay the same."""
+
+    def mint(answers: Answers) -> str:
+        notes: list[str] = []
+        repo = answers["Repository"] and repositories.located(answers["Repository"])
+        place = starting_point(clients().hall, repo, "", clients().settings, notes.append) if repo else {}
+        tender = clients().hall.mint(
+            answers["Title"],
+            body=answers["Task"],
+            repo=place.get("repo"),
+            base=place.get("base", ""),
+            check=answers["Check"],
+            budget_usd=_dollars(answers["Budget"]),
+            lane=answers["Lane"] or None,
+            agent=answers["Agent"],
+            auto=True,
+        )
+        on_minted(tender.id, answers)
+        return "\n".join([f"Minted {tender.id}.", *notes])
+
+    kept = {
+        "Repository": "a path such as . or a git URL; with none, an empty folder",
+        "Check": "a command that must pass; by default the project's",
+        "Budget": "in dollars, for all attempts; optional",
+        "Lane": DEFAULT_LANE,
+    }
+    fields = [
+        Field("Title", "what is to be done", is_required=True),
+        Field("Task", "optional details; Ctrl+J starts a line"),
+        *(Field(label, hint, earlier.get(label, "")) for label, hint in kept.items()),
+        Field("Agent", "the market chooses"),
+    ]
+    return Question("New tender", "Mint", mint, fields=fields)
+
+
+def _dollars(typed: str) -> float | None:
+    try:
+        return float(typed.removeprefix("$")) if typed else None
+    except ValueError:
+        raise Invalid(f"the budget must be a number of dollars, such as 2.50, not {typed!r}") from None

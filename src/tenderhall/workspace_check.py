@@ -1,0 +1,42 @@
+"""A look at a repository before a tender is minted on it."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from tenderhall.client import Client
+from tenderhall.config.settings import Settings
+from tenderhall_agents.workspaces.git import Repository
+from tenderhall_base import repositories
+from tenderhall_base.errors import Forbidden, Unauthorized
+from tenderhall_base.wire.projects import Project
+from tenderhall_base.wire.verdicts import Listed
+
+
+def project_around(hall: Client, place: str) -> Project | None:
+    """The innermost project that holds this path, or the one at this URL. Only the operator can see projects."""
+    with contextlib.suppress(Forbidden, Unauthorized):
+        known = {repositories.location(each.repo, each.folder): each for each in hall.projects()}
+        if repositories.is_url(place):
+            return known.get(repositories.location(place))
+        for folder in (Path(place), *Path(place).parents):
+            if str(folder) in known or (folder / ".git").exists():  # A repository inside a project is not of it.
+                return known.get(str(folder))
+    return None
+
+
+def starting_point(
+    hall: Client, repo: str, base: str, settings: Settings, say: Callable[[str], None]
+) -> dict[str, str]:
+    """A tender's `repo` and `base`. It says now what would otherwise cost an attempt to find out."""
+    if repositories.is_url(repo):  # Only the runners need to reach it.
+        return {"repo": repo, "base": base}
+    repository, project = Repository(Path(repo), settings.environment), project_around(hall, repo)
+    current = repository.checked_out()
+    start = base or (project and project.base) or current
+    repository.commit(start)
+    if start != current and not base:
+        say(f"The work starts from {start}, which is the project's base. --base chooses another.")
+    elif loose := repository.modified() + repository.untracked():
+        say(f"Not committed, so the agent will not see it: {Listed.of(loose)}")
+    return {"repo": repositories.location(project.repo, project.folder) if project else repo, "base": start}
