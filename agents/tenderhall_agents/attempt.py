@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from tenderhall_agents.agent import Agent
-from tenderhall_base.wire.runs import Decision, Denial, Fault, Verdict
+from tenderhall_base.wire.runs import Decision, Denial, Fault
+from tenderhall_base.wire.verdicts import Verdict
 
 
 @dataclass

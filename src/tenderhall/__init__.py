@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from tenderhall.client import Client
     from tenderhall_agents.harnesses.adapter import Adapter, Turn
     from tenderhall_base.wire.projects import Project
-    from tenderhall_base.wire.runs import Run, Verdict
+    from tenderhall_base.wire.runs import Run
     from tenderhall_base.wire.tenders import Status, Tender
+    from tenderhall_base.wire.verdicts import Verdict
 
 __all__ = [
     "Adapter",
@@ -49,7 +50,7 @@ _LAZY = {
     "Client": "tenderhall.client",
     "Project": "tenderhall_base.wire.projects",
     "Run": "tenderhall_base.wire.runs",
-    "Verdict": "tenderhall_base.wire.runs",
+    "Verdict": "tenderhall_base.wire.verdicts",
     "Status": "tenderhall_base.wire.tenders",
     "Tender": "tenderhall_base.wire.tenders",
 }

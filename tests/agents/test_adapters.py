@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tenderhall import Adapter, HallError
-from tenderhall_agents.harnesses.account_faults import cause_of
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.process.spawner import Stopped
+from tenderhall_base.account_faults import cause_of
 from tests.support.hall import eventually
 from tests.support.harnessing import CLIS, bench
 from tests.support.recordings import REPORT, program, replaying

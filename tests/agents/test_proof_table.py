@@ -6,8 +6,8 @@ from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.outcomes import CaseResult, Outcome
 from tenderhall_agents.proof.verdicts import Circumstances, Judgement, Terms
 from tenderhall_agents.workspaces.work import Split, Work
-from tenderhall_base.wire.runs import Findings, Verdict
-from tenderhall_base.wire.verdicts import Listed, Proof
+from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.verdicts import Listed, Proof, Verdict
 
 STATUS = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloaded"}
 BOTH = {"old_tests": "o", "new_tests": "n", "test_files": ["test_a.py"]}

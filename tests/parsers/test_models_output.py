@@ -16,7 +16,7 @@ from tenderhall_agents.harnesses.clis.harness import _Order, _Run
 from tenderhall_agents.harnesses.protocol import decision_in
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_agents.process.transcript import Recorder
-from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_council.formats import Contract
 from tenderhall_council.parsers.contracts import read
 from tests.support.harnessing import bench

@@ -9,11 +9,10 @@ from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.gates import Ruling
-from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.verdicts import HALTS, Verdict
 from tenderhall_constitution import gates
 
 _READ_OF_A_FILE = 1_000_000  # characters; the hall's own secrets are looked for in all of it
-_IN_ITS_OWN_WORDS = (Verdict.BLOCKED, Verdict.REFUSED)
 
 
 class OutputGate:
@@ -68,5 +67,5 @@ class OutputGate:
         if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
             follow = f"tenderhall tender follow {self._gatekeeper.lease.tender.id}"
             attempt.report = f"The output gate withheld the report; `{follow}` shows it."
-            return replace(judgement, reason=attempt.report) if judgement.verdict in _IN_ITS_OWN_WORDS else judgement
+            return replace(judgement, reason=attempt.report) if judgement.verdict in HALTS else judgement
         return judgement

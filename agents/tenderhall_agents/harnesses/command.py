@@ -16,7 +16,8 @@ from tenderhall_base.files import read_text
 from tenderhall_base.shell.commands import simple_commands
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import describe
-from tenderhall_base.wire.runs import Fault, Usage, Verdict
+from tenderhall_base.wire.runs import Fault, Usage
+from tenderhall_base.wire.verdicts import Verdict
 
 
 class CommandHarness:

@@ -11,12 +11,14 @@ from tenderhall_agents.harnesses import providers
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.protocol import Question, Task
 from tenderhall_agents.process.cancellation import unless_stopped
+from tenderhall_base import account_faults
 from tenderhall_base.errors import Invalid, Unavailable
 from tenderhall_base.llm.ollama import Completion, Ollama, OllamaConfig, Refused
 from tenderhall_base.llm.prompts import Prompts
 from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
-from tenderhall_base.wire.runs import Fault, Usage, Verdict
+from tenderhall_base.wire.runs import Fault, Usage
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_council import models
 from tenderhall_council.models import ModelSettings
 
@@ -52,7 +54,7 @@ class LocalHarness:
         except Unavailable as error:
             if time.monotonic() - started >= config.timeout_seconds:
                 return Attempt().time_out(task.agent)
-            return Attempt().park(Fault(cause="model" if "not found" in str(error) else "outage", detail=str(error)))
+            return Attempt().park(Fault(cause=account_faults.cause_of(str(error)) or "outage", detail=str(error)))
         task.recorder.add("note", f"{model} planned, in {plan.tokens:,} tokens. {config.executor} carries it out.")
         task.recorder.add("text", plan.text)
         left = config.model_copy(update={"timeout_seconds": config.timeout_seconds - (time.monotonic() - started)})

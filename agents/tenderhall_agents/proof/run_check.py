@@ -8,7 +8,7 @@ from pathlib import Path
 from tenderhall_agents.process import socket_server
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_base.text import clip
-from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.verdicts import Verdict
 
 NAME = "run-check"
 SOCKET = "verdict.sock"

@@ -20,8 +20,7 @@ from tenderhall_agents.proof import comparison
 from tenderhall_agents.proof.outcomes import Outcome
 from tenderhall_agents.workspaces.work import Split, Work
 from tenderhall_base.wire.gates import Hold
-from tenderhall_base.wire.runs import Verdict
-from tenderhall_base.wire.verdicts import Listed, Proof
+from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 
 # A stored baseline may be out of date, so it is run again before an agent is credited or blamed by it.
 Trial = Literal["baseline", "baseline again", "work", "old tests", "new tests"]
@@ -101,10 +100,9 @@ def on_merge(work: Proof | None, trials: Trials) -> Judgement:
 
 
 def final(found: Judgement, around: Circumstances) -> Judgement:
-    judged = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE, Verdict.TAMPERED)
     # Free text may mention a person in passing, so it does not outweigh a change that is proven.
     is_proven = found.verdict == Verdict.PASSED and found.proof is not None
-    if found.verdict in judged and not (is_proven or around.is_structured):
+    if found.verdict in BY_CHECK and not (is_proven or around.is_structured):
         if line := _DECLARES_REFUSED.search(around.report):
             why = around.report[line.end() :].strip(" *\n") or "It gave no reason."
             return replace(found, verdict=Verdict.REFUSED, reason=why, hold="override")

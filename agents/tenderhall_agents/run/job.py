@@ -40,8 +40,8 @@ from tenderhall_base.files import write_text
 from tenderhall_base.redaction import without_long_secrets
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.gates import HOLDS
-from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, Rejudged, RunResult, Verdict
-from tenderhall_base.wire.verdicts import Listed
+from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings, Rejudged, RunResult
+from tenderhall_base.wire.verdicts import Listed, Verdict
 from tenderhall_constitution import roles
 from tenderhall_constitution.tool_effects import Place
 

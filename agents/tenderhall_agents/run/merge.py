@@ -17,8 +17,9 @@ from tenderhall_agents.workspaces.tree import MergeConflict, merge
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.roster import Lease
-from tenderhall_base.wire.runs import Findings, Run, Verdict
+from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Status, Tender
+from tenderhall_base.wire.verdicts import Verdict
 
 _TRIES = 3
 # Side by side, each merge would make the others check again.

@@ -4,14 +4,14 @@ from tenderhall_agents.agent import Agent
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_base.llm.prompts import Prompts
 from tenderhall_base.wire.agents.roster import Lease
-from tenderhall_base.wire.runs import Run, Sources, Verdict
+from tenderhall_base.wire.runs import Run, Sources
 from tenderhall_base.wire.tenders import Tender
+from tenderhall_base.wire.verdicts import FAULTS, WINS, Verdict
 from tenderhall_constitution import charter_text
 from tenderhall_constitution.charter import Charter
 
 _SETBACKS_TOLD = 3
-_NOTHING_TO_LEARN = (None, Verdict.PARKED, Verdict.LOST, Verdict.ERROR, Verdict.CANCELLED, Verdict.MERGED)
-_ACCEPTED = (Verdict.PASSED, Verdict.ACCEPTED)
+_NOTHING_TO_LEARN = (None, *FAULTS, Verdict.MERGED)
 
 _prompts = Prompts("tenderhall_agents")
 
@@ -27,11 +27,11 @@ def _worth_telling(tender: Tender) -> list[Run]:
 
 
 def _unmerged(tender: Tender) -> Run | None:
-    return next((run for run in reversed(_worth_telling(tender)) if run.verdict in _ACCEPTED and run.commit), None)
+    return next((run for run in reversed(_worth_telling(tender)) if run.verdict in WINS and run.commit), None)
 
 
 def _setbacks(tender: Tender) -> list[Run]:
-    return [run for run in _worth_telling(tender) if run.verdict not in _ACCEPTED][-_SETBACKS_TOLD:]
+    return [run for run in _worth_telling(tender) if run.verdict not in WINS][-_SETBACKS_TOLD:]
 
 
 def sources(lease: Lease, memories: list[str]) -> Sources:

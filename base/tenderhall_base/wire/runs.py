@@ -1,14 +1,14 @@
 """Runs: what an agent did on a tender, and what the runner found."""
 
-from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
-from tenderhall_base.wire.verdicts import Proof
+from tenderhall_base.wire.verdicts import Proof, Verdict
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
@@ -17,38 +17,10 @@ MAX_REJUDGED = 20
 PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
 RunKind = Literal["work", "external", "check", "review", "merge", "recheck"]
 NO_ATTEMPTS = ["review", "merge", "recheck"]
 Decision = Literal["accept", "reject", "unsure"]
 EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note"]
-
-
-class Verdict(StrEnum):
-    PASSED = "passed"
-    ACCEPTED = "accepted"
-    REVIEW = "review"
-    BLOCKED = "blocked"
-    REFUSED = "refused"
-    HANDED_ON = "handed_on"  # to the rest of its team; only the team's final work is judged
-    # The agent's failures. Each uses up one of the tender's attempts.
-    CHECK_FAILED = "check_failed"
-    NO_CHANGE = "no_change"
-    TAMPERED = "tampered"
-    CRASHED = "crashed"
-    TIMEOUT = "timeout"
-    OVER_LIMIT = "over_limit"
-    REJECTED = "rejected"
-    PROHIBITED = "prohibited"
-    # Not the agent's doing.
-    PARKED = "parked"
-    LOST = "lost"
-    ERROR = "error"
-    CANCELLED = "cancelled"
-    # Only of reviews, rechecks and merges.
-    REVIEWED = "reviewed"
-    MERGED = "merged"
-    CONFLICT = "conflict"
 
 
 class Usage(Model):

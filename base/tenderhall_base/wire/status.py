@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from tenderhall_base.wire.common import Model
+from tenderhall_base.wire.tenders import Action
 
 NeedKind = Literal["approval", "permission", "review", "blocked", "account", "agent", "pause", "check_in"]
 
@@ -18,6 +19,7 @@ class Need(Model):
     tender: str = ""
     since: str = ""
     command: str = Field(description="What answers it on the command line.")
+    action: Action | None = Field(default=None, description="Of a tender: the action that lets it go on.")
     key: str = Field(description="Stays the same while this need lasts, and differs when the same thing waits anew.")
 
 

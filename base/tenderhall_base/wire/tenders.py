@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
@@ -10,15 +10,13 @@ from tenderhall_base import repositories
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
-from tenderhall_base.wire.runs import MAX_REJUDGED, Run, Verdict
-from tenderhall_base.wire.verdicts import ProofKind
+from tenderhall_base.wire.runs import MAX_REJUDGED, Run
+from tenderhall_base.wire.verdicts import BY_CHECK, WINS, ProofKind, Verdict
 
 DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
 
-_GOOD = (Verdict.PASSED, Verdict.ACCEPTED, Verdict.REVIEW)
 _UNFIT = (Verdict.CONFLICT, Verdict.CHECK_FAILED)
-_BY_THE_CHECK = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED)
 
 
 def _still_ahead(moment: datetime) -> datetime:
@@ -45,6 +43,31 @@ Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
     "baseline",
 ]  # fmt: skip
+Action = Literal[
+    "accept", "reject", "approve", "override", "dispatch", "merge", "recheck", "cancel", "amend", "edit_check",
+]  # fmt: skip
+
+
+class Wait(NamedTuple):
+    what: str
+    action: Action = "dispatch"  # The operator does this to let a blocked tender go on.
+    is_doubt: bool = False  # A gate or an agent has objected to the tender, so a dispatch cannot start it.
+
+
+WAITS: dict[Waiting, Wait] = {
+    "": Wait("you"),
+    "turn": Wait("its turn"),
+    "agent": Wait("an agent"),
+    "budget": Wait("tomorrow's budget"),
+    "earlier": Wait("an earlier tender"),
+    "bids": Wait("bids"),
+    "pause": Wait("the hall to resume"),
+    "team": Wait("its team"),
+    "baseline": Wait("a failing baseline"),
+    "approval": Wait("approval of its budget", "approve"),
+    "clearance": Wait("approval of its text", "approve", is_doubt=True),
+    "override": Wait("an override", "override", is_doubt=True),
+}
 
 
 class Status(StrEnum):
@@ -175,6 +198,10 @@ class TenderSummary(Model):
         return self.awarded_to or self.claimed_by
 
     @property
+    def wait(self) -> Wait:
+        return WAITS[self.waiting]
+
+    @property
     def is_team_part(self) -> bool:
         return bool(self.team and self.team.is_part)
 
@@ -188,6 +215,7 @@ class Tender(TenderSummary):
     runs: list[Run]
     awards: list[AwardRecord]
     cost_usd: float
+    actions: list[Action] = Field(default=[], description="What the operator can do with it now.")
 
     @property
     def settled(self) -> bool:
@@ -201,7 +229,7 @@ class Tender(TenderSummary):
     def work(self) -> Run | None:
         """The latest attempt, or the one that a recheck took up, if its work was accepted or awaits review."""
         last = next((run for run in self.runs if run.id == self.rechecked), self.last_attempt)
-        return last if last and last.verdict in _GOOD else None
+        return last if last and last.verdict in (*WINS, Verdict.REVIEW) else None
 
     @property
     def recheckable(self) -> list[Run]:
@@ -209,7 +237,7 @@ class Tender(TenderSummary):
         since = [n for n, run in enumerate(self.runs) if run.kind == "merge" and run.verdict in _UNFIT][-1:]
         current = self.runs[since[0] :] if since else self.runs
         stored = [run for run in current if run.is_attempt and (run.commit or run.files)]
-        return [run for run in stored if run.verdict in _BY_THE_CHECK][-MAX_REJUDGED:]
+        return [run for run in stored if run.verdict in BY_CHECK and run.verdict != Verdict.NO_CHANGE][-MAX_REJUDGED:]
 
 
 class Tenders(Page):
@@ -282,12 +310,12 @@ class Dispatch(Request):
     prompt: Evidence
 
 
-def next_command(tender_id: str, waiting: Waiting) -> str:
-    """The command with which the operator lets a blocked tender go on."""
-    if waiting == "override":
-        return f'tenderhall tender override {tender_id} --reason "..."'
-    is_asked = waiting in ("approval", "clearance")
-    return f"tenderhall tender approve {tender_id}" if is_asked else f'tenderhall dispatch {tender_id} --note "..."'
+def next_command(tender_id: str, action: Action) -> str:
+    """Returns the command line with which the operator takes this action."""
+    if action == "dispatch":
+        return f'tenderhall dispatch {tender_id} --note "..."'
+    reason = ' --reason "..."' if action in ("reject", "override") else ""
+    return f"tenderhall tender {action} {tender_id}{reason}"
 
 
 def title_and_body(prompt: str) -> tuple[str, str]:

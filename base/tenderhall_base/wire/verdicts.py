@@ -1,6 +1,7 @@
-"""What the hall's own runs of a check have shown of a piece of work."""
+"""The verdicts that a run can get, what each one means, and the proof behind it."""
 
 from collections.abc import Iterable
+from enum import Flag, StrEnum, auto
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -12,6 +13,73 @@ ProofKind = Literal["tests", "check"]
 
 _MOST_KEPT = 50
 _MOST_TOLD = 5
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    ACCEPTED = "accepted"
+    REVIEW = "review"
+    BLOCKED = "blocked"
+    REFUSED = "refused"
+    HANDED_ON = "handed_on"  # The work goes to the rest of its team. Only the team's final work is judged.
+    CHECK_FAILED = "check_failed"
+    NO_CHANGE = "no_change"
+    TAMPERED = "tampered"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    OVER_LIMIT = "over_limit"
+    REJECTED = "rejected"
+    PROHIBITED = "prohibited"
+    PARKED = "parked"
+    LOST = "lost"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+    # Only reviews, rechecks and merges get these.
+    REVIEWED = "reviewed"
+    MERGED = "merged"
+    CONFLICT = "conflict"
+
+
+class _Is(Flag):
+    WIN = auto()  # It counts for the agent.
+    LOSS = auto()  # It counts against the agent, and uses up one of the tender's attempts.
+    FAULT = auto()  # The host or the account failed, or the run was stopped. It blames no agent.
+    HALT = auto()  # The agent stopped to ask for a person.
+    RETRIED = auto()  # The run is started again without a person.
+    BY_CHECK = auto()  # It comes from holding the work to its check.
+    NO_PROGRESS = auto()  # The agent left nothing to build on.
+    CUT_OFF = auto()  # The run may have been killed before it reported its cost.
+
+
+# fmt: off
+_MEANINGS = {
+    Verdict.PASSED:       _Is.WIN   | _Is.BY_CHECK,
+    Verdict.ACCEPTED:     _Is.WIN,
+    Verdict.REVIEW:                   _Is.BY_CHECK,
+    Verdict.BLOCKED:      _Is.HALT,
+    Verdict.REFUSED:      _Is.HALT,
+    Verdict.CHECK_FAILED: _Is.LOSS  | _Is.BY_CHECK,
+    Verdict.NO_CHANGE:    _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
+    Verdict.TAMPERED:     _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
+    Verdict.CRASHED:      _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
+    Verdict.TIMEOUT:      _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
+    Verdict.OVER_LIMIT:   _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
+    Verdict.REJECTED:     _Is.LOSS,
+    Verdict.PROHIBITED:   _Is.LOSS,
+    Verdict.PARKED:       _Is.FAULT                | _Is.RETRIED,
+    Verdict.LOST:         _Is.FAULT | _Is.CUT_OFF  | _Is.RETRIED,
+    Verdict.ERROR:        _Is.FAULT,
+    Verdict.CANCELLED:    _Is.FAULT | _Is.CUT_OFF,
+}
+# fmt: on
+
+
+def _having(meaning: _Is) -> tuple[Verdict, ...]:
+    return tuple(verdict for verdict, meanings in _MEANINGS.items() if meaning in meanings)
+
+
+WINS, LOSSES, FAULTS, HALTS = map(_having, (_Is.WIN, _Is.LOSS, _Is.FAULT, _Is.HALT))
+RETRIED, BY_CHECK, NO_PROGRESS, CUT_OFF = map(_having, (_Is.RETRIED, _Is.BY_CHECK, _Is.NO_PROGRESS, _Is.CUT_OFF))
 
 
 class Listed(Model):

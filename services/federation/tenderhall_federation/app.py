@@ -52,7 +52,7 @@ def create_app(config: Config) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with closing(Database.connect(config.mongo_url, config.database)) as db:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
-            await migrations.fill_in(db)
+            await migrations.migrate(db)
             await hire_librarian(db)
             store, app.state.mcp = (
                 Store(db, Rules.under(config.limits, charter_file.load(charter_file.SHIPPED))),

@@ -17,7 +17,7 @@ from tenderhall_federation.identity.tokens import LASTING
 from tenderhall_federation.operations import pauses
 from tenderhall_federation.schedules import commands as schedules
 from tenderhall_federation.state import queries
-from tenderhall_federation.storage import event_log, schema
+from tenderhall_federation.storage import event_log, schema, totals
 from tenderhall_federation.storage.caller import THE_OPERATOR
 from tenderhall_federation.storage.transaction import EVENTS_TOPIC, UNNUMBERED, Store, Tx
 
@@ -94,7 +94,8 @@ async def load(db: Database, chunks: AsyncIterable[bytes]) -> None:
     if not await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": False}}):
         raise Conflict("no restore has begun")
     await mongo_dumps.load(db, dumps.decoded(chunks, schema.FORMAT_VERSION), _SCOPE)
-    await migrations.fill_in(db)
+    await migrations.migrate(db)
+    await db.transaction(totals.count_afresh)  # A backup leaves the totals out.
     await db["meta"].update(_UNFINISHED, {"$set": {"is_loaded": True}})
 
 

@@ -1,12 +1,30 @@
-"""What can be worked out from the stored data, and that an earlier release or a backup may have left out."""
+"""Numbered migrations of federation's data. Each runs once, at a start or after a restore, and may be interrupted."""
 
 from tenderhall_base.stores.mongo import Database
-from tenderhall_federation.market import daily_totals
-from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage import totals
 
+_DONE = {"_id": "migrations"}
 
-async def fill_in(db: Database) -> None:
-    await daily_totals.count_earlier_runs(db)
-    await inbox.mark_earlier_mail(db)
+
+async def _001_fill_in_derived_data(db: Database) -> None:
+    """The first release kept no daily results, no index of unread mail and no totals."""
+    day = {"$concat": [{"$substrBytes": ["$ended", 0, 10]}, ":", "$agent"]}
+    sums = {name: {"$sum": {"$arrayElemAt": ["$tallied", place]}} for place, name in enumerate(("tries", "wins"))}
+    rows = await db["runs"].aggregate([{"$match": {"state": "ended"}}, {"$group": {"_id": day, **sums}}])
+    await db["days"].update_each([({"_id": row.pop("_id")}, {"$max": row}) for row in rows], upsert=True)
+
+    unread = [{"$set": {"unread_by": {"$setDifference": ["$audience", "$read_by"]}}}]
+    while some := await db["mail"].find({"unread_by": {"$exists": False}}, limit=10_000, only=["_id"]):
+        await db["mail"].update_all({"_id": {"$in": [doc["_id"] for doc in some]}}, unread)
+
     await db.transaction(totals.count_afresh)
+
+
+MIGRATIONS = (_001_fill_in_derived_data,)
+
+
+async def migrate(db: Database) -> None:
+    done = (await db["meta"].one(_DONE) or {}).get("number", 0)
+    for number, migration in enumerate(MIGRATIONS[done:], done + 1):
+        await migration(db)
+        await db["meta"].update(_DONE, {"$max": {"number": number}}, upsert=True)

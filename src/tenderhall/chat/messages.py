@@ -11,7 +11,7 @@ from tenderhall_base.money import dollars
 from tenderhall_base.text import clip, headline, visible
 from tenderhall_base.wire.council import CouncilSession, Seat, Turn
 from tenderhall_base.wire.status import Need
-from tenderhall_base.wire.tenders import Status, Tender
+from tenderhall_base.wire.tenders import Action, Status, Tender
 
 DECIDABLE = ("approval", "permission", "review")
 FINAL = (Status.CLOSED, Status.FAILED, Status.CANCELLED)
@@ -19,6 +19,14 @@ FINAL = (Status.CLOSED, Status.FAILED, Status.CANCELLED)
 _WITHHELD = "(local-only, so it stays on the hall's machine)"
 _LONGEST_QUOTE = 6_000
 _ROLES = {"member": "", "red": " (Red Team)", "examiner": " (examiner)", "chair": " (chair)"}
+_COMMANDS: dict[Action | None, str] = {
+    "accept": "!approve {}",
+    "approve": "!approve {}",
+    "reject": "!reject {}: why",
+    "override": "!override {}: why",
+    "dispatch": "!retry {}: your answer or advice",
+    "cancel": "!cancel {}",
+}
 
 
 def paragraphs(*texts: str) -> str:
@@ -57,15 +65,20 @@ def _work_of(tender: Tender) -> str:
     )
 
 
+def _commands(tender_id: str, actions: Iterable[Action | None]) -> str:
+    return " or ".join(f"`{_COMMANDS[each].format(tender_id)}`" for each in actions if each in _COMMANDS)
+
+
 def of_tender(tender: Tender, *, with_work: bool) -> str:
     state = f"in {tender.status}" if tender.status == Status.REVIEW else tender.status
     facts = [tender.holder or tender.agent, tender.cost_usd and dollars(tender.cost_usd)]
     known = ", ".join(str(fact) for fact in facts if fact)
+    commands = _commands(tender.id, tender.actions) if tender.settled and tender.status != Status.CLOSED else ""
     return paragraphs(
         f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
         clip(tender.note, 1_000),
         _work_of(tender) * with_work,
-        f"To try again: `!retry {tender.id}: what to do differently`" * (tender.status == Status.FAILED),
+        commands and f"Next: {commands}",
     )
 
 
@@ -94,8 +107,7 @@ def next_command(need: Need) -> str:
     if need.kind in DECIDABLE:
         return f"`!approve {need.id}` or `!reject {need.id}: why`"
     if need.kind == "blocked":
-        step = f"!override {need.id}: why" if " override " in need.command else f"!retry {need.id}: your answer"
-        return f"`{step}` or `!cancel {need.id}`"
+        return _commands(need.id, [need.action, "cancel"])
     if need.kind == "check_in":
         return f"`!outcome {need.id} good|bad|mixed: what happened`"
     return "`!resume`" if need.kind == "pause" else f"`!resume {need.id}`"

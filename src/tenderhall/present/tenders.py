@@ -9,6 +9,16 @@ from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Status, Tender, next_command
 
+_ADVICE = {
+    "accept": "To accept it",
+    "reject": "To turn it down",
+    "approve": "To let it start",
+    "override": "To start it anyway",
+    "dispatch": "To try again",
+    "merge": "To land it",
+    "recheck": "To judge it again after mending the check",
+}
+
 
 def opening(tender: Tender, run: Run) -> list[str]:
     """A heading, and why the agent got the work."""
@@ -44,20 +54,12 @@ def conclusion(tender: Tender) -> str:
         lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
         in_git = f"git diff {work.base[:10]} {work.branch}"
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
-        if tender.status == Status.CLOSED:
-            lines.append(f"To land it: tenderhall tender merge {tender.id}")
-    if tender.status == Status.FAILED and tender.recheckable:
-        lines.append(f"If the check was at fault, mend it and run: tenderhall tender recheck {tender.id}")
     if tender.last_attempt and (files := tender.last_attempt.files):
         lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
     if tender.children:
         lines.append(f"Its sub-tenders: {', '.join(tender.children)}")
-    if tender.status == Status.REVIEW:
-        lines.append(
-            f'Next: tenderhall tender accept {tender.id}, or tenderhall tender reject {tender.id} --reason "..."'
-        )
-    if tender.status in (Status.BLOCKED, Status.FAILED):
-        lines.append(f"{'Next' if tender.waiting else 'To try again'}: {next_command(tender.id, tender.waiting)}")
+    if tender.settled:
+        lines += [f"{_ADVICE[each]}: {next_command(tender.id, each)}" for each in tender.actions if each in _ADVICE]
     return "\n".join(lines)
 
 

@@ -14,7 +14,7 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import NewOutcome
 from tenderhall_base.wire.status import Need
-from tenderhall_base.wire.tenders import DEFAULT_LANE, Status, Tender
+from tenderhall_base.wire.tenders import DEFAULT_LANE, Tender
 
 # A link is asked for only once the operator has confirmed: the hall may have restarted since the question opened.
 GetClients = Callable[[], Clients]
@@ -29,6 +29,7 @@ _KEYS = {
     "Deny": ("r", "Refuse a tool call or a message"),
     "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
     "Merge": ("m", "Land a closed tender's work"),
+    "Recheck": ("c", "Judge a tender's stored work again"),
     "Cancel": ("x", "Cancel a tender, and stop its run"),
 }
 
@@ -40,7 +41,7 @@ def bindings(*, without: tuple[str, ...]) -> list[Binding]:
 
 
 def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
-    name, status, work, found = tender.id, tender.status, tender.work, {}
+    name, found = tender.id, {}
 
     def offer(verb: str, meaning: str, act: Callable[[Answers], Tender], *fields: Field, done: str = "") -> None:
         def perform(answers: Answers) -> str:
@@ -54,45 +55,34 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
         found[verb] = Question(f"{verb} {name}?", verb, perform, [*text, *lines(meaning, MUTED)], fields)
 
     kept, told = Field("Reason", "optional; kept with the tender"), Field("Reason", "the agent is told this")
-    if status == Status.REVIEW:
-        offer(
-            "Accept",
-            f"It closes, and {tender.holder} is paid.",
-            lambda a: clients().hall.accept(name, a["Reason"]),
-            kept,
-        )
-    elif status == Status.BLOCKED and tender.waiting in ("approval", "clearance"):
-        offer("Approve", "It goes on the market.", lambda _: clients().hall.approve_as_shown(tender))
-    elif status == Status.BLOCKED and tender.waiting == "override":
-        why = replace(told, is_required=True)
-        offer("Override", "The other gates still hold.", lambda a: clients().hall.override(name, a["Reason"]), why)
-    if status == Status.REVIEW or (status == Status.CLOSED and tender.settled):
-        meaning = "It counts against the agent, and is tried again while attempts remain."
-        meaning += " The merged work stays until you revert it." * bool(tender.merged)
-        offer("Reject", meaning, lambda a: clients().hall.reject(name, a["Reason"]), told)
-    if status in (Status.MINTED, Status.BLOCKED, Status.FAILED) and tender.waiting not in ("clearance", "override"):
-        offer(
-            "Dispatch",
-            "An agent starts on it now.",
-            lambda a: clients().hall.dispatch(name, agent=a["Agent"], note=a["Note"], budget_usd=_dollars(a["Budget"])),
-            Field("Note", "optional; goes into the prompt"),
-            Field("Agent", tender.agent or "the market chooses"),
-            Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit"),
-        )
-    if status in (Status.FAILED, Status.BLOCKED) and tender.settled and tender.recheckable:
-        meaning = "Its stored work is judged again, with no agent run."
-        offer("Recheck", meaning, lambda _: clients().hall.recheck(name), done=f"{name} is being checked again.")
-    if status == Status.CLOSED and tender.settled and work and work.commit and not tender.merged:
-        offer(
-            "Merge",
-            f"It lands in {tender.repo}, if the check passes on the merged result.",
-            lambda a: clients().hall.merge(name, into=a["Into"]),
-            Field("Into", tender.base or "the branch that it started from"),
-            done=f"{name} is being merged.",
-        )
-    if status not in (Status.CLOSED, Status.FAILED, Status.CANCELLED):
-        offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
-    return found
+    stays = " The merged work stays until you revert it." if tender.merged else ""
+    offer(
+        "Accept", f"It closes, and {tender.holder} is paid.", lambda a: clients().hall.accept(name, a["Reason"]), kept
+    )
+    offer("Approve", "It goes on the market.", lambda _: clients().hall.approve_as_shown(tender))
+    why = replace(told, is_required=True)
+    offer("Override", "The other gates still hold.", lambda a: clients().hall.override(name, a["Reason"]), why)
+    meaning = f"It counts against the agent, and is tried again while attempts remain.{stays}"
+    offer("Reject", meaning, lambda a: clients().hall.reject(name, a["Reason"]), told)
+    offer(
+        "Dispatch",
+        "An agent starts on it now." if tender.settled or not tender.holder else f"This takes it from {tender.holder}.",
+        lambda a: clients().hall.dispatch(name, agent=a["Agent"], note=a["Note"], budget_usd=_dollars(a["Budget"])),
+        Field("Note", "optional; goes into the prompt"),
+        Field("Agent", tender.agent or "the market chooses"),
+        Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit"),
+    )
+    meaning = "Its stored work is judged again, with no agent run."
+    offer("Recheck", meaning, lambda _: clients().hall.recheck(name), done=f"{name} is being checked again.")
+    offer(
+        "Merge",
+        f"It lands in {tender.repo}, if the check passes on the merged result.",
+        lambda a: clients().hall.merge(name, into=a["Into"]),
+        Field("Into", tender.base or "the branch that it started from"),
+        done=f"{name} is being merged.",
+    )
+    offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
+    return {verb: question for verb, question in found.items() if verb.lower() in tender.actions}
 
 
 def on_need(clients: GetClients, need: Need) -> dict[str, Question]:

@@ -1,7 +1,6 @@
 """Reading Claude Code's stream-json: the transcript, the cost, and how the run really ended."""
 
 import json
-import re
 import shlex
 from typing import Any, get_args
 
@@ -11,21 +10,16 @@ from tenderhall_agents.harnesses.claude.hook import REPORT_TOOL
 from tenderhall_agents.harnesses.claude.schemas import claims_in
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Task
 from tenderhall_agents.process.spawner import Exit
+from tenderhall_base import account_faults
+from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer
-from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, FaultCause, Usage, Verdict
+from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, Usage
+from tenderhall_base.wire.verdicts import Verdict
 
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "budget"}
 # The agent only failed to fill in the report. Its work may still be good.
 _UNREPORTED = "error_max_structured_output_retries"
-# Each is matched against the error's kind, its HTTP status and its text together.
-_FAULTS: dict[FaultCause, str] = {
-    "rate_limit": r"rate.limit|usage.limit|hit your .*limit|limit reached|status=429",
-    "billing": r"billing_error|credit balance|status=402",
-    "login": r"authenticat|not logged in|/login|oauth|invalid api key|status=40[13]",
-    "model": r"model_not_found|status=404",
-    "outage": r"overloaded|status=(5\d\d|408)|status=None.*reason=api_error|connect",
-}
 
 Json = dict[str, Any]
 
@@ -173,10 +167,9 @@ class Stream:
         signs = (
             f"{self._error_kind} status={result.get('api_error_status')} reason={result.get('terminal_reason')} {text}"
         )
-        for cause, pattern in _FAULTS.items():
-            if re.search(pattern, signs, re.IGNORECASE):
-                resets_at = self._resets_at if cause == "rate_limit" else None
-                return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
+        if cause := account_faults.cause_of(signs):
+            resets_at = self._resets_at if cause == "rate_limit" else None
+            return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
         return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
 
 

@@ -10,16 +10,19 @@ from pathlib import Path
 
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses import account_faults, providers
+from tenderhall_agents.harnesses import providers
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task, decision_in
 from tenderhall_agents.process.spawner import NETWORK_VARIABLES, Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture, Recorder
+from tenderhall_base import account_faults
+from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
 from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
-from tenderhall_base.wire.runs import Fault, FaultCause, Usage, Verdict
+from tenderhall_base.wire.runs import Fault, Usage
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_council.models import ModelSettings
 from tenderhall_council.prompt_text import tokens_in
 

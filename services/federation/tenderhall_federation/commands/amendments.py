@@ -4,11 +4,11 @@ from tenderhall_base.errors import Conflict, Forbidden, Invalid
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.tenders import Amendment, Status, TenderSummary, next_command
+from tenderhall_base.wire.tenders import Amendment, Status, Tender, TenderSummary
 from tenderhall_federation.commands import failing_checks, new_tenders, refusals
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.market import awards
-from tenderhall_federation.state import lifecycle, projects, queries
+from tenderhall_federation.state import lifecycle, projects, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 _CAN_START_ANEW = (Status.MINTED, Status.BLOCKED, Status.FAILED)
@@ -17,11 +17,10 @@ _OF_THE_PROOF = {"repo", "base", "check", "proof", "protect"}
 
 async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     """A run that has started keeps what was reserved for it."""
-    tender = await queries.summary(tx.db, tender_id)
+    tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "change")
     new_tenders.require_fair_priority(tx, amendment.priority)
-    if tender.status == Status.CANCELLED:
-        raise Conflict(f"tender already {tender.status}")
+    tender_actions.require(tender, "amend")
     changes = amendment.model_dump(exclude_none=True)
     if amendment.deadline:
         changes["deadline"] = changes["due"] = timestamp(amendment.deadline)
@@ -38,12 +37,11 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     return Receipt(status="amended", id=tender.id)
 
 
-async def _mended(tx: Tx, tender: TenderSummary, amendment: Amendment) -> Doc:
+async def _mended(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
     """What follows from a new repository or check."""
     if not tx.caller.is_operator:
         raise Forbidden("only the operator may change a repository, a check, or what is protected or counts as proof")
-    if (run := await queries.live_run(tx.db, tender.id)) and run.state == "running" and run.kind != "external":
-        raise Conflict(f"{tender.id} has a run under its present terms; wait for its verdict, then edit and recheck")
+    tender_actions.require(tender, "edit_check")
     if not (amendment.repo or tender.repo) and (amendment.base or amendment.protect):
         raise Invalid("base and protect need a repo")
     changes: Doc = {"has_own_check": tender.has_own_check if amendment.check is None else bool(amendment.check)}
@@ -79,14 +77,9 @@ async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> l
 
 
 async def approve(tx: Tx, tender_id: str) -> Receipt:
-    tender = await queries.summary(tx.db, tender_id)
-    if tender.status not in lifecycle.OPEN:
-        raise Conflict(f"tender already {tender.status}")
-    if tender.waiting == "override":
-        raise Conflict(f"{tender.id} needs more than an approval: `{next_command(tender.id, tender.waiting)}`")
-    if tender.waiting == "clearance":
-        if tender.status == Status.REVIEW:
-            raise Conflict(f"{tender.id} is in review; accept or reject it")
+    tender = await queries.tender(tx.db, tender_id)
+    tender_actions.require(tender, "approve")
+    if tender.wait.is_doubt:
         await refusals.lift_hold(tx, tender, "tender.cleared", "", tender.guidance)
         return Receipt(status="approved", id=tender.id)
     tx.emit("tender.approved", tender=tender.id, budget_usd=tender.budget_usd)

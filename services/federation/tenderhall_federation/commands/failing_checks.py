@@ -5,8 +5,9 @@ import hashlib
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import headline
 from tenderhall_base.wire.projects import Baseline, Leave
-from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.market import baselines, runs
 from tenderhall_federation.market.baselines import BROKEN, CLEARED, TRIED

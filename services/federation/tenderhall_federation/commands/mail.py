@@ -7,8 +7,9 @@ from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt, is_agent_name
-from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, TenderSummary
+from tenderhall_base.wire.verdicts import HALTS, Verdict
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import new_tenders
 from tenderhall_federation.identity import roster
@@ -92,7 +93,7 @@ async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
 
 async def conclude_wake(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
     """A woken agent's report is its answer, unless it has sent one. Its words go only to inboxes."""
-    if verdict in (Verdict.BLOCKED, Verdict.REFUSED):
+    if verdict in HALTS:
         await inbox.alert_operator(
             tx, f"{tender.holder}, woken by {tender.answers}, says:\n\n{findings.reason}", tender.id
         )

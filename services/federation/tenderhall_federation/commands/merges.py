@@ -2,30 +2,28 @@
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.wire.common import HALL, Receipt
-from tenderhall_base.wire.runs import Findings, Run, RunKind, Verdict
-from tenderhall_base.wire.tenders import Merge, Status, TenderSummary
+from tenderhall_base.wire.runs import Findings, Run, RunKind
+from tenderhall_base.wire.tenders import Merge, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import settlement
 from tenderhall_federation.market import bids, runs
 from tenderhall_federation.market.bids import Obstacle
 from tenderhall_federation.market.snapshot import survey
 from tenderhall_federation.messages import board
-from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
 
 async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
-    if tender.status != Status.CLOSED:
-        raise Conflict(f"{tender.id} is {tender.status}; only a closed tender's work can be merged")
-    if not (tender.work and tender.work.commit):
-        raise Conflict(f"{tender.id} has no commit to merge")
+    tender_actions.require(tender, "merge")
+    assert tender.work
     await queue_on_its_work(tx, tender, tender.work, "merge", branch=merge.into or tender.base)
     return Receipt(status="merging", id=tender.id)
 
 
 async def queue_on_its_work(tx: Tx, tender: TenderSummary, work: Run, kind: RunKind, **fields: str) -> None:
-    await queries.require_idle(tx.db, tender)
     market = await survey(tx.db, tx.rules)
     # The runner that made the work is known to reach its repository.
     host = work.runner if work.runner in market.free_slots else ""

@@ -1,35 +1,24 @@
 """Judging a tender's stored work again, and correcting the records that the earlier verdicts made."""
 
-from tenderhall_base.errors import Conflict, Invalid
+from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.runs import Findings, Rejudged, Verdict
+from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
+from tenderhall_base.wire.verdicts import BY_CHECK, LOSSES, Verdict
 from tenderhall_federation.commands import failing_checks, merges, reviews, settlement
 from tenderhall_federation.market import breaker, runs, track_record
-from tenderhall_federation.state import ledger, lifecycle, queries
+from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
-_AT_REST = (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED)
-_POSSIBLE = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.TAMPERED, Verdict.NO_CHANGE)
 _JUDGED_ANEW = {"reason", "check_output", "checked", "proof", "base", "commit", "branch", "diff_summary", "patch"}
 
 
 async def request(tx: Tx, tender_id: str) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
-    if tender.status not in _AT_REST or tender.reviewing:
-        raise Conflict(f"{tender.id} is {tender.status}; it can be checked again once it has come to rest")
-    if tender.merged or tender.is_team_part or (tender.status == Status.CLOSED and not _closed_by_proof(tender)):
-        how = "merged" if tender.merged else "part of a team's work" if tender.is_team_part else "accepted by a review"
-        raise Conflict(f"{tender.id} is {how}, so a check no longer decides on it")
-    if not tender.recheckable:
-        raise Conflict(f"{tender.id} has no stored work to judge; `tenderhall dispatch {tender.id}` has an agent do it")
+    tender_actions.require(tender, "recheck")
     await merges.queue_on_its_work(tx, tender, tender.recheckable[-1], "recheck")
     return Receipt(status="checking", id=tender.id)
-
-
-def _closed_by_proof(tender: Tender) -> bool:
-    return bool(tender.work and tender.work.verdict == Verdict.PASSED)
 
 
 async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: list[Rejudged]) -> None:
@@ -37,7 +26,7 @@ async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: lis
     tender = await queries.with_runs(tx.db, summary)
     if [each.run for each in rejudged] != [each.id for each in tender.recheckable]:
         raise Invalid(f"a recheck must judge all the stored work of {tender.id}")
-    if any(each.verdict not in _POSSIBLE for each in rejudged):
+    if any(each.verdict not in BY_CHECK for each in rejudged):
         raise Invalid("a recheck can only give a verdict of the check")
     are_excused = all(each.findings.proof and each.findings.proof.fails_as_base for each in rejudged)
     revised = [await _revise(tx, tender, each, run.id, is_excused=are_excused) for each in rejudged]
@@ -48,7 +37,7 @@ async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: lis
     is_proven = {each.run: each.verdict == Verdict.PASSED for each in rejudged}
     if best.verdict == Verdict.REVIEW:  # The poster or a gate may want a review of work that is proven.
         best = max((each for each in reversed(revised) if each.verdict == best.verdict), key=lambda r: is_proven[r.id])
-    attempts = await queries.runs_where(tx.db, {"tender": tender.id, "verdict": {"$in": list(track_record.FAILURES)}})
+    attempts = await queries.runs_where(tx.db, {"tender": tender.id, "verdict": {"$in": LOSSES}})
     await _settle(tx, tender, best, run.id, failures=sum(each.is_attempt for each in attempts))
     if best.checked:
         await failing_checks.release(tx, {"project": tender.project})

@@ -5,10 +5,11 @@ import secrets
 from tenderhall_base.errors import Conflict
 from tenderhall_base.redaction import scrub
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.runs import Findings, Verdict
-from tenderhall_base.wire.tenders import Reasons, TenderSummary
+from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.tenders import Reasons, Tender, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.market import awards, runs
-from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -34,16 +35,15 @@ async def refuse(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
 
 async def override(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
     """It lets the tender start. The tool and output gates hold as before."""
-    tender, reason = await queries.summary(tx.db, tender_id), scrub(reasons.reason)
-    if tender.waiting not in ("override", "clearance") or tender.status != lifecycle.BLOCKED:
-        raise Conflict(f"{tender.id} is {tender.status}, and neither refused nor stopped by the input gate")
+    tender, reason = await queries.tender(tx.db, tender_id), scrub(reasons.reason)
+    tender_actions.require(tender, "override")
     guidance = [*tender.guidance, f"The operator has weighed an objection to this tender, and overrides it: {reason}"]
     await lift_hold(tx, tender, "tender.overridden", reason, guidance)
     return Receipt(status="overridden", id=tender.id)
 
 
-async def lift_hold(tx: Tx, tender: TenderSummary, event: str, reason: str, guidance: list[str]) -> None:
-    name, held = secrets.token_hex(6), (await queries.with_runs(tx.db, tender)).last_attempt
+async def lift_hold(tx: Tx, tender: Tender, event: str, reason: str, guidance: list[str]) -> None:
+    name, held = secrets.token_hex(6), tender.last_attempt
     run = held.id if held and held.hold else ""
     tx.emit(event, id=name, tender=tender.id, run=run, overrides=tender.note, reason=reason)
     await awards.assign(

@@ -3,12 +3,12 @@
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult, Verdict
+from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
 from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.verdicts import BY_CHECK, FAULTS, HALTS, LOSSES, NO_PROGRESS, RETRIED, WINS, Verdict
 from tenderhall_federation.commands import failing_checks, mail, merges, rechecks, refusals, reviews, settlement
 from tenderhall_federation.identity import model_accounts
 from tenderhall_federation.market import runs
-from tenderhall_federation.market.track_record import NO_PROGRESS
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.queries import StoredRun
@@ -17,18 +17,17 @@ from tenderhall_federation.storage.transaction import Tx
 # Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
 MAX_CUT_SHORT = 3
 
-_CUT_SHORT = (Verdict.PARKED, Verdict.LOST)
-_FAULTS = (*_CUT_SHORT, Verdict.ERROR)
-_HALTS = (Verdict.BLOCKED, Verdict.REFUSED)
-_OF_WORK = {*NO_PROGRESS, Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.PROHIBITED, *_HALTS, *_FAULTS}
 _WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 _HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
+# A runner may give only these verdicts, by the kind of run.
+_OF_ANY_RUN = {Verdict.LOST, Verdict.ERROR}
+_OF_AN_AGENT = {*_OF_ANY_RUN, *NO_PROGRESS, *HALTS, Verdict.PROHIBITED}
 _POSSIBLE = {
-    "work": _OF_WORK,
-    "check": _OF_WORK - {Verdict.PARKED},
-    "review": {*NO_PROGRESS, Verdict.REVIEWED, Verdict.PROHIBITED, *_HALTS, *_FAULTS},
-    "recheck": {Verdict.REVIEWED, Verdict.LOST, Verdict.ERROR},
-    "merge": {Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED, Verdict.LOST, Verdict.ERROR},
+    "work": {*_OF_AN_AGENT, *BY_CHECK, Verdict.PARKED},
+    "check": {*_OF_AN_AGENT, *BY_CHECK},
+    "review": {*_OF_AN_AGENT, Verdict.REVIEWED, Verdict.PARKED},
+    "recheck": {*_OF_ANY_RUN, Verdict.REVIEWED},
+    "merge": {*_OF_ANY_RUN, Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED},
 }
 
 
@@ -61,7 +60,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     ):
         verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
     verdict = reviews.if_required(tx, tender, verdict, findings)
-    if tender.answers and verdict not in _FAULTS:
+    if tender.answers and verdict not in FAULTS:
         verdict = await mail.conclude_wake(tx, tender, verdict, findings)
         public = findings.model_dump(include={"files", "hold", "telemetry"})
         findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", **public)
@@ -73,7 +72,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         await rechecks.conclude(tx, tender, run, result.rejudged)
         return Receipt(status=verdict, id=run.id)
     await runs.end(tx, run, verdict, findings, is_excused=is_excused)
-    if verdict not in _FAULTS:
+    if verdict not in FAULTS:
         await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
             await model_accounts.confirm_working(tx, run.account_keys, run.started)
@@ -94,7 +93,7 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
 
 
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
-    if verdict in _CUT_SHORT and await _is_always_cut_short(tx, tender):
+    if verdict in RETRIED and await _is_always_cut_short(tx, tender):
         reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
@@ -102,7 +101,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await merges.conclude(tx, tender, run, verdict, findings)
         case "recheck", _:
             await lifecycle.change(tx, tender)
-        case "review", Verdict.PARKED | Verdict.LOST:
+        case "review", _ if verdict in RETRIED:
             await reviews.assign(tx, tender)
         case "review", _:
             decision = findings.decision if verdict == Verdict.REVIEWED else None
@@ -110,9 +109,9 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case "check", Verdict.LOST:
             again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender, run.agent)}
             await runs.queue(tx, tender.id, run.agent, "check", **again)
-        case _, Verdict.PARKED | Verdict.LOST:
+        case _ if verdict in RETRIED:
             await settlement.release(tx, tender, findings.reason, run.id)
-        case _, Verdict.PASSED | Verdict.ACCEPTED | Verdict.HANDED_ON:
+        case _ if verdict in (*WINS, Verdict.HANDED_ON):
             await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
         case _, Verdict.REVIEW:
             await reviews.submit_run(tx, tender, findings, run.id)
@@ -120,7 +119,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await refusals.note(tx, tender, findings.reason, run.id)
         case _, Verdict.BLOCKED | Verdict.ERROR:
             await lifecycle.block(tx, tender, findings.reason, run.id, findings.hold)
-        case _:
+        case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
             await settlement.count_failure(tx, tender, findings.reason + advice, run.id)
 
@@ -129,7 +128,7 @@ async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
     """A run that was parked before it spent anything does not count."""
     past = await queries.runs_where(tx.db, {"tender": tender.id})
     counted = [run for run in past if run.verdict != Verdict.PARKED or run.cost_usd or run.tokens][-MAX_CUT_SHORT:]
-    return sum(run.verdict in _CUT_SHORT for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
+    return sum(run.verdict in RETRIED for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
 
 
 async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:

@@ -1,18 +1,19 @@
 """Judging work that no check settles: by the lane's reviewer agent, the tender's poster or the operator."""
 
-from tenderhall_base.errors import Conflict, Forbidden
+from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
-from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import settlement
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.market import awards, bids, breaker, observer, runs
 from tenderhall_federation.market.snapshot import Market, survey
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.state import ledger, lifecycle, queries
+from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
@@ -91,7 +92,9 @@ async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
 
 
 async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
-    tender = await queries.summary(tx.db, tender_id)
+    tender = await queries.tender(tx.db, tender_id)
+    tx.caller.must_manage(tender, "review")
+    tender_actions.require(tender, "accept")
     if await _takes_over_review(tx, tender, remark):
         await _accept(tx, tender, tx.caller.name, remark.reason, tx.caller.run)
     return Receipt(status="closed", id=tender.id)
@@ -99,9 +102,11 @@ async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
 
 async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
     """The operator may also reject closed work. Its credit is taken back, and it counts against the agent."""
-    tender = await queries.summary(tx.db, tender_id)
-    if tender.status == Status.CLOSED and tx.caller.is_operator:
-        await queries.require_idle(tx.db, tender)
+    found = await queries.tender(tx.db, tender_id)
+    tx.caller.must_manage(found, "review")
+    tender_actions.require(found, "reject" if tx.caller.is_operator else "accept")
+    tender: TenderSummary = found
+    if tender.status == Status.CLOSED:
         await ledger.reverse(tx, tender)
         reason = _heading("Rejected", tx.caller.name, rejection.reason)
         tender = await settlement.revive(tx, tender, reason, reversals=tender.reversals + 1)
@@ -112,12 +117,9 @@ async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
 
 
 async def _takes_over_review(tx: Tx, tender: TenderSummary, remark: Remark) -> bool:
-    tx.caller.must_manage(tender, "review")
-    if tender.status != Status.REVIEW:
-        raise Conflict(f"{tender.id} is {tender.status}, not in review")
     if not tx.caller.is_operator and tx.caller.name == tender.holder:
         raise Forbidden("nobody may review their own work")
-    if not tx.caller.is_operator and tender.waiting == "clearance":
+    if not tx.caller.is_operator and tender.wait.is_doubt:
         raise Forbidden(f"the output gate holds {tender.id} for the operator")
     if not tx.caller.is_operator and roles.needs_three(tx.rules.charter, tender.lane):
         raise Forbidden("under the trio mandate, the poster of a tender does not review it")

@@ -4,8 +4,9 @@ from typing import Any
 
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
-from tenderhall_base.wire.runs import Findings, Run, Verdict
+from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.market import awards, runs
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import ledger, lifecycle, outcomes, queries

@@ -7,7 +7,7 @@ from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.market import NewBid, OpenBid
-from tenderhall_base.wire.runs import Findings, Verdict
+from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import (
     Award,
     Claim,
@@ -20,16 +20,16 @@ from tenderhall_base.wire.tenders import (
     Status,
     Tender,
     TenderSummary,
-    next_command,
     title_and_body,
 )
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import amendments, new_tenders, reviews, settlement
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.market import awards, baselines, breaker, budgets, runs
 from tenderhall_federation.market.snapshot import is_paused
-from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.state.lifecycle import move, require
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.caller import THE_HALL
@@ -155,13 +155,13 @@ async def _queue_check(tx: Tx, tender: TenderSummary, request: Close, external: 
 
 async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
     """Its open sub-tenders go with it."""
-    tender = await queries.summary(tx.db, tender_id)
+    tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "cancel")
+    tender_actions.require(tender, "cancel")
     below = await tx.db["tenders"].find({"ancestors": tender.id, "status": {"$in": lifecycle.OPEN}})
-    reasons = [(tender, scrub(remark.reason))]
+    reasons: list[tuple[TenderSummary, str]] = [(tender, scrub(remark.reason))]
     reasons += [(TenderSummary.model_validate(doc), f"{tender.id} was cancelled") for doc in below]
     for each, reason in reasons:
-        require(each, "cancelled")
         await runs.stop(tx, each.id, "the tender was cancelled")
         last = (await queries.with_runs(tx.db, each)).last_attempt
         await move(tx, each, "cancelled", last.id if last else "", note=reason)
@@ -170,11 +170,9 @@ async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
 
 async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
     """Have a runner do it now. A blocked or failed tender gets at least one more attempt."""
-    tender = await queries.summary(tx.db, tender_id)
+    tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "dispatch")
-    require(tender, "reopened")
-    if tender.waiting in ("clearance", "override"):
-        raise Conflict(f"{tender.id} waits for `{next_command(tender.id, tender.waiting)}`, since {tender.note}")
+    tender_actions.require(tender, "dispatch")
     if not text_gates.lets_through(tx, "input", "note", request.note, tender.id):
         return Receipt(status="refused", id=tender.id)
     await _take_from_its_holder(tx, tender)

@@ -61,7 +61,7 @@ async def advance(tx: Tx, session_id: str) -> None:
     if whole.status not in (Status.MINTED, Status.BLOCKED):
         return await _disband(tx, sitting, whole, f"{whole.id} is {whole.status}")
     parts = [(turn, await queries.tender(tx.db, turn.tender)) for turn in sitting.live]
-    if held := next((part for _, part in parts if part.waiting in ("override", "clearance")), None):
+    if held := next((part for _, part in parts if part.wait.is_doubt), None):
         return await _hold(tx, sitting, whole, held)
     if settled := [(turn, part) for turn, part in parts if part.settled]:
         for turn, part in settled:

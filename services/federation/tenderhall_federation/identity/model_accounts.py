@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tenderhall_base import account_faults
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer, Parked
@@ -14,16 +15,6 @@ _FIRST_PAUSE = timedelta(minutes=1)
 _LONGEST_PAUSE = timedelta(minutes=30)
 # When a pause ends, one run finds out whether the account works before the rest follow.
 _TRIAL_LEAD = timedelta(seconds=30)
-
-ADVICE = {
-    "rate_limit": "It reached a rate or usage limit. Work resumes by itself.",
-    "login": "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`. "
-    "If it uses an API key, mend that and restart its runner.",
-    "billing": "It is out of credit. Add credit, then run `tenderhall resume`.",
-    "missing_binary": "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`.",
-    "model": "Its model is not available. Change `model` in the agent's agent.toml, or in the charter.",
-    "outage": "Its service is failing or cannot be reached. Work resumes by itself.",
-}
 
 
 def keys_of(offer: Offer) -> list[str]:
@@ -60,7 +51,7 @@ async def park(tx: Tx, keys: list[str], fault: Fault, run_started: str) -> tuple
     tx.emit("account.parked", account=key, cause=fault.cause, until=timestamp(until))
     alert = (
         f"The account {key} is parked until {until:%Y-%m-%d %H:%M} UTC, and its tenders are kept. "
-        f"{ADVICE[fault.cause]}\n\n{fault.detail}"
+        f"{account_faults.FAULTS[fault.cause].advice}\n\n{fault.detail}"
     )
     return key, alert if is_news else None
 

@@ -10,6 +10,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import OpenBid
 from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting
+from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import model_accounts
 from tenderhall_federation.market import baselines, budgets, track_record
@@ -118,7 +119,7 @@ async def entrants(
     for offer in offers:
         known[offer.name].prior_chance, known[offer.name].prior_usd = offer.prior_chance, offer.prior_cost_usd
     estimated = estimates(known, tender.lane.casefold(), is_retry=tender.failures > 0)
-    runs = await queries.runs_where(db, {"tender": tender.id, "verdict": {"$in": list(track_record.FAILURES)}})
+    runs = await queries.runs_where(db, {"tender": tender.id, "verdict": {"$in": LOSSES}})
     failures = Counter(run.agent for run in runs if run.is_attempt)
     shared = [*await budgets.tender_pots(db, rules, tender), budgets.hall_pot(rules)]
     own = {offer.name: budgets.agent_pot(offer) for offer in offers}

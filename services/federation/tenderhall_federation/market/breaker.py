@@ -4,7 +4,7 @@ import math
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.verdicts import LOSSES, WINS, Verdict
 from tenderhall_federation.market import track_record
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state.queries import StoredRun
@@ -29,10 +29,10 @@ def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
 
 async def observe(tx: Tx, run: StoredRun) -> None:
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
-    if run.verdict in (*track_record.WINS, Verdict.REVIEWED):
+    if run.verdict in (*WINS, Verdict.REVIEWED):
         await breakers.delete({"_id": run.agent, "paused": False})
     is_paid = run.cost_usd or run.tokens or run.kind == "external"  # which costs the time that it held the tender
-    if not (limit and is_paid and run.verdict in track_record.FAILURES) or run.is_excused:
+    if not (limit and is_paid and run.verdict in LOSSES) or run.is_excused:
         return
     failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)

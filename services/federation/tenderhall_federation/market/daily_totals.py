@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 from tenderhall_base.stores.mongo import Database
 from tenderhall_federation.market import budgets
 
-_COUNTED = {"_id": "days"}
-
 
 @dataclass(frozen=True)
 class Day:
@@ -20,17 +18,6 @@ class Day:
 async def book(db: Database, agent: str, ended: str, tries: int, wins: int) -> None:
     if tries or wins:
         await db["days"].update({"_id": f"{ended[:10]}:{agent}"}, {"$inc": {"tries": tries, "wins": wins}}, upsert=True)
-
-
-async def count_earlier_runs(db: Database) -> None:
-    """Once, for a hall that an earlier release has filled."""
-    if await db["meta"].one(_COUNTED):
-        return
-    day = {"$concat": [{"$substrBytes": ["$ended", 0, 10]}, ":", "$agent"]}
-    sums = {name: {"$sum": {"$arrayElemAt": ["$tallied", place]}} for place, name in enumerate(("tries", "wins"))}
-    rows = await db["runs"].aggregate([{"$match": {"state": "ended"}}, {"$group": {"_id": day, **sums}}])
-    await db["days"].update_each([({"_id": row.pop("_id")}, {"$set": row}) for row in rows], upsert=True)
-    await db["meta"].insert_new(_COUNTED["_id"], {})
 
 
 async def last(db: Database, count: int, agent: str = "") -> list[Day]:

@@ -5,14 +5,13 @@ from statistics import mean
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Model
-from tenderhall_base.wire.runs import Telemetry, Verdict
-from tenderhall_federation.market.track_record import FAILURES, WINS
+from tenderhall_base.wire.runs import Telemetry
+from tenderhall_base.wire.verdicts import FAULTS, LOSSES, WINS, Verdict
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.transaction import Tx
 
 _QUIET_RUNS = 10
 WINDOW = 20
-_NOT_ITS_DOING = [Verdict.PARKED, Verdict.LOST, Verdict.ERROR, Verdict.CANCELLED]
 
 
 class Past(Model):
@@ -26,7 +25,7 @@ class Past(Model):
 
     @property
     def has_failed(self) -> bool:
-        return self.verdict in FAILURES
+        return self.verdict in LOSSES
 
     @property
     def has_won(self) -> bool:
@@ -86,6 +85,6 @@ async def observe(tx: Tx, agent: str, tender: str) -> None:
 
 async def past_runs(db: Database, agent: str) -> list[Past]:
     """The oldest first."""
-    own = {"agent": agent, "state": "ended", "verdict": {"$nin": _NOT_ITS_DOING}, "is_excused": {"$ne": True}}
+    own = {"agent": agent, "state": "ended", "verdict": {"$nin": FAULTS}, "is_excused": {"$ne": True}}
     docs = await db["runs"].find(own, [("stamp", -1)], WINDOW, only=list(Past.model_fields))
     return [Past.model_validate(doc) for doc in reversed(docs)]

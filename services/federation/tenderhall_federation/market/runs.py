@@ -5,8 +5,9 @@ from typing import Any
 
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind, Verdict
+from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind
 from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.market import breaker, budgets, observer, track_record
 from tenderhall_federation.state import approvals, queries

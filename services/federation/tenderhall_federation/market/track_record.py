@@ -5,20 +5,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, astuple, fields
 
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.wire.runs import Verdict
+from tenderhall_base.wire.verdicts import LOSSES, NO_PROGRESS, WINS, Verdict
 from tenderhall_federation.market import daily_totals
 from tenderhall_federation.market.estimates import Record, Tally
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
-WINS = (Verdict.PASSED, Verdict.ACCEPTED)
-NO_PROGRESS = (Verdict.NO_CHANGE, Verdict.TAMPERED, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.OVER_LIMIT)
-FAILURES = (*NO_PROGRESS, Verdict.CHECK_FAILED, Verdict.REJECTED, Verdict.PROHIBITED)
-
 
 def is_failure(run: StoredRun) -> bool:
     """A check that may be broken is not the agent's failure, nor is a budget that no bidder is known to manage with."""
-    return run.verdict in FAILURES and not (run.is_excused or (run.verdict == Verdict.OVER_LIMIT and run.is_rationed))
+    return run.verdict in LOSSES and not (run.is_excused or (run.verdict == Verdict.OVER_LIMIT and run.is_rationed))
 
 
 def _tally_of(run: StoredRun) -> Tally:
@@ -26,7 +22,7 @@ def _tally_of(run: StoredRun) -> Tally:
         return Tally()
     tally = Tally(tries=int(run.verdict in WINS or is_failure(run)), wins=int(run.verdict in WINS))
     is_cost_known = run.pots and (run.cost_usd or run.verdict not in NO_PROGRESS or not run.tokens)
-    if is_cost_known and run.verdict in (*WINS, *FAILURES, Verdict.REVIEW, Verdict.BLOCKED):
+    if is_cost_known and run.verdict in (*WINS, *LOSSES, Verdict.REVIEW, Verdict.BLOCKED):
         tally.priced, tally.usd, tally.tokens = 1, run.cost_usd, run.tokens
     return tally
 

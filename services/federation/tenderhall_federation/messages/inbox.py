@@ -13,7 +13,6 @@ from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Store, Tx
 
 _MAIL_IN_A_PROMPT = 20
-_MARKED_AT_ONCE = 10_000
 
 
 def _topic(reader: str) -> str:
@@ -43,13 +42,6 @@ async def store(tx: Tx, doc: Doc) -> None:
     """`unread_by` lets an index pass over read mail. A broadcast stays in it, since it has no last reader."""
     unread_by = [name for name in doc["audience"] if name not in doc["read_by"]]
     await tx.db["mail"].insert({"_id": doc["id"], **doc, "unread_by": unread_by})
-
-
-async def mark_earlier_mail(db: Database) -> None:
-    """What an earlier release has stored lacks `unread_by`."""
-    marking = [{"$set": {"unread_by": {"$setDifference": ["$audience", "$read_by"]}}}]
-    while some := await db["mail"].find({"unread_by": {"$exists": False}}, limit=_MARKED_AT_ONCE, only=["_id"]):
-        await db["mail"].update_all({"_id": {"$in": [doc["_id"] for doc in some]}}, marking)
 
 
 def _unread(agent: str) -> Doc:

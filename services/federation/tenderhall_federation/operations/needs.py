@@ -3,16 +3,17 @@
 import asyncio
 import shlex
 from datetime import UTC, datetime
+from typing import Any
 
+from tenderhall_base import account_faults
 from tenderhall_base.errors import Conflict
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.council import SessionSummary
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.status import Need, NeedKind, Needs
-from tenderhall_base.wire.tenders import Status, next_command
+from tenderhall_base.wire.tenders import WAITS, Status, next_command
 from tenderhall_federation.council import sessions
-from tenderhall_federation.identity import model_accounts
 from tenderhall_federation.market.snapshot import AWARD_LOCK
 from tenderhall_federation.state import approvals
 from tenderhall_federation.storage.caller import THE_OPERATOR
@@ -75,7 +76,7 @@ async def require(db: Database, tender_id: str, key: str) -> None:
         raise Conflict("that matter is settled or has changed meanwhile")
 
 
-def _need(kind: NeedKind, name: str, occasion: str, **fields: str) -> Need:
+def _need(kind: NeedKind, name: str, occasion: str, **fields: Any) -> Need:
     return Need(kind=kind, id=name, key=f"{kind}/{name}/{occasion}", **fields)
 
 
@@ -96,23 +97,23 @@ def _of_approval(asked: Approval) -> Need:
 
 def _of_tender(doc: Doc) -> Need:
     name, note = doc["_id"], doc["note"]
-    kind: NeedKind = "permission" if doc["waiting"] in ("approval", "clearance") else "blocked"
-    command = next_command(name, doc["waiting"])
+    action = WAITS[doc["waiting"]].action
+    kind: NeedKind = "permission" if action == "approve" else "blocked"
     if doc["status"] == Status.REVIEW:
-        kind, command = "review", f"tenderhall tender accept {name}"
+        kind, action = "review", "accept"
         note = note or f"{doc['awarded_to'] or doc['claimed_by']} has handed in its work."
-    told = {"title": headline(doc["title"], 200), "detail": clip(note, _DETAIL), "command": command}
+    told = {"title": headline(doc["title"], 200), "detail": clip(note, _DETAIL), "command": next_command(name, action)}
     since = doc.get("moved") or doc["updated"]
     # An approval covers the budget that the operator saw.
     occasion = f"{since}/{doc['budget_usd']}" if kind == "permission" else since
-    return _need(kind, name, occasion, tender=name, since=since, **told)
+    return _need(kind, name, occasion, tender=name, since=since, action=action, **told)
 
 
 def _of_account(doc: Doc) -> Need:
     """It stays one need while each new try meets the same fault."""
     name, since = doc["_id"], doc.get("first", "")
     title = f"{name} is parked until {doc['until']:%Y-%m-%d %H:%M} UTC"
-    detail = f"{model_accounts.ADVICE[doc['cause']]}\n\n{doc['detail']}"
+    detail = f"{account_faults.FAULTS[doc['cause']].advice}\n\n{doc['detail']}"
     command = shlex.join(["tenderhall", "resume", name])
     return _need("account", name, since, title=title, detail=detail, since=since, command=command)
 

@@ -7,8 +7,8 @@ from itertools import takewhile
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.senses import MOST_COUNTED, Readings, Result, Senses
-from tenderhall_base.wire.runs import Verdict
 from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.config import Rules
 from tenderhall_federation.market import availability, budgets, observer
 from tenderhall_federation.market.budgets import Pot

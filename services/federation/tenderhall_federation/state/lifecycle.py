@@ -6,7 +6,7 @@ from typing import Any, Literal
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting, next_command
+from tenderhall_base.wire.tenders import WAITS, Status, TenderSummary, Waiting, next_command
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.storage import totals
@@ -105,5 +105,7 @@ async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "", waiti
     await move(tx, tender, "blocked", run, note=reason, waiting=waiting)
     if tender.is_team_part:
         return
-    advice = f"Go on with `{next_command(tender.id, waiting)}`, or `tenderhall tender cancel {tender.id}`."
+    advice = (
+        f"Go on with `{next_command(tender.id, WAITS[waiting].action)}`, or `tenderhall tender cancel {tender.id}`."
+    )
     await inbox.alert_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)

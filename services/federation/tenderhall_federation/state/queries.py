@@ -5,6 +5,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.market import AwardRecord
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
+from tenderhall_federation.state import tender_actions
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.pages import page
 
@@ -49,7 +50,9 @@ async def summary(db: Database, tender_id: str) -> TenderSummary:
 async def with_runs(db: Database, tender: TenderSummary) -> Tender:
     runs = [Run.model_validate(doc) for doc in await db["runs"].find({"tender": tender.id}, [("stamp", 1)])]
     awards = [AwardRecord.model_validate(doc) for doc in await db["awards"].find({"tender": tender.id}, [("stamp", 1)])]
-    return Tender(**dict(tender), runs=runs, awards=awards, cost_usd=round(sum(run.cost_usd for run in runs), 6))
+    whole = Tender(**dict(tender), runs=runs, awards=awards, cost_usd=round(sum(run.cost_usd for run in runs), 6))
+    whole.actions = tender_actions.offered(whole)
+    return whole
 
 
 async def tender(db: Database, tender_id: str) -> Tender:

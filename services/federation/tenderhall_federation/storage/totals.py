@@ -1,7 +1,7 @@
 """How many posts, tenders and outcomes there are, without counting them for each request.
 
 Writers would collide on a counter. So a command's last event carries its changes, and they are added up when that
-event gets its number. The sums are derived data: a backup leaves them out, and every start counts afresh.
+event gets its number. The sums are derived data: a backup leaves them out, and a restore counts afresh.
 """
 
 from collections import Counter

@@ -60,7 +60,7 @@ class Tx:
     enrolled: set[str]  # names known to be enrolled; nobody leaves the roster
     numbers_taken: int = 0
     newly_seen: set[str] = field(default_factory=set)  # names to add to those, if this commits
-    tallies: Counter[str] = field(default_factory=Counter)  # changes to the counts of `tallies.py`
+    tallies: Counter[str] = field(default_factory=Counter)  # changes to the counts of `totals.py`
     events: list[Doc] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
     reviews: dict[str, str] = field(default_factory=dict)  # the verdicts that this command gave, by run

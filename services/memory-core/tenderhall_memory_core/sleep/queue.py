@@ -12,17 +12,17 @@ from tenderhall_base.wire.common import is_agent_name
 from tenderhall_base.wire.events import Event
 from tenderhall_base.wire.imports import NOBODY
 from tenderhall_base.wire.memory.memories import Outcome
-from tenderhall_base.wire.runs import Run, Verdict
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.verdicts import HALTS, LOSSES, WINS, Verdict
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.index import Draft
 from tenderhall_memory_core.storage.kinds import number_of
 from tenderhall_memory_core.storage.postgres import Postgres, Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
-_FAILURES = ("check_failed", "no_change", "tampered", "crashed", "timeout", "over_limit", "rejected", "prohibited")
 # Any other verdict says nothing of the work: it awaits review, or the fault was not the agent's.
-_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "accepted": "passed", "blocked": "blocked", "refused": "blocked"}
-_OUTCOMES |= dict.fromkeys(_FAILURES, "failed")
+_LEARNED_FROM: dict[Outcome, tuple[Verdict, ...]] = {"passed": WINS, "blocked": HALTS, "failed": LOSSES}
+_OUTCOMES: dict[str, Outcome] = {each: outcome for outcome, verdicts in _LEARNED_FROM.items() for each in verdicts}
 _REPORT_CHARS = 20_000
 
 log = logging.getLogger(__name__)

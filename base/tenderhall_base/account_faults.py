@@ -1,0 +1,50 @@
+"""The ways in which an account with a model provider can fail: how each is recognised, and what to do about it."""
+
+import re
+from typing import Literal, NamedTuple
+
+FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
+
+_STATUS = r"(?:status|http|code)\W{0,4}"
+
+
+class _Fault(NamedTuple):
+    signs: str  # A pattern for the harness's error.
+    advice: str
+
+
+# The first match wins. Billing comes first, since OpenAI sends an empty balance with the status of a rate limit.
+FAULTS: dict[FaultCause, _Fault] = {
+    "billing": _Fault(
+        rf"insufficient.(quota|credit|balance|funds)|credit balance|billing.error|{_STATUS}402\b",
+        "It is out of credit. Add credit, then run `tenderhall resume`.",
+    ),
+    "rate_limit": _Fault(
+        r"rate.?limit|usage.limit|hit your .*limit|(hour|daily|weekly|monthly|session|opus|sonnet) limit reached"
+        rf"|too many requests|resource.exhausted|quota|{_STATUS}429\b",
+        "It reached a rate or usage limit. Work resumes by itself.",
+    ),
+    "login": _Fault(
+        r"authenticat|unauthori[sz]ed|not logged in|run /login|oauth token|(invalid|incorrect).api.key|key not valid"
+        rf"|{_STATUS}40[13]\b",
+        "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`. "
+        "If it uses an API key, mend that and restart its runner.",
+    ),
+    "model": _Fault(
+        rf"(model|entity).{{0,100}}(not.found|does not exist)|unknown model|not support tools|{_STATUS}404\b",
+        "Its model is not available. Change `model` in the agent's agent.toml, or in the charter.",
+    ),
+    "outage": _Fault(
+        r"overloaded|high demand|unavailable|connect|fetch failed|network|timed out|status=None.*reason=api_error"
+        rf"|{_STATUS}(5\d\d|408)\b",
+        "Its service is failing or cannot be reached. Work resumes by itself.",
+    ),
+    # The exit code shows this one.
+    "missing_binary": _Fault(
+        "", "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`."
+    ),
+}
+
+
+def cause_of(error: str) -> FaultCause | None:
+    return next((cause for cause, (signs, _) in FAULTS.items() if signs and re.search(signs, error, re.I)), None)

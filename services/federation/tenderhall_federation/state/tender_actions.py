@@ -1,0 +1,83 @@
+"""Which actions a tender allows. Commands enforce this, and every client shows it through `Tender.actions`."""
+
+from typing import get_args
+
+from tenderhall_base.errors import Conflict
+from tenderhall_base.wire.tenders import Action, Status, Tender, next_command
+from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_federation.state import lifecycle
+
+
+def offered(tender: Tender) -> list[Action]:
+    return [each for each in get_args(Action) if not _why_not(tender, each) and _is_worth_offering(tender, each)]
+
+
+def require(tender: Tender, action: Action) -> None:
+    if reason := _why_not(tender, action):
+        raise Conflict(reason)
+
+
+def _why_not(tender: Tender, action: Action) -> str:
+    name, status, work = tender.id, tender.status, tender.work
+    # Work that an external agent holds can be taken from it, but a runner's run cannot.
+    run = next((run for run in tender.runs if run.state != "ended" and run.kind != "external"), None)
+    ended = f"tender already {status}"
+    busy = f"{ended}, and {run.agent}'s run {run.id} is {run.state}" if run else ""
+    way_on = next_command(name, tender.wait.action)
+    match action:
+        case "reject" if status == Status.CLOSED:
+            return busy
+        case "accept" | "reject" if status != Status.REVIEW:
+            return f"{name} is {status}, not in review"
+        case "approve" | "cancel" if status not in lifecycle.OPEN:
+            return ended
+        case "approve" if tender.wait.action == "override":
+            return f"{name} needs more than an approval: `{way_on}`"
+        case "approve" if tender.wait.is_doubt and status == Status.REVIEW:
+            return f"{name} is in review; accept or reject it"
+        case "override" if status != Status.BLOCKED or not tender.wait.is_doubt:
+            return f"{name} is {status}, and neither refused nor stopped by the input gate"
+        case "dispatch" if status not in lifecycle.TRANSITIONS["reopened"][0]:
+            return ended
+        case "dispatch":
+            return f"{name} waits for `{way_on}`, since {tender.note}" if tender.wait.is_doubt else busy
+        case "merge" if status != Status.CLOSED:
+            return f"{name} is {status}; only a closed tender's work can be merged"
+        case "merge":
+            return busy if work and work.commit else f"{name} has no commit to merge"
+        case "recheck":
+            return _why_no_recheck(tender) or busy
+        case "amend" | "edit_check" if status == Status.CANCELLED:
+            return ended
+        case "edit_check" if run and run.state == "running":
+            return f"{name} has a run under its present terms; wait for its verdict, then edit and recheck"
+    return ""
+
+
+def _why_no_recheck(tender: Tender) -> str:
+    name, status, work = tender.id, tender.status, tender.work
+    if status not in (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED) or tender.reviewing:
+        return f"{name} is {status}; it can be checked again once it has come to rest"
+    was_accepted = status == Status.CLOSED and not (work and work.verdict == Verdict.PASSED)
+    if tender.merged or tender.is_team_part or was_accepted:
+        how = "merged" if tender.merged else "part of a team's work" if tender.is_team_part else "accepted by a review"
+        return f"{name} is {how}, so a check no longer decides on it"
+    if not tender.recheckable:
+        return f"{name} has no stored work to judge; `tenderhall dispatch {name}` has an agent do it"
+    return ""
+
+
+def _is_worth_offering(tender: Tender, action: Action) -> bool:
+    """A few actions are allowed but rarely wanted, such as approving a budget early or merging a second time."""
+    match action:
+        case "approve" | "override" | "dispatch":
+            return action == tender.wait.action and tender.waiting != "team"
+        case "reject":
+            return not (tender.status == Status.CLOSED and tender.is_team_part)
+        case "merge":
+            return not tender.merged
+        case "amend":
+            return tender.status not in (Status.REVIEW, Status.CLOSED)
+        case "edit_check":
+            return bool(tender.repo or tender.check) and not tender.merged
+    return True
