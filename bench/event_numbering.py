@@ -9,6 +9,7 @@ from contextlib import closing
 from tenderhall.config.settings import Settings
 from tenderhall.hall.plan import limits_from
 from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_constitution import charter_file
 from tenderhall_federation.config import Rules
 from tenderhall_federation.storage import event_log, schema
@@ -30,7 +31,7 @@ async def counter_inside(tx: Tx) -> None:
 
 async def after_commit(tx: Tx) -> None:
     await tx.db["posts"].insert({})
-    tx.emit("bench")
+    tx.emit(Payload(type="bench"))
 
 
 async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:

@@ -20,6 +20,7 @@ class Attempt:
     returncode: int | None = None
     fault: Fault | None = None
     denials: list[Denial] = field(default_factory=list)
+    memories: list[str] = field(default_factory=list)  # These were in its prompt.
 
     def end(self, verdict: Verdict, reason: str) -> "Attempt":
         self.verdict, self.reason = verdict, reason

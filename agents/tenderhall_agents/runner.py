@@ -19,7 +19,8 @@ from tenderhall_agents.federation.spool import Spool, SpooledResult
 from tenderhall_agents.federation.work_signal import WorkSignal
 from tenderhall_agents.offers import offers
 from tenderhall_agents.process.disk import DiskWatch
-from tenderhall_agents.run.job import Job
+from tenderhall_agents.run.context import Context
+from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
@@ -52,7 +53,7 @@ class Runner:
         self._disk = DiskWatch(config.home)
         self._present = threading.Event()
         self._slots = threading.Semaphore(config.max_runs)
-        self._jobs: dict[Job | PreflightJob, threading.Thread] = {}
+        self._jobs: dict[Context | PreflightJob, threading.Thread] = {}
 
     def serve(self, draining: threading.Event | None = None) -> None:
         """Until `stopping` is set, or `draining` is and the work in hand is done."""
@@ -86,7 +87,7 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Job(self._config, lease, self._spool.outbox(lease.run.id), self._client)
+            job = Context(self._config, lease, self._spool.outbox(lease.run.id), self._client)
             thread = threading.Thread(target=self._carry_out, args=(job, lease), daemon=True)
             self._jobs[job] = thread
             thread.start()
@@ -122,12 +123,12 @@ class Runner:
                 log.warning("cannot switch an agent: %s", error)
                 self._stopping.wait(_TICK)
 
-    def _carry_out(self, job: Job, lease: Lease) -> None:
+    def _carry_out(self, job: Context, lease: Lease) -> None:
         run, started = lease.run, time.monotonic()
         log.info("run %s: %s takes %s, attempt %d", run.id, run.agent, run.tender, run.attempt)
         try:
-            with logs.about(run.id, run.id), heartbeat(self._client, lease, job.recorder, job.stop):
-                result = job.perform(lambda: self._disk.was_full_since(started))
+            with logs.about(run.id, run.id), heartbeat(self._client, lease, job.recorder, job.site.stop):
+                result = perform(job, lambda: self._disk.was_full_since(started))
                 log.info("run %s: %s", run.id, result.verdict)
                 self._spool.send(
                     run.id, SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)

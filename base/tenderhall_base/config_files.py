@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,11 @@ from tenderhall_base.files import read_text
 
 CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 
-# What comes along when text is copied from a page or a chat.
-_PASTED = {
-    **dict.fromkeys(CURLY_QUOTES, "use straight quotes"),
-    **dict.fromkeys("\u00a0\u202f\u200b\ufeff", "there is a no-break or invisible space; type the line anew"),
-    "`": "leave out Markdown's backticks",
-}
 
-
-def pasted_in(text: str) -> str:
-    """Advice to append to a syntax error, given the text from there to the end of its line."""
-    return next((f" ({_PASTED[each]})" for each in text if each in _PASTED), "")
+def name_of_character(character: str) -> str:
+    """Names the character at a syntax error, since it may be invisible or look like another."""
+    name = unicodedata.name(character, "") if character else ""
+    return f" (found {character!r}, {name.lower()})" if name and not character.isalnum() else ""
 
 
 def toml_in(path: Path) -> dict[str, Any]:
@@ -30,7 +25,7 @@ def toml_in(path: Path) -> dict[str, Any]:
         return dict(with_plain_keys(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
         at = re.search(r"line (\d+), column (\d+)\)$", str(error))
-        advice = pasted_in(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :]) if at else ""
+        advice = name_of_character(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]) if at else ""
         raise Invalid(f"{path} is not valid TOML: {error}{advice}") from error
     except RecursionError:
         raise Invalid(f"{path} is not valid TOML: it is nested too deeply") from None

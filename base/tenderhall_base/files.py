@@ -1,11 +1,12 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
-import codecs
 import errno
 import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+
+import webencodings
 
 from tenderhall_base.errors import Invalid
 
@@ -22,8 +23,7 @@ def read_text(path: Path) -> str:
 def decoded(raw: bytes, path: str) -> str:
     """UTF-8 with or without a BOM, or UTF-16 with one; any line ending."""
     try:
-        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Invalid(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error

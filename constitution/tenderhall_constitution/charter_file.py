@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from tenderhall_base.config_files import pasted_in
+from tenderhall_base.config_files import name_of_character
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
 from tenderhall_base.stores import versions
@@ -65,7 +65,7 @@ def parse(text: str, where: str = "the charter") -> Charter:
         charter.text.encode()
     except json.JSONDecodeError as error:
         found = text[error.pos : error.pos + 1]
-        problem = error.msg + (f" ({_HINTS[found]})" if found in _HINTS else pasted_in(found))
+        problem = error.msg + (f" ({_HINTS[found]})" if found in _HINTS else name_of_character(found))
         raise Invalid(f"{where}, line {error.lineno}, column {error.colno}: {problem}") from error
     except ValidationError as error:
         raise Invalid(f"{where}: {describe(error)}") from error

@@ -1,8 +1,8 @@
-"""The models that are set up: by a host's settings, by the charter's providers, and as agents."""
+"""Which provider serves a model, and at what price: for the council and for agents alike."""
 
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -13,8 +13,9 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter import Charter, Provider
 
-ENDPOINT = "endpoint"
+ENDPOINT, OLLAMA = "endpoint", "ollama"
 
+_PROVIDERS = {"openai": "https://api.openai.com/v1", "openrouter": "https://openrouter.ai/api/v1"}
 # Dollars for a million tokens in and out, as Claude Code 2.1.358 prices its aliases.
 _PRICES = {"haiku": (0.1, 0.5), "sonnet": (2.0, 10.0), "opus": (4.0, 20.0)}
 _ASSUMED_PRICE = _PRICES["sonnet"]
@@ -42,14 +43,16 @@ class ModelSettings:
 def of_host(settings: ModelSettings, *, has_claude: bool) -> list[ChatModel]:
     found, context = [], settings.context_tokens
     if settings.endpoint_url:
-        found.append(served(ENDPOINT, "openai", settings.endpoint_url, settings.endpoint_model, "COUNCIL_KEY", context))
+        found.append(
+            _served(ENDPOINT, "openai", settings.endpoint_url, settings.endpoint_model, "COUNCIL_KEY", context)
+        )
     if settings.ollama_url:
-        found.append(served("ollama", "ollama", settings.ollama_url, settings.ollama_model, "", context))
+        found.append(_served("ollama", "ollama", settings.ollama_url, settings.ollama_model, "", context))
     if has_claude:
-        found.append(hosted("claude", "claude", settings.claude_model))
+        found.append(_hosted("claude", "claude", settings.claude_model))
     if settings.anthropic_url:
         url, model = settings.anthropic_url, settings.anthropic_model
-        found.append(served("anthropic", "anthropic", url, model, "ANTHROPIC_API_KEY", context))
+        found.append(_served("anthropic", "anthropic", url, model, "ANTHROPIC_API_KEY", context))
     return [each for each in found if each.is_local or not settings.local_only]
 
 
@@ -63,17 +66,35 @@ def joined(own: Iterable[ChatModel], charter: Charter, offers: Iterable[Offer]) 
     return [*models.values(), *agents]
 
 
-def hosted(name: str, api: Api, model: str) -> ChatModel:
+def split(model: str) -> tuple[str, str]:
+    """Parts an agent's `model` into its provider and the provider's name for it. The default provider is OpenAI."""
+    named = re.fullmatch(rf"({'|'.join([OLLAMA, *_PROVIDERS])})[/:](.*)", model, re.IGNORECASE)
+    return (named[1].lower(), named[2]) if named else ("openai", model)
+
+
+def of_agent(named: str, settings: ModelSettings, environment: Mapping[str, str]) -> ChatModel:
+    """Resolves an agent's `model`. The result has no `url` if its provider is not set up on this host."""
+    provider, model = split(named)
+    if provider == OLLAMA:
+        return _served(provider, "ollama", settings.ollama_url, model, "", settings.context_tokens)
+    key_variable = f"{provider.upper()}_API_KEY"
+    url = environment.get(f"{provider.upper()}_BASE_URL", "").strip().rstrip("/")
+    if not url and environment.get(key_variable, "").strip():
+        url = _PROVIDERS[provider]
+    return _hosted(provider, "openai", model).model_copy(update={"url": url, "key_variable": key_variable})
+
+
+def _hosted(name: str, api: Api, model: str) -> ChatModel:
     prices = next((price for family, price in _PRICES.items() if family in model.lower()), _ASSUMED_PRICE)
     terms = {"input_usd": prices[0], "output_usd": prices[1], "context_tokens": _HOSTED_CONTEXT}
     return ChatModel.model_validate({"name": name, "api": api, "model": model, "is_strong": True, **terms})
 
 
-def served(name: str, api: Api, url: str, model: str, key_variable: str, context_tokens: int) -> ChatModel:
+def _served(name: str, api: Api, url: str, model: str, key_variable: str, context_tokens: int) -> ChatModel:
     """A server on this machine or its own network is taken to be free and small."""
     host = urlsplit(url).hostname or ""
     if api == "anthropic" or is_ollama_cloud(model) or not _is_near(host):
-        found = hosted(name, api, model)
+        found = _hosted(name, api, model)
     else:
         found = ChatModel(name=name, api=api, model=model, context_tokens=context_tokens, is_local=is_loopback(host))
     return found.model_copy(update={"url": url, "key_variable": key_variable})
@@ -95,7 +116,7 @@ def _provided(name: str, provider: Provider) -> ChatModel:
     style = provider.api.lower()
     api: Api = "anthropic" if "anthropic" in style else "ollama" if "ollama" in style else "openai"
     url = provider.base_url.rstrip("/").removesuffix("/v1" * (api == "ollama"))
-    found = served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS)
+    found = _served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS)
     stated = provider.model_dump(include={"input_usd", "output_usd", "context_tokens"})
     # One that costs money on loopback is a proxy to somewhere else.
     is_local = found.is_local and not (provider.input_usd or provider.output_usd)
@@ -104,5 +125,5 @@ def _provided(name: str, provider: Provider) -> ChatModel:
 
 
 def _agent(offer: Offer, charter: Charter) -> ChatModel:
-    found = hosted(offer.name, "agent", roles.with_its_model(offer, charter).model)
+    found = _hosted(offer.name, "agent", roles.with_its_model(offer, charter).model)
     return found if offer.max_cost_usd else found.model_copy(update={"input_usd": 0, "output_usd": 0})

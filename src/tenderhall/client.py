@@ -18,12 +18,13 @@ from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
 from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Done, Receipt, valid
-from tenderhall_base.wire.events import Events, FederationHealth
+from tenderhall_base.wire.events.log import Events
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
+from tenderhall_base.wire.status import FederationHealth
 from tenderhall_base.wire.tenders import (
     Amendment,
     Award,

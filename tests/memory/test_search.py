@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tenderhall_base.http.client import client_for
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
 from tenderhall_memory_search.indexer import Indexer
 from tests.support.chat import Chat
 from tests.support.memory import ok, sql, store, wake

@@ -206,7 +206,7 @@ def test_a_voice_reads_alike_however_it_was_saved(tmp_path, cast, save):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("\nlens = \u201cCount it.\u201d", "line 2.*straight quotes"),
+        ("\nlens = \u201cCount it.\u201d", "line 2.*left double quotation mark"),
         ('lens = "a"\nLens = "b"', "lens is given twice"),
         ("lens = " + "[" * 5_000, "not valid TOML"),
     ],

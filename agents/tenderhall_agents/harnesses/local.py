@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses import providers
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.protocol import Question, Task
 from tenderhall_agents.process.cancellation import unless_stopped
@@ -81,8 +80,8 @@ class LocalHarness:
 
 
 def _planner(config: AgentConfig, settings: ModelSettings) -> str:
-    provider, model = providers.split(config.model)
-    return (model if provider == providers.OLLAMA else config.model) or settings.ollama_model
+    provider, model = models.split(config.model)
+    return (model if provider == models.OLLAMA else config.model) or settings.ollama_model
 
 
 async def _ask(

@@ -9,11 +9,13 @@ from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_MERGE
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_agents.run import preparation
+from tenderhall_agents.run.context import Context
+from tenderhall_agents.run.result import Result
 from tenderhall_agents.run.site import Site
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
 from tenderhall_agents.workspaces.snapshot import stamp
-from tenderhall_agents.workspaces.tree import MergeConflict, merge
+from tenderhall_agents.workspaces.tree import MergeConflict, merge_commits
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.roster import Lease
@@ -26,8 +28,8 @@ _TRIES = 3
 _one_at_a_time = threading.Lock()
 
 
-def land(site: Site, lease: Lease, clone: BareClone) -> tuple[Judgement, Findings]:
-    tender = lease.tender
+def merge(run: Context) -> Result:
+    site, lease, tender, clone = run.site, run.lease, run.lease.tender, run.site.clone()
     assert tender.work is not None
     repository = clone.repository
     branch = lease.run.branch or repository.checked_out()
@@ -38,18 +40,20 @@ def land(site: Site, lease: Lease, clone: BareClone) -> tuple[Judgement, Finding
             found = Findings(base=tip, branch=branch)
             if clone.contains(tip, work):
                 found.commit = tip
-                return Judgement(Verdict.MERGED, f"{branch} has the work already."), found
+                return Result(Judgement(Verdict.MERGED, f"{branch} has the work already."), made=found)
             _require_only_accepted_work(clone, tender.work, lease.earlier, branch, tip)
             try:
-                merged = merge(clone, tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
+                merged = merge_commits(clone, tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
             except MergeConflict as files:
-                return Judgement(Verdict.CONFLICT, f"The accepted work conflicts with {branch} in {files}."), found
+                return Result(
+                    Judgement(Verdict.CONFLICT, f"The accepted work conflicts with {branch} in {files}."), made=found
+                )
             checked = _check(site, lease, clone, tip, merged)
             if checked.verdict != Verdict.MERGED:
-                return checked, found
+                return Result(checked, made=found)
             if _moved_forward(clone, branch, tip, merged):
                 found.commit, found.diff_summary = merged, clone.summary(tip, merged)
-                return replace(checked, reason=f"{branch} is now at {merged[:12]}."), found
+                return Result(replace(checked, reason=f"{branch} is now at {merged[:12]}."), made=found)
     raise Invalid(f"{branch} moved during each of {_TRIES} checks, so nothing was merged; try again")
 
 

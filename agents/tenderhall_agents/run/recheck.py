@@ -4,15 +4,31 @@ from collections.abc import Callable
 
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
+from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.preparation import Prepared
+from tenderhall_agents.run.result import Result
 from tenderhall_agents.run.site import Site
 from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_agents.workspaces.work import Work, remove_tree
 from tenderhall_base.errors import Invalid
-from tenderhall_base.wire.runs import Findings, Run
+from tenderhall_base.wire.runs import Findings, Rejudged, Run
+from tenderhall_base.wire.verdicts import Verdict
 
 
-def of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Findings]:
+def recheck(run: Context) -> Result:
+    stored, rejudged = run.lease.tender.recheckable, []
+    prepared = run.prepare() if run.lease.tender.repo else None
+    for earlier in stored:
+        if prepared:
+            found, made = _of_commit(run.site, prepared, earlier)
+            made = run.with_patch(made, prepared.setup.clone)
+        else:
+            found, made = _of_files(run.site, run.folder_judge(), earlier, run.client.fetch_file)
+        rejudged.append(Rejudged(run=earlier.id, verdict=found.verdict, findings=run.evidence(found, made)))
+    return Result(Judgement(Verdict.REVIEWED, ""), rejudged=rejudged)
+
+
+def _of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Findings]:
     """On the base as it is now, which may have been mended. Work that does not fit there keeps its own base."""
     clone = prepared.setup.clone
     workspace = prepared.workspace(site)
@@ -29,7 +45,7 @@ def of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Find
     return prepared.judge.of_commit(work, run.report), found.model_copy(update={"branch": branch})
 
 
-def of_files(site: Site, judge: Judge, run: Run, fetch: Callable[[str], bytes]) -> tuple[Judgement, Findings]:
+def _of_files(site: Site, judge: Judge, run: Run, fetch: Callable[[str], bytes]) -> tuple[Judgement, Findings]:
     remove_tree(site.folder / "work")
     workspace = FolderWorkspace(site.folder / "work", site.folder / "outbox")
     workspace.restore(run.files, fetch)

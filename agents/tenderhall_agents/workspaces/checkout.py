@@ -7,7 +7,7 @@ from pathlib import Path
 from tenderhall_agents.workspaces import change_split, diffs, snapshot
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.protected_paths import protected_by
-from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge
+from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
 from tenderhall_agents.workspaces.work import Screen, Work
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean, headline
@@ -25,7 +25,7 @@ def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender]) -> 
     for before in earlier:
         if before.repo == tender.repo and before.work and before.work.commit:
             try:
-                start = merge(clone, start, clone.repository.commit(before.work.commit), f"Merge {before.id}")
+                start = merge_commits(clone, start, clone.repository.commit(before.work.commit), f"Merge {before.id}")
             except MergeConflict as files:
                 raise Invalid(
                     f"the work of {before.id}, which this comes after, conflicts in {files};"
@@ -47,7 +47,7 @@ class GitWorkspace:
     def take_in(self, run: Run) -> bool:
         """Unless it conflicts with what is there. It is not committed, so that all of it is judged anew."""
         try:
-            self.start = merge(self.clone, self.start, run.commit, f"Merge {run.tender}")
+            self.start = merge_commits(self.clone, self.start, run.commit, f"Merge {run.tender}")
         except MergeConflict:
             return False
         return True
@@ -70,7 +70,7 @@ class GitWorkspace:
         if self.clone.git("log", "-1", "--no-show-signature", "--format=%s", theirs) == _UNDOING:
             theirs = self.clone.repository.commit(f"{theirs}^")  # What is protected may have changed.
         try:
-            return self._examine(merge(self.clone, self.base, theirs, f"Merge {revision}"), screen)
+            return self._examine(merge_commits(self.clone, self.base, theirs, f"Merge {revision}"), screen)
         except MergeConflict as files:
             raise Invalid(f"{revision} conflicts with the tender's base in {files}") from None
 
@@ -82,7 +82,7 @@ class GitWorkspace:
         self.clone.export(found.commit, branch or self.clone.branch)
         return found.model_copy(update={"branch": branch or self.clone.branch})
 
-    def set_aside(self, names: list[str], place: Path) -> bool:
+    def set_aside(self, names: list[str], place: Path) -> None:
         """Moves what was left out of the work to `place`, unless a tool can make it again."""
         sources = [self.path / name for name in names if not is_behind_a_link(self.path, name)]
         for source in sorted(sources):
@@ -90,7 +90,6 @@ class GitWorkspace:
                 target = place / source.relative_to(self.path)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.rename(target)
-        return place.exists()
 
     def detach(self) -> None:
         """Gives the agent's `.git` what it borrows from the store, so that the folder outlasts the run."""

@@ -104,7 +104,7 @@ def is_behind_a_link(root: Path, name: str) -> bool:
     return os.path.realpath(root / parent) != str(root.resolve() / parent)
 
 
-def merge(clone: BareClone, commit: str, other: str, subject: str) -> str:
+def merge_commits(clone: BareClone, commit: str, other: str, subject: str) -> str:
     """A commit that holds both. Where one holds the other already, it is that one."""
     if clone.contains(commit, other):
         return commit

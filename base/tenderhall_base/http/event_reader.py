@@ -9,7 +9,7 @@ from pymongo.errors import PyMongoError
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import call
-from tenderhall_base.wire.events import Event, Events
+from tenderhall_base.wire.events.log import Event, Events
 
 _LONG_POLL = 20
 # Events that gather meanwhile are taken in one go. A read that needs the newest calls `catch_up` itself.

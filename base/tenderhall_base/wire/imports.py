@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.wire.common import Count, Line, Model, Name, Text
-from tenderhall_base.wire.events import NewDecision, NewEntity, NewRelation
 from tenderhall_base.wire.ledger import CreditKind
 from tenderhall_base.wire.memory.memories import Moment
+from tenderhall_base.wire.provenance import NewDecision, NewEntity, NewRelation
 
 SOURCE = "syndicate-os"
 NOBODY = "?"  # syndicate-os's name for whoever gave none

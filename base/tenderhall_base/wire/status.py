@@ -1,4 +1,4 @@
-"""What waits for the operator."""
+"""How federation is doing, and what waits for the operator."""
 
 from typing import Literal
 
@@ -26,3 +26,19 @@ class Need(Model):
 class Needs(Model):
     needs: list[Need] = Field(description="The most urgent kinds first, and the newest of each.")
     more: bool = Field(description="Some kind has more than are listed.")
+
+
+class FederationHealth(Model):
+    """What MongoDB could not tell is null, not zero."""
+
+    ok: bool = False
+    hall: str
+    semantica: bool = Field(description="Whether the provenance service is healthy.")
+    mongodb: bool = False
+    agents: list[str] | None = None
+    runners: list[str] | None = None
+    tenders: int | None = None
+    posts: int | None = None
+    closed: str = Field(default="", description="Why it takes no commands, during a restore.")
+    charter_problem: str = Field(default="", description="Why the charter's file is not the one in force.")
+    ts: str

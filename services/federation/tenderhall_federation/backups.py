@@ -10,6 +10,7 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.stores import dumps, mongo_dumps
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.backups import Origin, Reopened
+from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.market import Pause
 from tenderhall_federation import migrations
 from tenderhall_federation.commands import results
@@ -105,7 +106,7 @@ async def finish(store: Store, origin: Origin) -> Reopened:
     async def work(tx: Tx) -> Reopened:
         if not await tx.db["meta"].delete({**_UNFINISHED, "is_loaded": True}):
             raise Conflict("no restore has been loaded whole")
-        tx.emit("hall.restored", **origin.model_dump())
+        tx.emit(HallChanged(type="hall.restored", **origin.model_dump()))
         await schedules.hire_librarian(tx.db)
         running = await queries.runs_where(tx.db, {"state": "running", "runner": {"$gt": ""}})
         await pauses.pause(tx, Pause(drain=False))

@@ -10,7 +10,7 @@ from tenderhall_base.http.client import client_for
 from tenderhall_base.http.event_reader import Follower
 from tenderhall_base.http.server import add_metrics, new_app
 from tenderhall_base.llm.ollama import Ollama
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
 from tenderhall_memory_core.background import Upkeep
 from tenderhall_memory_core.config import Config
 from tenderhall_memory_core.context import Core

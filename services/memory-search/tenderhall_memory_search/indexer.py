@@ -11,7 +11,8 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.http.client import call
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clean
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import DecisionMade, OutcomeImported, PostCreated, payload_of
 from tenderhall_base.wire.memory.search import Document, IndexChange, Indexed, IndexState, Sources
 from tenderhall_memory_search import files
 from tenderhall_memory_search.chunks import chunks
@@ -91,23 +92,26 @@ class Indexer:
 
 def _told_by(event: Event) -> tuple[Document | None, str]:
     """The document that an event adds, and the path of the one that it takes back."""
-    data, removed = event.data, ""
-    if event.type == "post.created":
-        path, author, text = f"board/{data['id']}", data["from"], data["message"]
-        if data.get("is_announcement") and "outcome" in data["tags"]:
-            path = f"outcomes/{data['mission_id']}"
-        elif data.get("is_announcement") and "reopened" in data["tags"]:
-            removed = f"outcomes/{data['mission_id']}"
-    elif event.type == "outcome.imported":
-        path, author = f"outcomes/{data['key']}", data["agent"]
-        text = f"{data['of']} closed: {data['title']}\n\n{data['evidence']}"
-        removed = f"outcomes/{data['replaces']}" if data.get("replaces") else ""
-    elif event.type == "decision.recorded":
-        path, author = f"decisions/{data['id']}", data["decision_maker"]
-        text = "\n\n".join(
-            f"{name.title()}: {data[name]}" for name in ("scenario", "reasoning", "outcome") if data[name]
-        )
-    else:
-        return None, ""
+    removed = ""
+    match data := payload_of(event):
+        case PostCreated():
+            path, author, text = f"board/{data.id}", data.sender, data.message
+            if data.is_announcement and "outcome" in data.tags:
+                path = f"outcomes/{data.mission_id}"
+            elif data.is_announcement and "reopened" in data.tags:
+                removed = f"outcomes/{data.mission_id}"
+        case OutcomeImported():
+            path, author, text = (
+                f"outcomes/{data.key}",
+                data.agent,
+                f"{data.of} closed: {data.title}\n\n{data.evidence}",
+            )
+            removed = data.replaces and f"outcomes/{data.replaces}"
+        case DecisionMade():
+            parts = {"Scenario": data.scenario, "Reasoning": data.reasoning, "Outcome": data.outcome}
+            path, author = f"decisions/{data.id}", data.decision_maker
+            text = "\n\n".join(f"{name}: {part}" for name, part in parts.items() if part)
+        case _:
+            return None, ""
     at, pieces = datetime.fromisoformat(event.ts), chunks(scrub(text), is_markdown=False)
     return Document(path=path, is_file=False, author=author, at=at, chunks=pieces), removed

@@ -7,8 +7,8 @@ import httpx
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.http.client import call
 from tenderhall_base.stores.mongo import Doc
-from tenderhall_base.wire.events import Chain, Event, Events
-from tenderhall_base.wire.provenance import Audit
+from tenderhall_base.wire.events.log import Event, Events
+from tenderhall_base.wire.provenance import Audit, Chain
 from tenderhall_provenance.hash_chain import UNDESCRIBABLE, Journal, described, link
 from tenderhall_provenance.nodes import Facts
 

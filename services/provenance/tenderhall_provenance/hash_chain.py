@@ -9,7 +9,8 @@ from pymongo import IndexModel
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import payload_of
 from tenderhall_provenance import index, mapping
 from tenderhall_provenance.nodes import Facts
 
@@ -36,7 +37,8 @@ def link(previous: str, event: str) -> str:
 def described(event: Event, facts: Facts) -> Doc:
     """Adds its nodes to `facts`. One that cannot be described is parked, and holds up no other."""
     try:
-        nodes, subjects = mapping.nodes_in(event), mapping.subjects_of(event)
+        data = payload_of(event)
+        nodes, subjects = mapping.nodes_in(event, data), mapping.subjects_of(event, data)
     except UNDESCRIBABLE as error:
         return {"parked": repr(error)[:500]}
     for node in nodes:

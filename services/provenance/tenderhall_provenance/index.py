@@ -8,8 +8,7 @@ from pymongo import IndexModel
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import headline
-from tenderhall_base.wire.events import GraphStats
-from tenderhall_base.wire.provenance import Decision, Nodes, ShownNode
+from tenderhall_base.wire.provenance import Decision, GraphStats, Nodes, ShownNode
 from tenderhall_provenance.nodes import Facts, Node, Ref
 
 COLLECTIONS = {

@@ -79,10 +79,10 @@ class Node:
             self.values[predicate, value] = None
         return self
 
-    def copy_from(self, data: dict[str, Any], *fields: str) -> "Node":
+    def copy_from(self, data: object, *fields: str) -> "Node":
         for name in fields:
             first, *rest = name.split("_")
-            self.say(f"th:{first}{''.join(word.title() for word in rest)}", data.get(name))
+            self.say(f"th:{first}{''.join(word.title() for word in rest)}", getattr(data, name))
         return self
 
 

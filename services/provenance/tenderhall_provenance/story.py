@@ -4,10 +4,19 @@ from collections import Counter
 from itertools import groupby
 
 from tenderhall_base.stores.mongo import Doc
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import (
+    ApprovalChanged,
+    GateRuled,
+    Payload,
+    RunStarted,
+    TenderMinted,
+    TenderMoved,
+    payload_of,
+)
 from tenderhall_base.wire.provenance import Story, Told
 from tenderhall_provenance import index, story_lines, traces
-from tenderhall_provenance.hash_chain import UNDESCRIBABLE, Journal, events_in
+from tenderhall_provenance.hash_chain import Journal, events_in
 from tenderhall_provenance.nodes import Ref
 
 _MOST_EVENTS = 20_000
@@ -26,56 +35,50 @@ async def of(journal: Journal, name: str) -> Story:
                 break
     elif "seq" in doc:
         events = events_in(await journal.db["records"].find({"_id": doc["seq"]}))
-    story.summary = await _summary(journal, doc, events)
-    asked = {(each.data["run"], each.data["n"]): each.data["id"] for each in events if each.type == "approval.asked"}
-    for call in (each.data for each in events if each.type == "gate.ruled" and each.data["n"]):
-        call["approval"] = asked.get((call["run"], call["n"]), "")
-    for is_routine, group in groupby(events, _is_a_routine_call):
+    read: list[tuple[Event, Payload | None]] = []
+    for event in events:
+        try:
+            read.append((event, payload_of(event)))
+        except ValueError:
+            story.problem = f"record {event.seq}, of the type {event.type}, cannot be put into words"
+    said = [data for _, data in read if data]
+    story.summary = await _summary(journal, doc, said)
+    asked = {(each.run, each.n): each.id for each in said if isinstance(each, ApprovalChanged)}
+    for call in (each for each in said if isinstance(each, GateRuled) and each.n):
+        call.approval = asked.get((call.run, call.n), "")
+    for is_routine, group in groupby(read, lambda each: _is_a_routine_call(each[1])):
         together = list(group)
-        lines = [(together[0], _calls(together))] if is_routine else [(event, _told(event)) for event in together]
-        story.lines += [
-            Told(record=event.seq, ts=event.data.get("at", event.ts), text=text) for event, text in lines if text
-        ]
-    if any(event.data.get("is_imported") for event in events):  # an import takes each kind of record in turn
+        calls = [data for _, data in together if isinstance(data, GateRuled)]
+        for event, data in together[:1] if is_routine else together:
+            if text := _calls(calls) if is_routine else story_lines.told(data, event.actor):
+                ts = data.at if isinstance(data, GateRuled) and data.at else event.ts
+                story.lines.append(Told(record=event.seq, ts=ts, text=text))
+    if any(each.is_imported for each in said):  # An import takes each kind of record in turn.
         story.lines.sort(key=lambda line: line.ts)
     return story
 
 
-def _told(event: Event) -> str:
-    try:
-        return story_lines.told(event)
-    except UNDESCRIBABLE:
-        return f"A record of the type {event.type} cannot be put into words."
+def _is_a_routine_call(data: Payload | None) -> bool:
+    return isinstance(data, GateRuled) and data.gate == "tool" and data.passes
 
 
-def _is_a_routine_call(event: Event) -> bool:
-    return event.type == "gate.ruled" and (event.data["gate"], event.data["verdict"]) == ("tool", "Flourishing")
-
-
-def _calls(events: list[Event]) -> str:
-    tools = Counter(event.data["about"] for event in events)
+def _calls(calls: list[GateRuled]) -> str:
+    tools = Counter(call.about for call in calls)
     listed = ", ".join(tool if count == 1 else f"{tool} {count} times" for tool, count in tools.items())
-    return f"{events[0].data['agent']} called {listed}; the tool gate had no objection."
+    return f"{calls[0].agent} called {listed}; the tool gate had no objection."
 
 
-async def _summary(journal: Journal, doc: Doc, events: list[Event]) -> str:
+async def _summary(journal: Journal, doc: Doc, said: list[Payload]) -> str:
     ref, tender = Ref.of(doc["_id"]), doc.get("tender")
-    started = next(
-        (each.data for each in events if each.type == "run.started" and each.data["id"] == doc.get("run")), None
-    )
-    origin = f"{story_lines.who(started['agent'])}'s run {started['id']} on {tender}" if started else tender
+    started = next((each for each in said if isinstance(each, RunStarted) and each.id == doc.get("run")), None)
+    origin = f"{story_lines.who(started.agent)}'s run {started.id} on {tender}" if started else tender
     match ref.kind:
         case "tender":
-            moves = [
-                each.data["status"] for each in events if "status" in each.data and each.data.get("tender") == ref.name
-            ]
-            return (
-                f"{ref.name} is {'in ' * (moves[-1] == 'review')}{moves[-1]}."
-                if moves
-                else f"{ref.name} is only mentioned."
-            )
-        case "commit" if started and started["kind"] in ("check", "external"):
-            return f"Commit {ref.name[:12]} was handed in by {started['agent']} for {tender}."
+            moves = [each for each in said if isinstance(each, TenderMinted | TenderMoved) and each.tender == ref.name]
+            status = moves[-1].status if moves else "only mentioned"
+            return f"{ref.name} is {'in review' if status == 'review' else status}."
+        case "commit" if started and started.kind in ("check", "external"):
+            return f"Commit {ref.name[:12]} was handed in by {started.agent} for {tender}."
         case "commit":
             made = (
                 f"was made by {origin}"

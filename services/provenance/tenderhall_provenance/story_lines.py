@@ -1,15 +1,13 @@
 """One event of a tender in plain words. Pure."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tenderhall_base.money import exact_dollars
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR
-from tenderhall_base.wire.events import Event
-from tenderhall_base.wire.gates import Ruling
-
-Data = dict[str, Any]
+from tenderhall_base.wire.events import payloads
+from tenderhall_base.wire.market import Bid
+from tenderhall_base.wire.tenders import WAITS
 
 _VERDICTS = {
     "passed": "passed",
@@ -30,13 +28,6 @@ _AMENDABLE = ["priority", "deadline", "policy", "budget_usd", "budget_tokens", "
 _AMENDABLE += ["repo", "base", "check", "proof", "protect"]
 
 
-def told(event: Event) -> str:
-    """Empty for an event that adds nothing to the story."""
-    teller = _TELLERS.get(event.type)
-    text = teller(event.data, event.actor) if teller else ""
-    return text[:1].upper() + text[1:] if text.startswith("the ") else text
-
-
 def who(name: str) -> str:
     return f"the {name or OPERATOR}" if name in ("", OPERATOR, "hall") else name
 
@@ -49,53 +40,47 @@ def _since(text: str) -> str:
     return f": {_short(text)}." if text.strip() else "."
 
 
-def _minted(data: Data, _: str) -> str:
-    poster = "Someone" if data.get("is_imported") and not data["created_by"] else who(data["created_by"])
-    facts = [
-        f'{poster} posted {data["tender"]}, "{_short(data["title"], 200)}",',
-        f"in the lane {data['lane']}.",
-        data["ancestors"] and f"It is part of {data['ancestors'][-1]}.",
-        data["after"] and f"It comes after {', '.join(data['after'])}.",
-        data["repo"] and f"Its repository is {data['repo']}.",
-        data["check"] and f"Its check is `{_short(data['check'])}`.",
+def _minted(data: payloads.TenderMinted) -> str:
+    poster = "Someone" if data.is_imported and not data.created_by else who(data.created_by)
+    facts: list[Any] = [
+        f'{poster} posted {data.tender}, "{_short(data.title, 200)}",',
+        f"in the lane {data.lane}.",
+        data.ancestors and f"It is part of {data.ancestors[-1]}.",
+        data.after and f"It comes after {', '.join(data.after)}.",
+        data.repo and f"Its repository is {data.repo}.",
+        data.check and f"Its check is `{_short(data.check)}`.",
     ]
     return " ".join(filter(None, facts))
 
 
-def _auction(data: Data, _: str) -> str:
-    def bid(each: Data) -> str:
-        cost = "an unknown cost" if each["cost_usd"] is None else f"${each['cost_usd']:.3g}"
-        out = f", {each['passed_over']}" if each["passed_over"] else ""
-        return f"{each['agent']} ({each['chance']:.0%} at {cost}{out})"
+def _auction(data: payloads.TenderAuctioned) -> str:
+    def bid(each: Bid) -> str:
+        cost = "an unknown cost" if each.cost_usd is None else f"${each.cost_usd:.3g}"
+        out = f", {each.passed_over}" if each.passed_over else ""
+        return f"{each.agent} ({each.chance:.0%} at {cost}{out})"
 
-    return f"the bids were: {', '.join(map(bid, data['bids']))}."
-
-
-def _awarded(data: Data, actor: str) -> str:
-    decider = who(data["awarded_by"] or data.get("decided_by") or actor)
-    return f"{decider} awarded it to {data['holder']}. {data['note']}".strip()
+    return f"the bids were: {', '.join(map(bid, data.bids))}."
 
 
-def _started(data: Data, _: str) -> str:
+def _started(data: payloads.RunStarted) -> str:
     what = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}.get(
-        data["kind"], f"attempt {data['attempt']}"
+        data.kind, f"attempt {data.attempt}"
     )
-    host = f" on {data['runner']}" if data["runner"] else ""
-    return f"{who(data['agent'])} started {what}{host} (run {data['id']}), under charter {data['charter']}."
+    host = f" on {data.runner}" if data.runner else ""
+    return f"{who(data.agent)} started {what}{host} (run {data.id}), under charter {data.charter}."
 
 
-def _prompted(data: Data, _: str) -> str:
+def _prompted(data: payloads.RunPrompted) -> str:
     parts = ["the tender", "the charter", "its situation"]
-    for name, label in (("memories", "the memories"), ("mail", "the mail"), ("runs", "what came of run")):
-        parts += [f"{label} {', '.join(data[name])}"] if data[name] else []
-    return f"{data['agent']} was told {', '.join(parts[:-1])} and {parts[-1]}."
+    sources = {"the memories": data.memories, "the mail": data.mail, "what came of run": data.runs}
+    parts += [f"{label} {', '.join(names)}" for label, names in sources.items() if names]
+    return f"{data.agent} was told {', '.join(parts[:-1])} and {parts[-1]}."
 
 
-def _ruled(data: Data, _: str) -> str:
-    ruling = Ruling.model_validate(data)
+def _ruled(ruling: payloads.GateRuled) -> str:
     if ruling.gate == "tool":
-        call = f"{data['agent']} tried {ruling.about}" + (f" `{_short(ruling.excerpt, 500)}`" if ruling.excerpt else "")
-        fate = f"waited for the operator as {data['approval']}" if data["approval"] else "did not run"
+        call = f"{ruling.agent} tried {ruling.about}" + (f" `{_short(ruling.excerpt, 500)}`" if ruling.excerpt else "")
+        fate = f"waited for the operator as {ruling.approval}" if ruling.approval else "did not run"
         return f"{call}. It was {ruling.verdict} and {fate}, since {ruling.reason}."
     if not ruling.passes:
         return f"the {ruling.gate} gate found the {ruling.about} {ruling.verdict}: {ruling.reason}."
@@ -103,134 +88,139 @@ def _ruled(data: Data, _: str) -> str:
     return f"the {ruling.gate} gate passed the {ruling.about}{_since(noted)}"
 
 
-def _settled(data: Data, _: str) -> str:
-    if data["state"] in ("approved", "denied"):
-        return f"{who(data['by'])} {data['state']} {data['id']}{_since(data['reason'])}"
-    return (
-        f"{data['id']} {'expired unanswered' if data['state'] == 'expired' else 'was withdrawn'}, so it was not done."
-    )
+def _settled(data: payloads.ApprovalChanged) -> str:
+    if data.state in ("approved", "denied"):
+        return f"{who(data.by)} {data.state} {data.id}{_since(data.reason)}"
+    return f"{data.id} {'expired unanswered' if data.state == 'expired' else 'was withdrawn'}, so it was not done."
 
 
-def _ended(data: Data, _: str) -> str:
-    made = data["commit"] and data["kind"] in ("work", "check")
-    shown = (data.get("proof") or {}).get("summary", "")
-    is_told_next = data["verdict"] in ("refused", "blocked") or (
-        data["kind"] == "recheck" and data["verdict"] == "reviewed"
-    )
-    is_told_next |= data["verdict"] == "passed" and "\n" not in data["reason"]
+def _ended(data: payloads.RunEnded) -> str:
+    made = data.commit and data.kind in ("work", "check")
+    shown = data.proof.summary if data.proof else ""
+    is_told_next = data.verdict in ("refused", "blocked") or (data.kind == "recheck" and data.verdict == "reviewed")
+    is_told_next |= data.verdict == "passed" and "\n" not in data.reason
     facts: list[Any] = [
-        made and f"{data['agent']}'s work became commit {data['commit'][:12]} on {data['branch']}.",
-        data["files"] and f"{data['agent']} made {_short(', '.join(each['path'] for each in data['files']))}.",
-        data["checked"] is not None
-        and f"The hall ran the check on a fresh copy, and it {'passed' if data['checked'] else 'failed'}.",
+        made and f"{data.agent}'s work became commit {data.commit[:12]} on {data.branch}.",
+        data.files and f"{data.agent} made {_short(', '.join(each.path for each in data.files))}.",
+        data.checked is not None
+        and f"The hall ran the check on a fresh copy, and it {'passed' if data.checked else 'failed'}.",
         shown,
-        f"The run {_VERDICTS.get(data['verdict'], 'was ' + data['verdict'])}"
-        + _since("" if is_told_next else data["reason"].removeprefix(shown)),
-        data.get("is_excused") and "It counts in no record, since the check may be broken.",
-        data["denials"] and f"Its allowed tools lacked {_short(', '.join(each['tool'] for each in data['denials']))}.",
-        data["cost_usd"] and f"It cost {exact_dollars(data['cost_usd'])}.",
+        f"The run {_VERDICTS.get(str(data.verdict), f'was {data.verdict}')}"
+        + _since("" if is_told_next else data.reason.removeprefix(shown)),
+        data.is_excused and "It counts in no record, since the check may be broken.",
+        data.denials and f"Its allowed tools lacked {_short(', '.join(each.tool for each in data.denials))}.",
+        data.cost_usd and f"It cost {exact_dollars(data.cost_usd)}.",
     ]
     return " ".join(filter(None, facts))
 
 
-def _learned(data: Data, _: str) -> str:
-    added = ", ".join(
-        f"{each['id']} (a {each['kind']}{'' if each['is_new'] else ', known before'})" for each in data["added"]
-    )
-    facts = [
-        added and f"{data['agent']} learned {added}.",
-        data["withdrawn"] and f"Withdrawn, unless another run has said the same: {', '.join(data['withdrawn'])}.",
+def _learned(data: payloads.MemoryLearned) -> str:
+    added = ", ".join(f"{each.id} (a {each.kind}{'' if each.is_new else ', known before'})" for each in data.added)
+    facts: list[Any] = [
+        added and f"{data.agent} learned {added}.",
+        data.withdrawn and f"Withdrawn, unless another run has said the same: {', '.join(data.withdrawn)}.",
     ]
     return " ".join(filter(None, facts))
 
 
-def _closed(data: Data, actor: str) -> str:
-    how = (
-        ""
-        if data["run"]
-        else f" With no run of its own on record, it was closed by {who(actor)}: {_short(data['evidence'])}."
-    )
-    return f"{data['tender']} closed as {who(data['holder'])}'s work.{how}"
-
-
-def _decided(data: Data, _: str) -> str:
-    facts = [f"{who(data['decision_maker'])} recorded the decision {data['id']}{_since(data['scenario'])}"]
-    facts += [
-        f"{label}{_since(data[name])}" for name, label in (("reasoning", "Why"), ("outcome", "Outcome")) if data[name]
-    ]
-    facts += [f"Dissent{_since(str(data['metadata']['dissent']))}"] if "dissent" in data["metadata"] else []
+def _decided(data: payloads.DecisionMade) -> str:
+    facts = [f"{who(data.decision_maker)} recorded the decision {data.id}{_since(data.scenario)}"]
+    facts += [label + _since(text) for label, text in (("Why", data.reasoning), ("Outcome", data.outcome)) if text]
+    facts += [f"Dissent{_since(str(data.metadata['dissent']))}"] if "dissent" in data.metadata else []
     return " ".join(facts)
 
 
-def _convened(data: Data, _: str) -> str:
-    topic = f' on "{_short(data["topic"], 200)}"' if data["topic"] else ""
-    return f"{who(data['by'])} convened {data['id']} ({data['format']}){topic}, with {', '.join(data['members'])}."
+def told(data: payloads.Payload | None, actor: str) -> str:
+    """Returns "" for an event that adds nothing to the story."""
+    text = _told(data, who(actor))
+    return text[:1].upper() + text[1:] if text.startswith("the ") else text
 
 
-def _concluded(data: Data, _: str) -> str:
-    spoken = (
-        f"{data['id']} concluded through {', '.join(data['models'])}, at a cost of {exact_dollars(data['cost_usd'])}"
-    )
-    return spoken + _since(data["summary"])
+def _told(data: payloads.Payload | None, by: str) -> str:
+    match data:
+        case payloads.TenderMinted():
+            return _minted(data)
+        case payloads.TenderMoved():
+            return _moved(data, by)
+        case payloads.TenderBid():
+            return f"{data.agent} offered to do it for at most ${data.price_usd:g}{_since(data.plan)}"
+        case payloads.TenderAuctioned():
+            return _auction(data)
+        case payloads.TenderAmended(type="tender.amended"):
+            changed = data.as_stored()
+            return f"{by} set {', '.join(f'{key} to {changed[key]}' for key in _AMENDABLE if key in changed)}."
+        case payloads.TenderAmended():
+            return f"{by} approved its spending."
+        case payloads.TenderHeld():
+            return {
+                "tender.refused": f"{data.agent} refused{_since(data.reason)}",
+                "tender.overridden": f"{by} overrode that{_since(data.reason)}",
+                "tender.cleared": f"{by} let it through the input gate.",
+                "review.escalated": f"Its review went to the operator{_since(data.reason)}",
+            }[data.type]
+        case payloads.TenderMerged():
+            return f"Its work was merged into {data.branch} at {data.commit[:12]}."
+        case payloads.RunStarted():
+            return _started(data)
+        case payloads.RunPrompted():
+            return _prompted(data)
+        case payloads.RunEnded():
+            return _ended(data)
+        case payloads.RunRejudged():
+            return {
+                "run.reviewed": f"{_short(data.reason, 500)}.",
+                "run.counted": f"The check has told a later attempt from the base, so run {data.id} counts after all.",
+                "run.rechecked": f"The hall judged {data.agent}'s attempt {data.attempt} again. It was {data.was}, and"
+                f" is {data.verdict} now: {_short(data.reason, 2_000)}.",
+            }[data.type]
+        case payloads.GateRuled():
+            return _ruled(data)
+        case payloads.ApprovalChanged(type="approval.settled"):
+            return _settled(data)
+        case payloads.ApprovalChanged() if not data.n:
+            return f"{data.agent}'s {data.about} waited for the operator as {data.id}."
+        case payloads.ScheduleChanged(type="schedule.started"):
+            return f"The schedule {data.schedule} set it going."
+        case payloads.CreditPaid():
+            return f"{data.agent} {'earned' if data.amount >= 0 else 'lost'} {abs(data.amount):g} {data.kind} credit."
+        case payloads.MemoryLearned():
+            return _learned(data)
+        case payloads.PatternNoticed():
+            return f"the observer saw {data.pattern} in {data.agent}: {data.evidence}."
+        case payloads.DecisionMade():
+            return _decided(data)
+        case payloads.CouncilChanged():
+            return _of_council(data, by)
+        case payloads.CouncilTendered():
+            origin = f"{data.tender} came from finding {data.n} of {data.id}"
+            return f"{origin}: {', '.join(data.frames)} saw it, and the gate graded it {data.grade}."
+    return ""
 
 
-_TELLERS: dict[str, Callable[[Data, str], str]] = {
-    "tender.minted": _minted,
-    "tender.bid": lambda d, _: f"{d['agent']} offered to do it for at most ${d['price_usd']:g}{_since(d['plan'])}",
-    "market.awarded": _auction,
-    "tender.awarded": _awarded,
-    "tender.claimed": lambda d, _: f"{d['holder']} claimed it.",
-    "tender.amended": lambda d, by: (
-        f"{who(by)} set {', '.join(f'{key} to {d[key]}' for key in _AMENDABLE if key in d)}."
-    ),
-    "tender.approved": lambda _, by: f"{who(by)} approved its spending.",
-    "tender.reopened": lambda d, by: (
-        f"{who(by)} dispatched it{_since(''.join(d['guidance'][-1:]))}" if "auto" in d else ""
-    ),
-    "run.started": _started,
-    "run.prompted": _prompted,
-    "gate.ruled": _ruled,
-    "approval.asked": lambda d, _: (
-        "" if d["n"] else f"{d['agent']}'s {d['about']} waited for the operator as {d['id']}."
-    ),
-    "approval.settled": _settled,
-    "run.ended": _ended,
-    "run.counted": lambda d, _: f"The check has told a later attempt from the base, so run {d['id']} counts after all.",
-    "run.rechecked": lambda d, _: (
-        f"The hall judged {d['agent']}'s attempt {d['attempt']} again. It was {d['was']}, and is {d['verdict']}"
-        f" now: {_short(d['reason'], 2_000)}."
-    ),
-    "tender.refused": lambda d, _: f"{d['agent']} refused{_since(d['reason'])}",
-    "tender.overridden": lambda d, by: f"{who(by)} overrode that{_since(d['reason'])}",
-    "tender.cleared": lambda _, by: f"{who(by)} let it through the input gate.",
-    "tender.blocked": lambda d, _: (
-        "It waited for the operator" + _since("" if d["waiting"] in ("override", "clearance") else d["note"])
-    ),
-    "review.escalated": lambda d, _: f"Its review went to the operator{_since(d['reason'])}",
-    "run.reviewed": lambda d, _: f"{_short(d['reason'], 500)}.",
-    "tender.released": lambda d, _: "It went back on the market" + _since("" if d["run"] else d["note"]),
-    "tender.closed": _closed,
-    "tender.failed": lambda d, _: f"{d['tender']} failed{_since(d['note'])}",
-    "tender.cancelled": lambda d, by: f"{who(by)} cancelled it{_since(d['note'])}",
-    "tender.revived": lambda d, _: f"It was opened again{_since(d['note'])}",
-    "tender.merged": lambda d, _: f"Its work was merged into {d['branch']} at {d['commit'][:12]}.",
-    "schedule.started": lambda d, _: f"The schedule {d['schedule']} set it going.",
-    "ledger.credited": lambda d, _: (
-        f"{d['agent']} {'earned' if d['amount'] >= 0 else 'lost'} {abs(d['amount']):g} {d['kind']} credit."
-    ),
-    "memory.learned": _learned,
-    "observer.noticed": lambda d, _: f"the observer saw {d['pattern']} in {d['agent']}: {d['evidence']}.",
-    "decision.recorded": _decided,
-    "council.convened": _convened,
-    "council.concluded": _concluded,
-    "council.stopped": lambda d, _: (
-        f"{d['id']} {'failed' if d['state'] == 'failed' else 'was stopped'}{_since(d['error'])}"
-    ),
-    "council.resumed": lambda d, by: f"{who(by)} resumed {d['id']}.",
-    "council.handed_back": lambda d, _: f"Its team handed over the work of {', '.join(d['parts'])}.",
-    "council.tendered": lambda d, _: (
-        f"{d['tender']} came from finding {d['n']} of {d['id']}: {', '.join(d['frames'])} saw it, and the gate"
-        f" graded it {d['grade']}."
-    ),
-    "council.judged": lambda d, by: f"{who(by)} recorded its outcome as {d['result'] or 'open'}{_since(d['notes'])}",
-}
+def _moved(data: payloads.TenderMoved, by: str) -> str:
+    decider = who(name) if (name := data.awarded_by or data.decided_by) else by
+    how = "" if data.run else f" With no run of its own on record, it was closed by {by}: {_short(data.evidence)}."
+    return {
+        "tender.awarded": f"{decider} awarded it to {data.holder}. {data.note}".strip(),
+        "tender.claimed": f"{data.holder} claimed it.",
+        "tender.reopened": f"{by} dispatched it{_since(''.join(data.guidance[-1:]))}" if data.auto else "",
+        "tender.blocked": "It waited for the operator" + _since("" if WAITS[data.waiting].is_doubt else data.note),
+        "tender.released": "It went back on the market" + _since("" if data.run else data.note),
+        "tender.closed": f"{data.tender} closed as {who(data.holder)}'s work.{how}",
+        "tender.failed": f"{data.tender} failed{_since(data.note)}",
+        "tender.cancelled": f"{by} cancelled it{_since(data.note)}",
+        "tender.revived": f"It was opened again{_since(data.note)}",
+    }.get(data.type, "")
+
+
+def _of_council(data: payloads.CouncilChanged, by: str) -> str:
+    topic = f' on "{_short(data.topic, 200)}"' if data.topic else ""
+    members, models, cost = ", ".join(data.members), ", ".join(data.models), exact_dollars(data.cost_usd)
+    return {
+        "council.convened": f"{who(data.by)} convened {data.id} ({data.format}){topic}, with {members}.",
+        "council.concluded": f"{data.id} concluded through {models}, at a cost of {cost}{_since(data.summary)}",
+        "council.stopped": f"{data.id} {'failed' if data.state == 'failed' else 'was stopped'}{_since(data.error)}",
+        "council.resumed": f"{by} resumed {data.id}.",
+        "council.handed_back": f"Its team handed over the work of {', '.join(data.parts)}.",
+        "council.judged": f"{by} recorded its outcome as {data.result or 'open'}{_since(data.notes)}",
+    }[data.type]

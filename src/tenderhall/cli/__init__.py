@@ -29,7 +29,7 @@ from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
 app = Commands(
-    help="A self-hosted federation of agents whose work is checked, not believed.",
+    help="A self-hosted federation of agents whose work is proven, not believed.",
     name="tenderhall",
     epilog="`tenderhall COMMAND --help` says more. Every command that reports something takes --json.",
     rich_markup_mode=None,

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from tenderhall import agents
 from tenderhall.config.settings import Settings
 from tenderhall_agents.agent import valid_name
-from tenderhall_agents.harnesses import harness_for, providers
-from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
+from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.clis.harness import AdaptedHarness, is_free
 from tenderhall_base.errors import Invalid, NotFound
 
 
@@ -28,7 +28,7 @@ def set_up(settings: Settings, names: list[str], model: str | None, shared: dict
     with agents.changing(settings.home) as folders:
         config = folders.config_of(names[0], shared)
         harness = harness_for(config)
-        if isinstance(harness, AdaptedHarness) and providers.is_free(config):
+        if isinstance(harness, AdaptedHarness) and is_free(config):
             shared["max_cost_usd"] = 0  # so that no budget in dollars is reserved for them, or stops them
         kept = [name for name in names if name in folders.folders()]
         added = [folders.add(name, shared).name for name in names if name not in kept]

@@ -6,10 +6,9 @@ from tenderhall.client import Client
 from tenderhall.config.location import Location
 from tenderhall_base.errors import HallError, Unauthorized
 from tenderhall_base.http.client import Connection
-from tenderhall_base.wire.events import ProvenanceHealth
 from tenderhall_base.wire.memory.memories import MemoryHealth, Recalled
 from tenderhall_base.wire.memory.search import Found
-from tenderhall_base.wire.provenance import Export
+from tenderhall_base.wire.provenance import Export, ProvenanceHealth
 
 _NO_SUCH_MAIL = "M-0"
 

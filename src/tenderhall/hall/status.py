@@ -11,9 +11,10 @@ from tenderhall.config.home import Address, Home
 from tenderhall_base.errors import HallError
 from tenderhall_base.files import is_disk_full
 from tenderhall_base.wire.agents.roster import Agent, Parked, Roster, Runner, Runners
-from tenderhall_base.wire.events import FederationHealth, ProvenanceHealth
 from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth
+from tenderhall_base.wire.provenance import ProvenanceHealth
+from tenderhall_base.wire.status import FederationHealth
 
 State = Literal["ok", "degraded", "down"]
 

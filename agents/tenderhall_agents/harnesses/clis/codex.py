@@ -31,10 +31,10 @@ class Codex(OpenAiAdapter):
         turn, has_tools = self.turn, self.turn.tools != "none"
         # Its commands get a temporary folder of their own, since the run's holds this file.
         (temporary := turn.state.with_name("commands")).mkdir()
-        server = {"name": self.provider.name, "base_url": self.provider.url, "env_key": KEY_VARIABLE}
+        server = {"name": self.model.name, "base_url": self.base_url, "env_key": KEY_VARIABLE}
         unwanted = ("plugins", "apps", "hooks", "goals", "image_generation", "unbounded_connection_retries")
         return {
-            "model": self.provider.model,
+            "model": self.model.model,
             "model_provider": "tenderhall",
             "approval_policy": "never",  # what would need one is refused
             "allow_login_shell": False,

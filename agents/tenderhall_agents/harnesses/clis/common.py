@@ -3,13 +3,13 @@
 import contextlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tenderhall_agents.harnesses.adapter import Adapter, Turn
-from tenderhall_agents.harnesses.providers import Provider
-from tenderhall_base.errors import TooLarge
+from tenderhall_base.errors import TooLarge, Unauthorized, Unavailable
+from tenderhall_base.wire.agents.chat_models import ChatModel
 
 Json = dict[str, Any]
 
@@ -21,10 +21,22 @@ _LONGEST_ARGUMENT = 120_000  # bytes; Linux allows 128 KiB
 class OpenAiAdapter(Adapter):
     """Of a CLI that can use any server with OpenAI's API. It gets the key of its own provider only."""
 
-    provider: Provider
+    model: ChatModel
 
-    def use(self, provider: Provider) -> None:
-        self.provider, self.turn.environment[KEY_VARIABLE] = provider, provider.key
+    def use(self, model: ChatModel, environment: Mapping[str, str]) -> None:
+        if not model.url and model.api == "ollama":
+            raise Unavailable("Ollama is switched off. Set OLLAMA_API.")
+        if not model.url:
+            raise Unauthorized(f"{model.key_variable} is not set.")
+        # The CLIs refuse to start with an empty key.
+        self.model, self.turn.environment[KEY_VARIABLE] = (
+            model,
+            environment.get(model.key_variable, "").strip() or "none",
+        )
+
+    @property
+    def base_url(self) -> str:
+        return f"{self.model.url}/v1" if self.model.api == "ollama" else self.model.url
 
 
 def prompt_as_argument(turn: Turn) -> str:

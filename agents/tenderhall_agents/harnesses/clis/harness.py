@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tenderhall_agents.agent import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses import providers
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task, decision_in
@@ -23,6 +22,7 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_council import models
 from tenderhall_council.models import ModelSettings
 from tenderhall_council.prompt_text import tokens_in
 
@@ -50,14 +50,21 @@ class _Order:
     settings: ModelSettings
 
 
+def is_free(config: AgentConfig) -> bool:
+    """Says whether an agent's model costs nothing, as far as its agent.toml can tell."""
+    if config.input_usd is not None:
+        return not (config.input_usd or config.output_usd)
+    return models.split(config.model)[0] == models.OLLAMA and not models.is_ollama_cloud(config.model)
+
+
 class AdaptedHarness:
     def __init__(self, name: str, adapter: type[Adapter]) -> None:
         self.name, self.adapter = name, adapter
 
     def vet(self, config: AgentConfig) -> None:
-        if issubclass(self.adapter, OpenAiAdapter) and not providers.split(config.model)[1]:
+        if issubclass(self.adapter, OpenAiAdapter) and not models.split(config.model)[1]:
             raise Invalid(f"the {self.name} harness needs a model, such as openai/gpt-5.5 or ollama/llama3.2:3b")
-        if not (config.max_cost_usd or providers.is_free(config)):
+        if not (config.max_cost_usd or is_free(config)):
             raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
         if not (self.adapter.can_confine or config.bypass_approvals):
             raise NeedsOptIn(
@@ -68,7 +75,7 @@ class AdaptedHarness:
 
     def account(self, agent: Agent) -> str:
         has_providers = issubclass(self.adapter, OpenAiAdapter)
-        return f"{self.name}:{providers.split(agent.config.model)[0]}" if has_providers else self.name
+        return f"{self.name}:{models.split(agent.config.model)[0]}" if has_providers else self.name
 
     def binary(self, environment: Mapping[str, str]) -> str:
         variable = f"{self.name.upper().replace('-', '_')}_BIN"
@@ -127,7 +134,9 @@ class AdaptedHarness:
 class _Run:
     def __init__(self, name: str, order: _Order) -> None:
         self._name, self._order, self._recorder = name, order, order.recorder
-        self._prices = providers.prices_of(order.agent.config, order.settings)
+        own_prices = order.agent.config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True)
+        model = models.of_agent(order.agent.config.model, order.settings, order.spawner.host_environment)
+        self._model = model.model_copy(update=own_prices)
         self._stdout: list[str] = []
         self._printed, self._next_poll, self._overrun = 0, 0.0, ""
         self.costing = ""  # how the cost was estimated, if it was
@@ -144,7 +153,7 @@ class _Run:
         )
 
     def through(self, harness: AdaptedHarness) -> Attempt:
-        order, host = self._order, self._order.spawner.host_environment
+        host = self._order.spawner.host_environment
         try:
             binary = harness.binary(host)
         except NotFound as error:
@@ -154,7 +163,7 @@ class _Run:
             with self._contained():
                 adapter = harness.adapter(self.turn)
                 if isinstance(adapter, OpenAiAdapter):
-                    adapter.use(providers.provider_of(self.turn.model, host, order.settings))
+                    adapter.use(self._model, host)
                 return self._run(adapter, [binary, *adapter.prepare()])
         except (Unauthorized, Unavailable) as error:
             return self._parked(Attempt(), "login" if isinstance(error, Unauthorized) else "outage", str(error))
@@ -222,7 +231,7 @@ class _Run:
         return bool(self._overrun)
 
     def _priced(self, usage: Usage) -> Usage:
-        prices = self._prices
+        prices = self._model
         if usage.cost_usd and self._order.agent.config.input_usd is None:
             self.costing = ""
             return usage
@@ -234,7 +243,7 @@ class _Run:
     def _settle(self, ended: Exit | None) -> None:
         """A cost that is not told must not pass as none."""
         turn, usage = self.turn, self._priced(self.turn._usage)
-        if not (usage.tokens or usage.cost_usd or self._prices.is_free):
+        if not (usage.tokens or usage.cost_usd or self._model.is_free):
             was_stopped = ended is None or ended.timed_out
             if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
                 usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"

@@ -29,7 +29,7 @@ class Hermes(OpenAiAdapter):
 
     def prepare(self) -> list[str]:
         turn = self.turn
-        model = {"default": self.provider.model, "base_url": self.provider.url, "api_key": f"${{{KEY_VARIABLE}}}"}
+        model = {"default": self.model.model, "base_url": self.base_url, "api_key": f"${{{KEY_VARIABLE}}}"}
         prelude = turn.state / "prelude.sh"  # its shell is a login shell, which forgets the PATH
         prelude.write_text(f"export PATH={shlex.quote(turn.environment['PATH'])}\n", encoding="utf-8")
         config = {

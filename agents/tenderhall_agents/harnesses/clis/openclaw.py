@@ -6,7 +6,6 @@ import zstandard
 
 from tenderhall_agents.harnesses.adapter import Turn
 from tenderhall_agents.harnesses.clis.common import KEY_VARIABLE, Json, OpenAiAdapter, rows, write_json
-from tenderhall_agents.harnesses.providers import OLLAMA
 
 _FILE_TOOLS = ["read", "write", "edit"]
 _TOOLS: dict[str, Json] = {
@@ -28,19 +27,19 @@ class OpenClaw(OpenAiAdapter):
         self._last_seq, self._read, self._written = -1, 0, 0
 
     def prepare(self) -> list[str]:
-        turn, provider = self.turn, self.provider
-        is_ollama = provider.name == OLLAMA  # its makers warn that Ollama's other API breaks its tool calls
+        turn, provider = self.turn, self.model
+        is_ollama = provider.api == "ollama"  # its makers warn that Ollama's other API breaks its tool calls
         server = {
             "api": "ollama" if is_ollama else "openai-completions",
-            "baseUrl": provider.url.removesuffix("/v1" * is_ollama),
+            "baseUrl": provider.url,
             "apiKey": f"${{{KEY_VARIABLE}}}",
             "models": [{"id": provider.model, "name": provider.model, "compat": {"supportsUsageInStreaming": True}}],
         }
-        name = OLLAMA if is_ollama else "tenderhall"
+        name = "ollama" if is_ollama else "tenderhall"
         config = {
             "models": {"mode": "replace", "providers": {name: server}, "catalogRefresh": {"enabled": False}},
             "tools": {"toolSearch": False, **_TOOLS[turn.tools]},
-            "plugins": {"allow": [OLLAMA]} if is_ollama else {"enabled": False},
+            "plugins": {"allow": ["ollama"]} if is_ollama else {"enabled": False},
             "update": {"checkOnStart": False},
         }
         # Its own ten tries take minutes; parking does the long waiting.

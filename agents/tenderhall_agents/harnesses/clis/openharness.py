@@ -33,8 +33,8 @@ class OpenHarness(OpenAiAdapter):
             "--print": prompt_as_argument(turn),
             "--output-format": "stream-json",
             "--api-format": "openai",
-            "--base-url": self.provider.url,
-            "--model": self.provider.model,
+            "--base-url": self.base_url,
+            "--model": self.model.model,
             "--max-turns": _MORE_THAN_ANY_RUN,
         }
         return [f"{flag}={value}" for flag, value in options.items()]

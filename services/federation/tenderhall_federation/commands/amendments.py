@@ -4,6 +4,7 @@ from tenderhall_base.errors import Conflict, Forbidden, Invalid
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.events.payloads import TenderAmended
 from tenderhall_base.wire.tenders import Amendment, Status, Tender, TenderSummary
 from tenderhall_federation.commands import failing_checks, new_tenders, refusals
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
@@ -30,7 +31,7 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     if is_mended := bool(changes.keys() & _OF_THE_PROOF):
         changes |= await _mended(tx, tender, amendment)
     await lifecycle.change(tx, tender, **changes)
-    tx.emit("tender.amended", tender=tender.id, **changes)
+    tx.emit(TenderAmended(type="tender.amended", tender=tender.id, **changes))
     if is_mended:
         await failing_checks.let_go(tx, tender.id)
     tx.notify(MARKET_TOPIC)
@@ -82,7 +83,7 @@ async def approve(tx: Tx, tender_id: str) -> Receipt:
     if tender.wait.is_doubt:
         await refusals.lift_hold(tx, tender, "tender.cleared", "", tender.guidance)
         return Receipt(status="approved", id=tender.id)
-    tx.emit("tender.approved", tender=tender.id, budget_usd=tender.budget_usd)
+    tx.emit(TenderAmended(type="tender.approved", tender=tender.id, budget_usd=tender.budget_usd))
     if tender.waiting == "approval":
         await awards.assign(tx, await lifecycle.move(tx, tender, "reopened", approved=True))
     else:

@@ -4,6 +4,7 @@ import hashlib
 
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import headline
+from tenderhall_base.wire.events.payloads import RunRejudged
 from tenderhall_base.wire.projects import Baseline, Leave
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Status, TenderSummary
@@ -50,7 +51,7 @@ async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict,
         return verdict != Verdict.REVIEW and all(each.is_excused for each in earlier)
     for each in (each for each in earlier if each.is_excused):
         await runs.revise(tx, each.id, {"$set": {"is_excused": False}})
-        tx.emit("run.counted", id=each.id, tender=tender.id, verdict=each.verdict, reason=each.reason)
+        tx.emit(RunRejudged(type="run.counted", id=each.id, tender=tender.id, verdict=each.verdict, reason=each.reason))
     if verdict == Verdict.PASSED or findings.checked:
         await tx.db["baselines"].update({"_id": tender.baseline}, {"$set": {"state": CLEARED}})
         await _let_all_go(tx, {"baseline": tender.baseline})

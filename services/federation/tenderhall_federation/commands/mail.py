@@ -7,6 +7,7 @@ from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, Receipt, is_agent_name
+from tenderhall_base.wire.events.payloads import MailChanged
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, TenderSummary
 from tenderhall_base.wire.verdicts import HALTS, Verdict
@@ -75,7 +76,7 @@ async def _answer(tx: Tx, new: NewMail) -> str:
     if answered and await mail.update(
         {"_id": answered["_id"], "request": _UNANSWERED}, {"$set": {"request": "answered"}}
     ):
-        tx.emit("mail.answered", id=answered["_id"], agent=new.sender)
+        tx.emit(MailChanged(type="mail.answered", id=answered["_id"], agent=new.sender))
     return str(answered["_id"]) if answered else ""
 
 
@@ -117,7 +118,7 @@ def overdue(seconds: float) -> Doc:
 async def escalate(tx: Tx, mail_id: str) -> None:
     seconds = tx.rules.request_seconds
     if mail := await tx.db["mail"].update({"_id": mail_id, **overdue(seconds)}, {"$set": {"request": "escalated"}}):
-        tx.emit("mail.escalated", id=mail_id)
+        tx.emit(MailChanged(type="mail.escalated", id=mail_id))
         heading = f"{mail['to']} has not answered {mail['from']}'s request {mail_id} within {seconds:g} s"
         await _pass_up(tx, mail["from"], mail["audience"], f"{heading}:\n\n{mail['message']}", mail["mission_id"])
 

@@ -2,6 +2,7 @@
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.wire.common import HALL, Receipt
+from tenderhall_base.wire.events.payloads import TenderMerged
 from tenderhall_base.wire.runs import Findings, Run, RunKind
 from tenderhall_base.wire.tenders import Merge, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
@@ -40,7 +41,7 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
         theirs = work.commit if work else ""
         made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
         await lifecycle.change(tx, tender, merged=findings.commit, note="")
-        tx.emit("tender.merged", tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made)
+        tx.emit(TenderMerged(tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made))
         await board.announce(
             tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
         )

@@ -8,6 +8,7 @@ from tenderhall_base.redaction import without_keys
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.events.payloads import TenderMinted
 from tenderhall_base.wire.gates import HOLDS, Ruling
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
 from tenderhall_federation.governance import text_gates
@@ -107,7 +108,7 @@ async def create(
         **fields, id=f"TENDER-{number}", status=Status.MINTED, created=timestamp(now), updated=timestamp(now)
     )
     await store(tx, tender, number)
-    tx.emit("tender.minted", tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"}))
+    tx.emit(TenderMinted(tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"})))
     if parent:
         await lifecycle.change(tx, parent, children=[*parent.children, tender.id])
     if ruling:

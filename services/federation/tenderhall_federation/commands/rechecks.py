@@ -2,6 +2,7 @@
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.events.payloads import RunRejudged
 from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, LOSSES, Verdict
@@ -57,7 +58,7 @@ async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_e
     if track_record.is_failure(before) and not track_record.is_failure(after):
         await breaker.forgive(tx, before)
     told = after.model_dump(include={"id", "tender", "agent", "attempt", "verdict", "is_excused", *_JUDGED_ANEW})
-    tx.emit("run.rechecked", was=before.verdict, recheck=recheck, **told)
+    tx.emit(RunRejudged(type="run.rechecked", was=before.verdict, recheck=recheck, **told))
     return after
 
 

@@ -5,6 +5,7 @@ import secrets
 from tenderhall_base.errors import Conflict
 from tenderhall_base.redaction import scrub
 from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.events.payloads import TenderHeld
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Reasons, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
@@ -15,7 +16,7 @@ from tenderhall_federation.storage.transaction import Tx
 
 async def note(tx: Tx, tender: TenderSummary, reason: str, run: str) -> None:
     """The tender goes to nobody else: shopping a refused tender around would only find the least careful agent."""
-    tx.emit("tender.refused", tender=tender.id, run=run, agent=tender.holder, reason=reason)
+    tx.emit(TenderHeld(type="tender.refused", tender=tender.id, run=run, agent=tender.holder, reason=reason))
     await lifecycle.block(tx, tender, f"{tender.holder} refuses: {reason}", run, waiting="override")
 
 
@@ -45,7 +46,7 @@ async def override(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
 async def lift_hold(tx: Tx, tender: Tender, event: str, reason: str, guidance: list[str]) -> None:
     name, held = secrets.token_hex(6), tender.last_attempt
     run = held.id if held and held.hold else ""
-    tx.emit(event, id=name, tender=tender.id, run=run, overrides=tender.note, reason=reason)
+    tx.emit(TenderHeld(type=event, id=name, tender=tender.id, run=run, overrides=tender.note, reason=reason))
     await awards.assign(
         tx, await lifecycle.move(tx, tender, "reopened", cleared=True, override=name, guidance=guidance)
     )

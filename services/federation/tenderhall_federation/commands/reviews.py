@@ -4,6 +4,7 @@ from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
+from tenderhall_base.wire.events.payloads import RunRejudged, TenderHeld
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
@@ -86,7 +87,7 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Find
 
 async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
     await lifecycle.change(tx, tender, reviewing=False, note=reason)
-    tx.emit("review.escalated", tender=tender.id, reason=reason)
+    tx.emit(TenderHeld(type="review.escalated", tender=tender.id, reason=reason))
     advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
     await inbox.alert_operator(tx, f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
 
@@ -155,7 +156,11 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
     judged = await runs.revise(tx, work.id, {"$set": judgement})
     tx.reviews[work.id] = verdict
-    tx.emit("run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by, in_run=in_run)
+    tx.emit(
+        RunRejudged(
+            type="run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by, in_run=in_run
+        )
+    )
     if not is_partial:
         await breaker.observe(tx, judged)
     if verdict == Verdict.REJECTED:

@@ -6,6 +6,7 @@ from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
+from tenderhall_base.wire.events.payloads import TenderBid
 from tenderhall_base.wire.market import NewBid, OpenBid
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import (
@@ -57,7 +58,7 @@ async def bid(tx: Tx, tender_id: str, new: NewBid) -> Receipt:
         raise Conflict(f"{tender.id} has {MAX_BIDS} bids, which is the most")
     bids.append(OpenBid(agent=agent, price_usd=new.price_usd, plan=scrub(new.plan)))
     await lifecycle.change(tx, tender, bids=[each.model_dump() for each in bids])
-    tx.emit("tender.bid", tender=tender.id, **bids[-1].model_dump())
+    tx.emit(TenderBid(tender=tender.id, **bids[-1].model_dump()))
     tx.notify(MARKET_TOPIC)
     return Receipt(status="bid", id=tender.id)
 

@@ -12,6 +12,7 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.council import NewSession, Resumption
+from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_base.wire.memory.memories import Awake, Wake
 from tenderhall_constitution import gates
 from tenderhall_council import engine, planner
@@ -95,7 +96,7 @@ async def resume(tx: Tx, session_id: str, request: Resumption, *, local_only: bo
         "local_only": plan.local_only,
     }
     await sessions.change(tx, session.id, budget_usd=budget, has_own_models=plan.own_models is not None, **fresh)
-    tx.emit("council.resumed", id=session.id, budget_usd=budget)
+    tx.emit(CouncilChanged(type="council.resumed", id=session.id, budget_usd=budget))
     await turns.advance(tx, session.id)
     return Receipt(status="resumed", id=session.id)
 

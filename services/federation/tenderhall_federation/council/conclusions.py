@@ -5,6 +5,7 @@ from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clip, headline, timestamp
 from tenderhall_base.wire.common import HALL, OPERATOR, Receipt
 from tenderhall_base.wire.council import CouncilSession, Remark, Result, Reveal, SessionState
+from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_constitution import gates
 from tenderhall_council import results
 from tenderhall_federation.council import channels, outcomes, sessions
@@ -19,11 +20,13 @@ async def stop(tx: Tx, session_id: str, state: SessionState, error: str, result:
     fields = result.model_dump() if result else {}
     doc = await sessions.change(tx, session_id, state=state, error=error, ended=timestamp(), **fields)
     tx.emit(
-        "council.stopped",
-        id=session_id,
-        state=state,
-        tender=doc["tender"],
-        error="" if doc["local_only"] else scrub(error),
+        CouncilChanged(
+            type="council.stopped",
+            id=session_id,
+            state=state,
+            tender=doc["tender"],
+            error="" if doc["local_only"] else scrub(error),
+        )
     )
 
 
@@ -69,17 +72,20 @@ async def _publish(tx: Tx, sitting: Sitting, result: Result) -> None:
     heading = f"{session.id} ({session.format}) has concluded" + (f": {headline(topic, 300)}" if topic else ".")
     await board.announce(tx, HALL, f"{heading}\n\n{summary}", session.id, "council")
     tx.emit(
-        "council.concluded",
-        **session.model_dump(include={"id", "format", "by", "cost_usd"}),
-        topic=topic,
-        summary=summary,
-        models=list(dict.fromkeys(turn.model for turn in sitting.turns if turn.text)),
-        findings=[
-            each.model_dump(include={"n", "frames", "grade"}) | {"plain": scrub(each.plain), "test": scrub(each.test)}
-            for each in (*result.findings, *result.cut)
-        ],
-        dissent=[scrub(each) for each in (result.consensus.disagreements if result.consensus else [])],
-        remembered=_last_words(session, remarks) if session.by == OPERATOR else {},
+        CouncilChanged(
+            type="council.concluded",
+            **session.model_dump(include={"id", "format", "by", "cost_usd"}),
+            topic=topic,
+            summary=summary,
+            models=list(dict.fromkeys(turn.model for turn in sitting.turns if turn.text)),
+            findings=[
+                each.model_dump(include={"n", "frames", "grade"})
+                | {"plain": scrub(each.plain), "test": scrub(each.test)}
+                for each in (*result.findings, *result.cut)
+            ],
+            dissent=[scrub(each) for each in (result.consensus.disagreements if result.consensus else [])],
+            remembered=_last_words(session, remarks) if session.by == OPERATOR else {},
+        )
     )
 
 

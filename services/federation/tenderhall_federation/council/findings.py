@@ -4,6 +4,7 @@ from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR, Receipt, valid
 from tenderhall_base.wire.council import FindingTerms
+from tenderhall_base.wire.events.payloads import CouncilTendered
 from tenderhall_base.wire.tenders import NewTender, Status
 from tenderhall_council.parsers.synthesis import KEPT
 from tenderhall_federation.commands import new_tenders
@@ -40,7 +41,5 @@ async def tender_from(tx: Tx, session_id: str, n: int, terms: FindingTerms) -> R
             if session.by == OPERATOR
         ]
     )
-    tx.emit(
-        "council.tendered", id=session.id, tender=receipt.id, **finding.model_dump(include={"n", "grade", "frames"})
-    )
+    tx.emit(CouncilTendered(id=session.id, tender=receipt.id, **finding.model_dump(include={"n", "grade", "frames"})))
     return receipt

@@ -18,6 +18,7 @@ from tenderhall_base.wire.council import (
     Result,
     SessionSummary,
 )
+from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.council import sessions
 from tenderhall_federation.council.sessions import Sitting
@@ -89,7 +90,14 @@ async def record(tx: Tx, session_id: str, new: NewOutcome) -> Receipt:
     due = session.check_in and _next_check_in(session.ended)
     outcomes = [each.model_dump() for each in session.outcomes]
     await sessions.change(tx, session.id, outcomes=outcomes, judged=outcome.ts, check_in=due, remind_at=due)
-    tx.emit("council.judged", id=session.id, result=outcome.result, notes="" if session.local_only else outcome.notes)
+    tx.emit(
+        CouncilChanged(
+            type="council.judged",
+            id=session.id,
+            result=outcome.result,
+            notes="" if session.local_only else outcome.notes,
+        )
+    )
     return Receipt(status="recorded", id=session.id)
 
 

@@ -8,6 +8,7 @@ from tenderhall_base.errors import NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.council import CouncilSession, Sessions, SessionSummary, Turn, Turns
+from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_council import engine
 from tenderhall_council.engine import Minutes
 from tenderhall_council.plan import Plan
@@ -88,7 +89,9 @@ async def insert(tx: Tx, session: CouncilSession, plan: Plan) -> None:
     await keep_plan(tx, session.id, plan)
     told = {"topic": "" if plan.local_only else session.topic, "members": [seat.name for seat in plan.seats]}
     where = {"tender": session.tender or tx.caller.tender, "run": tx.caller.run, "charter": tx.rules.charter.digest}
-    tx.emit("council.convened", id=session.id, format=session.format, by=session.by, **told, **where)
+    tx.emit(
+        CouncilChanged(type="council.convened", id=session.id, format=session.format, by=session.by, **told, **where)
+    )
 
 
 async def keep_plan(tx: Tx, session_id: str, plan: Plan) -> None:

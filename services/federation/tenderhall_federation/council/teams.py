@@ -9,6 +9,7 @@ from tenderhall_base.text import clip, headline, timestamp
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import MAX_TEXT, Receipt, valid
 from tenderhall_base.wire.council import Channel, NewSession, SessionState
+from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_base.wire.runs import Usage
 from tenderhall_base.wire.tenders import NewTeam, NewTender, Remark, Status, Teamwork, Tender, TenderSummary
 from tenderhall_council import planner, prompt_text, results, turn_requests
@@ -183,7 +184,7 @@ async def _hand_back(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -
     await sessions.change(tx, session.id, state="done", ended=timestamp(), **result.model_dump())
     done = {turn.tender for turn in sitting.turns if turn.text}
     parts = [each for each in whole.children if each in done]
-    tx.emit("council.handed_back", id=session.id, tender=whole.id, parts=parts, helpers=helpers)
+    tx.emit(CouncilChanged(type="council.handed_back", id=session.id, tender=whole.id, parts=parts, helpers=helpers))
     await awards.assign(tx, await lifecycle.change(tx, whole, team=team.model_dump(), waiting="", note=""))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clean
+from tenderhall_base.wire.events.payloads import CharterAdopted
 from tenderhall_base.wire.gates import CharterInForce
 from tenderhall_constitution import charter_file
 from tenderhall_constitution.charter import Charter
@@ -99,5 +100,5 @@ async def _adopt(tx: Tx, charter: Charter) -> None:
     if before != charter.digest:
         await tx.db["market"].update(_IN_FORCE, {"$set": {"version": charter.digest}}, upsert=True)
         await tx.db["charters"].insert_new(charter.digest, {"config": charter.text})
-        tx.emit("charter.adopted", version=charter.digest, replaces=before, config=charter.text)
+        tx.emit(CharterAdopted(version=charter.digest, replaces=before, config=charter.text))
         tx.notify(MARKET_TOPIC)

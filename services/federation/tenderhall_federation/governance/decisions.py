@@ -11,7 +11,8 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import call
 from tenderhall_base.redaction import scrub
 from tenderhall_base.wire.common import Done
-from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, Learned, NewDecision
+from tenderhall_base.wire.events.payloads import DecisionMade, EntitiesIngested, MemoryLearned
+from tenderhall_base.wire.provenance import Causes, DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.transaction import Tx
@@ -48,12 +49,12 @@ async def _record(new: NewDecision, unchecked: list[str], tx: Tx) -> DecisionRec
     if not text_gates.lets_through(tx, "output", "decision", "\n\n".join(told.values()), ""):
         return DecisionRecorded(decision_id="")
     told |= {"id": str(uuid.uuid4()), "decision_maker": maker or "federation"}
-    tx.emit("decision.recorded", **scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender)
+    tx.emit(DecisionMade(**scrubbed(new.model_dump() | told), run=tx.caller.run, tender=tx.caller.tender))
     return DecisionRecorded(decision_id=told["id"], unchecked_causes=scrubbed(unchecked))
 
 
 async def ingest(tx: Tx, ingestion: Ingestion) -> Done:
-    tx.emit("entities.ingested", **scrubbed(ingestion.model_dump()))
+    tx.emit(EntitiesIngested(**scrubbed(ingestion.model_dump())))
     return Done(status="ok")
 
 
@@ -65,5 +66,5 @@ async def note_learned(tx: Tx, learned: Learned) -> Done:
     withdrawn = [memory for memory in before if memory not in now]
     if added or withdrawn:
         await tx.db["learned"].update({"_id": learned.run}, {"$set": {"memories": now}}, upsert=True)
-        tx.emit("memory.learned", **learned.model_dump(exclude={"memories"}), added=added, withdrawn=withdrawn)
+        tx.emit(MemoryLearned(**learned.model_dump(exclude={"memories"}), added=added, withdrawn=withdrawn))
     return Done(status="noted")

@@ -1,6 +1,7 @@
 """The gates' fixed rules on text that comes to federation directly. A runner gates what its runs do."""
 
 from tenderhall_base.errors import Forbidden
+from tenderhall_base.wire.events.payloads import GateRuled
 from tenderhall_base.wire.gates import Gate, Ruling
 from tenderhall_constitution import gates
 from tenderhall_federation.storage.transaction import Tx
@@ -16,7 +17,7 @@ def record(tx: Tx, ruling: Ruling, tender: str = "", approval: str = "") -> None
     """Text with no finding leaves no record."""
     if ruling.findings:
         where = {"tender": tender or tx.caller.tender, "run": tx.caller.run, "n": None, "approval": approval}
-        tx.emit("gate.ruled", agent=tx.caller.name, **where, **ruling.model_dump())
+        tx.emit(GateRuled(agent=tx.caller.name, **where, **ruling.model_dump()))
 
 
 def refuse(tx: Tx, ruling: Ruling) -> None:

@@ -6,6 +6,7 @@ from tenderhall_base import account_faults
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer, Parked
+from tenderhall_base.wire.events.payloads import AccountChanged
 from tenderhall_base.wire.runs import Fault
 from tenderhall_federation.storage.transaction import Tx
 
@@ -48,7 +49,7 @@ async def park(tx: Tx, keys: list[str], fault: Fault, run_started: str) -> tuple
     is_news = not earlier or earlier["cause"] != fault.cause
     state |= {"first": timestamp(now)} if is_news else {}
     await tx.db["parked"].update({"_id": key}, {"$set": {**state, "until": until}}, upsert=True)
-    tx.emit("account.parked", account=key, cause=fault.cause, until=timestamp(until))
+    tx.emit(AccountChanged(type="account.parked", account=key, cause=fault.cause, until=timestamp(until)))
     alert = (
         f"The account {key} is parked until {until:%Y-%m-%d %H:%M} UTC, and its tenders are kept. "
         f"{account_faults.FAULTS[fault.cause].advice}\n\n{fault.detail}"
@@ -63,7 +64,7 @@ async def start_trial(tx: Tx, offer: Offer) -> None:
 
 async def confirm_working(tx: Tx, keys: list[str], run_started: str) -> None:
     if await tx.db["parked"].delete({"_id": {"$in": keys}, "since": {"$lt": run_started}}):
-        tx.emit("account.resumed", account=keys[0])
+        tx.emit(AccountChanged(type="account.resumed", account=keys[0]))
         tx.notify(MARKET_TOPIC)
 
 
@@ -78,5 +79,5 @@ async def resume(tx: Tx, only: str = "") -> list[str]:
     keys = [doc["_id"] for doc in await tx.db["parked"].find({}) if only.casefold() in ("", doc["_id"].casefold())]
     await tx.db["parked"].delete({"_id": {"$in": keys}})
     for key in keys:
-        tx.emit("account.resumed", account=key)
+        tx.emit(AccountChanged(type="account.resumed", account=key))
     return keys

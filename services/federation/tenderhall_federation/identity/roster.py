@@ -8,6 +8,7 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.common import MAX_NAME, is_agent_name
+from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx, not_yet
 
@@ -20,7 +21,7 @@ async def enrol(tx: Tx, name: str) -> None:
     tx.newly_seen.add(name)
     if not await tx.db["agents"].one({"_id": name}):
         await tx.db["agents"].insert({"_id": name, "enrolled": timestamp(), "stamp": NEW_STAMP})
-        tx.emit("agent.enrolled", agent=name)
+        tx.emit(AgentChanged(type="agent.enrolled", agent=name))
 
 
 async def enrol_agent(tx: Tx, name: str) -> None:

@@ -9,6 +9,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.agents.roster import NewToken, Role
 from tenderhall_base.wire.common import OPERATOR, Done
+from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.caller import Caller
 from tenderhall_federation.storage.transaction import Once, Tx
@@ -55,7 +56,7 @@ async def issue(tx: Tx, name: str, token: str, request: NewToken) -> Done:
     if request.revoke_others:
         await tx.db["tokens"].delete({"kind": "agent", "name": name})
     await tx.db["tokens"].insert_new(digest(token), {"kind": "agent", "name": name})
-    tx.emit("token.issued", agent=name, revoked_others=request.revoke_others)
+    tx.emit(AgentChanged(type="token.issued", agent=name, revoked_others=request.revoke_others))
     return Done(status="issued")
 
 

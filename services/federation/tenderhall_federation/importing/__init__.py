@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.imports import SOURCE, Batch, Result, Results
 from tenderhall_federation.importing import credit, knowledge, messages, tenders
 from tenderhall_federation.importing.marks import Past
@@ -43,5 +44,5 @@ async def take(tx: Tx, batch: Batch) -> Results:
             )
     tx.caller = operator
     if tx.events or any(tx.tallies.values()):  # those bear their records' times, so this one says when they really came
-        tx.emit("import.taken", source=SOURCE, events=len(tx.events))
+        tx.emit(HallChanged(type="import.taken", source=SOURCE, events=len(tx.events)))
     return Results(results=results)

@@ -4,6 +4,7 @@ import json
 
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import is_agent_name
+from tenderhall_base.wire.events.payloads import CreditPaid, MailChanged
 from tenderhall_base.wire.imports import NOBODY, SOURCE, OldAck, OldBalance, Result
 from tenderhall_base.wire.ledger import CreditKind
 from tenderhall_federation.importing.marks import Past
@@ -25,7 +26,7 @@ async def take_balance(past: Past, old: OldBalance) -> Result:
         credit = {"amount": amount, "kind": kind, "note": f"brought over from {SOURCE}", "ts": past.ts}
         key = json.dumps(["import", old.agent, kind, old.totals[kind]])
         await past.tx.db["ledger"].insert({"_id": key, "agent": old.agent, "tender": "", **credit, "stamp": NEW_STAMP})
-        past.emit("ledger.credited", agent=old.agent, tender="", closings=0, **credit)
+        past.emit(CreditPaid(agent=old.agent, tender="", closings=0, **credit))
     change = {"$inc": {"altruism": gains.get("altruism", 0.0), "self": gains.get("self", 0.0), "events": events}}
     first = {"$setOnInsert": {"first": timestamp(), "last": credit}}
     await past.tx.db["balances"].update({"_id": old.agent}, change | first, upsert=True)
@@ -37,6 +38,6 @@ async def take_ack(past: Past, old: OldAck) -> Result:
     """Its credit is in the balance, so the ledger must not pay for it again."""
     mission = await past.tender_named(old.mission_id)
     await past.enrol(old.agent)
-    past.emit("mission.acked", agent=old.agent, mission_id=mission)
+    past.emit(MailChanged(type="mission.acked", agent=old.agent, mission_id=mission))
     past.mark = {"acked": mission, "paid": old.agent}
     return Result()

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from bson import Timestamp
 
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_base.wire.imports import NOBODY, tender_number
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.transaction import Tx
@@ -27,8 +27,9 @@ class Past:
     def ts(self) -> str:
         return timestamp(self.at)
 
-    def emit(self, kind: str, /, **data: Any) -> None:
-        self.tx.emit(kind, **data, is_imported=True)
+    def emit(self, payload: Payload) -> None:
+        payload.is_imported = True
+        self.tx.emit(payload)
         self.tx.events[-1]["ts"] = self.ts
 
     async def stamp(self, collection: str) -> Timestamp:

@@ -6,6 +6,7 @@ from tenderhall_base.errors import NotFound
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR
+from tenderhall_base.wire.events.payloads import MailChanged, PostCreated
 from tenderhall_base.wire.imports import NOBODY, SOURCE, OldMail, OldMessage, OldPost, Result
 from tenderhall_federation.commands import mail
 from tenderhall_federation.identity import roster
@@ -41,7 +42,7 @@ async def take_post(past: Past, old: OldPost) -> Result:
         notes.append(f"the post {old.reply_to[:100]} that it answers is gone, so it starts a thread")
     private = {"ancestors": ancestors, "is_announcement": False, "stamp": await past.stamp("posts")}
     await board.store(past.tx, {**fields, "ts": past.ts, **private})
-    past.emit("post.created", **fields, ts=past.ts, is_announcement=False)
+    past.emit(PostCreated(**fields, ts=past.ts, is_announcement=False))
     return _result(notes, old, fields["message"])
 
 
@@ -59,5 +60,5 @@ async def take_mail(past: Past, old: OldMail) -> Result:
     stored: Doc = {"message": without_keys(old.message), "audience": audience, "read_by": readers * old.read}
     stamp = await past.stamp("mail")
     await inbox.store(past.tx, {**envelope, **stored, "ts": past.ts, "stamp": stamp})
-    past.emit("mail.sent", **envelope)
+    past.emit(MailChanged(type="mail.sent", **envelope))
     return _result(notes, old, stored["message"])

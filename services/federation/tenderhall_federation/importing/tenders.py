@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import OutcomeImported, TenderMinted, TenderMoved
 from tenderhall_base.wire.imports import NOBODY, OldOutcome, OldTender, Result, tender_number
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
 from tenderhall_federation.commands import new_tenders
@@ -41,7 +42,7 @@ async def _mint(past: Past, old: OldTender) -> TenderSummary:
     place = {"id": f"TENDER-{number}", "status": Status.MINTED, "created": past.ts, "updated": past.ts}
     tender = TenderSummary(**terms, **place, created_by=old.created_by, bids_close=None)
     await new_tenders.store(tx, tender, number)
-    past.emit("tender.minted", tender=tender.id, run="", **tender.model_dump(exclude={"id"}))
+    past.emit(TenderMinted(tender=tender.id, run="", **tender.model_dump(exclude={"id"})))
     return tender
 
 
@@ -64,7 +65,7 @@ async def _move(past: Past, tender: TenderSummary, old: OldTender) -> None:
     if old.status != "minted":
         told = {"holder": old.closed_by or old.awarded_to or old.claimed_by, "title": tender.title, "lane": tender.lane}
         unknown = dict.fromkeys(("run", "note", "awarded_by", "override", "was_reviewed"), "")
-        past.emit(f"tender.{old.status}", tender=tender.id, **told, **unknown, **changes)
+        past.emit(TenderMoved(type=f"tender.{old.status}", tender=tender.id, **told, **unknown, **changes))
     # Another import may find an outcome without its tender, where the file of tenders is damaged.
     taken = [key for key in old.outcomes if not await past.tx.db["imported"].insert_new(key, {"kind": "outcomes"})]
     for key in taken:
@@ -82,4 +83,4 @@ async def take_outcome(past: Past, old: OldOutcome) -> Result:
 
 async def _record(past: Past, key: str, tender: str, agent: str, evidence: str, title: str, replaces: str = "") -> None:
     await outcomes.record(past.tx, tender, agent, evidence, _id=key, ts=past.ts, stamp=await past.stamp("outcomes"))
-    past.emit("outcome.imported", key=key, of=tender, title=title, agent=agent, evidence=evidence, replaces=replaces)
+    past.emit(OutcomeImported(key=key, of=tender, title=title, agent=agent, evidence=evidence, replaces=replaces))

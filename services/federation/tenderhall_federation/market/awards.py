@@ -6,6 +6,7 @@ from typing import Any
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.events.payloads import TenderAuctioned
 from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
@@ -143,7 +144,7 @@ async def _award(
         ts=timestamp(),
     )
     await tx.db["awards"].insert({**award.model_dump(), "tender": tender.id, "stamp": NEW_STAMP})
-    tx.emit("market.awarded", tender=tender.id, **award.model_dump())
+    tx.emit(TenderAuctioned(tender=tender.id, **award.model_dump()))
     others = [bid.model_dump() for bid in tender.bids if bid.agent != winner.name]
     await lifecycle.move(
         tx,

@@ -4,6 +4,7 @@ import math
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_base.wire.verdicts import LOSSES, WINS, Verdict
 from tenderhall_federation.market import track_record
 from tenderhall_federation.messages import inbox
@@ -39,7 +40,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
     total = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall.total
     if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
         await breakers.update({"_id": run.agent}, {"$set": {"paused": True, "since": timestamp()}})
-        tx.emit("agent.paused", agent=run.agent, failures=state["streak"])
+        tx.emit(AgentChanged(type="agent.paused", agent=run.agent, failures=state["streak"]))
         await inbox.alert_operator(
             tx,
             f"{run.agent} is paused after {state['streak']} paid failures in a row. The last, on {run.tender}:"
@@ -63,5 +64,5 @@ async def reset(tx: Tx, only: str) -> list[str]:
     agents = [agent for agent in await paused_agents(tx.db) if only in ("", agent)]
     await tx.db["breakers"].delete({"_id": {"$in": agents}})
     for agent in agents:
-        tx.emit("agent.resumed", agent=agent)
+        tx.emit(AgentChanged(type="agent.resumed", agent=agent))
     return agents

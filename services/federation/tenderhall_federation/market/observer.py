@@ -5,6 +5,7 @@ from statistics import mean
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Model
+from tenderhall_base.wire.events.payloads import PatternNoticed
 from tenderhall_base.wire.runs import Telemetry
 from tenderhall_base.wire.verdicts import FAULTS, LOSSES, WINS, Verdict
 from tenderhall_federation.messages import inbox
@@ -75,7 +76,7 @@ async def noticed(db: Database, agent: str) -> list[str]:
 async def observe(tx: Tx, agent: str, tender: str) -> None:
     found, told = patterns(await past_runs(tx.db, agent)), await _told_of(tx.db, agent)
     for name in found.keys() - told.keys():
-        tx.emit("observer.noticed", agent=agent, pattern=name, evidence=found[name], tender=tender)
+        tx.emit(PatternNoticed(agent=agent, pattern=name, evidence=found[name], tender=tender))
         advice = f"`tenderhall agent senses {agent}` says more, and `tenderhall agent off {agent}` stops it."
         await inbox.alert_operator(tx, f"The observer sees {name} in {agent}: {found[name]}.\n\n{advice}")
     quiet = {name: runs + 1 for name, runs in told.items() if runs < _QUIET_RUNS} | dict.fromkeys(found, 0)

@@ -5,6 +5,7 @@ from typing import Any
 
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import RunEnded, RunStarted
 from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
@@ -46,7 +47,7 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
         assignment = run.id if run.is_attempt else ""
         if run.kind == "check":  # of work that was claimed or awarded with no run
             assignment = (await tx.db["tenders"].one({"_id": run.tender}) or {}).get("assignment", "")
-        tx.emit("run.started", assignment=assignment, **started.model_dump(include=told))
+        tx.emit(RunStarted(assignment=assignment, **started.model_dump(include=told)))
     return started
 
 
@@ -58,7 +59,7 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
     ended = await revise(tx, run.id, {"$set": ending | fields})
-    tx.emit("run.ended", **ended.model_dump(include=set(Run.model_fields)))
+    tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     tx.notify(queries.run_topic(run.id))
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)

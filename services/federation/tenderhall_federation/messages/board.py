@@ -7,6 +7,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.board import Board, NewPost, Post, Thread, Threads
 from tenderhall_base.wire.common import MAX_TEXT, OPERATOR, Receipt
+from tenderhall_base.wire.events.payloads import PostCreated
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.pages import page
@@ -34,7 +35,7 @@ async def _add(tx: Tx, new: NewPost, *, is_announcement: bool = False) -> str:
     ancestors = await ancestors_of(tx.db, new.reply_to)
     private = {"ancestors": ancestors, "is_announcement": is_announcement, "stamp": NEW_STAMP}
     await store(tx, fields | private)
-    tx.emit("post.created", **fields, is_announcement=is_announcement)
+    tx.emit(PostCreated(**fields, is_announcement=is_announcement))
     return str(fields["id"])
 
 

@@ -5,6 +5,7 @@ from tenderhall_base.stores.mongo import Collection, Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.board import Edge, Graph, GraphEdge, GraphNode, NewEdge, Node
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import EdgeAdded
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.storage.pages import page
 from tenderhall_federation.storage.schema import NEW_STAMP
@@ -15,7 +16,7 @@ _EXHAUSTED = "end"
 
 async def add_edge(tx: Tx, edge: NewEdge) -> Done:
     await tx.db["edges"].insert({**edge.model_dump(), "ts": timestamp(), "stamp": NEW_STAMP})
-    tx.emit("edge.added", **edge.model_dump())
+    tx.emit(EdgeAdded(**edge.model_dump()))
     return Done(status="added")
 
 

@@ -7,6 +7,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.board import Inbox, Mail, MarkRead, NewMail
 from tenderhall_base.wire.common import BROADCAST, HALL, MAX_TEXT, OPERATOR, Receipt
+from tenderhall_base.wire.events.payloads import MailChanged
 from tenderhall_federation.messages import minionspeak
 from tenderhall_federation.storage.pages import page
 from tenderhall_federation.storage.schema import NEW_STAMP
@@ -33,7 +34,7 @@ async def deliver(tx: Tx, new: NewMail, audience: list[str]) -> str:
     envelope = new.model_dump(exclude={"message"}) | {"id": mail_id, "request": "open" if new.request else None}
     stored = {"message": new.message, "audience": audience, "read_by": [], "ts": timestamp(), "stamp": NEW_STAMP}
     await store(tx, envelope | stored)
-    tx.emit("mail.sent", **envelope)  # without the message: the event log is an open read
+    tx.emit(MailChanged(type="mail.sent", **envelope))  # without the message: the event log is an open read
     tx.notify(*map(_topic, audience))
     return mail_id
 
@@ -66,7 +67,7 @@ async def mark_seen(tx: Tx, reader: str, mail_ids: list[str]) -> bool:
     was_unread, reading = False, {"$push": {"read_by": reader}, "$pull": {"unread_by": reader}}
     for mail_id in mail_ids:
         if await tx.db["mail"].update({"_id": mail_id, "read_by": {"$ne": reader}}, reading):
-            tx.emit("mail.read", id=mail_id, agent=reader)
+            tx.emit(MailChanged(type="mail.read", id=mail_id, agent=reader))
             was_unread = True
     return was_unread
 

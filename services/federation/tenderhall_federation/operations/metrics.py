@@ -9,9 +9,9 @@ from pymongo.errors import PyMongoError
 
 from tenderhall_base.http.metrics import Gauge
 from tenderhall_base.wire.agents.roster import Agent
-from tenderhall_base.wire.events import ProvenanceHealth
 from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth
+from tenderhall_base.wire.provenance import ProvenanceHealth
 from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market import availability, budgets, daily_totals

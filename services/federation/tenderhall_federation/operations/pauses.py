@@ -1,6 +1,7 @@
 """Stopping all work, and starting it again."""
 
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
 from tenderhall_federation.commands import failing_checks, settlement
 from tenderhall_federation.council import turns
@@ -16,7 +17,7 @@ async def pause(tx: Tx, request: Pause) -> Paused:
     """Stopped tenders return to the market with no attempt used up."""
     if not await is_paused(tx.db):
         await tx.db["market"].update(AWARD_LOCK, {"$set": {"paused": True, "since": timestamp()}}, upsert=True)
-    tx.emit("hall.paused", drain=request.drain)
+    tx.emit(HallChanged(type="hall.paused", drain=request.drain))
     tx.notify(model_accounts.MARKET_TOPIC)
     states = ["queued"] if request.drain else ["queued", "running"]
     stopped = await queries.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": queries.BY_AN_AGENT}})
@@ -38,5 +39,5 @@ async def resume(tx: Tx, request: Resume) -> Resumed:
     await failing_checks.release(tx, {})
     if was_paused := await is_paused(tx.db):
         await tx.db["market"].update(AWARD_LOCK, {"$set": {"paused": False}})
-        tx.emit("hall.resumed")
+        tx.emit(HallChanged(type="hall.resumed"))
     return Resumed(was_paused=was_paused, accounts=await model_accounts.resume(tx), agents=await breaker.reset(tx, ""))

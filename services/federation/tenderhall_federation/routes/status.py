@@ -6,8 +6,9 @@ from fastapi.responses import PlainTextResponse
 from tenderhall_base.http.server import metrics_reply
 from tenderhall_base.wire.agents.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
 from tenderhall_base.wire.common import Done, Name
-from tenderhall_base.wire.events import DecisionRecorded, Events, FederationHealth, Ingestion, Learned, NewDecision
-from tenderhall_base.wire.status import Needs
+from tenderhall_base.wire.events.log import Events
+from tenderhall_base.wire.provenance import DecisionRecorded, Ingestion, Learned, NewDecision
+from tenderhall_base.wire.status import FederationHealth, Needs
 from tenderhall_federation.governance import decisions
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.market import availability

@@ -7,6 +7,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Admission, Runner
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import RunnerChanged
 from tenderhall_federation.identity import roster, tokens
 from tenderhall_federation.runners import leases
 from tenderhall_federation.storage.transaction import Tx, past
@@ -26,14 +27,14 @@ async def admit(tx: Tx, name: str, token: str, request: Admission) -> Done:
     await tx.db["tokens"].insert(
         {"_id": tokens.digest(token), "kind": "runner", "name": name, "agents": request.agents}
     )
-    tx.emit("runner.admitted", runner=name, agents=request.agents)
+    tx.emit(RunnerChanged(type="runner.admitted", runner=name, agents=request.agents))
     return Done(status="admitted")
 
 
 async def revoke(tx: Tx, name: str) -> Done:
     """Also forgets a runner of the hall's own that is gone for good, as after a change of host."""
     if await _end_token(tx, name):
-        tx.emit("runner.revoked", runner=name)
+        tx.emit(RunnerChanged(type="runner.revoked", runner=name))
     elif not await leases.dismiss(tx, {"_id": name, **past("alive_until")}, "its runner is gone"):
         if await tx.db["runners"].one({"_id": name}):
             raise Conflict(f"{name} is the hall's own runner; `tenderhall down` stops it")

@@ -4,6 +4,7 @@ from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.agents.roster import CheckIn, Lease, LeaseReply, Present, Session
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import RunnerChanged
 from tenderhall_base.wire.runs import Holder, Run
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import results, settlement
@@ -49,7 +50,7 @@ async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) 
     if restarted or before.get("agents") != agents or before.get("is_draining", False) != request.is_draining:
         for offer in request.agents:
             await roster.enrol(tx, offer.name)
-        tx.emit("runner.offered", runner=runner, agents=agents)
+        tx.emit(RunnerChanged(type="runner.offered", runner=runner, agents=agents))
         tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(runner))
     if restarted:
         await model_accounts.retry_soon(tx, [roles.with_its_model(offer, tx.rules.charter) for offer in request.agents])
@@ -76,7 +77,7 @@ async def sign_off(tx: Tx, runner: str, request: Session) -> Done:
 async def dismiss(tx: Tx, which: Doc, reason: str) -> bool:
     if not await tx.db["runners"].delete(which):
         return False
-    tx.emit("runner.left", runner=which["_id"])
+    tx.emit(RunnerChanged(type="runner.left", runner=which["_id"]))
     tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(which["_id"]))
     await _lose_runs_of(tx, which["_id"], reason)
     return True

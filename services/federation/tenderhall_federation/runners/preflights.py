@@ -6,6 +6,7 @@ import secrets
 from tenderhall_base.errors import Conflict
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import ProjectChanged
 from tenderhall_base.wire.projects import NewProject, Preflight, PreflightReply, PreflightReport, Project
 from tenderhall_federation.commands import failing_checks
 from tenderhall_federation.state import projects
@@ -75,7 +76,7 @@ async def report(tx: Tx, runner: str, name: str, news: PreflightReport, seconds:
     base = project.base or (news.found.base if news.found and is_branch else "")
     state = "ready" if news.is_ready else "failing"
     await projects.change(tx, name, state=state, note=news.note, base=base)
-    tx.emit("project.tried", project=name, state=state)
+    tx.emit(ProjectChanged(type="project.tried", project=name, state=state))
     if news.is_ready:
         await failing_checks.release(tx, {"project": name})
     return Done(status=state)

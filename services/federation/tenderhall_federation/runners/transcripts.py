@@ -4,6 +4,7 @@ import hashlib
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import GateRuled, RunCharged, RunPrompted
 from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
 from tenderhall_federation.commands import results
 from tenderhall_federation.market import runs
@@ -27,7 +28,7 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         _announce(tx, run, entry)
     await runs.revise(tx, run_id, {"$max": progress.usage.model_dump()})
     if run.state == "ended" and progress.usage.cost_usd > run.cost_usd:
-        tx.emit("run.charged", id=run_id, tender=run.tender, **progress.usage.model_dump())
+        tx.emit(RunCharged(id=run_id, tender=run.tender, **progress.usage.model_dump()))
     tx.notify(queries.run_topic(run_id))
     return Done(status="stored")
 
@@ -40,10 +41,10 @@ def _announce(tx: Tx, run: Run, entry: Entry) -> None:
     """The event log is an open read, so it gets a prompt's digest and not its text."""
     where = {"run": run.id, "tender": run.tender, "agent": run.agent, "n": entry.n}
     if entry.ruling:
-        tx.emit("gate.ruled", **where, approval="", at=entry.ts, **entry.ruling.model_dump())
+        tx.emit(GateRuled(**where, approval="", at=entry.ts, **entry.ruling.model_dump()))
     elif entry.sources:
         digest = hashlib.sha256(entry.text.encode()).hexdigest()
-        tx.emit("run.prompted", **where, charter=run.charter, sha256=digest, **entry.sources.model_dump())
+        tx.emit(RunPrompted(**where, charter=run.charter, sha256=digest, **entry.sources.model_dump()))
 
 
 async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:

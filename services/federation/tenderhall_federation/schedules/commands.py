@@ -6,6 +6,7 @@ from tenderhall_base.errors import Conflict, Invalid, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import ScheduleChanged
 from tenderhall_base.wire.schedules import (
     LIBRARIAN,
     Driver,
@@ -89,7 +90,7 @@ async def save(tx: Tx, new: NewSchedule) -> Schedule:
     fields |= {"name": new.name, "enabled": enabled, "task": (await _checked(tx.db, new.task)).model_dump()}
     saved = await tx.db["schedules"].update({"_id": new.name}, {"$set": fields}, upsert=True)
     if saved != old:
-        tx.emit("schedule.saved", schedule=new.name, kind=new.task.kind, enabled=enabled)
+        tx.emit(ScheduleChanged(type="schedule.saved", schedule=new.name, kind=new.task.kind, enabled=enabled))
     return Schedule.model_validate(saved)
 
 
@@ -114,7 +115,7 @@ async def switch(tx: Tx, name: str, enabled: bool) -> Schedule:
     if schedule.enabled == enabled:
         return schedule.public
     due = timestamp(next_after(schedule.cron, schedule.zone, datetime.now(UTC))) if enabled else None
-    tx.emit("schedule.switched", schedule=schedule.name, enabled=enabled)
+    tx.emit(ScheduleChanged(type="schedule.switched", schedule=schedule.name, enabled=enabled))
     change = {"$set": {"enabled": enabled, "due": due}}
     return Schedule.model_validate(await tx.db["schedules"].update({"_id": schedule.name}, change))
 
@@ -125,5 +126,5 @@ async def remove(tx: Tx, name: str) -> Done:
     if schedule.name == LIBRARIAN:
         raise Conflict(f"the librarian is built in; `tenderhall schedule off {LIBRARIAN}` stops it")
     await tx.db["schedules"].delete({"_id": schedule.name})
-    tx.emit("schedule.removed", schedule=schedule.name)
+    tx.emit(ScheduleChanged(type="schedule.removed", schedule=schedule.name))
     return Done(status="removed")

@@ -8,6 +8,7 @@ from datetime import datetime
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import clip, timestamp
+from tenderhall_base.wire.events.payloads import ScheduleChanged
 from tenderhall_base.wire.schedules import Firing, Outcome, Schedule
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.schedules import commands, cron
@@ -44,9 +45,9 @@ async def fire(tx: Tx, seen: StoredSchedule, step: Step, *, is_due: bool) -> Sch
     is_repeated = schedule.last and schedule.last.outcome == result.outcome
     if result.outcome == "done" or not (is_repeated or result.outcome == "quiet"):
         # Without the detail: the event log is an open read.
-        tx.emit("schedule.fired", schedule=schedule.name, outcome=result.outcome)
+        tx.emit(ScheduleChanged(type="schedule.fired", schedule=schedule.name, outcome=result.outcome))
     for tender in result.tenders:
-        tx.emit("schedule.started", schedule=schedule.name, tender=tender)
+        tx.emit(ScheduleChanged(type="schedule.started", schedule=schedule.name, tender=tender))
     tx.notify(commands.TOPIC)
     return Schedule.model_validate(await tx.db["schedules"].update({"_id": schedule.name}, {"$set": record}))
 

@@ -7,6 +7,7 @@ from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.redaction import scrub
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, timestamp
+from tenderhall_base.wire.events.payloads import ApprovalChanged
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState
 from tenderhall_base.wire.runs import NewApproval, Run
 from tenderhall_federation.messages import inbox
@@ -26,7 +27,7 @@ async def ask(tx: Tx, **fields: Any) -> Approval:
     name = f"ASK-{await tx.next_number('approvals')}"
     doc = {"id": name, "state": "pending", "asked": timestamp(), "expires": None, "n": None, **fields}
     await tx.db["approvals"].insert({"_id": name, **doc, "stamp": NEW_STAMP})
-    tx.emit("approval.asked", **{key: doc[key] for key in _PUBLIC})
+    tx.emit(ApprovalChanged(type="approval.asked", **{key: doc[key] for key in _PUBLIC}))
     asked = Approval.model_validate(doc)
     until = f", until {asked.expires[:19]}Z" if asked.expires else ""
     await inbox.alert_operator(
@@ -72,7 +73,7 @@ async def settle(tx: Tx, doc: Doc, state: ApprovalState, reason: str = "") -> Ap
     await tx.db["tenders"].update(
         {"_id": doc["tender"], "note": f"its run waits for {doc['id']}"}, {"$set": {"note": ""}}
     )
-    tx.emit("approval.settled", **{key: doc[key] for key in _PUBLIC}, **answer)
+    tx.emit(ApprovalChanged(type="approval.settled", **{key: doc[key] for key in _PUBLIC}, **answer))
     tx.notify(topic(doc["id"]))
     return Approval.model_validate(doc | answer)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import BROADCAST, HALL, is_agent_name
+from tenderhall_base.wire.events.payloads import CreditPaid, MailChanged
 from tenderhall_base.wire.ledger import Ack, Acked, Balance, CreditKind, Ledger, LedgerEntry, Score, Scoreboard
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.identity import roster
@@ -91,7 +92,7 @@ async def ack(tx: Tx, request: Ack) -> Acked:
     """Pays once per agent, for a mission that someone else really posted or sent to it."""
     agent = await roster.speaker(tx, request.agent)
     mission = request.mission_id
-    tx.emit("mission.acked", agent=agent, mission_id=mission)
+    tx.emit(MailChanged(type="mission.acked", agent=agent, mission_id=mission))
     if not (mission and is_agent_name(agent)) or await _is_paid(tx, ["ack", agent, mission]):
         return Acked(agent=agent)
     if await tx.db["imported"].one({"acked": mission, "paid": agent}):
@@ -118,7 +119,7 @@ async def _pay(tx: Tx, due: list[_Credit], source: TenderSummary | None = None) 
         totals = {"altruism": 0.0, "self": 0.0, "events": 1, each.kind: credit["amount"]}
         change = {"$inc": totals, "$set": {"last": credit}, "$setOnInsert": {"first": credit["ts"]}}
         changes.append(({"_id": each.agent}, change))
-        tx.emit("ledger.credited", agent=each.agent, tender=tender, closings=closings, **credit)
+        tx.emit(CreditPaid(agent=each.agent, tender=tender, closings=closings, **credit))
     if entries:
         await tx.db["ledger"].insert(*entries)
         await tx.db["balances"].update_each(changes, upsert=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.events.payloads import TenderMoved
 from tenderhall_base.wire.tenders import WAITS, Status, TenderSummary, Waiting, next_command
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import board, inbox
@@ -73,7 +74,7 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     told = {"holder": moved.holder, "title": moved.title, "lane": moved.lane}
     told |= {name: doc.get(name, "") for name in ("assignment", "override", "recheck")}
     told["was_reviewed"] = tx.reviews.get(run, "")
-    tx.emit(f"tender.{step}", tender=tender.id, run=run, **told | changes)
+    tx.emit(TenderMoved(type=f"tender.{step}", tender=tender.id, run=run, **told | changes))
     tx.notify(topic(tender.id))
     if moved.settled:
         tx.notify(MARKET_TOPIC)  # other tenders may come after this one

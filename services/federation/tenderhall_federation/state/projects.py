@@ -9,6 +9,7 @@ from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.events.payloads import ProjectChanged
 from tenderhall_base.wire.projects import Found, NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.tenders import NewTender, Status, TenderSummary
 from tenderhall_federation.identity import roster
@@ -54,7 +55,7 @@ async def at(tx: Tx, repo: str, folder: str = "", name: str = "") -> Project:
         raise Conflict(f"another project is named {name}")
     project = Project(name=name or await _free_name(tx.db, location), repo=repo, folder=folder, updated=timestamp())
     await tx.db["projects"].insert({"_id": project.name, "location": location, **project.model_dump()})
-    tx.emit("project.added", project=project.name, repo=repo, folder=folder)
+    tx.emit(ProjectChanged(type="project.added", project=project.name, repo=repo, folder=folder))
     tx.notify(TOPIC)
     return project
 
@@ -84,7 +85,7 @@ async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
         given |= {"state": "untried", "ticket": "", "note": ""}
     guessed = [field for field in project.guessed if field not in given]
     # The event names no value, since the log is an open read and a variable may be a secret.
-    tx.emit("project.changed", project=name, changed=changed)
+    tx.emit(ProjectChanged(type="project.changed", project=name, changed=changed))
     return await change(tx, name, **given, guessed=guessed)
 
 
@@ -98,7 +99,7 @@ async def remove(tx: Tx, name: str) -> Done:
     kept = project.model_dump(exclude={"log", "note"})
     await tx.db["tenders"].update_all(own | _UNFINISHED, {"$set": {"former_project": kept}})
     await tx.db["tenders"].update_all(own, {"$set": {"project": "", "has_own_check": True}})
-    tx.emit("project.removed", project=project.name)
+    tx.emit(ProjectChanged(type="project.removed", project=project.name))
     tx.notify(TOPIC)
     return Done(status="removed")
 

@@ -7,7 +7,7 @@ or upkeep comes round. So writers never queue on a counter, and no number goes t
 import json
 
 from tenderhall_base.stores.mongo import Database
-from tenderhall_base.wire.events import Event, Events
+from tenderhall_base.wire.events.log import Event, Events
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.transaction import EVENTS_TOPIC, UNNUMBERED, Store
 

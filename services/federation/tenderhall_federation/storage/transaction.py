@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from tenderhall_base.errors import Conflict, HallError, Unavailable
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_federation.config import Rules
 from tenderhall_federation.storage.caller import Caller
 from tenderhall_federation.storage.long_poll import Signals
@@ -66,9 +67,10 @@ class Tx:
     reviews: dict[str, str] = field(default_factory=dict)  # the verdicts that this command gave, by run
     refusal: HallError | None = None  # raised after the commit, so that its record stays
 
-    def emit(self, kind: str, /, **data: Any) -> None:
-        # Kept as JSON text: BSON cannot hold every JSON value.
-        event = {"type": kind, "ts": timestamp(), "actor": self.caller.name, "data": json.dumps(data)}
+    def emit(self, payload: Payload) -> None:
+        # The data is kept as JSON text, since BSON cannot hold every JSON value.
+        data = json.dumps(payload.as_stored())
+        event = {"type": payload.type, "ts": timestamp(), "actor": self.caller.name, "data": data}
         self.events.append({**event, "seq": UNNUMBERED, "stamp": NEW_STAMP})
         self.topics.add(EVENTS_TOPIC)
 

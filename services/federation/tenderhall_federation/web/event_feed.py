@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from tenderhall_base.wire.events import Events
+from tenderhall_base.wire.events.log import Events
 from tenderhall_federation.operations.health import Vital
 from tenderhall_federation.routes.dependencies import AppState
 from tenderhall_federation.storage import event_log

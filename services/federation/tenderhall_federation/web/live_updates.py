@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pymongo.errors import PyMongoError
 
-from tenderhall_base.wire.events import Events
+from tenderhall_base.wire.events.log import Events
 from tenderhall_federation.routes.dependencies import After
 from tenderhall_federation.web.event_feed import EventFeed
 from tenderhall_federation.web.layout import Public, new_router

@@ -13,8 +13,8 @@ from tenderhall_base.http.client import call
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Done
-from tenderhall_base.wire.events import Learned, LearnedMemory
 from tenderhall_base.wire.memory.memories import Sleep, Slept
+from tenderhall_base.wire.provenance import Learned, LearnedMemory
 from tenderhall_memory_core import minds
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.duplicates import absorb

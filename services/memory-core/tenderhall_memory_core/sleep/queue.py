@@ -9,10 +9,17 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clean, clip, headline
 from tenderhall_base.wire.common import is_agent_name
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import (
+    CouncilChanged,
+    RunEnded,
+    RunRejudged,
+    TenderMinted,
+    TenderMoved,
+    payload_of,
+)
 from tenderhall_base.wire.imports import NOBODY
 from tenderhall_base.wire.memory.memories import Outcome
-from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.verdicts import HALTS, LOSSES, WINS, Verdict
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.index import Draft
@@ -73,52 +80,61 @@ async def work_on_next(postgres: Postgres, statement: str, step: Callable[[Row],
 
 
 async def _take(db: Session, event: Event) -> None:
-    data = event.data
-    match event.type:
-        case "tender.minted":
-            told = {"title": scrub(data["title"]), "body": scrub(clip(data["body"], 2_000))}
-            where = {"lane": data["lane"], "repo": data["repo"], "kin": [*data["after"], *data["ancestors"]]}
-            is_unjudged = bool(data.get("answers") or (data.get("team") or {}).get("is_part"))
-            await db.rows("runs.add_tender", id=data["tender"], is_mail=is_unjudged, **told, **where)
-        case "council.concluded":
-            await _remember_session(db, event)
-        case "run.ended" if (run := Run.model_validate(data)).is_attempt:
-            printed = " ".join(run.check_output.split())[-400:] if run.verdict == Verdict.CHECK_FAILED else ""
-            reason = f"{run.reason} It printed: {printed}" if printed else run.reason
-            outcome = "" if run.is_excused else _OUTCOMES.get(run.verdict or "", "")
-            await _add(db, event, run.id, run.agent, run.report, reason, outcome, run.memories)
-        case "run.rechecked":
-            outcome = "" if data["is_excused"] else _OUTCOMES.get(data["verdict"], "")
-            await _judge(db, event, data["id"], outcome, data["reason"])
-        case "run.reviewed" | "run.counted":
-            await _judge(db, event, data["id"], _OUTCOMES[data["verdict"]], data["reason"])
-        # Work that was claimed and handed in, with no run.
-        case "tender.closed" if not data["run"] and is_agent_name(data["holder"]) and data["holder"] != NOBODY:
-            name = f"{data['tender']}/{data['closings']}"
-            await _add(db, event, name, data["holder"], data["evidence"], "It was accepted.", "passed", [])
-        case "tender.revived" if "reversals" in data:
-            if handed_in := await db.value("runs.last_handed_in", tender=data["tender"]):
-                await _judge(db, event, handed_in, "failed", data["note"])
+    match data := payload_of(event):
+        case TenderMinted():
+            told = {"title": scrub(data.title), "body": scrub(clip(data.body, 2_000))}
+            where = {"lane": data.lane, "repo": data.repo, "kin": [*data.after, *data.ancestors]}
+            is_unjudged = bool(data.answers or (data.team and data.team.is_part))
+            await db.rows("runs.add_tender", id=data.tender, is_mail=is_unjudged, **told, **where)
+        case CouncilChanged(type="council.concluded"):
+            await _remember_session(db, event, data)
+        case RunEnded() if data.is_attempt:
+            printed = " ".join(data.check_output.split())[-400:] if data.verdict == Verdict.CHECK_FAILED else ""
+            reason = f"{data.reason} It printed: {printed}" if printed else data.reason
+            await _add(
+                db, event, data.tender, data.id, data.agent, data.report, reason, _outcome_of(data), data.memories
+            )
+        case RunRejudged():
+            await _judge(db, event, data.id, _outcome_of(data), data.reason)
+        # This work was claimed and handed in, with no run.
+        case TenderMoved(type="tender.closed", run="") if is_agent_name(data.holder) and data.holder != NOBODY:
+            name = f"{data.tender}/{data.closings}"
+            await _add(db, event, data.tender, name, data.holder, data.evidence, "It was accepted.", "passed", [])
+        case TenderMoved(type="tender.revived") if data.reversals:
+            if handed_in := await db.value("runs.last_handed_in", tender=data.tender):
+                await _judge(db, event, handed_in, "failed", data.note)
 
 
-async def _remember_session(db: Session, event: Event) -> None:
+def _outcome_of(run: RunEnded | RunRejudged) -> str:
+    return "" if run.is_excused else _OUTCOMES.get(run.verdict or "", "")
+
+
+async def _remember_session(db: Session, event: Event, data: CouncilChanged) -> None:
     """Each persona keeps its last word. The vectors follow."""
-    session, at = event.data["id"], datetime.fromisoformat(event.ts)
-    topic = headline(" ".join(event.data["topic"].split()), 300)
+    session, at = data.id, datetime.fromisoformat(event.ts)
+    topic = headline(" ".join(data.topic.split()), 300)
     drafts = [
         Draft(persona, persona, "thread", f'In {session}, on "{topic}", I said: {text}', ref=session, at=at)
-        for persona, text in event.data["remembered"].items()
+        for persona, text in data.remembered.items()
     ]
     if drafts:
         await index.shelve(db, drafts, Embedded(None, [None] * len(drafts)))
 
 
 async def _add(
-    db: Session, event: Event, run: str, agent: str, report: str, reason: str, outcome: str, memories: list[str]
+    db: Session,
+    event: Event,
+    tender_id: str,
+    run: str,
+    agent: str,
+    report: str,
+    reason: str,
+    outcome: str,
+    memories: list[str],
 ) -> None:
-    tender = await db.row("runs.tender", id=event.data["tender"])
+    tender = await db.row("runs.tender", id=tender_id)
     if tender is None:
-        raise ValueError(f"{event.data['tender']} was never minted")
+        raise ValueError(f"{tender_id} was never minted")
     if not tender["is_mail"]:  # mail is private, and nothing verifies an answer or a team's part
         terms = {name: tender[name] for name in ("title", "body", "lane", "repo")}
         ended = datetime.fromisoformat(event.ts)

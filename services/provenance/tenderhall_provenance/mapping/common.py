@@ -5,32 +5,33 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import OPERATOR
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import DecisionMade, Payload, TenderMinted, TenderMoved
 from tenderhall_base.wire.provenance import Decision
 from tenderhall_provenance.nodes import CLASSES, Node, Ref
 
-Data = dict[str, Any]
+Data = TypeVar("Data", bound=Payload)
 Rule = Callable[[Event, Data], Iterator[Node]]
 
 USED, GENERATED_BY, DERIVED_FROM = "prov:used", "prov:wasGeneratedBy", "prov:wasDerivedFrom"
 INFORMED_BY, INFLUENCED_BY, ATTRIBUTED_TO = "prov:wasInformedBy", "prov:wasInfluencedBy", "prov:wasAttributedTo"
 
-RULES: dict[str, Rule] = {}
+RULES: dict[str, Rule[Any]] = {}
 _KNOWN_BY_NAME = {"TENDER": "tender", "MEM": "memory", "ASK": "approval"}
 
 
-def subjects_of(event: Event) -> list[str]:
+def subjects_of(event: Event, data: Payload | None) -> list[str]:
     """The tenders, approvals and council sessions whose story it is part of."""
-    data = event.data
-    named = [data.get("tender"), data.get("approval"), data.get("id")]
-    if event.type == "tender.minted":
-        named += data["ancestors"][-1:]
-    if event.type == "decision.recorded":
-        named += [name.upper() for name in (*data["entities"], *data["causes"]) if known(name)]
+    named = [event.data.get(key) for key in ("tender", "approval", "id")]
+    match data:
+        case TenderMinted():
+            named += data.ancestors[-1:]
+        case DecisionMade():
+            named += [name.upper() for name in (*data.entities, *data.causes) if known(name)]
     return [
         name
         for name in dict.fromkeys(named)
@@ -38,9 +39,11 @@ def subjects_of(event: Event) -> list[str]:
     ]
 
 
-def on(*types: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(types, rule))
+def on(model: type[Data], *types: str) -> Callable[[Rule[Data]], Rule[Data]]:
+    """Registers a rule for a model's events. A model that several types share needs those types named."""
+
+    def register(rule: Rule[Data]) -> Rule[Data]:
+        RULES.update(dict.fromkeys(types or [model.model_fields["type"].default], rule))
         return rule
 
     return register
@@ -79,7 +82,7 @@ def decided(event: Event, **fields: Any) -> Node:
     moment = datetime.fromisoformat(event.ts)
     decision = Decision(**fields, timestamp=moment.timestamp(), recorded_at=event.ts)
     node = new_node(event, "decision", decision.id, decision.scenario)
-    node.copy_from(dict(decision), "scenario", "reasoning", "outcome", "confidence")
+    node.copy_from(decision, "scenario", "reasoning", "outcome", "confidence")
     node.say("th:metadata", json.dumps(decision.metadata, sort_keys=True) if decision.metadata else "")
     node.link(ATTRIBUTED_TO, agent_named(decision.decision_maker)).link(
         "th:belongsTo", ref("category", decision.category)
@@ -90,11 +93,11 @@ def decided(event: Event, **fields: Any) -> Node:
     return node
 
 
-def delegation(event: Event, data: Data, name: str, verb: str, **fields: Any) -> Node:
+def delegation(event: Event, data: TenderMoved, name: str, verb: str, **fields: Any) -> Node:
     """syndicate-os lists each award and close as a decision."""
     scenario, entities = (
-        f"{verb} {data['tender']}: {data['title'][:160]}",
-        [data["tender"], data["lane"], data["holder"]],
+        f"{verb} {data.tender}: {data.title[:160]}",
+        [data.tender, data.lane, data.holder],
     )
     return decided(
         event,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import CouncilChanged, CouncilTendered
 from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     DERIVED_FROM,
@@ -12,7 +13,6 @@ from tenderhall_provenance.mapping.common import (
     INFLUENCED_BY,
     INFORMED_BY,
     USED,
-    Data,
     agent_named,
     decided,
     decision_of,
@@ -24,62 +24,58 @@ from tenderhall_provenance.mapping.common import (
 from tenderhall_provenance.nodes import Node, Ref
 
 
-def _finding(data: Data, n: int) -> str:
-    return f"{data['id']}/{n}"
-
-
-@on("council.convened")
-def _convened(event: Event, data: Data) -> Iterator[Node]:
-    label = f"{data['format']}: {headline(data['topic'], 200) or 'with no public topic'}"
-    council = new_node(event, "council", data["id"], label, "prov:startedAtTime").copy_from(data, "format", "topic")
-    for member in data["members"]:
+@on(CouncilChanged, "council.convened")
+def _convened(event: Event, data: CouncilChanged) -> Iterator[Node]:
+    label = f"{data.format}: {headline(data.topic, 200) or 'with no public topic'}"
+    council = new_node(event, "council", data.id, label, "prov:startedAtTime").copy_from(data, "format", "topic")
+    for member in data.members:
         council.say("th:member", member)
-    council.link(USED, Ref("charter", data["charter"]), ref("tender", data["tender"]))
-    yield from done_by(council.link(INFORMED_BY, ref("run", data["run"])), data["by"], None)
+    council.link(USED, Ref("charter", data.charter), ref("tender", data.tender))
+    yield from done_by(council.link(INFORMED_BY, ref("run", data.run)), data.by, None)
 
 
-@on("council.concluded")
-def _concluded(event: Event, data: Data) -> Iterator[Node]:
-    council = Node(Ref("council", data["id"])).say("prov:endedAtTime", event.ts).copy_from(data, "cost_usd")
-    for model in data["models"]:
+@on(CouncilChanged, "council.concluded")
+def _concluded(event: Event, data: CouncilChanged) -> Iterator[Node]:
+    council = Node(Ref("council", data.id)).say("prov:endedAtTime", event.ts).copy_from(data, "cost_usd")
+    for model in data.models:
         council.say("th:model", model)
     yield council
     conclusion = decided(
         event,
-        id=decision_of(data["id"]).name,
+        id=decision_of(data.id).name,
         category="council",
-        scenario=f"{data['id']}: {clip(data['topic'], 4_000) or data['format']}",
-        reasoning=clip(data["summary"], 10_000),
-        outcome=headline(data["summary"], 500),
+        scenario=f"{data.id}: {clip(data.topic, 4_000) or data.format}",
+        reasoning=clip(data.summary, 10_000),
+        outcome=headline(data.summary, 500),
         confidence=0.5,  # nothing has checked it
         decision_maker=HALL,
         entities=[],
-        metadata={"source": "tenderhall", **({"dissent": data["dissent"]} if data["dissent"] else {})},
+        metadata={"source": "tenderhall", **({"dissent": data.dissent} if data.dissent else {})},
     )
-    conclusion.index["council"] = data["id"]
-    for each in data["findings"]:
-        finding = new_node(event, "finding", _finding(data, each["n"]), each["plain"]).copy_from(each, "test", "grade")
-        finding.index["council"] = data["id"]
-        for frame in each["frames"]:
+    conclusion.index["council"] = data.id
+    for each in data.findings:
+        finding = new_node(event, "finding", f"{data.id}/{each.n}", each.plain).copy_from(each, "test", "grade")
+        finding.index["council"] = data.id
+        for frame in each.frames:
             finding.say("th:frame", frame)
         yield finding.link(GENERATED_BY, council.ref)
     yield conclusion.link(GENERATED_BY, council.ref)
 
 
-@on("council.handed_back")
-def _handed_back(event: Event, data: Data) -> Iterator[Node]:
-    yield Node(Ref("council", data["id"])).say("prov:endedAtTime", event.ts)
+@on(CouncilChanged, "council.handed_back")
+def _handed_back(event: Event, data: CouncilChanged) -> Iterator[Node]:
+    yield Node(Ref("council", data.id)).say("prov:endedAtTime", event.ts)
 
 
-@on("council.tendered")
-def _tendered(event: Event, data: Data) -> Iterator[Node]:
-    finding = Node(Ref("finding", _finding(data, data["n"]))).link(GENERATED_BY, Ref("council", data["id"]))
+@on(CouncilTendered)
+def _tendered(event: Event, data: CouncilTendered) -> Iterator[Node]:
+    finding = Node(Ref("finding", f"{data.id}/{data.n}")).link(GENERATED_BY, Ref("council", data.id))
     yield finding
-    yield Node(Ref("tender", data["tender"])).link(DERIVED_FROM, finding.ref)
+    yield Node(Ref("tender", data.tender)).link(DERIVED_FROM, finding.ref)
 
 
-@on("council.judged")
-def _judged(event: Event, data: Data) -> Iterator[Node]:
-    node = new_node(event, "hindsight", event.seq, f"what came of {data['id']}").copy_from(data, "result", "notes")
-    node.index["council"] = data["id"]
-    yield node.link(INFLUENCED_BY, decision_of(data["id"])).link(ATTRIBUTED_TO, agent_named(event.actor))
+@on(CouncilChanged, "council.judged")
+def _judged(event: Event, data: CouncilChanged) -> Iterator[Node]:
+    node = new_node(event, "hindsight", event.seq, f"what came of {data.id}").copy_from(data, "result", "notes")
+    node.index["council"] = data.id
+    yield node.link(INFLUENCED_BY, decision_of(data.id)).link(ATTRIBUTED_TO, agent_named(event.actor))

@@ -5,13 +5,13 @@ import re
 import uuid
 from collections.abc import Iterator
 
-from tenderhall_base.wire.events import Event
+from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.events.payloads import DecisionMade, EntitiesIngested
 from tenderhall_base.wire.provenance import Decision
 from tenderhall_provenance.mapping.common import (
     ATTRIBUTED_TO,
     GENERATED_BY,
     INFLUENCED_BY,
-    Data,
     agent_named,
     decided,
     known,
@@ -38,32 +38,29 @@ def _cause(name: str) -> Ref:
     return known(name) or (Ref.of(name) if is_key else Ref("entity", name))
 
 
-@on("decision.recorded")
-def _decision(event: Event, data: Data) -> Iterator[Node]:
-    decision = decided(event, **{name: data[name] for name in data.keys() & Decision.model_fields.keys()})
+@on(DecisionMade)
+def _decision(event: Event, data: DecisionMade) -> Iterator[Node]:
+    decision = decided(event, **data.model_dump(include=set(Decision.model_fields)))
     decision.index |= {
-        "document": f"decisions/{data['id']}",
-        "tender": next((name for name in subjects_of(event) if "TENDER" in name), ""),
+        "document": f"decisions/{data.id}",
+        "tender": next((name for name in subjects_of(event, data) if "TENDER" in name), ""),
     }
-    decision.link(INFLUENCED_BY, *map(known, data["entities"]), *(_cause(name) for name in data["causes"] if name))
-    yield decision.link(GENERATED_BY, ref("run", data["run"]))
+    decision.link(INFLUENCED_BY, *map(known, data.entities), *(_cause(name) for name in data.causes if name))
+    yield decision.link(GENERATED_BY, ref("run", data.run))
 
 
-@on("entities.ingested")
-def _ingested(event: Event, data: Data) -> Iterator[Node]:
-    for place, each in enumerate(data["nodes"]):
-        shown = {
-            "type": each["type"] or "entity",
-            "content": each["content"] or each["id"],
-            "properties": each["properties"],
-        }
-        entity = Node(Ref("entity", each["id"]), index={"type": shown["type"], "shown": json.dumps(shown)})
-        description = new_node(event, "description", f"{event.seq}/{place}", shown["content"]).copy_from(data, "source")
-        description.say("th:type", shown["type"]).say("th:properties", json.dumps(each["properties"], sort_keys=True))
+@on(EntitiesIngested)
+def _ingested(event: Event, data: EntitiesIngested) -> Iterator[Node]:
+    for place, each in enumerate(data.nodes):
+        kind, content = each.type or "entity", each.content or each.id
+        shown = {"type": kind, "content": content, "properties": each.properties}
+        entity = Node(Ref("entity", each.id), index={"type": kind, "shown": json.dumps(shown)})
+        description = new_node(event, "description", f"{event.seq}/{place}", content).copy_from(data, "source")
+        description.say("th:type", kind).say("th:properties", json.dumps(each.properties, sort_keys=True))
         yield entity
         yield description.link("prov:specializationOf", entity.ref).link(ATTRIBUTED_TO, agent_named(event.actor))
-    for each in data["edges"]:
-        name = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(each, sort_keys=True))
-        relation = Node(Ref("relation", name.hex), index={"relates": each["type"]}).copy_from(each, "type", "weight")
-        relation.say("th:properties", json.dumps(each["properties"], sort_keys=True))
-        yield relation.link("th:from", Ref("entity", each["source"])).link("th:to", Ref("entity", each["target"]))
+    for edge in data.edges:
+        name = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(edge.model_dump(), sort_keys=True))
+        relation = Node(Ref("relation", name.hex), index={"relates": edge.type}).copy_from(edge, "type", "weight")
+        relation.say("th:properties", json.dumps(edge.properties, sort_keys=True))
+        yield relation.link("th:from", Ref("entity", edge.source)).link("th:to", Ref("entity", edge.target))

@@ -11,8 +11,19 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import Reply, call, identify
 from tenderhall_base.http.server import Asked, IdempotencyKey, PresentedToken
 from tenderhall_base.wire.common import Done, Line, Name, valid
-from tenderhall_base.wire.events import Causes, DecisionRecorded, Ingestion, NewDecision, ProvenanceHealth
-from tenderhall_base.wire.provenance import DirectDecision, Ingested, Nodes, Precedents, Stats, Trace
+from tenderhall_base.wire.provenance import (
+    Causes,
+    DecisionRecorded,
+    DirectDecision,
+    Ingested,
+    Ingestion,
+    NewDecision,
+    Nodes,
+    Precedents,
+    ProvenanceHealth,
+    Stats,
+    Trace,
+)
 from tenderhall_provenance import index, similar_decisions, traces
 from tenderhall_provenance.nodes import Ref
 from tenderhall_provenance.routes.dependencies import BY_SERVICE, READ, Parts, Service

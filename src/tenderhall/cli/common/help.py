@@ -31,6 +31,11 @@ class _Command(TyperCommand):
 class _Group(TyperGroup):
     """Lists each command's whole first sentence, under its topic."""
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if self.name == "tenderhall":
+            _write(formatter, {"An ordinary day": _ORDINARY_DAY}, width=30)
+        super().format_options(ctx, formatter)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         listed = {name: command for name, command in self.commands.items() if not command.hidden}
         topics = {name: topic for topic, names in _TOPICS.get(self.name or "", {}).items() for name in names.split()}
@@ -41,9 +46,17 @@ class _Group(TyperGroup):
         _write(formatter, sections)
 
 
+_ORDINARY_DAY = [
+    ("tenderhall up", "Start the hall."),
+    ("tenderhall project add .", "Find how to install and test this repository."),
+    ("tenderhall tender new TITLE", "Post a piece of work for an agent."),
+    ("tenderhall needs", "See what waits for you."),
+    ("tenderhall tender show ID", "Read the result and its proof."),
+    ("tenderhall tender merge ID", "Land the work in your repository."),
+]
 _TOPICS = {
     "tenderhall": {
-        "Start here": "up demo tui open needs down",
+        "The hall": "up demo tui open needs down",
         "Work": "project tender dispatch agent runner market council schedule pause resume",
         "Board and mail": "board post inbox send",
         "Memory": "memory search",
@@ -72,8 +85,8 @@ def _name(argument: TyperArgument) -> str:
     return name if argument.required else f"[{name}]"
 
 
-def _write(formatter: Any, sections: dict[str, list[tuple[str, str]]]) -> None:
+def _write(formatter: Any, sections: dict[str, list[tuple[str, str]]], width: int = 24) -> None:
     for title, rows in sections.items():
         if rows:
             with formatter.section(title):
-                formatter.write_dl(rows, col_max=24)
+                formatter.write_dl(rows, col_max=width)

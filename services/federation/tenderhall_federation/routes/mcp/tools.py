@@ -18,10 +18,10 @@ from tenderhall_base.http.client import Reply, segment
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost
 from tenderhall_base.wire.common import BROADCAST, Receipt, describe
-from tenderhall_base.wire.events import DecisionRecorded, NewDecision
 from tenderhall_base.wire.gates import Ruling
 from tenderhall_base.wire.market import NewBid
 from tenderhall_base.wire.memory.memories import Recalled, Remember, Stored
+from tenderhall_base.wire.provenance import DecisionRecorded, NewDecision
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender, Reasons
 from tenderhall_constitution import charter_text, gates
 from tenderhall_federation.commands import new_tenders, posts, refusals, tenders
