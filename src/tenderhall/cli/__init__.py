@@ -33,7 +33,7 @@ app = Commands(
     name="tenderhall",
     epilog="`tenderhall COMMAND --help` says more. Every command that reports something takes --json.",
     rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # its tracebacks can show variables, and so tokens
+    pretty_exceptions_enable=False,  # Typer's tracebacks can show variables, which may hold tokens.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.add_typer(hall.commands)
@@ -64,16 +64,16 @@ app.add_typer(provenance.commands, name="provenance")
 
 
 def main() -> None:
-    if sys.getfilesystemencoding() == "ascii":  # titles and paths that are not ASCII would arrive mangled
+    if sys.getfilesystemencoding() == "ascii":  # Titles and paths that are not ASCII would arrive mangled.
         os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "tenderhall", *sys.argv[1:]])
     gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # the locale may lack what an agent wrote
+            stream.reconfigure(errors="backslashreplace")  # The locale may lack a character that an agent wrote.
     try:
         app(prog_name="tenderhall")
     except (HallError, OSError) as error:
         tell(f"error: {error}")
         sys.exit(1)
     finally:
-        gc.freeze()  # or the exit would go through every object once more
+        gc.freeze()  # This spares the exit a last garbage collection over every object.

@@ -1,18 +1,13 @@
-"""`tenderhall agent ...`."""
+"""The `tenderhall agent` commands."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import tenderhall
 from tenderhall.cli.common.arguments import AgentName
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
-
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from tenderhall_agents.agent import AgentFolders
+from tenderhall.present.terminal import AsJson, show, show_json, show_listing, show_result, tell, waiting
 
 commands = Commands("Add agents and change what they may do. No restart is needed.")
 
@@ -23,16 +18,9 @@ Bypass = Annotated[
 ]
 
 
-def _changing() -> "AbstractContextManager[AgentFolders]":
-    from tenderhall import agents
-    from tenderhall.config import settings
-
-    return agents.changing(settings.find_home())
-
-
 @commands.command()
 def add(
-    name: Annotated[str, Argument(help="Also the name of its folder.")],
+    name: Annotated[str, Argument(help="The agent's name, which its folder gets too.")],
     harness: Annotated[
         str | None, Option(help=f"By default, claude, or command with --command. Also {_OTHERS}.")
     ] = None,
@@ -48,6 +36,7 @@ def add(
 ) -> None:
     """Make an agent's folder in the home."""
     from tenderhall import agents
+    from tenderhall.config import settings
 
     given: dict[str, Any] = {
         "harness": harness or ("command" if command else None),
@@ -60,7 +49,7 @@ def add(
         "timeout_seconds": timeout,
         "bypass_approvals": bypass_approvals,
     }
-    with _changing() as folders:
+    with agents.changing(settings.find_home()) as folders:
         folder, problem = agents.add(folders, name, {key: value for key, value in given.items() if value is not None})
     added = {"name": folder.name, "folder": str(folder)}
     show_result(as_json, added, f"Added {folder.name}. Its persona and settings are in {folder}")
@@ -91,18 +80,12 @@ def minions(
 def list_agents(as_json: AsJson = False) -> None:
     """List the agents that the hall knows. An external one has no runner here."""
     roster = tenderhall.Client().roster()
-    if as_json:
-        show_json(roster)
-    else:
-        rows = (
-            [a.name, a.state, a.harness, a.model, ", ".join(a.lanes), ", ".join(a.reviews), a.problem]
-            for a in roster.agents
-        )
-        show_table(
-            ["name", "state", "harness", "model", "lanes", "reviews", ""],
-            rows,
-            "No agents yet. `tenderhall agent add NAME` makes one.",
-        )
+    headings = ["name", "state", "harness", "model", "lanes", "reviews", ""]
+    rows = (
+        [a.name, a.state, a.harness, a.model, ", ".join(a.lanes), ", ".join(a.reviews), a.problem]
+        for a in roster.agents
+    )
+    show_listing(as_json, roster, headings, rows, "No agents yet. `tenderhall agent add NAME` makes one.")
 
 
 @commands.command()
@@ -124,7 +107,10 @@ def allow(
     as_json: AsJson = False,
 ) -> None:
     """Add a rule to an agent's allowed tools."""
-    with _changing() as folders:
+    from tenderhall import agents
+    from tenderhall.config import settings
+
+    with agents.changing(settings.find_home()) as folders:
         config = folders.load(name).config
         if "allowed_tools" in config.unused:
             raise tenderhall.Invalid(f"these rules are Claude Code's, and {name}'s harness is {config.harness}")

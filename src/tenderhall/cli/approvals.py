@@ -1,5 +1,6 @@
-"""What waits for the operator, and the answers to what must be asked."""
+"""The `needs`, `approvals`, `approve` and `deny` commands."""
 
+import textwrap
 from typing import Annotated
 
 from typer import Argument, Option
@@ -47,8 +48,6 @@ def approvals(
     as_json: AsJson = False,
 ) -> None:
     """List the tool calls and messages that wait for your word, each in full."""
-    import textwrap
-
     from tenderhall_base.text import visible
 
     found = tenderhall.Client().approvals(state=None if settled else "pending", limit=limit)
@@ -63,7 +62,9 @@ def approvals(
 
 @commands.command("approve")
 def approve_once(
-    approval_id: ApprovalId, reason: Annotated[str, Option(help="It is recorded.")] = "", as_json: AsJson = False
+    approval_id: ApprovalId,
+    reason: Annotated[str, Option(help="The reason is recorded.")] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Let one waiting tool call run, or one held message go out."""
     _answer(approval_id, reason, as_json, approve=True)

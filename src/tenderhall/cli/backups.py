@@ -1,4 +1,4 @@
-"""`tenderhall backup` and `restore`."""
+"""The `backup` and `restore` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

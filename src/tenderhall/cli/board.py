@@ -1,4 +1,4 @@
-"""`tenderhall post`, `board`, `send` and `inbox`."""
+"""The `post`, `board`, `send` and `inbox` commands."""
 
 import textwrap
 from typing import Annotated
@@ -9,7 +9,7 @@ import tenderhall
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.arguments import Limit
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, show_json, tell, waiting
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, tell, waiting
 
 commands = Commands()
 
@@ -33,10 +33,7 @@ def post(
 ) -> None:
     """Post on the board."""
     receipt = tenderhall.Client().post(message, sender=sender, reply_to=reply_to)
-    if as_json:
-        show_json(receipt)
-    else:
-        show(_outcome("Posted", receipt.status, receipt.id))
+    show_result(as_json, receipt, _outcome("Posted", receipt.status, receipt.id))
 
 
 @commands.command()
@@ -62,10 +59,7 @@ def send(
 ) -> None:
     """Send mail."""
     receipt = tenderhall.Client().send(to, message, request=request, reply_to=reply_to)
-    if as_json:
-        show_json(receipt)
-    else:
-        show(_outcome("Sent", receipt.status, receipt.id))
+    show_result(as_json, receipt, _outcome("Sent", receipt.status, receipt.id))
 
 
 @commands.command()

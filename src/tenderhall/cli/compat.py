@@ -1,4 +1,4 @@
-"""`tenderhall register ...` and `tenderhall import ...`."""
+"""The `tenderhall register` and `tenderhall import` commands."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`tenderhall constitution ...`."""
+"""The `tenderhall constitution` commands."""
 
 import asyncio
 import sys
@@ -115,7 +115,7 @@ def check_text(
     else:
         show(f"{ruling.verdict}: {ruling.floor}. The {ruling.gate} gate's score is {ruling.score:g}.")
         for each in ruling.findings:
-            spoken_of = ", but only spoken of" * (each.modality == "impossible")
+            spoken_of = ", but only spoken of" if each.modality == "impossible" else ""
             show(f"  finding: {each.rule} ({each.concern}, rated {each.rating}{spoken_of}): {each.why}")
         for step in ruling.trail:
             show(f"  axiom:   {step}")
@@ -123,17 +123,17 @@ def check_text(
 
 
 def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
-    """With no gate named, it is the tool gate's if that finds something in it, and else the input gate's."""
+    """Returns a gate's ruling. By default that is the tool gate if it finds something, and else the input gate."""
     run = settings.home.work / "run"
     place = Place(run / "work", run / "tmp", Path.home().resolve(), settings.home.path)
-    as_text = gates.in_text(charter, text) + [gates.REDACTED_A_SECRET] * (scrub(text) != clean(text))
+    as_text = gates.in_text(charter, text) + ([gates.REDACTED_A_SECRET] if scrub(text) != clean(text) else [])
     as_command = gates.in_tool_call(charter, agent, "Bash", {"command": text}, place, place.workspace)
     if gate is None:
-        as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # prose is no valid script
+        as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # Prose is no valid script.
         gate, findings = "tool" if as_command else "input", as_command + as_text
-    elif gate == "output":  # as a run's report, whose secrets are blanked out before it is judged
+    elif gate == "output":  # The text stands for a run's report, whose secrets are blanked out before it is judged.
         text = scrub(text)
-        findings = gates.in_report(charter, text) + [gates.REDACTED_A_SECRET] * (REDACTED in text)
+        findings = gates.in_report(charter, text) + ([gates.REDACTED_A_SECRET] if REDACTED in text else [])
     else:
         findings = as_command if gate == "tool" else as_text
     look = SecondLook(Ollama(settings.ollama), charter.gates, gate)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,29 +14,14 @@ from tenderhall.present.terminal import AsJson, show, show_json, show_result, sh
 from tenderhall_base.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
-    from tenderhall.config.home import Home
-    from tenderhall.config.settings import Settings
     from tenderhall.hall.status import HallStatus
 
 commands = Commands()
 
 
-def _settings() -> "Settings":
-    from tenderhall.config import settings
-
-    return settings.load()
-
-
-def _home() -> "Home":
-    from tenderhall.config import settings
-
-    return settings.find_home()
-
-
 def _show_status(now: "HallStatus") -> None:
-    show_table(
-        ["part", "state", "pid", ""], ([name, p.state, p.pid or "", p.detail or p.url] for name, p in now.parts.items())
-    )
+    rows = ([name, part.state, part.pid or "", part.detail or part.url] for name, part in now.parts.items())
+    show_table(["part", "state", "pid", ""], rows)
     if now.agents:
         show("Agents: " + ", ".join(a.name + ("" if a.state == "ready" else f" ({a.state})") for a in now.agents))
     if guests := [f"{runner.name} ({runner.state})" for runner in now.runners if runner.is_guest]:
@@ -56,12 +42,13 @@ def up(
     as_json: AsJson = False,
 ) -> None:
     """Start the hall, and return once it is healthy."""
+    from tenderhall.config import settings
     from tenderhall.hall import control
 
-    settings = _settings()
+    loaded = settings.load()
     with waiting("Starting the hall"):
         now = control.up(
-            settings, tell, None if local is None else "local" if local else "compose", prefer_compose=prefer_compose
+            loaded, tell, None if local is None else "local" if local else "compose", prefer_compose=prefer_compose
         )
     show_json(now) if as_json else _show_status(now)
     if not now.ok:
@@ -71,10 +58,11 @@ def up(
 @commands.command()
 def down(as_json: AsJson = False) -> None:
     """Stop the hall. Its data stays, and interrupted tenders start again with it."""
+    from tenderhall.config import settings
     from tenderhall.hall import control
 
     with waiting("Stopping the hall"):
-        was_running = control.down(_home())
+        was_running = control.down(settings.find_home())
     words = "The hall has stopped." if was_running else "The hall was not running."
     show_result(as_json, {"was_running": was_running}, words)
 
@@ -82,9 +70,10 @@ def down(as_json: AsJson = False) -> None:
 @commands.command()
 def status(as_json: AsJson = False) -> None:
     """Show how each part is doing. Exits with 0 only if all are well."""
+    from tenderhall.config import settings
     from tenderhall.hall.status import of
 
-    now = of(_home())
+    now = of(settings.find_home())
     if as_json:
         show_json(now)
     elif now.is_running:
@@ -116,11 +105,12 @@ def doctor(as_json: AsJson = False) -> None:
 @commands.command()
 def verify(as_json: AsJson = False) -> None:
     """Smoke-test a running hall, and leave nothing on its board."""
+    from tenderhall.config import settings
     from tenderhall.config.location import locate
     from tenderhall.hall.smoke_check import probes
 
     with waiting("Testing the hall"):
-        results = list(probes(locate(_settings())))
+        results = list(probes(locate(settings.load())))
     failures = sum(bool(failure) for _, failure in results)
     lines = [f"FAIL  {name}: {failure}" if failure else f"ok    {name}" for name, failure in results]
     found = {"ok": not failures, "probes": [{"name": name, "problem": failure} for name, failure in results]}
@@ -140,6 +130,7 @@ def logs(
     as_json: Annotated[bool, Option("--json", help="Print JSON, one object for each line.")] = False,
 ) -> None:
     """Show one part's log, or all but the databases'."""
+    from tenderhall.config import settings
     from tenderhall.hall.logs import Wanted, copy
     from tenderhall_base.logs import entry_in, readable
 
@@ -154,7 +145,7 @@ def logs(
             show("\n".join(f"{name:<13} | {row}" for row in readable(line).split("\n")))
 
     wanted = Wanted(part, 30 if lines is None and not (run or request) else lines, run.strip().lower(), request.strip())
-    if not copy(home := _home(), wanted, show_line, follow=follow):
+    if not copy(home := settings.find_home(), wanted, show_line, follow=follow):
         tell(f"There are no logs yet in {home.path}.")
     elif wanted.is_filtered and not shown:
         tell("No line of the logs has that id.")
@@ -163,14 +154,13 @@ def logs(
 @commands.command()
 def env(as_json: AsJson = False) -> None:
     """Print this hall's addresses and the operator's token as KEY=VALUE lines."""
-    import shlex
-
+    from tenderhall.config import settings
     from tenderhall.config.ports import USUAL_PORTS, variable
 
-    settings = _settings()
-    address = settings.home.address()
+    home = settings.load().home
+    address = home.address()
     if address is None:
-        raise Unavailable(f"the hall in {settings.home.path} has not been started; run `tenderhall up`")
+        raise Unavailable(f"the hall in {home.path} has not been started; run `tenderhall up`")
     address.ports = USUAL_PORTS | address.ports
     services = ("federation", "provenance", "memory-search", "memory-core")
     values = {f"{variable(each)}_URL": address.url(each) for each in services} | {"FEDERATION_TOKEN": address.token}
@@ -182,9 +172,10 @@ def tui() -> None:
     """Watch and run the hall in a full-screen dashboard."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Invalid("the dashboard needs a terminal; in a script, use `tenderhall status --json`")
+    from tenderhall.config import settings
     from tenderhall.tui.app import Dashboard
 
-    dashboard = Dashboard(_settings())
+    dashboard = Dashboard(settings.load())
     dashboard.run()
     raise typer.Exit(dashboard.return_code or 0)
 
@@ -197,11 +188,12 @@ def sign_in(
     """Sign a browser in to the hall's web pages. The link that it prints works once, within an hour."""
     import webbrowser
 
+    from tenderhall.config import settings
     from tenderhall.config.location import locate
     from tenderhall_base.http.client import Connection
     from tenderhall_base.wire.agents.roster import SignIn
 
-    location = locate(_settings())
+    location = locate(settings.load())
 
     def new_link() -> str:
         hall = Connection(location.federation_url, location.token)

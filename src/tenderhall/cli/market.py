@@ -1,4 +1,4 @@
-"""`tenderhall market ...`, `pause` and `resume`."""
+"""The `tenderhall market` commands, and `pause` and `resume`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -27,45 +27,37 @@ def report(as_json: AsJson = False) -> None:
     now = tenderhall.Client().market()
     if as_json:
         return show_json(now)
-    if now.records:
-        show_table(
-            ["agent", "model", "lane", "first tries", "retries", "cost per run"],
-            (
-                [
-                    *(row.agent, row.model, row.lane),
-                    *(_share(row.first_wins, row.first_tries), _share(row.retry_wins, row.retries)),
-                    "" if row.cost_per_run is None else exact_dollars(row.cost_per_run),
-                ]
-                for row in now.records
-            ),
-        )
+    records = []
+    for row in now.records:
+        shares = _share(row.first_wins, row.first_tries), _share(row.retry_wins, row.retries)
+        cost = "" if row.cost_per_run is None else exact_dollars(row.cost_per_run)
+        records.append([row.agent, row.model, row.lane, *shares, cost])
+    if records:
+        show_table(["agent", "model", "lane", "first tries", "retries", "cost per run"], records)
     else:
         show("No work has been verified yet.")
     show()
-    show_table(
-        ["today (UTC)", "spent", "reserved", "limit", "tokens", "reserved", "limit"],
-        (
-            [
-                *(row.scope, exact_dollars(row.spent_usd), f"${row.reserved_usd:.2f}"),
-                "none" if row.limit_usd is None else f"${row.limit_usd:g}",
-                *(f"{row.spent_tokens:,}", f"{row.reserved_tokens:,}"),
-                "none" if row.limit_tokens is None else f"{row.limit_tokens:,}",
-            ]
-            for row in now.today
-        ),
-    )
+    today = []
+    for use in now.today:
+        dollar_limit = "none" if use.limit_usd is None else f"${use.limit_usd:g}"
+        token_limit = "none" if use.limit_tokens is None else f"{use.limit_tokens:,}"
+        dollars = exact_dollars(use.spent_usd), f"${use.reserved_usd:.2f}", dollar_limit
+        today.append([use.scope, *dollars, f"{use.spent_tokens:,}", f"{use.reserved_tokens:,}", token_limit])
+    show_table(["today (UTC)", "spent", "reserved", "limit", "tokens", "reserved", "limit"], today)
     each = f", {exact_dollars(now.spent_usd / now.closed)} each" if now.closed else ""
     spent = f"{exact_dollars(now.spent_usd)} and {now.spent_tokens:,} tokens"
     show(f"\nIn all: {spent} for {now.closed} closed tender(s){each}.")
-    for paused in ["The hall"] * now.paused + now.paused_agents:
-        show(f"{paused} is paused.")
+    if now.paused:
+        show("The hall is paused.")
+    for agent in now.paused_agents:
+        show(f"{agent} is paused.")
     return None
 
 
 @commands.command()
 def replay(
     file: Annotated[Path, Argument(help="A CSV file of task_id,lane,model,resolved,cost_usd.")],
-    attempts: Annotated[int, Option(min=1, max=20, help="For each task.")] = 3,
+    attempts: Annotated[int, Option(min=1, max=20, help="How many attempts each task gets.")] = 3,
     orders: Annotated[int, Option(min=1, help="How many shuffles of the tasks to average over.")] = 20,
     policy: Annotated[
         PolicyName, Option(case_sensitive=False, help="How cost is weighed against success.")
@@ -91,10 +83,8 @@ def replay(
         f"cheapest ({found.cheapest.agent})": found.cheapest,
         "random, with retries": found.random,
     }
-    show_table(
-        ["", "solved", "cost per task"],
-        ([name, f"{row.solved:.1%}", f"${row.cost_per_task:.3f}"] for name, row in rows.items()),
-    )
+    cells = ([name, f"{row.solved:.1%}", f"${row.cost_per_task:.3f}"] for name, row in rows.items())
+    show_table(["", "solved", "cost per task"], cells)
     show(f"\n{found.tasks} tasks, {found.agents} agents, up to {attempts} attempts, mean of {orders} orders.")
     show(f"Some agent solved {found.ceiling:.1%}. The market made {found.attempts_per_task:.2f} attempts a task.")
     if false_pass:
@@ -111,7 +101,7 @@ def pause(
 ) -> None:
     """Stop all work, also across a restart. Stopped tenders keep their attempts, and wait for `resume`."""
     paused = tenderhall.Client().pause(drain=drain)
-    stopped = f" Stopped the runs of {', '.join(paused.stopped)}." * bool(paused.stopped)
+    stopped = f" Stopped the runs of {', '.join(paused.stopped)}." if paused.stopped else ""
     show_result(as_json, paused, f"The hall is paused.{stopped}")
 
 
@@ -124,5 +114,5 @@ def resume(
 ) -> None:
     """End the hall's pause, reset every breaker, and try parked accounts again now."""
     resumed = tenderhall.Client().resume(agent)
-    names = ["the hall"] * resumed.was_paused + resumed.agents + resumed.accounts
+    names = (["the hall"] if resumed.was_paused else []) + resumed.agents + resumed.accounts
     show_result(as_json, resumed, f"Resumed {', '.join(names)}." if names else "Nothing was paused or parked.")

@@ -1,4 +1,4 @@
-"""`tenderhall memory ...`."""
+"""The `tenderhall memory` commands."""
 
 import os
 import sys
@@ -44,7 +44,7 @@ def _file(name: str) -> str:
 
 
 def _text_or_file(given: str) -> str:
-    """A text may start with @ too, as a decorator does."""
+    """Returns the text, or the file's if it is @FILE. A text may start with @ too, as a decorator does."""
     names_a_file = given.startswith("@") and (" " not in given or os.path.isfile(given[1:]))  # noqa: PTH113
     return _file(given[1:]) if names_a_file else given
 
@@ -110,7 +110,7 @@ def search(
         return
     for hit in recalled.memories:
         parts = " + ".join(f"{signal} {part:.2f}" for signal, part in hit.why.items())
-        _show_memory(hit, f"score {hit.score:.2f}" + f" = {parts}" * bool(explain and parts))
+        _show_memory(hit, f"score {hit.score:.2f}" + (f" = {parts}" if explain and parts else ""))
     if not recalled.memories:
         tell("Nothing was found.")
 

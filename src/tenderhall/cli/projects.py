@@ -1,6 +1,7 @@
-"""`tenderhall project add`, `list`, `show`, `edit` and `remove`."""
+"""The `tenderhall project` commands."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,11 +10,8 @@ import tenderhall
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.arguments import AwardPolicy, ProofKind, options_of
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.present.terminal import AsJson, show, show_listing, show_result, tell, waiting
 from tenderhall_base.errors import Invalid, NotFound
-
-if TYPE_CHECKING:
-    from tenderhall import Client, Project
 
 commands = Commands("Make repositories ready for tenders.")
 
@@ -55,8 +53,8 @@ def changes_to_a_project(
     }
 
 
-def _on_top_of(project: "Project | None", changes: dict[str, Any]) -> dict[str, Any]:
-    """The hall replaces variables and defaults whole, but an option changes only one."""
+def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any]) -> dict[str, Any]:
+    """Merges the changes into the project's variables and defaults, since the hall replaces those whole."""
     variables = dict(project.variables if project else {})
     for name, has_value, value in (each.partition("=") for each in changes["variables"]):
         if has_value:
@@ -67,7 +65,7 @@ def _on_top_of(project: "Project | None", changes: dict[str, Any]) -> dict[str, 
     return changes | {"variables": variables, "defaults": defaults}
 
 
-def _named(hall: "Client", given: str) -> "Project":
+def _named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
     from tenderhall.workspace_check import project_around
     from tenderhall_base.repositories import located
 
@@ -80,9 +78,9 @@ def _named(hall: "Client", given: str) -> "Project":
     )
 
 
-def _description(project: "Project") -> str:
+def _description(project: "tenderhall.Project") -> str:
     def with_origin(field: str, command: str) -> str:
-        return f"{command or 'none'}  (found)" if field in project.guessed and command else command or "none"
+        return f"{command}  (found)" if field in project.guessed and command else command or "none"
 
     defaults = project.defaults.model_dump(exclude_defaults=True)
     facts = {
@@ -104,14 +102,12 @@ def _description(project: "Project") -> str:
 def add(
     changes: dict[str, Any],
     repo: Annotated[str, Argument(metavar="PATH|URL", help="A repository, or a folder in one.")] = ".",
-    folder: Annotated[str, Option(metavar="PATH", help="Of a monorepo: where set-up and check run.")] = "",
+    folder: Annotated[str, Option(metavar="PATH", help="The folder of a monorepo in which set-up and check run.")] = "",
     name: Annotated[str, Option(help="By default, its folder's.")] = "",
     runner: Annotated[str, Option(metavar="NAME", help="Try it on this runner.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
-    from pathlib import Path
-
     from tenderhall.config import settings
     from tenderhall_agents.workspaces.git import Repository
     from tenderhall_base.repositories import is_url, located, location
@@ -126,9 +122,8 @@ def add(
             seen, project = project.log_length, hall.project(project.name, after=project.log_length, wait=20)
             for line in project.log[max(len(project.log) - (project.log_length - seen), 0) :]:
                 tell(line)
-    advice = "\nPost work with `tenderhall tender new TITLE`" + (
-        f" --project {project.name}." if is_url(repo) else " from inside it."
-    )
+    where = f"--project {project.name}" if is_url(repo) else "from inside it"
+    advice = f"\nPost work with `tenderhall tender new TITLE` {where}."
     show_result(as_json, project, _description(project) + (advice if project.state == "ready" else ""))
     if as_json and project.state != "ready":
         tell(project.note)
@@ -139,10 +134,9 @@ def add(
 def list_projects(as_json: AsJson = False) -> None:
     """List the projects."""
     found = tenderhall.Client().projects()
-    if as_json:
-        return show_json({"projects": found})
     rows = ([each.name, each.state, f"{each.repo} {each.folder}", each.check] for each in found)
-    return show_table(["name", "state", "repo", "check"], rows, "No projects yet. `tenderhall project add` makes one.")
+    empty = "No projects yet. `tenderhall project add` makes one."
+    show_listing(as_json, {"projects": found}, ["name", "state", "repo", "check"], rows, empty)
 
 
 @commands.command("show")

@@ -1,5 +1,6 @@
-"""`tenderhall why`, `audit ...` and `provenance ...`."""
+"""The `why`, `audit` and `provenance` commands."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -44,8 +45,7 @@ def why(
         if line.ts[:10] != day:
             show(f"\n{(day := line.ts[:10])} (UTC)")
         show(f"  {line.ts[11:19]}  {line.text}")
-    if story.problem:
-        warn(story.problem)
+    warn(story.problem)
     if any("was told" in line.text for line in story.lines):
         tell(f"\n`tenderhall tender follow {story.tender}` prints each prompt and tool call in full.")
     return None
@@ -70,8 +70,6 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Name the first record that is altered or missing. Exits with 0 only if there is none."""
-    import os
-
     from tenderhall_base.files import read_text
 
     kept = read_text(Path(head)) if head and os.path.isfile(head) else head  # noqa: PTH113
@@ -81,7 +79,7 @@ def verify(
     if as_json:
         show_json(found)
     elif found.valid:
-        show(f"All {found.records} records are whole{', and the kept head is among them' * bool(kept)}.")
+        show(f"All {found.records} records are whole{', and the kept head is among them' if kept else ''}.")
         show(f"Head: {found.head}")
     else:
         show(f"FAIL: {found.problem}")
@@ -131,7 +129,7 @@ def export(
         _warn_if_stale(response.headers)
         for chunk in response.iter_bytes():
             sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()  # so that a reader that has left is noticed here, and quietly
+            sys.stdout.buffer.flush()  # A closed pipe is then noticed here, where it ends the command quietly.
 
 
 @commands.command()

@@ -1,4 +1,4 @@
-"""`tenderhall runner`: joining a hall from another host, and the hall's view of its runners."""
+"""The `tenderhall runner` commands, which join a hall from another host and manage its runners."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show_json, show_result, show_table, tell
+from tenderhall.present.terminal import AsJson, show_listing, show_result, tell
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.agents.roster import Runner
@@ -60,10 +60,8 @@ def list_runners(as_json: AsJson = False) -> None:
     from tenderhall.api.operator import OperatorClient
 
     runners = OperatorClient().runners()
-    if as_json:
-        return show_json({"runners": runners})
     headings = ["runner", "state", "runs", "agents", "load", "free disk", "version", ""]
-    return show_table(headings, map(_row, runners), "No runner has checked in.")
+    show_listing(as_json, {"runners": runners}, headings, map(_row, runners), "No runner has checked in.")
 
 
 def _row(runner: "Runner") -> list[str]:

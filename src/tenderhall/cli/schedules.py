@@ -1,4 +1,4 @@
-"""`tenderhall schedule ...`."""
+"""The `tenderhall schedule` commands."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ from tenderhall.cli.common.arguments import Budget, Check, Lane, Protect, Repo, 
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
 from tenderhall.cli.tender import new
-from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
+from tenderhall.present.terminal import AsJson, show_listing, show_result, tell, waiting, warn
 from tenderhall_base.errors import Invalid
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _NO_CHECK = "With no check, each tender waits for a review, and the schedule ski
 
 @dataclass(frozen=True)
 class Setup:
-    """What every kind of schedule takes."""
+    """The options that every kind of schedule takes."""
 
     cron: Annotated[str, Option(metavar="EXPRESSION", help="When, such as '0 9 * * mon-fri' or @daily.")] = ""
     zone: Annotated[str, Option(help="Such as Europe/Berlin. By default, this machine's time zone.")] = ""
@@ -56,7 +56,7 @@ def _time(schedule: "Schedule", stamp: str) -> str:
 
 
 def _outcome(schedule: "Schedule") -> str:
-    times = f" {schedule.skipped} times" * (schedule.skipped > 1)
+    times = f" {schedule.skipped} times" if schedule.skipped > 1 else ""
     return f"{schedule.last.outcome}{times}: {schedule.last.detail}" if schedule.last else ""
 
 
@@ -66,24 +66,18 @@ def _standing(schedule: "Schedule") -> str:
     return f"{schedule.name} is off. `tenderhall schedule on {schedule.name}` turns it on."
 
 
+def _row(schedule: "Schedule") -> list[str]:
+    due = _time(schedule, schedule.due) if schedule.due else "off"
+    last = _time(schedule, schedule.last.at) if schedule.last else ""
+    return [schedule.name, schedule.task.kind, schedule.cron, schedule.zone, due, last, _outcome(schedule)]
+
+
 @commands.command("list")
 def list_schedules(as_json: AsJson = False) -> None:
     """List the schedules, with the next time, the last time and what came of it. Times are in each one's zone."""
     listed = _timetable().listing()
-    if as_json:
-        return show_json(listed)
-    return show_table(
-        ["name", "kind", "cron", "zone", "next", "last", "outcome"],
-        (
-            [
-                *(each.name, each.task.kind, each.cron, each.zone),
-                _time(each, each.due) if each.due else "off",
-                _time(each, each.last.at) if each.last else "",
-                _outcome(each),
-            ]
-            for each in listed.schedules
-        ),
-    )
+    headings = ["name", "kind", "cron", "zone", "next", "last", "outcome"]
+    show_listing(as_json, listed, headings, map(_row, listed.schedules))
 
 
 commands.add_typer(kinds, name="add")
@@ -158,19 +152,17 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
     if dropped := sorted(before.keys() - _set_in(saved).keys()):
         lost = ", ".join(f"{key} (was {before[key]})" for key in dropped)
         warn(f"--replace keeps no option that you leave out, so {name} has lost: {lost}")
-    if setup.as_json:
-        return show_json(saved)
-    return show(f"{saved.task.summary}\n{saved.in_words} ({saved.zone})\n{_standing(saved)}")
+    show_result(setup.as_json, saved, f"{saved.task.summary}\n{saved.in_words} ({saved.zone})\n{_standing(saved)}")
 
 
 def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
-    """A stored tender always names a lane and a number of attempts, so the project's are taken now."""
-    from tenderhall import Client
+    """Returns the project's lane and attempts. A stored tender always names both, so they must be taken now."""
     from tenderhall.workspace_check import project_around
 
     if not (terms["project"] or terms["repo"]):
         return {}
-    project = Client().project(terms["project"]) if terms["project"] else project_around(Client(), terms["repo"])
+    hall = tenderhall.Client()
+    project = hall.project(terms["project"]) if terms["project"] else project_around(hall, terms["repo"])
     return project.defaults.model_dump(include={"lane", "attempts"}, exclude_defaults=True) if project else {}
 
 
@@ -254,8 +246,8 @@ def librarian(setup: Setup) -> None:
 @options_of("setup", Setup)
 def spending(
     setup: Setup,
-    usd: Annotated[float | None, Option(help="In dollars, for the whole hall in a UTC day.")] = None,
-    tokens: Annotated[int | None, Option(help="The same, in tokens.")] = None,
+    usd: Annotated[float | None, Option(help="The threshold in dollars, for the whole hall in a UTC day.")] = None,
+    tokens: Annotated[int | None, Option(help="The threshold in tokens.")] = None,
 ) -> None:
     """Mail you when a day's spending goes over a threshold. By default it looks every 15 minutes."""
     _add(setup, "spending", "*/15 * * * *", usd=usd, tokens=tokens)

@@ -1,4 +1,4 @@
-"""`tenderhall search`."""
+"""The `tenderhall search` command."""
 
 import textwrap
 from typing import Annotated

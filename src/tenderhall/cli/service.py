@@ -1,4 +1,4 @@
-"""`tenderhall service ...`."""
+"""The `tenderhall service` commands."""
 
 from typing import Annotated
 
@@ -35,7 +35,7 @@ def uninstall(runner: OfRunner = False, as_json: AsJson = False) -> None:
 
     unit = Unit(settings.find_home(), runner)
     was_installed = unit.uninstall()
-    steps = [f"systemctl --user stop {unit.name}", "systemctl --user daemon-reload"] * was_installed
+    steps = [f"systemctl --user stop {unit.name}", "systemctl --user daemon-reload"] if was_installed else []
     words = "\n  ".join([f"Removed {unit.path}\nIf it is running:", *steps] if steps else [f"There is no {unit.path}"])
     show_result(as_json, {"unit": unit.name, "was_installed": was_installed, "next": steps}, words)
 

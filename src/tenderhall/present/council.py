@@ -1,4 +1,4 @@
-"""A session in words."""
+"""The turns and the result of a council session, as text."""
 
 import textwrap
 from collections.abc import Sequence
@@ -14,14 +14,13 @@ _ROLES = {"member": "", "red": " (Red Team)", "examiner": " (examiner)", "chair"
 
 
 def heading(turn: Turn) -> str:
-    step = turn.step + (f" {turn.round}" if turn.round > 1 else "") + ", repaired" * turn.is_repair
-    return (step if turn.speaker == turn.step else f"{turn.speaker}, {step}") + (
-        f" [{turn.model}]" if turn.model else ""
-    )
+    step = turn.step + (f" {turn.round}" if turn.round > 1 else "") + (", repaired" if turn.is_repair else "")
+    title = step if turn.speaker == turn.step else f"{turn.speaker}, {step}"
+    return f"{title} [{turn.model}]" if turn.model else title
 
 
 class Narrator:
-    """In full, what is said is the command's result. Otherwise each turn is a line of progress."""
+    """A printer of turns as they arrive: each in full on stdout, or else as one line of progress on stderr."""
 
     def __init__(self, *, in_full: bool) -> None:
         self.in_full = in_full
@@ -29,7 +28,7 @@ class Narrator:
         self._told: set[str] = set()
 
     def open(self, session_id: str, seats: Sequence[Seat], notes: Sequence[str]) -> None:
-        self.in_full &= not any(seat.cast == "frame" for seat in seats)  # a trip's result is what survives its gate
+        self.in_full &= not any(seat.cast == "frame" for seat in seats)  # A trip's result is only its findings.
         tell(f"{session_id or 'Seats'}: {', '.join(seat.name + _ROLES[seat.role] for seat in seats)}")
         for note in notes:
             tell(note)
@@ -45,7 +44,7 @@ class Narrator:
         if turn.ending != "answered":
             return tell(f"{heading(turn)}: {turn.ending}: {headline(turn.problem, 300)}")
         if self.in_full:
-            ending = " [cut short; see --max-tokens]" * turn.is_cut
+            ending = " [cut short; see --max-tokens]" if turn.is_cut else ""
             return show(f"\n{heading(turn)}\n{textwrap.indent(turn.text + ending, '  ')}")
         return tell(f"{heading(turn)}: {turn.tender or 'answered'}")
 
@@ -87,13 +86,11 @@ def _show_result(session: CouncilSession) -> None:
 
 def _next_step(session: CouncilSession) -> str:
     if session.state in ("failed", "cancelled") and not session.tender:
-        return f"resume {session.id}" + " --budget USD" * ("the budget has" in session.error)
+        return f"resume {session.id}" + (" --budget USD" if "the budget has" in session.error else "")
     if session.arms and not session.key:
         return f"reveal {session.id} --prefer A|B|tie"
     if open_findings := [each.n for each in session.findings if each.grade != "UNGRADED" and not each.tender]:
         return f"tender {session.id} {open_findings[0]}"
-    return (
-        f'outcome {session.id} "what happened" --result good|bad|mixed'
-        if session.advice and not session.outcomes
-        else ""
-    )
+    if session.advice and not session.outcomes:
+        return f'outcome {session.id} "what happened" --result good|bad|mixed'
+    return ""

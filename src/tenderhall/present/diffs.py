@@ -1,4 +1,4 @@
-"""Printing a patch."""
+"""A patch, printed for a terminal or a pipe."""
 
 import sys
 
@@ -6,7 +6,7 @@ from tenderhall_base.text import visible
 
 
 def show_diff(patch: str) -> None:
-    """A pipe gets it unchanged, for `git apply`. A terminal gets colours, and nothing hidden."""
+    """Prints a patch: unchanged in a pipe, for `git apply`; on a terminal, coloured and with no character hidden."""
     patch = patch.removesuffix("\n")
     if not sys.stdout.isatty():
         sys.stdout.buffer.write(f"{patch}\n".encode())

@@ -1,4 +1,4 @@
-"""A memory in words."""
+"""The short facts that are shown beside a memory's text."""
 
 from typing import TYPE_CHECKING
 
@@ -7,14 +7,15 @@ if TYPE_CHECKING:
 
 
 def facts_of(memory: "Memory") -> list[str]:
+    state = "" if memory.state == "active" else memory.state
     facts = [
         memory.kind,
         f"{memory.at:%Y-%m-%d}",
         memory.tender,
-        "shared" * memory.shared,
-        "verified" * memory.verified,
-        "core" * memory.core,
-        f"utility {memory.q:.2f} after {memory.recalls} run(s)" * bool(memory.recalls),
-        memory.state * (memory.state != "active") + (f" by {memory.replaced_by}" if memory.replaced_by else ""),
+        "shared" if memory.shared else "",
+        "verified" if memory.verified else "",
+        "core" if memory.core else "",
+        f"utility {memory.q:.2f} after {memory.recalls} run(s)" if memory.recalls else "",
+        state + (f" by {memory.replaced_by}" if memory.replaced_by else ""),
     ]
     return list(filter(None, facts))

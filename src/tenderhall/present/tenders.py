@@ -1,4 +1,4 @@
-"""A tender in words: its terms, its bids, its runs, and what the reader can do next."""
+"""A tender as text: its terms, its bids, its runs, and what the reader can do next."""
 
 import textwrap
 
@@ -21,7 +21,7 @@ _ADVICE = {
 
 
 def opening(tender: Tender, run: Run) -> list[str]:
-    """A heading, and why the agent got the work."""
+    """Returns a run's heading, followed by why its agent got the work."""
     if run.kind in ("merge", "recheck"):
         return [run.kind.capitalize()]
     what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
@@ -42,11 +42,9 @@ def ending(run: Run) -> list[str]:
 
 
 def conclusion(tender: Tender) -> str:
-    """The state of the tender, and what the reader can do about it."""
-    lines = [
-        f"{tender.id} is {'in ' * (tender.status == Status.REVIEW)}{tender.status}"
-        + (f": {tender.note}" if tender.note else ".")
-    ]
+    """Returns the state of the tender, and what the reader can do about it."""
+    state = "in review" if tender.status == Status.REVIEW else tender.status
+    lines = [f"{tender.id} is {state}" + (f": {tender.note}" if tender.note else ".")]
     work = tender.work
     if tender.merged:
         lines.append(f"Its work was merged at {tender.merged[:12]} in {tender.repo}")
@@ -71,6 +69,8 @@ def _bid(bid: Bid) -> str:
 
 
 def terms(tender: Tender) -> dict[str, str]:
+    team = tender.team
+    cost_of_parts = f", whose parts cost {exact_dollars(team.cost_usd)} more" if team and team.cost_usd else ""
     facts = {
         "lane": tender.lane,
         "holder": tender.holder,
@@ -81,9 +81,7 @@ def terms(tender: Tender) -> dict[str, str]:
         "protect": ", ".join(tender.protect),
         "after": ", ".join(tender.after),
         "part of": ", ".join(tender.ancestors[-1:]),
-        "team": tender.team
-        and tender.team.session
-        + f", whose parts cost {exact_dollars(tender.team.cost_usd)} more" * bool(tender.team.cost_usd),
+        "team": team and team.session + cost_of_parts,
         "policy": tender.policy,
         "priority": tender.priority,
         "deadline": tender.deadline and f"{tender.deadline[:16].replace('T', ' ')} UTC",
@@ -96,10 +94,11 @@ def terms(tender: Tender) -> dict[str, str]:
 
 
 def particulars(tender: Tender, run: Run) -> list[str]:
-    """Of one run, below its opening."""
+    """Returns the lines that go below a run's heading: its bids, its ending and what it used and made."""
     details = [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
     details += [*ending(run), run.runner and f"runner: {run.runner}", run.branch and f"branch: {run.branch}"]
-    details += [f"memories: {', '.join(run.memories)}"] * bool(run.memories)
+    if run.memories:
+        details.append(f"memories: {', '.join(run.memories)}")
     details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]
     return list(filter(None, details))
 

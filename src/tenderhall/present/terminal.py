@@ -1,4 +1,4 @@
-"""Printing. Results go to stdout; progress and advice go to stderr."""
+"""Output to the terminal. Results go to stdout; progress and advice go to stderr."""
 
 import contextlib
 import json
@@ -34,7 +34,7 @@ def warn(problem: str) -> None:
 
 
 def show_json(shown: object) -> None:
-    """Models may be anywhere in it."""
+    """Prints a value as JSON, with any pydantic models that are nested in it."""
     show(json.dumps(shown, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
@@ -43,7 +43,7 @@ def show_result(as_json: bool, result: object, words: str) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
-    """A terminal gets it wrapped to fit, or else `empty`. A pipe gets headings and one plain line for each row."""
+    """Prints a table: in a pipe, one plain line a row; on a terminal, wrapped to fit, or `empty` if it has no rows."""
     from rich.cells import cell_len, set_cell_size
 
     cells = [[" ".join(inert(str(cell)).split()) for cell in row] for row in rows]
@@ -55,6 +55,12 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty:
         _show_fitted(headings, cells)
     else:
         tell(empty)
+
+
+def show_listing(
+    as_json: bool, result: object, headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
+) -> None:
+    show_json(result) if as_json else show_table(headings, rows, empty)
 
 
 def _show_fitted(headings: Sequence[str], cells: list[list[str]]) -> None:
@@ -71,7 +77,7 @@ def _show_fitted(headings: Sequence[str], cells: list[list[str]]) -> None:
 
 @contextlib.contextmanager
 def waiting(what: str) -> Iterator[None]:
-    """A spinner with the time so far, if stderr is a terminal. It leaves no trace."""
+    """Shows a spinner with the time so far, if stderr is a terminal, and erases it afterwards."""
     if not sys.stderr.isatty():
         yield
         return

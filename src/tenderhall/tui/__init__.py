@@ -1,1 +1,1 @@
-"""`tenderhall tui`: the hall in a terminal."""
+"""The full-screen dashboard that `tenderhall tui` opens."""

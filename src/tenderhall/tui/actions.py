@@ -1,4 +1,4 @@
-"""What the operator can decide of a tender or a need, each as the question that confirms it."""
+"""The operator's actions on a tender or a need, each as the question that confirms it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tenderhall_base.wire.council import NewOutcome
 from tenderhall_base.wire.status import Need
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Tender
 
-# A link is asked for only once the operator has confirmed: the hall may have restarted since the question opened.
+# The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.
 GetClients = Callable[[], Clients]
 
 _KEYS = {
@@ -35,7 +35,7 @@ _KEYS = {
 
 
 def bindings(*, without: tuple[str, ...]) -> list[Binding]:
-    """Several share a key. A view's `check_action` leaves the one that applies."""
+    """Returns the actions' key bindings. Several share a key, and a view's `check_action` picks among them."""
     chosen = {verb: each for verb, each in _KEYS.items() if verb not in without}
     return [Binding(key, f"decide({verb!r})", verb, tooltip=meaning) for verb, (key, meaning) in chosen.items()]
 
@@ -49,16 +49,15 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
             return done or f"{name} is {now.status}."
 
         text = lines(tender.title, "bold") + (lines(tender.note, WARN) if tender.note else [])
-        if verb in ("Approve", "Override"):  # what a gate doubts is shown as it is
+        if verb in ("Approve", "Override"):  # The text that a gate doubts is shown exactly.
             wording = "\n".join(filter(None, [tender.title, tender.body, tender.acceptance]))
             text = [*lines(tender.note, WARN), *lines(wording, gutter="  ", is_exact=True)]
         found[verb] = Question(f"{verb} {name}?", verb, perform, [*text, *lines(meaning, MUTED)], fields)
 
     kept, told = Field("Reason", "optional; kept with the tender"), Field("Reason", "the agent is told this")
     stays = " The merged work stays until you revert it." if tender.merged else ""
-    offer(
-        "Accept", f"It closes, and {tender.holder} is paid.", lambda a: clients().hall.accept(name, a["Reason"]), kept
-    )
+    meaning = f"It closes, and {tender.holder} is paid."
+    offer("Accept", meaning, lambda a: clients().hall.accept(name, a["Reason"]), kept)
     offer("Approve", "It goes on the market.", lambda _: clients().hall.approve_as_shown(tender))
     why = replace(told, is_required=True)
     offer("Override", "The other gates still hold.", lambda a: clients().hall.override(name, a["Reason"]), why)
@@ -86,7 +85,7 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
 
 
 def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
-    """Of a need that is no tender."""
+    """Returns the questions that answer a need that is not a tender, by their verbs."""
 
     def answer(answers: Answers, approve: bool) -> str:
         return f"{need.id} is {clients().hall.answer(need.id, approve=approve, reason=answers['Reason']).state}."
@@ -132,7 +131,7 @@ def pausing(clients: GetClients) -> Question:
 
 
 def minting(clients: GetClients, earlier: Answers, on_minted: Callable[[str, Answers], object]) -> Question:
-    """`earlier` answers fill in what tends to stay the same."""
+    """Returns the form for a new tender. The `earlier` answers fill in the fields that tend to stay the same."""
 
     def mint(answers: Answers) -> str:
         notes: list[str] = []

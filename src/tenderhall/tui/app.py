@@ -29,7 +29,7 @@ from tenderhall_base.text import clip
 
 _VIEWS = (Overview, Tenders, Board, Council, Memories)
 _RETRY_SECONDS = 1.5
-_GATHER_SECONDS = 0.25  # a burst of events is drawn once
+_GATHER_SECONDS = 0.25  # This pause lets a burst of events be drawn once.
 _PAST_ANY_EVENT = 2**53
 
 
@@ -81,10 +81,7 @@ class Dashboard(ConnectedApp):
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, clients: Clients) -> None:
-        """An event only says that it is time to look again, so none needs to be read twice or in order.
-
-        A poll that times out is such a time too: ages move on, and an account's parking ends with no event.
-        """
+        """Reloads after each long poll. An event only prompts that, so none needs to be read twice or in order."""
         head = (await aside(clients.hall.events, after=_PAST_ANY_EVENT)).head
         while True:
             pulse = Pulse(await aside(clients.hall.needs), await aside(clients.hall.market))
@@ -94,6 +91,7 @@ class Dashboard(ConnectedApp):
             self.show_problem()
             self.reload()
             await asyncio.sleep(_GATHER_SECONDS)
+            # A timeout reloads too, because ages move on and an account's parking ends with no event.
             head = (await aside(clients.hall.events, after=head, wait=LONG_POLL)).head
 
     def _announce(self, clients: Clients, pulse: Pulse) -> None:
@@ -107,7 +105,7 @@ class Dashboard(ConnectedApp):
     def show_problem(self) -> None:
         problem = self._view.problem
         if self._outage:
-            stale = " Until then, this is out of date." * bool(self._pulse)
+            stale = " Until then, this is out of date." if self._pulse else ""
             problem = f"Not connected: {self._outage}. It reconnects by itself.{stale}"
         self._banner.update(plain(clip(problem, 400)))
         self._banner.display = bool(problem)
@@ -146,14 +144,16 @@ class Dashboard(ConnectedApp):
         self.push_screen(Reader("Keys", keys.keys(self._view.TITLE, bindings)))
 
     def _fatal_error(self) -> None:
-        self.panic(Traceback())  # Textual's own shows variables, and so tokens
+        self.panic(Traceback())  # Textual's own traceback shows variables, which may hold tokens.
 
 
 def _status(pulse: Pulse, width: int) -> Content:
     count = len(pulse.needs.needs)
+    more = "+" if pulse.needs.more else ""
+    today = " today" if width >= 90 or not count else ""
     parts = [
-        plain(f"{count}{'+' * pulse.needs.more} for you", f"bold {WARN}") if count else None,
-        plain(f"${pulse.market.today[0].spent_usd:.2f}" + " today" * (width >= 90 or not count), MUTED),
+        plain(f"{count}{more} for you", f"bold {WARN}") if count else None,
+        plain(f"${pulse.market.today[0].spent_usd:.2f}{today}", MUTED),
         plain("● paused", WARN) if pulse.market.paused else plain("● live", GOOD),
     ]
     return Content("  ").join(filter(None, parts))

@@ -1,4 +1,4 @@
-"""The board, newest last, with a box to post in."""
+"""The Board tab: the posts, newest last, and a box to write one in."""
 
 import re
 
@@ -49,11 +49,12 @@ class Board(View):
         self._has_more = bool(found[-1].next)
         self._rows.border_title = f"Board · {found[0].count}"
         rows = {name: self._preview(post) for name, post in self._posts.items()}
-        self._rows.show(rows, "Nothing has been posted yet.", choose=next(reversed(rows), "") * was_at_end)
+        self._rows.show(rows, "Nothing has been posted yet.", choose=next(reversed(rows), "") if was_at_end else "")
 
     def _preview(self, post: Post) -> Content:
-        parent = self._posts.get(post.reply_to)
-        answers = f"↳ {parent.sender}: {headline(parent.message, 30)}" if parent else "↳ a reply" * bool(post.reply_to)
+        answers = "↳ a reply" if post.reply_to else ""
+        if parent := self._posts.get(post.reply_to):
+            answers = f"↳ {parent.sender}: {headline(parent.message, 30)}"
         notes = [clock(post.ts), *(f"#{tag}" for tag in post.tags[:5]), answers]
         rows = [row for row in post.message.split("\n") if row.strip()]
         text = "\n".join(rows[:_PREVIEW_LINES])[:_PREVIEW_CHARS]

@@ -45,7 +45,7 @@ class Standing:
 
 
 def standings(hall: OperatorClient, market: MarketReport, needs: list[Need]) -> list[Standing]:
-    """Those that a runner starts come first."""
+    """Returns what each agent's card shows. The agents that a runner starts come first."""
     roster, jobs = hall.roster(), _jobs(hall, {need.tender for need in needs if need.kind == "approval"})
     agents = sorted(roster.agents, key=lambda agent: (not agent.runner, agent.name.casefold()))[:_MOST_CARDS]
     return [_standing(agent, jobs.get(agent.name, []), roster, market) for agent in agents]
@@ -59,20 +59,20 @@ def _jobs(hall: OperatorClient, asking: set[str]) -> dict[str, list[Job]]:
             if status == Status.REVIEW:
                 runs = hall.tender(each.id).runs if each.reviewing else []
                 agent, state = next((run.agent for run in runs if run.state != "ended"), ""), "reviewing"
-            jobs.setdefault(agent, []).append(
-                Job(each.id, each.title, "asking" if each.id in asking else state, each.updated)
-            )
+            job = Job(each.id, each.title, "asking" if each.id in asking else state, each.updated)
+            jobs.setdefault(agent, []).append(job)
     return jobs
 
 
 def _standing(agent: Agent, jobs: list[Job], roster: Roster, market: MarketReport) -> Standing:
     rows = [row for row in market.records if row.agent == agent.name]
     tries = sum(row.first_tries + row.retries for row in rows)
-    record = f"won {sum(row.first_wins + row.retry_wins for row in rows)}/{tries}" * bool(tries)
+    record = f"won {sum(row.first_wins + row.retry_wins for row in rows)}/{tries}" if tries else ""
     if jobs:
         job = min(jobs, key=lambda each: (each.state != "asking", each.since))
-        notes = [age(job.since).replace("now", ""), f"+{len(jobs) - 1}" * (len(jobs) > 1)]
-        notes.append("then off" * (agent.state == "off"))
+        notes = [age(job.since).replace("now", ""), f"+{len(jobs) - 1}" if len(jobs) > 1 else ""]
+        if agent.state == "off":
+            notes.append("then off")
         detail = f"{short_id(job.tender)} {job.title}"
         return Standing(agent, job.state, " ".join(filter(None, notes)), detail, record, job.tender)
     state, note, detail = str(agent.state), "", agent.problem or _WHEN_NOT_WORKING.get(agent.state, "")
@@ -142,7 +142,7 @@ class Cards(ItemGrid):
         self.min_column_width = 36 if self.size.width >= 108 else 25
 
     async def show(self, agents: list[Standing]) -> None:
-        """A card stays the same widget, and so keeps the focus."""
+        """Updates the cards in place, so that the one with the focus keeps it."""
         cards, order = {card.standing.agent.name: card for card in self.query(Card)}, [s.agent.name for s in agents]
         await self.remove_children([card for name, card in cards.items() if name not in order])
         await self.mount_all([Card(each) for each in agents if each.agent.name not in cards])

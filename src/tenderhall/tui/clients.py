@@ -1,4 +1,4 @@
-"""The dashboard's connections to one start of a hall."""
+"""The dashboard's clients of the hall, and a way to call them without blocking the screen."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 class Clients:
-    """Made anew after an outage, since a hall may come back on other ports."""
+    """The clients are made anew after an outage, since a hall may come back on other ports."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.location = settings, locate(settings)
@@ -29,7 +29,7 @@ class Clients:
 
 
 async def aside(call: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-    """As `asyncio.to_thread`, whose threads would make quitting wait for a long poll to end."""
+    """Runs a call in a daemon thread. With `asyncio.to_thread`, quitting would wait for a long poll to end."""
     future: Future[Result] = Future()
 
     def run() -> None:

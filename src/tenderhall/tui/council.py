@@ -1,4 +1,4 @@
-"""A channel's continuing conversation with the council, and the session that is being held in it."""
+"""The Council tab: a channel's conversation, and the session that is being held in it."""
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -12,18 +12,10 @@ from tenderhall.tui.view import PAGE, View
 from tenderhall.tui.widgets import Pager, Writing
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.http.client import segment
+from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import OPERATOR, Receipt, valid
-from tenderhall_base.wire.council import (
-    DEFAULT_CHANNEL,
-    Channel,
-    Conversation,
-    NewSession,
-    Sessions,
-    SessionSummary,
-    Turn,
-)
 
-# The formats that a channel's conversation keeps.
+# A channel's conversation keeps the sessions of these formats only.
 _FORMATS = ("ask", "debate", "consensus")
 _HOW = """\
 a question        every persona answers in turn
@@ -44,15 +36,13 @@ class Council(View):
 
     def __init__(self) -> None:
         super().__init__()
-        self._channel = DEFAULT_CHANNEL
-        self._latest: SessionSummary | None = None
+        self._channel = wire.DEFAULT_CHANNEL
+        self._latest: wire.SessionSummary | None = None
         self._followed: object = None
         self._said: list[Line] = []
-        self._turns: list[Turn] = []
-        self._pager, self._writing = (
-            Pager("conversation"),
-            Writing("Press i to ask. Also @name, /debate and /consensus."),
-        )
+        self._turns: list[wire.Turn] = []
+        self._pager = Pager("conversation")
+        self._writing = Writing("Press i to ask. Also @name, /debate and /consensus.")
 
     def compose(self) -> ComposeResult:
         yield self._pager
@@ -60,17 +50,17 @@ class Council(View):
 
     async def load(self) -> None:
         clients, channel = self.clients, self._channel
-        sessions = (await aside(clients.council.get, "sessions", Sessions, limit=PAGE)).sessions
-        found = await aside(clients.council.get, f"channels/{segment(channel)}/conversation", Conversation, limit=PAGE)
+        sessions = (await aside(clients.council.get, "sessions", wire.Sessions, limit=PAGE)).sessions
+        path = f"channels/{segment(channel)}/conversation"
+        found = await aside(clients.council.get, path, wire.Conversation, limit=PAGE)
         ours = [each for each in sessions if (each.channel, each.by) == (channel, OPERATOR) and each.format in _FORMATS]
         latest = next((each for each in ours if each.state == "running"), ours[0] if ours else None)
         concluded = {remark.session for remark in found.remarks}
         self._latest = latest if latest and latest.state != "done" and latest.id not in concluded else None
-        self._said = lines("`tenderhall council conversation --limit N` has what came before.", MUTED) * bool(
-            found.next
-        )
+        hint = "`tenderhall council conversation --limit N` has what came before."
+        self._said = lines(hint, MUTED) if found.next else []
         for remark in reversed(found.remarks):
-            self._said += _remark(remark.speaker, remark.session * (remark.speaker == OPERATOR), remark.text)
+            self._said += _remark(remark.speaker, remark.session if remark.speaker == OPERATOR else "", remark.text)
         if (wanted := self._latest and (self._latest.id, self._latest.state, clients)) != self._followed:
             self._followed, self._turns = wanted, []
             self._follow(clients, self._latest)
@@ -78,19 +68,18 @@ class Council(View):
         self._draw()
 
     @work(exclusive=True, group="turns")
-    async def _follow(self, clients: Clients, session: SessionSummary | None) -> None:
-        """Turns are not in the event log, so they have a long poll of their own."""
+    async def _follow(self, clients: Clients, session: wire.SessionSummary | None) -> None:
+        """Polls for the session's turns, since they are not in the event log."""
         try:
             while session:
-                found = await aside(
-                    clients.council.turns, session.id, self._turns[-1].n if self._turns else 0, LONG_POLL
-                )
+                after = self._turns[-1].n if self._turns else 0
+                found = await aside(clients.council.turns, session.id, after, LONG_POLL)
                 if not found.turns and found.state != "running":
                     return
                 self._turns += found.turns
                 self._draw()
         except HallError:
-            self._followed = None  # the dashboard tells of the outage, and the next load follows anew
+            self._followed = None  # The banner reports the outage, and the next load follows the session anew.
 
     def _draw(self) -> None:
         told = list(self._said)
@@ -101,16 +90,13 @@ class Council(View):
             if session.state == "running":
                 told += lines("The council is thinking…", BUSY)
             else:
-                told += lines(
-                    f"{session.id} is {session.state}: {session.error}", BAD if session.state == "failed" else WARN
-                )
+                style = BAD if session.state == "failed" else WARN
+                told += lines(f"{session.id} is {session.state}: {session.error}", style)
                 told += lines(f"`tenderhall council resume {session.id}` goes on with it.", MUTED)
-        empty = [
-            *lines("Nothing has been said in this channel yet. Press i, and type:"),
-            Line(),
-            *lines(_HOW, MUTED, "  "),
-        ]
-        self._pager.show(told or empty, self._channel, follow=True)
+        if not told:
+            told = lines("Nothing has been said in this channel yet. Press i, and type:")
+            told += [Line(), *lines(_HOW, MUTED, "  ")]
+        self._pager.show(told, self._channel, follow=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_running = bool(self._latest and self._latest.state == "running")
@@ -133,11 +119,11 @@ class Council(View):
 
     def action_channel(self) -> None:
         def go(answers: Answers) -> str:
-            name = answers["Channel"].lower() or DEFAULT_CHANNEL
-            self._channel = self.clients.council.get(f"channels/{segment(name)}", Channel).name
+            name = answers["Channel"].lower() or wire.DEFAULT_CHANNEL
+            self._channel = self.clients.council.get(f"channels/{segment(name)}", wire.Channel).name
             return ""
 
-        self.ask(Question("Go to a channel", "Open", go, fields=[Field("Channel", DEFAULT_CHANNEL)]))
+        self.ask(Question("Go to a channel", "Open", go, fields=[Field("Channel", wire.DEFAULT_CHANNEL)]))
 
     def _convene(self, typed: str) -> str:
         clients, form, members, words = self.clients, "ask", [], typed
@@ -148,7 +134,7 @@ class Council(View):
             elif (form := word[1:].lower()) not in _FORMATS:
                 raise Invalid(f"there is no {word}; choose from /{', /'.join(_FORMATS)}")
         terms = {"members": members, "channel": self._channel, "local_only": clients.settings.council_local_only}
-        request = valid(NewSession, format=form, topic=words, **terms)
+        request = valid(wire.NewSession, format=form, topic=words, **terms)
         if "COUNCIL_BUDGET_USD" in clients.settings.environment:
             request.budget_usd = clients.settings.council_budget_usd
         clients.council.post("sessions", Receipt, request)

@@ -1,4 +1,4 @@
-"""One tender, in four pages."""
+"""The pane that shows one tender in four pages: its summary, transcript, diff and check."""
 
 from textual import work
 from textual.content import Content
@@ -22,12 +22,12 @@ class Detail(Pager):
         self.tender: Tender | None = None
         self.page, self.in_full = PAGES[0], False
         self._clients: Clients | None = None
-        self._pinned = ""  # the run that the operator chose; otherwise the latest is shown
+        self._pinned = ""  # This is the run that the operator chose. With none, the latest is shown.
         self._fetched: object = None
 
     @property
     def runs(self) -> list[Run]:
-        """Those that have something for this page."""
+        """Returns the runs that have something to show on the open page."""
         runs = [run for run in (self.tender.runs if self.tender else []) if run.state != "queued"]
         if self.page == "Diff":
             return [run for run in runs if run.patch]
@@ -83,8 +83,9 @@ class Detail(Pager):
         self.border_title = Content("").join(_tab(page, page == self.page) for page in PAGES)
         notes = [self.tender.id] if self.tender else []
         if self.tender and (run := self.run):
-            notes += [opening(self.tender, run)[0], "live" * (run.state == "running")]
-            notes.append(f"{self.runs.index(run) + 1}/{len(self.runs)}" * (len(self.runs) > 1))
+            notes += [opening(self.tender, run)[0], "live" if run.state == "running" else ""]
+            if len(self.runs) > 1:
+                notes.append(f"{self.runs.index(run) + 1}/{len(self.runs)}")
         self.border_subtitle = cell(" · ".join(filter(None, notes)))
         self.refresh_bindings()
 
@@ -105,20 +106,20 @@ class Detail(Pager):
             else:
                 await self._follow(clients, run, subject)
         except HallError as error:
-            self._fetched = None  # the next load tries again
+            self._fetched = None  # The next load tries again.
             if subject != self.subject:
                 self.show(lines(str(error), BAD))
 
     async def _follow(self, clients: Clients, run: Run, subject: str) -> None:
         told: list[Line] = []
-        after, shown = 0, len(self.lines) * (subject == self.subject)
+        after, shown = 0, len(self.lines) if subject == self.subject else 0
         while (
             found := await aside(clients.hall.transcript, run.id, after=after, wait=LONG_POLL)
         ).entries or found.running:
             for each in found.entries:
                 told += evidence.entry(each, in_full=self.in_full)
                 after = each.n
-            if len(told) >= shown or run.state != "ended":  # a second reading must not lose the reader's place
+            if len(told) >= shown or run.state != "ended":  # A second reading must not lose the reader's place.
                 self.show(told, subject, follow=True)
         if found.expired:
             told += lines(found.expired, MUTED)

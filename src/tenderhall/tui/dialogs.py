@@ -1,4 +1,4 @@
-"""What opens over a view: a question to confirm, a choice, or a text to read."""
+"""The dialogs that open over a view: a form to confirm, a list to choose from, and a text to read."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Question:
-    """`perform` gets the answers by their fields' labels, and returns what to tell the operator."""
+    """The content of a form. `perform` gets the answers by their labels, and returns what to tell the operator."""
 
     title: str
     verb: str
@@ -39,7 +39,7 @@ class Question:
 
 
 class Form(ModalScreen[str]):
-    """It stays open until the hall has agreed, so that a refusal loses nothing that was typed."""
+    """A dialog that stays open until the hall has agreed, so that a refusal loses nothing that was typed."""
 
     AUTO_FOCUS = "Writing, #confirm"
     BINDINGS = [

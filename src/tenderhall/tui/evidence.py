@@ -38,14 +38,16 @@ def summary(tender: Tender) -> list[Line]:
 
 
 def entry(said: Entry, *, in_full: bool) -> list[Line]:
-    style, gutter = _ENTRY_STYLES.get(said.kind, ""), f"{said.kind * (said.kind != 'text'):>6}  "
+    label = "" if said.kind == "text" else said.kind
+    style, gutter = _ENTRY_STYLES.get(said.kind, ""), f"{label:>6}  "
     if not (text := said.text.rstrip()):
         return []
     if in_full or said.kind not in _BRIEF_LINES:
         return lines(text, style, gutter)
     most, rows = _BRIEF_LINES[said.kind], text.strip().split("\n")
     brief = "\n".join(row if len(row) <= _BRIEF_CHARS else headline(row, _BRIEF_CHARS) for row in rows[:most])
-    return lines(brief + f"  … {len(rows) - most} more line(s)" * (len(rows) > most), style, gutter)
+    rest = f"  … {len(rows) - most} more line(s)" if len(rows) > most else ""
+    return lines(brief + rest, style, gutter)
 
 
 def diff(patch: str) -> list[Line]:
@@ -54,7 +56,8 @@ def diff(patch: str) -> list[Line]:
     for row in patch.rstrip("\n").split("\n"):
         if row.startswith("diff --git "):
             in_hunk = False
-            found += [Line()] * bool(found) + [Line(exact(_path_in(row), "bold"))]
+            title = Line(exact(_path_in(row), "bold"))
+            found += [Line(), title] if found else [title]
         elif in_hunk := in_hunk or row.startswith("@@"):
             style = _HUNK_STYLES.get(row[:1], "")
             found.append(Line(exact(row[1:], style), exact(row[:1] or " ", style)))
@@ -64,7 +67,7 @@ def diff(patch: str) -> list[Line]:
 
 
 def _path_in(header: str) -> str:
-    """Once, where both sides are the same."""
+    """Returns the paths in a `diff --git` line, or just the one if both sides are the same."""
     sides = header.removeprefix("diff --git ")
     path = sides[2 : len(sides) // 2]
     return path if sides == f"a/{path} b/{path}" else sides

@@ -1,4 +1,4 @@
-"""The memory inspector: what an agent remembers, why a search finds it, and the agent's mood and goals."""
+"""The Memory tab: what an agent remembers, why a search finds it, and the agent's mood and goals."""
 
 from textual import work
 from textual.app import ComposeResult
@@ -81,8 +81,8 @@ class Memories(View):
             found, title, note, empty = [*recalled.memories], "Found", recalled.problem, "Nothing was found."
         else:
             page = await aside(self.clients.memory.page, agent, self._with_archived)
-            found, title = page.memories[::-1], "Memories" + ", with archived" * self._with_archived
-            note, empty = "the oldest; a search finds the rest" * bool(page.next), "None yet. Press t to teach one."
+            found, title = page.memories[::-1], "Memories, with archived" if self._with_archived else "Memories"
+            note, empty = "the oldest; a search finds the rest" if page.next else "", "None yet. Press t to teach one."
         subject = f"{agent}/{query}"
         first = found[0].id if found and subject != self._subject else ""
         self._memories, self._subject = {each.id: each for each in found}, subject
@@ -151,9 +151,8 @@ class Memories(View):
         if memory := self._chosen:
 
             def forget(_: Answers) -> str:
-                return (
-                    f"Archived {self.clients.memory.forget(memory.id, erase=False).id}. Press z, then u, to restore it."
-                )
+                archived = self.clients.memory.forget(memory.id, erase=False)
+                return f"Archived {archived.id}. Press z, then u, to restore it."
 
             text = [*lines(memory.text), *lines("It is archived, and no longer recalled.", MUTED)]
             self.ask(Question(f"Forget {memory.id}?", "Forget", forget, text))
@@ -193,7 +192,7 @@ def _mind(status: AgentMemory) -> list[Line]:
             told += lines(f"{value:+.2f}", GOOD if value > 0 else BAD if value < 0 else "", f"{name:<12}")
     else:
         told += lines("None yet.", MUTED)
-    told += [Line(), heading("Goals"), *(lines("None yet.", MUTED) * (not status.goals))]
+    told += [Line(), heading("Goals"), *([] if status.goals else lines("None yet.", MUTED))]
     for goal in status.goals:
         told += lines(goal.text, gutter="• ") + lines(f"{goal.state}, {goal.progress:.0%}", MUTED, "  ")
     return told + ([Line(), *lines(status.narrative, MUTED)] if status.narrative else [])

@@ -1,4 +1,4 @@
-"""The first tab: the agents, what needs the operator, and the latest news."""
+"""The Hall tab: the agents, what waits for the operator, and the latest posts."""
 
 from textual import on, work
 from textual.actions import SkipAction
@@ -26,7 +26,7 @@ _NEWS = 40
 class NeedRows(Rows):
     def action_cursor_up(self) -> None:
         if not self.highlighted:
-            raise SkipAction  # the view moves up to the cards
+            raise SkipAction  # The view then moves the focus up to the cards.
         super().action_cursor_up()
 
 
@@ -63,7 +63,7 @@ class Overview(View):
             self.take_focus()
 
         self._needs, rows = {need.key: need for need in pulse.needs.needs}, self._rows
-        rows.border_title = "Needs you" + " (the newest)" * pulse.needs.more
+        rows.border_title = "Needs you (the newest)" if pulse.needs.more else "Needs you"
         width = max((len(_label(need)) for need in self._needs.values()), default=0)
         rows.show({key: _row(need, width) for key, need in self._needs.items()}, "Nothing waits for you.")
         self._load_tender()
@@ -76,15 +76,14 @@ class Overview(View):
     @on(OptionList.OptionHighlighted)
     @work(exclusive=True, group="tender")
     async def _load_tender(self) -> None:
-        """What can be decided of a tender depends on more than its need tells."""
+        """Fetches the chosen need's tender, since the need alone does not say which actions apply."""
         need = self._needs.get(self._rows.chosen)
         self.refresh_bindings()
+        tender_id = need.id if need and need.kind in _OF_A_TENDER else ""
         try:
-            self._tender = (
-                await aside(self.clients.hall.tender, need.id) if need and need.kind in _OF_A_TENDER else None
-            )
+            self._tender = await aside(self.clients.hall.tender, tender_id) if tender_id else None
         except HallError:
-            self._tender = None  # the banner tells of the outage
+            self._tender = None  # The banner reports the outage.
         self.refresh_bindings()
 
     @property
@@ -92,8 +91,9 @@ class Overview(View):
         need = self._needs.get(self._rows.chosen)
         if need and need.kind not in _OF_A_TENDER:
             return actions.on_need(self.dashboard.clients, need)
-        is_loaded = need and self._tender and self._tender.id == need.id
-        return actions.on_tender(self.dashboard.clients, self._tender) if is_loaded and self._tender else {}
+        if need and self._tender and self._tender.id == need.id:
+            return actions.on_tender(self.dashboard.clients, self._tender)
+        return {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "decide" or parameters[0] in self._questions
@@ -124,7 +124,7 @@ class Overview(View):
 
 
 def _label(need: Need) -> str:
-    return "" if need.kind in ("account", "agent", "pause") else need.id  # their titles name them
+    return "" if need.kind in ("account", "agent", "pause") else need.id  # The titles of these name them.
 
 
 def _row(need: Need, width: int) -> Content:

@@ -21,7 +21,7 @@ _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.s
 
 
 class Line(NamedTuple):
-    """When `body` wraps, it stays clear of the gutter."""
+    """A line of text with a label in its left margin, the gutter. When `body` wraps, it stays clear of that."""
 
     body: Content = Content()
     gutter: Content = Content()
@@ -32,7 +32,7 @@ def tone(state: str) -> str:
 
 
 def exact(text: str, style: str = "") -> Content:
-    """For what the operator judges: nothing in it is dropped."""
+    """Styles a text that the operator judges. Unprintable characters are made visible, and none is dropped."""
     return Content.styled((text if text.isprintable() else visible(text)).expandtabs(4), style)
 
 
@@ -41,13 +41,13 @@ def plain(text: str, style: str = "") -> Content:
 
 
 def cell(text: str, width: int = 0, style: str = "") -> Content:
-    """One line. With a width, it is a column with a gap after it."""
+    """Returns the text as one line. With a width, it is cut or padded to that, and followed by a gap."""
     content = plain(headline(text, 300), style)
     return content.truncate(width, ellipsis=True, pad=True) + "  " if width else content
 
 
 def lines(text: str, style: str = "", gutter: str = "", *, is_exact: bool = False) -> list[Line]:
-    """`gutter` labels the first line, and indents the rest."""
+    """Splits a text into lines. `gutter` labels the first line, and indents the rest."""
     label, indent, safe = plain(gutter, MUTED), Content(" " * len(gutter)), exact if is_exact else plain
     rows = (text if is_exact else text.rstrip()).split("\n")
     return [Line(safe(row, style), indent if n else label) for n, row in enumerate(rows)]
@@ -64,10 +64,10 @@ def short_id(tender_id: str) -> str:
 def age(ts: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(ts)).total_seconds() if ts else 0
     units = (("d", 86_400), ("h", 3_600), ("m", 60))
-    return next((f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= size), "now" * bool(ts))
+    return next((f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= size), "now" if ts else "")
 
 
 def clock(ts: str) -> str:
-    """Local time, with the day unless it is today."""
+    """Returns the local time, with the day unless it is today."""
     moment = datetime.fromisoformat(ts).astimezone()
     return f"{moment:%H:%M}" if moment.date() == datetime.now(UTC).astimezone().date() else f"{moment:%b %d %H:%M}"

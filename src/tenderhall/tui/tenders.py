@@ -1,4 +1,4 @@
-"""The tenders, beside the one that is chosen."""
+"""The Tenders tab: the list of tenders, beside the details of the chosen one."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -45,7 +45,7 @@ class Tenders(View):
     def __init__(self) -> None:
         super().__init__()
         self._status, self._pages, self._has_more = _ALL, 1, False
-        self._sought = ""  # it is listed even if the filter or the pages would leave it out
+        self._sought = ""  # This tender is listed even if the filter or the pages would leave it out.
         self._must_seek = self._must_list = False
         self._asked: dict[str, Need] = {}
         self._rows, self._detail = Rows(id="tender-rows"), Detail()
@@ -93,7 +93,7 @@ class Tenders(View):
     async def _unlisted(self, tender_id: str) -> dict[str, TenderSummary]:
         try:
             return {tender_id: await aside(self.clients.hall.tender, tender_id)}
-        except NotFound as error:  # a post may name any tender
+        except NotFound as error:  # A post may name a tender that does not exist.
             self.notify(str(error), severity="error")
             self._sought = ""
             return {}

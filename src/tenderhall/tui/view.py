@@ -1,4 +1,4 @@
-"""What every tab of the dashboard does: load while it is in sight, and act on the hall."""
+"""The base classes of the dashboard and its tabs. A tab loads while it is in sight, and acts on the hall."""
 
 import asyncio
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class OpenTender(Message):
 
 @dataclass(frozen=True)
 class Pulse:
-    """What the top line tells on every tab."""
+    """The needs and the spending, which the top line shows on every tab."""
 
     needs: Needs
     market: MarketReport
@@ -94,7 +94,7 @@ class View(Vertical):
 
     @work
     async def on_mount(self) -> None:
-        """One load at a time, so that an older answer never replaces a newer one."""
+        """Runs one load at a time, so that an older answer never replaces a newer one."""
         while await self._is_stale.wait():
             self._is_stale.clear()
             try:
@@ -109,7 +109,7 @@ class View(Vertical):
         self.app.push_screen(Form(question), self._report)
 
     async def perform(self, action: Callable[[], str]) -> bool:
-        """With no question asked. Whether it was done."""
+        """Runs an action without asking for confirmation. Returns whether it succeeded."""
         try:
             self._report(await aside(action))
         except HallError as error:
@@ -118,7 +118,7 @@ class View(Vertical):
         return True
 
     async def send(self, writing: Writing, action: Callable[[str], str]) -> None:
-        """The text stays in its box until the hall has taken it."""
+        """Passes the box's text to an action, and clears the box only once the hall has taken the text."""
         if writing.text.strip() and not writing.read_only:
             writing.read_only = True
             is_sent = await self.perform(partial(action, writing.text.strip()))

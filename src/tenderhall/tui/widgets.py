@@ -47,7 +47,7 @@ class Rows(OptionList):
             self.highlighted = keys.index(wanted) if wanted in rows else min(place, len(keys) - 1)
 
     def action_cursor_down(self) -> None:
-        if self.chosen and self.highlighted != self.option_count - 1:  # OptionList would wrap around
+        if self.chosen and self.highlighted != self.option_count - 1:  # OptionList would wrap around.
             super().action_cursor_down()
 
     def action_cursor_up(self) -> None:
@@ -56,7 +56,7 @@ class Rows(OptionList):
 
 
 class Pager(ScrollView, can_focus=True):
-    """Wrapped text of any length: only the rows in sight are drawn."""
+    """A pane of wrapped text of any length, which draws only the rows in sight."""
 
     BINDINGS = [
         Binding("j", "scroll_down", show=False),
@@ -72,7 +72,7 @@ class Pager(ScrollView, can_focus=True):
         self.subject, self._width, self._follows = "", 0, False
 
     def show(self, lines: list[Line], subject: str = "", *, follow: bool = False) -> None:
-        """A new subject starts at the top. With `follow` it starts at the end, and stays there until scrolled."""
+        """Shows lines. A new subject starts at the top, or with `follow` stays at the end until it is scrolled."""
         is_new, had = subject != self.subject, len(self.lines)
         kept = had if lines[:had] == self.lines else 0
         if is_new or kept != len(lines) or not kept:
@@ -106,14 +106,14 @@ class Pager(ScrollView, can_focus=True):
 
 
 class Writing(TextArea):
-    """Enter submits, and Ctrl+J starts a line. Unlike an Input, it keeps every line of a paste."""
+    """A text box in which Enter submits and Ctrl+J starts a line. Unlike an Input, it keeps every line of a paste."""
 
     @dataclass
     class Submitted(Message):
         writing: "Writing"
 
-    def __init__(self, placeholder: str = "", text: str = "", id: str | None = None) -> None:
-        super().__init__(text, placeholder=placeholder, id=id, highlight_cursor_line=False)
+    def __init__(self, placeholder: str = "", text: str = "") -> None:
+        super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
 
     def on_key(self, event: events.Key) -> None:
         if event.key == "enter":
@@ -127,12 +127,12 @@ class Writing(TextArea):
 
 
 class Keys(Footer):
-    """Rebuilt only when the keys differ, where a Footer would be after every load."""
+    """A footer that is rebuilt only when its keys change. A plain Footer would be rebuilt after every load."""
 
     _shown: object = None
 
     def bindings_changed(self, screen: Screen[object]) -> None:
         keys = [each.binding for each in screen.active_bindings.values() if each.binding.show]
-        if (state := (keys, screen.app.app_focus)) != self._shown:  # Footer puts off its work while unfocused
+        if (state := (keys, screen.app.app_focus)) != self._shown:  # Footer puts off its work while unfocused.
             self._shown = state
             super().bindings_changed(screen)

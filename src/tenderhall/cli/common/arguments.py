@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments and options that several commands share, and the helpers that go with them."""
 
 import functools
 import inspect
@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+import tenderhall
 from tenderhall.cli.common import completion
-from tenderhall.present.terminal import full_id, show, show_json, tell
-
-if TYPE_CHECKING:
-    from tenderhall import Tender
+from tenderhall.present.terminal import full_id, show_result, tell
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 Command = Callable[..., None]
@@ -30,8 +28,8 @@ def _moment(given: str) -> datetime:
     try:
         with suppress(BadParameter):
             return datetime.now(UTC) + timedelta(seconds=span_in_seconds(given))
-        is_a_day = re.fullmatch(r"\d{4}-\d\d-\d\d", given.strip())
-        return datetime.fromisoformat(given.strip() + "T23:59:59" * bool(is_a_day)).astimezone()
+        end_of_day = "T23:59:59" if re.fullmatch(r"\d{4}-\d\d-\d\d", given.strip()) else ""
+        return datetime.fromisoformat(given.strip() + end_of_day).astimezone()
     except (ValueError, OverflowError):
         raise BadParameter(
             f"{given!r} is neither a span such as 90m, 2h or 3d, nor a time such as 2030-01-31T17:00"
@@ -58,9 +56,9 @@ ProofKind = Annotated[
 ]
 OnlyAgent = Annotated[str, Option(metavar="NAME", autocompletion=completion.agents, help="Only this agent may do it.")]
 Manual = Annotated[bool, Option("--manual", help="Leave it for a claim or a dispatch.")]
-Reason = Annotated[str, Option(help="Kept with the tender.")]
+Reason = Annotated[str, Option(help="The reason is kept with the tender.")]
 Budget = Annotated[float | None, Option(metavar="USD", help="For all its attempts, reviews and sub-tenders together.")]
-TokenBudget = Annotated[int | None, Option(metavar="N", help="The same, in tokens.")]
+TokenBudget = Annotated[int | None, Option(metavar="N", help="A budget like --budget, in tokens.")]
 After = Annotated[
     list[str] | None,
     Option(
@@ -76,44 +74,40 @@ Deadline = Annotated[
 
 
 def starting_point(repo: str, base: str = "") -> dict[str, str]:
-    """A tender's `repo` and `base`."""
+    """Returns the `repo` and `base` of a new tender, after checking a local repository."""
     if not repo:
         return {"repo": "", "base": base}
-    from tenderhall import Client, workspace_check
+    from tenderhall import workspace_check
     from tenderhall.config import settings
     from tenderhall_base.repositories import located
 
-    return workspace_check.starting_point(Client(), located(repo), base, settings.load(), tell)
+    return workspace_check.starting_point(tenderhall.Client(), located(repo), base, settings.load(), tell)
 
 
 def project_here() -> str:
-    """The path of the project around the current folder, if there is one."""
+    """Returns the path of the project around the current folder, or "" if there is none."""
     from tenderhall_base import repositories
 
     here = repositories.located(".")
     if not repositories.checked_out(here):
         return ""
-    from tenderhall import Client
     from tenderhall.workspace_check import project_around
 
-    if project := project_around(Client(), here):
+    if project := project_around(tenderhall.Client(), here):
         tell(f"This is for the project {project.name}. With --no-repo the agent would start in an empty folder.")
         return repositories.location(project.repo, project.folder)
     tell("This repository is no project, so the agent starts in an empty folder. `--repo .` gives it the repository.")
     return ""
 
 
-def conclude(tender: "Tender", as_json: bool) -> None:
+def conclude(tender: "tenderhall.Tender", as_json: bool) -> None:
     from tenderhall.present.tenders import conclusion
 
-    if as_json:
-        show_json(tender)
-    else:
-        show(conclusion(tender))
+    show_result(as_json, tender, conclusion(tender))
 
 
 def options_of(name: str, gather: Callable[..., object], without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """The command takes `gather`'s parameters in place of its parameter `name`, which gets what `gather` returns."""
+    """Gives a command `gather`'s parameters in place of its parameter `name`, which gets what `gather` returns."""
     shared = [each for each in inspect.signature(gather).parameters.values() if each.name not in without]
 
     def decorate(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""What the shell offers to complete an argument. With no hall to ask, it offers nothing and is silent."""
+"""Shell completions for arguments. With no hall to ask, they offer nothing and print no error."""
 
 import contextlib
 import re
@@ -10,7 +10,7 @@ Offers = list[tuple[str, str]]
 
 
 def _harmless(text: str) -> str:
-    """zsh evaluates what it is offered, and agents write titles."""
+    """Keeps only plain words, because zsh evaluates what it is offered and agents write the titles."""
     return " ".join(re.findall(r"[\w.,-]+", text[:60]))
 
 

@@ -1,4 +1,4 @@
-"""One style of help for every command."""
+"""The typer classes that give every command one style of help."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ _VALUE_NAMES = {"<str>": "TEXT", "<int>": "N", "<int range>": "N", "<float>": "N
 
 
 class _Command(TyperCommand):
-    """Names values in capitals, where typer would show some Python types."""
+    """A command whose help names values in capitals, where typer would show Python types."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(_name(each) for each in self.params if isinstance(each, TyperArgument))]
@@ -29,7 +29,7 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
-    """Lists each command's whole first sentence, under its topic."""
+    """A group whose help lists its commands by topic, each with its whole first sentence."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         if self.name == "tenderhall":
@@ -61,7 +61,7 @@ _TOPICS = {
         "Board and mail": "board post inbox send",
         "Memory": "memory search",
         "Oversight": "approvals approve deny constitution why audit provenance",
-        "Upkeep": "status doctor verify logs env backup restore import service register",
+        "Maintenance": "status doctor verify logs env backup restore import service register",
     },
     "council": {
         "Convene": "ask debate consensus board trip ab run",

@@ -1,4 +1,4 @@
-"""`tenderhall council ...`."""
+"""The `tenderhall council` commands."""
 
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council import channels, lists, models, new_session, outcomes, scripts, seats, sessions

@@ -14,7 +14,7 @@ def session_id(given: str) -> str:
 
 
 def names(given: list[str] | None) -> list[str]:
-    """An option may be repeated, or hold several names with commas."""
+    """Returns the names in an option, which may be repeated or hold several names with commas."""
     return [name.strip() for each in given or [] for name in each.split(",") if name.strip()]
 
 
@@ -31,9 +31,12 @@ Members = Annotated[
     list[str] | None,
     Option("--member", "-m", metavar="NAME[@MODEL]", help="A persona, advisor, frame, agent or model. Repeat it."),
 ]
-Red = Annotated[str, Option(metavar="NAME", help="The Red Team; by default, the most sceptical member.")]
+Red = Annotated[
+    str,
+    Option(metavar="NAME", help="The Red Team; by default, the first member marked as an adversary, or else the last."),
+]
 Examiner = Annotated[str, Option("--examiner", "--socratic", metavar="NAME", help="Questions the openings.")]
-Rounds = Annotated[int | None, Option(help="Of rebuttals, or of the step that repeats.")]
+Rounds = Annotated[int | None, Option(help="How many rounds of rebuttals, or of the step that repeats.")]
 Dose = Annotated[str, Option(help="micro, light, standard or heroic.")]
 Files = Annotated[list[Path] | None, Option("--file", metavar="PATH", help="A file or folder to examine. Repeat it.")]
 Repo = Annotated[Path | None, Option(help="A git repository to examine.")]

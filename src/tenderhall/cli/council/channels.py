@@ -1,24 +1,21 @@
-"""A channel's seats, model and conversation."""
+"""Commands for a channel's seats, model and conversation."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import textwrap
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tenderhall.cli.common.arguments import Limit
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import ChannelName, council, names
-from tenderhall.present.terminal import AsJson, show, show_json
-
-if TYPE_CHECKING:
-    from tenderhall_base.wire.council import Channel
+from tenderhall.present.terminal import AsJson, show, show_json, show_result
 
 commands = Commands()
 
-
 Seats = Annotated[
-    list[str], Argument(metavar="NAME[@MODEL]...", help="Who, each with the model that speaks for it if you like.")
+    list[str], Argument(metavar="NAME[@MODEL]...", help="The voices, each with its own model if you like.")
 ]
-Names = Annotated[list[str], Argument(metavar="NAME...", help="Who.")]
+Names = Annotated[list[str], Argument(metavar="NAME...", help="The voices.")]
 
 
 def _change(name: str, as_json: bool, **fields: Any) -> None:
@@ -28,15 +25,14 @@ def _change(name: str, as_json: bool, **fields: Any) -> None:
 
     request, path = valid(ChannelChange, **fields), f"channels/{segment(name)}"
     found = council().get(path, Channel) if request == ChannelChange() else council().post(path, Channel, request)
-    show_json(found) if as_json else _show_channel(found)
-
-
-def _show_channel(found: "Channel") -> None:
-    show(f"Channel:  {found.name}")
-    show(f"Model:    {found.model or 'the router chooses'}" + ", local-only" * found.local_only)
-    show(f"Personas: {', '.join(found.personas) or 'all, until one is spawned'}")
     advisors = [("always", found.invited), ("never", found.kicked)]
-    show("; ".join(["Advisors: by topic", *(f"{when} {', '.join(who)}" for when, who in advisors if who)]))
+    lines = [
+        f"Channel:  {found.name}",
+        f"Model:    {found.model or 'the router chooses'}" + (", local-only" if found.local_only else ""),
+        f"Personas: {', '.join(found.personas) or 'all, until one is spawned'}",
+        "; ".join(["Advisors: by topic", *(f"{when} {', '.join(who)}" for when, who in advisors if who)]),
+    ]
+    show_result(as_json, found, "\n".join(lines))
 
 
 @commands.command()
@@ -80,8 +76,6 @@ def kick(advisor: Names, channel: ChannelName = "main", as_json: AsJson = False)
 @commands.command()
 def conversation(channel: ChannelName = "main", limit: Limit = 20, as_json: AsJson = False) -> None:
     """Show the end of a channel's continuing conversation."""
-    import textwrap
-
     from tenderhall_base.http.client import segment
     from tenderhall_base.wire.council import Conversation
 

@@ -1,26 +1,24 @@
-"""Taught rules, and the queue of topics."""
+"""Commands for the council's standing rules and its queue of topics."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import council
-from tenderhall.present.terminal import AsJson, show_json, show_result, show_table
-
-if TYPE_CHECKING:
-    from tenderhall_base.wire.council import Entry
+from tenderhall.present.terminal import AsJson, show_listing, show_result
 
 commands = Commands()
 
 Which = Annotated[str, Argument(metavar="N|TEXT", help="Its number, or some of its words.")]
 
 
-def _add(kind: str, text: str) -> "Entry":
+def _add(kind: str, text: str, as_json: bool, reply: str) -> None:
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.council import Entry, NewEntry
 
-    return council().post(f"{kind}s", Entry, valid(NewEntry, text=text))
+    entry = council().post(f"{kind}s", Entry, valid(NewEntry, text=text))
+    show_result(as_json, entry, reply.format(n=entry.n))
 
 
 def _remove(kind: str, which: str, as_json: bool) -> None:
@@ -33,16 +31,15 @@ def _list(kind: str, as_json: bool) -> None:
     from tenderhall_base.wire.council import Entries
 
     found = council().get(f"{kind}s", Entries)
-    idle = " (reaches no prompt)" * (kind == "rule")
-    rows = ([each.n, each.by + idle * (each.by != OPERATOR), each.text] for each in found.entries)
-    show_json(found) if as_json else show_table(["n", "by", kind], rows, f"There are no {kind}s.")
+    note = " (reaches no prompt)" if kind == "rule" else ""
+    rows = ([each.n, each.by if each.by == OPERATOR else each.by + note, each.text] for each in found.entries)
+    show_listing(as_json, found, ["n", "by", kind], rows, f"There are no {kind}s.")
 
 
 @commands.command()
 def teach(rule: Annotated[str, Argument(help="One sentence, in quotes.")], as_json: AsJson = False) -> None:
     """Give every later session a standing rule."""
-    added = _add("rule", rule)
-    show_result(as_json, added, f"It is rule {added.n}.")
+    _add("rule", rule, as_json, "It is rule {n}.")
 
 
 @commands.command()
@@ -64,8 +61,7 @@ def queue(
     """Keep a topic for later, or list those that wait."""
     if not topic:
         return _list("topic", as_json)
-    added = _add("topic", topic)
-    return show_result(as_json, added, f"Queued. To take it up: tenderhall council board --queued {added.n}")
+    return _add("topic", topic, as_json, "Queued. To take it up: tenderhall council board --queued {n}")
 
 
 @commands.command()

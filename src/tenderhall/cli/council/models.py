@@ -1,4 +1,4 @@
-"""Which models can speak."""
+"""The `council models` command."""
 
 from typing import TYPE_CHECKING
 
@@ -30,20 +30,13 @@ def models(as_json: AsJson = False) -> None:
         return show_json(found)
     rows = []
     for each in found.models:
-        marks = {"local": each.is_local, "strong": each.is_strong, "only by name": each.api == "agent"}
+        flags = {"local": each.is_local, "strong": each.is_strong, "only by name": each.api == "agent"}
+        marks = [mark for mark, holds in flags.items() if holds]
         # Ollama's usual address is listed whether or not it is installed.
-        marks[_ollamas_problem(each) if each.api == "ollama" and not loaded.federation_url else ""] = True
+        if each.api == "ollama" and not loaded.federation_url and (problem := _ollamas_problem(each)):
+            marks.append(problem)
         price = "free" if each.is_free else f"${each.input_usd:g} in, ${each.output_usd:g} out"
-        rows.append(
-            [
-                each.name,
-                each.model,
-                each.url,
-                price,
-                f"{each.context_tokens:,}",
-                ", ".join(mark for mark, holds in marks.items() if mark and holds),
-            ]
-        )
+        rows.append([each.name, each.model, each.url, price, f"{each.context_tokens:,}", ", ".join(marks)])
     show_table(["name", "model", "address", "a million tokens", "context", ""], rows)
     if found.local_only:
         tell("COUNCIL_LOCAL_ONLY is set, so only local models are used.")

@@ -1,37 +1,18 @@
-"""The commands that convene the council."""
+"""The commands that start a council session, and the code that holds and follows one."""
 
 import contextlib
-import functools
-import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from tenderhall.api.council import CouncilClient
+from tenderhall.cli.common.arguments import options_of
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.council.arguments import (
-    Budget,
-    ChannelName,
-    Dose,
-    Examiner,
-    Files,
-    Hard,
-    Here,
-    Lane,
-    LocalOnly,
-    Members,
-    ModelName,
-    Paste,
-    Preview,
-    Red,
-    Repo,
-    Rounds,
-    names,
-)
+from tenderhall.cli.council import arguments, trials
 from tenderhall.compat.syndicate_os import council_folders
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
@@ -39,16 +20,17 @@ from tenderhall.council import hall_session, material
 from tenderhall.council.offline_session import Alone
 from tenderhall.present.council import Narrator, report
 from tenderhall.present.terminal import AsJson, show, show_json, show_table, tell, waiting
-from tenderhall_base.errors import HallError
+from tenderhall_base.errors import HallError, Invalid
+from tenderhall_base.files import decoded
 from tenderhall_base.wire.common import Receipt, valid
-from tenderhall_base.wire.council import CouncilSession, NewSession
-from tenderhall_base.wire.council import Preview as PreviewReply
+from tenderhall_base.wire.council import CouncilSession, NewSession, Preview
 from tenderhall_council.library import advisors_in
 
 commands = Commands()
 
+# Only some of the commands have these options.
 _PARTICULAR = {"member", "dose", "red", "examiner", "rounds", "skip", "lane", "form"}
-# Each command's help, and which of the particular options it has.
+# This maps each command to its help, and to those of the options above that it has.
 _COMMANDS = {
     "ask": ("Ask one member, or all personas in turn. `-m auto` asks a bare model.", {"member"}),
     "debate": ("Debate in rounds with a Red Team, and end with a consensus.", _PARTICULAR - {"dose", "form"}),
@@ -60,41 +42,34 @@ _COMMANDS = {
 }
 
 
-def _convene(
+def _session_fields(
     context: typer.Context,
     topic: Annotated[str, Argument(help="The question or problem; - reads it from stdin.")] = "",
-    member: Members = None,
-    file: Files = None,
-    repo: Repo = None,
-    dose: Dose = "",
-    red: Red = "",
-    examiner: Examiner = "",
-    rounds: Rounds = None,
+    member: arguments.Members = None,
+    file: arguments.Files = None,
+    repo: arguments.Repo = None,
+    dose: arguments.Dose = "",
+    red: arguments.Red = "",
+    examiner: arguments.Examiner = "",
+    rounds: arguments.Rounds = None,
     form: Annotated[str, Option("--format", metavar="NAME", help="One that `council formats` lists.")] = "",
     queued: Annotated[int | None, Option(metavar="N", help="Take this topic off the queue.")] = None,
     skip: Annotated[list[str] | None, Option(metavar="STEP", help="Leave out a step, such as gate.")] = None,
-    model: ModelName = "",
-    hard: Hard = False,
-    local_only: LocalOnly = False,
-    budget: Budget = None,
+    model: arguments.ModelName = "",
+    hard: arguments.Hard = False,
+    local_only: arguments.LocalOnly = False,
+    budget: arguments.Budget = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="For each answer.")] = None,
-    channel: ChannelName = "main",
-    lane: Lane = "general",
-    here: Here = False,
-    preview: Preview = False,
-    paste: Paste = False,
-    as_json: AsJson = False,
-) -> None:
-
-    from tenderhall_base.errors import Invalid
-    from tenderhall_base.files import decoded
-
+    channel: arguments.ChannelName = "main",
+    lane: arguments.Lane = "general",
+    here: arguments.Here = False,
+) -> dict[str, Any]:
     if not form and context.info_name == "run":
         raise Invalid("name the format with --format; `tenderhall council formats` lists them")
-    fields: dict[str, Any] = {
+    return {
         "format": form or context.info_name,
         "topic": decoded(sys.stdin.buffer.read(), "stdin") if topic == "-" else topic,
-        "members": names(member),
+        "members": arguments.names(member),
         "paths": file,
         "repo": repo,
         "dose": dose,
@@ -102,7 +77,7 @@ def _convene(
         "examiner": examiner,
         "rounds": rounds,
         "queued": queued,
-        "skip": names(skip),
+        "skip": arguments.names(skip),
         "model": model,
         "hard": hard,
         "local_only": local_only,
@@ -112,20 +87,16 @@ def _convene(
         "lane": lane,
         "here": here,
     }
-    return convene(as_json=as_json, preview=preview, paste=paste, **fields)
 
 
-def _with_only(options: set[str]) -> Callable[..., None]:
-    """typer makes a command's options from its signature."""
-    command: Any = functools.wraps(_convene)(lambda **given: _convene(**given))
-    kept = [each for each in inspect.signature(_convene).parameters.values() if each.name not in _PARTICULAR - options]
-    command.__signature__ = inspect.Signature(kept)
-    command.__annotations__ = {each.name: each.annotation for each in kept}
-    return cast(Callable[..., None], command)
+def _convene(
+    fields: dict[str, Any], preview: arguments.Preview = False, paste: arguments.Paste = False, as_json: AsJson = False
+) -> None:
+    convene(as_json=as_json, preview=preview, paste=paste, **fields)
 
 
 for _name, (_help, _options) in _COMMANDS.items():
-    commands.command(_name, help=_help)(_with_only(_options))
+    commands.command(_name, help=_help)(options_of("fields", _session_fields, without=_PARTICULAR - _options)(_convene))
 
 
 @commands.command()
@@ -135,13 +106,11 @@ def reveal(
     as_json: AsJson = False,
 ) -> None:
     """Say which arm of a blind trial was the trip."""
-    from tenderhall.cli.council import trials
-
     trials.reveal(Path(trial), prefer, as_json)
 
 
 class Sitting:
-    """A request, and the hall that will hold it, if one is running."""
+    """A request for a session. The hall holds the session if it is running, and otherwise this process does."""
 
     def __init__(
         self,
@@ -167,37 +136,36 @@ class Sitting:
             request.budget_usd = settings.council_budget_usd
         self._request, self.holder = request, council or Alone(settings, request)
 
-    def preview(self) -> PreviewReply:
+    def preview(self) -> Preview:
         if isinstance(self.holder, Alone):
             return self.holder.preview()
-        return self.holder.post("preview", PreviewReply, self._request)
+        return self.holder.post("preview", Preview, self._request)
 
     def hold(self, narrator: Narrator) -> CouncilSession:
         if isinstance(self.holder, Alone):
             tell("No hall is running, so this session is not stored.")
             narrator.open("", self.holder.preview().seats, [])
-            with waiting("The council is sitting"):
+            with waiting("The council is in session"):
                 return self.holder.hold(narrator)
         return attend(self.holder, self._settings, self.holder.post("sessions", Receipt, self._request).id, narrator)
 
     def keep_trial(self, session: CouncilSession, runs: Path | None) -> None:
         folder = council_folders.new_folder(runs or self._settings.home.council / "runs", "ab-")
-        council_folders.write_trial(
-            folder, session, self.holder.revealed().key if isinstance(self.holder, Alone) else {}
-        )
+        key = self.holder.revealed().key if isinstance(self.holder, Alone) else {}
+        council_folders.write_trial(folder, session, key)
         tell(f"The arms and a score sheet are in {folder}; `tenderhall council reveal` takes that folder.")
 
 
 def attend(
     council: CouncilClient, settings: Settings, session_id: str, narrator: Narrator, after: int = 0
 ) -> CouncilSession:
-    """Follows a session that this command has started, and makes its calls if they are its to make."""
+    """Follows a session that this command has started, and calls its models if it uses this command's own."""
     session = council.session(session_id)
     narrator.open(session.id, session.seats, session.notes)
     calls = (
         hall_session.making_calls(council, settings, session.id) if session.has_own_models else contextlib.nullcontext()
     )
-    with calls, waiting(f"{session.id} is sitting"):
+    with calls, waiting(f"{session.id} is running"):
         try:
             return hall_session.follow(council, session.id, narrator, tell, after)
         except KeyboardInterrupt:
@@ -230,9 +198,7 @@ def convene(
 def finish(session: CouncilSession, narrator: Narrator, as_json: bool) -> None:
     if as_json:
         show_json(session)
-    report(
-        session,
-        with_summary=not as_json and bool(session.findings or session.cut or session.arms or not narrator.in_full),
-    )
+    has_more_to_show = bool(session.findings or session.cut or session.arms or not narrator.in_full)
+    report(session, with_summary=not as_json and has_more_to_show)
     if session.state != "done":
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""What came of the council's advice, and each advisor's record."""
+"""Commands that record what came of the council's advice, and show each advisor's record."""
 
 from typing import Annotated, Literal
 

@@ -87,7 +87,7 @@ def trip(
         return show("\n".join(f"{n:>3}  {name:<18} {frames[name].summary}" for n, name in numbered.items()))
     loaded, is_printed = settings.load(), not api or output.lower() == "claude"
     fields = _trip_fields(loaded, problem, dose, roles, auto, None if is_printed else backend)
-    fields["skip"] = ["gate"] * no_verify
+    fields["skip"] = ["gate"] if no_verify else []
     if is_printed:
         return new_session.convene(as_json=False, paste=True, format="trip", **fields)
     return _hold_trip(loaded, "TRIP_RUNS_DIR", **fields)

@@ -1,11 +1,11 @@
-"""Who can sit: frames, advisors and personas, and the formats in which they do."""
+"""Commands that list the council's frames, advisors, personas and formats."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show_json, show_table
+from tenderhall.present.terminal import AsJson, show_listing
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.council import Library
@@ -35,33 +35,26 @@ def frames(family: Annotated[str, Option(help="Only this family.")] = "", as_jso
     found = sorted(library().frames, key=lambda each: each.family)
     family = family and pick(family.lower(), (each.family for each in found), "family")
     found = [each for each in found if family in ("", each.family)]
-    if as_json:
-        return show_json(found)
-    rows = (
-        [
-            f.name,
-            f.family,
-            f"{r.kept}/{r.proposed}" * bool(r.runs),
-            f"{r.closed}/{r.tendered}" * bool(r.tendered),
-            f.summary,
-        ]
-        for f, r in ((each, each.record) for each in found)
-    )
-    return show_table(["name", "family", "kept", "closed", ""], rows)
+    rows = []
+    for frame in found:
+        kept = f"{frame.record.kept}/{frame.record.proposed}" if frame.record.runs else ""
+        closed = f"{frame.record.closed}/{frame.record.tendered}" if frame.record.tendered else ""
+        rows.append([frame.name, frame.family, kept, closed, frame.summary])
+    show_listing(as_json, found, ["name", "family", "kept", "closed", ""], rows)
 
 
 @commands.command()
 def advisors(as_json: AsJson = False) -> None:
     """List the advisors."""
     found = library().advisors
-    show_json(found) if as_json else show_table(["name", ""], ([each.name, each.summary] for each in found))
+    show_listing(as_json, found, ["name", ""], ([each.name, each.summary] for each in found))
 
 
 @commands.command()
 def personas(as_json: AsJson = False) -> None:
     """List the personas."""
     found = library().personas
-    show_json(found) if as_json else show_table(["name", ""], ([each.name, each.summary] for each in found))
+    show_listing(as_json, found, ["name", ""], ([each.name, each.summary] for each in found))
 
 
 @commands.command()
@@ -69,4 +62,4 @@ def formats(as_json: AsJson = False) -> None:
     """List the formats of sessions and of teams."""
     found = library().formats
     rows = ([each.name, ", ".join(each.steps), each.summary] for each in found)
-    show_json(found) if as_json else show_table(["name", "steps", ""], rows)
+    show_listing(as_json, found, ["name", "steps", ""], rows)

@@ -1,21 +1,13 @@
-"""Stored sessions: reading, resuming and acting on them."""
+"""Commands that read, resume and act on stored sessions."""
 
+import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tenderhall.cli.common.arguments import (
-    Check,
-    Cursor,
-    Lane,
-    Limit,
-    Manual,
-    OnlyAgent,
-    Protect,
-    Repo,
-    conclude,
-    starting_point,
-)
+import tenderhall
+from tenderhall.cli.common import arguments
+from tenderhall.cli.common.arguments import Cursor, Limit, conclude, starting_point
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import Here, SessionId, council
 from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
@@ -35,11 +27,8 @@ def show_sessions(page: "Sessions", as_json: bool) -> None:
     rows = (
         [s.id, s.format, s.state, s.created[:10], exact_dollars(s.cost_usd), headline(s.topic)] for s in page.sessions
     )
-    show_table(
-        ["id", "format", "state", "day", "cost", "topic"],
-        rows,
-        "No sessions yet. `tenderhall council ask QUESTION` holds one.",
-    )
+    empty = "No sessions yet. `tenderhall council ask QUESTION` holds one."
+    show_table(["id", "format", "state", "day", "cost", "topic"], rows, empty)
     return tell(f"For more, add --cursor {page.next}") if page.next else None
 
 
@@ -70,14 +59,12 @@ def follow(
     as_json: AsJson = False,
 ) -> None:
     """Print every turn with its model, reason and cost, live if the session is running."""
-    import textwrap
-
     from tenderhall.council import hall_session
     from tenderhall.present.council import heading, report
     from tenderhall_base.wire.council import Turn
 
     def print_turn(turn: Turn) -> None:
-        cost = f"{'about ' * turn.is_estimated}{exact_dollars(turn.cost_usd)}"
+        cost = f"{'about ' if turn.is_estimated else ''}{exact_dollars(turn.cost_usd)}"
         show(f"\n{heading(turn)}: {'; '.join(filter(None, [turn.ending, turn.tender, turn.routing, cost]))}")
         for text in filter(None, [turn.system, turn.prompt] if prompts else []):
             show(textwrap.indent(text, "  > ", lambda _: True))
@@ -126,17 +113,16 @@ def cancel(session: SessionId, as_json: AsJson = False) -> None:
 def tender(
     session: SessionId,
     finding: Annotated[int, Argument(help="Its number in the session.")],
-    repo: Repo = "",
-    check: Check = "",
-    protect: Protect = None,
-    lane: Lane = "general",
-    agent: OnlyAgent = "",
+    repo: arguments.Repo = "",
+    check: arguments.Check = "",
+    protect: arguments.Protect = None,
+    lane: arguments.Lane = "general",
+    agent: arguments.OnlyAgent = "",
     budget: Annotated[float | None, Option(metavar="USD", help="For all its attempts together.")] = None,
-    manual: Manual = False,
+    manual: arguments.Manual = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn a finding that passed the gate into a tender, whose acceptance is its TEST."""
-    import tenderhall
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.council import FindingTerms
 

@@ -1,4 +1,4 @@
-"""Revealing a blind trial of a trip against a plain prompt."""
+"""The end of a blind trial, which reveals which arm was the trip and which the plain prompt."""
 
 from pathlib import Path
 
@@ -20,5 +20,5 @@ def reveal(trial: Path, preferred: str, as_json: bool = False) -> None:
         key = hall.session(hall.act(session, "reveal", request).id).key
     elif request.preferred:
         council_folders.note_preference(trial, request.preferred)
-    arms = (f"{arm}: {side}" + " (you preferred it)" * (arm == request.preferred) for arm, side in key.items())
+    arms = (f"{arm}: {side}" + (" (you preferred it)" if arm == request.preferred else "") for arm, side in key.items())
     show_result(as_json, {"key": key, "preferred": request.preferred}, "\n".join(arms))

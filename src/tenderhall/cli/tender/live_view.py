@@ -1,4 +1,4 @@
-"""Showing a tender live, while it is worked on."""
+"""The follower, which prints a tender's runs live until the tender settles."""
 
 import textwrap
 import time
@@ -27,7 +27,7 @@ class Follower:
             return self._follow()
 
     def _follow(self) -> Tender:
-        """Waits out a restart of the hall."""
+        """Polls until the tender settles, and waits out a restart of the hall."""
         last_answer = time.monotonic()
         while True:
             try:
@@ -69,13 +69,13 @@ class Follower:
             tell(f"{self._tender_id} is {note}")
 
     def _tell_transcript(self, tender: Tender, run: Run) -> bool:
-        """Whether there was more of it."""
+        """Prints the new entries of a run's transcript. Returns whether there were any."""
         if run.id not in self._positions:
             self._positions[run.id] = 0
             tell("\n  ".join(opening(tender, run)))
         try:
             found = self._hall.transcript(run.id, after=self._positions[run.id], wait=10)
-        except Forbidden:  # another agent's run: its ending is public, its transcript is not
+        except Forbidden:  # The ending of another agent's run is public, but its transcript is not.
             time.sleep(_POLL_SECONDS)
             return False
         if found.expired:

@@ -1,39 +1,18 @@
 """Commands that set work going: `tender new` and `edit`, `dispatch` and `demo`."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.common import completion
-from tenderhall.cli.common.arguments import (
-    After,
-    AwardPolicy,
-    Base,
-    Budget,
-    Check,
-    Deadline,
-    Manual,
-    OnlyAgent,
-    ProofKind,
-    Protect,
-    Repo,
-    TenderId,
-    TokenBudget,
-    conclude,
-    options_of,
-    project_here,
-    starting_point,
-)
+from tenderhall.cli.common import arguments, completion
+from tenderhall.cli.common.arguments import conclude, options_of, project_here, starting_point
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
 from tenderhall.present.terminal import AsJson, full_id, show, show_json, tell
 from tenderhall_base.errors import Invalid
-
-if TYPE_CHECKING:
-    from tenderhall import Client
 
 commands = Commands()
 top_level = Commands()
@@ -46,24 +25,24 @@ def terms_of_a_tender(
     body: Annotated[str, Option(help="The task in full.")] = "",
     lane: Annotated[str | None, Option(help="Which agents it is for. By default, its project's, or general.")] = None,
     acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
-    repo: Repo = "",
+    repo: arguments.Repo = "",
     project: Annotated[
         str, Option(metavar="NAME", autocompletion=completion.projects, help="By default, the one that you are in.")
     ] = "",
     no_repo: Annotated[bool, Option("--no-repo", help="Start in an empty folder, even inside a project.")] = False,
-    base: Base = "",
-    check: Check = "",
+    base: arguments.Base = "",
+    check: arguments.Check = "",
     no_check: Annotated[bool, Option("--no-check", help="Leave the project's check out, and review the work.")] = False,
-    proof: ProofKind = None,
-    protect: Protect = None,
-    agent: OnlyAgent = "",
+    proof: arguments.ProofKind = None,
+    protect: arguments.Protect = None,
+    agent: arguments.OnlyAgent = "",
     attempts: Annotated[int | None, Option(help="How many may fail. By default, its project's number, or 3.")] = None,
-    budget: Budget = None,
-    budget_tokens: TokenBudget = None,
-    after: After = None,
-    policy: AwardPolicy = None,
+    budget: arguments.Budget = None,
+    budget_tokens: arguments.TokenBudget = None,
+    after: arguments.After = None,
+    policy: arguments.AwardPolicy = None,
     priority: Annotated[int, Option(help="From -100 to 100; higher goes first.")] = 0,
-    deadline: Deadline = None,
+    deadline: arguments.Deadline = None,
     review: Annotated[bool, Option("--review", help="Have it reviewed even if its check passes.")] = False,
     bid_seconds: Annotated[float, Option(metavar="SECONDS", help="Give external agents this long to bid.")] = 0,
     team: Annotated[str, Option(metavar="FORMAT", help="Have a team do it: parallel, pipeline, debate or lead.")] = "",
@@ -72,9 +51,9 @@ def terms_of_a_tender(
         Option("--member", "-m", metavar="[ROLE@]AGENT", help="Of the team; or only a ROLE. Repeat it."),
     ] = None,
     rounds: Annotated[int | None, Option(help="The most revisions in a team's debate.")] = None,
-    manual: Manual = False,
+    manual: arguments.Manual = False,
 ) -> dict[str, Any]:
-    """As `Client.mint` takes them."""
+    """Returns the options of a new tender as the keyword arguments of `Client.mint`."""
     if (no_repo and (repo or project)) or (no_check and check):
         raise Invalid("--no-repo and --no-check do not go with --repo, --project or --check")
     repo = repo if repo or project or no_repo else project_here()
@@ -131,19 +110,19 @@ def new(
 
 @commands.command()
 def edit(
-    tender_id: TenderId,
+    tender_id: arguments.TenderId,
     priority: Annotated[int | None, Option(help="From -100 to 100; higher goes first.")] = None,
-    deadline: Deadline = None,
-    policy: AwardPolicy = None,
-    budget: Budget = None,
-    budget_tokens: TokenBudget = None,
+    deadline: arguments.Deadline = None,
+    policy: arguments.AwardPolicy = None,
+    budget: arguments.Budget = None,
+    budget_tokens: arguments.TokenBudget = None,
     after: Annotated[
         list[str] | None, Option(metavar="ID", help="Replaces what it comes after; '' for nothing.")
     ] = None,
     repo: Annotated[str | None, Option(metavar="PATH|URL", help="Another repository.")] = None,
     base: Annotated[str | None, Option(metavar="BRANCH", help="Another branch to start from.")] = None,
     check: Annotated[str | None, Option(metavar="CMD", help="Another check; '' for the project's.")] = None,
-    proof: ProofKind = None,
+    proof: arguments.ProofKind = None,
     protect: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Replaces what is protected; '' for nothing.")
     ] = None,
@@ -170,8 +149,8 @@ def edit(
         tell(f"`tenderhall tender recheck {tender.id}` judges its stored work under the new terms, with no agent run.")
 
 
-def _require_runnable(hall: "Client", name: str) -> None:
-    """A tender would wait for the agent without end. An unknown name is left to federation, which suggests others."""
+def _require_runnable(hall: "tenderhall.Client", name: str) -> None:
+    """Refuses an agent that a tender would wait for forever. Federation refuses unknown names, and suggests others."""
     for agent in hall.roster().agents:
         if agent.name == name.lower() and not agent.enabled:
             raise Invalid(f"no runner can start {agent.name}: it is {agent.state}. {agent.problem}".strip())
@@ -188,7 +167,7 @@ def dispatch(
         ),
     ],
     note: Annotated[str, Option(help="Added to the tender's prompt; answers a blocked agent.")] = "",
-    budget: Budget = None,
+    budget: arguments.Budget = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a prompt or a waiting, blocked or failed tender now. Exits with 0 if the work passed or awaits review."""
@@ -249,7 +228,7 @@ def demo(
                 hall.reject(tender.id, "1900 is still a leap year.")
                 tender = Follower(hall, tender.id, skip=tender.runs).until_settled()
         except KeyboardInterrupt:
-            hall.cancel(tender.id, "the demo was interrupted")  # or a real agent would take it over
+            hall.cancel(tender.id, "the demo was interrupted")  # Otherwise a real agent would take it over.
             raise
     if tender.status in ("closed", "failed"):
         hall.remove_project(tender.project)

@@ -22,7 +22,7 @@ def approve(tender_id: TenderId, as_json: AsJson = False) -> None:
 @commands.command()
 def override(
     tender_id: TenderId,
-    reason: Annotated[str, Option(help="It is recorded, and the agent is told it.")],
+    reason: Annotated[str, Option(help="The reason is recorded, and the agent is told it.")],
     as_json: AsJson = False,
 ) -> None:
     """Start a tender that its agent refused, or that the input gate prohibited. The other gates still hold."""

@@ -1,4 +1,4 @@
-"""`tenderhall tender list`, `show`, `follow`, `diff` and `files`."""
+"""Commands that read tenders: `list`, `show`, `follow`, `diff` and `files`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from typer import Argument, Option
 import tenderhall
 from tenderhall.cli.common.arguments import Cursor, Limit, TenderId, conclude
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, show_json, show_table, tell, warn
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, warn
 from tenderhall_base.errors import Invalid
 
 commands = Commands()
@@ -41,10 +41,7 @@ def show_tender(tender_id: TenderId, as_json: AsJson = False) -> None:
     from tenderhall.present.tenders import description
 
     tender = tenderhall.Client().tender(tender_id)
-    if as_json:
-        show_json(tender)
-    else:
-        show(description(tender))
+    show_result(as_json, tender, description(tender))
 
 
 @commands.command()
