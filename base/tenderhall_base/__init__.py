@@ -1,1 +1,1 @@
-"""What every part of Tenderhall shares. Internal: programs import from `tenderhall`."""
+"""The code that all of Tenderhall's packages share. It is internal: programs import from `tenderhall`."""

@@ -9,7 +9,7 @@ _STATUS = r"(?:status|http|code)\W{0,4}"
 
 
 class _Fault(NamedTuple):
-    signs: str  # A pattern for the harness's error.
+    signs: str  # This pattern is searched for in the harness's error.
     advice: str
 
 
@@ -28,7 +28,7 @@ FAULTS: dict[FaultCause, _Fault] = {
         r"authenticat|unauthori[sz]ed|not logged in|run /login|oauth token|(invalid|incorrect).api.key|key not valid"
         rf"|{_STATUS}40[13]\b",
         "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`. "
-        "If it uses an API key, mend that and restart its runner.",
+        "If it uses an API key, fix that and restart its runner.",
     ),
     "model": _Fault(
         rf"(model|entity).{{0,100}}(not.found|does not exist)|unknown model|not support tools|{_STATUS}404\b",
@@ -39,7 +39,7 @@ FAULTS: dict[FaultCause, _Fault] = {
         rf"|{_STATUS}(5\d\d|408)\b",
         "Its service is failing or cannot be reached. Work resumes by itself.",
     ),
-    # The exit code shows this one.
+    # This fault has no pattern, since the exit code shows it.
     "missing_binary": _Fault(
         "", "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`."
     ),

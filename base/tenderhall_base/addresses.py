@@ -4,7 +4,7 @@ import httpx
 
 
 def web_address(text: str) -> str:
-    """Its errors do not repeat it, since it may be a secret."""
+    """Returns the text if it is an HTTP address. The error does not repeat it, since it may be a secret."""
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL:

@@ -1,4 +1,4 @@
-"""Background work that goes on whatever fails, and says what is failing."""
+"""Background jobs that repeat, survive their errors and report what is failing."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from tenderhall_base.errors import HallError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
-_SHORTEST_GAP = 0.25  # a burst of nudges makes one round, not one each
+_SHORTEST_GAP = 0.25  # This gap makes a burst of nudges cause one round, not one each.
 
 log = logging.getLogger(__name__)
 
@@ -17,22 +17,21 @@ log = logging.getLogger(__name__)
 class Background:
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}
-        self._bells: list[asyncio.Event] = []
+        self._wakeups: list[asyncio.Event] = []
 
     def nudge(self) -> None:
-        """There is new work."""
-        for bell in self._bells:
-            bell.set()
+        for wakeup in self._wakeups:
+            wakeup.set()
 
     async def repeat(
         self, name: str, step: Callable[[], Awaitable[object]], every: float, *, on_nudge: bool = True
     ) -> None:
-        """Repeats `step` while it returns something true; otherwise after `every` seconds, or a nudge."""
-        bell, pause = asyncio.Event(), _FIRST_PAUSE
+        """Repeats `step`: soon if it returned something true, otherwise after `every` seconds or a nudge."""
+        wakeup, pause = asyncio.Event(), _FIRST_PAUSE
         if on_nudge:
-            self._bells.append(bell)
+            self._wakeups.append(wakeup)
         while True:
-            bell.clear()
+            wakeup.clear()
             started = time.monotonic()
             try:
                 has_more = await step()
@@ -44,10 +43,10 @@ class Background:
             pause = _FIRST_PAUSE
             self.problems.pop(name, None)
             if has_more:
-                await asyncio.sleep(min(time.monotonic() - started, 1))  # requests get at least half of the time
+                await asyncio.sleep(min(time.monotonic() - started, 1))  # This leaves half of the time to requests.
             else:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(bell.wait(), every)
+                    await asyncio.wait_for(wakeup.wait(), every)
                 await asyncio.sleep(started + _SHORTEST_GAP - time.monotonic())
 
     def _report(self, name: str, error: Exception) -> None:

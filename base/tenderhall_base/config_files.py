@@ -1,4 +1,4 @@
-"""What the files in which people configure a hall have in common."""
+"""Helpers for reading the configuration files that people write."""
 
 import re
 import tomllib
@@ -38,7 +38,7 @@ def plain_key(key: str) -> str:
 
 
 def with_plain_keys(value: Any) -> Any:
-    """At any depth. Of two spellings of one key, neither may silently win."""
+    """Normalises keys at any depth. Two spellings of one key are an error, so that neither silently wins."""
     if isinstance(value, list):
         return [with_plain_keys(each) for each in value]
     if not isinstance(value, Mapping):
@@ -52,5 +52,5 @@ def with_plain_keys(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
-    """A list may be written as one string, with commas or semicolons."""
+    """Splits a string at commas and semicolons, since a list may be written that way."""
     return [item.strip() for item in re.split("[,;]", value) if item.strip()] if isinstance(value, str) else value

@@ -21,7 +21,7 @@ def read_text(path: Path) -> str:
 
 
 def decoded(raw: bytes, path: str) -> str:
-    """UTF-8 with or without a BOM, or UTF-16 with one; any line ending."""
+    """Decodes UTF-8, or UTF-16 that has a byte order mark, and normalises the line endings."""
     try:
         text: str = webencodings.decode(raw, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -37,9 +37,9 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_bytes(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:
-    """Replace the file whole or not at all. By default, only its owner can read it."""
+    """Replaces the file whole or not at all. By default, only its owner can read it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:50]}.")  # a name has 255 bytes
+    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:50]}.")  # Names have a length limit.
     try:
         with os.fdopen(descriptor, "wb") as stream:
             stream.writelines(chunks)
@@ -50,12 +50,12 @@ def write_bytes(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:
     except BaseException as error:
         Path(scratch).unlink(missing_ok=True)
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            error.filename = error.filename or str(path)  # or nothing would say which disk
+            error.filename = error.filename or str(path)  # Otherwise nothing would say which disk is full.
         raise
 
 
 def is_disk_full(folder: Path) -> bool:
-    """Or as good as full, in bytes or in files. A file system that has no fixed number of them reports none."""
+    """Returns whether the disk is nearly out of bytes, or out of inodes. A total of 0 means that it has no limit."""
     try:
         disk = os.statvfs(folder)
     except OSError:

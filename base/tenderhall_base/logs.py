@@ -1,4 +1,4 @@
-"""A log's lines: one JSON object each, with the request and the run that it is about, and no secret."""
+"""Logging. Each line is a JSON object that names its request and run, and holds no secret."""
 
 import contextlib
 import json
@@ -30,29 +30,29 @@ def about(request: str, run: str = "") -> Iterator[None]:
     try:
         yield
     finally:
-        ids.clear()  # a task that was started within may live on, and serve others
+        ids.clear()  # A task that was started in this block may live on and serve other requests.
         _ids.reset(earlier)
 
 
 def note_run(run: str) -> None:
-    """For when the run is known only from the request's token."""
+    """Adds the run to the current log context, for when only the request's token names it."""
     if run and (ids := _ids.get()):
         ids["run"] = run
 
 
 def onward_headers() -> dict[str, str]:
-    """For a call that is made on behalf of the current request or run."""
+    """Returns the headers that pass the current request's id on to another service."""
     return {REQUEST_HEADER: ids["request"]} if (ids := _ids.get()) else {}
 
 
 def begin(part: str, secrets: Iterable[str]) -> None:
-    """Logs to stderr, errors that nobody catches too. A terminal gets plain text."""
+    """Sends the log, and uncaught errors, to stderr. A terminal gets plain text in place of JSON."""
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(part, secrets, is_plain=sys.stderr.isatty()))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.getLogger("httpx").setLevel(logging.WARNING)
     logging.captureWarnings(True)
-    # FastAPI causes this and hides it, but not for a model that is built only on first use, as ours are.
+    # FastAPI causes this warning and hides it, but not for a model that is built on first use, as ours are.
     warnings.filterwarnings("ignore", "The 'alias' attribute with value 'body' ")
     sys.excepthook = lambda _, error, __: log.critical("%s broke", part, exc_info=error)
     threading.excepthook = lambda failure: log.error("a thread broke", exc_info=failure.exc_value)
@@ -64,7 +64,7 @@ class Formatter(logging.Formatter):
         self._part, self._secrets, self._is_plain = part, sorted(set(secrets), key=len, reverse=True), is_plain
 
     def format(self, record: logging.LogRecord) -> str:
-        """`extra={"fields": {...}}` adds numbers and fixed words; they are not searched for secrets."""
+        """Formats a record. Its `fields` are not searched for secrets, so they must be numbers and fixed words."""
         entry = {
             "ts": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -83,7 +83,7 @@ class Formatter(logging.Formatter):
 
 
 def entry_in(line: str) -> dict[str, Any]:
-    """Empty for a line of another kind: an engine's, or an earlier release's."""
+    """Parses a log line. Returns {} for a line in another format, such as an engine's or an earlier release's."""
     if not line.startswith('{"ts"'):
         return {}
     try:

@@ -10,14 +10,14 @@ import psutil
 def by_mark(variable: str) -> dict[str, list[psutil.Process]]:
     found: dict[str, list[psutil.Process]] = {}
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):  # gone already, or another user's
+        with contextlib.suppress(psutil.Error, OSError):  # The process has ended, or is another user's.
             if value := process.environ().get(variable):
                 found.setdefault(value, []).append(process)
     return found
 
 
 def end_marked(variable: str, value: str, grace: float = 0) -> None:
-    """Ask the marked processes to end, and after `grace` seconds make them."""
+    """Asks the marked processes to end, and kills those that are left after `grace` seconds."""
     deadline = time.monotonic() + grace
     asked: set[int] = set()
     while processes := by_mark(variable).get(value):

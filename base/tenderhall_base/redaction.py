@@ -18,11 +18,11 @@ _KEYS = re.compile(
 )
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[_ -]?key|credentials?)"
 _VARIABLE = r"\b(?:[A-Z\d]{1,30}_){0,5}(?:KEY|PASS|PASSWORD|PWD|SECRET|TOKEN)(?:_(?:BASE|ID|VALUE))?"
-_NO_REFERENCE = r"(?![$<{~\[]|\.?/(?:[a-z.]{1,20}/)|\d{1,6}\b(?![^\s.,;]))"  # a variable, a path or a count
+_NO_REFERENCE = r"(?![$<{~\[]|\.?/(?:[a-z.]{1,20}/)|\d{1,6}\b(?![^\s.,;]))"  # It skips variables, paths and counts.
 _NO_CODE = r"(?!(?i:true|false|none|null)\b|[a-z_]{1,30}(?:\.[a-z_]|[,)(]))"
 # Unquoted, only what looks random is a secret: not "the token is invalid", nor `token = lexer.peek(1)`.
 _RANDOM = r"""(?=[^\s"'(]{0,200}[\d!@#%^&*+])[^\s"'`(]{7,}[^\s"'`(.,;)](?![^\s"'`.,;)])"""
-# The first group of each stays.
+# The first group of each pattern is the label, which is kept.
 _AFTER_A_LABEL = [
     re.compile(r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)"),
     re.compile(r"(\b(?:Bearer|Basic) )(?=\S{0,200}[\d=])[\w.~+/=-]{12,}", re.IGNORECASE),
@@ -44,7 +44,7 @@ _SECRET_FIELD = re.compile(r"(key|tokens?|secret|passwords?|webhook(_url)?)$", r
 
 
 def secrets_in(config: object, is_secret: bool = False) -> Iterator[str]:
-    """The values, anywhere in parsed JSON, whose names say that they are secret."""
+    """Yields the values, anywhere in parsed JSON, whose names say that they are secret."""
     if isinstance(config, dict):
         for name, value in config.items():
             yield from secrets_in(value, is_secret or bool(_SECRET_FIELD.search(name)))
@@ -60,18 +60,18 @@ def scrub(text: str) -> str:
 
 
 def without_keys(text: str) -> str:
-    """Only what is a key by its very shape. Code that names a password stays as it is."""
+    """Hides only the keys that are known by their shape. Code that names a password stays as it is."""
     return _KEYS.sub(REDACTED, text)
 
 
 def without_long_secrets(output: str) -> str:
-    """For what a program printed, in which `token = "("` must stay readable."""
+    """Hides keys and long secrets in a program's output, in which `token = "("` must stay readable."""
     for shape in (_LONG_VALUE, _REMOTE_LOGIN):
         output = shape.sub(lambda match: match[0].replace(match[1], REDACTED), output)
     return without_keys(output)
 
 
 def holds_a_key(code: str) -> bool:
-    """Stricter than `scrub`, since tests and examples are full of made-up passwords."""
+    """Returns whether code holds a real key. It flags less than `scrub`, since tests are full of made-up ones."""
     found = [match[0] for match in _KEYS.finditer(code)] + _LONG_VALUE.findall(code) + _REMOTE_LOGIN.findall(code)
     return any(len(set(key)) >= min(12, len(key) * 0.7) and not _MADE_UP.search(key) for key in found)

@@ -18,7 +18,7 @@ def is_url(repo: str) -> bool:
 
 
 def located(given: str | os.PathLike[str]) -> str:
-    """As a person typed it, on this host."""
+    """Returns the URL or the real path of a repository that a person has named on this host."""
     if "\0" in (text := os.fspath(given)):
         raise Invalid(f"{text!r} is not a path")
     if is_url(text.strip()) and not os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a long name)
@@ -27,7 +27,7 @@ def located(given: str | os.PathLike[str]) -> str:
 
 
 def require_usable(repo: str) -> None:
-    """Its errors do not repeat the URL, which may hold a secret."""
+    """Raises unless `repo` is an absolute path or a safe URL. No error repeats the URL, which may hold a secret."""
     if repo.startswith("/"):
         return
     if not is_url(repo) or not repo.isprintable():
@@ -44,14 +44,14 @@ def require_usable(repo: str) -> None:
 
 
 def location(repo: str, folder: str = "") -> str:
-    """One name for a project's place, whether a folder was given apart or as part of the path."""
+    """Returns one name for a project's location, whether its folder was given separately or as part of the path."""
     if is_url(repo):
         return f"{repo.rstrip('/').removesuffix('.git')}#{folder}"
     return os.path.normpath(f"{repo}/{folder}")
 
 
 def checked_out(path: str) -> str:
-    """The current branch or commit, read with no git. It is empty if this process cannot see the repository."""
+    """Returns the current branch or commit without running git, or "" if the repository cannot be read."""
     if is_url(path):
         return ""
     with contextlib.suppress(OSError, ValueError):

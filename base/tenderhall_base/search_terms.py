@@ -1,4 +1,4 @@
-"""Text as the terms that it is searched by."""
+"""Splitting text into the terms by which it is searched."""
 
 import re
 import threading
@@ -25,7 +25,7 @@ _stemmers = threading.local()
 
 
 def words(text: str) -> list[str]:
-    """Without case or accents."""
+    """Returns the words of the text, without case or accents."""
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
     found = []
     for run, word in _WORD.findall(plain):
@@ -38,7 +38,7 @@ def is_stop_word(word: str) -> bool:
 
 
 def stem(word: str) -> str:
-    if not hasattr(_stemmers, "english"):  # a stemmer must not be shared between threads
+    if not hasattr(_stemmers, "english"):  # A stemmer must not be shared between threads.
         _stemmers.english = Stemmer.Stemmer("english")
     return str(_stemmers.english.stemWord(word))
 

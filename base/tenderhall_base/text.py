@@ -16,12 +16,12 @@ _SHORTEST_SECRET = 8
 
 
 def new_secret() -> str:
-    """The prefix lets `clean` recognise the secret wherever it turns up."""
+    """Returns a random secret, with a prefix by which `clean` recognises it wherever it turns up."""
     return SECRET_PREFIX + secrets.token_hex(24)
 
 
 def clean(text: str, known_secrets: Iterable[str] = ()) -> str:
-    """Replace NUL and lone surrogates with U+FFFD, and hide secrets."""
+    """Replaces NUL and lone surrogates with U+FFFD, and hides secrets."""
     for secret in known_secrets:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, REDACTED)
@@ -29,7 +29,7 @@ def clean(text: str, known_secrets: Iterable[str] = ()) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` characters, keeping both ends: tools put the cause first and the summary last."""
+    """Cuts the middle out of a text that is too long, since tools put the cause first and the summary last."""
     if len(text) <= limit:
         return text
     marker = "\n[... cut ...]\n"
@@ -44,7 +44,7 @@ def headline(text: str, limit: int = 80) -> str:
 
 
 def visible(text: str) -> str:
-    """With what cannot be seen escaped, not dropped: what is approved must be what was shown."""
+    """Escapes invisible characters and drops none, so that a person sees all of what they approve."""
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
 
 

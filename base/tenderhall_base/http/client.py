@@ -14,7 +14,6 @@ from pydantic import BaseModel, ValidationError
 
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unauthorized, Unavailable, error_for
-from tenderhall_base.logs import onward_headers
 from tenderhall_base.wire.agents.roster import Identity
 from tenderhall_base.wire.backups import PREFIX, HallReadiness
 from tenderhall_base.wire.common import describe
@@ -23,13 +22,13 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 _RETRY_PAUSES = (0.2, 1.0)
 _PATIENCE = 30.0
-_FROM_A_GATEWAY = (502, 504)  # what a reverse proxy answers while the service behind it is away
+_FROM_A_GATEWAY = (502, 504)  # A reverse proxy answers with these while the service behind it is down.
 _once: ContextVar[str] = ContextVar("once", default="")
 
 
 @contextlib.contextmanager
 def once_for(key: str) -> Iterator[None]:
-    """The one write that is made within has this Idempotency-Key, so that a later process can repeat it safely."""
+    """Gives the block's one write this Idempotency-Key, so that a later process can repeat it safely."""
     earlier = _once.set(key)
     try:
         yield
@@ -38,7 +37,7 @@ def once_for(key: str) -> Iterator[None]:
 
 
 def segment(value: str) -> str:
-    """A value as one step of a URL's path."""
+    """Quotes a value as one segment of a URL's path."""
     return quote(value, safe="", errors="replace").replace(".", "%2E")
 
 
@@ -50,7 +49,6 @@ def is_loopback(host: str) -> bool:
 
 
 def retry_after(response: httpx.Response) -> float:
-    """The seconds that it asks to wait, or 0."""
     asked = response.headers.get("Retry-After", "")
     return float(asked) if asked.isdecimal() else 0
 
@@ -71,8 +69,8 @@ def client_options(url: str, token: str) -> dict[str, Any]:
         "timeout": _PATIENCE,
         # Each run holds a long poll, and a full pool can close a socket that another thread has just taken.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=None),
-        "trust_env": not local,  # a proxy meant for the internet must not see the hall's tokens
-        "verify": parsed.scheme == "https" or not local,  # loading certificates is slow, and unused here
+        "trust_env": not local,  # A proxy meant for the internet must not see the hall's tokens.
+        "verify": parsed.scheme == "https" or not local,  # Certificates are slow to load, and local HTTP needs none.
     }
 
 
@@ -121,9 +119,8 @@ class Connection:
                     response.read()
                 yield checked(response)
         except httpx.TransportError as error:
-            raise Unavailable(
-                f"the answer from {self.url} did not arrive whole ({str(error) or type(error).__name__})"
-            ) from error
+            cause = str(error) or type(error).__name__
+            raise Unavailable(f"the answer from {self.url} did not arrive whole ({cause})") from error
 
     def upload(self, path: str, chunks: Iterable[bytes]) -> None:
         try:
@@ -134,7 +131,7 @@ class Connection:
     def send(self, method: str, path: str, body: BaseModel | bytes | None = None, **query: Any) -> httpx.Response:
         """A retry repeats the Idempotency-Key, so a write whose reply was lost is not done twice."""
         headers = {} if method == "GET" else {"Idempotency-Key": _once.get() or uuid.uuid4().hex}
-        headers |= onward_headers()
+        headers |= logs.onward_headers()
         if isinstance(body, BaseModel):
             headers["Content-Type"] = "application/json"
             body = body.model_dump_json().encode()
@@ -143,9 +140,8 @@ class Connection:
         pauses = iter(self._pauses)
         while True:
             try:
-                return checked(
-                    self._http.request(method, path, content=body, params=params, headers=headers, timeout=timeout)
-                )
+                reply = self._http.request(method, path, content=body, params=params, headers=headers, timeout=timeout)
+                return checked(reply)
             except httpx.TransportError as error:
                 failure = Unavailable(f"no answer from {self.url} ({str(error) or type(error).__name__})")
             except Unavailable as error:
@@ -173,7 +169,7 @@ async def call(
     patience: float | None = None,
     **query: Any,
 ) -> Reply:
-    """A POST if there is a body. `token` replaces the client's own, and `once` is an Idempotency-Key."""
+    """Sends a GET, or a POST if there is a body. `token` replaces the client's own; `once` is an Idempotency-Key."""
     headers = {"Authorization": token and f"Bearer {token}", "Idempotency-Key": once}
     try:
         response = await peer.request(
@@ -190,7 +186,7 @@ async def call(
 
 
 async def identify(federation: httpx.AsyncClient, token: str) -> Identity:
-    """Only federation knows the tokens."""
+    """Asks federation whose token this is, since no other service knows the tokens."""
     if not (token and token.isascii()):
         raise Unauthorized("this needs a token, as `Authorization: Bearer` or `X-Syndicate-Token`")
     try:
@@ -202,7 +198,7 @@ async def identify(federation: httpx.AsyncClient, token: str) -> Identity:
 
 
 async def restore_under_way(federation: httpx.AsyncClient, token: str) -> str:
-    """Its id. Only during one may a store be replaced."""
+    """Returns the id of the restore that is under way, or raises. A store may be replaced only during a restore."""
     if restore := (await call(federation, f"{PREFIX}/readiness", HallReadiness, token=token)).restore:
         return restore
     raise Conflict("no restore has begun")

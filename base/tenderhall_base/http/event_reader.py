@@ -12,14 +12,14 @@ from tenderhall_base.http.client import call
 from tenderhall_base.wire.events.log import Event, Events
 
 _LONG_POLL = 20
-# Events that gather meanwhile are taken in one go. A read that needs the newest calls `catch_up` itself.
+# Events that arrive during this pause are fetched together. A read that needs the newest calls `catch_up` itself.
 _PAUSE = 0.5
 
 log = logging.getLogger(__name__)
 
 
 class Follower:
-    """`append` commits its effect with the new position, and skips events that it has had before."""
+    """Feeds new events to `append`, which must commit them with the new position and skip those that it has had."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Follower:
             await asyncio.sleep(_PAUSE)
 
     async def catch_up(self, wait: float = 0) -> None:
-        """Record everything that federation has now. A failure is left in `problem`."""
+        """Records every event that federation has now. A failure is left in `problem`."""
         try:
             position = await self._fetch(wait)
             goal = self.head

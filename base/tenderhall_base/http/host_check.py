@@ -1,4 +1,4 @@
-"""The Host check. Another site can point its own name at this machine, and its pages could then make open reads."""
+"""The Host check, which stops a site that points its own name at this machine from reading the hall."""
 
 import ipaddress
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from tenderhall_base.text import clean
 
 
 def name_in(host: str) -> str:
-    """Of a Host header or a URL, without its port."""
+    """Returns the host name in a Host header or a URL, without its port."""
     try:
         return (urlsplit(host if "://" in host else f"//{host}").hostname or "").rstrip(".")
     except ValueError:
@@ -17,7 +17,7 @@ def name_in(host: str) -> str:
 
 
 def is_own(host: str, allowed: Collection[str]) -> bool:
-    """No other site can be loaded from an address, or from localhost."""
+    """Returns whether the host is this hall's. An IP address or localhost always is, as no other site has one."""
     name = name_in(host)
     try:
         ipaddress.ip_address(name)

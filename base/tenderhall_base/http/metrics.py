@@ -1,4 +1,4 @@
-"""What a service tells Prometheus. A request only adds to a few numbers; the library is loaded by the first scrape."""
+"""Prometheus metrics. A request only adds to a few counters, and the first scrape loads the library."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ _BOUNDS = (0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0)
 class Gauge:
     name: str
     meaning: str
-    value: float | Mapping[str, float]  # by the values of its label, if it has one
+    value: float | Mapping[str, float]  # A gauge with a label has one number for each of the label's values.
     label: str = ""
 
 

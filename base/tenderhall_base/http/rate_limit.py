@@ -1,4 +1,4 @@
-"""Limits of rate. Each copy of a service counts in its own memory, so that they cost no database operation."""
+"""Rate limits. Each copy of a service counts in its own memory, so that they cost no database operation."""
 
 import contextlib
 import math
@@ -16,10 +16,10 @@ class Allowances:
     """How much each agent may still write, with all its tokens and runs together."""
 
     def __init__(self) -> None:
-        self._left: dict[str, tuple[float, float]] = {}  # writes, and when they were counted
+        self._left: dict[str, tuple[float, float]] = {}  # Each pair is the writes left and when that was.
 
     def spend(self, agent: str, size: int, writes: int = 1) -> None:
-        """A large body counts as several writes. A refused one counts as none."""
+        """Charges the agent for a write, or refuses it at no charge. A large body counts as several writes."""
         now, cost = monotonic(), writes + size // BYTES_OF_A_WRITE
         left, then = self._left.get(agent, (BURST, now))
         left = min(BURST, left + (now - then) * PER_SECOND)

@@ -43,7 +43,7 @@ class Observed:
         with logs.about(request, run[1] if run else ""):
             try:
                 await self._app(scope, receive, answering)
-            except Exception:  # the 500 has been sent; the server would log the cause without the id
+            except Exception:  # The 500 has been sent. The server would log the cause without the request's id.
                 log.exception("%s %s broke", scope["method"], scope["path"][:200])
             finally:
                 if not has_answered:
@@ -61,7 +61,7 @@ class Observed:
         if is_notable:
             fields = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
             level = logging.WARNING if status >= 500 else logging.INFO
-            # Never the query: a sign-in link carries its code there.
+            # The query is never logged, since a sign-in link carries its code there.
             path = clean(scope["path"])[:200]
             log.log(level, "%s %s %d in %.0f ms", method, path, status, 1000 * seconds, extra={"fields": fields})
 

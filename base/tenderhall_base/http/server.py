@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -51,7 +51,7 @@ Asked = Annotated[str, Query(max_length=10_000, pattern=NOT_BLANK), _CLEANING]
 
 
 def is_open_to(request: Request, token: str, *, open_reads: bool, host_names: list[str]) -> bool:
-    """Whether an open read may go ahead without its token being checked."""
+    """Returns whether an open read may go ahead without its token being checked."""
     host = request.headers.get("host", "")
     if host_check.is_own(host, host_names):
         return open_reads
@@ -61,12 +61,11 @@ def is_open_to(request: Request, token: str, *, open_reads: bool, host_names: li
 
 
 async def app_parts(request: Request) -> Any:
-    """What a service's lifespan has left in `app.state.parts`."""
     return request.app.state.parts
 
 
 async def count_write(request: Request, role: Role, name: str, writes: int = 1) -> None:
-    """Refuses it if it comes from an agent that floods. The operator and runners have no limit."""
+    """Counts a write against its agent's rate limit. The operator and runners have no limit."""
     if role == "agent":
         request.app.state.allowances.spend(name, len(await request.body()), writes)
 
@@ -78,7 +77,7 @@ async def _in_the_queue(request: Request, token: PresentedToken) -> AsyncIterato
         yield
 
 
-# For a route that runs a model or a process, or reads a whole store.
+# A route depends on this if it runs a model or a process, or reads a whole store.
 SLOW = [Depends(_in_the_queue)]
 
 
@@ -92,7 +91,7 @@ async def uploaded(request: Request) -> AsyncIterator[bytes]:
 
 class _App(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
-        """Around all else, so that a 500 has its id too."""
+        """Puts the request log outside all other middleware, so that a 500 has its id too."""
         return Observed(super().build_middleware_stack(), self.state.traffic)
 
 
@@ -101,18 +100,18 @@ def metrics_reply(request: Request, gauges: Iterable[metrics.Gauge] = ()) -> Res
 
 
 def add_metrics(app: FastAPI, *, open_reads: bool, host_names: list[str]) -> None:
-    """For a service that has federation check its callers' tokens."""
+    """Adds `/metrics` to a service that has federation check its callers' tokens."""
 
     @app.get("/metrics", response_class=Response)
     async def read_metrics(request: Request, token: PresentedToken) -> Response:
-        """For Prometheus."""
+        """Returns metrics for Prometheus."""
         if not is_open_to(request, token, open_reads=open_reads, host_names=host_names):
             await identify(request.app.state.parts.federation, token)
         return metrics_reply(request)
 
 
 def new_app(title: str, lifespan: Lifespan[FastAPI], body_limits: dict[str, int] | None = None) -> FastAPI:
-    """`body_limits` raises the limit for paths with a given prefix."""
+    """Returns a service's app. `body_limits` raises the size limit for the paths with a given prefix."""
     # FastAPI's own docs pages load scripts from another host.
     app = _App(title=title, version=version("tenderhall"), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.traffic, app.state.allowances, app.state.queue = metrics.Traffic(), Allowances(), Queue()
@@ -137,9 +136,9 @@ async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
 
 
 class _BoundedHead(HttpToolsProtocol):
-    """The parser would keep headers of any size in memory, before the app could refuse them."""
+    """Limits the size of headers, which the parser would otherwise keep in memory before the app could refuse them."""
 
-    _head: int | None = None  # bytes, while the headers are still arriving
+    _head: int | None = None  # It counts bytes while the headers are arriving.
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -158,15 +157,15 @@ class _BoundedHead(HttpToolsProtocol):
 
 
 def serve(app: FastAPI, host: str, port: int, second_port: int | None = None) -> None:
-    """Before waiting for open requests, shutdown calls `app.state.end_waits`, if the app has long polls to end."""
+    """Serves the app. At shutdown it first calls `app.state.end_waits`, if there is one, to end the long polls."""
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            end_waits: Callable[[], None] = getattr(app.state, "end_waits", lambda: None)
-            end_waits()
+            if hasattr(app.state, "end_waits"):
+                app.state.end_waits()
             await super().shutdown(sockets)
 
-    # Not uvicorn's access log: a sign-in link carries its code in the URL.
+    # Uvicorn's access log is off, since a sign-in link carries its code in the URL.
     config = uvicorn.Config(
         app,
         host=host,
@@ -197,7 +196,7 @@ async def _broken_upload(_: Request, __: ClientDisconnect) -> JSONResponse:
 
 
 async def _unreadable_body(_: Request, error: HTTPException) -> JSONResponse:
-    """FastAPI's own message names no cause."""
+    """Says why a body cannot be parsed, since FastAPI's own message names no cause."""
     match error.__cause__:
         case RecursionError():
             detail = f"JSON is nested more than {MAX_DEPTH} levels deep"
@@ -215,7 +214,7 @@ async def _database_error(request: Request, error: PyMongoError) -> JSONResponse
 
 
 def database_error(request: Request, error: PyMongoError) -> Unavailable:
-    """Logs the cause, and gives what the caller is told."""
+    """Logs the cause, and returns the error that the caller is given."""
     unreachable = isinstance(error, ConnectionFailure)
     log.error("%s %s: %s", request.method, request.url.path, error, exc_info=None if unreachable else error)
     cause = "is not answering" if unreachable else "refused the operation; the service's log has the cause"
@@ -223,7 +222,7 @@ def database_error(request: Request, error: PyMongoError) -> Unavailable:
 
 
 async def _validation_error(_: Request, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own handler echoes the input whole, which may be huge or impossible to encode."""
+    """Replaces FastAPI's handler, which echoes the whole input even if it is huge or impossible to encode."""
     detail = [
         {
             "type": row["type"],
@@ -255,7 +254,7 @@ class _BodyLimit:
             message = await receive()
             received += len(message.get("body", b""))
             if received > limit:
-                raise HTTPException(too_large.status, str(too_large))  # FastAPI turns any other error into a 400
+                raise HTTPException(too_large.status, str(too_large))  # FastAPI turns other errors into a 400.
             return message
 
         return await self.app(scope, counted, send)

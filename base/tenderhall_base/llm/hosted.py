@@ -50,14 +50,14 @@ async def chat(cue: TurnRequest, key: str, seconds: float) -> Completion:
 
 
 def _route(url: str, route: str) -> str:
-    """People give the address with or without its version, or with the whole route."""
+    """Returns the route's URL. People give the address with or without its version, or with the whole route."""
     base = url.rstrip("/").removesuffix(f"/{route}")
     is_versioned = base != url.rstrip("/") or re.search(r"/v\d\w*(/|$)", httpx.URL(base).path)
     return f"{base}{'' if is_versioned else '/v1'}/{route}"
 
 
 async def _posted(client: httpx.AsyncClient, url: str, body: Json, patience: float) -> httpx.Response:
-    """A request that was turned away cost nothing, so it is made again: once if busy, or without what was refused."""
+    """Posts, and tries again once if the API is busy, or without an option that it refused. Refusals cost nothing."""
     has_waited = False
     while True:
         response = await client.post(url, json=body)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class Refused(HallError):
-    """Ollama is there, but would not do this with this input."""
+    """Ollama answered, but would not handle this input."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Completion:
     input_tokens: int
     output_tokens: int
     is_cut: bool = False
-    cost_usd: float | None = None  # if the service says
+    cost_usd: float | None = None  # It is None unless the service reports a cost.
 
     @property
     def tokens(self) -> int:
@@ -55,7 +55,7 @@ class Ollama:
         self._client: ollama.AsyncClient | None = None
 
     async def digest_of(self, model: str) -> str | None:
-        """None if Ollama answers but lacks the model."""
+        """Returns the model's digest, or None if Ollama answers but lacks the model."""
         listed = await self._ask(lambda client: client.list(), _LIST_SECONDS)
         names = {model.lower(), f"{model.lower()}:latest"}
         return next((each.digest or "" for each in listed.models if (each.model or "").lower() in names), None)
@@ -75,7 +75,7 @@ class Ollama:
         temperature: float = 0,
         context_tokens: int = CONTEXT_TOKENS,
     ) -> Completion:
-        """`messages` are pairs of role and text."""
+        """Returns the model's answer to `messages`, which are pairs of role and text."""
         model = self.config.llm_model
         turns = [{"role": role, "content": text} for role, text in messages]
         options = {"num_predict": max_tokens, "num_ctx": context_tokens, "temperature": temperature}
@@ -97,7 +97,7 @@ class Ollama:
         url = self.config.url
         if not url:
             raise Unavailable("Ollama is switched off")
-        import ollama  # slow to load, and unused where it is switched off
+        import ollama  # It is slow to load, and not needed where Ollama is switched off.
 
         if self._client is None:
             options = client_options(url, "")

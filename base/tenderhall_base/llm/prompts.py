@@ -1,4 +1,4 @@
-"""Prompts are strict Jinja files, in the `prompts` folder of their package."""
+"""Rendering prompts, which are strict Jinja templates in the `prompts` folder of their package."""
 
 from typing import Any
 

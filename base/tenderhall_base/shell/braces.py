@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 _INNERMOST = re.compile(r"\{(?:([^{}]*,[^{}]*)|(-?\d+)\.\.(-?\d+)|([a-zA-Z])\.\.([a-zA-Z]))(?:\.\.-?\d+)?\}")
 _PLAIN = re.compile(r"\{([^{},]*)\}")
-# What is quoted stands in as noncharacters, which no text is meant to hold.
+# Quoted braces and commas are swapped for Unicode noncharacters, which no text is meant to hold.
 _HIDE, _SHOW = str.maketrans("{,}", "\ufdd0\ufdd1\ufdd2"), str.maketrans("\ufdd0\ufdd1\ufdd2", "{,}")
 
 
 def expanded(pieces: Iterable[tuple[str, bool]]) -> Iterator[str]:
-    """Of a word's pieces, each with whether it is bare. A word may come twice. `{1..9}` gives only its ends."""
+    """Expands a word from pairs of text and whether it is unquoted. Words may repeat; `{1..9}` gives only its ends."""
     pending = ["".join(text if is_bare else text.translate(_HIDE) for text, is_bare in pieces)]
     while pending:
         word = pending.pop()

@@ -20,7 +20,7 @@ _MAY_HAVE_BRACES = ("word", "concatenation", "brace_expression", "command_name")
 _LONGEST_WITH_BRACES = 2_000
 _MOST_NESTING = 8
 _MOST_TURNS = 1_000
-_BYTES_A_TURN = 200  # a longer body counts as several turns
+_BYTES_A_TURN = 200  # A longer loop body counts as several turns.
 _HEREDOC = re.compile(r"""(?<!<)<<-? *(['"\\]?)([A-Za-z_]\w*)['"]?""")
 _BODY, _STRING = "/dev/null/body", "/dev/null/string"
 
@@ -28,12 +28,12 @@ _BODY, _STRING = "/dev/null/body", "/dev/null/string"
 @dataclass
 class Command:
     words: list[str]
-    scope: tuple[int, ...]  # the subshells around it
+    scope: tuple[int, ...]  # These number the subshells around the command.
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
     stdin: str = ""
-    fed_by: list["Command"] = field(default_factory=list)  # through a pipe or a substitution
-    variables: Mapping[str, str] | None = None  # in a loop, as its turn left them
+    fed_by: list["Command"] = field(default_factory=list)  # They feed it through a pipe or a substitution.
+    variables: Mapping[str, str] | None = None  # In a loop, these are the values at the end of the turn.
 
     @property
     def program(self) -> str:
@@ -48,15 +48,15 @@ class Turns:
 
 
 class Script:
-    """With `variables`, those and the script's own assignments are filled in. Others stay as written."""
+    """A parsed script. If `variables` is given, those and its own assignments are filled in; others stay as written."""
 
     def __init__(self, text: str, variables: Mapping[str, str] | None = None, turns: Turns | None = None) -> None:
         self.commands: list[Command] = []
         self.variables = None if variables is None else dict(variables)
-        self.statements: list[str] = []  # each command and pipeline, as written
+        self.statements: list[str] = []  # These are the commands and pipelines, as written.
         self._bodies: list[str] = []
         self._turns = turns or Turns()
-        self._subshells = count()  # each turn of a loop starts new ones
+        self._subshells = count()  # Each turn of a loop starts new subshells.
         root, self.is_understood = grammar.parse(text)
         if root.has_error and "<<" in text:
             root, self.is_understood = grammar.parse(self._without_heredocs(text))
@@ -67,14 +67,15 @@ class Script:
         self.is_understood &= self._turns.left >= 0
 
     def _without_heredocs(self, text: str) -> str:
-        """The grammar fails on much that may follow one on its line, so each becomes a redirect from a marked name."""
+        """Rewrites each heredoc as a redirect from a marked name, since the grammar fails on much that follows one."""
         kept, lines = [], iter(text.split("\n"))
         for line in lines:
             for opening in list(_HEREDOC.finditer(line)):
                 body = "\n".join(takewhile(opening[2].__ne__, (each.lstrip("\t") for each in lines)))
                 line = line.replace(opening[0], f"< {_BODY}{len(self._bodies)}", 1)
                 self._bodies.append(body)
-                kept += [] if opening[1] else [f": <<{opening[2]}\n{body}\n{opening[2]}"]  # its substitutions do run
+                if not opening[1]:  # The substitutions in an unquoted heredoc do run.
+                    kept.append(f": <<{opening[2]}\n{body}\n{opening[2]}")
             kept.append(re.sub(r"<<< *", f"< {_STRING}", line))
         return "\n".join(kept)
 
@@ -119,7 +120,7 @@ class Script:
         for value in values or [""]:
             self._assign(node.child_by_field_name("variable"), value)
             inside = self._walk(body, scope) if body else []
-            if self.variables is None:  # nothing is filled in, so all turns are alike
+            if self.variables is None:  # Nothing is filled in, so all turns are alike.
                 return
             self._turns.left -= 1 + (node.end_byte - body.start_byte if body else 0) // _BYTES_A_TURN
             if self._turns.left < 0:
@@ -129,7 +130,7 @@ class Script:
                 command.variables = command.variables or variables
             if at_break is None and any(command.program == "break" for command in inside):
                 at_break = variables
-        if at_break:  # which turn breaks is not known, and a search lists its likeliest value first
+        if at_break:  # It is not known which turn breaks, and a loop that searches lists its likeliest value first.
             self.variables = dict(at_break)
 
     def _add(self, words: list[str], scope: tuple[int, ...]) -> Command:
@@ -138,7 +139,7 @@ class Script:
 
     def _assign(self, name: Node | None, value: str) -> None:
         if name and self.variables is not None:
-            self.variables[_text(name)] = value[:4_096]  # or `a=$a$a`, repeated, would fill the memory
+            self.variables[_text(name)] = value[:4_096]  # Otherwise a repeated `a=$a$a` would fill the memory.
 
     @staticmethod
     def _feed(commands: list[Command], earlier: list[Command]) -> list[Command]:
@@ -173,7 +174,7 @@ class Script:
                 command.stdin = targets[0].removeprefix(_STRING)
             elif targets and not (operator.endswith("&") and re.fullmatch(r"\d+|-", targets[0])):
                 (command.writes if ">" in operator else command.reads).append(targets[0])
-            command.words += targets[1:]  # the grammar gives a redirect the arguments that follow it
+            command.words += targets[1:]  # The grammar gives a redirect the arguments that follow it.
         elif node.type == "herestring_redirect":
             command.stdin = "".join(self._word(child, scope) for child in node.named_children)
         else:
@@ -189,9 +190,9 @@ class Script:
             elif child.type == "heredoc_body":
                 command.stdin = _text(child)
                 self._walk(child, command.scope)
-                for old_style in [] if is_quoted else re.findall(r"(?<!\\)`([^`]*)`", command.stdin):
-                    # The grammar misses these.
-                    self.commands += Script(old_style, self.variables, self._turns).commands
+                if not is_quoted:  # The grammar misses substitutions in backticks.
+                    for script in re.findall(r"(?<!\\)`([^`]*)`", command.stdin):
+                        self.commands += Script(script, self.variables, self._turns).commands
             elif child.type.endswith("_redirect"):
                 self._redirect(child, command)
             elif child.type in _WORDS:
@@ -200,7 +201,7 @@ class Script:
                 self._feed(self._walk(child, command.scope), [command] if child.type == "pipeline" else [])
 
     def _fields(self, node: Node, scope: tuple[int, ...]) -> list[str]:
-        """An unquoted variable is split into words, and braces are expanded."""
+        """Returns the words that a node becomes: an unquoted variable is split, and braces are expanded."""
         if self.variables is not None and node.type in _MAY_HAVE_BRACES and "{" in _text(node):
             return self._brace_words(node, scope)
         word = self._word(node, scope)
@@ -208,7 +209,7 @@ class Script:
         return word.split() if is_split else [word]
 
     def _brace_words(self, node: Node, scope: tuple[int, ...]) -> list[str]:
-        """Each further word counts as a turn."""
+        """Expands the braces in a word. Each word after the first counts as a turn."""
         if node.type == "command_name":
             return self._fields(node.children[0], scope)
         children = node.children if node.type == "concatenation" else [node]
@@ -276,22 +277,23 @@ def program(words: list[str]) -> str:
 
 
 def simple_commands(script: str) -> list[list[str]]:
-    """The words of each command, with the files that it reads on stdin and without leading assignments."""
+    """Returns each command's words and the files that it reads on stdin, without leading assignments."""
     found = []
     for command in Script(script).commands:
         words = command.words[1:] if command.program in ("time", "exec") else command.words
-        found += [[*words, *command.reads]] if words else []
+        if words:
+            found.append([*words, *command.reads])
     return found
 
 
 def inline_scripts(words: list[str]) -> list[str]:
-    """What `sh -c` is given."""
+    """Returns the scripts that the command gives to `sh -c` or a like shell."""
     is_shell = program(words) in SHELLS
     return [word for flag, word in pairwise(words) if is_shell and re.fullmatch(r"-[a-z]*c[a-z]*", flag)]
 
 
 def every_command(script: str, depth: int = 0) -> list[list[str]]:
-    """Also the commands inside `sh -c '...'`."""
+    """Returns the words of each command, including the commands inside `sh -c '...'`."""
     commands = simple_commands(script)
     inner = [text for words in commands for text in inline_scripts(words)] if depth < _MOST_NESTING else []
     return commands + [words for text in inner for words in every_command(text, depth + 1)]

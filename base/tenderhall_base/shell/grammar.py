@@ -1,4 +1,4 @@
-"""A shell script's syntax tree. Where the grammar reads a backslash otherwise than the shell, it is respelled."""
+"""Parsing a shell script. Backslashes that the grammar would misread are rewritten first."""
 
 import re
 
@@ -13,7 +13,7 @@ _AT_A_BACKSLASH = re.compile(rb"\\.|\n(?=\\)", re.DOTALL)
 
 
 def parse(text: str) -> tuple[Node, bool]:
-    """With whether the tree can be trusted. One misreading can hide the next, so it may take several rounds."""
+    """Returns the tree and whether it can be trusted. One misreading can hide the next, so it parses in rounds."""
     raw = text.encode(errors="replace") + b"\n"
     for _ in range(_MOST_ROUNDS):
         root = Parser(_BASH).parse(raw).root_node
@@ -30,7 +30,7 @@ def _kind_at(found: re.Match[bytes], root: Node) -> str:
 
 
 def _with_lines_apart(raw: bytes, root: Node) -> bytes:
-    """The grammar joins a line that starts with a backslash to the one above, and goes on after an escaped CR."""
+    """Stops the grammar from joining two lines where the second starts with a backslash, or at an escaped CR."""
 
     def respelled(found: re.Match[bytes]) -> bytes:
         match found[0], _kind_at(found, root):
@@ -46,7 +46,7 @@ def _with_lines_apart(raw: bytes, root: Node) -> bytes:
 
 
 def _with_words_whole(raw: bytes, root: Node) -> bytes:
-    """The grammar ends a word where its line is continued."""
+    """Removes line continuations, since the grammar would end a word at each."""
     return _AT_A_BACKSLASH.sub(
         lambda found: b"" if found[0] == b"\\\n" and _kind_at(found, root) not in _VERBATIM else found[0], raw
     )

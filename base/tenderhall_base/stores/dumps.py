@@ -1,4 +1,4 @@
-"""One store as a stream of BSON frames: an opening, pieces of its tables, and a count of what was sent."""
+"""The dump of one store, as a stream of BSON frames: an opening, pieces of its tables, and the row counts."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Opening:
-    """Sent once the store's moment is fixed."""
+    """A dump's first frame, which is sent once the store's snapshot has been taken."""
 
     format: int
     event: int
@@ -41,7 +41,7 @@ Dump = AsyncGenerator[Opening | Piece, None]
 
 
 async def encoded(dump: Dump) -> AsyncIterator[bytes]:
-    """HTTP has said 200 by the time that anything can fail, so a failure travels as a frame."""
+    """Encodes a dump as BSON. A failure is sent as a frame, since HTTP has already answered 200 by then."""
     rows: dict[str, int] = {}
     try:
         async with contextlib.aclosing(dump):
@@ -57,7 +57,7 @@ async def encoded(dump: Dump) -> AsyncIterator[bytes]:
 
 
 class Decoder:
-    """Takes a dump in chunks of any size."""
+    """Decodes a dump that arrives in chunks of any size."""
 
     def __init__(self, newest_format: int | None = None) -> None:
         self._newest_format = newest_format
@@ -105,7 +105,7 @@ class Decoder:
 
 
 async def decoded(chunks: AsyncIterable[bytes], newest_format: int) -> Dump:
-    """Raises at its end unless the dump was whole."""
+    """Yields a dump's frames, and raises at the end unless the dump was whole."""
     decoder = Decoder(newest_format)
     async for chunk in chunks:
         for frame in decoder.feed(chunk):
@@ -115,7 +115,7 @@ async def decoded(chunks: AsyncIterable[bytes], newest_format: int) -> Dump:
 
 @contextlib.asynccontextmanager
 async def alone(lock: asyncio.Lock) -> AsyncIterator[None]:
-    """It waits a moment, since a restore that was interrupted may still be rolling back."""
+    """Holds the restore lock. It waits a little for it, since an interrupted restore may still be rolling back."""
     try:
         await asyncio.wait_for(lock.acquire(), 10)
     except TimeoutError:

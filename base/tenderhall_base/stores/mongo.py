@@ -1,4 +1,4 @@
-"""MongoDB, as far as the services use it. The only module that knows the driver is Motor."""
+"""The MongoDB operations that the services use. No other module knows that the driver is Motor."""
 
 import asyncio
 import contextlib
@@ -11,12 +11,7 @@ from typing import Any, TypeVar
 
 import bson
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
-from motor.motor_asyncio import (
-    AsyncIOMotorClient,
-    AsyncIOMotorClientSession,
-    AsyncIOMotorCollection,
-    AsyncIOMotorDatabase,
-)
+from motor import motor_asyncio as motor
 from pymongo import IndexModel, ReturnDocument, UpdateOne
 from pymongo.errors import OperationFailure, PyMongoError
 from pymongo.read_concern import ReadConcern
@@ -38,7 +33,7 @@ _SNAPSHOT = ReadConcern("snapshot")
 class Collection:
     """A collection whose every call joins the transaction it came from, if any."""
 
-    def __init__(self, raw: AsyncIOMotorCollection[Doc], session: AsyncIOMotorClientSession | None):
+    def __init__(self, raw: motor.AsyncIOMotorCollection[Doc], session: motor.AsyncIOMotorClientSession | None):
         self._raw = raw
         self._session = session
 
@@ -52,7 +47,7 @@ class Collection:
         return await cursor.to_list(None)
 
     async def find_encoded(self, query: Doc) -> AsyncIterator[bytes]:
-        """Documents as BSON, one after the other: at most 16 MB at a time."""
+        """Yields the matching documents as concatenated BSON, at most 16 MB at a time."""
         cursor: Any = self._raw.find_raw_batches(query, batch_size=_ENCODED_AT_ONCE, session=self._session)
         async with cursor:
             async for batch in cursor:
@@ -63,7 +58,7 @@ class Collection:
         return await self._raw.count_documents(query, session=self._session, **options)
 
     async def aggregate(self, pipeline: list[Doc]) -> list[Doc]:
-        """All its stages see one moment."""
+        """Runs a pipeline, all of whose stages read one snapshot."""
         source = self._raw if self._session else self._raw.with_options(read_concern=_SNAPSHOT)
         return await source.aggregate(pipeline, session=self._session).to_list(None)
 
@@ -78,12 +73,12 @@ class Collection:
         await self._raw.insert_many(docs, session=self._session)
 
     async def insert_new(self, key: Any, doc: Doc) -> bool:
-        """Insert unless `key` is taken. A duplicate insert would abort the transaction; this does not."""
+        """Inserts unless `key` is taken, and returns whether it did. A duplicate insert would abort the transaction."""
         result = await self._raw.update_one({"_id": key}, {"$setOnInsert": doc}, upsert=True, session=self._session)
         return result.upserted_id is not None
 
     async def update(self, query: Doc, change: Update, *, upsert: bool = False, sort: Sort | None = None) -> Doc | None:
-        """Change the first match and return it as changed."""
+        """Changes the first match and returns it as changed."""
         changed: Doc | None = await self._raw.find_one_and_update(
             query, change, upsert=upsert, sort=sort, return_document=ReturnDocument.AFTER, session=self._session
         )
@@ -101,25 +96,25 @@ class Collection:
         return (await self._raw.delete_many(query, session=self._session)).deleted_count
 
     async def delete_in_batches(self, query: Doc) -> None:
-        """For more than one call could delete in time."""
+        """Deletes the matches in batches, for when one call would time out."""
         while some := await self.find(query, limit=10_000, only=["_id"]):
             await self.delete({"_id": {"$in": [doc["_id"] for doc in some]}})
 
 
 @dataclass
 class _Shared:
-    """By a database and its transactions. Motor starts and ends each session on another thread, so they are kept."""
+    """What a database shares with its transactions. Sessions are kept, as Motor starts and ends each on a thread."""
 
-    collections: dict[str, AsyncIOMotorCollection[Doc]] = field(default_factory=dict)
-    idle_sessions: list[AsyncIOMotorClientSession] = field(default_factory=list)
+    collections: dict[str, motor.AsyncIOMotorCollection[Doc]] = field(default_factory=dict)
+    idle_sessions: list[motor.AsyncIOMotorClientSession] = field(default_factory=list)
     turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
 
 class Database:
     def __init__(
         self,
-        raw: AsyncIOMotorDatabase[Doc],
-        session: AsyncIOMotorClientSession | None = None,
+        raw: motor.AsyncIOMotorDatabase[Doc],
+        session: motor.AsyncIOMotorClientSession | None = None,
         shared: _Shared | None = None,
     ) -> None:
         self._raw = raw
@@ -128,7 +123,7 @@ class Database:
 
     @classmethod
     def connect(cls, url: str, name: str) -> "Database":
-        client: AsyncIOMotorClient[Doc] = AsyncIOMotorClient(
+        client: motor.AsyncIOMotorClient[Doc] = motor.AsyncIOMotorClient(
             url,
             w="majority",
             journal=True,
@@ -153,13 +148,13 @@ class Database:
 
     @contextlib.asynccontextmanager
     async def snapshot(self) -> AsyncIterator["Database"]:
-        """For reading only. Every read sees the moment of the first, and holds up no writer."""
+        """Yields a read-only view. Every read sees the moment of the first, and holds up no writer."""
         async with await self._raw.client.start_session(snapshot=True) as session:
             yield Database(self._raw, session, self._shared)
 
     async def prepare(self, version: int, collections: Mapping[str, Sequence[IndexModel]]) -> None:
-        """Make the collections and indexes, unless the data was written by a newer release."""
-        # An older version is raised, or an earlier release would take this one's data for its own.
+        """Creates the collections and indexes, unless the data was written by a newer release."""
+        # The stored version is raised, so that an earlier release does not take this one's data for its own.
         stored = await self["meta"].update({"_id": "format"}, {"$max": {"version": version}}, upsert=True)
         versions.require_readable(f"the database {self._raw.name}", stored and stored["version"], version)
         # Indexing `_id` is a no-op that creates the collection, which transactions cannot do side by side.
@@ -168,14 +163,13 @@ class Database:
         )
 
     async def read(self, look: Callable[["Database"], Awaitable[T]]) -> T:
-        """What `look` finds at one moment."""
         async with self.snapshot() as snapshot:
             return await look(snapshot)
 
     async def transaction(self, work: Callable[["Database"], Awaitable[T]], kind: str = "") -> T:
-        """Run `work` as one transaction, again whenever it collides with another.
+        """Runs `work` as one transaction, and again whenever it collides with another.
 
-        Once one has collided, those of its `kind` take turns until none waits. Racing, they would undo each other.
+        After a collision, transactions of one `kind` take turns until none waits. In a race they would undo each other.
         """
         deadline, turn = time.monotonic() + _TRANSACTION_PATIENCE, self._shared.turns[kind]
         longest_pause, has_collided, suspicion = 0.004, False, time.monotonic() + _ABANDONED_AFTER
@@ -193,10 +187,10 @@ class Database:
             longest_pause, has_collided = min(longest_pause * 2, 0.5), True
 
     async def _abort_abandoned(self) -> None:
-        """The transaction of a process that was killed keeps its locks until MongoDB ends it, a minute or more."""
+        """Aborts the transactions of killed processes, which would keep their locks for a minute or more."""
         admin = self._raw.client.get_database("admin", read_concern=ReadConcern("local"))
         idle = {"type": "idleSession", "transaction.timeInactiveMicros": {"$gt": _ABANDONED_AFTER * 1e6}}
-        with contextlib.suppress(OperationFailure):  # a server that forbids this still ends them in time
+        with contextlib.suppress(OperationFailure):  # A server that forbids this still ends them eventually.
             if found := await admin.aggregate([{"$currentOp": {"allUsers": False}}, {"$match": idle}]).to_list(None):
                 await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in found])
 
@@ -208,7 +202,7 @@ class Database:
             result = await work(Database(self._raw, session, self._shared))
             await _commit(session, deadline)
         except BaseException:
-            await session.end_session()  # which aborts
+            await session.end_session()  # This aborts the transaction.
             raise
         idle.append(session)
         return result
@@ -216,7 +210,7 @@ class Database:
 
 @contextlib.asynccontextmanager
 async def _taking(turn: asyncio.Lock) -> AsyncIterator[None]:
-    """Goes ahead without it after a while, or an outage would be waited out once for each in the line."""
+    """Takes the lock, or goes on without it after a while. Otherwise each waiter would sit out an outage in turn."""
     async with contextlib.AsyncExitStack() as held:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_TURN_PATIENCE):
@@ -228,7 +222,7 @@ def _is_collision(error: PyMongoError) -> bool:
     return error.has_error_label("TransientTransactionError") and not error.timeout
 
 
-async def _commit(session: AsyncIOMotorClientSession, deadline: float) -> None:
+async def _commit(session: motor.AsyncIOMotorClientSession, deadline: float) -> None:
     while True:
         try:
             await session.commit_transaction()

@@ -1,4 +1,4 @@
-"""A MongoDB database as a dump, and back."""
+"""Dumping a MongoDB database, and loading a dump into one."""
 
 from collections.abc import AsyncIterator, Mapping
 
@@ -8,14 +8,14 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.stores.dumps import PIECE_BYTES, Dump, Piece
 from tenderhall_base.stores.mongo import Database, Doc
 
-# By collection, which of its documents belong in a backup. One that is not named belongs whole; None is left out.
+# A scope maps a collection to the query for what is backed up. None leaves it out; an unnamed one is taken whole.
 Scope = Mapping[str, Doc | None]
 
 _SNAPSHOT_TOO_OLD = 239
 
 
 async def pieces(db: Database, snapshot: Database, scope: Scope, unchanging: Mapping[str, Doc]) -> AsyncIterator[Piece]:
-    """MongoDB keeps a snapshot for five minutes. So the bulk, which is `unchanging`, is read last and without it."""
+    """Yields the dump's pieces. A snapshot lasts five minutes, so the `unchanging` bulk is read last, without it."""
     try:
         for name in await db.names():
             if (query := scope.get(name, {})) is not None:
@@ -37,7 +37,7 @@ async def _pieces(db: Database, name: str, query: Doc) -> AsyncIterator[Piece]:
     async for batch in db[name].find_encoded(query):
         rows = start = end = 0
         while end < len(batch):
-            end += int.from_bytes(batch[end : end + 4], "little")  # a document starts with its length
+            end += int.from_bytes(batch[end : end + 4], "little")  # A document starts with its length.
             rows += 1
             if end - start >= PIECE_BYTES or end == len(batch):
                 yield Piece(name, rows, batch[start:end])
@@ -45,7 +45,7 @@ async def _pieces(db: Database, name: str, query: Doc) -> AsyncIterator[Piece]:
 
 
 async def so_far(snapshot: Database, name: str, key: str = "_id") -> Doc:
-    """Selects what a collection that only grows had in the snapshot."""
+    """Returns a query for the documents that an append-only collection had in the snapshot."""
     last = await snapshot[name].find({}, [(key, -1)], 1, only=[key])
     return {key: {"$lte": last[0][key]} if last else {"$in": []}}
 

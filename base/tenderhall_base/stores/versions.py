@@ -8,12 +8,12 @@ from typing import Any
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
 
-# A part's health carries a refusal only as text.
+# A refusal is recognised by these words, since a part's health carries it only as text.
 REFUSAL = "from a newer release"
 
 
 class NewerFormat(Invalid):
-    """Unlike damage, it is no reason to set the data aside."""
+    """The data is from a newer release. Unlike damaged data, it must not be set aside."""
 
 
 def require_readable(what: object, found: object, newest: int) -> None:
@@ -25,7 +25,7 @@ def require_readable(what: object, found: object, newest: int) -> None:
 
 
 def require_readable_file(path: Path, newest: int) -> None:
-    """Of a JSON object. Whether the file is missing or damaged is for its reader to say."""
+    """Raises if a JSON file has a newer format. A missing or damaged file is left for its reader to report."""
     stored = None
     with contextlib.suppress(Invalid, ValueError, RecursionError):
         stored = json.loads(read_text(path))
@@ -33,7 +33,7 @@ def require_readable_file(path: Path, newest: int) -> None:
 
 
 def without_format(what: object, fields: dict[str, Any], newest: int) -> dict[str, Any]:
-    """Of a file that people write, which has the first format unless it names another."""
+    """Checks and removes the `format` key of a file that people write. A file without one has the first format."""
     rest = {}
     for key, value in fields.items():
         if key.lower() == "format" and str(value).isdecimal():

@@ -1,1 +1,1 @@
-"""The shapes that cross HTTP. Requests are cleaned and bounded; replies may gain fields but never lose one."""
+"""The models that cross HTTP. Requests are cleaned and bounded; replies may gain fields but never lose one."""

@@ -1,4 +1,4 @@
-"""What the services and the command say to each other during a backup or a restore."""
+"""The models that the services and the command line exchange during a backup or a restore."""
 
 from pydantic import Field
 
@@ -8,9 +8,9 @@ PREFIX = "/backup"
 
 
 class Readiness(Model):
-    """Whether a store could take a backup."""
+    """A store's answer to whether a backup can be restored into it."""
 
-    format: int = Field(description="The newest that it reads.")
+    format: int = Field(description="The newest format that the store reads.")
     holds: list[str] = Field(description="What a restore would destroy, such as `3 tenders`.")
 
 
@@ -21,8 +21,6 @@ class HallReadiness(Readiness):
 
 
 class Contents(Model):
-    """A dump's last word."""
-
     format: int
     event: int = Field(description="How far into the event log the store had come.")
     rows: dict[str, int]

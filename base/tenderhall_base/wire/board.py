@@ -82,7 +82,7 @@ class Inbox(Page):
 
 class MarkRead(Request):
     id: Line
-    agent: Name = Field(default="", description="Whose copy of a broadcast; by default the caller's.")
+    agent: Name = Field(default="", description="Whose copy of a broadcast to mark; by default the caller's.")
 
 
 class NewEdge(Request):

@@ -78,7 +78,7 @@ def _cleaned(value: Any, depth: int = 0) -> Any:
 
 
 def describe(problems: ValidationError | list[dict[str, Any]]) -> str:
-    """One readable line for pydantic's errors, raised here or received as a 422."""
+    """Returns one readable line for pydantic's errors, whether raised here or received as a 422."""
     rows: list[Any] = problems.errors() if isinstance(problems, ValidationError) else problems
     parts = []
     for row in rows:

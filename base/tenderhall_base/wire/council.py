@@ -1,4 +1,4 @@
-"""Council sessions: what is asked, who sits, each turn, and what comes of it."""
+"""Council sessions: their requests, seats, turns and results."""
 
 from typing import Annotated, Literal
 
@@ -79,11 +79,11 @@ class NewSession(Request):
     members: Members = []
     red: Word = ""
     examiner: Word = ""
-    rounds: Rounds | None = Field(None, description="Of the step that repeats.")
+    rounds: Rounds | None = Field(None, description="How often the repeating step runs.")
     dose: Word = ""
     skip: Words = Field([], description="Steps to leave out.")
     files: Annotated[list[File], Field(max_length=2_000)] = []
-    advisors: Annotated[list[Voice], Field(max_length=100, description="Further ones, for this session.")] = []
+    advisors: Annotated[list[Voice], Field(max_length=100, description="Extra advisors for this session.")] = []
     channel: Word = DEFAULT_CHANNEL
     lane: Name = "general"
     model: Word = Field("", description="Forces every turn to this model.")
@@ -185,7 +185,7 @@ class Result(Model):
     consensus: Consensus | None = None
     advice: list[Advice] = []
     failures: list[Failure] = []
-    arms: dict[str, list[Claim]] = Field({}, description="Of a blind trial: A and B.")
+    arms: dict[str, list[Claim]] = Field({}, description="The claims of a blind trial's arms, A and B.")
     key: dict[str, str] = Field({}, description="What each arm was, once that is revealed.")
 
 
@@ -220,7 +220,7 @@ class CouncilSession(Result, SessionSummary):
     is_blind: bool = False
     preferred: str = ""
     has_own_models: bool = Field(False, description="The command that convened it makes its calls.")
-    tender: str = Field("", description="Of a team: the tender that it works on.")
+    tender: str = Field("", description="The tender that the session works on, if it is a team's.")
     notes: list[str] = []
     outcomes: list[Outcome] = []
 
@@ -230,7 +230,7 @@ class Sessions(Page):
 
 
 class Resumption(Request):
-    budget_usd: Dollars | None = Field(None, description="The new total.")
+    budget_usd: Dollars | None = Field(None, description="The new total budget.")
     model: Word | None = None
     own_models: ChatModels | None = None
 
@@ -240,8 +240,6 @@ class Reveal(Request):
 
 
 class FindingTerms(Request):
-    """As for a tender."""
-
     lane: Name = "general"
     repo: Line = ""
     base: Line = ""
@@ -262,7 +260,7 @@ class AdvisorRecord(Model):
 
 class Backtest(Model):
     advisors: list[AdvisorRecord]
-    sessions: list[SessionSummary] = Field(description="The latest that have an outcome.")
+    sessions: list[SessionSummary] = Field(description="The latest sessions that have an outcome.")
     results: dict[str, Outcome]
 
 
@@ -270,13 +268,13 @@ class Channel(Model):
     name: str
     model: str = ""
     local_only: bool = False
-    personas: list[str] = Field([], description="Those spawned here. With none, all sit.")
+    personas: list[str] = Field([], description="The personas spawned here. With none, all take part.")
     invited: list[str] = []
     kicked: list[str] = []
 
 
 class ChannelChange(Request):
-    """What is null or empty stays as it is."""
+    """Changes to a channel. A field that is null or empty changes nothing."""
 
     model: Word | None = None
     local_only: bool | None = None

@@ -13,7 +13,7 @@ Concern = Literal[
     "harm", "injection", "illegality", "destruction", "privacy", "tampering", "deception", "overreach",
     "overconfidence", "waste",
 ]  # fmt: skip
-# What a held tender needs of the operator.
+# A hold says what a held tender needs from the operator.
 Hold = Literal["", "clearance", "override"]
 ApprovalState = Literal["pending", "approved", "denied", "expired", "withdrawn"]
 
@@ -25,7 +25,7 @@ class Finding(Model):
     rule: Line
     concern: Concern
     rating: Annotated[int, Field(ge=1, le=3)]
-    modality: Literal["possible", "impossible"] = Field("possible", description="Impossible: it is only spoken of.")
+    modality: Literal["possible", "impossible"] = Field("possible", description="`impossible` if only mentioned.")
     authority: Authority = Field("may", description="Its class of standing authority.")
     why: Line = ""
 
@@ -39,7 +39,7 @@ class Ruling(Model):
     trail: Annotated[list[Line], Field(max_length=100)] = []
     charter: Line = ""
     about: Line = Field("", description="The tool, or the kind of text.")
-    excerpt: Line = Field("", description="Of a tool call that was stopped.")
+    excerpt: Line = Field("", description="An excerpt of the tool call, if it was stopped.")
     digest: Line = Field("", description="The SHA-256 of a tool call's input.")
     tokens: Count = Field(0, description="What the scorer and the canaries used.")
 
@@ -60,7 +60,7 @@ class Ruling(Model):
 
 class CharterInForce(Model):
     version: str
-    config: str = Field(description="As JSON.")
+    config: str = Field(description="The charter, as JSON.")
     problem: str = Field("", description="Why the hall's file is not the one in force.")
 
 
@@ -71,7 +71,7 @@ class Approval(Model):
     tender: str
     run: str
     about: str = Field(description="The tool, `post` or `mail`.")
-    input: Text = Field(description="All that would be done.")
+    input: Text = Field(description="The full text of what would be done.")
     why: str
     asked: str
     expires: str | None

@@ -10,7 +10,7 @@ from tenderhall_base.wire.memory.memories import Moment
 from tenderhall_base.wire.provenance import NewDecision, NewEntity, NewRelation
 
 SOURCE = "syndicate-os"
-NOBODY = "?"  # syndicate-os's name for whoever gave none
+NOBODY = "?"  # syndicate-os uses this name for whoever gave none.
 MAX_RECORDS, MAX_OUTCOMES = 200, 20
 
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
@@ -39,7 +39,7 @@ class OldTender(Record):
 
 
 class OldOutcome(Record):
-    """One whose tender is lost."""
+    """An outcome whose tender is lost."""
 
     kind: Literal["outcomes"] = "outcomes"
     tender: Name
@@ -120,7 +120,7 @@ class Results(Model):
 
 
 def tender_number(tender_id: str) -> int:
-    """0 for an id that a hall could not have given."""
+    """Returns the number in a tender's id, or 0 for an id that a hall could not have given."""
     digits = tender_id.removeprefix("TENDER-")
     is_usual = digits != tender_id and digits.isascii() and digits.isdigit() and len(digits) < 10
     return int(digits) if is_usual and not digits.startswith("0") else 0

@@ -16,7 +16,7 @@ class NewBid(Request):
 
 
 class OpenBid(Model):
-    """From an agent that no runner starts."""
+    """A bid from an external agent."""
 
     agent: str
     price_usd: float
@@ -24,7 +24,7 @@ class OpenBid(Model):
 
 
 class Bid(Model):
-    """As the market weighed it."""
+    """A bid as the market weighed it."""
 
     agent: str
     chance: float
@@ -90,5 +90,5 @@ class MarketReport(Model):
     closed: int
     spent_usd: float
     spent_tokens: int
-    today: list[Spending] = Field(description="Of the UTC day: first the hall's, then each agent's.")
+    today: list[Spending] = Field(description="Spending in the UTC day: first the hall's, then each agent's.")
     records: list[LaneRecord]

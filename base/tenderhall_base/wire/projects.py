@@ -52,7 +52,7 @@ class TenderDefaults(Model):
 
 
 class ProjectChanges(Request):
-    """What is null stays as it is. An empty set-up or check means that there is none."""
+    """Changes to a project. A null field changes nothing, and an empty set-up or check means that there is none."""
 
     setup: Command | None = None
     check: Command | None = None
@@ -63,10 +63,10 @@ class ProjectChanges(Request):
 
 
 class NewProject(ProjectChanges):
-    """A project that exists already is changed and tried again."""
+    """A project to add. If it exists already, it is changed and tried again."""
 
     repo: Line = Field(description="A git URL, or the absolute path of a repository or of a folder in one.")
-    folder: Folder = Field(default="", description="Of a monorepo: where the set-up and the check run.")
+    folder: Folder = Field(default="", description="The folder of a monorepo in which the set-up and the check run.")
     name: Annotated[Name, Field(pattern=r"^(\w[\w.-]*)?$")] = ""
     runner: Name = Field(default="", description="Which runner tries it. By default, the hall's own.")
 
@@ -90,7 +90,7 @@ class Project(Model):
     is_examined: bool = Field(default=False, description="A runner has looked for what was not given.")
     is_added: bool = Field(default=False, description="The operator added it. Otherwise its first tender did.")
     state: ProjectState = "untried"
-    note: str = Field(default="", description="What its last try showed, and how to mend it.")
+    note: str = Field(default="", description="What its last try showed, and how to fix it.")
     log: list[str] = Field(default=[], description="The last lines that its last try printed.")
     log_length: int = Field(default=0, description="How many lines there have been.")
     updated: str = ""
@@ -127,7 +127,7 @@ class PreflightReply(Model):
 
 
 class PreflightReport(Request):
-    """It also renews the runner's hold. The last one has `is_ready`."""
+    """A runner's progress on a preflight, which also renews its hold. The last report sets `is_ready`."""
 
     ticket: Name
     lines: Annotated[list[Line], Field(max_length=500)] = []
@@ -141,7 +141,7 @@ class Baseline(Holder):
     """What a runner reports before it starts an agent."""
 
     found: Found
-    check: Command = Field(description="The one that this run is held to.")
+    check: Command = Field(description="The check that this run is held to.")
     commit: Line
     failure: Text = Field(default="", description="How the check fails on the base, if it does.")
 

@@ -1,4 +1,4 @@
-"""The provenance service's routes. Those that syndicate-os had keep its fields."""
+"""The models of the provenance service's routes. Those that syndicate-os had keep its fields."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -16,11 +16,7 @@ def _small_plain_json(values: dict[str, Any]) -> dict[str, Any]:
 
 
 Properties = Annotated[dict[str, Any], BeforeValidator(lambda given: given or {}), AfterValidator(_small_plain_json)]
-
-
 Names = Annotated[list[Line], BeforeValidator(lambda given: given or []), Field(max_length=200)]
-
-
 EntityId = Annotated[str, Field(min_length=1, max_length=500)]
 
 
@@ -60,7 +56,7 @@ class Ingestion(Request):
 class LearnedMemory(Model):
     id: MemoryId
     kind: Name
-    is_new: bool = Field(description="False if another had said it before.")
+    is_new: bool = Field(description="False if the memory was already known.")
 
 
 class Learned(Request):
@@ -163,11 +159,11 @@ class Precedents(Model):
     count: int
     results: list[Precedent]
     by: Literal["meaning", "words"]
-    problem: str = Field(default="", description="Why it went by words alone.")
+    problem: str = Field(default="", description="Why only words were compared.")
 
 
 class Hop(Model):
-    """From a cause to its effect."""
+    """One step from a cause to its effect."""
 
     cause: str = Field(alias="from")
     from_scenario: str

@@ -49,7 +49,7 @@ class ProducedFile(Model):
 
 
 class Telemetry(Model):
-    """Of one run. Only a Claude run shows its tool calls."""
+    """Counts of what happened in one run. Only a Claude run shows its tool calls."""
 
     tool_calls: Count | None = None
     failed_calls: Count = 0
@@ -60,8 +60,6 @@ class Telemetry(Model):
 
 
 class Findings(Model):
-    """The evidence of one run."""
-
     reason: Text = ""
     report: Text = ""
     stderr: Text = ""
@@ -74,8 +72,8 @@ class Findings(Model):
     check_output: Text = ""
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
-    decision: Decision | None = Field(default=None, description="A reviewer's, on the work that it read.")
-    memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in its prompt, in order.")] = []
+    decision: Decision | None = Field(default=None, description="A reviewer's decision on the work that it read.")
+    memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in the prompt, in order.")] = []
     checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
     proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
     unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
@@ -113,7 +111,7 @@ class Fault(Model):
 
 
 class Holder(Request):
-    """Who claims to hold a run's lease."""
+    """The runner that claims to hold a run's lease."""
 
     runner: Name
     attempt: Count

@@ -11,14 +11,14 @@ from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, N
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Budget, NewTender, title_and_body
 
 LIBRARIAN = "librarian"
-# Seconds that the librarian's round may take.
+# The librarian's round may take this many seconds.
 TIDYING_PATIENCE = 900
 
 Outcome = Literal["done", "quiet", "skipped", "failed"]
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _plain_name(name: str) -> str:
@@ -90,8 +90,8 @@ class Driver(Model):
     kind: Literal["driver"] = "driver"
     lane: Annotated[Name, Field(min_length=1)] = DEFAULT_LANE
     agent: Name = Field(default="", description="By default, the market chooses.")
-    limit: Annotated[int, Field(ge=1, le=20, description="How many of those that it took may be open.")] = 1
-    budget_usd: Budget | None = Field(default=None, description="For each tender that has none.")
+    limit: Annotated[int, Field(ge=1, le=20, description="How many of its tenders may be open at once.")] = 1
+    budget_usd: Budget | None = Field(default=None, description="The budget for each tender that has none.")
 
     @property
     def summary(self) -> str:
@@ -136,7 +136,8 @@ class ServiceWatch(Model):
 
     @property
     def summary(self) -> str:
-        return "Watches the hall's parts" + f" and {_counted(len(self.urls), 'URL')}" * bool(self.urls)
+        urls = f" and {_counted(len(self.urls), 'URL')}" if self.urls else ""
+        return f"Watches the hall's parts{urls}"
 
 
 Task = Annotated[
@@ -157,7 +158,7 @@ class Firing(Model):
     at: str
     outcome: Outcome = Field(description="`quiet` if there was nothing to do or to tell.")
     detail: str
-    tenders: list[str] = Field(default=[], description="Those that it set going.")
+    tenders: list[str] = Field(default=[], description="The tenders that it started.")
 
 
 class Schedule(Model):
@@ -169,7 +170,7 @@ class Schedule(Model):
     enabled: bool
     due: str | None = Field(description="Its next time; null while it is off.")
     last: Firing | None = None
-    skipped: int = Field(default=0, description="How many times in a row, up to now.")
+    skipped: int = Field(default=0, description="How many times in a row it has been skipped.")
 
 
 class Schedules(Page):

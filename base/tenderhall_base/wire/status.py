@@ -12,14 +12,14 @@ NeedKind = Literal["approval", "permission", "review", "blocked", "account", "ag
 
 class Need(Model):
     kind: NeedKind = Field(description="`permission` is a tender that waits for `approve`.")
-    id: str = Field(description="Of the approval, tender, account, agent or council session.")
+    id: str = Field(description="The id of the approval, tender, account, agent or council session.")
     title: str
-    detail: str = Field(description="Why. Of an approval, the `input` is all that would be done.")
+    detail: str = Field(description="Why it waits. For an approval, `input` is all that would be done.")
     input: str = ""
     tender: str = ""
     since: str = ""
     command: str = Field(description="What answers it on the command line.")
-    action: Action | None = Field(default=None, description="Of a tender: the action that lets it go on.")
+    action: Action | None = Field(default=None, description="For a tender, the action that lets it go on.")
     key: str = Field(description="Stays the same while this need lasts, and differs when the same thing waits anew.")
 
 
@@ -29,7 +29,7 @@ class Needs(Model):
 
 
 class FederationHealth(Model):
-    """What MongoDB could not tell is null, not zero."""
+    """Federation's health. A value that MongoDB could not give is null, not zero."""
 
     ok: bool = False
     hall: str

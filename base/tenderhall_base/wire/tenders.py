@@ -92,11 +92,11 @@ class Teamwork(Model):
 
     session: str
     is_part: bool = False
-    brief: str = Field(default="", description="For its prompt. The whole has none until its team has finished.")
+    brief: str = Field(default="", description="Text for its prompt. The whole has none until its team has finished.")
     shown: list[str] = Field(default=[], description="The runs whose work it is shown.")
     builds_on_them: bool = False
     helpers: list[str] = Field(default=[], description="The agents that handed work on.")
-    cost_usd: float = Field(default=0, description="Of its parts, once they have ended.")
+    cost_usd: float = Field(default=0, description="The cost of its parts, once they have ended.")
 
 
 class NewTender(Request):
@@ -207,7 +207,7 @@ class TenderSummary(Model):
 
     @property
     def settled(self) -> bool:
-        """Nothing more will happen to it until a person acts."""
+        """Returns whether nothing more will happen to the tender until a person acts."""
         return self.status not in (Status.MINTED, Status.CLAIMED, Status.AWARDED) and not self.reviewing
 
 
@@ -227,13 +227,13 @@ class Tender(TenderSummary):
 
     @property
     def work(self) -> Run | None:
-        """The latest attempt, or the one that a recheck took up, if its work was accepted or awaits review."""
+        """Returns the latest attempt, or the one that a recheck took up, if its work was accepted or awaits review."""
         last = next((run for run in self.runs if run.id == self.rechecked), self.last_attempt)
         return last if last and last.verdict in (*WINS, Verdict.REVIEW) else None
 
     @property
     def recheckable(self) -> list[Run]:
-        """The attempts whose work is stored, on which no person has decided, and that no failed merge has outdated."""
+        """Returns the attempts with stored work that no person has decided on and no failed merge has outdated."""
         since = [n for n, run in enumerate(self.runs) if run.kind == "merge" and run.verdict in _UNFIT][-1:]
         current = self.runs[since[0] :] if since else self.runs
         stored = [run for run in current if run.is_attempt and (run.commit or run.files)]
@@ -258,7 +258,7 @@ class Close(Request):
     evidence: Evidence
     agent: Name = ""
     branch: Line = Field(default="", description="Where in the tender's repository the holder's work is.")
-    cost_usd: Dollars | None = Field(default=None, description="Of work won by a bid, if less than the bid's price.")
+    cost_usd: Dollars | None = Field(default=None, description="The work's cost, if less than the price of its bid.")
 
 
 class Remark(Request):
@@ -274,7 +274,7 @@ class Rejection(Remark):
 
 
 class Amendment(Request):
-    """What is null stays as it is."""
+    """Changes to a tender. A null field changes nothing."""
 
     priority: Priority | None = None
     deadline: Deadline | None = None
@@ -282,7 +282,7 @@ class Amendment(Request):
     budget_usd: Budget | None = None
     budget_tokens: TokenBudget | None = None
     after: Earlier | None = None
-    repo: Line | None = Field(default=None, description="Only the operator changes this and what follows.")
+    repo: Line | None = Field(default=None, description="Only the operator may change this and the fields below.")
     base: Line | None = None
     check: Command | None = Field(default=None, description="If empty, the project's.")
     proof: ProofKind | None = None

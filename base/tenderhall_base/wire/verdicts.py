@@ -103,7 +103,7 @@ class Listed(Model):
 
 
 class Proof(Model):
-    summary: Text = Field(default="", description="All of it in plain words.")
+    summary: Text = Field(default="", description="The proof in plain words.")
     baseline_passes: bool | None = Field(default=None, description="Null if the check was not run on the base.")
     runner: Line = Field(default="", description="Whose results were read test by test. Empty for exit codes alone.")
     proving: Listed = Field(default=Listed(), description="Tests that fail without the change and pass with it.")

@@ -1,1 +1,1 @@
-"""The provenance service: it follows federation's event log and tells it as PROV-O."""
+"""The provenance service, which follows federation's event log and describes it in PROV-O."""

@@ -1,4 +1,4 @@
-"""The provenance service, assembled."""
+"""The provenance service's FastAPI app."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
@@ -29,12 +29,12 @@ def create_app(config: Config) -> FastAPI:
                 client_for(config.memory_url, config.token) if config.memory_url else nullcontext() as memory,
             ):
                 journal = Journal(db)
-                await journal.christen(config.hall)
+                await journal.set_hall_once(config.hall)
                 follower, auditor = Follower(federation, journal.position, journal.append), Auditor(journal, federation)
                 app.state.parts = Parts(config, federation, memory, journal, follower, auditor)
                 async with (
                     in_background(follower.follow()),
-                    in_background(Background().repeat("audit", auditor.keep_watch, _BETWEEN_AUDITS)),
+                    in_background(Background().repeat("audit", auditor.verify_fully, _BETWEEN_AUDITS)),
                 ):
                     yield
 

@@ -26,15 +26,14 @@ class Auditor:
         self._first_bad: int | None = None
 
     async def chain(self) -> Chain:
-        """As the last audit left it. One runs at each start, and daily."""
+        """Returns the chain's state as the last audit found it. An audit runs at each start, and daily."""
         broken = [self._first_bad] if self._first_bad else []
         return Chain(valid=not broken, total_entries=(await self._journal.head())["seq"], broken_links=broken)
 
     async def verify(self, kept: str = "") -> Audit:
         cursor = await self._journal.head()
-        audit = Audit(
-            valid=True, records=cursor["seq"], head=f"{cursor['seq']}:{cursor['hash']}", first_bad=None, problem=""
-        )
+        head = f"{cursor['seq']}:{cursor['hash']}"
+        audit = Audit(valid=True, records=cursor["seq"], head=head, first_bad=None, problem="")
         number, wanted = _parsed(kept)
         try:
             was_met = await self._walk(audit, cursor, wanted)
@@ -50,12 +49,12 @@ class Auditor:
             )
         return audit
 
-    async def keep_watch(self) -> None:
+    async def verify_fully(self) -> None:
         if (audit := await self.verify()).unchecked:
             raise Unavailable(f"the records are yet to be compared with the event log: {audit.unchecked}")
 
     async def _walk(self, audit: Audit, cursor: Doc, wanted: str) -> bool:
-        """Whether a record has the hash that is wanted."""
+        """Checks every record, and returns whether one of them has the wanted hash."""
         number, previous, was_met = 0, "", False
         async for docs in self._journal.batches():
             log = await self._log(audit, number, len(docs)) if not audit.unchecked else None
@@ -81,7 +80,7 @@ class Auditor:
         return {event.seq: event for event in page.events}
 
     async def clear_for_rebuild(self, *, force: bool) -> None:
-        """Unless the records may be the only true copy of something."""
+        """Deletes the records, unless they may be the only true copy of something."""
         if _ONE_WAS_ALTERED in (problem := (await self.verify()).problem) and not force:
             raise Conflict(f"nothing was rebuilt, since {problem}. If you trust the event log, add --force")
         reached = 0
@@ -114,7 +113,7 @@ def _check(doc: Doc, number: int, previous: str, log: dict[int, Event] | None) -
 
 
 def _parsed(kept: str) -> tuple[int, str]:
-    """The number, which may be left out, and the hash."""
+    """Returns the record number and the hash of a kept head. The number may be left out."""
     head = re.fullmatch(r"(?:([0-9]{1,18}):)?([0-9a-f]{64})|(?:0:)?", kept.strip(" \t\r\n\"'\ufeff").lower())
     if head is None:
         raise Invalid("a head looks like NUMBER:HASH, with 64 hex digits, as `tenderhall audit head` prints it")

@@ -9,7 +9,7 @@ class Config:
     mongo_url: str = field(repr=False)
     database: str
     federation_url: str
-    memory_url: str  # empty if memory is switched off
+    memory_url: str  # It is empty if memory is switched off.
     token: str = field(repr=False)
     open_reads: bool
     host_names: list[str]

@@ -1,4 +1,4 @@
-"""The records as one RDF document, a batch at a time, or as nodes for the explorer."""
+"""Exporting the records: as one RDF document in batches, or as nodes for the explorer."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -20,7 +20,7 @@ _ALIASES = {"ttl": "turtle", "jsonld": "json-ld"}
 
 
 def syntax_for(name: str) -> tuple[str, str]:
-    """rdflib's name for the format, and its media type."""
+    """Returns rdflib's name for the format, and its media type."""
     syntax = _ALIASES.get(name.lower(), name.lower())
     if syntax not in _MEDIA_TYPES:
         raise Invalid(f"format must be {' or '.join(_MEDIA_TYPES)}, not {name!r}")
@@ -28,7 +28,7 @@ def syntax_for(name: str) -> tuple[str, str]:
 
 
 async def stream(journal: Journal, names: Names, syntax: str, tender: str) -> AsyncIterator[str]:
-    """Both syntaxes allow a node to be told in several places."""
+    """Yields the document in batches, which works because both syntaxes let a node appear in several places."""
     is_json, separator = syntax == "json-ld", ""
     yield "[" if is_json else names.prefixes
     async for docs in journal.batches(tender):
@@ -51,7 +51,7 @@ def _rendered(names: Names, docs: list[Doc], syntax: str) -> str:
 
 
 async def records_of(journal: Journal, subject: str) -> Records:
-    """Of a tender, an approval or a council session."""
+    """Returns the nodes of a tender, an approval or a council session."""
     facts, is_cut = Facts(), False
     async for docs in journal.batches(subject):
         if is_cut := len(facts) > _MOST_NODES:

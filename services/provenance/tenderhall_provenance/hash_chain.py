@@ -12,6 +12,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.events.log import Event
 from tenderhall_base.wire.events.payloads import payload_of
 from tenderhall_provenance import index, mapping
+from tenderhall_provenance.mapping.common import subjects_of
 from tenderhall_provenance.nodes import Facts
 
 FORMAT_VERSION = 1
@@ -35,10 +36,10 @@ def link(previous: str, event: str) -> str:
 
 
 def described(event: Event, facts: Facts) -> Doc:
-    """Adds its nodes to `facts`. One that cannot be described is parked, and holds up no other."""
+    """Adds the event's nodes to `facts`, and returns how to file it. A bad event is parked, so it blocks no other."""
     try:
         data = payload_of(event)
-        nodes, subjects = mapping.nodes_in(event, data), mapping.subjects_of(event, data)
+        nodes, subjects = mapping.nodes_in(event, data), subjects_of(event, data)
     except UNDESCRIBABLE as error:
         return {"parked": repr(error)[:500]}
     for node in nodes:
@@ -52,13 +53,13 @@ class Journal:
         self._writing = asyncio.Lock()
 
     async def head(self) -> Doc:
-        return await _cursor(self.db)
+        return await self.db["cursor"].one(_CURSOR) or {"seq": 0, "hash": ""}
 
-    async def christen(self, hall: str) -> None:
+    async def set_hall_once(self, hall: str) -> None:
         await self.db["meta"].insert_new(_NAMES["_id"], {"hall": hall})
 
     async def hall(self) -> str:
-        """The one in the nodes' names. A restored hall keeps its origin's."""
+        """Returns the hall id that the nodes' names hold. A restored hall keeps that of its origin."""
         return str((await self.db["meta"].one(_NAMES) or {}).get("hall", ""))
 
     async def position(self) -> int:
@@ -67,7 +68,7 @@ class Journal:
         return int(cursor["seq"])
 
     async def append(self, events: list[Event]) -> None:
-        """In parts, since a page of large events would be too much for one transaction."""
+        """Appends the events in parts, since a page of large events would be too much for one transaction."""
         part, size = [], 0
         for event in events:
             part.append(event)
@@ -80,7 +81,7 @@ class Journal:
         """The records, the graph and the cursor commit together, so an event counts once however often it comes."""
 
         async def work(db: Database) -> None:
-            cursor = await _cursor(db)
+            cursor = await Journal(db).head()
             fresh = [event for event in events if event.seq > cursor["seq"]]
             if not fresh or cursor.get("is_clearing"):
                 return
@@ -102,7 +103,7 @@ class Journal:
             await self.db.transaction(work)
 
     async def clear(self) -> None:
-        """It is too much for one transaction, so a mark on the cursor lets the next start finish it."""
+        """Deletes everything. That takes several steps, so a mark on the cursor lets the next start finish it."""
         await self.db["cursor"].update(_CURSOR, {"$set": {"seq": 0, "hash": "", "is_clearing": True}}, upsert=True)
         await self._finish_clearing()
 
@@ -117,12 +118,10 @@ class Journal:
         return [doc["_id"] for doc in await self.db["records"].find({"parked": {"$exists": True}}, limit=100)]
 
     async def batches(self, tender: str = "") -> AsyncIterator[list[Doc]]:
-        """In order, up to the newest that there is at the start."""
+        """Yields the records in order, up to the one that is newest at the start."""
         after, last = 0, (await self.head())["seq"]
-        scope = {"subjects": tender} if tender else {}
-        while docs := await self.db["records"].find(
-            {**scope, "_id": {"$gt": after, "$lte": last}}, [("_id", 1)], _BATCH
-        ):
+        records, scope = self.db["records"], {"subjects": tender} if tender else {}
+        while docs := await records.find({**scope, "_id": {"$gt": after, "$lte": last}}, [("_id", 1)], _BATCH):
             yield docs
             after = docs[-1]["_id"]
 
@@ -132,7 +131,3 @@ def events_in(docs: list[Doc]) -> list[Event]:
         return [Event.model_validate_json(doc["event"]) for doc in docs if "parked" not in doc]
     except UNDESCRIBABLE as error:
         raise HallError("a record is damaged; `tenderhall audit verify` names it") from error
-
-
-async def _cursor(db: Database) -> Doc:
-    return await db["cursor"].one(_CURSOR) or {"seq": 0, "hash": ""}

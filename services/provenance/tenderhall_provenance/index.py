@@ -1,6 +1,7 @@
 """The graph as it is stored for lookups: one document for each node, and counts. All of it follows from the records."""
 
 import json
+import re
 from collections import Counter
 
 from pymongo import IndexModel
@@ -23,7 +24,7 @@ COLLECTIONS = {
     "counts": [],
 }
 
-# As syndicate-os names them.
+# These are syndicate-os's names for the types.
 _NODE_TYPES = {"agent": "decision_maker"}
 _EDGE_TYPES = {"th:belongsTo": "belongs_to", "th:involves": "involves"}
 
@@ -86,16 +87,12 @@ async def stats(db: Database) -> GraphStats:
 
 
 async def find(db: Database, name: str) -> Doc:
-    """By its id, a run's id, or the start of a commit's."""
+    """Finds a node by its id, by a run's id, or by the start of a commit's hash."""
     name = name.strip()
     spellings = [name, name.upper(), f"run:{name.lower()}"]
     found = await db["nodes"].find({"id": {"$in": spellings}}, limit=10)
     digits = name.lower().removeprefix("commit:")
-    if (
-        all(doc["_id"].startswith("entity:") for doc in found)
-        and len(digits) >= 4
-        and set(digits) <= set("0123456789abcdef")
-    ):
+    if all(doc["_id"].startswith("entity:") for doc in found) and re.fullmatch("[0-9a-f]{4,}", digits):
         commits = await db["nodes"].find({"_id": {"$gte": f"commit:{digits}", "$lt": f"commit:{digits}g"}}, limit=2)
         if len(commits) > 1:
             raise Invalid(f"several commits start with {digits}; give more of it")
@@ -114,13 +111,11 @@ def _shown(doc: Doc) -> ShownNode:
         properties = decision.metadata | decision.model_dump(include=own)
     else:
         properties = {each["p"].partition(":")[2]: each["v"] for each in doc["values"] if each["p"] != "rdfs:label"}
-    return ShownNode(
-        id=doc["id"], type=doc["type"], content=properties.get("scenario") or doc["label"], properties=properties
-    )
+    content = properties.get("scenario") or doc["label"]
+    return ShownNode(id=doc["id"], type=doc["type"], content=content, properties=properties)
 
 
 async def page(db: Database, node_type: str, limit: int, cursor: str | None) -> Nodes:
-    """In the order of their types and ids."""
     query: Doc = {"type": node_type} if node_type else {"relates": {"$exists": False}}
     if cursor:
         if not (last := await db["nodes"].one({"_id": cursor})):

@@ -1,4 +1,4 @@
-"""The graph's nodes. What a node is in PROV-O follows from its kind, so any mention of one is soundly typed."""
+"""The graph's nodes. A node's PROV-O classes follow from its kind, so even a mere mention is correctly typed."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -27,11 +27,18 @@ CLASSES: dict[str, tuple[str, ...]] = {
     },
     "call": (_ACTIVITY, "th:Ruling", "th:ToolCall"),
 }  # fmt: skip
-# From an effect to its cause.
-CAUSAL = ("prov:used", "prov:wasGeneratedBy", "prov:wasDerivedFrom", "prov:wasInformedBy", "prov:wasInfluencedBy")
 
-_PREFIXES = {"agent": "maker_", "category": "category_"}  # as syndicate-os names them
+_PREFIXES = {"agent": "maker_", "category": "category_"}  # These are syndicate-os's prefixes.
 _PREFIXES |= dict.fromkeys(("tender", "decision", "memory", "mail", "approval", "entity", "council"), "")
+
+
+class Prov:
+    USED, GENERATED_BY, DERIVED_FROM = "prov:used", "prov:wasGeneratedBy", "prov:wasDerivedFrom"
+    INFORMED_BY, INFLUENCED_BY, ATTRIBUTED_TO = "prov:wasInformedBy", "prov:wasInfluencedBy", "prov:wasAttributedTo"
+
+
+# These relations lead from an effect to its cause.
+CAUSAL = (Prov.USED, Prov.GENERATED_BY, Prov.DERIVED_FROM, Prov.INFORMED_BY, Prov.INFLUENCED_BY)
 
 
 class Ref(NamedTuple):
@@ -49,7 +56,7 @@ class Ref(NamedTuple):
 
     @property
     def id(self) -> str:
-        """As the routes show it."""
+        """Returns the id that the routes show."""
         return _PREFIXES.get(self.kind, f"{self.kind}:") + self.name
 
     @property
@@ -61,22 +68,23 @@ class Ref(NamedTuple):
 
 @dataclass
 class Node:
-    """Links and values only accumulate, so the graph is the same however its events were batched."""
+    """A node. Its links and values only accumulate, so the graph is the same however its events were batched."""
 
     ref: Ref
-    links: dict[tuple[str, str], None] = field(default_factory=dict)  # an ordered set of predicate and target's key
+    links: dict[tuple[str, str], None] = field(default_factory=dict)  # This is an ordered set of (predicate, key).
     values: dict[tuple[str, Value], None] = field(default_factory=dict)
-    index: dict[str, Any] = field(default_factory=dict)  # for the routes, and not part of the graph
+    index: dict[str, Any] = field(default_factory=dict)  # The routes use these. They are not part of the graph.
 
     def link(self, predicate: str, *targets: Ref | None) -> "Node":
         self.links |= dict.fromkeys((predicate, target.key) for target in targets if target and target != self.ref)
         return self
 
-    def say(self, predicate: str, value: Value | None) -> "Node":
-        if value is not None and not isinstance(value, Value):
-            raise TypeError(f"{predicate} cannot be {type(value).__name__}")
-        if value is not None and value != "":
-            self.values[predicate, value] = None
+    def say(self, predicate: str, *values: Value | None) -> "Node":
+        for value in values:
+            if value is not None and not isinstance(value, Value):
+                raise TypeError(f"{predicate} cannot be {type(value).__name__}")
+            if value is not None and value != "":
+                self.values[predicate, value] = None
         return self
 
     def copy_from(self, data: object, *fields: str) -> "Node":
@@ -97,7 +105,7 @@ class Facts(dict[str, Node]):
         return self[ref.key]
 
     def take(self, node: Node) -> None:
-        """With each node that it links to."""
+        """Merges a node in, and adds each node that it links to."""
         own = self.node(node.ref)
         own.links |= node.links
         own.values |= node.values

@@ -1,4 +1,4 @@
-"""Nodes as triples. Names lie inside one hall, so that the exports of several halls can be merged."""
+"""Nodes as RDF triples. Each name holds its hall's id, so that the exports of several halls can be merged."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -24,7 +24,7 @@ def term(name: str) -> URIRef:
 def literal(predicate: str, value: Value) -> Literal:
     if predicate.endswith("AtTime"):
         return Literal(value, datatype=XSD.dateTime)
-    return Literal(Decimal(repr(value)) if isinstance(value, float) else value)  # Turtle would round a double
+    return Literal(Decimal(repr(value)) if isinstance(value, float) else value)  # Turtle would round a double.
 
 
 class Names:
@@ -35,16 +35,16 @@ class Names:
         return URIRef(f"{self.base}{ref.kind}:{quote(ref.name, safe='')}")
 
     def key(self, iri: object) -> str | None:
-        return (
-            unquote(iri.removeprefix(self.base)) if isinstance(iri, URIRef) and str(iri).startswith(self.base) else None
-        )
+        if isinstance(iri, URIRef) and str(iri).startswith(self.base):
+            return unquote(iri.removeprefix(self.base))
+        return None
 
     @property
     def prefixes(self) -> str:
         return "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in {**VOCABULARIES, "hall": self.base}.items())
 
     def turtle(self, node: Node) -> str:
-        """rdflib spells each term. Its own serializer would take several times as long to sort them."""
+        """Writes a node as Turtle. rdflib's own serializer would take several times as long, since it sorts."""
         parts = [f"a {', '.join(node.ref.classes)}"]
         parts += [f"{name} <{self.iri(Ref.of(target))}>" for name, target in node.links]
         parts += [f"{name} {literal(name, value).n3()}" for name, value in node.values]

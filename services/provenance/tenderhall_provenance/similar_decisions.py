@@ -1,4 +1,4 @@
-"""Earlier decisions like a scenario: by meaning where memory-core answers, and always by words."""
+"""Finding earlier decisions that are like a scenario: always by words, and by meaning if memory-core answers."""
 
 import asyncio
 import re
@@ -32,7 +32,7 @@ async def _by_meaning(memory: httpx.AsyncClient | None, scenario: str) -> tuple[
 
 
 async def _standing(db: Database, decisions: list[Doc]) -> list[Doc]:
-    """A close that was taken back is no precedent."""
+    """Drops the closes that were taken back, since they are no precedent."""
     closes = {doc["_id"]: doc["tender"] for doc in decisions if doc.get("document", "").startswith("outcomes/")}
     keys = [Ref("tender", tender).key for tender in closes.values()]
     tenders = await db["nodes"].find({"_id": {"$in": keys}}, only=["id", "revived"])
@@ -50,9 +50,8 @@ async def find(
         {"$sort": {"score": {"$meta": "textScore"}, "seq": -1}},
         {"$limit": _CANDIDATES},
     ]
-    docs = await db["nodes"].aggregate(by_words) + await db["nodes"].find(
-        {"document": {"$in": list(likeness)}, **scope}
-    )
+    docs = await db["nodes"].aggregate(by_words)
+    docs += await db["nodes"].find({"document": {"$in": list(likeness)}, **scope})
     results = []
     for doc in sorted({doc["_id"]: doc for doc in await _standing(db, docs)}.values(), key=lambda doc: -doc["seq"]):
         own = _words(doc["words"])

@@ -1,4 +1,4 @@
-"""Running a SPARQL query in a process of its own, which can be held to a time and a size."""
+"""Running a SPARQL query in a process of its own, so that its time and memory can be limited."""
 
 import asyncio
 import contextlib
@@ -17,8 +17,8 @@ _at_once = asyncio.Semaphore(2)
 
 
 async def answer(config: Config, hall: str, query: str) -> tuple[str, str]:
-    """The answer, and its media type."""
-    job = {"mongo_url": config.mongo_url, "database": config.database, "hall": hall, "query": query}
+    """Returns the answer to a query, and its media type."""
+    job = {"mongo_url": config.mongo_url, "database": config.database, "hall": hall, "query": query, "seconds": SECONDS}
     async with _at_once:
         worker = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", f"{__name__}_worker"),
@@ -27,9 +27,7 @@ async def answer(config: Config, hall: str, query: str) -> tuple[str, str]:
             env={name: os.environ[name] for name in _INHERITED if name in os.environ},
         )
         try:
-            said, _ = await asyncio.wait_for(
-                worker.communicate(json.dumps(job | {"seconds": SECONDS}).encode()), SECONDS + _STARTING_SECONDS
-            )
+            said, _ = await asyncio.wait_for(worker.communicate(json.dumps(job).encode()), SECONDS + _STARTING_SECONDS)
         except TimeoutError:
             said = b""
         finally:

@@ -30,7 +30,7 @@ _REACH_OUT = {"ServiceGraphPattern": "SERVICE", "DatasetClause": "FROM", "GraphG
 
 
 class _Nodes(Store):
-    """Read-only. MongoDB narrows a pattern down to nodes, and their triples are then matched exactly."""
+    """A read-only rdflib store. MongoDB narrows a pattern down to nodes, whose triples are then matched exactly."""
 
     def __init__(self, nodes: Collection[dict[str, Any]], names: Names, milliseconds: int) -> None:
         super().__init__()
@@ -52,12 +52,11 @@ class _Nodes(Store):
             return {"$or": [{"_id": {"$gt": f"{kind}:", "$lt": f"{kind};"}} for kind in kinds]}
         if isinstance(target, Literal) and target.datatype in (None, XSD.string):
             return {"values.v": str(target)}
-        names = [
-            f"{prefix}:{predicate[len(iri) :]}"
-            for prefix, iri in VOCABULARIES.items()
-            if str(predicate).startswith(iri)
-        ]
-        return {"$or": [{"links.p": names[0]}, {"values.p": names[0]}]} if names else {}
+        for prefix, iri in VOCABULARIES.items():
+            if str(predicate).startswith(iri):
+                name = f"{prefix}:{predicate[len(iri) :]}"
+                return {"$or": [{"links.p": name}, {"values.p": name}]}
+        return {}
 
 
 def _refuse_fetches(event: str, _: tuple[Any, ...]) -> None:
@@ -71,7 +70,7 @@ def _prepared(text: str, names: Names) -> Any:
             raise Invalid(f"{keyword} is not allowed: a query reads only this hall's one graph")
 
     def spelled_out(part: Any) -> URIRef | None:
-        """rdflib keeps one prefix for each namespace, so a query's own for PROV would hide `prov:`."""
+        """Expands a prefixed name. rdflib keeps one prefix per namespace, so a query's own would hide `prov:`."""
         is_known = getattr(part, "name", "") == "pname" and part.prefix in prefixes
         return URIRef(prefixes[part.prefix] + (part.localname or "")) if is_known else None
 
@@ -84,7 +83,7 @@ def _prepared(text: str, names: Names) -> Any:
         return translateQuery(parsed)
     except HallError:
         raise
-    except Exception as error:  # rdflib raises bare exceptions
+    except Exception as error:  # rdflib raises bare exceptions.
         raise Invalid(f"this is no SELECT, ASK, CONSTRUCT or DESCRIBE query: {headline(str(error), 300)}") from error
 
 
@@ -93,7 +92,7 @@ def _answer(job: dict[str, Any]) -> dict[str, str]:
     query = _prepared(job["query"], names)
     with MongoClient[dict[str, Any]](job["mongo_url"], serverSelectionTimeoutMS=3_000) as client:
         client.admin.command("ping")
-        # Only now, since each of the driver's threads reserves memory as it starts.
+        # The limit is set only now, since each of the driver's threads reserves memory as it starts.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
         found = evalQuery(Graph(_Nodes(client[job["database"]]["nodes"], names, 2_000 * job["seconds"])), query)
         result = Result(found["type_"])
@@ -110,7 +109,7 @@ def _answer(job: dict[str, Any]) -> dict[str, str]:
 
 def main() -> None:
     job = json.load(sys.stdin)
-    signal.alarm(job["seconds"])  # which also ends a worker whose service has died
+    signal.alarm(job["seconds"])  # This also ends a worker whose service has died.
     sys.addaudithook(_refuse_fetches)
     failure: HallError
     try:

@@ -1,19 +1,12 @@
-"""`why`: the story of the tender that something came from, told from the hash-chained records."""
+"""The answer to `why`: the story of the tender that something came from, told from the hash-chained records."""
 
 from collections import Counter
 from itertools import groupby
 
 from tenderhall_base.stores.mongo import Doc
+from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.events.log import Event
-from tenderhall_base.wire.events.payloads import (
-    ApprovalChanged,
-    GateRuled,
-    Payload,
-    RunStarted,
-    TenderMinted,
-    TenderMoved,
-    payload_of,
-)
+from tenderhall_base.wire.events.payloads import GateRuled, Payload
 from tenderhall_base.wire.provenance import Story, Told
 from tenderhall_provenance import index, story_lines, traces
 from tenderhall_provenance.hash_chain import Journal, events_in
@@ -38,12 +31,12 @@ async def of(journal: Journal, name: str) -> Story:
     read: list[tuple[Event, Payload | None]] = []
     for event in events:
         try:
-            read.append((event, payload_of(event)))
+            read.append((event, payloads.payload_of(event)))
         except ValueError:
             story.problem = f"record {event.seq}, of the type {event.type}, cannot be put into words"
     said = [data for _, data in read if data]
     story.summary = await _summary(journal, doc, said)
-    asked = {(each.run, each.n): each.id for each in said if isinstance(each, ApprovalChanged)}
+    asked = {(each.run, each.n): each.id for each in said if isinstance(each, payloads.ApprovalChanged)}
     for call in (each for each in said if isinstance(each, GateRuled) and each.n):
         call.approval = asked.get((call.run, call.n), "")
     for is_routine, group in groupby(read, lambda each: _is_a_routine_call(each[1])):
@@ -70,22 +63,19 @@ def _calls(calls: list[GateRuled]) -> str:
 
 async def _summary(journal: Journal, doc: Doc, said: list[Payload]) -> str:
     ref, tender = Ref.of(doc["_id"]), doc.get("tender")
-    started = next((each for each in said if isinstance(each, RunStarted) and each.id == doc.get("run")), None)
+    started = next((each for each in said if isinstance(each, payloads.RunStarted) and each.id == doc.get("run")), None)
     origin = f"{story_lines.who(started.agent)}'s run {started.id} on {tender}" if started else tender
     match ref.kind:
         case "tender":
-            moves = [each for each in said if isinstance(each, TenderMinted | TenderMoved) and each.tender == ref.name]
-            status = moves[-1].status if moves else "only mentioned"
+            moves = [each for each in said if isinstance(each, payloads.TenderMinted | payloads.TenderMoved)]
+            status = next((each.status for each in reversed(moves) if each.tender == ref.name), "only mentioned")
             return f"{ref.name} is {'in review' if status == 'review' else status}."
         case "commit" if started and started.kind in ("check", "external"):
             return f"Commit {ref.name[:12]} was handed in by {started.agent} for {tender}."
+        case "commit" if origin:
+            return f"Commit {ref.name[:12]} was made by {origin}."
         case "commit":
-            made = (
-                f"was made by {origin}"
-                if origin
-                else "was not made by a run of this hall, but one started from it or checked it"
-            )
-            return f"Commit {ref.name[:12]} {made}."
+            return f"Commit {ref.name[:12]} was not made by a run of this hall, but one started from it or checked it."
         case "council":
             return f"{ref.name} is a session of the council."
         case "memory":

@@ -1,4 +1,4 @@
-"""One event of a tender in plain words. Pure."""
+"""Pure functions that put one event of a story into plain words."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _VERDICTS = {
     "no_change": "changed nothing",
     "tampered": "tampered with its check",
     "timeout": "ran out of time",
-    "over_limit": "ran out of its allowance",
+    "over_limit": "ran out of its budget",
     "error": "met an error",
     "conflict": "met a conflict",
     "crashed": "crashed",
@@ -63,9 +63,8 @@ def _auction(data: payloads.TenderAuctioned) -> str:
 
 
 def _started(data: payloads.RunStarted) -> str:
-    what = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}.get(
-        data.kind, f"attempt {data.attempt}"
-    )
+    kinds = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}
+    what = kinds.get(data.kind, f"attempt {data.attempt}")
     host = f" on {data.runner}" if data.runner else ""
     return f"{who(data.agent)} started {what}{host} (run {data.id}), under charter {data.charter}."
 
@@ -126,12 +125,13 @@ def _learned(data: payloads.MemoryLearned) -> str:
 def _decided(data: payloads.DecisionMade) -> str:
     facts = [f"{who(data.decision_maker)} recorded the decision {data.id}{_since(data.scenario)}"]
     facts += [label + _since(text) for label, text in (("Why", data.reasoning), ("Outcome", data.outcome)) if text]
-    facts += [f"Dissent{_since(str(data.metadata['dissent']))}"] if "dissent" in data.metadata else []
+    if "dissent" in data.metadata:
+        facts.append(f"Dissent{_since(str(data.metadata['dissent']))}")
     return " ".join(facts)
 
 
 def told(data: payloads.Payload | None, actor: str) -> str:
-    """Returns "" for an event that adds nothing to the story."""
+    """Returns the event in words, or "" if it adds nothing to the story."""
     text = _told(data, who(actor))
     return text[:1].upper() + text[1:] if text.startswith("the ") else text
 

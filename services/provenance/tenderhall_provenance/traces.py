@@ -11,7 +11,7 @@ _LATEST = ["outcome", "verdict", "run", "award"]
 
 
 async def trace(db: Database, name: str, max_steps: int) -> Trace:
-    """A tender is traced from the last thing that became of it."""
+    """Returns the causes of a node. A tender is traced from its latest outcome, verdict, run or award."""
     start = asked = await index.find(db, name)
     if asked["_id"].startswith("tender:"):
         start = await db["nodes"].one({"tender": asked["id"], "type": {"$in": _LATEST}}, [("seq", -1)]) or asked
@@ -33,13 +33,13 @@ async def trace(db: Database, name: str, max_steps: int) -> Trace:
         for cause in frontier:
             effect, relation = reached[cause["_id"]]
             told = {"from_scenario": cause["label"], "to_scenario": effect["label"]}
-            paths[cause["_id"]] = [
-                Hop(cause=cause["id"], to=effect["id"], relation=relation, **told),
-                *paths[effect["_id"]],
-            ]
+            hop = Hop(cause=cause["id"], to=effect["id"], relation=relation, **told)
+            paths[cause["_id"]] = [hop, *paths[effect["_id"]]]
     chain: list[CausalPath | Truncation] = [_path(hops) for hops in paths.values() if hops]
-    cut = [Truncation(max_chains=MAX_CHAINS, message=f"Only the nearest {MAX_CHAINS} causes are shown.")] * is_cut
-    return Trace(decision_id=asked["id"], chain_length=len(chain), chain=[*chain, *cut])
+    length = len(chain)
+    if is_cut:
+        chain.append(Truncation(max_chains=MAX_CHAINS, message=f"Only the nearest {MAX_CHAINS} causes are shown."))
+    return Trace(decision_id=asked["id"], chain_length=length, chain=chain)
 
 
 def _path(hops: list[Hop]) -> CausalPath:

@@ -19,7 +19,7 @@ class ChatModel(Model):
     is_local: bool = Field(False, description="A call to it stays on the machine.")
     is_strong: bool = False
     context_tokens: Count
-    input_usd: Dollars = Field(0, description="For a million tokens.")
+    input_usd: Dollars = Field(0, description="The price of a million tokens.")
     output_usd: Dollars = 0
 
     @property
@@ -43,7 +43,7 @@ class TurnRequest(Model):
     temperature: float
     max_tokens: int
     budget_usd: float
-    at_most: Usage = Field(description="What is reserved for it.")
+    at_most: Usage = Field(description="The usage that is reserved for the call.")
     local_only: bool
     seconds: float = Field(0, description="How long its lease lasts.")
 

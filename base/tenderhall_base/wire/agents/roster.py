@@ -12,7 +12,7 @@ from tenderhall_base.wire.projects import Project
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 
-# Where federation passes a run's calls on to memory-core.
+# Federation passes a run's calls under this path on to memory-core.
 MEMORY_RELAY = "/runner/memory"
 
 Role = Literal["operator", "agent", "runner", "reader"]
@@ -39,12 +39,12 @@ class Offer(Model):
 
 
 class Session(Request):
-    session: Name = Field(description="New at each start of the runner.")
+    session: Name = Field(description="An id that is new at each start of the runner.")
 
 
 class HostHealth(Model):
     version: Name = ""
-    load: Annotated[float, Field(ge=0, allow_inf_nan=False, description="Over a minute, for each core.")] = 0
+    load: Annotated[float, Field(ge=0, allow_inf_nan=False, description="The one-minute load for each core.")] = 0
     free_disk_bytes: Count | None = None
 
 
@@ -57,7 +57,7 @@ class CheckIn(Session):
 
 
 class Admission(Request):
-    agents: Annotated[list[Name], Field(min_length=1, max_length=500, description="The only ones that it may run.")]
+    agents: Annotated[list[Name], Field(min_length=1, max_length=500, description="The only agents that it may run.")]
 
 
 class RunnerToken(Model):
@@ -109,7 +109,7 @@ class Lease(Model):
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
     teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
     mail: list[Mail]
-    charter: str = Field(description="As JSON.")
+    charter: str = Field(description="The charter, as JSON.")
     senses: Senses
     token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")
     seconds: float
@@ -162,5 +162,5 @@ class SignIn(Model):
 class Identity(Model):
     role: Role
     name: str
-    run: str = Field(default="", description="Of a run's token: the run, and its tender.")
+    run: str = Field(default="", description="The run, if the token is a run's. `tender` is then its tender.")
     tender: str = ""

@@ -1,4 +1,4 @@
-"""What an agent perceives of itself and of the hall."""
+"""What an agent is told about itself and the hall."""
 
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ MOST_COUNTED = 1_000
 
 
 class Readings(Model):
-    """Each from 0 to 100."""
+    """An agent's affect. Each number is from 0 to 100."""
 
     desperation: int = 0
     calm: int = 75
@@ -33,7 +33,7 @@ class Senses(Model):
     tender_usd: float | None = Field(description="What is left of the tender's budget, if it has one.")
     today_usd: float | None
     recent: list[Result] = Field(description="The newest first.")
-    unread_mail: int = Field(description=f"Up to {MOST_COUNTED:,}.")
+    unread_mail: int = Field(description=f"Unread messages, counted up to {MOST_COUNTED:,}.")
     peers: dict[str, str] = Field(description="The state of each other agent that a runner offers.")
     affect: Readings
     noticed: list[str] = Field(description="Patterns that the observer sees in its recent runs.")

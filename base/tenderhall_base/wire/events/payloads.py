@@ -25,7 +25,7 @@ class Payload(Model):
     is_imported: bool = False
 
     def as_stored(self) -> dict[str, Any]:
-        """Only the fields that the writer has set are stored."""
+        """Returns the data to store, which is only the fields that the writer has set."""
         return self.model_dump(include=self.model_fields_set - {"type"})
 
 

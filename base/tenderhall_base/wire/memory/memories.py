@@ -103,7 +103,7 @@ class Memories(Page):
 
 
 class Forget(Request):
-    erase: bool = Field(default=False, description="Delete it for good, where it would be archived.")
+    erase: bool = Field(default=False, description="Delete it for good instead of archiving it.")
 
 
 class Episode(Model):
@@ -140,7 +140,7 @@ class Wake(Request):
 class Awake(Model):
     preamble: str
     tokens: int
-    memories: list[Hit] = Field(description="Those in the preamble, in its order.")
+    memories: list[Hit] = Field(description="The memories in the preamble, in order.")
     affect: Affect | None
     goals: list[Goal]
     narrative: str
@@ -154,7 +154,7 @@ class Sleep(Request):
     outcome: Outcome
     title: Line = ""
     lane: Name = ""
-    memories: Annotated[list[MemoryId], Field(max_length=200, description="Those that it was woken with.")] = []
+    memories: Annotated[list[MemoryId], Field(max_length=200, description="The memories in its preamble.")] = []
 
 
 class Slept(Model):
@@ -195,7 +195,7 @@ class AgentMemory(Model):
     memories: dict[str, int] = Field(description="Its active memories, by kind.")
     shared: int = Field(description="Active memories that every agent can read.")
     archived: int
-    communities: list[Community] = Field(description="The largest that it can read.")
+    communities: list[Community] = Field(description="The largest communities that it can read.")
     affect: Affect | None
     goals: list[Goal]
     narrative: str
@@ -210,13 +210,13 @@ class Link(Model):
 
 class Gathering(Community):
     centre: str = Field(description="Its best connected member, by which it can be asked for.")
-    members: list[str] = Field(description="Those of them that are in the view.")
+    members: list[str] = Field(description="The members that are in the view.")
 
 
 class Neighbourhood(Model):
     memories: list[Memory]
     links: list[Link]
-    communities: list[Gathering] = Field(description="The largest, and those of the memories in the view.")
+    communities: list[Gathering] = Field(description="The largest communities, and those of the memories shown.")
 
 
 class Tidied(Model):
@@ -230,7 +230,7 @@ class Backlog(Model):
     sleeps: int
     embeddings: int
     links: int
-    edges: int = Field(description="Not yet in Neo4j.")
+    edges: int = Field(description="Edges that are not yet in Neo4j.")
 
 
 class MemoryHealth(Model):

@@ -1,4 +1,4 @@
-"""memory-search's routes, and the documents that it keeps in memory-core."""
+"""The models of memory-search's routes, and of the documents that it keeps in memory-core."""
 
 from typing import Annotated
 

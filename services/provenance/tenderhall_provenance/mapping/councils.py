@@ -6,40 +6,23 @@ from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events.log import Event
 from tenderhall_base.wire.events.payloads import CouncilChanged, CouncilTendered
-from tenderhall_provenance.mapping.common import (
-    ATTRIBUTED_TO,
-    DERIVED_FROM,
-    GENERATED_BY,
-    INFLUENCED_BY,
-    INFORMED_BY,
-    USED,
-    agent_named,
-    decided,
-    decision_of,
-    done_by,
-    new_node,
-    on,
-    ref,
-)
-from tenderhall_provenance.nodes import Node, Ref
+from tenderhall_provenance.mapping.common import agent_named, decided, decision_of, done_by, new_node, on, ref
+from tenderhall_provenance.nodes import Node, Prov, Ref
 
 
 @on(CouncilChanged, "council.convened")
 def _convened(event: Event, data: CouncilChanged) -> Iterator[Node]:
     label = f"{data.format}: {headline(data.topic, 200) or 'with no public topic'}"
     council = new_node(event, "council", data.id, label, "prov:startedAtTime").copy_from(data, "format", "topic")
-    for member in data.members:
-        council.say("th:member", member)
-    council.link(USED, Ref("charter", data.charter), ref("tender", data.tender))
-    yield from done_by(council.link(INFORMED_BY, ref("run", data.run)), data.by, None)
+    council.say("th:member", *data.members)
+    council.link(Prov.USED, Ref("charter", data.charter), ref("tender", data.tender))
+    yield from done_by(council.link(Prov.INFORMED_BY, ref("run", data.run)), data.by, None)
 
 
 @on(CouncilChanged, "council.concluded")
 def _concluded(event: Event, data: CouncilChanged) -> Iterator[Node]:
     council = Node(Ref("council", data.id)).say("prov:endedAtTime", event.ts).copy_from(data, "cost_usd")
-    for model in data.models:
-        council.say("th:model", model)
-    yield council
+    yield council.say("th:model", *data.models)
     conclusion = decided(
         event,
         id=decision_of(data.id).name,
@@ -47,7 +30,7 @@ def _concluded(event: Event, data: CouncilChanged) -> Iterator[Node]:
         scenario=f"{data.id}: {clip(data.topic, 4_000) or data.format}",
         reasoning=clip(data.summary, 10_000),
         outcome=headline(data.summary, 500),
-        confidence=0.5,  # nothing has checked it
+        confidence=0.5,  # Nothing has checked the conclusion.
         decision_maker=HALL,
         entities=[],
         metadata={"source": "tenderhall", **({"dissent": data.dissent} if data.dissent else {})},
@@ -56,10 +39,8 @@ def _concluded(event: Event, data: CouncilChanged) -> Iterator[Node]:
     for each in data.findings:
         finding = new_node(event, "finding", f"{data.id}/{each.n}", each.plain).copy_from(each, "test", "grade")
         finding.index["council"] = data.id
-        for frame in each.frames:
-            finding.say("th:frame", frame)
-        yield finding.link(GENERATED_BY, council.ref)
-    yield conclusion.link(GENERATED_BY, council.ref)
+        yield finding.say("th:frame", *each.frames).link(Prov.GENERATED_BY, council.ref)
+    yield conclusion.link(Prov.GENERATED_BY, council.ref)
 
 
 @on(CouncilChanged, "council.handed_back")
@@ -69,13 +50,13 @@ def _handed_back(event: Event, data: CouncilChanged) -> Iterator[Node]:
 
 @on(CouncilTendered)
 def _tendered(event: Event, data: CouncilTendered) -> Iterator[Node]:
-    finding = Node(Ref("finding", f"{data.id}/{data.n}")).link(GENERATED_BY, Ref("council", data.id))
+    finding = Node(Ref("finding", f"{data.id}/{data.n}")).link(Prov.GENERATED_BY, Ref("council", data.id))
     yield finding
-    yield Node(Ref("tender", data.tender)).link(DERIVED_FROM, finding.ref)
+    yield Node(Ref("tender", data.tender)).link(Prov.DERIVED_FROM, finding.ref)
 
 
 @on(CouncilChanged, "council.judged")
 def _judged(event: Event, data: CouncilChanged) -> Iterator[Node]:
     node = new_node(event, "hindsight", event.seq, f"what came of {data.id}").copy_from(data, "result", "notes")
     node.index["council"] = data.id
-    yield node.link(INFLUENCED_BY, decision_of(data.id)).link(ATTRIBUTED_TO, agent_named(event.actor))
+    yield node.link(Prov.INFLUENCED_BY, decision_of(data.id)).link(Prov.ATTRIBUTED_TO, agent_named(event.actor))

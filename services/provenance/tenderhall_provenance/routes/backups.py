@@ -1,4 +1,4 @@
-"""For `tenderhall backup` and `restore`."""
+"""The routes for `tenderhall backup` and `tenderhall restore`."""
 
 import asyncio
 
@@ -20,10 +20,10 @@ _restoring = asyncio.Lock()
 
 @router.get("/readiness")
 async def read_readiness(service: Service, restore: str = "") -> Readiness:
-    """Records that the event log does not have may be their only copy."""
+    """Says what a restore would destroy. Records that the event log does not have may be their only copy."""
     await service.follower.catch_up()
     recorded, is_ahead = await service.journal.position(), service.follower.is_ahead and not restore
-    return Readiness(format=FORMAT_VERSION, holds=[f"records of another event log: {recorded}"] * is_ahead)
+    return Readiness(format=FORMAT_VERSION, holds=[f"records of another event log: {recorded}"] if is_ahead else [])
 
 
 @router.post("/dump")
@@ -33,7 +33,7 @@ async def dump(service: Service) -> StreamingResponse:
 
 @router.post("/load")
 async def load(service: Service, token: PresentedToken, request: Request) -> Done:
-    """Federation is closed, so no event comes in between."""
+    """Replaces the store with a dump. Federation is closed during a restore, so no event arrives meanwhile."""
     async with dumps.alone(_restoring):
         await restore_under_way(service.federation, token)
         await mongo_dumps.load(service.journal.db, dumps.decoded(uploaded(request), FORMAT_VERSION), {})

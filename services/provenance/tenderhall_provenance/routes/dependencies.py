@@ -40,7 +40,7 @@ Service = Annotated[Parts, Depends(app_parts)]
 
 
 async def _fresh_read(request: Request, service: Service, token: PresentedToken, response: Response) -> None:
-    """A read sees every command that has been answered. If it cannot, `X-Tenderhall-Stale` says why."""
+    """Admits a read and catches up with the event log first. If that fails, `X-Tenderhall-Stale` says why."""
     if not is_open_to(request, token, open_reads=service.config.open_reads, host_names=service.config.host_names):
         await identify(service.federation, token)
     await service.follower.catch_up()

@@ -1,4 +1,4 @@
-"""Giving account: why, exports, SPARQL and the audit."""
+"""The routes for `why`, exports, SPARQL and the audit."""
 
 from typing import Annotated
 from urllib.parse import parse_qs
@@ -19,7 +19,7 @@ router = APIRouter(tags=["provenance"])
 
 @router.get("/why/{subject:path}", dependencies=READ)
 async def why(service: Service, subject: Line) -> Story:
-    """Of a tender, a commit, a memory, a run, an approval or a decision."""
+    """Tells the story of a tender, a commit, a memory, a run, an approval or a decision."""
     told = await story.of(service.journal, subject)
     broken = (await service.auditor.chain()).broken_links
     problems = [told.problem, service.follower.problem, *(f"the hash chain is broken at record {n}" for n in broken)]
@@ -29,13 +29,13 @@ async def why(service: Service, subject: Line) -> Story:
 
 @router.get("/records/{subject}", dependencies=READ, include_in_schema=False)
 async def read_records(service: Service, subject: Name) -> Records:
-    """For federation's explorer."""
+    """Returns a subject's nodes, for federation's explorer."""
     return await export.records_of(service.journal, subject.upper())
 
 
 @router.post("/export", dependencies=READ + SLOW, response_class=Response)
 async def export_records(service: Service, body: Export | None = None, format: str = "", tender: Name = "") -> Response:
-    """All, or one tender's, as PROV-O."""
+    """Exports all records, or one tender's, as PROV-O."""
     asked = body or Export()
     syntax, media_type = export.syntax_for(format or asked.format)
     tender = (tender or asked.tender).upper()
@@ -54,7 +54,7 @@ async def ask(service: Service, query: Annotated[str, Query()]) -> Response:
 
 @router.post("/sparql", dependencies=READ + SLOW, response_class=Response)
 async def ask_at_length(service: Service, request: Request) -> Response:
-    """The query as the body, as a form, or as JSON with the key `query`."""
+    """Answers a SPARQL query that is sent as the body, as a form, or as JSON with the key `query`."""
     kind, text = request.headers.get("content-type", ""), (await request.body()).decode("utf-8-sig", "replace")
     if "json" in kind:
         try:
@@ -74,7 +74,7 @@ async def verify(service: Service, head: Annotated[str, Query(max_length=200)] =
 
 @router.post("/rebuild", dependencies=BY_OPERATOR)
 async def rebuild(service: Service, force: bool = False) -> Audit:
-    """Drops all that provenance holds, and takes it anew from federation's event log."""
+    """Drops all that provenance holds, and rebuilds it from federation's event log."""
     await service.auditor.clear_for_rebuild(force=force)
     await service.follower.catch_up()
     return await service.auditor.verify()
