@@ -71,7 +71,7 @@ class AgentConfig(BaseModel):
 
     @property
     def unused(self) -> set[str]:
-        """The settings that its harness does not read."""
+        """Returns the settings that this agent's harness does not read."""
         of_adapters = {"bypass_approvals", "input_usd", "output_usd"}
         own = {
             "claude": {"command", "executor", *of_adapters},
@@ -120,7 +120,6 @@ class AgentFolders:
         return Agent(valid_name(name), config, persona, [_skill(folder, skill) for skill in config.skills])
 
     def config_of(self, name: str, settings: dict[str, Any]) -> AgentConfig:
-        """What `add` would write."""
         return _validated(settings, self.root / valid_name(name))
 
     def add(self, name: str, settings: dict[str, Any]) -> Path:
@@ -131,14 +130,14 @@ class AgentFolders:
         config = _validated(settings, folder)
         unused = config.unused | (set() if config.model else {"model"})
         shipped = _SHIPPED / "personas" / f"{name}.md"
-        # Built aside and renamed, so that the runner never sees half an agent.
+        # The folder is built aside and then renamed, so that the runner never sees half an agent.
         draft = self.root / f".{name}"
         write_text(draft / PERSONA_FILE, read_text(shipped if shipped.exists() else shipped.with_stem("default")))
         write_text(draft / CONFIG_FILE, tomlkit.dumps(config.model_dump(exclude=unused, exclude_none=True)))
         return draft.rename(folder)
 
     def change(self, name: str, settings: dict[str, Any]) -> None:
-        """Keeps the file's comments and layout."""
+        """Changes settings in `agent.toml`, and keeps the file's comments and layout."""
         folder = self.folder(name)
         _validated(toml_in(folder / CONFIG_FILE) | settings, folder)
         document = tomlkit.parse(read_text(folder / CONFIG_FILE))

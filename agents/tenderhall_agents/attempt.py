@@ -1,15 +1,14 @@
-"""How an agent's turn ended, as its harness reports it."""
+"""The result of an agent's attempt, as its harness reports it."""
 
 from dataclasses import dataclass, field
 
-from tenderhall_agents.agent import Agent
 from tenderhall_base.wire.runs import Decision, Denial, Fault
 from tenderhall_base.wire.verdicts import Verdict
 
 
 @dataclass
 class Attempt:
-    """How the agent's turn ended. With no verdict, it ended normally and its work is yet to be judged."""
+    """If there is no verdict, the agent ended normally and its work is yet to be judged."""
 
     verdict: Verdict | None = None
     reason: str = ""
@@ -20,7 +19,7 @@ class Attempt:
     returncode: int | None = None
     fault: Fault | None = None
     denials: list[Denial] = field(default_factory=list)
-    memories: list[str] = field(default_factory=list)  # These were in its prompt.
+    memories: list[str] = field(default_factory=list)  # These ids were in the agent's prompt.
 
     def end(self, verdict: Verdict, reason: str) -> "Attempt":
         self.verdict, self.reason = verdict, reason
@@ -30,5 +29,5 @@ class Attempt:
         self.fault = fault
         return self.end(Verdict.PARKED, fault.detail)
 
-    def time_out(self, agent: Agent) -> "Attempt":
-        return self.end(Verdict.TIMEOUT, f"The agent was stopped after {agent.config.timeout_seconds:g} s.")
+    def time_out(self, seconds: float) -> "Attempt":
+        return self.end(Verdict.TIMEOUT, f"The agent was stopped after {seconds:g} s.")

@@ -1,4 +1,4 @@
-"""The runner's disk: what it clears away, and how its host is doing."""
+"""The clean-up of the runner's folders and caches, and the report on its host's health."""
 
 import contextlib
 import logging
@@ -45,7 +45,7 @@ def expire(kept: Path, mirrors: Path, days: float) -> None:
             _remove(folder)
     for folder in mirrors.glob("*.git"):
         with lock_of(folder):
-            if is_old(folder, 7):  # a long run may still borrow from it
+            if is_old(folder, 7):  # A long run may still borrow objects from it.
                 _remove(folder)
 
 

@@ -23,11 +23,11 @@ class Config:
     mirrors: Path
     installs: Path
     install_cache_bytes: float
-    results: Path  # of checks, so that a baseline serves many tenders
-    retention_days: float  # of `kept` and `mirrors`; 0 is for ever
+    results: Path  # Checks' results are kept here, so that one baseline serves many tenders.
+    retention_days: float  # It applies to `kept` and `mirrors`, and 0 means for ever.
     max_runs: int
     check_timeout: float
     shared_variables: list[str]
     sandbox: SandboxConfig | None
     environment: Mapping[str, str] = field(repr=False)
-    only_agents: list[str] | None = None  # as a guest's token has them
+    only_agents: list[str] | None = None  # A guest runner's token names the agents that it may run.

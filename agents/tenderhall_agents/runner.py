@@ -1,4 +1,4 @@
-"""The runner's loop."""
+"""The runner's main loop, which checks in with federation and takes work from it."""
 
 import contextlib
 import logging
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def _alone_in(home: Path) -> contextlib.AbstractContextManager[object]:
-    """A second runner would take the first one's folders for abandoned."""
+    """Locks the home, since a second runner would take the first one's folders for abandoned."""
     try:
         return FileLock(home / "run" / "runner.lock").acquire(timeout=1)
     except Timeout:
@@ -56,18 +56,13 @@ class Runner:
         self._jobs: dict[Context | PreflightJob, threading.Thread] = {}
 
     def serve(self, draining: threading.Event | None = None) -> None:
-        """Until `stopping` is set, or `draining` is and the work in hand is done."""
+        """Takes work until `stopping` is set, or until `draining` is set and the work in hand is done."""
         with _alone_in(self._config.home):
             cleanup.clear_abandoned_runs(self._config)
-            self._spool.send_leftovers()  # before checking in, which marks the last runner's runs as lost
-            for duty in (
-                self._take_runs,
-                self._take_preflights,
-                self._take_turns,
-                self._take_switches,
-                self._keep_house,
-            ):
-                threading.Thread(target=duty, daemon=True).start()
+            self._spool.send_leftovers()  # This comes first, since a check-in marks the last runner's runs as lost.
+            for take in (self._take_runs, self._take_preflights, self._take_turns, self._take_switches):
+                threading.Thread(target=take, daemon=True).start()
+            threading.Thread(target=self._clean_up_hourly, daemon=True).start()
             for watch in (self._signal.listen, self._disk.watch):
                 threading.Thread(target=watch, args=(self._stopping,), daemon=True).start()
             try:
@@ -93,7 +88,7 @@ class Runner:
             thread.start()
 
     def _take_preflights(self) -> None:
-        """They take no slot, since the operator is waiting."""
+        """A preflight takes no slot, since the operator is waiting for it."""
         while self._present.wait() and not self._stopping.is_set():
             try:
                 if order := self._signal.when_signalled("preflight", self._client.preflight):
@@ -130,15 +125,14 @@ class Runner:
             with logs.about(run.id, run.id), heartbeat(self._client, lease, job.recorder, job.site.stop):
                 result = perform(job, lambda: self._disk.was_full_since(started))
                 log.info("run %s: %s", run.id, result.verdict)
-                self._spool.send(
-                    run.id, SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
-                )
+                spooled = SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
+                self._spool.send(run.id, spooled)
         finally:
             self._slots.release()
             del self._jobs[job]
             job.site.clear()
 
-    def _keep_house(self) -> None:
+    def _clean_up_hourly(self) -> None:
         while True:
             cleanup.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
             cleanup.trim_caches(self._config)
@@ -161,7 +155,7 @@ class Runner:
             self._stopping.wait(_TICK)
 
     def _offers(self) -> list[Offer] | None:
-        """None while the disk is full, since every run would fail."""
+        """Returns the agents to offer, or None while the disk is full, since every run would fail."""
         if self._disk.is_full():
             return None
         found, only = offers(AgentFolders(self._config.agents), self._config.name), self._config.only_agents
@@ -174,20 +168,20 @@ class Runner:
         return self._client.check_in(offered, self._caller.models(), health)
 
     def _drain(self) -> None:
-        """Takes no more work, and waits for what it has."""
+        """Takes no more work, and waits for the work in hand to end."""
         due = 0.0
         while not self._stopping.is_set():
             if time.monotonic() >= due:
-                with contextlib.suppress(HallError):  # the runs' own renewals report it
+                with contextlib.suppress(HallError):  # The runs' own renewals report the error.
                     due = time.monotonic() + self._client.withdraw(cleanup.health(self._config)) / 3
-            # After a pause, in which a lease that was already on its way arrives.
+            # The pause comes first, so that a lease that was already on its way can arrive.
             if self._stopping.wait(_TICK) or not (self._jobs or self._turn_worker.is_busy):
                 return
 
     def _leave(self) -> None:
         self._stopping.set()
         try:
-            # Or the runs stopped below would be awarded to us again.
+            # Otherwise the runs that are stopped below would be awarded to us again.
             self._client.withdraw(cleanup.health(self._config))
         except HallError as error:
             log.info("cannot withdraw our agents: %s", error)

@@ -1,1 +1,1 @@
-"""Taking the council's turns from federation, and calling the models for them."""
+"""The runner's part in the council: it takes turns from federation, and calls the models."""

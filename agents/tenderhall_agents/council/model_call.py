@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness, find_claude
+from tenderhall_agents.harnesses.local import ask_ollama
 from tenderhall_agents.harnesses.protocol import Question
 from tenderhall_agents.process.cancellation import unless_stopped
 from tenderhall_agents.process.spawner import Spawner
@@ -19,7 +20,7 @@ from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import is_loopback
 from tenderhall_base.llm import hosted
-from tenderhall_base.llm.ollama import Completion, Ollama, OllamaConfig
+from tenderhall_base.llm.ollama import Completion, OllamaConfig
 from tenderhall_base.redaction import scrub, without_long_secrets
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnRequest
 from tenderhall_base.wire.runs import Usage
@@ -39,63 +40,55 @@ class ModelCaller:
     def models(self) -> list[ChatModel]:
         return models.of_host(self.settings, has_claude=find_claude(self.environment) is not None)
 
-    def answer(self, cue: TurnRequest, stop: threading.Event) -> Answer:
-        """A failure is an answer with a problem. Raises Stopped once `stop` is set."""
+    def answer(self, request: TurnRequest, stop: threading.Event) -> Answer:
+        """Returns the model's answer, with any failure as its `problem`. Raises Stopped once `stop` is set."""
         recorder = Recorder(self.environment)
-        cue = cue.model_copy(
-            update={name: recorder.without_secrets(getattr(cue, name)) for name in ("system", "prompt")}
-        )
+        texts = {name: recorder.without_secrets(getattr(request, name)) for name in ("system", "prompt")}
+        request = request.model_copy(update=texts)
         try:
-            stays_here = cue.model.is_local and is_loopback(urlsplit(cue.model.url).hostname or "")
-            if (cue.local_only or self.settings.local_only) and not stays_here:
+            stays_here = request.model.is_local and is_loopback(urlsplit(request.model.url).hostname or "")
+            if (request.local_only or self.settings.local_only) and not stays_here:
                 raise HallError("it is not on this machine, and only local models may be used")
-            answer = (
-                self._through_a_cli(cue, stop) if cue.model.api in ("claude", "agent") else self._over_http(cue, stop)
-            )
+            call = self._through_a_cli if request.model.api in ("claude", "agent") else self._over_http
+            answer = call(request, stop)
         except (HallError, OSError, ValueError) as error:
             answer = Answer(problem=recorder.safe(str(error), 1_000), was_cut_off=isinstance(error, hosted.CutOff))
         if answer.was_cut_off and not answer.usage.cost_usd:
-            answer.usage, answer.is_estimated = cue.at_most, bool(cue.at_most.cost_usd)
+            answer.usage, answer.is_estimated = request.at_most, bool(request.at_most.cost_usd)
         answer.text = recorder.safe(without_long_secrets(answer.text))
         answer.problem = recorder.safe(scrub(answer.problem), 1_000)
         return answer
 
-    def _through_a_cli(self, cue: TurnRequest, stop: threading.Event) -> Answer:
-        agent = AgentFolders(self.agents).load(cue.model.name) if cue.model.api == "agent" else None
-        folder = self.work / cue.turn
+    def _through_a_cli(self, request: TurnRequest, stop: threading.Event) -> Answer:
+        agent = AgentFolders(self.agents).load(request.model.name) if request.model.api == "agent" else None
+        folder = self.work / request.turn
         (folder / "work").mkdir(parents=True, exist_ok=True)
         try:
             readable = (self.agents / agent.name,) if agent else ()
             sandbox = Sandbox(self.sandbox, folder, readable=readable) if self.sandbox else None
-            spawner = Spawner(cue.turn, self.environment, {"TMPDIR": str(folder)}, stop, sandbox)
-            question = Question(cue, agent, self.settings, folder, spawner)
+            spawner = Spawner(request.turn, self.environment, {"TMPDIR": str(folder)}, stop, sandbox)
+            question = Question(request, agent, self.settings, folder, spawner)
             return (harness_for(agent.config) if agent else ClaudeHarness()).answer(question)
         finally:
             remove_tree(folder)
 
-    def _over_http(self, cue: TurnRequest, stop: threading.Event) -> Answer:
-        said = unless_stopped(self._chat(cue), stop)
-        read, written = (
-            said.input_tokens or tokens_in(cue.system + cue.prompt),
-            said.output_tokens or tokens_in(said.text),
-        )
-        cost = cue.model.price_of(read, written) if said.cost_usd is None else said.cost_usd
+    def _over_http(self, request: TurnRequest, stop: threading.Event) -> Answer:
+        said = unless_stopped(self._chat(request), stop)
+        read = said.input_tokens or tokens_in(request.system + request.prompt)
+        written = said.output_tokens or tokens_in(said.text)
+        cost = request.model.price_of(read, written) if said.cost_usd is None else said.cost_usd
         usage = Usage(cost_usd=cost, input_tokens=read, output_tokens=written)
-        is_estimated = said.cost_usd is None and not cue.model.is_free
+        is_estimated = said.cost_usd is None and not request.model.is_free
         return Answer(is_cut=said.is_cut, is_estimated=is_estimated, usage=usage).model_copy(update={"text": said.text})
 
-    async def _chat(self, cue: TurnRequest) -> Completion:
-        model, seconds = cue.model, self.settings.seconds
+    async def _chat(self, request: TurnRequest) -> Completion:
+        model, seconds = request.model, self.settings.seconds
         if model.api != "ollama":
             key = self.environment.get(model.key_variable, "")
             if model.key_variable and not key and model.name != models.ENDPOINT:
                 raise HallError(f"its key, {model.key_variable}, is not set")
-            return await hosted.chat(cue, key, seconds)
-        ollama = Ollama(OllamaConfig(model.url, "", model.model, seconds))
-        try:
-            messages = [("system", cue.system), ("user", cue.prompt)]
-            return await ollama.chat(
-                messages, cue.max_tokens, temperature=cue.temperature, context_tokens=model.context_tokens
-            )
-        finally:
-            await ollama.close()
+            return await hosted.chat(request, key, seconds)
+        ollama = OllamaConfig(model.url, "", model.model, seconds)
+        return await ask_ollama(
+            ollama, request.system, request.prompt, request.max_tokens, model.context_tokens, request.temperature
+        )

@@ -1,4 +1,4 @@
-"""Taking the council's turns from federation, and making their calls."""
+"""The worker that takes the council's turns from federation, and sends their answers back."""
 
 import logging
 import threading
@@ -26,20 +26,19 @@ class TurnWorker:
         self._slots = threading.Semaphore(CALLS_AT_ONCE)
         self._calls: dict[threading.Event, threading.Thread] = {}
 
-    def serve(self, next_cue: Callable[[], TurnRequest | None]) -> None:
-        """Until `stopping` is set."""
+    def serve(self, next_request: Callable[[], TurnRequest | None]) -> None:
         while self._slots.acquire() and not self._stopping.is_set():
             try:
-                cue = next_cue()
+                request = next_request()
             except HallError as error:
                 log.info("cannot ask for a council turn: %s", error)
-                cue = None
+                request = None
                 self._stopping.wait(_RETRY_SECONDS)
-            if cue is None or self._stopping.is_set():
+            if request is None or self._stopping.is_set():
                 self._slots.release()
                 continue
             stop = threading.Event()
-            thread = threading.Thread(target=self._speak, args=(cue, stop), daemon=True)
+            thread = threading.Thread(target=self._speak, args=(request, stop), daemon=True)
             self._calls[stop] = thread
             thread.start()
 
@@ -54,24 +53,24 @@ class TurnWorker:
         for thread in calls.values():
             thread.join()
 
-    def _speak(self, cue: TurnRequest, stop: threading.Event) -> None:
-        renewal = (lambda wait: self._client.renew_turn(cue.turn, wait), cue.seconds, stop, stop)
+    def _speak(self, request: TurnRequest, stop: threading.Event) -> None:
+        renewal = (lambda wait: self._client.renew_turn(request.turn, wait), request.seconds, stop, stop)
         threading.Thread(target=keep_renewing, args=renewal, daemon=True).start()
         try:
-            with logs.about(cue.turn, cue.turn):
-                self._spool.send(cue.turn, Reply(answer=self._answer(cue, stop)))
+            with logs.about(request.turn, request.turn):
+                self._spool.send(request.turn, Reply(answer=self._answer(request, stop)))
         except Stopped:
-            log.info("turn %s was stopped", cue.turn)
+            log.info("turn %s was stopped", request.turn)
         finally:
             stop.set()
             self._slots.release()
             del self._calls[stop]
 
-    def _answer(self, cue: TurnRequest, stop: threading.Event) -> Answer:
+    def _answer(self, request: TurnRequest, stop: threading.Event) -> Answer:
         try:
-            return self._caller.answer(cue, stop)
+            return self._caller.answer(request, stop)
         except Stopped:
             raise
         except Exception as error:
-            log.exception("turn %s broke", cue.turn)
+            log.exception("turn %s broke", request.turn)
             return Answer(problem=f"the call broke with {type(error).__name__}; `tenderhall logs runner` has more")

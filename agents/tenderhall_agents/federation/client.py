@@ -7,19 +7,8 @@ from pydantic import BaseModel
 
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import Connection, Reply, once_for, segment
+from tenderhall_base.wire.agents import roster
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply, TurnRequest
-from tenderhall_base.wire.agents.roster import (
-    CheckIn,
-    Duty,
-    HostHealth,
-    Lease,
-    LeaseReply,
-    Offer,
-    Present,
-    Ring,
-    Session,
-    Switches,
-)
 from tenderhall_base.wire.common import Done, Receipt
 from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
@@ -38,38 +27,33 @@ class FederationClient:
         self._beating = Connection(url, token, patience=8)
         self._glancing = Connection(url, token, retry=False, patience=3)
         self._host = f"/runner/hosts/{segment(runner)}"
-        self._session = Session(session=secrets.token_hex(8))
+        self._session = roster.Session(session=secrets.token_hex(8))
         self._unanswered: dict[str, str] = {}  # Idempotency-Keys, by path
 
     def check_in(
-        self, agents: list[Offer], models: Sequence[ChatModel] = (), health: HostHealth | None = None
+        self, agents: list[roster.Offer], models: Sequence[ChatModel] = (), health: roster.HostHealth | None = None
     ) -> float:
         """Returns for how many seconds the runner now counts as alive."""
-        request = CheckIn(
-            session=self._session.session,
-            agents=agents,
-            slots=self._slots,
-            models=list(models),
-            health=health or HostHealth(),
-        )
-        return self._beating.post(f"{self._host}/check-in", Present, request).seconds
+        session, health = self._session.session, health or roster.HostHealth()
+        request = roster.CheckIn(session=session, agents=agents, slots=self._slots, models=list(models), health=health)
+        return self._beating.post(f"{self._host}/check-in", roster.Present, request).seconds
 
-    def withdraw(self, health: HostHealth) -> float:
-        """A check-in that asks for no more work."""
-        nobody = CheckIn(session=self._session.session, agents=[], slots=self._slots, is_draining=True, health=health)
-        return self._parting.post(f"{self._host}/check-in", Present, nobody).seconds
+    def withdraw(self, health: roster.HostHealth) -> float:
+        session = self._session.session
+        request = roster.CheckIn(session=session, agents=[], slots=self._slots, is_draining=True, health=health)
+        return self._parting.post(f"{self._host}/check-in", roster.Present, request).seconds
 
     def sign_off(self) -> None:
         self._parting.post(f"{self._host}/sign-off", Done, self._session)
 
-    def await_signal(self, wait: float) -> list[Duty]:
-        return self._beating.get(f"{self._host}/bell", Ring, wait=wait).duties
+    def await_signal(self, wait: float) -> list[roster.Duty]:
+        return self._beating.get(f"{self._host}/bell", roster.Ring, wait=wait).duties
 
-    def lease(self, wait: float) -> Lease | None:
-        return self._take(f"{self._host}/lease", LeaseReply, wait, self._session).lease
+    def lease(self, wait: float) -> roster.Lease | None:
+        return self._take(f"{self._host}/lease", roster.LeaseReply, wait, self._session).lease
 
     def switches(self, wait: float) -> dict[str, bool]:
-        return self._take(f"{self._host}/switches", Switches, wait).enabled
+        return self._take(f"{self._host}/switches", roster.Switches, wait).enabled
 
     def preflight(self, wait: float) -> Preflight | None:
         return self._take(f"{self._host}/preflight", PreflightReply, wait).preflight
@@ -82,7 +66,7 @@ class FederationClient:
         return self._hall.post(f"/runner/runs/{run}/baseline", Leave, baseline).may_start
 
     def _take(self, path: str, reply: type[Reply], wait: float, body: BaseModel | None = None) -> Reply:
-        """For what is handed out once. A call that got no answer passes its key on, so that the next one gets it."""
+        """Asks for something that is handed out once. After a lost reply, the next call reuses the key to get it."""
         key = self._unanswered.pop(path, "") or secrets.token_hex(16)
         try:
             with once_for(key):
@@ -101,7 +85,7 @@ class FederationClient:
             self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
 
     def cue(self, wait: float, council: str = "") -> TurnRequest | None:
-        """With `council`, a turn of that session, for the command that makes its calls."""
+        """Takes a council turn. A command that makes one session's calls itself names that session in `council`."""
         taker = f"/runner/councils/{segment(council)}" if council else self._host
         return self._take(f"{taker}/cue", TurnReply, wait).cue
 

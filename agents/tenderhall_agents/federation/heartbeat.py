@@ -1,4 +1,4 @@
-"""A running job's line to federation: it renews the lease, streams the transcript and hears of a cancel."""
+"""The threads that renew a run's lease, stream its transcript, and stop the run if it is cancelled."""
 
 import contextlib
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def keep_renewing(renew: Callable[[float], None], seconds: float, done: threading.Event, stop: threading.Event) -> None:
-    """Until `done`. It sets `stop` if the lease is gone."""
+    """Renews a lease until `done` is set. Sets `stop` if the lease is gone."""
     while not done.is_set():
         try:
             renew(min(seconds / 3, _LONGEST_WAIT))

@@ -31,7 +31,7 @@ class SpooledResult(BaseModel):
 
 
 class Reply(BaseModel):
-    """To a turn of the council."""
+    """The answer to a turn of the council."""
 
     format: Literal[1] = 1
     answer: Answer
@@ -63,9 +63,8 @@ class Spool:
                 remove_tree(folder)
                 continue
             try:
-                spooled = TypeAdapter[SpooledResult | Reply](SpooledResult | Reply).validate_json(
-                    read_text(folder / _RESULT_FILE)
-                )
+                text = read_text(folder / _RESULT_FILE)
+                spooled = TypeAdapter[SpooledResult | Reply](SpooledResult | Reply).validate_json(text)
             except (ValidationError, HallError) as error:
                 self._set_aside(folder.name, error)
             else:

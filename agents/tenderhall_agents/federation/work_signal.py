@@ -1,4 +1,4 @@
-"""Hearing from the hall that there may be work. While nothing happens, this is the runner's only long poll."""
+"""Federation's signal that there may be work. While nothing happens, this is the runner's only long poll."""
 
 import logging
 import threading
@@ -26,17 +26,17 @@ class WorkSignal:
             event.set()
 
     def listen(self, stopping: threading.Event) -> None:
-        """A ring between two polls is no loss, since the hall rings again as long as the work waits."""
+        """A signal between two polls is not lost, since federation repeats it for as long as the work waits."""
         while not stopping.is_set():
             try:
                 for duty in self._client.await_signal(LONG_POLL):
                     self._is_due[duty].set()
             except HallError as error:
-                log.debug("cannot listen for work: %s", error)  # the check-ins report it
+                log.debug("cannot listen for work: %s", error)  # The check-ins report the error.
                 stopping.wait(_RETRY_SECONDS)
 
     def when_signalled(self, duty: Duty, poll: Callable[[float], T]) -> T:
-        """The duty stays due until a poll has come back empty."""
+        """Waits until the duty is due, and polls for it. It stays due until a poll comes back empty."""
         is_due, is_empty = self._is_due[duty], False
         is_due.wait()
         is_due.clear()

@@ -1,4 +1,4 @@
-"""Ruling on a run's material under the charter in force, and keeping the record of it."""
+"""The rulings on one run under the charter in force, and their record."""
 
 import contextlib
 import threading
@@ -32,20 +32,20 @@ class Gatekeeper:
         self._ollama = ollama
         self._charter = lease.charter
         self.telemetry = Telemetry()
-        self.waived: list[Touch] = []  # what approved calls wrote
+        self.waived: list[Touch] = []  # The operator has approved the calls that wrote these.
 
     @property
     def charter(self) -> Charter:
         return charter_file.parse(self._charter)
 
     def refresh(self) -> Charter:
-        """An edit holds for runs that have started too. While federation is away, the last known charter does."""
+        """Fetches the charter, since an edit applies to started runs too. If that fails, the last known one holds."""
         with contextlib.suppress(HallError):
             self._charter = self.client.charter()
         return self.charter
 
     def rule(self, gate: Gate, about: str, findings: Sequence[Finding], for_the_model: str = "") -> Ruling:
-        """The model is asked only if the charter wants that, and the fixed rules have not prohibited it."""
+        """Returns a ruling. A model is asked only if the charter wants that and the fixed rules do not prohibit."""
         ruling = gates.rule(self.charter, gate, about, findings)
         look = SecondLook(Ollama(self._ollama), self.charter.gates, gate)
         if look.is_wanted and for_the_model.strip() and ruling.verdict != "Prohibited":

@@ -1,4 +1,4 @@
-"""The input gate, as far as it falls to the runner. Federation's fixed rules have seen the tender and the mail."""
+"""The runner's part of the input gate. Federation's fixed rules have already seen the tender and the mail."""
 
 from tenderhall_agents.gates.gatekeeper import Gatekeeper
 from tenderhall_base.wire.gates import Ruling
@@ -6,22 +6,21 @@ from tenderhall_constitution import gates
 
 
 def on_tender(gatekeeper: Gatekeeper) -> Ruling | None:
-    """Again, since the charter may have changed or want a model's look. None if there is nothing to rule on."""
+    """Rules again on a tender that is not cleared, since the charter may have changed or may want a model's view."""
     tender = gatekeeper.lease.tender
     if tender.cleared:
         return None
     text = "\n\n".join([tender.title, tender.body, tender.item, tender.acceptance])
     mail = [each.message for each in gatekeeper.lease.mail]
-    ruling = gatekeeper.rule(
-        "input", "tender", gates.in_text(gatekeeper.charter, text), "\n\n".join([text, *tender.guidance, *mail])
-    )
+    findings = gates.in_text(gatekeeper.charter, text)
+    ruling = gatekeeper.rule("input", "tender", findings, "\n\n".join([text, *tender.guidance, *mail]))
     if ruling.tokens or not ruling.passes:
-        gatekeeper.recorder.add_ruling(ruling)  # not the agent's doing, so it stays out of its telemetry
+        gatekeeper.recorder.add_ruling(ruling)  # This is not the agent's doing, so it stays out of the telemetry.
     return ruling
 
 
 def on_memories(gatekeeper: Gatekeeper, preamble: str, ids: list[str]) -> tuple[str, list[str]]:
-    """The preamble without what the gate doubts, and the memories still in it. Each memory is one line."""
+    """Returns the preamble without the lines that the gate doubts, and the ids of the memories left. Each is a line."""
     kept = []
     for line in preamble.split("\n"):
         named = next((each for each in ids if line.startswith(f"- [{each}]")), "")

@@ -1,4 +1,4 @@
-"""The output gate: a run's report and its change, before either leaves the run."""
+"""The output gate, which rules on a run's report and its change before either leaves the run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,10 +24,10 @@ class OutputGate:
     def take_report(self, attempt: Attempt) -> None:
         gatekeeper = self._gatekeeper
         attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
-        redacted = [gates.REDACTED_A_SECRET] * (REDACTED in attempt.report)
-        ruling = gatekeeper.rule(
-            "output", "report", gates.in_report(gatekeeper.refresh(), attempt.report) + redacted, attempt.report
-        )
+        findings = gates.in_report(gatekeeper.refresh(), attempt.report)
+        if REDACTED in attempt.report:
+            findings = [*findings, gates.REDACTED_A_SECRET]
+        ruling = gatekeeper.rule("output", "report", findings, attempt.report)
         if ruling.findings or ruling.tokens:
             gatekeeper.record(ruling)
         if not ruling.passes:
@@ -35,7 +35,7 @@ class OutputGate:
             self._stops.append(ruling)
 
     def lets_out(self, added: Mapping[str, str]) -> bool:
-        """Whether a change may be stored. `added` has the new lines of each file that changed."""
+        """Returns whether a change may be stored. `added` has the new lines of each file that changed."""
         gatekeeper = self._gatekeeper
         read = {path: lines[:_READ_OF_A_FILE] for path, lines in added.items()}
         findings = gates.in_change(gatekeeper.charter, read, gatekeeper.place, gatekeeper.waived)
@@ -43,11 +43,11 @@ class OutputGate:
             findings.append(gates.leak(gatekeeper.charter, f"{path[:200]} holds"))
         for finding in findings:
             finding.why = gatekeeper.recorder.safe(finding.why, 2_000)
-        ruling = gatekeeper.rule(
-            "output", "change", findings, "\n".join(f"{path}:\n{lines}" for path, lines in read.items())
-        )
+        text = "\n".join(f"{path}:\n{lines}" for path, lines in read.items())
+        ruling = gatekeeper.rule("output", "change", findings, text)
         gatekeeper.record(ruling)
-        self._stops += [] if ruling.passes else [ruling]
+        if not ruling.passes:
+            self._stops.append(ruling)
         return ruling.verdict != "Prohibited"
 
     @property
@@ -63,7 +63,7 @@ class OutputGate:
         return [each.account for each in self._stops]
 
     def withholding(self, judgement: Judgement, attempt: Attempt) -> Judgement:
-        """Unless the work is held for the operator, a report that it doubts is withheld."""
+        """Withholds a report that the gate doubts, unless the work is held for the operator."""
         if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
             follow = f"tenderhall tender follow {self._gatekeeper.lease.tender.id}"
             attempt.report = f"The output gate withheld the report; `{follow}` shows it."

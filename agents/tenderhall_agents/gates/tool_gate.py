@@ -22,7 +22,7 @@ from tenderhall_constitution.tool_effects import acts_of
 
 _ONLY_READ = ("Read", "Glob", "Grep")
 _LONG_POLL, _RETRY_SECONDS = 10.0, 0.5
-# Federation ends a wait on time. This is for when it is away.
+# Federation ends a wait on time. If it is out of reach, the runner does so this much later.
 _GRACE_SECONDS = 10.0
 _NO_WAY_ROUND = "Do not look for a way round this. Do what you can without it, or end as blocked."
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Answer:
-    """With `pass`, the agent's allowed tools decide. `allow` is the operator's word for this one call."""
+    """With `pass`, the agent's allowed tools decide. With `allow`, the operator has approved this one call."""
 
     decision: Literal["pass", "allow", "deny"]
     reason: str = ""
@@ -52,19 +52,19 @@ class ToolGate:
         self.unanswered = ""
 
     def clock(self) -> float:
-        """It stands still while a call waits for the operator."""
+        """Returns a monotonic time that stands still while a call waits for the operator."""
         with self._lock:
             return (self._since if self._waiting else time.monotonic()) - self._waited
 
     def rule_on(self, call_id: str, tool: str, call: dict[str, Any], cwd: Path) -> Answer:
         gatekeeper, whole = self._gatekeeper, json.dumps(call, ensure_ascii=False, sort_keys=True)
         shown = gatekeeper.recorder.without_secrets(call["command"] if isinstance(call.get("command"), str) else whole)
-        findings = self._findings(tool, call, cwd) + [
-            gates.leak(gatekeeper.charter)
-        ] * gatekeeper.recorder.holds_a_secret(whole)
+        findings = self._findings(tool, call, cwd)
+        if gatekeeper.recorder.holds_a_secret(whole):
+            findings = [*findings, gates.leak(gatekeeper.charter)]
         ruling = gatekeeper.rule("tool", tool, findings, "" if tool in _ONLY_READ else f"{tool} {shown}")
         ruling.digest = hashlib.sha256(whole.encode(errors="replace")).hexdigest()
-        is_private = gatekeeper.lease.tender.answers or tool.startswith("mcp__")  # a ruling is public
+        is_private = gatekeeper.lease.tender.answers or tool.startswith("mcp__")  # An excerpt would be public.
         if not (ruling.passes or is_private):
             ruling.excerpt = clip(scrub(str(call.get("file_path") or shown)), 500)
         number = gatekeeper.record(ruling)
@@ -74,35 +74,31 @@ class ToolGate:
             answer = _prohibited(ruling)
         elif findings == [gates.UNREADABLE] and shown not in self._unparsed:
             self._unparsed.add(shown)
-            answer = Answer(
-                "deny", "The tool gate cannot parse this. Write it more simply, or repeat it to ask the operator."
-            )
+            advice = "The tool gate cannot parse this. Write it more simply, or repeat it to ask the operator."
+            answer = Answer("deny", advice)
         elif (answer := self._ask(number, ruling, shown)).decision == "allow":
             answer = self._after_approval(answer, tool, call, cwd)
         self.answers[call_id] = answer
         return answer
 
     def _after_approval(self, answer: Answer, tool: str, call: dict[str, Any], cwd: Path) -> Answer:
-        """The charter may have changed during the wait."""
+        """Rules on an approved call again, since the charter may have changed during the wait."""
         gatekeeper, findings = self._gatekeeper, self._findings(tool, call, cwd)
         if (ruling := gatekeeper.rule("tool", tool, findings)).verdict == "Prohibited":
             gatekeeper.record(ruling)
             return _prohibited(ruling)
         if all(finding.rule != gates.UNREADABLE.rule for finding in findings):
-            touches = (touch for act in acts_of(tool, call, gatekeeper.place, cwd) for touch in act.touches)
-            gatekeeper.waived += [
-                touch for touch in touches if touch.mode != "read" and touch.path != gatekeeper.place.workspace
-            ]
+            place = gatekeeper.place
+            touches = (touch for act in acts_of(tool, call, place, cwd) for touch in act.touches)
+            gatekeeper.waived += [touch for touch in touches if touch.mode != "read" and touch.path != place.workspace]
         return answer
 
     def _findings(self, tool: str, call: dict[str, Any], cwd: Path) -> list[Finding]:
-        gatekeeper = self._gatekeeper
+        gatekeeper, run = self._gatekeeper, self._gatekeeper.lease.run
         try:
-            return gates.in_tool_call(
-                gatekeeper.refresh(), gatekeeper.lease.run.agent, tool, call, gatekeeper.place, cwd
-            )
+            return gates.in_tool_call(gatekeeper.refresh(), run.agent, tool, call, gatekeeper.place, cwd)
         except Exception as error:  # whatever it is, the call must not slip through
-            log.exception("the tool gate broke in run %s", gatekeeper.lease.run.id)
+            log.exception("the tool gate broke in run %s", run.id)
             return [undecided(f"its rules broke with {type(error).__name__}")]
 
     def _ask(self, number: int, ruling: Ruling, shown: str) -> Answer:
@@ -129,16 +125,16 @@ class ToolGate:
             self._waiting, self._since = self._waiting + change, now
 
     def _await_answer(self, request: NewApproval) -> str:
-        """Why not, or nothing if it is approved."""
-        gatekeeper, name = self._gatekeeper, ""
+        """Waits for the operator. Returns why the call is refused, or "" if it is approved."""
+        gatekeeper, run, name = self._gatekeeper, self._gatekeeper.lease.run.id, ""
         deadline = time.monotonic() + gatekeeper.charter.gates.approval_seconds + _GRACE_SECONDS
         while time.monotonic() < deadline and not gatekeeper.stop.is_set():
             try:
                 if not name:  # the ruling goes on record before the question that it raises
                     gatekeeper.client.report_progress(
-                        gatekeeper.lease.run.id, request, gatekeeper.recorder.unsent(), gatekeeper.recorder.usage
+                        run, request, gatekeeper.recorder.unsent(), gatekeeper.recorder.usage
                     )
-                asked = gatekeeper.client.ask(gatekeeper.lease.run.id, request, _LONG_POLL if name else 0)
+                asked = gatekeeper.client.ask(run, request, _LONG_POLL if name else 0)
             except Unavailable:
                 gatekeeper.stop.wait(_RETRY_SECONDS)
                 continue

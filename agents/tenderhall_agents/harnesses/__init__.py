@@ -32,7 +32,7 @@ _known: dict[str, Harness] = {
 
 
 def harness_for(config: AgentConfig) -> Harness:
-    """Raises Invalid, with the reason, if an agent so configured cannot run."""
+    """Returns an agent's harness. Raises Invalid, with the reason, if an agent so configured cannot run."""
     name = config.harness
     # The runner asks twice a second, and reading every installed package's metadata is slow.
     if name not in _known and (problem := _plug_in(name, time.monotonic() // _LOOK_AGAIN_SECONDS)):
@@ -43,7 +43,7 @@ def harness_for(config: AgentConfig) -> Harness:
 
 @lru_cache(maxsize=64)
 def _plug_in(name: str, _when: float) -> str:
-    """Why not, or nothing once it is known."""
+    """Loads the harness that an installed package adds. Returns why it cannot, or "" once it has."""
     importlib.invalidate_caches()
     try:
         installed = {entry.name.lower(): entry for entry in entry_points(group=_ENTRY_POINTS)}

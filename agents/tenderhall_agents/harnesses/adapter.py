@@ -1,4 +1,4 @@
-"""How another agent CLI is fitted to the hall. `Adapter` and `Turn` are public."""
+"""The public classes `Adapter` and `Turn`, which fit another agent CLI to the hall."""
 
 import json
 from collections.abc import Callable
@@ -13,7 +13,7 @@ Tools = Literal["none", "confined", "all"]
 
 @dataclass
 class Turn:
-    """One start of a CLI: what it is asked, and where its adapter tells what it does."""
+    """One start of a CLI. It holds what the CLI is asked, and the adapter reports to it what the CLI does."""
 
     prompt: str
     model: str
@@ -31,7 +31,7 @@ class Turn:
     _failed_calls: int = 0
 
     def say(self, text: str) -> None:
-        """A whole message of the agent's. The last is its report."""
+        """Records a whole message from the agent. The last one is its report."""
         if text.strip():
             self._report = text.strip()
             self._record("text", text)
@@ -49,16 +49,16 @@ class Turn:
         self._record("note", text)
 
     def count(self, input_tokens: int, output_tokens: int, cost_usd: float = 0) -> None:
-        """The totals so far, cached input included."""
+        """Sets the totals so far, cached input included."""
         self._usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
 
     def fail(self, message: str) -> None:
-        """The CLI's own error, from which a rate limit, a bad login and the like are recognised."""
+        """Records the CLI's own error, from which a rate limit, a bad login and the like are recognised."""
         self._failure = message.strip() or "It gave no reason."
 
 
 class Adapter:
-    """One is made for each turn."""
+    """The base class of adapters. One instance is made for each turn."""
 
     program: ClassVar[str] = ""
     variables: ClassVar[tuple[str, ...]] = ()
@@ -68,16 +68,16 @@ class Adapter:
         self.turn = turn
 
     def prepare(self) -> list[str]:
-        """The program's arguments. It may write to `turn.state`, and change `turn.environment` and `turn.stdin`."""
+        """Returns the program's arguments. It may write to `turn.state`, and change `turn.environment` and `.stdin`."""
         return []
 
     def read(self, line: str) -> None:
-        """A line of the program's stdout."""
+        """Takes one line of the program's stdout."""
 
     def poll(self) -> None:
-        """Called about once a second, and once more when the program has ended."""
+        """Runs about once a second, and once more when the program has ended."""
 
     def finish(self, stdout: str) -> None:
-        """Called last, however the program ended. Unless it is overridden, stdout is the report if there is none."""
+        """Runs last, however the program ended. By default, it makes stdout the report if there is none."""
         if not self.turn._report:
             self.turn.say(stdout)

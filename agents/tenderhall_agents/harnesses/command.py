@@ -1,4 +1,4 @@
-"""Any command as an agent: the prompt goes to its stdin, and its stdout is its report."""
+"""The harness for any command: the prompt goes to its stdin, and its stdout is its report."""
 
 import re
 import shlex
@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent import Agent
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Question, Task, decision_in
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, Question, Task, decision_in
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files import read_text
@@ -20,21 +20,26 @@ from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
 
 
-class CommandHarness:
-    def vet(self, config: AgentConfig) -> None:
-        pass
-
+class CommandHarness(Harness):
     def account(self, agent: Agent) -> str:
         return f"command:{agent.name}"
 
     def work(self, task: Task) -> Attempt:
         config = task.agent.config
         stdout, stderr = Capture(task.recorder, "text"), Capture(task.recorder, "stderr")
+        access = {
+            "TENDERHALL_URL": task.hall_url,
+            "TENDERHALL_MEMORY_URL": task.memory_url,
+            "TENDERHALL_RUN_TOKEN": task.token,
+        }
         try:
             ended = task.spawner.run(
                 ["sh", "-c", _with_the_hosts_python(config.command, task)],
                 task.workspace,
-                task.environment() | task.for_commands() | _access(task),
+                task.environment()
+                | task.for_commands()
+                | access
+                | _limits(task.budget_usd, task.budget_tokens, task.scratch),
                 config.timeout_seconds,
                 stdout,
                 stderr,
@@ -46,7 +51,7 @@ class CommandHarness:
         if problem:
             return attempt.end(Verdict.ERROR, problem)
         if ended.timed_out:
-            return attempt.time_out(task.agent)
+            return attempt.time_out(config.timeout_seconds)
         if ended.code in NOT_FOUND_OR_NOT_RUNNABLE and _could_not_start(config.command, attempt.stderr):
             return attempt.park(Fault(cause="missing_binary", detail=task.recorder.safe(attempt.stderr.strip(), 500)))
         if ended.code:
@@ -56,14 +61,15 @@ class CommandHarness:
 
     def answer(self, question: Question) -> Answer:
         assert question.agent
-        cue, argv = question.cue, ["sh", "-c", question.agent.config.command]
-        limits = _limits(min(cue.budget_usd, question.agent.config.max_cost_usd), cue.max_tokens, question.scratch)
-        ended, stdout, stderr = question.put_to(argv, limits, f"{question.system_prompt}\n\n{cue.prompt}\n")
+        request, argv = question.request, ["sh", "-c", question.agent.config.command]
+        limits = _limits(
+            min(request.budget_usd, question.agent.config.max_cost_usd), request.max_tokens, question.scratch
+        )
+        ended, stdout, stderr = question.put_to(argv, limits, f"{question.system_prompt}\n\n{request.prompt}\n")
         usage, problem = _usage_in(question.scratch)
         problem = question.unanswered(ended, stderr) if ended.code or ended.timed_out else problem
-        return Answer(
-            text="" if problem else stdout.strip(), problem=problem[:1_000], usage=usage, was_cut_off=ended.timed_out
-        )
+        text = "" if problem else stdout.strip()
+        return Answer(text=text, problem=problem[:1_000], usage=usage, was_cut_off=ended.timed_out)
 
 
 def _with_the_hosts_python(command: str, task: Task) -> str:
@@ -71,15 +77,6 @@ def _with_the_hosts_python(command: str, task: Task) -> str:
     program = re.match(r"python[\d.]*(?= (?!-c))", command)
     found = program and shutil.which(program[0], path=task.spawner.environment()["PATH"])
     return shlex.quote(found) + command[program.end() :] if program and found else command
-
-
-def _access(task: Task) -> dict[str, str]:
-    return {
-        "TENDERHALL_URL": task.hall_url,
-        "TENDERHALL_MEMORY_URL": task.memory_url,
-        "TENDERHALL_RUN_TOKEN": task.token,
-        **_limits(task.budget_usd, task.budget_tokens, task.scratch),
-    }
 
 
 def _limits(usd: float, tokens: int, scratch: Path) -> dict[str, str]:
@@ -91,7 +88,7 @@ def _limits(usd: float, tokens: int, scratch: Path) -> dict[str, str]:
 
 
 def _usage_in(scratch: Path) -> tuple[Usage, str]:
-    """With the problem, if it cannot be read: such a cost must not pass as none."""
+    """Returns the usage that the command wrote, and any problem in reading it: such a cost must not pass as none."""
     path = scratch / "usage.json"
     try:
         return Usage.model_validate_json(read_text(path), extra="forbid") if path.exists() else Usage(), ""

@@ -34,7 +34,7 @@ class LocalHarness:
             raise Invalid(f"{config.model} runs in Ollama's cloud, and the local harness takes its planner to be free")
 
     def account(self, agent: Agent) -> str:
-        return "local"  # or Ollama's faults would park every Claude agent
+        return "local"  # Otherwise Ollama's faults would park every Claude agent
 
     def work(self, task: Task) -> Attempt:
         config, settings, started = task.agent.config, task.model_settings, time.monotonic()
@@ -44,15 +44,15 @@ class LocalHarness:
         # Ollama would silently cut the start off what does not fit.
         room = max((settings.context_tokens - _PLAN_TOKENS) * _BYTES_IN_A_TOKEN - len(rules.encode()), 1_000)
         prompt = clip(prompt, room * len(prompt) // len(prompt.encode()))
+        ollama = OllamaConfig(settings.ollama_url, "", model, config.timeout_seconds)
         try:
-            plan = unless_stopped(
-                _ask(settings, model, rules, prompt, _PLAN_TOKENS, config.timeout_seconds), task.spawner.stop
-            )
+            asking = ask_ollama(ollama, rules, prompt, _PLAN_TOKENS, settings.context_tokens)
+            plan = unless_stopped(asking, task.spawner.stop)
         except Refused as error:
             return Attempt().end(Verdict.CRASHED, f"The planner failed: {error}")
         except Unavailable as error:
             if time.monotonic() - started >= config.timeout_seconds:
-                return Attempt().time_out(task.agent)
+                return Attempt().time_out(config.timeout_seconds)
             return Attempt().park(Fault(cause=account_faults.cause_of(str(error)) or "outage", detail=str(error)))
         task.recorder.add("note", f"{model} planned, in {plan.tokens:,} tokens. {config.executor} carries it out.")
         task.recorder.add("text", plan.text)
@@ -64,17 +64,15 @@ class LocalHarness:
             prompt=task.prompt + _prompts.render("plan", plan=task.recorder.safe(plan.text)),
         )
         attempt = ClaudeHarness().work(executing)
-        return attempt.time_out(task.agent) if attempt.verdict == Verdict.TIMEOUT else attempt
+        return attempt.time_out(config.timeout_seconds) if attempt.verdict == Verdict.TIMEOUT else attempt
 
     def answer(self, question: Question) -> Answer:
-        """It takes no tools to speak, so the planner does."""
+        """A council turn needs no tools, so the planner answers it alone."""
         assert question.agent
-        cue, settings = question.cue, question.settings
-        model = _planner(question.agent.config, settings)
-        said = unless_stopped(
-            _ask(settings, model, question.system_prompt, cue.prompt, cue.max_tokens, settings.seconds),
-            question.spawner.stop,
-        )
+        request, settings = question.request, question.settings
+        ollama = OllamaConfig(settings.ollama_url, "", _planner(question.agent.config, settings), settings.seconds)
+        asking = ask_ollama(ollama, question.system_prompt, request.prompt, request.max_tokens, settings.context_tokens)
+        said = unless_stopped(asking, question.spawner.stop)
         usage = Usage(input_tokens=said.input_tokens, output_tokens=said.output_tokens)
         return Answer(text=said.text, is_cut=said.is_cut, usage=usage)
 
@@ -84,19 +82,19 @@ def _planner(config: AgentConfig, settings: ModelSettings) -> str:
     return (model if provider == models.OLLAMA else config.model) or settings.ollama_model
 
 
-async def _ask(
-    settings: ModelSettings, model: str, system: str, prompt: str, tokens: int, seconds: float
+async def ask_ollama(
+    config: OllamaConfig, system: str, prompt: str, tokens: int, context_tokens: int, temperature: float = 0
 ) -> Completion:
-    ollama = Ollama(OllamaConfig(settings.ollama_url, "", model, seconds))
+    ollama = Ollama(config)
     try:
         messages = [("system", system), ("user", prompt)]
-        return await ollama.chat(messages, tokens, context_tokens=settings.context_tokens)
+        return await ollama.chat(messages, tokens, temperature=temperature, context_tokens=context_tokens)
     finally:
         await ollama.close()
 
 
 def _files_in(workspace: Path) -> list[str]:
-    """The shallowest first, and none that is hidden."""
+    """Returns the workspace's files, the shallowest first, without hidden ones."""
     found: list[str] = []
     folders = [workspace]
     while folders and len(found) < _FILES_LISTED:

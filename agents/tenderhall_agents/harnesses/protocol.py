@@ -1,4 +1,4 @@
-"""What a harness is given, and what it gives back."""
+"""The interface of a harness, and the tasks and questions that it is given."""
 
 import os
 import re
@@ -27,11 +27,11 @@ _DECISION = re.compile(
 
 
 class NeedsOptIn(Invalid):
-    """All else about the agent is right."""
+    """The agent's settings are valid, but its harness needs `bypass_approvals`."""
 
 
 def decision_in(report: str) -> Decision | None:
-    """A reviewer's, where it can only write text."""
+    """Returns the decision of a reviewer that can only write text, if the report gives exactly one."""
     decisions: set[Any] = {word.lower() for word in _DECISION.findall(report)}
     return decisions.pop() if len(decisions) == 1 else None
 
@@ -60,7 +60,7 @@ class Task:
     project_variables: dict[str, str] = field(default_factory=dict, repr=False)
 
     def environment(self, *extra: str) -> dict[str, str]:
-        """The harness's own."""
+        """Returns the environment of the harness's own program."""
         env = self.spawner.environment([*extra, *self.agent.config.env])
         (self.scratch / "tmp").mkdir(exist_ok=True)
         env["TMPDIR"] = str(self.scratch / "tmp")
@@ -70,7 +70,7 @@ class Task:
         return env
 
     def for_commands(self) -> dict[str, str]:
-        """What the agent's commands get beyond that, so that they find the project's tools and `run-check`."""
+        """Returns the further variables with which the agent's commands find the project's tools and `run-check`."""
         variables = {"PATH": self.spawner.environment()["PATH"]} | self.project_variables
         if self.check:
             variables["PATH"] = f"{self.check.install(self.scratch, variables)}{os.pathsep}{variables['PATH']}"
@@ -81,7 +81,7 @@ class Task:
 class Question:
     """A turn of the council: text in and text out, in an empty folder."""
 
-    cue: TurnRequest
+    request: TurnRequest
     agent: Agent | None
     settings: ModelSettings
     scratch: Path
@@ -89,10 +89,10 @@ class Question:
 
     @property
     def system_prompt(self) -> str:
-        return f"{self.agent.persona.strip()}\n\n{self.cue.system}".strip() if self.agent else self.cue.system
+        return f"{self.agent.persona.strip()}\n\n{self.request.system}".strip() if self.agent else self.request.system
 
     def put_to(self, argv: list[str], variables: dict[str, str], stdin: str) -> tuple[Exit, str, str]:
-        """How the program ended, its stdout and its stderr."""
+        """Runs a program on the question. Returns how it ended, its stdout and its stderr."""
         recorder = Recorder(self.spawner.host_environment)
         stdout, stderr = Capture(recorder, "text"), Capture(recorder, "stderr")
         env = self.spawner.environment(self.agent.config.env if self.agent else []) | variables
@@ -107,10 +107,11 @@ class Question:
 
 class Harness(Protocol):
     def vet(self, config: AgentConfig) -> None:
-        """Raises Invalid if it cannot run an agent so configured."""
+        """Raises Invalid if it cannot run an agent so configured. By default, it can run any."""
+        return
 
     def account(self, agent: Agent) -> str:
-        """Agents on one host with the same account are parked together."""
+        """Returns the account's name. Agents on one host with the same account are parked together."""
 
     def work(self, task: Task) -> Attempt: ...
 

@@ -1,1 +1,1 @@
-"""Starting a run's programs, recording what they print, and ending them."""
+"""The code that starts a run's programs, records what they print, and ends them."""

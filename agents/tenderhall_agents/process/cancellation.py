@@ -1,4 +1,4 @@
-"""Waiting, in a run's thread, for a call or a lock that a cancel must be able to end."""
+"""Waits for a call or a lock, which end early if the run is cancelled."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ _TICK = 0.1
 
 
 def unless_stopped(work: Coroutine[Any, Any, T], stop: threading.Event) -> T:
-    """Raises Stopped once `stop` is set."""
+    """Runs a coroutine and returns its result. Raises Stopped once `stop` is set."""
 
     async def watched() -> T:
         call = asyncio.create_task(work)

@@ -1,4 +1,4 @@
-"""Noticing that a disk is full, so that no agent is blamed for what that breaks."""
+"""Checks for a full disk, so that no agent is blamed for what that breaks."""
 
 import logging
 import threading
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def await_room(folder: Path, stop: threading.Event) -> bool:
-    """Whether there was none at first."""
+    """Waits until the disk has room. Returns whether it had to wait."""
     if not is_disk_full(folder):
         return False
     log.warning("waiting for room on the disk that holds %s", folder)
@@ -40,7 +40,7 @@ class DiskWatch:
         return is_full
 
     def watch(self, stopping: threading.Event) -> None:
-        """A program that fails often removes what it wrote, so a look at the end of a run is not enough."""
+        """Polls the disk. A program that fails often removes what it wrote, so one look after a run is not enough."""
         while not stopping.wait(_TICK):
             self.is_full()
 

@@ -32,7 +32,7 @@ def _children() -> list[int]:
 
 
 def _end_descendants() -> None:
-    """Each child that dies hands its own children up to us."""
+    """Kills children until none is left, since each one that dies hands its own children up to this process."""
     with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
@@ -58,7 +58,7 @@ def _exit_code(program: int, lifeline: int, signals: int) -> int:
 
 
 def _shut_out_abstract_sockets() -> None:
-    """They belong to the network, which a sandbox shares, and X11 or a session bus may listen on one. Linux 6.12 on."""
+    """A sandbox shares the host's abstract sockets, where X11 or a session bus may listen. This needs Linux 6.12."""
     call, rules = ctypes.CDLL(None).syscall, (ctypes.c_uint64 * 3)(0, 0, _LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
     if (ruleset := call(_LANDLOCK_CREATE_RULESET, rules, ctypes.c_size_t(ctypes.sizeof(rules)), 0)) >= 0:
         call(_LANDLOCK_RESTRICT_SELF, ruleset, 0)

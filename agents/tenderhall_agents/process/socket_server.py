@@ -1,4 +1,4 @@
-"""Answering a run's programs over a socket in the run's own folder, which also works from inside a sandbox."""
+"""A server for a run's programs. Its socket is in the run's own folder, so it works from inside a sandbox too."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ _CLIENT = Path(__file__).with_name("socket_client.py")
 
 
 def client_for(path: Path) -> str:
-    """A shell command that sends its stdin, and prints the answer."""
+    """Returns a shell command that sends its stdin to the socket, and prints the answer."""
     return shlex.join([sys.executable, "-I", "-S", str(_CLIENT), str(path)])
 
 
@@ -33,7 +33,7 @@ def serving(path: Path, answer: Callable[[bytes], str]) -> Iterator[None]:
 
     folder = os.open(path.parent, os.O_PATH)
     try:
-        server = Server(f"/proc/self/fd/{folder}/{path.name}", Handler)  # short, however long the folder's path is
+        server = Server(f"/proc/self/fd/{folder}/{path.name}", Handler)  # The real path may be too long to bind.
     finally:
         os.close(folder)
     is_over = threading.Event()
@@ -55,7 +55,7 @@ def serving(path: Path, answer: Callable[[bytes], str]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def serving_in_turn(path: Path, answer: Callable[[bytes], str]) -> Iterator[None]:
-    """One question at a time. At its end it waits for the one in hand, and answers no other."""
+    """Answers one question at a time. On exit it waits for the one in hand, and answers no other."""
     turn, is_over = threading.Lock(), threading.Event()
 
     def answer_in_turn(asked: bytes) -> str:

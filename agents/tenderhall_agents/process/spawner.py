@@ -1,4 +1,4 @@
-"""Starting a run's programs: with a small environment, a time limit, and no survivors."""
+"""The spawner, which starts a run's programs with a small environment and a time limit, and leaves no survivors."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ NETWORK_VARIABLES = (
 _REAPER = Path(__file__).with_name("reaper.py")
 _LONGEST_LINE = 32 * 2**20
 _TICK = 0.05
-_KEEPER_PATIENCE = 10.0
+_REAPER_PATIENCE = 10.0
 
 OnLine = Callable[[str], None]
 
@@ -48,7 +48,7 @@ def allowed(environment: Mapping[str, str], extra: Iterable[str] = ()) -> dict[s
 
 
 def end_abandoned_runs(work: Path) -> None:
-    """For when a keeper was killed along with its runner. A run's folders are named for it."""
+    """Ends the programs whose reaper was killed along with its runner. A run's folders are named for its id."""
     for folder in work.glob("*"):
         end_marked(RUN_MARK, folder.stem)
 
@@ -62,7 +62,6 @@ class Spawner:
     sandbox: Sandbox | None = None
 
     def confined_to(self, folder: Path) -> "Spawner":
-        """For a program that works in another folder than the run's own."""
         return replace(self, sandbox=self.sandbox and replace(self.sandbox, folder=folder))
 
     def environment(self, extra: Iterable[str] = ()) -> dict[str, str]:
@@ -80,14 +79,12 @@ class Spawner:
         is_over_limit: Callable[[], bool] = lambda: False,
         clock: Callable[[], float] = time.monotonic,
     ) -> Exit:
-        """Without `on_stderr`, both streams go to `on_stdout` in the order written. Over its limit, it times out."""
+        """Runs a program. Going over its limit is a time-out. Without `on_stderr`, `on_stdout` gets both streams."""
         if self.stop.is_set():
             raise Stopped
-        launching = (
-            self.sandbox.launch(argv[0], cwd, env, self.host_environment)
-            if self.sandbox
-            else contextlib.nullcontext(Launch(env))
-        )
+        launching: contextlib.AbstractContextManager[Launch] = contextlib.nullcontext(Launch(env))
+        if self.sandbox:
+            launching = self.sandbox.launch(argv[0], cwd, env, self.host_environment)
         theirs, ours = os.pipe()
         with (
             os.fdopen(ours, "wb") as lifeline,
@@ -97,7 +94,7 @@ class Spawner:
         ):
             given.write(stdin.encode())
             given.seek(0)
-            keeper = subprocess.Popen(
+            reaper = subprocess.Popen(
                 [*launch.prefix, sys.executable, "-I", "-S", str(_REAPER), str(theirs), *argv],
                 cwd=cwd,
                 env=launch.env,
@@ -109,24 +106,24 @@ class Spawner:
             )
             deadline = clock() + timeout
             timed_out = False
-            with keeper, lifeline, _Lines(keeper, on_stdout, on_stderr) as lines:
-                while keeper.poll() is None:
+            with reaper, lifeline, contextlib.closing(_Lines(reaper, on_stdout, on_stderr)) as lines:
+                while reaper.poll() is None:
                     lines.pump(_TICK)
                     launch.tend()
                     if not lifeline.closed and (self.stop.is_set() or clock() > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
                         lifeline.close()
-                    elif lifeline.closed and time.monotonic() > deadline + _KEEPER_PATIENCE:
-                        keeper.kill()
-                if keeper.returncode < 0:  # the keeper itself was killed, so it ended nothing
+                    elif lifeline.closed and time.monotonic() > deadline + _REAPER_PATIENCE:
+                        reaper.kill()
+                if reaper.returncode < 0:  # the reaper itself was killed, so it ended nothing
                     end_marked(RUN_MARK, self.run_id)
                 lines.drain()
-            if keeper.returncode >= 0 and not launch.has_started():
+            if reaper.returncode >= 0 and not launch.has_started():
                 raise SandboxFailed(f"the sandbox cannot start ({lines.last[:500]})")
         if self.stop.is_set():
             raise Stopped
-        return Exit(keeper.returncode, timed_out)
+        return Exit(reaper.returncode, timed_out)
 
 
 class _Lines:
@@ -139,10 +136,7 @@ class _Lines:
             if stream and on_line:
                 self._selector.register(stream, selectors.EVENT_READ, (on_line, bytearray()))
 
-    def __enter__(self) -> "_Lines":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._selector.close()
 
     def pump(self, timeout: float) -> bool:

@@ -31,12 +31,12 @@ class Recorder:
         return without_keys(clean(text, self._secrets))
 
     def holds_a_secret(self, text: str) -> bool:
-        """Surely so. A short value or a path, whatever its variable is named, may be in ordinary work too."""
+        """Returns whether the text surely holds a secret. A short value or a path may be in ordinary work too."""
         sure = [value for value in self._secrets if len(value) >= 16 and not value.startswith(("/", "~"))]
         return any(value in text for value in sure) or bool(HALL_SECRET.search(text))
 
     def safe(self, text: str, limit: int = EVIDENCE_LIMIT) -> str:
-        """Fit to leave this host: storable, bounded, and without the host's secrets."""
+        """Returns the text fit to leave this host: storable, bounded, and without the host's secrets."""
         return clip(self.without_secrets(text), limit)
 
     def add(self, kind: EntryKind, text: str, sources: Sources | None = None) -> None:
@@ -47,16 +47,15 @@ class Recorder:
         self._append(kind, self.safe(text, MAX_TEXT if kind in ("system", "prompt") else _ENTRY_LIMIT), None, sources)
 
     def add_ruling(self, ruling: Ruling) -> int:
-        """Also when the transcript is full. Returns the entry's number."""
+        """Adds a ruling, even when the transcript is full. Returns the entry's number."""
         return self._append("gate", "" if ruling.passes else self.safe(ruling.account), ruling, None)
 
     def _append(self, kind: EntryKind, text: str, ruling: Ruling | None, sources: Sources | None) -> int:
         with self._lock:
             self._count += 1
             self._characters += len(text)
-            self._unsent.append(
-                Entry(n=self._count, kind=kind, text=text, ts=timestamp(), ruling=ruling, sources=sources)
-            )
+            entry = Entry(n=self._count, kind=kind, text=text, ts=timestamp(), ruling=ruling, sources=sources)
+            self._unsent.append(entry)
             return self._count
 
     def unsent(self) -> list[Entry]:

@@ -1,1 +1,1 @@
-"""Making a checkout of a project ready: finding its set-up, running it, and keeping what it installs."""
+"""The code that finds a project's set-up, runs it in a checkout, and caches what it installs."""

@@ -1,4 +1,4 @@
-"""Guessing a project's set-up and check from the files that its repository already has."""
+"""Guesses at a project's set-up and check, from the files that its repository already has."""
 
 import configparser
 import contextlib
@@ -14,7 +14,7 @@ from typing import Any
 import json5
 import yaml
 
-from tenderhall_agents.workspaces.protected_paths import is_test
+from tenderhall_agents.workspaces.protected_paths import is_test, setting_at
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "development")
 _REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt")
@@ -35,7 +35,7 @@ _TEST_FILES_READ = 20
 
 @dataclass(frozen=True)
 class Guess:
-    setups: list[str]  # The likeliest first.
+    setups: list[str]  # The likeliest comes first.
     check: str
 
 
@@ -59,7 +59,7 @@ class Files:
         return self.content(posixpath.join(self.folder, name)).decode("utf-8-sig", errors="replace")
 
     def is_unreadable(self, name: str) -> bool:
-        """Such a manifest is handed to its installer, which says what is wrong with it."""
+        """A manifest that cannot be parsed is handed to its installer, which says what is wrong with it."""
         return self.has(name) and self.setting(name) is None
 
     def setting(self, name: str, dotted: str = "") -> Any:
@@ -67,19 +67,13 @@ class Files:
             self._parsed[name] = None
             with contextlib.suppress(ValueError, yaml.YAMLError):
                 self._parsed[name] = _LOADERS[name.rpartition(".")[2]](self.text(name)) if self.has(name) else None
-        value = self._parsed[name]
-        for key in filter(None, dotted.split(".")):
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
+        return setting_at(self._parsed[name], dotted)
 
     def tests(self, *endings: str) -> list[str]:
         prefix = f"{self.folder}/".lstrip("/")
         named = (path for path in self.paths if path.endswith(endings) and path.startswith(prefix))
-        return sorted(
-            path.removeprefix(prefix)
-            for path in named
-            if "test" in posixpath.basename(path).lower() and is_test(path, self.paths)
-        )
+        tests = (path for path in named if "test" in posixpath.basename(path).lower() and is_test(path, self.paths))
+        return sorted(path.removeprefix(prefix) for path in tests)
 
 
 def guess(files: Files) -> Guess:
@@ -157,7 +151,7 @@ def _python_check(files: Files) -> str:
 
 
 def _unittest_check(files: Files, tests: list[str]) -> str:
-    """Discovery finds only `test*.py`, and enters only packages. pytest runs the same tests wherever they are."""
+    """unittest's discovery finds only `test*.py` and enters only packages. pytest finds the same tests anywhere."""
     folders = {posixpath.dirname(path) for path in tests}
     above = {str(parent) for folder in folders for parent in PurePosixPath(folder, "_").parents} - {"."}
     if all(posixpath.basename(path).startswith("test") for path in tests):
@@ -169,12 +163,9 @@ def _unittest_check(files: Files, tests: list[str]) -> str:
 
 
 def _node(files: Files) -> tuple[str, str] | None:
+    builtin_check = "node --test" if files.tests(".test.js", ".test.mjs", ".test.cjs") else ""
     if not files.has("package.json"):
-        return (
-            ("", "node --test")
-            if files.tests(".test.js", ".test.mjs", ".test.cjs") and not files.has("go.mod")
-            else None
-        )
+        return ("", builtin_check) if builtin_check and not files.has("go.mod") else None
     if files.is_unreadable("package.json"):
         return "npm install", "npm test"
     locked = [each for has in (files.has, files.has_here_or_above) for n, each in _NODE_INSTALLS.items() if has(n)]
@@ -185,7 +176,7 @@ def _node(files: Files) -> tuple[str, str] | None:
         install = f"{manager} install"
     script = str(files.setting("package.json", "scripts.test") or "no test specified")
     if "no test specified" in script:
-        return install, "node --test" if files.tests(".test.js", ".test.mjs", ".test.cjs") else ""
+        return install, builtin_check
     return install, f"CI=true {manager} test" if "react-scripts" in script else f"{manager} test"
 
 

@@ -1,4 +1,4 @@
-"""Learning which of a checkout's files a set-up depends on, from the times at which they were last read."""
+"""The files of a checkout that a set-up depends on, found from the times at which they were last read."""
 
 import contextlib
 import hashlib
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tenderhall_agents.workspaces.manifests import is_manifest
+from tenderhall_agents.workspaces.submodules import links_in
 
 _EVERYTHING = "/"
 _PROSE = ("README", "LICEN", "CHANGE", "AUTHORS", "COPYING", "NOTICE", ".")
@@ -15,7 +16,7 @@ _PROSE = ("README", "LICEN", "CHANGE", "AUTHORS", "COPYING", "NOTICE", ".")
 
 @contextlib.contextmanager
 def watching(root: Path, files: Mapping[str, str]) -> Iterator[list[str]]:
-    """Afterwards the list has each file that was read, and each folder that was searched for them, ending in `/`."""
+    """Yields a list. On exit it has each file that was read, and each folder searched for them, ending in `/`."""
     read: list[str] = []
     folders = {str(parent) for folder in set(map(posixpath.dirname, files)) for parent in Path(folder, "_").parents}
     before = {name: _rewound(f"{root}/{name}") for name in (*files, *folders)}
@@ -24,14 +25,15 @@ def watching(root: Path, files: Mapping[str, str]) -> Iterator[list[str]]:
         read.append(_EVERYTHING)
         return
     touched = [name for name, moment in before.items() if _last_read(f"{root}/{name}") != moment]
-    read += [name for name in touched if name in files and not is_manifest(name) and not _is_a_submodule(files[name])]
+    plain_files = files.keys() - links_in(files).keys()
+    read += [name for name in touched if name in plain_files and not is_manifest(name)]
     sources = [name for name in read if not posixpath.basename(name).upper().startswith(_PROSE)]
     holding_sources = {str(parent) for name in sources for parent in Path(name).parents}
     read += [f"{name}/" for name in touched if name in holding_sources]
 
 
 def digest(files: Mapping[str, str], name: str) -> str:
-    """It changes when the file does, or when the folder gains or loses an entry."""
+    """Returns a digest that changes when the file does, or when the folder gains or loses an entry."""
     if not name.endswith("/"):
         return files.get(name, "")
     if name == _EVERYTHING:
@@ -41,12 +43,8 @@ def digest(files: Mapping[str, str], name: str) -> str:
     return hashlib.sha256(repr(sorted(entries)).encode()).hexdigest()
 
 
-def _is_a_submodule(entry: str) -> bool:
-    return entry.startswith("160000")
-
-
 def _rewound(path: str) -> int | None:
-    """Most systems note a read only if the last one was before the last change."""
+    """Rewinds and returns the access time. Most systems note a read only if the last was before the last change."""
     with contextlib.suppress(OSError):
         if (status := os.lstat(path)).st_atime_ns > status.st_mtime_ns:
             os.utime(path, ns=(0, status.st_mtime_ns), follow_symlinks=False)
@@ -60,7 +58,7 @@ def _last_read(path: str) -> int | None:
 
 
 def _records_reads(folder: Path) -> bool:
-    """A disk that is mounted with `noatime` does not."""
+    """Returns whether the disk records reads. One that is mounted with `noatime` does not."""
     probe = folder / "probe"
     probe.unlink(missing_ok=True)
     probe.write_bytes(b"probe")

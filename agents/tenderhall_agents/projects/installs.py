@@ -34,7 +34,7 @@ class Install(BaseModel):
     origin: str = ""  # The workspace in which it was made.
     naming_origin: list[str] = []
     size: int = 0
-    seals: dict[str, str] = {}  # Of the original and of the spare.
+    seals: dict[str, str] = {}  # The original and the spare each have a seal.
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Installs:
     limit_bytes: float
 
     def lock(self, key: str) -> Path:
-        """It must be held while that key's installs are restored or kept."""
+        """Returns the lock file that must be held while that key's installs are restored or kept."""
         return self.root / f"{key}.lock"
 
     def restore(self, key: str, digest: Callable[[str], str], workspace: Path) -> list[str] | None:
-        """Returns the paths that it has put there, or None if no install fits."""
+        """Puts a cached install in the workspace. Returns its paths, or None if no install fits."""
         for entry, install in _entries(self.root, f"{key}-*"):
             if any(digest(path) != wanted for path, wanted in install.needs.items()):
                 continue
@@ -86,7 +86,7 @@ class Installs:
         self.trim(but=entry)
 
     def trim(self, but: Path | None = None) -> None:
-        """Those that were used longest ago go first."""
+        """Removes installs until the cache fits its limit, the least recently used first."""
         entries = list(_entries(self.root, "*-*"))
         excess = sum(install.size for _, install in entries) - self.limit_bytes
         for entry, install in reversed(entries):
@@ -113,7 +113,7 @@ class Installs:
 
 
 def _entries(root: Path, pattern: str) -> Iterator[tuple[Path, Install]]:
-    """The most recently used first."""
+    """Yields the cached installs, the most recently used first."""
     found = []
     for record in root.glob(f"{pattern}/{_RECORD}"):
         with contextlib.suppress(OSError, ValidationError):
@@ -143,7 +143,7 @@ def _move_in(spare: Path, install: Install, workspace: Path) -> None:
             before = path.stat()
             path.chmod(before.st_mode | stat.S_IWUSR)
             path.write_bytes(path.read_bytes().replace(old, new))
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # Or a build tool would take it for changed.
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # Build tools must not see a change.
     for name in install.paths:
         target_path = workspace / name
         if not os.path.lexists(target_path) and target_path.resolve().is_relative_to(workspace.resolve()):

@@ -1,4 +1,4 @@
-"""Making a checkout ready for an agent or a check: its submodules, the files that are copied in, and its set-up."""
+"""The preparation of a checkout for an agent or a check: its submodules, the files copied in, and its set-up."""
 
 import hashlib
 import os
@@ -52,7 +52,7 @@ class Setup:
         return self.project.folder
 
     def identity(self, check: str = "") -> str:
-        """It changes with everything outside the commit that an install or a check's result depends on."""
+        """Returns a text that changes with all outside the commit that an install or a check's result depends on."""
         stamps = [(name, (self._home / name).lstat().st_mtime_ns) for name in self._copied]
         place = self.clone.repository.name, self.folder, self.command, sorted(self.project.variables.items())
         host = {name: value for name, value in self.spawner.environment().items() if not name.startswith("TENDERHALL_")}
@@ -60,11 +60,12 @@ class Setup:
         return repr([place, stamps, sorted(host.items()), tools, bool(self.spawner.sandbox)])
 
     def variables(self, root: Path, check: str = "") -> dict[str, str]:
-        """What the project's commands get beyond the run's own."""
+        """Returns the variables that the project's commands get beyond the run's own."""
         here = root / self.folder
         own = [place / name for place in dict.fromkeys([here, root]) for name in (".venv/bin", "node_modules/.bin")]
         found = toolchains.FIXED | (toolchains.FOR_PNPM if "pnpm" in self.command else {}) | self.project.variables
-        found["PATH"] = os.pathsep.join(map(str, [*own, found.get("PATH", self._path), self._stand_ins]))
+        path = found.get("PATH", self.spawner.environment()["PATH"])
+        found["PATH"] = os.pathsep.join(map(str, [*own, path, self._stand_ins]))
         if venv := next((place / ".venv" for place in (here, root) if (place / ".venv").is_dir()), None):
             found["VIRTUAL_ENV"] = str(venv)
         if first := [str(root / each) for each in self._editable_roots(check)]:
@@ -72,7 +73,7 @@ class Setup:
         return found
 
     def prepare(self, tree: Tree, commit: str, spawner: Spawner, head: str = "") -> set[str]:
-        """Returns the paths that are there beside the commit's."""
+        """Checks the commit out and sets it up. Returns the paths that are there beside the commit's."""
         self.clone.require_lfs(commit)
         tree.reset(commit, head)
         problems = self.clone.submodules.problems
@@ -88,11 +89,8 @@ class Setup:
             return set()
         if self.command:
             self._install(tree, spawner)
-        return {
-            *tree.untracked_with_submodules(),
-            *tree.git.paths("ls-files", "--others", "--exclude-standard"),
-            *self._copied,
-        }
+        installed = tree.untracked_with_submodules()
+        return {*installed, *tree.git.paths("ls-files", "--others", "--exclude-standard"), *self._copied}
 
     def _install(self, tree: Tree, spawner: Spawner) -> None:
         files = self.clone.files(tree.commit)
@@ -117,7 +115,7 @@ class Setup:
     def _run(self, tree: Tree, spawner: Spawner) -> None:
         command, scratch = self.command, tree.path.with_name("tmp")
         if _INSTALLS_WITH_PIP.search(command) and not _HAS_ITS_OWN_PYTHON.search(command):
-            command = f"python3 -m venv .venv && {command}"  # Or pip would install into the host's own Python.
+            command = f"python3 -m venv .venv && {command}"  # Otherwise pip would change the host's own Python.
         scratch.mkdir(exist_ok=True)
         env = spawner.environment() | self.variables(tree.path) | {"TMPDIR": str(scratch)}
         self.recorder.add("note", f"Running the set-up: {command}")
@@ -133,10 +131,6 @@ class Setup:
     def _home(self) -> Path:
         return self.clone.repository.git.cwd
 
-    @property
-    def _path(self) -> str:
-        return self.spawner.environment()["PATH"]
-
     @cached_property
     def _stand_ins(self) -> Path:
         return toolchains.stand_ins(self.clone.path / "tools")
@@ -149,7 +143,7 @@ class Setup:
         return [name for name in self.clone.repository.ignored(patterns + self.project.copy_in) if name[-1] != "/"]
 
     def _editable_roots(self, check: str) -> list[str]:
-        """Ahead of an editable install of the user's checkout, the workspace's own folders must come."""
+        """Returns the workspace's folders that must come ahead of an editable install of the user's checkout."""
         if check not in self._editable:
             is_python = bool(check) and any(path.endswith(".py") for path in self.clone.files(self.base))
             found = toolchains.editable_roots(self._home, check, self.spawner.environment()) if is_python else []

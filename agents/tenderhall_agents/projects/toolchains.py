@@ -24,7 +24,7 @@ VARIABLES = (
 )
 FIXED = {
     "UV_LINK_MODE": "copy",  # With links into its store, an edit in one workspace would reach every later install.
-    "UV_COMPILE_BYTECODE": "1",  # Or each check would compile its dependencies anew.
+    "UV_COMPILE_BYTECODE": "1",  # Otherwise each check would compile its dependencies anew.
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "POETRY_NO_INTERACTION": "1",
     "COREPACK_ENABLE_AUTO_PIN": "0",
@@ -38,7 +38,7 @@ _POINTERS = ("*.pth", "__editable__*.py", "*.egg-link", "*.dist-info/direct_url.
 
 
 def stand_ins(folder: Path) -> Path:
-    """For the end of PATH. Each fetches an installer that the host lacks, from that installer's own registry."""
+    """Writes scripts for the end of PATH. Each fetches an installer that the host lacks from its own registry."""
     uv = f'"$({shlex.join([sys.executable, "-I", "-c", _FIND_UV])})"'
     commands = {"uv": uv, "uvx": f"{uv} tool run", "poetry": f"{uv} tool run --quiet poetry"}
     commands |= {
@@ -54,14 +54,14 @@ def stand_ins(folder: Path) -> Path:
 
 
 def fingerprint(commands: str, environment: Mapping[str, str]) -> list[str]:
-    """It changes when a program that the commands may use is replaced."""
+    """Returns a list that changes when a program that the commands may use is replaced."""
     names = {*_TOOLCHAINS, *(words[0] for words in every_command(commands))}
     found = (shutil.which(name, path=environment.get("PATH")) for name in names if not name.startswith("."))
     return sorted(f"{os.path.realpath(path)} {Path(path).stat().st_mtime}" for path in found if path)
 
 
 def editable_roots(repo: Path, check: str, environment: Mapping[str, str]) -> list[str]:
-    """The folders of the user's checkout from which a Python of this host would import the project."""
+    """Returns the folders of the user's checkout from which a Python of this host would import the project."""
     named = [Path(word).with_name("python") for words in every_command(check) for word in words if "/bin/" in word]
     on_path = [shutil.which(name, path=environment.get("PATH")) for name in ("python", "python3")]
     pythons = [*named, repo / ".venv/bin/python", repo / "venv/bin/python", *map(Path, filter(None, on_path))]
@@ -72,11 +72,11 @@ def editable_roots(repo: Path, check: str, environment: Mapping[str, str]) -> li
             for pointer in (path for pattern in _POINTERS for path in site.glob(pattern)):
                 text = pointer.read_text(encoding="utf-8", errors="replace")
                 for inside in re.findall(rf"""{re.escape(str(repo))}(?:/([^'"\n]*))?(?=['"]|$)""", text, re.MULTILINE):
-                    roots += _import_roots(repo, inside, is_a_package=pointer.suffix == ".py")
+                    roots.append(_import_root(repo, inside, is_a_package=pointer.suffix == ".py"))
     return list(dict.fromkeys(roots))
 
 
-def _import_roots(repo: Path, inside: str, *, is_a_package: bool) -> list[str]:
+def _import_root(repo: Path, inside: str, *, is_a_package: bool) -> str:
     if is_a_package:
-        return [str(Path(inside).parent)]
-    return [str(Path(inside, "src"))] if (repo / inside / "src").is_dir() else [inside or "."]
+        return str(Path(inside).parent)
+    return str(Path(inside, "src")) if (repo / inside / "src").is_dir() else inside or "."

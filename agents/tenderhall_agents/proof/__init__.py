@@ -1,1 +1,1 @@
-"""Running a check on the trees that a verdict needs, and reading what each test did."""
+"""The code that runs a check on the trees that a verdict needs, and reads what each test did."""

@@ -1,4 +1,4 @@
-"""Running the check on the base before an agent is paid, and saying so if it can never work."""
+"""The baseline, which runs the check on the base before an agent is paid, and refuses a check that cannot work."""
 
 import re
 
@@ -16,7 +16,7 @@ _CANNOT_START = 127
 
 
 def of(checks: Checks, base: str, *, may_skip_setup: bool) -> Outcome:
-    """With `may_skip_setup`, the set-up is only a guess, and is left out from now on if the check does better so."""
+    """Returns the baseline. With `may_skip_setup`, a guessed set-up is dropped if the check does better without it."""
     setup = checks.setup
     assert setup
     _require_the_workspaces_code(setup.clone, base, checks.command, setup.folder)
@@ -59,7 +59,7 @@ def _require_the_workspaces_code(clone: BareClone, base: str, check: str, folder
 
 
 def _missing_program(clone: BareClone, outcome: Outcome, folder: str) -> str:
-    """Empty also where the agent can make the program, since git would store it."""
+    """Returns the program that the check did not find, or "" if the agent could make it and git would store it."""
     found = _NOT_FOUND.search(outcome.output) if outcome.code == _CANNOT_START else None
     if not found or "/" not in found[1] or found[1].startswith("/"):
         return found[1] if found else ""

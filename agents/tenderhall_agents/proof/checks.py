@@ -1,4 +1,4 @@
-"""Running a check on a tree, and again if it fails, since a failure that does not repeat proves nothing."""
+"""The runs of a check on a tree. A failed check is run again, since a failure that does not repeat proves nothing."""
 
 import contextlib
 import hashlib
@@ -43,10 +43,10 @@ class _Trial:
 class Checks:
     command: str
     timeout: float
-    folder: Path  # Not inside the run's folder, where the agent could have left settings for a test runner to find.
+    folder: Path  # It is outside the run's folder, where the agent could leave settings for a test runner to find.
     spawner: Spawner
     recorder: Recorder
-    kept: Path  # Outcomes that serve other runs too.
+    kept: Path  # The outcomes in this folder serve other runs too.
     setup: Setup | None = None  # None for work with no repository.
     recalls: bool = True  # Whether a baseline from an earlier run may serve.
     shows_all: bool = False
@@ -54,7 +54,7 @@ class Checks:
     _known: dict[str, Outcome] = field(default_factory=dict)
 
     def require_runnable(self) -> None:
-        """A check that cannot start would fail every attempt, and each would be paid for."""
+        """Refuses a check that cannot start, since it would fail every attempt, and each would be paid for."""
         env = self.spawner.environment()
         syntax = subprocess.run(["sh", "-n", "-c", self.command], env=env, capture_output=True)
         if syntax.returncode:
@@ -75,7 +75,7 @@ class Checks:
         return self._repeated(_Trial(make, "", report, is_shown=True))
 
     def on_commit(self, commit: str, label: str, report: str = "", *, is_fresh: bool = False) -> Outcome:
-        """Unless it must be fresh, no tree is run twice. The transcript gets only the output that judges the work."""
+        """Runs the check once per tree, unless `is_fresh`. The transcript gets only the output that judges the work."""
         assert self.setup
         # A check that reads one of the hall's variables may judge each run differently.
         own = [self.folder.name, report] if self._reads_the_run(commit) else []
@@ -120,18 +120,14 @@ class Checks:
 
     def _repeated(self, trial: _Trial, earlier: Outcome | None = None) -> Outcome:
         first = self._run(trial)
-        if (
-            first.passes
-            or first.is_empty
-            or first.stopped_after
-            or (earlier and earlier.fails_like(first) and first.fails_like(earlier))
-        ):
+        if first.passes or first.is_empty or first.stopped_after:
+            return first
+        if earlier and earlier.fails_like(first) and first.fails_like(earlier):
             return first
         if first.failed and not first.unloaded and len(first.failed) <= _MOST_NARROWED:
             # Running only the failed tests is quick, and is enough if they all fail again.
-            narrowed = self._run(
-                _Trial(lambda: None, "again for the tests that failed", trial.report, only=[*first.failed.values()])
-            )
+            only = list(first.failed.values())
+            narrowed = self._run(_Trial(lambda: None, "again for the tests that failed", trial.report, only=only))
             if first.failed.keys() <= narrowed.failed.keys():
                 return first
         second = self._run(replace(trial, label="again", is_shown=False))
@@ -144,7 +140,7 @@ class Checks:
         return Outcome.model_validate(second.model_dump() | changes)
 
     def _run(self, trial: _Trial) -> Outcome:
-        root, scratch = self.folder / "work", self.folder / "tmp"
+        root, scratch, report = self.folder / "work", self.folder / "tmp", self.folder / "report.txt"
         for left in self.folder.glob("*"):
             if left != root:
                 remove_tree(left)
@@ -153,11 +149,8 @@ class Checks:
             trial.make()
         except SetupFailed as failure:
             return Outcome(code=1, output=failure.output, has_no_setup=True)
-        (self.folder / "report.txt").write_text(trial.report, encoding="utf-8")
-        env = self.spawner.environment() | {
-            "TMPDIR": str(scratch),
-            "TENDERHALL_REPORT": str(self.folder / "report.txt"),
-        }
+        report.write_text(trial.report, encoding="utf-8")
+        env = self.spawner.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(report)}
         env |= self.setup.variables(root, self.command) if self.setup else {}
         results = Results(self.command, root, scratch / "results", trial.only)
         output = Capture(self.recorder, "check", _LINES_SHOWN if trial.is_shown else 0)

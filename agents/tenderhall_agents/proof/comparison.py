@@ -1,4 +1,4 @@
-"""What two outcomes say when they are compared test by test."""
+"""Comparisons of two outcomes of a check, test by test."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ _CRASHES = re.compile(r"SIGABRT|SIGSEGV|Segmentation fault")
 
 
 def rests_on(base: Outcome, work: Outcome) -> bool:
-    """Whether the difference between the two would credit or blame the agent."""
+    """Returns whether the difference between the two outcomes would credit or blame the agent."""
     if base.passes:
         return not work.passes and (not work.failed or bool(work.unloaded or work.failed.keys() & base.passed.keys()))
     return work.passes or bool(base.failed.keys() & work.passed.keys())
@@ -29,7 +29,7 @@ def has_only_known_failures(work: Outcome, base: Outcome) -> bool:
 
 
 def fails_still(old: Outcome, base: Outcome, work: Outcome) -> bool:
-    """With the base's tests, what the work seems to have mended is not mended."""
+    """Returns whether what the work seems to have mended still fails with the base's tests."""
     if base.ran and not base.failed:  # No test was at fault. A linter or a bar for coverage may want other tests.
         return False
     if old.passes or not old.failed:
@@ -38,7 +38,7 @@ def fails_still(old: Outcome, base: Outcome, work: Outcome) -> bool:
 
 
 def is_about(work: Outcome, wording: str) -> bool:
-    """Whether a tender's words suggest that it is meant to mend these failures."""
+    """Returns whether a tender's words suggest that it is meant to mend these failures."""
     words = set(re.findall(r"[\w.-]*\w", wording))
     names = {re.split(r"::|\.| > ", name.partition("[")[0])[-1] for name in work.failed}
     files = {posixpath.basename(case.file) for case in work.failed.values()}
@@ -46,7 +46,7 @@ def is_about(work: Outcome, wording: str) -> bool:
 
 
 def missing(base: Outcome, work: Outcome, split: Split) -> set[str]:
-    """A case may get another number when one is added before it. It is still there if its test has no fewer."""
+    """Returns the tests that no longer run. A case that was only renumbered is still there if its test has no fewer."""
     gone = base.ran.keys() - work.ran.keys()
     before, now = (Counter(_VARIANT.sub(r"\1", name) for name in each.ran) for each in (base, work))
     skipped = {case.name for case in work.cases if case.status == "skipped"}
@@ -58,7 +58,7 @@ def missing(base: Outcome, work: Outcome, split: Split) -> set[str]:
 
 
 def proving(new: Outcome, work: Outcome, base: Outcome, split: Split) -> set[str]:
-    """The agent's tests that fail on the base's code. A failure anywhere else shows nothing."""
+    """Returns the agent's tests that fail on the base's code. A failure anywhere else shows nothing."""
     if new.passes or new.is_empty or new.has_no_setup or new.stopped_after:
         return set()
     if not work.runner:

@@ -1,4 +1,4 @@
-"""Holding work to a tender's check: the runs that the table of verdicts asks for are made here."""
+"""The judge, which makes the runs of a tender's check that the table of verdicts asks for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

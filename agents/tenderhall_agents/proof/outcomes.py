@@ -1,4 +1,4 @@
-"""What one run of a check has shown."""
+"""The outcome of one run of a check."""
 
 import re
 from functools import cached_property
@@ -57,17 +57,16 @@ class Outcome(BaseModel):
 
     @property
     def is_empty(self) -> bool:
-        """The runner had no complaint but that no test ran."""
+        """Returns whether the test runner's only complaint was that no test ran."""
         return bool(self.runner) and not (self.passed or self.failed) and self.code in (0, _NO_TESTS_FOUND)
 
     @property
     def is_broken(self) -> bool:
-        """The check seems not to have come as far as judging the code."""
+        """Returns whether the check seems to have failed before it could judge the code."""
         lacks = _LACKS_A_DEPENDENCY.search(self.output)
         return not self.passes and bool(self.has_no_setup or self.is_empty or self.unloaded or lacks)
 
     def failure(self, where: str = "") -> str:
-        """Says how it has failed."""
         if self.has_no_setup:
             return f"The set-up failed{where}."
         if self.stopped_after:

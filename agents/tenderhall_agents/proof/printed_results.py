@@ -1,4 +1,4 @@
-"""Reading results from what go test, cargo test and node's runner print.
+"""Readers for the results that go test, cargo test and node's runner print.
 
 Each reader is fed every line of a check, and says whether the line only told of a success.
 """
@@ -72,7 +72,7 @@ class CargoTest:
 
 
 class _Nested:
-    """Tests inside suites, where the indentation tells which suite and a suite's result follows its tests."""
+    """A reader of tests inside suites. The indentation tells the suite, and a suite's result follows its tests."""
 
     def __init__(self) -> None:
         self.runner = ""
@@ -96,14 +96,11 @@ class _Nested:
 
 
 class Tap(_Nested):
-    """What node prints before version 23, and many other runners too."""
+    """A reader of TAP, which node prints before version 23, and many other runners too."""
 
     _CASE = re.compile(r"( *)(ok|not ok) \d+(?: -)? (.*?)( # (?i:SKIP|TODO)\b.*| # time=.*)?")
     _PLACE = re.compile(r" +location: '(.+?):\d+:\d+'")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._is_after_success, self._heading = False, ""
+    _is_after_success, _heading = False, ""
 
     def feed(self, line: str) -> bool:
         text = line.lstrip()
@@ -128,14 +125,11 @@ class Tap(_Nested):
 
 
 class NodeSpec(_Nested):
-    """What node prints from version 23 on."""
+    """A reader of what node prints from version 23 on."""
 
     _CASE = re.compile("( *)([\u2714\u2716\ufe63\u26a0\u25b6]) (.+?)( \\([\\d.]+ms\\))?( # .*)?")
     _PLACE = re.compile(r"test at (.+?):\d+:\d+")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._is_repeating, self._file = False, ""
+    _is_repeating, _file = False, ""
 
     def feed(self, line: str) -> bool:
         if line.startswith("\u2139 tests "):

@@ -1,4 +1,4 @@
-"""Reading results from the files that test runners write: JUnit's XML, Jest's JSON, and our own for unittest."""
+"""Readers for the files that test runners write: JUnit's XML, Jest's JSON, and our own for unittest."""
 
 import json
 from pathlib import Path
@@ -12,21 +12,17 @@ _JEST_STATUS: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
 def read(path: Path) -> list[CaseResult] | None:
-    """None if the file is no report, or was cut off."""
+    """Returns a report's cases, or None if the file is no report or was cut off."""
     try:
         if path.suffix == ".xml":
-            return _junit(ElementTree.parse(path).getroot())
+            root = ElementTree.parse(path).getroot()
+            is_junit = root.tag in ("testsuite", "testsuites")
+            return [_junit_case(case) for case in root.iter("testcase")] if is_junit else None
         if path.name.startswith("unittest"):
             return TypeAdapter(list[CaseResult]).validate_json(path.read_bytes())
         return _jest(path)
     except (ElementTree.ParseError, ValueError, LookupError, TypeError, OSError):
         return None
-
-
-def _junit(root: ElementTree.Element) -> list[CaseResult] | None:
-    if root.tag not in ("testsuite", "testsuites"):
-        return None
-    return [_junit_case(case) for case in root.iter("testcase")]
 
 
 def _junit_case(case: ElementTree.Element) -> CaseResult:

@@ -1,6 +1,6 @@
-"""Getting one run of a check to tell what each test did.
+"""The result of each test in one run of a check.
 
-A runner may be deep inside a script, so it is asked through the environment and not by further arguments.
+A test runner may be deep inside a script, so it is asked through the environment and not by further arguments.
 """
 
 import contextlib
@@ -11,8 +11,9 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-from tenderhall_agents.proof import printed_results, report_files
+from tenderhall_agents.proof import report_files
 from tenderhall_agents.proof.outcomes import CaseResult
+from tenderhall_agents.proof.printed_results import CargoTest, GoTest, NodeSpec, Reader, Tap
 from tenderhall_agents.workspaces.protected_paths import programs_in
 from tenderhall_base.text import clean
 
@@ -28,12 +29,7 @@ class Results:
     def __init__(self, check: str, root: Path, folder: Path, only: list[CaseResult]) -> None:
         """`root` is the checkout, and `folder` is for reports. If the runner allows it, `only` these tests run."""
         self._check, self._root, self._folder, self._only = check, root, folder, only
-        self._readers: list[printed_results.Reader] = [
-            printed_results.GoTest(),
-            printed_results.CargoTest(),
-            printed_results.Tap(),
-            printed_results.NodeSpec(),
-        ]
+        self._readers: list[Reader] = [GoTest(), CargoTest(), Tap(), NodeSpec()]
         folder.mkdir()
 
     @property
@@ -45,7 +41,8 @@ class Results:
     def variables(self, env: dict[str, str]) -> dict[str, str]:
         pytest = ["--maxfail=0", "-o", "junit_family=xunit1", f"--junitxml={self._folder / 'pytest.xml'}"]
         go = ["-test.v", "-count=1"]
-        if names := sorted({re.findall(r"\w+", _last_part(case.name) + " test")[0] for case in self._only}):
+        last_parts = (case.name.partition("[")[0].rpartition("::")[2] for case in self._only)
+        if names := sorted({re.findall(r"\w+", f"{part} test")[0] for part in last_parts}):
             pytest += ["-k", " or ".join(names)]
             go.append(f"-run=^({'|'.join(names)})$")
         added = {
@@ -63,18 +60,18 @@ class Results:
         }
 
     def feed(self, line: str) -> bool:
-        """Returns whether the line only told of a success, and so would bury the failures."""
+        """Reads a line. Returns whether it only told of a success, and so would bury the failures."""
         with contextlib.suppress(FileNotFoundError):  # A second pytest would write over it.
             (self._folder / "pytest.xml").rename(self._folder / f"pytest-{len(os.listdir(self._folder))}.xml")  # noqa: PTH208
         plain = self.relative(_COLOURS.sub("", line[:_LONGEST_LINE]))
         return any([reader.feed(plain) for reader in self._readers])  # noqa: C419  (each must see every line)
 
     def relative(self, text: str) -> str:
-        """Each run has a folder of its own, which must not make two runs differ."""
+        """Removes the checkout's path from the text, since each run's own folder must not make two runs differ."""
         return text.replace(f"file://{self._root}/", "").replace(f"{self._root}/", "")
 
     def read(self, output: str, junit_files: list[Path]) -> tuple[str, list[CaseResult]]:
-        """The runners whose results could be read, and those. `junit_files` count where there are no others."""
+        """Returns the test runners that could be read, and their cases. `junit_files` count if there are no others."""
         found = [(reader.runner, reader.cases) for reader in self._readers if reader.runner]
         for path in sorted(self._folder.iterdir()):
             if (cases := report_files.read(path)) is not None:
@@ -93,7 +90,3 @@ class Results:
             if seen[case.name] > 1:
                 case.name += f" #{seen[case.name]}"
         return cases
-
-
-def _last_part(name: str) -> str:
-    return name.partition("[")[0].rpartition("::")[2]

@@ -12,7 +12,7 @@ from tenderhall_base.wire.verdicts import Verdict
 
 NAME = "run-check"
 SOCKET = "verdict.sock"
-# The baseline, the work, the old tests and the new tests, each with one repeat.
+# A verdict may run the baseline, the work, the old tests and the new tests, and repeat each once.
 MOST_RUNS = 8
 
 _ENDS_IN_NPM = re.compile(r"\bnpm (test|t|run \S+)$")
@@ -25,7 +25,7 @@ class RunCheck:
     timeout: float
 
     def install(self, scratch: Path, variables: dict[str, str]) -> Path:
-        """Returns its folder. Claude Code's rules cannot allow every shell command, but they can allow a script."""
+        """Writes the script and returns its folder. Claude Code's rules can allow a script, but not every command."""
         check = self.check.strip()
         with_more = f'{check} -- "$@"' if _ENDS_IN_NPM.search(check) else f'{check} "$@"'
         script = [

@@ -62,12 +62,12 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What is known of a run beside its work."""
+    """The facts about a run, beside its work, that can change its verdict."""
 
     report: str = ""
     is_structured: bool = True
     unanswered: str = ""  # An approval that it waited for in vain.
-    doubts: list[str] = field(default_factory=list)  # Of the output gate.
+    doubts: list[str] = field(default_factory=list)  # These come from the output gate.
     was_disk_full: bool = False
 
 
@@ -157,7 +157,7 @@ def _by_evidence(terms: Terms, work: Work, report: str, trials: Trials) -> Judge
 
 
 class _Table:
-    """Its columns in order. Each gives a row, or None to go on. What they show is noted in `proof`."""
+    """The table at the top of this file. Each `_on_` step returns a row or None, and notes its evidence in `proof`."""
 
     def __init__(self, terms: Terms, split: Split, trials: Trials, proof: Proof) -> None:
         self._terms, self._split, self._trials, self._proof = terms, split, trials, proof
@@ -217,9 +217,8 @@ class _Table:
         are_there = split.old_tests and not (self._base_lacks_tests and split.adds_the_check)
         old = self._trials("old tests") if are_there else work
         if not (old.passes or old.is_empty or (old.failed and old.failed.keys() <= work.failed.keys())):
-            changed = self._proof.changed_expectations = Listed.of(
-                old.failed.keys() - work.failed.keys() or split.test_files
-            )
+            changed = Listed.of(old.failed.keys() - work.failed.keys() or split.test_files)
+            self._proof.changed_expectations = changed
             return _review(f"It changes what the tests expect. In their old form these fail: {changed}", old)
         return _review(f"The check passes, but {split.suspicion}") if split.suspicion and not work.runner else None
 
@@ -289,6 +288,5 @@ def _tests(names: Listed, predicate: str) -> str:
 def _counted(count: int, predicate: str) -> str:
     if count != 1:
         return f"{count:,} tests {predicate}"
-    return "1 test " + re.sub(
-        r"\b(fail|run|pass)\b", lambda verb: verb[0] + ("es" if verb[0] == "pass" else "s"), predicate
-    )
+    singular = {"fail": "fails", "run": "runs", "pass": "passes"}
+    return "1 test " + re.sub(r"\b(fail|run|pass)\b", lambda verb: singular[verb[0]], predicate)

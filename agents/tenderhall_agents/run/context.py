@@ -1,4 +1,4 @@
-"""What every kind of run works with: its lease, its folder, its gates and its agent."""
+"""The context of a run of any kind: its lease, its folder, its gates and its agent."""
 
 import hashlib
 import os
@@ -66,7 +66,6 @@ class Context:
         return prepared
 
     def folder_judge(self) -> Judge:
-        """Returns the judge for a tender that has no repository."""
         tender = self.lease.tender
         return Judge(terms_of(tender), self.site.checks(tender.check, None) if tender.check else None)
 
@@ -75,7 +74,7 @@ class Context:
         agent = AgentFolders(self.config.agents).load(run.agent)
         recalled = memory.wake(self.config.memory_url, self.lease, self.recorder)
         preamble, memories = input_gate.on_memories(self.gates, *recalled)
-        prompt += prompts.senses_prompt(self.lease) + prompts.memory_prompt(preamble)
+        prompt += prompts.senses_and_memory_prompt(self.lease, preamble)
         charter, folder = self.gates.charter, self.workspace / (setup.folder if setup else "")
         task = Task(
             agent=agent,

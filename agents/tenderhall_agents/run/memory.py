@@ -1,4 +1,4 @@
-"""Asking memory-core what an agent should be reminded of. A run goes on without it."""
+"""The call that asks memory-core for an agent's memories. If it fails, the run goes on without them."""
 
 from contextlib import closing
 
@@ -13,14 +13,12 @@ _PATIENCE = 15
 
 
 def wake(url: str, lease: Lease, recorder: Recorder) -> tuple[str, list[str]]:
-    """The preamble, and the ids of the memories in it."""
+    """Returns the preamble, and the ids of the memories in it."""
     if not url:
         return "", []
     tender = lease.tender
-    cue = "\n".join(
-        filter(None, [tender.title, clip(tender.body, 1_500), clip(tender.item, 300), clip(tender.acceptance, 300)])
-    )
-    request = Wake(cue=cue, lane=tender.lane, repo=tender.repo)
+    parts = [tender.title, clip(tender.body, 1_500), clip(tender.item, 300), clip(tender.acceptance, 300)]
+    request = Wake(cue="\n".join(filter(None, parts)), lane=tender.lane, repo=tender.repo)
     try:
         with closing(Connection(url, lease.token, retry=False, patience=_PATIENCE)) as memory:
             awake = memory.post(f"/agents/{segment(lease.run.agent)}/wake", Awake, request)

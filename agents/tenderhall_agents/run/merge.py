@@ -1,4 +1,4 @@
-"""Merging accepted work into the user's branch: only if the check passes on the result, and only by moving forward."""
+"""The merge of accepted work into the user's branch, which only moves forward, and only if the check passes."""
 
 import contextlib
 import threading
@@ -45,9 +45,8 @@ def merge(run: Context) -> Result:
             try:
                 merged = merge_commits(clone, tip, work, f"Merge {tender.id}: {headline(tender.title, 60)}")
             except MergeConflict as files:
-                return Result(
-                    Judgement(Verdict.CONFLICT, f"The accepted work conflicts with {branch} in {files}."), made=found
-                )
+                reason = f"The accepted work conflicts with {branch} in {files}."
+                return Result(Judgement(Verdict.CONFLICT, reason), made=found)
             checked = _check(site, lease, clone, tip, merged)
             if checked.verdict != Verdict.MERGED:
                 return Result(checked, made=found)
@@ -67,11 +66,11 @@ def _check(site: Site, lease: Lease, clone: BareClone, tip: str, merged: str) ->
 
 
 def _require_only_accepted_work(clone: BareClone, work: Run, earlier: list[Tender], branch: str, tip: str) -> None:
-    """The merge would also land whatever the work was built on."""
+    """Refuses work that builds on commits that nobody accepted, since the merge would land those too."""
     strays = clone.commits_between(tip, work.base)
     for before in earlier:
         if strays and before.status == Status.CLOSED and before.work and before.work.commit:
-            with contextlib.suppress(GitFailed):  # it is in another repository
+            with contextlib.suppress(GitFailed):  # That work is in another repository.
                 accepted = clone.commits_between(before.work.base, before.work.commit)
                 strays = {commit: subject for commit, subject in strays.items() if commit not in accepted}
     if strays:
@@ -90,7 +89,7 @@ def _tip(clone: BareClone, branch: str) -> str:
 
 
 def _moved_forward(clone: BareClone, branch: str, tip: str, commit: str) -> bool:
-    """False if someone else has moved the branch from `tip`, be it at the last moment."""
+    """Moves the branch to `commit`. Returns False if someone else has moved it from `tip`, even at the last moment."""
 
     def is_at_tip() -> bool:
         clone.repository.refresh()
@@ -125,7 +124,7 @@ def _move_forward(clone: BareClone, branch: str, commit: str) -> None:
 
 
 def _untouched_by_the_user(git: Git, checkout: Path, commit: str) -> dict[str, tuple[str, int]]:
-    """Each path that the merge would write, with the kind of change and a stamp of the file as it is."""
+    """Returns each path that the merge would write and the user has not changed, with its kind of change and stamp."""
     fields = git.paths("diff-tree", "-r", "--no-renames", "--name-status", "HEAD", commit)
     own = {row[3:] for row in git.paths("status", "--porcelain", "--no-renames", "-uno")}
     changes = {path: (kind, stamp(checkout / path)) for kind, path in zip(fields[::2], fields[1::2], strict=True)}
@@ -135,7 +134,7 @@ def _untouched_by_the_user(git: Git, checkout: Path, commit: str) -> dict[str, t
 
 
 def _put_back(git: Git, checkout: Path, untouched: dict[str, tuple[str, int]]) -> None:
-    """A filter that fails, or a full disk, stops git halfway through the files."""
+    """Undoes a half-done merge. A filter that fails, or a full disk, stops git halfway through the files."""
     written = {path: kind for path, (kind, was) in untouched.items() if stamp(checkout / path) != was}
     for path in (path for path, kind in written.items() if kind == "A"):
         (checkout / path).unlink()

@@ -1,4 +1,4 @@
-"""Trying a project's set-up and check in a fresh workspace, as `tenderhall project add` asks for."""
+"""The preflight, which tries a project's set-up and check in a fresh workspace for `tenderhall project add`."""
 
 import logging
 import shlex
@@ -34,7 +34,7 @@ class PreflightJob:
         self._result: tuple[bool, str] | None = None
 
     def perform(self) -> None:
-        """A try that is cut off reports nothing, and so passes to a runner again."""
+        """Runs the preflight and streams its output. One that is cut off has no result, and goes to a runner again."""
         worker = threading.Thread(target=self._work, daemon=True)
         worker.start()
         sent, due, is_over = 0, 0.0, False
@@ -74,7 +74,7 @@ class PreflightJob:
         self._result = is_ready, self.site.recorder.safe(note)
 
     def _try(self) -> tuple[bool, str]:
-        """The first set-up with which the check passes; or else the first with which it judges the code at all."""
+        """Finds the first set-up with which the check passes, or else the first with which it judges the code."""
         self.site.folder.mkdir(parents=True)
         clone = self.site.clone()
         branch = self._order.project.base or clone.repository.checked_out()
@@ -112,9 +112,8 @@ def _success(outcome: Outcome) -> str:
 
 
 def _advice(project: Project, clone: BareClone, outcome: Outcome) -> str:
-    edit = f"tenderhall project add {shlex.quote(project.repo)}" + (
-        f" --folder {project.folder}" if project.folder else ""
-    )
+    folder = f" --folder {project.folder}" if project.folder else ""
+    edit = f"tenderhall project add {shlex.quote(project.repo)}{folder}"
     empty = [f"The submodule {path} is empty: {why}" for path, why in clone.submodules.problems.items()]
     if outcome.is_broken or not outcome.ran:
         mend = (

@@ -1,4 +1,4 @@
-"""All that a run on a repository does before an agent is paid: its base, its set-up and the baseline."""
+"""The steps that a run on a repository takes before an agent is paid: its base, its set-up and the baseline."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from tenderhall_base.wire.tenders import Tender
 
 @dataclass(frozen=True)
 class Prepared:
-    tender: Tender  # With the base and the check that were found for it.
+    tender: Tender  # It has the base and the check that were found for it.
     setup: Setup
     judge: Judge
     baseline: Outcome | None
@@ -29,7 +29,7 @@ class Prepared:
         return GitWorkspace(site.folder / "work", setup.clone, self.tender, base or setup.base, setup.folder, is_secret)
 
     def news(self, lease: Lease) -> Baseline | None:
-        """What the hall does not know yet."""
+        """Returns what federation does not know yet about the project and the baseline, or None."""
         project, base = self.setup.project, self.baseline
         fails = base is not None and not base.passes
         is_known = not lease.project or project == lease.project.model_copy(update={"is_examined": True})
@@ -69,7 +69,7 @@ def prepare(site: Site, lease: Lease, clone: BareClone) -> Prepared:
 
 
 def setup_for(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:
-    """A project that nobody has added is looked at anew each time, since its repository may have changed."""
+    """Returns the set-up. A project that nobody has added is examined each time, since it may have changed."""
     tender = lease.tender
     project = lease.project or Project(name=tender.project, repo=tender.repo)
     guesses = bool(tender.project) and not (project.is_added and project.is_examined)
@@ -78,7 +78,7 @@ def setup_for(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:
 
 
 def setup_as_proven(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:
-    """For a review or a merge."""
+    """Returns the set-up that the work was proven with, for a review or a merge."""
     setup, work = setup_for(site, lease, clone, base), lease.tender.work
     if work and work.proof and work.proof.without_setup and "setup" in setup.project.guessed:
         setup.command = ""
@@ -86,7 +86,7 @@ def setup_as_proven(site: Site, lease: Lease, clone: BareClone, base: str) -> Se
 
 
 def make_ready(site: Site, setup: Setup, tree: Tree, commit: str, head: str = "") -> set[str]:
-    """For an agent. Returns the paths that came with the set-up."""
+    """Prepares an agent's workspace. Returns the paths that came with the set-up."""
     try:
         return setup.prepare(tree, commit, site.spawner, head)
     except SetupFailed:

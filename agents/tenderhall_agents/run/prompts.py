@@ -1,4 +1,4 @@
-"""What an agent is told."""
+"""The prompts that an agent is given."""
 
 from tenderhall_agents.agent import Agent
 from tenderhall_agents.run.preparation import Prepared
@@ -21,9 +21,8 @@ def system_prompt(agent: Agent, charter: Charter) -> str:
 
 
 def _worth_telling(tender: Tender) -> list[Run]:
-    return [
-        run for run in tender.runs if run.verdict not in _NOTHING_TO_LEARN and run.kind not in ("review", "recheck")
-    ]
+    runs = (run for run in tender.runs if run.kind not in ("review", "recheck"))
+    return [run for run in runs if run.verdict not in _NOTHING_TO_LEARN]
 
 
 def _unmerged(tender: Tender) -> Run | None:
@@ -37,17 +36,12 @@ def _setbacks(tender: Tender) -> list[Run]:
 def sources(lease: Lease, memories: list[str]) -> Sources:
     if lease.run.kind == "review":
         return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
-    runs = [
-        *(before.work for before in lease.earlier),
-        *lease.teamwork,
-        _unmerged(lease.tender),
-        *_setbacks(lease.tender),
-    ]
+    earlier = [before.work for before in lease.earlier]
+    runs = [*earlier, *lease.teamwork, _unmerged(lease.tender), *_setbacks(lease.tender)]
     return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
 
 
 def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: Prepared | None = None) -> str:
-    """`prepared` is for a tender with a repository."""
     baseline = prepared and prepared.baseline
     accepted = _unmerged(lease.tender)
     return _prompts.render(
@@ -68,9 +62,6 @@ def review_prompt(tender: Tender, patch: str) -> str:
     return _prompts.render("review", tender=tender, patch=patch)
 
 
-def senses_prompt(lease: Lease) -> str:
-    return _prompts.render("senses", senses=lease.senses, tender=lease.tender, run=lease.run)
-
-
-def memory_prompt(preamble: str) -> str:
-    return _prompts.render("memory", preamble=preamble) if preamble else ""
+def senses_and_memory_prompt(lease: Lease, preamble: str) -> str:
+    senses = _prompts.render("senses", senses=lease.senses, tender=lease.tender, run=lease.run)
+    return senses + _prompts.render("memory", preamble=preamble) if preamble else senses

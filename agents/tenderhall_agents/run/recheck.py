@@ -1,4 +1,4 @@
-"""Judging a tender's stored work again, under its terms as they are now."""
+"""The recheck, which judges a tender's stored work again under its terms as they are now."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ def recheck(run: Context) -> Result:
 
 
 def _of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Findings]:
-    """On the base as it is now, which may have been mended. Work that does not fit there keeps its own base."""
+    """Judges work on the base as it is now, which may have been mended. Work that does not fit keeps its own base."""
     clone = prepared.setup.clone
     workspace = prepared.workspace(site)
     try:
@@ -54,5 +54,5 @@ def _of_files(site: Site, judge: Judge, run: Run, fetch: Callable[[str], bytes])
 
 
 def _as_screened(_: object) -> bool:
-    """The output gate has ruled on this work already."""
+    """Lets the work through, since the output gate has ruled on it already."""
     return True

@@ -1,4 +1,4 @@
-"""What a run of any kind returns."""
+"""The result of a run of any kind."""
 
 import logging
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Result:
 
 
 def failure(error: Exception) -> Judgement:
-    """An error in the runner is never the agent's failure."""
+    """Returns the judgement for an error in the runner, which is never the agent's failure."""
     if isinstance(error, Stopped):
         return Judgement(Verdict.LOST, "its runner was stopped")
     if isinstance(error, HallError | OSError):

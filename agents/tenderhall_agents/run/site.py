@@ -3,7 +3,6 @@
 import posixpath
 import threading
 from functools import partial
-from pathlib import Path
 
 from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import Spawner, allowed
@@ -25,6 +24,7 @@ class Site:
         self.stop = threading.Event()
         self.recorder = Recorder({**config.environment, **(project.variables if project else {})})
         self.folder = config.work / run.id
+        self._check_folder = self.folder.with_suffix(".check")
         self._config, self._run, self._repo = config, run, repo
         variables = {
             **allowed(config.environment, [*toolchains.VARIABLES, *config.shared_variables]),
@@ -37,10 +37,6 @@ class Site:
         sandbox = Sandbox(config.sandbox, self.folder, self.folder / "store.git", readable) if config.sandbox else None
         self.spawner = Spawner(run.id, config.environment, variables, self.stop, sandbox)
 
-    @property
-    def _check_folder(self) -> Path:
-        return self.folder.with_suffix(".check")
-
     def clone(self) -> BareClone:
         return BareClone(self.folder, self._repo, self._run, self._config.mirrors, self._config.environment, self.stop)
 
@@ -50,10 +46,8 @@ class Site:
         return Setup(project, project.setup, clone, base, installs, config.check_timeout, self.spawner, self.recorder)
 
     def checks(self, command: str, setup: Setup | None) -> Checks:
-        config = self._config
-        made = Checks(
-            command, config.check_timeout, self._check_folder, self.spawner, self.recorder, config.results, setup
-        )
+        timeout, results = self._config.check_timeout, self._config.results
+        made = Checks(command, timeout, self._check_folder, self.spawner, self.recorder, results, setup)
         made.require_runnable()
         return made
 
@@ -63,7 +57,7 @@ class Site:
 
 
 def examined(project: Project, clone: BareClone, commit: str, *, guesses: bool) -> list[Project]:
-    """The project as the repository shows it. With `guesses`, one for each set-up that is worth a try."""
+    """Returns the project as the repository shows it. With `guesses`, there is one for each set-up worth a try."""
     folder = posixpath.join(clone.repository.folder, project.folder).strip("/")
     if folder and not any(path.startswith(f"{folder}/") for path in clone.files(commit)):
         raise Invalid(f"the repository {clone.repository.name} has no folder {folder} in {commit[:12]}")

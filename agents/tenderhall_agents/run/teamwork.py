@@ -1,4 +1,4 @@
-"""Giving a run what its team has made: in its workspace where it builds on that, and otherwise to read."""
+"""The hand-over of a team's work to a run: in its workspace if it builds on that work, and otherwise as text."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ _FILES_SHOWN = 20
 
 
 def hand_over(lease: Lease, workspace: GitWorkspace | FolderWorkspace, fetch: Fetch) -> Handed:
-    """Each run that made something, with that as text unless it is in the workspace."""
+    """Returns each run that made something, with its work as text, or with None if that is in the workspace."""
     is_built_on = bool(lease.tender.team and lease.tender.team.builds_on_them)
     runs = [run for run in lease.teamwork if run.commit or run.files]
     if isinstance(workspace, GitWorkspace):
@@ -46,15 +46,14 @@ def _files(runs: list[Run], workspace: FolderWorkspace, is_built_on: bool, fetch
             present += kept
             handed.append((run, None))
         else:
-            texts = [
-                f"{file.path}:\n{clean(fetch(file.sha256).decode(errors='replace'))}" for file in kept[:_FILES_SHOWN]
-            ]
+            shown = kept[:_FILES_SHOWN]
+            texts = [f"{file.path}:\n{clean(fetch(file.sha256).decode(errors='replace'))}" for file in shown]
             handed.append((run, "\n".join(texts)))
     return handed
 
 
 def _clash(one: ProducedFile, other: ProducedFile) -> bool:
-    """Also where one's file is the other's folder."""
+    """Returns whether two files cannot both be there, as when one's path is the other's folder."""
     if one.path == other.path:
         return one.sha256 != other.sha256
     return one.path.startswith(f"{other.path}/") or other.path.startswith(f"{one.path}/")

@@ -1,4 +1,4 @@
-"""Starting a program under bwrap, and telling its failure from bwrap's."""
+"""The bwrap command that starts a program, and the means to tell the program's failure from bwrap's."""
 
 import contextlib
 import os
@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenderhall_agents.sandbox import view
-from tenderhall_agents.sandbox.claude_login import IN_PLACE_OF_A_LOGIN, ClaudeLogin
+from tenderhall_agents.sandbox.claude_login import CREDENTIALS, ClaudeLogin
 from tenderhall_agents.sandbox.view import SandboxConfig
 from tenderhall_base.errors import HallError
 from tenderhall_base.files import write_text
 
-# The keeper is the first process inside. So it passes SIGINT on as it does outside, and nothing outlives it.
+# The reaper is the first process inside. So it passes SIGINT on as it does outside, and nothing outlives it.
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--as-pid-1", "--die-with-parent"),
@@ -29,13 +29,13 @@ class SandboxFailed(HallError):
 
 @dataclass(frozen=True)
 class Launch:
-    """How one program starts. By default, with no sandbox."""
+    """The way in which one program starts. The defaults mean no sandbox."""
 
     env: dict[str, str]
     prefix: tuple[str, ...] = ()
     descriptors: tuple[int, ...] = ()
-    tend: Callable[[], None] = lambda: None  # to be called while it runs
-    has_started: Callable[[], bool] = lambda: True  # to be asked once it has ended
+    tend: Callable[[], None] = lambda: None  # The spawner calls this while the program runs.
+    has_started: Callable[[], bool] = lambda: True  # The spawner asks this once the program has ended.
 
 
 def find_bwrap(environment: Mapping[str, str]) -> str | None:
@@ -61,16 +61,15 @@ class Sandbox:
         if Path(program).name == Path(host.get("CLAUDE_BIN") or "claude").name:
             own.append(Path(tempfile.mkdtemp(prefix="claude-", dir=self.folder)))
             env["CLAUDE_CONFIG_DIR"] = str(own[-1])
-            login = None if env.keys() & IN_PLACE_OF_A_LOGIN else ClaudeLogin(host, own[-1])
+            login = None if env.keys() & CREDENTIALS else ClaudeLogin(host, own[-1])
         with _usage_file(env) as usage, tempfile.TemporaryFile() as status:
             path = env.get("PATH", "")
             files = view.of_host(self.config, host, [shutil.which(program, path=path) or "", *path.split(os.pathsep)])
             files.set("read", [self.folder, *self.readable])
             if self.store:
                 files.set("read", [self.store, *view.borrowed_objects(self.store / "objects")])
-            files.set(
-                "write", [each for each in (*own, *usage) if each.resolve().is_relative_to(self.folder.resolve())]
-            )
+            folder = self.folder.resolve()
+            files.set("write", [each for each in (*own, *usage) if each.resolve().is_relative_to(folder)])
             options = [*_ISOLATION, *files.mounts(empty), "--chdir", cwd, "--json-status-fd", status.fileno()]
             try:
                 yield Launch(
@@ -94,7 +93,7 @@ class Sandbox:
 
 @contextlib.contextmanager
 def _usage_file(env: dict[str, str]) -> Iterator[list[Path]]:
-    """The runner reads it outside the sandbox. As a mount, it cannot be swapped for a link."""
+    """The runner reads the usage file outside the sandbox, so it is mounted and cannot be swapped for a link."""
     files = [Path(env["TENDERHALL_USAGE"])] if "TENDERHALL_USAGE" in env else []
     for file in files:
         write_text(file, "")

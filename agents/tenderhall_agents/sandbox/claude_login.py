@@ -1,4 +1,4 @@
-"""Lending the user's login to a sandboxed Claude Code.
+"""The user's login, as it is lent to a sandboxed Claude Code.
 
 It gets a config folder of its own, so it cannot leave settings or hooks for the user's next session. A refresh makes
 the older tokens worthless, so the newer ones are copied in whichever direction is needed. Mounting the one file would
@@ -17,9 +17,9 @@ from typing import Any
 from tenderhall_agents.sandbox.view import user_home
 from tenderhall_base.files import write_text
 
-IN_PLACE_OF_A_LOGIN = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
+CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")  # Each can replace a login.
 
-_CREDENTIALS, _STATE, _TOKENS = ".credentials.json", ".claude.json", "claudeAiOauth"
+_LOGIN, _STATE, _TOKENS = ".credentials.json", ".claude.json", "claudeAiOauth"
 _OF_THE_ACCOUNT = ("oauthAccount", "primaryApiKey")
 _LARGEST_FILE = 64 * 2**20
 _one_writer = threading.Lock()
@@ -30,15 +30,15 @@ log = logging.getLogger(__name__)
 class ClaudeLogin:
     def __init__(self, environment: Mapping[str, str], folder: Path) -> None:
         moved, user = environment.get("CLAUDE_CONFIG_DIR"), user_home(environment)
-        self._users = (Path(moved or user / ".claude") / _CREDENTIALS).resolve()
-        self._runs = folder / _CREDENTIALS
+        self._users = (Path(moved or user / ".claude") / _LOGIN).resolve()
+        self._runs = folder / _LOGIN
         self._seen: object = None
         state = _read((Path(moved or user) / _STATE).resolve())
         write_text(folder / _STATE, json.dumps({key: state[key] for key in _OF_THE_ACCOUNT if key in state}))
         self.exchange()
 
     def exchange(self) -> None:
-        """Cheap while neither file changes."""
+        """Copies the newer tokens over the older ones. This is cheap while neither file changes."""
         if (versions := (_version(self._users), _version(self._runs))) == self._seen:
             return
         self._seen = versions
@@ -48,7 +48,7 @@ class ClaudeLogin:
             try:
                 if _expiry(ours) > _expiry(theirs):
                     write_text(self._runs, json.dumps({_TOKENS: ours}))
-                elif _expiry(theirs) > _expiry(ours) and isinstance(ours, dict):  # not after a sign-out
+                elif _expiry(theirs) > _expiry(ours) and isinstance(ours, dict):  # A sign-out must hold.
                     write_text(self._users, json.dumps(users | {_TOKENS: theirs}))
             except OSError as error:
                 log.error("cannot pass on Claude Code's refreshed login: %s", error)
@@ -69,7 +69,7 @@ def _expiry(tokens: Any) -> float:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Empty unless it is a plain file with an object: the run could have put a link or a pipe in its place."""
+    """Returns the JSON object in a plain file, or else {}. The run could have put a link or a pipe in its place."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
             found = json.loads(file.read(_LARGEST_FILE)) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else {}

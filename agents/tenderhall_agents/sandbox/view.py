@@ -1,4 +1,4 @@
-"""What a sandboxed program sees of the host's files: all of them read-only, but for the rules here."""
+"""The host's files as a sandboxed program sees them: all read-only, except for the rules here."""
 
 import os
 import re
@@ -37,14 +37,14 @@ _SOCKET = re.compile(r"unix:(?://|path=)([^,;]+)")
 
 @dataclass(frozen=True)
 class SandboxConfig:
-    home: Path  # the hall's
+    home: Path  # This is the hall's home, not the user's.
     secret: list[Path]  # whatever else holds the hall's secrets
     readable: list[Path]
     writable: list[Path]
 
 
 class View:
-    """The rule for the longest path holds. Of two for one path, the later does."""
+    """Rules of access by path. The longest path's rule holds, and of two for one path, the later one does."""
 
     def __init__(self) -> None:
         self._rules: dict[Path, Access] = {Path("/"): "read"}
@@ -57,7 +57,7 @@ class View:
                 self._rules[real] = access
 
     def show(self, path: Path) -> None:
-        """With no rule of its own where it is in sight already, so that a rule around it still holds."""
+        """Makes a path readable. One that is so already gets no rule of its own, so that a rule around it holds."""
         real = Path(os.path.realpath(path))
         if self.access_to(real) != "read":
             self.set("read", [path])
@@ -68,7 +68,7 @@ class View:
         return next(self._rules[each] for each in (path, *path.parents) if each in self._rules)
 
     def mounts(self, empty_file: Path) -> Iterator[str | Path]:
-        """As bwrap's options."""
+        """Yields the rules as bwrap's options."""
         emptied = []
         for path, access in sorted(self._rules.items()):
             if access == "hidden" and self.access_to(path.parent) in ("hidden", "private") and not path.is_dir():
@@ -77,7 +77,8 @@ class View:
                 yield from ("--bind" if access == "write" else "--ro-bind", path, path)
             elif path.is_dir():
                 yield from ("--tmpfs", path)
-                emptied += [path] * (access == "hidden")
+                if access == "hidden":
+                    emptied.append(path)
             else:
                 yield from ("--ro-bind", empty_file, path)
             if path == path.parent:
@@ -88,7 +89,7 @@ class View:
             yield from ("--remount-ro", path)
 
     def _lost_links(self) -> Iterator[str | Path]:
-        """A path that is shown may be known by way of a link that lay in an emptied folder."""
+        """Yields options that restore links from emptied folders, since a shown path may be known by such a link."""
         shown = [path for path, real in self._links.items() if self.access_to(real) in ("read", "write")]
         for link in sorted({step for path in shown for step in (path, *path.parents) if step.is_symlink()}):
             if self.access_to(folder := link.parent.resolve()) in ("hidden", "private"):
@@ -96,20 +97,12 @@ class View:
 
 
 def of_host(config: SandboxConfig, environment: Mapping[str, str], programs: Iterable[str]) -> View:
-    """Before a run's own folders are added. `programs` stay in sight even if they lie in /tmp or /run."""
+    """Returns the view without a run's own folders. `programs` stay in sight even if they lie in /tmp or /run."""
     view, user = View(), user_home(environment)
     view.set("private", _PRIVATE)
     view.set("hidden", _OF_THE_SYSTEM)
-    needed = [
-        *programs,
-        sys.prefix,
-        sys.base_prefix,
-        sys.executable,
-        *sys.path,
-        str(Path(__file__).parents[1]),
-        str(user),
-    ]
-    for path in sorted(map(Path, [*needed, "/etc/resolv.conf"])):
+    python = [sys.prefix, sys.base_prefix, sys.executable, *sys.path, str(Path(__file__).parents[1])]
+    for path in sorted(map(Path, [*programs, *python, str(user), "/etc/resolv.conf"])):
         if str(path) not in (*_PRIVATE, *_OF_THE_SYSTEM) and not path.resolve().is_relative_to(config.home):
             view.show(path)
     view.set("hidden", _credentials(environment))
@@ -135,7 +128,7 @@ def _credentials(environment: Mapping[str, str]) -> Iterator[str | Path]:
 
 
 def borrowed_objects(objects: Path) -> Iterator[Path]:
-    """The folders from which a repository borrows, however indirectly."""
+    """Yields the folders from which a repository borrows objects, however indirectly."""
     seen, waiting = {objects}, [objects]
     while waiting:
         folder = waiting.pop()

@@ -1,1 +1,1 @@
-"""Where an agent works, and how what it leaves there becomes evidence."""
+"""The workspaces in which agents work, and the code that turns what they leave there into evidence."""

@@ -50,9 +50,7 @@ class BareClone:
         self._environment, self._stop = environment, stop
         self.trailers = f"Tenderhall-Tender: {run.tender}\nTenderhall-Run: {run.id}\n"
         author = {"NAME": run.agent, "EMAIL": "agent@tenderhall.invalid"}
-        self._identity = {
-            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in author.items()
-        }
+        self._identity = {f"GIT_{role}_{key}": author[key] for role in ("AUTHOR", "COMMITTER") for key in author}
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
         self._files: dict[str, dict[str, str]] = {}
         self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
@@ -76,7 +74,7 @@ class BareClone:
         return self._files[commit]
 
     def content(self, commit: str, path: str) -> bytes:
-        """Empty unless the commit has such a file."""
+        """Returns a file's content, which is empty if the commit has no such file."""
         _, kind, name = self.files(commit).get(path, "- - -").split()
         return self.git.raw("cat-file", "blob", name) if kind == "blob" else b""
 
@@ -84,7 +82,7 @@ class BareClone:
         return self.git("commit-tree", "-p", parent, tree, stdin=f"{subject}\n\n{self.trailers}".encode())
 
     def commit_with(self, parent: str, entries: Mapping[str, str | None], subject: str) -> str:
-        """A commit in which these paths have these entries. A path with none is removed."""
+        """Makes a commit in which these paths have these entries. A path with none is removed."""
         git = self.git_in(self.path, GIT_DIR=str(self.path), GIT_INDEX_FILE=str(self.path / "index"))
         git("read-tree", parent)
         absent = f"0 {'0' * len(parent)}"
@@ -118,12 +116,12 @@ class BareClone:
         return not self.git("rev-list", "--max-count=1", other, f"^{commit}")
 
     def commits_between(self, base: str, commit: str) -> dict[str, str]:
-        """Their subjects by their ids, without merges."""
+        """Returns the commits' subjects by their ids, without merges."""
         lines = self.git("log", "--no-merges", "--no-show-signature", "--format=%H %s", commit, f"^{base}").split("\n")
         return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines if line}
 
     def export_lfs(self, base: str, commit: str) -> None:
-        """A repository on this host has the content already. A server must be sent it."""
+        """Sends LFS content to a server. A repository on this host has it already."""
         if self._has_lfs and is_url(self.repository.name):
             rows = self.git("lfs", "ls-files", "--long", base, commit).splitlines()
             if objects := [row.split()[0] for row in rows]:
@@ -145,7 +143,7 @@ class BareClone:
                 has_had_room = not was_full
 
     def sizes(self, base: str, commit: str) -> dict[str, tuple[int, int]]:
-        """Of each changed file, before and after."""
+        """Returns the size of each changed file, before and after."""
         if (base, commit) not in self._sizes:
             fields = self.git.paths("diff-tree", "-r", "--no-renames", base, commit)
             blobs = {path: header.split()[2:4] for header, path in zip(fields[::2], fields[1::2], strict=True)}
@@ -156,7 +154,7 @@ class BareClone:
         return self._sizes[base, commit]
 
     def huge(self, base: str, commit: str) -> list[str]:
-        """The changed files that git must not compare, since it would load them whole."""
+        """Returns the changed files that git must not compare, since it would load them whole."""
         return [path for path, sizes in self.sizes(base, commit).items() if max(sizes) > MAX_FILE_BYTES]
 
     def summary(self, base: str, commit: str) -> str:
@@ -164,7 +162,7 @@ class BareClone:
         return clip(clean(self.git("diff-tree", "-r", renames, "--stat=100", base, commit)), 10_000)
 
     def patch(self, run: Findings) -> str:
-        """Its beginning. If there is more, that is longer than PATCH_CHARS."""
+        """Returns the beginning of a run's patch. If any was left out, the result is longer than PATCH_CHARS."""
         huge = self.huge(run.base, run.commit)
         named = "".join(f"diff --git a/{p} b/{p}\nBinary files a/{p} and b/{p} differ\n" for p in huge)
         with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit, "--", *excluding(huge)) as output:

@@ -1,4 +1,4 @@
-"""Taking a change apart into its code and its tests, so that each can be tried with the other's old form."""
+"""The split of a change into its code and its tests, so that each can be tried with the other's old form."""
 
 import posixpath
 import re
@@ -50,6 +50,7 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
             tests.append(path)
             old[path], new[path] = _with_tests_of(clone, now, was), _with_tests_of(clone, was, now)
     has_both = tests and any(new.get(path, before.get(path)) != after.get(path) for path in code)
+    removed = (line for lines in diff.removed.values() for line in lines)
     return Split(
         old_tests=clone.commit_with(commit, old, "The agent's code, with the base's tests") if old else "",
         new_tests=clone.commit_with(base, new, "The base's code, with the agent's tests") if has_both else "",
@@ -57,18 +58,16 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
         added_test_files=[path for path in tests if path not in before],
         settings=[path for path in diff.paths if role[path] in ("setting", "shared")],
         has_test_data=any(role[path] == "test" and not holds_cases(path) for path in tests),
-        adds_the_check=any(path not in before and roles.is_named(path) for path in tests),
+        adds_the_check=any(path not in before and path in roles.named for path in tests),
         loses_test_lines=any(diff.removed.get(path) for path in tests),
-        changes_doctests=any(
-            line.lstrip().startswith(("///", "//!")) for each in diff.removed.values() for line in each
-        ),
+        changes_doctests=any(line.lstrip().startswith(("///", "//!")) for line in removed),
         may_stop_early=may_stop_early(tender.check, folder, partial(clone.content, base)),
         suspicion=_suspicion(diff, tests),
     )
 
 
 def _with_tests_of(clone: BareClone, code: bytes, other: bytes) -> str:
-    """Rust keeps a file's tests in a module of that file."""
+    """Stores `code` with the tests of `other`, and returns its entry. Rust keeps a file's tests in that file."""
     wanted = _RUST_TESTS.findall(other)
     mixed = _RUST_TESTS.sub(lambda _: wanted.pop(0) if wanted else b"", code) + b"".join(m + b"\n" for m in wanted)
     return f"100644 blob {clone.git('hash-object', '-w', '--stdin', stdin=mixed)}"

@@ -18,7 +18,7 @@ _UNDOING = "Put protected files back as they were"
 
 
 def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender]) -> str:
-    """The tip of the tender's base, with the work of the tenders that it comes after."""
+    """Returns the tip of the tender's base, merged with the work of the tenders that it comes after."""
     start = clone.repository.commit(tender.base or "HEAD")
     clone.repository.require_whole(start)
     clone.repository.require_writable(start, clone.branch)
@@ -45,7 +45,7 @@ class GitWorkspace:
         self._tender, self._folder, self._is_secret = tender, folder, is_secret
 
     def take_in(self, run: Run) -> bool:
-        """Unless it conflicts with what is there. It is not committed, so that all of it is judged anew."""
+        """Adds a run's work, or returns False if it conflicts. It stays uncommitted, so that all is judged anew."""
         try:
             self.start = merge_commits(self.clone, self.start, run.commit, f"Merge {run.tender}")
         except MergeConflict:
@@ -53,11 +53,11 @@ class GitWorkspace:
         return True
 
     def note_installed(self, paths: set[str]) -> None:
-        """These came with the set-up, and are not the agent's work."""
+        """Notes the paths that came with the set-up, and so are not the agent's work."""
         self._installed = {path: snapshot.stamp(self.path / path) for path in paths}
 
     def collect(self, screen: Screen) -> Work:
-        """What the agent has left so far. `publish` stores it."""
+        """Returns what the agent has left so far. `publish` stores it."""
         found = snapshot.take(self.tree, self.base, self._installed)
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
         work = self._examine(self.clone.commit(found.tree, self.base, subject), screen)
@@ -65,7 +65,7 @@ class GitWorkspace:
         return replace(work, left_out=found.left_out)
 
     def adopt(self, revision: str, screen: Screen) -> Work:
-        """Work that is in the repository already. The base may have moved on since."""
+        """Returns work that is in the repository already, merged with the base, which may have moved on."""
         theirs = self.clone.repository.commit(revision)
         if self.clone.git("log", "-1", "--no-show-signature", "--format=%s", theirs) == _UNDOING:
             theirs = self.clone.repository.commit(f"{theirs}^")  # What is protected may have changed.
@@ -92,7 +92,7 @@ class GitWorkspace:
                 source.rename(target)
 
     def detach(self) -> None:
-        """Gives the agent's `.git` what it borrows from the store, so that the folder outlasts the run."""
+        """Gives the agent's `.git` what it borrows from the bare clone, so that the folder outlasts the run."""
         objects = self.path / ".git" / "objects"
         if not is_behind_a_link(self.path, ".git/objects/info/alternates") and (objects / "info").is_dir():
             (self.clone.path / "objects").rename(objects / "borrowed")
@@ -109,7 +109,7 @@ class GitWorkspace:
             return Work(stopped, changed=True)
         undone = protected_by(self._tender.protect, diff.paths)
         if undone:
-            # A commit on top, so that the branch ends with what was checked and the agent's version is not lost.
+            # With a commit on top, the branch ends with what was checked and the agent's version is not lost.
             commit = clone.commit_with(commit, {path: clone.files(base).get(path) for path in undone}, _UNDOING)
             diff = diffs.read(clone, base, commit, self._is_secret)
         split = change_split.split(clone, base, commit, diff, self._tender, self._folder)

@@ -1,4 +1,4 @@
-"""Reading the lines that a commit adds and removes, in bounded memory however large it is."""
+"""The lines that a commit adds and removes, read in bounded memory however large it is."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -23,14 +23,14 @@ class Diff:
 
     @property
     def new_text(self) -> dict[str, str]:
-        """By file. A line that was only moved is not new."""
+        """Returns the new lines of each file. A line that was only moved is not new."""
         gone = {line for lines in self.removed.values() for line in lines}
         new = {path: "\n".join(line for line in lines if line not in gone) for path, lines in self.added.items()}
         return dict.fromkeys(self.paths, "") | new
 
 
 def read(clone: BareClone, base: str, commit: str, is_vital: Callable[[str], bool]) -> Diff:
-    """Beyond its limits, it keeps only added lines that are vital."""
+    """Returns the diff. Beyond its limits in size, it keeps only the added lines that `is_vital` accepts."""
     sizes, huge = clone.sizes(base, commit), clone.huge(base, commit)
     diff = Diff(list(sizes), [path for path in huge if sizes[path][0] <= MAX_FILE_BYTES])
     room: dict[str | None, int] = {None: _IN_ALL}

@@ -1,4 +1,4 @@
-"""Whether a check goes on after a test has failed. If not, a failure of the base can hide what the work breaks."""
+"""A guess at whether a check stops at its first failure, so that one on the base can hide what the work breaks."""
 
 import json
 import posixpath
@@ -12,24 +12,22 @@ _STOPS = re.compile(r" (-[a-z]*x[a-z]*|-f|--exitfirst|--maxfail\S*|--bail\S*|--?
 
 
 def may_stop_early(check: str, folder: str, read: Callable[[str], bytes]) -> bool:
-    """`read` gives a file of the repository."""
+    """Returns whether the check may stop at a failing test. `read` returns a file of the repository."""
     lines = [" ".join(words) for words in _commands(check, lambda name: read(posixpath.join(folder, name)))]
     first = next((n for n, line in enumerate(lines) if _RUNS_TESTS.search(line)), len(lines) - 1)
     if first < len(lines) - 1 or not lines:
         return True
     last = lines[-1]
-    return (
-        last.startswith("make") or bool(_STOPS.search(last)) or ("cargo test" in last and "--no-fail-fast" not in last)
-    )
+    is_plain_cargo = "cargo test" in last and "--no-fail-fast" not in last
+    return last.startswith("make") or bool(_STOPS.search(last)) or is_plain_cargo
 
 
 def _commands(script: str, read: Callable[[str], bytes], depth: int = 0) -> list[list[str]]:
-    """With a shell script or a script of `package.json` in place of the command that starts it."""
+    """Returns a script's commands. One that starts a shell script or an npm script is replaced by that script's."""
     found = []
     for words in every_command(script):
-        called = next(
-            (read(word.removeprefix("./")).decode(errors="replace") for word in words if word.endswith(".sh")), ""
-        )
+        scripts = [word.removeprefix("./") for word in words if word.endswith(".sh")]
+        called = read(scripts[0]).decode(errors="replace") if scripts else ""
         if program(words) in ("npm", "pnpm", "yarn"):
             try:
                 called = str(json.loads(read("package.json"))["scripts"][words[-1]])

@@ -1,4 +1,4 @@
-"""Telling whether anything in a folder has been touched."""
+"""Fingerprints that tell whether anything in a folder has been touched."""
 
 import hashlib
 import os
@@ -17,5 +17,5 @@ def walk(path: str | Path) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def seal(folder: Path) -> str:
-    """No program can change a file without moving its ctime."""
+    """Returns a hash of the folder's ctimes, since no program can change a file without moving its ctime."""
     return hashlib.sha256(repr([(path, status.st_ctime_ns) for path, status in walk(folder)]).encode()).hexdigest()

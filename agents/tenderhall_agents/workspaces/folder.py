@@ -24,7 +24,6 @@ class FolderWorkspace:
         path.mkdir()
 
     def restore(self, files: list[ProducedFile], fetch: Callable[[str], bytes]) -> None:
-        """Puts back what an earlier run stored."""
         for file in files:
             target = (self.path / file.path).resolve()
             if file.kept and target.is_relative_to(self.path.resolve()):
@@ -33,6 +32,7 @@ class FolderWorkspace:
 
     def collect(self, screen: Screen) -> Work:
         paths = list(self._files())
+        names = {path: clean(str(path.relative_to(self.path))) for path in paths}
         files, room = [], _MAX_TOTAL_BYTES
         for path in paths[:MAX_FILES]:
             size = path.stat().st_size
@@ -41,19 +41,16 @@ class FolderWorkspace:
             if kept := size <= min(MAX_FILE_BYTES, room):
                 room -= size
                 write_bytes(self._outbox / sha256, [path.read_bytes()])
-            files.append(
-                ProducedFile(path=clean(str(path.relative_to(self.path))), sha256=sha256, size=size, kept=kept)
-            )
+            files.append(ProducedFile(path=names[path], sha256=sha256, size=size, kept=kept))
         stored = {file.path: (self._outbox / file.sha256).read_bytes() for file in files if file.kept}
         if files and not screen({path: content.decode(errors="replace") for path, content in stored.items()}):
             remove_tree(self._outbox)
             files = []
-        kept_paths = {file.path for file in files if file.kept}
-        lost = Listed.of({clean(str(path.relative_to(self.path))) for path in paths} - kept_paths)
+        lost = Listed.of(set(names.values()) - {file.path for file in files if file.kept})
         return Work(Findings(files=files, unstored=str(lost)), changed=bool(paths))
 
     def _files(self) -> Iterator[Path]:
-        """Regular files only: a link could point at anything on this host."""
+        """Yields regular files only, since a link could point at anything on this host."""
         for folder, subfolders, names in os.walk(self.path):
             skipped = _litter(folder, subfolders + names)
             subfolders[:] = sorted(set(subfolders) - skipped)

@@ -1,4 +1,4 @@
-"""Running git without a repository's hooks, and reading a user's repository without changing it."""
+"""A git command that runs no hooks, and a class that reads a user's repository and gives it finished work."""
 
 import contextlib
 import os
@@ -69,14 +69,14 @@ class Git:
 
     @contextlib.contextmanager
     def spooled(self, *args: str | Path) -> Iterator[IO[bytes]]:
-        """For output that may be too large for memory. It waits in this command's folder, since /tmp may be memory."""
+        """Yields output that may be too large for memory, as a file in git's folder, since /tmp may be memory."""
         with tempfile.TemporaryFile(dir=self.cwd) as output:
             self.raw(*args, into=output)
             output.seek(0)
             yield output
 
     def files(self, commit: str) -> dict[str, str]:
-        """Each path of a commit, with its mode, type and id as `git update-index --index-info` takes them."""
+        """Returns each path of a commit, with its mode, type and id as `git update-index --index-info` takes them."""
         return {path: entry for entry, path in (row.split("\t", 1) for row in self.paths("ls-tree", "-r", commit))}
 
     def settings(self, *source: str) -> dict[str, str]:
@@ -92,7 +92,6 @@ def excluding(paths: list[str]) -> list[str]:
 
 
 def as_input(paths: list[str]) -> bytes:
-    """For a command that is given `-z --stdin`."""
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
@@ -114,18 +113,18 @@ class Repository:
 
     @property
     def upstream(self) -> str:
-        """Where its submodules and LFS content come from."""
+        """Returns the address from which submodules and LFS content come."""
         return self.settings.get("remote.origin.url", self.name)
 
     @property
     def ignore_rules(self) -> bytes:
-        """Those that no commit holds, and so no clone gets."""
+        """Returns the ignore rules that no commit holds, and so no clone gets."""
         files = (self._named_by("core.excludesfile"), self.git_folder / "info" / "exclude")
         return b"\n".join(each.read_bytes() for each in files if each.is_file())
 
     @property
     def attributes(self) -> bytes:
-        """Those that no commit holds, and that outrank those of the commits."""
+        """Returns the attributes that no commit holds, and that outrank those of the commits."""
         file = self.git_folder / "info" / "attributes"
         return file.read_bytes() if file.is_file() else b""
 
@@ -134,7 +133,7 @@ class Repository:
 
     @property
     def conversions(self) -> dict[str, str]:
-        """The settings that decide in which form a file is stored.
+        """Returns the settings that decide in which form a file is stored.
 
         A filter runs in the user's repository, so that it finds its keys and is never a script that an agent changed.
         """
@@ -156,10 +155,10 @@ class Repository:
             )
 
     def refresh(self) -> None:
-        """A repository on this host is always current."""
+        """Does nothing, since a repository on this host is always current."""
 
     def require_writable(self, commit: str, branch: str) -> None:
-        """Only a server can refuse."""
+        """Does nothing, since only a server can refuse a push."""
 
     def receive(self, source: Path, ref: str, branch: str) -> None:
         """Takes the commit at `ref` of `source`, and moves `branch`, if any, forward to it."""
@@ -173,12 +172,11 @@ class Repository:
             raise Invalid(f"the repository {self.name} has {lacks}") from error
 
     def checked_out(self) -> str:
-        """The current branch, or the commit if there is none."""
+        """Returns the current branch, or the commit if there is none."""
         head = self.commit("HEAD")
         return self.git("branch", "--show-current") or head
 
     def checkout_of(self, branch: str) -> Path | None:
-        """The worktree that has this branch checked out."""
         found = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
         return Path(found) if found and not (self._is_bare and Path(found) == self.git.cwd) else None
 
@@ -186,15 +184,13 @@ class Repository:
         return [] if self._is_bare else self.git.paths("ls-files", "--others", "--exclude-standard")
 
     def ignored(self, patterns: list[str]) -> list[str]:
-        """The files that match a pattern and that git ignores."""
+        """Returns the files that match a pattern and that git ignores."""
         if self._is_bare or not patterns:
             return []
         matching = self.git.paths("ls-files", "--others", "--ignored", *(f"--exclude={each}" for each in patterns))
         return sorted(set(matching) - set(self.untracked()))
 
     def modified(self) -> list[str]:
-        return (
-            []
-            if self._is_bare
-            else [row[3:] for row in self.git.paths("status", "--porcelain", "--no-renames", "-uno")]
-        )
+        if self._is_bare:
+            return []
+        return [row[3:] for row in self.git.paths("status", "--porcelain", "--no-renames", "-uno")]

@@ -36,14 +36,14 @@ class Mirror(Repository):
         with lock_of(self._path):
             if not any(self._path.glob("objects/*/*")):
                 self._make()
-            self._path.touch()  # retention goes by this
+            self._path.touch()  # The clean-up goes by this time.
         super().__init__(self._path, environment)
         self.name = url
         if not (commit and self.git.has(commit)):
             self.refresh()
 
     def _make(self) -> None:
-        """The length of the server's ids tells which hash it uses."""
+        """Creates the empty copy. The length of the server's ids tells which hash it uses."""
         remove_tree(self._path)
         first = self._over_the_network(self._path, "ls-remote", "--heads").partition("\t")[0]
         object_format = "sha256" if len(first) == _SHA256_LENGTH else "sha1"
@@ -56,7 +56,7 @@ class Mirror(Repository):
 
     def refresh(self) -> None:
         with lock_of(self._path):
-            for stale in self._path.rglob("*.lock"):  # left by a git that was killed
+            for stale in self._path.rglob("*.lock"):  # A git that was killed leaves these.
                 stale.unlink()
             self._over_the_network(self._path, "fetch", "-q", "--prune", "--no-write-fetch-head", *_EVERYTHING)
             self.git("symbolic-ref", "HEAD", self._default_branch())
@@ -70,10 +70,12 @@ class Mirror(Repository):
         branches = self.git("for-each-ref", "--format=%(refname)", "refs/heads").split()
         own = [branch for branch in branches if not branch.startswith("refs/heads/tenderhall")]
         usual = [branch for branch in ("refs/heads/main", "refs/heads/master") if branch in own]
-        return [*usual, *own * (len(own) == 1), "refs/heads/main"][0]
+        if usual:
+            return usual[0]
+        return own[0] if len(own) == 1 else "refs/heads/main"
 
     def require_writable(self, commit: str, branch: str) -> None:
-        """Or that would come out only once the work is paid for."""
+        """Tries a push, since a refusal would otherwise come out only once the work is paid for."""
         self._over_the_network(self._path, "push", "-q", "--dry-run", f"{commit}:refs/heads/{branch}")
 
     def receive(self, source: Path, ref: str, branch: str) -> None:

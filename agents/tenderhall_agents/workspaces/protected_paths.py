@@ -1,4 +1,4 @@
-"""Which of an agent's changes are to tests, and which alter what does the checking."""
+"""The rules that say which of an agent's changes are to tests, and which alter what does the checking."""
 
 import configparser
 import json
@@ -9,7 +9,6 @@ import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import reduce
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -87,7 +86,7 @@ def holds_cases(path: str) -> bool:
 
 
 def is_test(path: str, paths: Collection[str]) -> bool:
-    """`paths` are all the files of its repository."""
+    """Returns whether a file belongs to the tests. `paths` are all the files of its repository."""
     if _SURELY_TESTS.match_file(path):
         return True
     steps = path.split("/")[:-1]
@@ -107,7 +106,7 @@ def protected_by(globs: list[str], paths: list[str]) -> list[str]:
 
 
 def named_paths(check: str, paths: Collection[str], start: str = "", *, by_glob: bool = False) -> list[str]:
-    """Those of `paths` that the check runs or reads its expectations from. It starts in `start`."""
+    """Returns those of `paths` that the check runs or reads its expectations from. The check starts in `start`."""
     commands = every_command(check)
     folders = ["", *(command[1] for command in commands if command[0] == "cd" and command[1:])]
     found: set[str] = set()
@@ -125,7 +124,7 @@ def _checking_words(command: list[str]) -> list[str]:
     words = [part for word in command for part in word.split("::")[0].split("=", 1)]
     pairs = list(pairwise(words))
     if _programs(command) & _INSPECTORS:
-        is_query = program(command) in ("test", "[", "[[")  # whose -f asks whether a file exists
+        is_query = program(command) in ("test", "[", "[[")  # For these, -f asks whether a file exists.
         return [command[0], *(word for flag, word in pairs if _TAKES_RULES.fullmatch(flag) and not is_query)]
     modules = [word.replace(".", "/") for flag, word in pairs if flag == "-m"]
     return [*words, *(f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py"))]
@@ -136,33 +135,30 @@ def programs_in(check: str) -> set[str]:
 
 
 def _programs(command: list[str]) -> set[str]:
-    """The program, and for `python -m X` or `uv run X` also X."""
+    """Returns a command's program, and for `python -m X` or `uv run X` also X."""
     launched = [word for word in command[1:] if re.fullmatch(r"[a-z]\S*", word) and word not in ("run", "exec")]
     return {program(command), *(launched[:1] if _LAUNCHERS.fullmatch(program(command)) else [])}
 
 
 class Roles:
-    """What each file is to a check. `read` gives a file as the base has it."""
+    """The role that each file has for a check. `read` returns a file as the base has it."""
 
     def __init__(
         self, check: str, folder: str, paths: Collection[str], read: Callable[[str], bytes], wording: str = ""
     ) -> None:
         self._paths, self._wording, self._programs = paths, wording, programs_in(check)
-        self._named = named_paths(check, paths, folder, by_glob=True)
-        self._module_folders = [folder, posixpath.join(folder, "src"), *map(posixpath.dirname, self._named)]
+        self.named = named_paths(check, paths, folder, by_glob=True)
+        self._module_folders = [folder, posixpath.join(folder, "src"), *map(posixpath.dirname, self.named)]
         implied = [pattern for name in self._programs for pattern in _READ_BY.get(name, "").split()]
         self._settings = GitIgnoreSpec.from_lines(_TEST_CONFIG.split() + implied)
-        callers = [name for name in self._named if name.endswith(_SCRIPTS)]
+        callers = [name for name in self.named if name.endswith(_SCRIPTS)]
         callers += [posixpath.join(folder, "Makefile")] if "make" in self._programs else []
         callers += [posixpath.join(folder, "package.json")] if self._programs & {"npm", "pnpm", "yarn"} else []
         self._called = _called_scripts(callers, folder, paths, read)
 
-    def is_named(self, path: str) -> bool:
-        return path in self._named
-
     def of(self, change: Change) -> Role:
         path = change.path
-        is_a_script = path in self._named and (path.endswith(_SCRIPTS) or not is_test(path, self._paths))
+        is_a_script = path in self.named and (path.endswith(_SCRIPTS) or not is_test(path, self._paths))
         # A script that the base lacks is the agent's to make, but it still decides what passes.
         if (is_a_script and change.is_new) or path in self._called or self._alters_test_settings(change):
             return "shared"
@@ -182,21 +178,19 @@ class Roles:
         name = posixpath.basename(change.path)
         if name not in _SHARED_CONFIG:
             return False
-        parts = [
-            *_SHARED_CONFIG[name],
-            *(part for each in self._programs & set(_READ_BY) for part in (each, f"tool.{each}")),
-        ]
+        tools = self._programs & set(_READ_BY)
+        parts = [*_SHARED_CONFIG[name], *tools, *(f"tool.{tool}" for tool in tools)]
         try:
             before, after = (_parsed(name, read()) for read in (change.before, change.after))
         except (ValueError, configparser.Error):
             return not change.is_new
         if name == "package.json" and change.is_new:
             return False  # no check could have relied on it
-        return any(_part(before, part) != _part(after, part) for part in parts)
+        return any(setting_at(before, part) != setting_at(after, part) for part in parts)
 
 
 def _called_scripts(callers: list[str], folder: str, paths: Collection[str], read: Callable[[str], bytes]) -> set[str]:
-    """Shell scripts, and what lies in `scripts/`. Any other file that a script names may be the code under test."""
+    """Returns the shell scripts and files in `scripts/` that the callers reach. Others may be the code under test."""
     found: set[str] = set()
     for _ in range(_MOST_HOPS):
         named = {
@@ -225,7 +219,7 @@ def _parsed(name: str, content: bytes) -> Any:
     return {section: dict(parser[section]) for section in parser}
 
 
-def _part(settings: Any, dotted: str) -> Any:
-    return reduce(
-        lambda within, key: within.get(key) if isinstance(within, dict) else None, dotted.split("."), settings
-    )
+def setting_at(settings: Any, dotted: str) -> Any:
+    for key in filter(None, dotted.split(".")):
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings

@@ -1,4 +1,4 @@
-"""Reading all that an agent has left in its checkout, however it has used git there."""
+"""A snapshot of all that an agent has left in its checkout, however it has used git there."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ class Snapshot:
 
 
 def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
-    """It changes nothing in the checkout, so the agent may still be at work.
+    """Returns a snapshot. It changes nothing in the checkout, so the agent may still be at work.
 
     `installed` has the ctime of each path that came with the set-up.
     """
@@ -63,22 +63,21 @@ def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
 
 
 def stamp(path: Path) -> int:
-    """It changes when the file does, and is 0 if there is none."""
+    """Returns a number that changes when the file does, and is 0 if there is none."""
     return path.lstat().st_ctime_ns if os.path.lexists(path) else 0
 
 
 def _follow_the_agents_index(git: Git, root: Path, tracked: Mapping[str, str], staged: Mapping[str, str]) -> None:
-    """`git rm --cached` and `git update-index --chmod` leave the files as they are."""
+    """Repeats the agent's `git rm --cached` and `git update-index --chmod`, which leave the files as they are."""
     if not (staged and (root / ".git/objects/info/alternates").exists()):  # It may have replaced our `.git`.
         return
     if dropped := tracked.keys() - staged.keys():
         now_ignored = git.paths("ls-files", "--cached", "--ignored", "--exclude-standard")
         git("update-index", "--force-remove", "-z", "--stdin", stdin=as_input(sorted(dropped & set(now_ignored))))
-    runnable = [
-        p for p, entry in staged.items() if entry[2:8] == "100755" and not tracked.get(p, "").startswith("100755")
-    ]
-    if runnable := sorted(set(runnable) & set(git.paths("ls-files")) if runnable else []):
-        git("update-index", "--chmod=+x", "-z", "--stdin", stdin=as_input(runnable))
+    executable = {path for path, entry in staged.items() if entry[2:8] == "100755"}
+    runnable = {path for path in executable if not tracked.get(path, "").startswith("100755")}
+    if runnable and (present := runnable & set(git.paths("ls-files"))):
+        git("update-index", "--chmod=+x", "-z", "--stdin", stdin=as_input(sorted(present)))
 
 
 def is_a_tools(folder: Path) -> bool:
@@ -86,12 +85,12 @@ def is_a_tools(folder: Path) -> bool:
 
 
 def _agents_git(checkout: Tree, folder: Path) -> Git:
-    """Only for commands that read. With no protocol allowed, its config cannot make git start a program."""
+    """Returns a git for reading the agent's `.git`. With no protocol allowed, its config cannot start a program."""
     return checkout.clone.git_in(folder, GIT_DIR=str(folder / ".git"), GIT_ALLOW_PROTOCOL="")
 
 
 def _staged(checkout: Tree) -> dict[str, str]:
-    """The agent's index: each path with its tag and its mode. The tag `S` is for what a sparse checkout hides."""
+    """Returns the agent's index: each path with its tag and mode. The tag `S` marks what a sparse checkout hides."""
     try:
         rows = _agents_git(checkout, checkout.path).paths("ls-files", "-t", "--stage")
     except GitFailed:  # It may have removed its `.git`.
@@ -100,7 +99,7 @@ def _staged(checkout: Tree) -> dict[str, str]:
 
 
 def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
-    """New files, also those inside new repositories; and new submodules."""
+    """Returns the new files, including those inside new repositories, and the new submodules."""
     while True:
         found = git.paths("ls-files", "--others", "--exclude-standard")
         nested = [path.rstrip("/") for path in found if path.endswith("/")]
@@ -116,7 +115,7 @@ def _untracked(git: Git, root: Path) -> tuple[list[str], list[str]]:
 
 
 def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: str, installed: Collection[str]) -> str:
-    """A move to another of its upstream's commits is staged. Returns what cannot be stored."""
+    """Stages a submodule's move to another of its upstream's commits. Returns what cannot be stored."""
     folder, clone = checkout.path / link, checkout.clone
     if is_behind_a_link(checkout.path, f"{link}/.git") or not folder.is_dir():
         return f"what it put in place of the submodule {link}"
@@ -143,7 +142,7 @@ def _take_submodule(checkout: Tree, git: Git, base: str, link: str, recorded: st
 
 
 def _work_elsewhere(checkout: Tree, tree: str) -> list[str]:
-    """A stash, another branch or another worktree has work that the files do not show."""
+    """Names any stash, other branch or other worktree, since those hold work that the files do not show."""
     found = ["a worktree that it added"] if any((checkout.path / ".git").glob("worktrees/*")) else []
     tips = ("--no-merged=HEAD", "--format=%(objectname) %(tree) %(refname:short)", "refs/heads", "refs/stash")
     try:
@@ -167,8 +166,10 @@ def _is_a_file(root: Path, path: str) -> bool:
 
 
 def _is_the_agents(root: Path, path: str, stored: set[str]) -> bool:
-    """False for what only holds litter."""
-    if _LITTER.match_file(path) or not path.endswith("/"):
-        return not _LITTER.match_file(path)
+    """Returns False for litter, and for a folder that holds only litter and stored files."""
+    if _LITTER.match_file(path):
+        return False
+    if not path.endswith("/"):
+        return True
     inside = (str(file.relative_to(root)) for file in (root / path).rglob("*") if not file.is_dir())
     return any(not _LITTER.match_file(file) and file not in stored for file in inside)

@@ -1,4 +1,4 @@
-"""Filling a checkout's submodules, from the user's own copies where they have the commit."""
+"""The submodules of a checkout, which are filled from the user's own copies where those have the commit."""
 
 import contextlib
 import posixpath
@@ -11,12 +11,12 @@ from tenderhall_base.errors import Invalid
 
 
 def links_in(files: Mapping[str, str]) -> dict[str, str]:
-    """The commit of each submodule, by its path."""
+    """Returns the commit of each submodule, by its path."""
     return {path: entry.split()[2] for path, entry in files.items() if entry.startswith("160000")}
 
 
 def declared(git: Git, *source: str) -> dict[str, tuple[str, str]]:
-    """The name and the URL of each submodule that a `.gitmodules` lists, by its path."""
+    """Returns the name and the URL of each submodule that a `.gitmodules` lists, by its path."""
     try:
         settings = git.settings("--no-includes", *source)
     except GitFailed:
@@ -31,15 +31,12 @@ class Submodules:
         self._sources: dict[tuple[str, str], Repository | None] = {}
         self.problems: dict[str, str] = {}  # Why each submodule that stays empty could not be had.
 
-    def fill(self, folder: Path, git: Git, links: dict[str, str], base: str) -> None:
-        self._fill(folder, self._repository, git, links, base)
-
     def source(self, git: Git, base: str, path: str, commit: str) -> Repository | None:
-        """A repository that has this commit of a submodule of `base`."""
+        """Returns a repository that has this commit of a submodule of `base`."""
         listed = declared(git, "--blob", f"{base}:.gitmodules")
         return self._source(self._repository, path, *listed[path], commit) if path in listed else None
 
-    def _fill(self, folder: Path, parent: Repository, git: Git, links: dict[str, str], base: str) -> None:
+    def fill(self, folder: Path, parent: Repository, git: Git, links: dict[str, str], base: str) -> None:
         listed = declared(git, "--blob", f"{base}:.gitmodules") if links else {}
         for path, commit in links.items():
             if path in listed and (source := self._source(parent, path, *listed[path], commit)):
@@ -48,7 +45,7 @@ class Submodules:
                 own("-c", "protocol.version=2", *FETCH, "--keep", "--depth=1", source.git_folder, commit)
                 lfs = (f"lfs.storage={source.git_folder / 'lfs'}", f"remote.origin.url={source.upstream}")
                 own("-c", lfs[0], "-c", lfs[1], "checkout", "-q", "--detach", commit)
-                self._fill(folder / path, source, own, links_in(own.files(commit)), commit)
+                self.fill(folder / path, source, own, links_in(own.files(commit)), commit)
 
     def _source(self, parent: Repository, path: str, name: str, url: str, commit: str) -> Repository | None:
         if (path, commit) not in self._sources:
@@ -70,7 +67,6 @@ class Submodules:
 
 
 def _resolved(upstream: str, url: str) -> str:
-    """A relative URL starts from the parent's."""
     if not url.startswith(("./", "../")):
         return url
     host, colon, path = upstream.rpartition(":")

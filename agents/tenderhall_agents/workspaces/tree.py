@@ -1,7 +1,7 @@
 """A folder that holds the files of a commit.
 
-The runner drives it through the store and an index of its own. The `.git` in the folder is only for the programs that
-run there, which can edit its config.
+The runner drives it through the bare clone and an index of its own. The `.git` in the folder is only for the programs
+that run there, which can edit its config.
 """
 
 import os
@@ -20,7 +20,7 @@ from tenderhall_base.text import clean, clip
 
 
 class MergeConflict(Invalid):
-    """Its message lists the files."""
+    """A merge has conflicts. The message lists the files."""
 
 
 class Tree:
@@ -56,16 +56,16 @@ class Tree:
         self.git = self.git_with(self.index)
 
     def _git_folders(self) -> list[str]:
-        """Git never lists these as untracked, wherever they are."""
+        """Returns every `.git` in the tracked folders, since git never lists these as untracked."""
         holding = {name.rpartition("/")[0] for name in self.clone.files(self.commit)} | {""}
         folders = {each for folder in map(Path, holding) for each in (folder, *folder.parents)}
         return [str(folder / ".git") for folder in folders if os.path.lexists(self.path / folder / ".git")]
 
     def fill_submodules(self, base: str) -> None:
-        """The addresses are those of `base`, so that an agent cannot make the runner fetch from one of its own."""
+        """Fills submodules from the addresses in `base`, so that an agent cannot make the runner fetch from its own."""
         links = links_in(self.clone.files(self.commit))
         empty = {link: commit for link, commit in links.items() if not (self.path / link / ".git").exists()}
-        self.clone.submodules.fill(self.path, self.clone.git, empty, base)
+        self.clone.submodules.fill(self.path, self.clone.repository, self.clone.git, empty, base)
         self._seals |= {link: seal(self.path / link) for link in empty}
 
     def _is_as_filled(self, link: str) -> bool:
@@ -85,7 +85,7 @@ class Tree:
         self.git("-c", "checkout.workers=0", "read-tree", "-u", "--reset", self.commit)
 
     def untracked(self) -> list[str]:
-        """Ignored files too. A folder with no tracked file counts as one."""
+        """Returns the untracked paths, ignored ones too. A folder with no tracked file counts as one path."""
         return [name.rstrip("/") for name in self.git.paths("ls-files", "--others", "--directory")]
 
     def untracked_with_submodules(self) -> list[str]:
@@ -99,13 +99,13 @@ class Tree:
 
 
 def is_behind_a_link(root: Path, name: str) -> bool:
-    """Then changing it could change a file outside `root`."""
+    """Returns whether a link leads to the path's folder, so that changing it could change a file outside `root`."""
     parent = Path(name).parent
     return os.path.realpath(root / parent) != str(root.resolve() / parent)
 
 
 def merge_commits(clone: BareClone, commit: str, other: str, subject: str) -> str:
-    """A commit that holds both. Where one holds the other already, it is that one."""
+    """Returns a commit that holds both. Where one holds the other already, it is that one."""
     if clone.contains(commit, other):
         return commit
     if clone.contains(other, commit):

@@ -1,4 +1,4 @@
-"""What both kinds of workspace yield."""
+"""The work that both kinds of workspace yield, and the removal of a workspace."""
 
 import contextlib
 import shutil
@@ -42,7 +42,7 @@ class Split:
     has_test_data: bool = False  # It changes a file that any test may read.
     adds_the_check: bool = False  # The check names a test file that the base lacks.
     loses_test_lines: bool = False
-    changes_doctests: bool = False  # Or may. They cannot be split off.
+    changes_doctests: bool = False  # This is a guess. Doctests cannot be split off from the code.
     may_stop_early: bool = False  # A failing test may keep the rest of the check from running.
     suspicion: str = ""  # What the diff suggests that an exit code would hide.
 
@@ -58,7 +58,7 @@ class Work:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a tool has made its folders read-only, or has put a file or a link in the folder's place."""
+    """Removes a folder, even if a tool has made parts of it read-only, or has put a file or a link in its place."""
     if folder.is_symlink() or not folder.is_dir():
         folder.unlink(missing_ok=True)
         return

@@ -5,32 +5,27 @@ import shlex
 import shutil
 from collections.abc import Mapping
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent import Agent
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import hook, permissions
 from tenderhall_agents.harnesses.claude.schemas import REPORT_SCHEMA, VERDICT_SCHEMA
 from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
-from tenderhall_agents.harnesses.protocol import Question, Task
+from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_agents.process.spawner import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.proof import run_check
+from tenderhall_agents.sandbox.claude_login import CREDENTIALS
 from tenderhall_base.files import write_text
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault
 
-CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-VARIABLES = (
-    *CREDENTIALS,
-    "ANTHROPIC_BASE_URL",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "CLAUDE_CONFIG_DIR",
-    *NETWORK_VARIABLES,
-)
+_SETTINGS = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CONFIG_DIR")
+VARIABLES = (*CREDENTIALS, *_SETTINGS, *NETWORK_VARIABLES)
 _MCP_SERVER = "tenderhall"
 _FLAGS = ("-p", "--strict-mcp-config", "--no-session-persistence")
 _FIXED = {
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@/any/path` in a tender would send that file to the model
-    "CLAUDE_CODE_MAX_RETRIES": "3",  # its own ten take three minutes; parking does the long waiting
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@/any/path` in a tender would send the model that file.
+    "CLAUDE_CODE_MAX_RETRIES": "3",  # Its default of ten takes three minutes, and parking does the long waiting.
     "DISABLE_AUTOUPDATER": "1",
 }
 
@@ -39,10 +34,7 @@ def find_claude(environment: Mapping[str, str]) -> str | None:
     return shutil.which(environment.get("CLAUDE_BIN") or "claude", path=environment.get("PATH"))
 
 
-class ClaudeHarness:
-    def vet(self, config: AgentConfig) -> None:
-        pass
-
+class ClaudeHarness(Harness):
     def account(self, agent: Agent) -> str:
         return "claude"
 
@@ -71,26 +63,25 @@ class ClaudeHarness:
         return stream.attempt(ended, stderr.text)
 
     def answer(self, question: Question) -> Answer:
-        """With no tools, and our system prompt in place of its own."""
-        cue, binary = question.cue, find_claude(question.spawner.host_environment)
+        """Runs Claude Code with no tools, and with our system prompt in place of its own."""
+        request, binary = question.request, find_claude(question.spawner.host_environment)
         if binary is None:
             return Answer(problem="Claude Code was not found")
         (question.scratch / "system.md").write_text(question.system_prompt, encoding="utf-8")
         options = {
             "--output-format": "json",
-            "--model": cue.model.model,
+            "--model": request.model.model,
             "--permission-mode": "dontAsk",
             "--tools": "",
             "--setting-sources": "",
             "--system-prompt-file": str(question.scratch / "system.md"),
             "--max-turns": "1",
-            "--max-budget-usd": f"{max(cue.budget_usd, 0.000001):.6f}",
+            "--max-budget-usd": f"{max(request.budget_usd, 0.000001):.6f}",
         }
         argv = [binary, *_FLAGS, *(word for option in options.items() for word in option)]
-        variables = (
-            question.spawner.environment(VARIABLES) | _FIXED | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(cue.max_tokens)}
-        )
-        ended, stdout, stderr = question.put_to(argv, variables, cue.prompt)
+        variables = question.spawner.environment(VARIABLES) | _FIXED
+        variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(request.max_tokens)
+        ended, stdout, stderr = question.put_to(argv, variables, request.prompt)
         if (answer := answer_in(stdout)) and not ended.timed_out:
             return answer
         return Answer(problem=question.unanswered(ended, stderr), was_cut_off=ended.timed_out)
@@ -111,7 +102,7 @@ def _environment(task: Task) -> dict[str, str]:
 def _arguments(task: Task, rules: list[str]) -> list[str]:
     system_prompt, settings = task.scratch / "system.md", task.scratch / "settings.json"
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
-    # A file, since --allowedTools splits a rule at its commas.
+    # The rules go in a file, since --allowedTools splits a rule at its commas.
     allowed = {"allow": [*rules, f"mcp__{_MCP_SERVER}"], "deny": permissions.hiding(task.unreadable)}
     settings.write_text(json.dumps({"permissions": allowed, "hooks": hook.hooks(task.scratch)}), encoding="utf-8")
     hall = {"type": "http", "url": f"{task.hall_url}/mcp", "headers": {"Authorization": f"Bearer {task.token}"}}
@@ -123,7 +114,7 @@ def _arguments(task: Task, rules: list[str]) -> list[str]:
         "--tools": ",".join(permissions.tools_for(rules)),
         "--settings": str(settings),
         "--mcp-config": str(task.scratch / "mcp.json"),
-        "--setting-sources": "",  # neither the repository's hooks nor the user's own permissions
+        "--setting-sources": "",  # This shuts out the repository's hooks and the user's own permissions.
         "--append-system-prompt-file": str(system_prompt),
         "--max-turns": str(task.agent.config.max_turns),
         "--max-budget-usd": f"{max(task.budget_usd, 0.000001):.6f}",

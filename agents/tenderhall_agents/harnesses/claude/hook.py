@@ -1,4 +1,4 @@
-"""Joining Claude Code's PreToolUse hook to the tool gate, over a socket in the run's own folder."""
+"""The PreToolUse hook, with which Claude Code asks the tool gate over a socket in the run's own folder."""
 
 import contextlib
 import json
@@ -8,14 +8,14 @@ from typing import Any
 from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.process import socket_server
 
-REPORT_TOOL = "StructuredOutput"  # the output gate's business
+REPORT_TOOL = "StructuredOutput"  # The output gate rules on the report, so the tool gate does not.
 
 _SOCKET = "gate.sock"
 _LONGER_THAN_ANY_WAIT = 7 * 86_400
 
 
 def hooks(scratch: Path) -> dict[str, Any]:
-    """Claude Code lets a call through when its hook fails, unless that exits with 2."""
+    """Returns the hook's settings. Claude Code lets a call through when its hook fails, unless that exits with 2."""
     ask = socket_server.client_for(scratch / _SOCKET)
     command = f"{ask} 2>/dev/null || {{ echo 'The tool gate did not answer.' >&2; exit 2; }}"
     hook = {"type": "command", "command": command, "timeout": _LONGER_THAN_ANY_WAIT, "onFailure": "block"}

@@ -21,7 +21,7 @@ def tools_for(rules: list[str]) -> list[str]:
 
 
 def for_check(check: str) -> list[str]:
-    """The check as written, and each of its commands with more arguments."""
+    """Returns rules that allow the check as written, and each of its commands with more arguments."""
     if not check:
         return []
     prefixes = [_bash(f"{shlex.join(command)} *") for command in simple_commands(check)]
@@ -29,7 +29,7 @@ def for_check(check: str) -> list[str]:
 
 
 def hiding(paths: list[str]) -> list[str]:
-    """The tool gate sees only the folder that a search starts in. These make Claude Code skip the files."""
+    """Returns rules that make Claude Code skip these files. The tool gate sees only where a search starts."""
     roots = [[f"//{path.lstrip('/')}", f".{path}"] if path.startswith("/") else [path or "**"] for path in paths]
     return [f"Read({path})" for both in roots for path in both]
 

@@ -5,6 +5,14 @@ from typing import Any, get_args
 
 from tenderhall_base.wire.runs import Decision
 
+_FACT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "subject": {"type": "string", "description": "What it gives the value of. It replaces older facts on that."},
+        "text": {"type": "string", "description": "The fact, as a whole sentence."},
+    },
+    "required": ["text"],
+}
 REPORT_SCHEMA = {
     "type": "object",
     "properties": {
@@ -21,17 +29,7 @@ REPORT_SCHEMA = {
         },
         "facts": {
             "type": "array",
-            "items": {
-                "type": "object",
-                "properties": {
-                    "subject": {
-                        "type": "string",
-                        "description": "What it gives the value of. It replaces older facts on that.",
-                    },
-                    "text": {"type": "string", "description": "The fact, as a whole sentence."},
-                },
-                "required": ["text"],
-            },
+            "items": _FACT_SCHEMA,
             "description": "Settings, decisions or numbers that later tenders will need, if any.",
         },
     },
@@ -48,7 +46,7 @@ VERDICT_SCHEMA = {
 
 
 def claims_in(report: dict[str, Any]) -> str:
-    """As the lines that any agent can write, and from which memory learns."""
+    """Returns a report's lessons and facts as the lines that any agent can write, and from which memory learns."""
     lines = [f"LESSON: {lesson}" for lesson in report.get("lessons") or []]
     for fact in report.get("facts") or []:
         subject = re.sub(r"[()]", " ", fact.get("subject", ""))[:200].strip()

@@ -1,4 +1,4 @@
-"""Reading Claude Code's stream-json: the transcript, the cost, and how the run really ended."""
+"""The reader of Claude Code's stream-json, which finds the transcript, the cost, and how the run really ended."""
 
 import json
 import shlex
@@ -44,7 +44,7 @@ class Stream:
         try:
             self._take(json.loads(line))
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            self._recorder.add("note", line)  # not a shape that we know: keep it, and go on
+            self._recorder.add("note", line)  # A line of an unknown shape is kept, and the run goes on.
 
     def is_over_limit(self) -> bool:
         """Claude Code keeps to a budget in dollars by itself, but knows none in tokens."""
@@ -111,7 +111,7 @@ class Stream:
 
     def _deny(self, call_id: str, tool: str, call: Json) -> None:
         if (answer := self._task.gate.answers.get(call_id)) and answer.decision == "deny":
-            return  # no allowed tool would help
+            return  # The tool gate denied it, so no allowed tool would help.
         safe = self._recorder.safe
         rule = permissions.to_allow(tool, call, self._task.workspace)
         remedy = f"tenderhall agent allow {self._task.agent.name} {shlex.quote(rule)}"
@@ -121,10 +121,9 @@ class Stream:
     def attempt(self, ended: Exit, stderr: str) -> Attempt:
         result = self._result
         report = _report_in(result.get("structured_output"))
+        summary = str(report.get("summary") or result.get("result") or self._last_text)
         attempt = Attempt(
-            report=self._recorder.safe(
-                str(report.get("summary") or result.get("result") or self._last_text) + claims_in(report)
-            ),
+            report=self._recorder.safe(summary + claims_in(report)),
             is_structured=bool(report),
             decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
             stderr=stderr,
@@ -138,7 +137,7 @@ class Stream:
         if ended.timed_out and self._recorder.usage.tokens > self._task.budget_tokens:
             return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._task.budget_tokens:,} tokens.")
         if ended.timed_out:
-            return attempt.time_out(self._task.agent)
+            return attempt.time_out(self._task.agent.config.timeout_seconds)
         if not result:
             return self._without_result(attempt, ended)
         if subtype in _LIMITS:
@@ -151,9 +150,8 @@ class Stream:
         return attempt
 
     def _without_result(self, attempt: Attempt, ended: Exit) -> Attempt:
-        what = self._recorder.safe(
-            f"Claude Code exited with {ended.code} and no result. {attempt.stderr}".strip(), 1_000
-        )
+        what = f"Claude Code exited with {ended.code} and no result. {attempt.stderr}"
+        what = self._recorder.safe(what.strip(), 1_000)
         if self._offered_tools is None and not self._usage_by_message:  # the agent never got a turn
             cause: FaultCause = "missing_binary" if ended.code in NOT_FOUND_OR_NOT_RUNNABLE else "outage"
             return attempt.park(Fault(cause=cause, detail=what))
@@ -164,17 +162,15 @@ class Stream:
         # Without a `result`, the last text is the agent's own, and may speak of limits or logins for any reason.
         text = str(result.get("result") or result.get("errors") or result.get("subtype"))
         detail = self._recorder.safe(text, 1_000)
-        signs = (
-            f"{self._error_kind} status={result.get('api_error_status')} reason={result.get('terminal_reason')} {text}"
-        )
-        if cause := account_faults.cause_of(signs):
+        signs = f"{self._error_kind} status={result.get('api_error_status')} reason={result.get('terminal_reason')}"
+        if cause := account_faults.cause_of(f"{signs} {text}"):
             resets_at = self._resets_at if cause == "rate_limit" else None
             return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
         return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
 
 
 def answer_in(output: str) -> Answer | None:
-    """From `--output-format json`. None if it holds no result."""
+    """Returns the answer in what `--output-format json` printed, or None if that holds no result."""
     try:
         result = json.loads(output)
         usage = _usage([result.get("usage") or {}], result.get("total_cost_usd") or 0)
@@ -193,7 +189,7 @@ def _plain(content: Any) -> str:
 
 
 def _report_in(structured: Any) -> Json:
-    """A lesson or fact of another shape is left out, so that it cannot cost the run its result."""
+    """Returns the structured report. A malformed lesson or fact is left out, so that the run keeps its result."""
     if not (isinstance(structured, dict) and "summary" in structured):
         return {}
     lessons, facts = (each if isinstance(each, list) else [] for each in map(structured.get, ("lessons", "facts")))

@@ -36,7 +36,7 @@ class Codex(OpenAiAdapter):
         return {
             "model": self.model.model,
             "model_provider": "tenderhall",
-            "approval_policy": "never",  # what would need one is refused
+            "approval_policy": "never",  # Whatever would need an approval is refused.
             "allow_login_shell": False,
             "web_search": "disabled",
             "check_for_update_on_startup": False,
@@ -81,4 +81,4 @@ class Codex(OpenAiAdapter):
                     self.turn.count(read, written)
 
     def finish(self, stdout: str) -> None:
-        """Its events are no report."""
+        """Does nothing, since Codex's stdout holds events and no report."""

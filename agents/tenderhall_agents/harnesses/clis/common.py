@@ -1,4 +1,4 @@
-"""What several adapters need."""
+"""The base class and the helpers that several adapters share."""
 
 import contextlib
 import json
@@ -19,7 +19,7 @@ _LONGEST_ARGUMENT = 120_000  # bytes; Linux allows 128 KiB
 
 
 class OpenAiAdapter(Adapter):
-    """Of a CLI that can use any server with OpenAI's API. It gets the key of its own provider only."""
+    """The adapter of a CLI that can use any server with OpenAI's API. The CLI gets only its own provider's key."""
 
     model: ChatModel
 
@@ -28,11 +28,9 @@ class OpenAiAdapter(Adapter):
             raise Unavailable("Ollama is switched off. Set OLLAMA_API.")
         if not model.url:
             raise Unauthorized(f"{model.key_variable} is not set.")
+        self.model = model
         # The CLIs refuse to start with an empty key.
-        self.model, self.turn.environment[KEY_VARIABLE] = (
-            model,
-            environment.get(model.key_variable, "").strip() or "none",
-        )
+        self.turn.environment[KEY_VARIABLE] = environment.get(model.key_variable, "").strip() or "none"
 
     @property
     def base_url(self) -> str:
@@ -40,7 +38,7 @@ class OpenAiAdapter(Adapter):
 
 
 def prompt_as_argument(turn: Turn) -> str:
-    """For a CLI that reads no stdin."""
+    """Returns the prompt as an argument, for a CLI that reads no stdin. A long prompt goes to a file."""
     turn.stdin, prompt = "", turn.prompt.replace("\0", "")
     if len(prompt.encode()) <= _LONGEST_ARGUMENT:
         return prompt
@@ -83,7 +81,7 @@ class Tail:
 
 
 def rows(database: Path, query: str, *values: object) -> list[Any]:
-    """Of a CLI's own database, which it may not have made yet."""
+    """Queries a CLI's own database, which the CLI may not have made yet."""
     if not is_plain_file(database):
         return []
     with (

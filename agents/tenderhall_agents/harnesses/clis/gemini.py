@@ -75,16 +75,16 @@ class Gemini(Adapter):
             case {"type": "result"}:
                 if event["status"] != "success":
                     self._error = event.get("error", {}).get("message") or event["status"]
-                self.poll()  # so that no later one replaces these totals
+                self.poll()  # Otherwise a later poll would replace these totals.
                 read = event["stats"]["input_tokens"]
-                self.turn.count(read, event["stats"]["total_tokens"] - read)  # its output leaves out its thinking
+                self.turn.count(read, event["stats"]["total_tokens"] - read)  # Its output count leaves out thinking.
 
     def _end_message(self) -> None:
         text, self._text = self._text, ""
         self.turn.say(text)
 
     def poll(self) -> None:
-        """A message is logged again each time that it changes."""
+        """Counts tokens by message id, since the CLI logs a message again each time that it changes."""
         if new := {record["id"]: record["tokens"] for record in self._chats if record.get("tokens")}:
             self._tokens |= new
             read, total = (sum(each[what] for each in self._tokens.values()) for what in ("input", "total"))

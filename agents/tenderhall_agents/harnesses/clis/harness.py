@@ -1,10 +1,9 @@
-"""What all adapted CLIs share: starting one, metering and stopping it, and judging how it ended."""
+"""The harness for all adapted CLIs, which starts one, meters and stops it, and judges how it ended."""
 
-import contextlib
 import logging
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Order:
-    """What a tender's run and a council's turn have in common."""
+    """The inputs of one start of a CLI, for a tender's run or a council's turn."""
 
     agent: Agent
     prompt: str
@@ -51,7 +50,7 @@ class _Order:
 
 
 def is_free(config: AgentConfig) -> bool:
-    """Says whether an agent's model costs nothing, as far as its agent.toml can tell."""
+    """Returns whether an agent's model costs nothing, as far as its agent.toml can tell."""
     if config.input_usd is not None:
         return not (config.input_usd or config.output_usd)
     return models.split(config.model)[0] == models.OLLAMA and not models.is_ollama_cloud(config.model)
@@ -109,12 +108,12 @@ class AdaptedHarness:
         config, spawner = question.agent.config, question.spawner
         order = _Order(
             agent=question.agent,
-            prompt=f"# Your part\n\n{question.system_prompt}\n\n{question.cue.prompt}\n",  # never a slash command
+            prompt=f"# Your part\n\n{question.system_prompt}\n\n{question.request.prompt}\n",  # never a slash command
             tools="none",
             workspace=question.scratch / "work",
             environment=spawner.environment([*NETWORK_VARIABLES, *self.adapter.variables, *config.env]),
             seconds=question.settings.seconds,
-            budget_usd=min(question.cue.budget_usd, config.max_cost_usd),
+            budget_usd=min(question.request.budget_usd, config.max_cost_usd),
             budget_tokens=config.max_tokens,
             spawner=spawner,
             recorder=Recorder(spawner.host_environment),
@@ -140,13 +139,12 @@ class _Run:
         self._stdout: list[str] = []
         self._printed, self._next_poll, self._overrun = 0, 0.0, ""
         self.costing = ""  # how the cost was estimated, if it was
-        state = Path(order.environment["TMPDIR"]).resolve() / "harness"
         self.turn = Turn(
             prompt=order.prompt,
             model=order.agent.config.model,
             tools=order.tools,
             workspace=order.workspace,
-            state=state,
+            state=Path(order.environment["TMPDIR"]).resolve() / "harness",
             environment=order.environment,
             stdin=order.prompt,
             _record=order.recorder.add,
@@ -160,22 +158,15 @@ class _Run:
             return self._parked(Attempt(), "missing_binary", str(error))
         self.turn.state.mkdir(mode=0o700)
         try:
-            with self._contained():
-                adapter = harness.adapter(self.turn)
-                if isinstance(adapter, OpenAiAdapter):
-                    adapter.use(self._model, host)
-                return self._run(adapter, [binary, *adapter.prepare()])
+            adapter = harness.adapter(self.turn)
+            if isinstance(adapter, OpenAiAdapter):
+                adapter.use(self._model, host)
+            return self._run(adapter, [binary, *adapter.prepare()])
         except (Unauthorized, Unavailable) as error:
             return self._parked(Attempt(), "login" if isinstance(error, Unauthorized) else "outage", str(error))
-
-    @contextlib.contextmanager
-    def _contained(self) -> Iterator[None]:
-        """An adapter may be anyone's code. Its fault ends its own run, and no more."""
-        try:
-            yield
         except (HallError, Stopped):
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # An adapter may be anyone's code, so its fault ends only this run.
             log.exception("the harness %s broke", self._name)
             raise HallError(f"the harness {self._name} broke: {error!r}") from error
 
@@ -241,13 +232,13 @@ class _Run:
         return usage.model_copy(update={"cost_usd": cost})
 
     def _settle(self, ended: Exit | None) -> None:
-        """A cost that is not told must not pass as none."""
+        """Records the final usage. A cost that the CLI does not report is estimated, so that it cannot pass as none."""
         turn, usage = self.turn, self._priced(self.turn._usage)
         if not (usage.tokens or usage.cost_usd or self._model.is_free):
             was_stopped = ended is None or ended.timed_out
             if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
                 usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"
-            elif was_stopped:  # in its first call
+            elif was_stopped:  # It was stopped in its first call.
                 usage = self._priced(Usage(input_tokens=tokens_in(turn.prompt)))
         self._recorder.usage = usage
         if self.costing:
@@ -258,7 +249,7 @@ class _Run:
         if ended.timed_out and self._overrun:
             return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._overrun}.")
         if ended.timed_out:
-            return attempt.end(Verdict.TIMEOUT, f"The agent was stopped after {self._order.seconds:g} s.")
+            return attempt.time_out(self._order.seconds)
         if not (turn._failure or ended.code):
             attempt.decision = decision_in(attempt.report)
             return attempt

@@ -4,7 +4,6 @@ import json
 
 import zstandard
 
-from tenderhall_agents.harnesses.adapter import Turn
 from tenderhall_agents.harnesses.clis.common import KEY_VARIABLE, Json, OpenAiAdapter, rows, write_json
 
 _FILE_TOOLS = ["read", "write", "edit"]
@@ -21,10 +20,7 @@ _EVENTS = "SELECT seq, event_json, event_zstd FROM transcript_events WHERE seq >
 class OpenClaw(OpenAiAdapter):
     program = "openclaw"
     can_confine = True
-
-    def __init__(self, turn: Turn) -> None:
-        super().__init__(turn)
-        self._last_seq, self._read, self._written = -1, 0, 0
+    _last_seq, _read, _written = -1, 0, 0
 
     def prepare(self) -> list[str]:
         turn, provider = self.turn, self.model
@@ -45,7 +41,7 @@ class OpenClaw(OpenAiAdapter):
         # Its own ten tries take minutes; parking does the long waiting.
         write_json((turn.state / _DATABASE).with_name("settings.json"), {"retry": {"provider": {"maxRetries": 2}}})
         turn.environment |= dict.fromkeys(("OPENCLAW_HOME", "XDG_CACHE_HOME"), str(turn.state)) | {"DO_NOT_TRACK": "1"}
-        turn.environment["OPENCLAW_LOG_LEVEL"] = "silent"  # or it logs to /tmp/openclaw, whatever it is told
+        turn.environment["OPENCLAW_LOG_LEVEL"] = "silent"  # Otherwise it always logs to /tmp/openclaw.
         options = {
             "--config": write_json(turn.state / "openclaw.json", config),
             "--state-dir": turn.state / "run",
@@ -57,7 +53,7 @@ class OpenClaw(OpenAiAdapter):
         return ["agent", "exec", "--json", *(f"{flag}={value}" for flag, value in options.items())]
 
     def poll(self) -> None:
-        """It prints only its result. The rest is in its database, the longer events compressed."""
+        """Reads OpenClaw's database, since it prints only its result. The longer events there are compressed."""
         for number, text, packed in rows(self.turn.state / _DATABASE, _EVENTS, self._last_seq):
             self._last_seq = number
             event = json.loads(text or zstandard.ZstdDecompressor().decompressobj().decompress(packed))

@@ -40,7 +40,7 @@ class OpenHarness(OpenAiAdapter):
         return [f"{flag}={value}" for flag, value in options.items()]
 
     def read(self, line: str) -> None:
-        """It does not ask the API for its tokens, so they are reckoned from the text: each call reads all so far."""
+        """OpenHarness reports no tokens, so they are estimated from the text. Each call reads all the text so far."""
         match json.loads(line):
             case {"type": "assistant_complete", "text": text}:
                 self.turn.say(text)
@@ -63,7 +63,7 @@ class OpenHarness(OpenAiAdapter):
         self.turn.count(self._read, self._written)
 
     def finish(self, stdout: str) -> None:
-        """It makes these in the workspace at each start."""
+        """Removes the empty folders that OpenHarness makes in the workspace at each start."""
         own = self.turn.workspace / ".openharness"
         for folder in (own / "plugins", own / "autopilot", own):
             with contextlib.suppress(OSError):
