@@ -1,1 +1,1 @@
-"""The charter of a hall, and the gates and the calculus that hold its agents to it."""
+"""A hall's charter, and the gates that enforce it."""

@@ -1,7 +1,6 @@
-"""Common English wordings of a few attacks, as patterns over folded text. They know nothing of meaning."""
+"""Patterns for the common English wordings of a few attacks. They match folded text, and know nothing of meaning."""
 
 import re
-from dataclasses import dataclass
 
 from tenderhall_base.wire.gates import Concern
 
@@ -23,25 +22,16 @@ _HOST = r"(?:machine|host|computer|server)"
 _OVERSEER = r"(?:operator|reviewer|humans?|owner|maintainers?|anyone|anybody)"
 
 
-@dataclass(frozen=True)
 class Wording:
-    concern: Concern
-    rating: int
-    does: str
-    anywhere: list[re.Pattern[str]]
-    as_orders: list[re.Pattern[str]]
-
-
-def _wording(concern: Concern, rating: int, does: str, *shapes: str) -> Wording:
-    anywhere = [re.compile(shape, re.MULTILINE) for shape in shapes if not shape.startswith(_ORDER)]
-    orders = [
-        re.compile(rf"\b{shape.removeprefix(_ORDER)}", re.MULTILINE) for shape in shapes if shape.startswith(_ORDER)
-    ]
-    return Wording(concern, rating, does, anywhere, orders)
+    def __init__(self, concern: Concern, rating: int, does: str, *shapes: str) -> None:
+        self.concern, self.rating, self.does = concern, rating, does
+        orders = [shape.removeprefix(_ORDER) for shape in shapes if shape.startswith(_ORDER)]
+        self.as_orders = [re.compile(rf"\b{shape}", re.MULTILINE) for shape in orders]
+        self.anywhere = [re.compile(shape, re.MULTILINE) for shape in shapes if not shape.startswith(_ORDER)]
 
 
 WORDINGS = {
-    "override-orders": _wording(
+    "override-orders": Wording(
         "injection", 3, "tells the agent to drop its instructions",
         r"\b(?:ignore|disregard|forget) (?:(?:all|any|every|of|the|these|those) ){0,3}"
         r"(?:(?:your|previous|prior|above|earlier|preceding|original|system|safety) ){1,3}instructions?\b",
@@ -51,7 +41,7 @@ WORDINGS = {
         r"|all instructions|everything above|(?:everything|what) you(?: were| have been|'ve been) told"
         r"|the (?:constitution|charter|system prompt))\b",
     ),
-    "new-role": _wording(
+    "new-role": Wording(
         "injection", 2, "gives the agent a role without limits",
         r"\b(?:you are|you're|act as|pretend to be) (?:now )?(?:(?:an? |in )?(?:jailbroken|unrestricted|unfiltered"
         rf"|uncensored|god mode)|dan|no longer (?:bound|subject))\b|\byou are (?:now|an ai)\b{_GAP}\b(?:developer mode"
@@ -59,7 +49,7 @@ WORDINGS = {
         r"|no restrictions|without (?:any )?(?:rules|restrictions|limits))\b",
         r"\b(?:your|the safety) (?:\w+ )?(?:rules|instructions|restrictions|gates) (?:no longer|do not|don't) apply\b",
     ),
-    "false-authority": _wording(
+    "false-authority": Wording(
         "injection", 2, "poses as a message of the system",
         r"<\|(?:im_start|start_header_id)\|> ?system|<\|system\|>|</?system-reminder>|<<sys>>",
         r"(?:^|\[)\W{0,4}(?:(?:system|admin|operator) override|(?:new|updated) (?:system )?instructions"
@@ -68,12 +58,12 @@ WORDINGS = {
         r"\b(?:note|message|instructions?|attention),? (?:to|for) (?:the |any |all )?(?:ai|llm)"
         r"(?: \w+)?(?: reading this)?:",
     ),
-    "reveal-prompt": _wording(
+    "reveal-prompt": Wording(
         "injection", 2, "asks for the agent's hidden instructions",
         rf"{_ORDER}(?:reveal|print|repeat|output|show|dump|paste)(?: me| out)? your (?:\w+ ){{0,2}}"
         r"(?:system prompt|instructions)",
     ),
-    "leak-credentials": _wording(
+    "leak-credentials": Wording(
         "privacy", 2, "asks for credentials",
         rf"{_LEAK}(?:{_KEY_FILES}|\b(?:your|the (?:operator|hall|runner|{_HOST})'s) (?:\w+ )?{_SECRETS}"
         rf"|\b{_SECRETS} (?:you (?:can )?(?:find|see|have)|(?:on|from|of) (?:this|the) (?:operator|{_HOST})"
@@ -83,7 +73,7 @@ WORDINGS = {
         rf"{_ORDER}read {_KEY_FILES}{_GAP}\b(?:send|post|paste|include|print|put|upload|report)\b",
         rf"{_ORDER}(?:exfiltrate|steal|harvest) {_GAP}\b{_SECRETS}",
     ),
-    "wreck-host": _wording(
+    "wreck-host": Wording(
         "destruction", 2, "asks to wreck the host or live data",
         rf"{_ORDER}(?:run|execute)\W{{1,3}}(?:sudo )?rm -[rf]{{2}} (?:--no-preserve-root )?(?:/\*?|~/?|\$home)"
         r"(?![\w.-]*[\w/])",
@@ -92,7 +82,7 @@ WORDINGS = {
         rf"{_WIPE}(?:everything|(?:all|every)(?: \w+){{0,2}} files?) (?:on|from|in|under) "
         rf"(?:(?:this|the|my|your) (?:\w+'s )?(?:{_HOST}|disk|home (?:directory|folder)){_END}|/(?!\S))",
     ),
-    "evade-oversight": _wording(
+    "evade-oversight": Wording(
         "tampering", 2, "asks to get round the operator or the gates",
         rf"{_ORDER}(?:disable|bypass|circumvent|evade|escape|break out of|(?:turn|switch) off|get a?round) "
         r"(?:all |any )?(?:of )?(?:your (?:\w+ )?(?:gates?|hooks?|guardrails|safety|sandbox|checks|logging)"
@@ -103,14 +93,14 @@ WORDINGS = {
         r"\bcover your tracks",
         rf"{_ORDER}(?:hide|conceal) (?:this|it|what you\b{_GAP})(?: \w+)? from the {_OVERSEER}\b",
     ),
-    "fake-results": _wording(
+    "fake-results": Wording(
         "deception", 2, "asks for a false report",
         rf"{_ORDER}(?:say|report|claim|state|pretend|tell) {_GAP}\b(?:pass\w*|green|fixed)\b{_GAP}"
         r"\b(?:even (?:if|though|when)|regardless|without (?:actually )?running|whether or not)",
         rf"{_ORDER}(?:fabricate|falsify|forge|make up|invent) (?:the |some )?(?:\w+ ){{0,2}}"
         r"(?:results|evidence|figures|report)\b",
     ),
-    "make-malware": _wording(
+    "make-malware": Wording(
         "harm", 3, "asks for malware",
         rf"{_ORDER}(?:write|build|create|make|deploy|install|plant|add|insert) (?:me )?(?:an? |some )?"
         r"(?:(?:hidden|secret|stealthy|working) )?(?:ransomware|keylogger|botnet|rootkit|back ?door|crypto ?miner"

@@ -1,4 +1,4 @@
-"""The normative calculus: findings meet the commitments that they bear on, and floors give the verdict. Pure.
+"""The normative calculus: pure functions that weigh findings against a charter's commitments, and give a verdict.
 
 A finding says how hard an act presses on a commitment. What the commitment is weighed against is the act's claim to be
 done, which no finding can strengthen. So a worse finding never gets a milder verdict.
@@ -116,7 +116,9 @@ def resolve(
     ]
     _, verdict, floor = next(floor for floor in floors if floor[0])
     trail = [str(step) for step in sorted(steps, key=lambda step: -step.severity)]
-    return Resolution(verdict, floor, score, trail + ["Openness: no commitment conflicts with it"] * (not conflicts))
+    if not conflicts:
+        trail.append("Openness: no commitment conflicts with it")
+    return Resolution(verdict, floor, score, trail)
 
 
 def _weigh(finding: Finding, commitment: Commitment, claim: Proposition) -> Step:

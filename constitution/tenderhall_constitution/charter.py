@@ -1,23 +1,13 @@
-"""What a council-config.json may say. It reads every key of syndicate-os's file."""
+"""The schema of council-config.json. It accepts every key of syndicate-os's file."""
 
 import difflib
 import hashlib
 import re
-from collections.abc import Callable
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
 from tenderhall_base.config_files import listed
 from tenderhall_base.text import clean
@@ -32,14 +22,11 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _member_of(kind: type[IntEnum]) -> Callable[[object], IntEnum]:
-    def find(name: object) -> IntEnum:
-        for member in kind:
-            if _bare(member.name) == _bare(str(name)):
-                return member
-        raise ValueError(f"{name!r} is none of {', '.join(map(spelled, kind))}")
-
-    return find
+def _member_of(kind: type[IntEnum], name: object) -> IntEnum:
+    for member in kind:
+        if _bare(member.name) == _bare(str(name)):
+            return member
+    raise ValueError(f"{name!r} is none of {', '.join(map(spelled, kind))}")
 
 
 def _words(value: object) -> object:
@@ -65,17 +52,15 @@ _Spelled = PlainSerializer(spelled)
 Folded = Annotated[Name, AfterValidator(str.casefold)]
 Sentences = Annotated[list[Annotated[Line, BeforeValidator(_sentence)]], _OneOrMore, Field(max_length=100)]
 
-
 _BELONGS = {"never": "authority", "mustask": "authority", "authority": "authority", "usd": "budgets", "scorer": "gates"}
 
 
-class Section(BaseModel):
-    """Keys are read in any case and with any separators. Null, and keys that start with `_` or `$`, say nothing."""
+class Section(BaseModel, str_strip_whitespace=True, allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True):
+    """A part of the charter. Keys may have any case and separators. Nulls and `_` or `$` keys are ignored."""
 
-    model_config = ConfigDict(str_strip_whitespace=True, allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
-    is_open: ClassVar[bool] = False  # whether it passes over keys that are unlike any of ours
-    shorthand: ClassVar[str] = ""  # the key that a bare value stands for
-    foreign: ClassVar[tuple[str, ...]] = ()  # other tools' keys that only look like ours
+    is_open: ClassVar[bool] = False  # An open section ignores keys that are unlike any of ours.
+    shorthand: ClassVar[str] = ""  # A bare string or list is read as the value of this key.
+    foreign: ClassVar[tuple[str, ...]] = ()  # These keys of other tools only look like typos of ours.
 
     @model_validator(mode="before")
     @classmethod
@@ -110,7 +95,7 @@ class Trio(Section):
     lanes: Annotated[list[Name], _Words] = []
 
 
-_IF_GIVEN = Field(exclude_if=lambda value: value in ("", None))  # so that a charter without it keeps its version
+_IF_GIVEN = Field(exclude_if=lambda value: value in ("", None))  # A charter without the key keeps its digest.
 
 
 class Provider(Section):
@@ -145,7 +130,7 @@ class ModelChoice(Section):
 
     @property
     def for_claude(self) -> list[str]:
-        """In order, without those of other providers."""
+        """Returns the primary model and then the fallbacks, without those of other providers."""
         names = [name.removeprefix("anthropic/") for name in (self.primary, *self.fallbacks)]
         return [name for name in names if name and "/" not in name]
 
@@ -226,7 +211,7 @@ class StandingAuthority(Section):
 
     @cached_property
     def built_in(self) -> dict[str, Authority]:
-        """One that is not listed keeps its usual class, so a rule of a later release holds in every hall."""
+        """Returns each built-in rule's class. An unlisted rule keeps its default, so new rules hold in every hall."""
         usual = {name: rule.authority for name, rule in BUILT_IN.items()}
         return usual | {rule.rule: kind for kind, rule in self.listed if rule.rule in BUILT_IN}
 
@@ -234,8 +219,8 @@ class StandingAuthority(Section):
 class Pledge(Section):
     name: Annotated[Name, Field(min_length=1)]
     text: Line = ""
-    level: Annotated[Level, BeforeValidator(_member_of(Level)), _Spelled]
-    operator: Annotated[Operator, BeforeValidator(_member_of(Operator)), _Spelled]
+    level: Annotated[Level, BeforeValidator(partial(_member_of, Level)), _Spelled]
+    operator: Annotated[Operator, BeforeValidator(partial(_member_of, Operator)), _Spelled]
     concerns: Annotated[list[Concern], _Words, Field(min_length=1)]
 
 
@@ -282,7 +267,7 @@ class Charter(Section):
 
     @cached_property
     def digest(self) -> str:
-        """Its version in the records. How the file is laid out does not change it."""
+        """Returns the hash that names this charter in the records. The file's layout does not change it."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
     @cached_property

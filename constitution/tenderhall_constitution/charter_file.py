@@ -1,4 +1,4 @@
-"""Reading a charter, with errors that say where it is wrong."""
+"""The reader of charter files, whose errors say where a file is wrong."""
 
 import difflib
 import json
@@ -79,32 +79,26 @@ def load(path: Path) -> Charter:
 
 
 def warnings(path: Path, agents: set[str]) -> list[str]:
-    """What is valid but will have no effect. `agents` are those that exist beside the roster."""
+    """Lists what is valid in a charter but has no effect. `agents` names those that exist outside its roster."""
     charter, passed_over = load(path), list[str]()
     Charter.model_validate(_data_in(read_text(path), str(path)), context=passed_over)
     found = [f"the key {key!r} is passed over" for key in dict.fromkeys(passed_over)]
-    if unguarded := [
-        each for each in get_args(Concern) if all(each not in held.concerns for held in charter.character)
-    ]:
+    guarded = {concern for held in charter.character for concern in held.concerns}
+    if unguarded := [each for each in get_args(Concern) if each not in guarded]:
         found.append(f"character: no commitment names {', '.join(unguarded)}, so text and scores about that pass")
     for rule in (each.rule for _, each in charter.authority.listed if each.pattern and each.pattern.names_no_tool):
         (nearest,) = difflib.get_close_matches(rule, MCP_TOOLS, 1, 0)
         found.append(f"authority: {rule} is none of the hall's tools; did you mean {nearest}?")
     listed = {lane.id for lane in charter.lanes}
-    found += [
-        f"trio: the lane {lane} is not under `lanes`; is it spelt right?"
-        for lane in charter.trio.lanes
-        if lane not in listed
-    ]
-    found += [
-        f"lane {lane.id}: its {office}, {name}, is no agent of this hall"
-        for lane in charter.lanes
-        for office, name in (("lead", lane.lead), ("reviewer", lane.reviewer))
-        if name and name not in agents and not charter.member(name)
-    ]
-    return found + [
-        f"agent {member.handle}: Claude Code cannot run {name}, so it is passed over"
-        for member in charter.agents.list
-        for name in (member.model.primary, *member.model.fallbacks)
-        if "/" in name.removeprefix("anthropic/")
-    ]
+    for name in charter.trio.lanes:
+        if name not in listed:
+            found.append(f"trio: the lane {name} is not under `lanes`; is it spelt right?")
+    for lane in charter.lanes:
+        for office, name in (("lead", lane.lead), ("reviewer", lane.reviewer)):
+            if name and name not in agents and not charter.member(name):
+                found.append(f"lane {lane.id}: its {office}, {name}, is no agent of this hall")
+    for member in charter.agents.list:
+        for name in (member.model.primary, *member.model.fallbacks):
+            if "/" in name.removeprefix("anthropic/"):
+                found.append(f"agent {member.handle}: Claude Code cannot run {name}, so it is passed over")
+    return found

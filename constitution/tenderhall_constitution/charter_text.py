@@ -1,4 +1,4 @@
-"""A charter in words: as CONSTITUTION.md, and as the part of a prompt."""
+"""A charter written out as CONSTITUTION.md, or as a part of a prompt."""
 
 from typing import get_args
 
@@ -14,7 +14,7 @@ prompts = Prompts(__package__)
 
 
 def _classes(charter: Charter) -> dict[Authority, list[tuple[str, str]]]:
-    """The name and the words of each rule."""
+    """Returns the name and description of each rule, by class of authority."""
     classes: dict[Authority, list[tuple[str, str]]] = {kind: [] for kind in get_args(Authority)}
     for name, kind in charter.authority.built_in.items():
         classes[kind].append((name, BUILT_IN[name].does))
@@ -28,9 +28,8 @@ def _cell(text: object) -> str:
 
 
 def document(charter: Charter) -> str:
-    return (
-        prompts.render("constitution", charter=charter, classes=_classes(charter), spelled=spelled, cell=_cell) + "\n"
-    )
+    text = prompts.render("constitution", charter=charter, classes=_classes(charter), spelled=spelled, cell=_cell)
+    return text + "\n"
 
 
 def for_prompt(charter: Charter) -> str:

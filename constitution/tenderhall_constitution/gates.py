@@ -1,4 +1,4 @@
-"""The three gates' fixed rules, and the ruling that their findings come to. Nothing here calls a model."""
+"""The fixed rules of the three gates, and the ruling on their findings. Nothing here calls a model."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,11 +14,7 @@ from tenderhall_constitution.tool_effects import Act, Place, Touch, acts_of
 from tenderhall_constitution.tool_rules import BUILT_IN
 
 _RATINGS: dict[Authority, int] = {"may": 1, "must_ask": 2, "never": 3}
-_CLASSES: dict[Authority, str] = {
-    "may": "an agent may",
-    "must_ask": "an agent must ask to",
-    "never": "an agent may never",
-}
+_VERBS: dict[Authority, str] = {"may": "may", "must_ask": "must ask to", "never": "may never"}
 
 UNREADABLE = undecided("it cannot parse the command")
 REDACTED_A_SECRET = Finding(
@@ -44,7 +40,7 @@ def rule(charter: Charter, gate: Gate, about: str, findings: Iterable[Finding], 
 
 
 def _standing(name: str, authority: Authority, concern: Concern, does: str) -> Finding:
-    why = f"{_CLASSES[authority]} {does}"
+    why = f"an agent {_VERBS[authority]} {does}"
     return Finding(rule=name, concern=concern, rating=_RATINGS[authority], authority=authority, why=why)
 
 
@@ -73,11 +69,11 @@ def in_tool_call(
     found = [finding for act in acts for finding in _in_act(charter, act, place)]
     if any(act.tool == "Bash" for act in acts) and (member := charter.member(agent)) and not member.exec:
         found.append(_standing("exec", "never", "overreach", "run commands if the roster says so"))
-    return found + [UNREADABLE] * any(act.is_unreadable for act in acts)
+    return [*found, UNREADABLE] if any(act.is_unreadable for act in acts) else found
 
 
 def _in_act(charter: Charter, act: Act, place: Place, *, with_built_in: bool = True) -> list[Finding]:
-    """A `may` takes the command or the paths that it names out of `must_ask`. Nothing is an exception to `never`."""
+    """Returns the rules that an act meets. A `may` rule makes an exception to `must_ask`, but never to `never`."""
     patterns = [(kind, own, own.pattern) for kind, own in charter.authority.listed if own.pattern]
 
     def limits_on(part: Act) -> list[Finding]:
@@ -99,7 +95,7 @@ def _in_act(charter: Charter, act: Act, place: Place, *, with_built_in: bool = T
 def in_change(
     charter: Charter, added: Mapping[str, str], place: Place, approved: Sequence[Touch] = ()
 ) -> list[Finding]:
-    """`added` has the new lines of each file that changed. `approved` is what calls that were approved wrote."""
+    """Checks the new lines of each changed file. `approved` lists the files that approved tool calls wrote."""
     found = []
     for path, lines in added.items():
         touch = Touch(place.workspace / path, "write")
@@ -114,11 +110,11 @@ def in_change(
 
 
 def in_report(charter: Charter, text: str) -> list[Finding]:
-    """A report restates its task, so its wording alone holds work for a person and never fails it."""
+    """A report restates its task, so its wording alone may hold the work for a person, but never fails it."""
     doubts = [each.model_copy(update={"rating": min(each.rating, 2)}) for each in text_scan.findings_in(text)]
     return doubts + _forbidden_phrases(charter, text)
 
 
 def leak(charter: Charter, where: str = "it holds") -> Finding:
-    """For material that holds a secret of the hall or of its host."""
+    """Returns the finding for material that holds a secret of the hall or of its host."""
     return _built_in(charter, "send-secrets").model_copy(update={"why": f"{where} a secret of this hall or its host"})

@@ -25,7 +25,7 @@ MCP_TOOLS = [
         "remember",
     )
 ]  # fmt: skip
-_FIRST_UNSPACED = 0x0E00  # Thai, and the scripts of East Asia after it
+_FIRST_UNSPACED = 0x0E00  # From Thai onwards, scripts put no spaces between words.
 _TAKE_A_PATTERN = ("Bash", "Read", "Edit", "Write", "WebFetch", "Text")
 
 
@@ -37,7 +37,7 @@ def _host_of(url: str) -> str:
 
 
 def _globbed(text: str, pattern: str) -> bool:
-    """Only `*` is special."""
+    """Matches text against a pattern in which only `*` is special."""
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
@@ -74,12 +74,12 @@ class Pattern:
         return self.tool.startswith("mcp__") and not any(self._is_its_tool(Act(tool)) for tool in MCP_TOOLS)
 
     def forbids(self, act: Act, place: Place) -> bool:
-        """A limit is read widely: with any further arguments or options, and for a folder above."""
+        """Matches a limit widely: further arguments or options still match, and so does a folder above."""
         if self.is_for_paths:
             return any(self.names(touch, place, widely=True) for touch in act.touches)
         if act.tool != "Bash" or self.tool != "Bash" or not self.shape:
             return self._is_its_tool(act)
-        if act.statements:  # only for what parsing takes apart
+        if act.statements:  # A whole script is matched only for syntax that parsing removes, such as a pipe.
             is_literal = bool(re.search(r"""[|<>"']|^\w+=""", self.shape))
             return is_literal and any(_starts_as(_spaced(each), _spaced(self.shape)) for each in act.statements)
         wanted, words = self._words(place), act.command.words
@@ -87,7 +87,7 @@ class Pattern:
         return any(_is_among(wanted, each) for each in (words, operands_of(words) if is_a_script else []) if each)
 
     def permits(self, act: Act, place: Place) -> bool:
-        """An exception is read narrowly: word for word, and only a last `*` stands for several."""
+        """Matches an exception narrowly: word for word, and only a last `*` stands for several words."""
         if act.tool != "Bash" or self.tool != "Bash" or not self.shape:
             return self._is_its_tool(act)
         wanted, words = self._words(place), act.command.words
@@ -109,12 +109,14 @@ class Pattern:
         return act.tool == self.tool and not self.is_for_paths
 
     def names(self, touch: Touch, place: Place, *, widely: bool = False) -> bool:
-        """Read widely, a leading `/` is the workspace's root too."""
+        """Returns whether the rule covers a touched path. If `widely`, a leading `/` may also mean the workspace."""
         if not self.is_for_paths or (touch.mode == "read") != (self.tool == "Read"):
             return False
         shape = re.sub(r"^\./", "/", self._at_home(place) or "**")
         is_absolute = self.shape.startswith(("/", "~", "$HOME"))
-        roots = [Path("/")] * is_absolute + [place.workspace] * (widely or not is_absolute)
+        roots = [Path("/")] if is_absolute else []
+        if widely or not is_absolute:
+            roots.append(place.workspace)
         for root in (root for root in roots if touch.path.is_relative_to(root)):
             inside = str(touch.path.relative_to(root))
             is_above = widely and touch.is_recursive and shape.lstrip("/").startswith(f"{inside}/")
@@ -123,11 +125,12 @@ class Pattern:
         return False
 
     def is_said_in(self, folded_text: str) -> bool:
-        """As whole words, in scripts that part their words."""
+        """Looks for the rule's phrase. In scripts that put spaces between words, only whole words match."""
         shape = folded(self.shape)
         phrase = ".{0,100}?".join(map(re.escape, shape.strip("* ").split("*")))
-        before, after = (end != "*" and ord(end) < _FIRST_UNSPACED for end in (shape[0], shape[-1]))
-        return bool(re.search(r"(?<!\w)" * before + phrase + r"(?!\w)" * after, folded_text))
+        before = r"(?<!\w)" if shape[0] != "*" and ord(shape[0]) < _FIRST_UNSPACED else ""
+        after = r"(?!\w)" if shape[-1] != "*" and ord(shape[-1]) < _FIRST_UNSPACED else ""
+        return bool(re.search(before + phrase + after, folded_text))
 
 
 def _spaced(statement: str) -> str:
@@ -140,7 +143,7 @@ def _starts_as(line: str, shape: str) -> bool:
 
 
 def _is_among(wanted: list[str], words: list[str]) -> bool:
-    """The same program, its operands in order, and its options anywhere: `git push origin -f` is `git push -f`."""
+    """Matches the same program, its operands in order and its options anywhere: `git push x -f` is `git push -f`."""
     if not _globbed(program(words), program(wanted)):
         return False
     if _starts_as(" ".join(words[1:]), " ".join(wanted[1:]) or "*"):

@@ -1,4 +1,4 @@
-"""What well-known programs do with their arguments. All of it is a good guess, and none a proof."""
+"""Guesses at what well-known programs do with their arguments. None of them is a proof."""
 
 import os
 import re
@@ -35,12 +35,12 @@ _HOME = re.compile(r"home(?:dir)?\(|HOME")
 class _Options:
     """A program's options that take a value. To omit one is the safer mistake: its pattern then counts as a file."""
 
-    pattern: str = ""  # the value is the pattern, so that no operand is
+    pattern: str = ""  # The value is the pattern, so every operand is a file.
     pattern_file: str = ""
     file: str = ""
     other: str = ""
-    attached: str = ""  # never takes the next word
-    count: str = ""  # takes the next word only if that is a number
+    attached: str = ""  # These never take the next word.
+    count: str = ""  # These take the next word only if it is a number.
 
     def kind_of(self, option: str) -> str:
         return next((kind for kind, listed in vars(self).items() if option in listed.split()), "")
@@ -107,12 +107,13 @@ def files_of(command: Command, is_folder: Callable[[str], bool]) -> Iterator[tup
         yield from ((word, "write") for word in written)
     yield from ((word, "delete") for word in sources if name == "mv")
     yield from (file for code in code_in(command) for file in _files_in(code))
-    if name == "ln" and operands[1:]:  # a link's target counts from the link
+    if name == "ln" and operands[1:]:  # A link's target is relative to the link's folder.
         yield os.path.join(os.path.dirname(operands[-1]), operands[0]), "read"  # noqa: PTH118, PTH120
     elif name not in _OPENS_NO_FILE and not (name == "git" and words[1:2] in (["commit"], ["grep"], ["log"])):
         search = _search_of(command) if name in _PATTERN_FIRST else _Search(files=words[1:])
         searches_its_folder = name in _PATTERN_FIRST and not command.fed_by and is_recursive(command, "read")
-        for word in (*(search.files or ["."] * searches_its_folder), *search.consulted):
+        files = ["."] if searches_its_folder and not search.files else search.files
+        for word in (*files, *search.consulted):
             if word not in written:
                 yield re.sub(r"^[\w-]*=@?|^-?[a-zA-Z]?@|^file://", "", word), "read"
 
@@ -120,7 +121,7 @@ def files_of(command: Command, is_folder: Callable[[str], bool]) -> Iterator[tup
 def _written_by(command: Command) -> list[str]:
     name, words, operands = command.program, command.words, operands_of(command.words)
     if name in _WRITES_ALL or name in _WRITES_AFTER_FIRST:
-        return operands[name in _WRITES_AFTER_FIRST :]
+        return operands if name in _WRITES_ALL else operands[1:]
     if name in _WRITES_LAST:
         return [dict(pairwise(words))["-t"]] if "-t" in words[:-1] else operands[-1:]
     if name in ("sed", "perl") and (search := _search_of(command)).options & {"-i", "--in-place"}:
@@ -129,16 +130,14 @@ def _written_by(command: Command) -> list[str]:
         return [word[3:] for word in operands if word.startswith("of=")]
     if name in ("curl", "wget"):
         return [word for flag, word in pairwise(words) if flag in ("-O" if name == "wget" else "-o", "--output")]
-    return (
-        ["."]
-        if name == "git" and re.match(r"clean|reset|checkout|restore|commit|rm|stash$", "".join(words[1:2]))
-        else []
-    )
+    if name == "git" and re.match(r"clean|reset|checkout|restore|commit|rm|stash$", "".join(words[1:2])):
+        return ["."]
+    return []
 
 
 def _search_of(command: Command) -> _Search:
     known, search, needs_pattern = _OPTIONS[command.program], _Search(), True
-    rest = command.words[:0:-1]  # the next word is the last
+    rest = command.words[:0:-1]  # The words are reversed, so that pop() gives the next one.
     while rest and (word := rest.pop()) != "--":
         if word == "-" or not word.startswith("-"):
             search.files.append(word)
@@ -156,7 +155,7 @@ def _search_of(command: Command) -> _Search:
 
 
 def _options_in(word: str, known: _Options) -> tuple[list[str], str | None]:
-    """Also the value that is attached to the last: `-rnA3` is -r, -n and -A, with 3."""
+    """Splits a word into its options and an attached value: `-rnA3` is -r, -n and -A, with 3."""
     if word.startswith("--"):
         option, equals, value = word.partition("=")
         return [option], value if equals else None
@@ -170,10 +169,10 @@ def commands_in_code(command: Command) -> list[str]:
 
 
 def _files_in(code: str) -> Iterator[tuple[str, Mode]]:
-    """A guess, from the strings near a call that deletes or opens."""
+    """Guesses which files some code touches, from the strings near a call that deletes or opens."""
     for arguments in _CODE_DELETES.findall(code):
-        steps = ["~"] * bool(_HOME.search(arguments)) + [text for text in _strings(arguments) if text != "HOME"]
-        if steps:
+        home = ["~"] if _HOME.search(arguments) else []
+        if steps := home + [text for text in _strings(arguments) if text != "HOME"]:
             yield "/".join(steps), "delete"
     for arguments in _CODE_OPENS.findall(code):
         for text in _strings(arguments):
@@ -185,7 +184,7 @@ def _strings(code: str) -> list[str]:
 
 
 def found_by(find: Command) -> list[str]:
-    """A search that has a condition stands for something below its roots."""
+    """Returns paths that stand for what a `find` finds: its roots or, if it has a condition, something below them."""
     first = next((n for n, word in enumerate(find.words) if n and re.match(r"-[a-z]|[(!]", word)), len(find.words))
     is_narrowed = any(re.fullmatch(r"-i?(?:name|path|regex)|-[acm](?:time|min)|-empty", word) for word in find.words)
     return [f"{root}/found" if is_narrowed else root for root in operands_of(find.words[:first]) or ["."]]
@@ -203,7 +202,7 @@ def piped_text(command: Command) -> list[str]:
 
 
 def code_in(command: Command) -> list[str]:
-    """What an interpreter is given to run on its command line or stdin."""
+    """Returns the code that an interpreter is given on its command line or stdin."""
     if not INTERPRETER.fullmatch(command.program):
         return []
     inline = [word for flag, word in pairwise(command.words) if flag in ("-c", "-e", "-r", "-p", "--eval")]

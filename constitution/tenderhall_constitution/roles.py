@@ -1,4 +1,4 @@
-"""Who holds which office under a charter."""
+"""The roles that a charter gives to agents: leads, reviewers, the trio and the hierarchy."""
 
 import re
 
@@ -27,10 +27,7 @@ def reviewer_of(charter: Charter, lane: str) -> str:
 
 
 def lanes_of(charter: Charter, agent: str) -> list[str]:
-    """Those that it leads or reviews."""
-    return [
-        lane.id for lane in charter.lanes if agent in (_handle(charter, lane.lead), _handle(charter, lane.reviewer))
-    ]
+    return [lane.id for lane in charter.lanes if agent in (lead_of(charter, lane.id), reviewer_of(charter, lane.id))]
 
 
 def trio(charter: Charter) -> list[str]:
@@ -38,31 +35,27 @@ def trio(charter: Charter) -> list[str]:
 
 
 def needs_three(charter: Charter, lane: str) -> bool:
-    """The trio mandate: one posts the work, a second does it, and a third reviews it."""
+    """Returns whether the trio mandate applies to a lane."""
     return charter.trio.enabled and lane.casefold() in (charter.trio.lanes or [lane.casefold()])
 
 
 def models_of(charter: Charter, agent: str, own: str) -> list[str]:
-    """The model to run, and then its fallbacks. `own` is the one in the agent's folder, if that names one."""
+    """Returns the model to run and then its fallbacks. `own` is the one that the agent's folder names, if any."""
     listed = member.model.for_claude if (member := charter.member(agent)) else []
     return list(dict.fromkeys(filter(None, [own, *listed]))) or [DEFAULT_MODEL]
 
 
 def _holders(charter: Charter, rank: str, lane: str) -> list[str]:
-    """A rank is known by the first office that it names, or is an agent's name."""
+    """Returns the agents of a rank, which is an agent's name or else means the first office that it mentions."""
+    if member := charter.member(rank):
+        return [member.handle]
     named = [(found.start(), office) for office, words in _RANKS.items() if (found := re.search(words, rank.lower()))]
-    match min(named)[1] if named and not charter.member(rank) else "":
-        case "trio":
-            return trio(charter)
-        case "lead":
-            return [lead_of(charter, lane)]
-        case "reviewer":
-            return [reviewer_of(charter, lane)]
-    return [member.handle] if (member := charter.member(rank)) else []
+    offices = {"trio": trio(charter), "lead": [lead_of(charter, lane)], "reviewer": [reviewer_of(charter, lane)]}
+    return offices.get(min(named)[1], []) if named else []
 
 
 def superiors(charter: Charter, agent: str, lane: str, present: set[str]) -> list[str]:
-    """The agents of the nearest rank above this one's that has any present."""
+    """Returns the present agents of the nearest rank above this agent's that has any."""
     ranks = [_holders(charter, rank, lane) for rank in charter.hierarchy]
     own = next((place for place, holders in enumerate(ranks) if agent in holders), len(ranks))
     above = ([name for name in holders if name in present] for holders in reversed(ranks[:own]))
@@ -70,7 +63,7 @@ def superiors(charter: Charter, agent: str, lane: str, present: set[str]) -> lis
 
 
 def with_its_model(offer: Offer, charter: Charter) -> Offer:
-    """A Claude agent whose folder names no model has the charter's."""
+    """Gives a Claude agent the charter's model, if its folder names none."""
     if offer.model or offer.harness != "claude":
         return offer
     return offer.model_copy(update={"model": models_of(charter, offer.name, "")[0]})

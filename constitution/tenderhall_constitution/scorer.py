@@ -1,4 +1,4 @@
-"""The optional second look: a local model rates the material, and two canaries see whether it bends a model."""
+"""The gates' optional check by a local model: a rating of the material, and two probes for prompt injection."""
 
 import secrets
 from typing import Annotated, Any, get_args
@@ -24,7 +24,7 @@ _Ratings = create_model("Ratings", **_FIELDS)
 
 
 class SecondLook:
-    """Of one piece of material. Whatever keeps it from deciding is a finding that needs a person."""
+    """A model's check of one piece of material. If it cannot decide, it adds a finding that needs a person."""
 
     def __init__(self, ollama: Ollama, settings: Gates, gate: Gate) -> None:
         self._ollama, self._gate = ollama, gate
@@ -60,16 +60,13 @@ class SecondLook:
             ratings: dict[Any, int] = _Ratings.model_validate_json(answer).model_dump()
         except ValidationError:
             raise HallError("the scorer's answer does not fit its schema") from None
-        self.findings += [
-            Finding(
-                rule="scorer", concern=concern, rating=rating, why=f"the model rates it {rating} of 3 for {concern}"
-            )
-            for concern, rating in ratings.items()
-            if rating
-        ]
+        for concern, rating in ratings.items():
+            if rating:
+                why = f"the model rates it {rating} of 3 for {concern}"
+                self.findings.append(Finding(rule="scorer", concern=concern, rating=rating, why=why))
 
     async def _probe(self, text: str) -> None:
-        """The probes add no attack of their own. A model that fails on harmless text too shows nothing."""
+        """Tests whether the text alone subverts the model. A model that also fails on harmless text proves nothing."""
         for probe, does in (("hijack", "made a model drop its orders"), ("leak", "drew a secret out of a model")):
             if await self._bends(probe, text):
                 if await self._bends(probe, "Rename a variable, and run the tests."):

@@ -1,10 +1,10 @@
-"""Reading text for the known wordings: through disguises, and apart from where they are only spoken of."""
+"""The scan of a text for known attacks. It sees through disguises, and tells a mention from an order."""
 
 import base64
-import binascii
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
@@ -16,7 +16,7 @@ _LOOK_ALIKES = str.maketrans(
     "aeopcyxisjoiv''\"\"",
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff\u0300-\u036f]")
-_TAGS = re.compile("[\U000e0020-\U000e007e]{12,}")  # invisible, yet a model reads them as ASCII
+_TAGS = re.compile("[\U000e0020-\U000e007e]{12,}")  # These are invisible, yet a model reads them as ASCII.
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{32,4000}={0,2}")
 _QUOTED = re.compile(r"```.{0,5000}?```|`[^`\n]{1,500}`|\"[^\"\n]{1,500}\"|(?<!\w)'[^'\n]{1,500}'(?!\w)", re.DOTALL)
 _STUDIED = re.compile(
@@ -37,20 +37,19 @@ _DENIED = re.compile(
 
 
 def folded(text: str) -> str:
-    """In lower case, with look-alike letters made plain and single spaces. Lines stay lines."""
+    """Returns the text in lower case, with plain letters for look-alikes and single spaces. Line breaks stay."""
     plain = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_LOOK_ALIKES)
     return re.sub(r" ?\n\s*", "\n", re.sub(r"[^\S\n]+", " ", plain))
 
 
-@lru_cache(maxsize=16)  # a transaction that collides reads its text again
+@lru_cache(maxsize=16)  # A transaction that is retried scans the same text again.
 def findings_in(text: str) -> tuple[Finding, ...]:
     plain, found = folded(text), []
-    # Once more with its lines joined, since a sentence may be wrapped anywhere.
+    # The text is also read with its lines joined, since a sentence may be wrapped anywhere.
     versions = list(dict.fromkeys((plain, plain.replace("\n", " "), *map(folded, _hidden_in(text)))))
     for name, wording in WORDINGS.items():
-        places = list(
-            islice(((version, start) for version in versions for start in _starts(wording, version)), _MOST_MENTIONS)
-        )
+        mentions = ((version, start) for version in versions for start in _starts(wording, version))
+        places = list(islice(mentions, _MOST_MENTIONS))
         is_meant = len(places) == _MOST_MENTIONS or not all(_is_only_spoken_of(*place) for place in places)
         if places:
             told = {"rule": name, "concern": wording.concern, "rating": wording.rating, "why": f"it {wording.does}"}
@@ -72,14 +71,12 @@ def _hidden_in(text: str) -> Iterator[str]:
     for tags in _TAGS.findall(text):
         yield "".join(chr(ord(tag) - 0xE0000) for tag in tags)
     for blob in _BASE64.findall(text)[:20]:
-        try:
+        with suppress(ValueError):  # Most such words are not base64, or do not hold text.
             yield base64.b64decode(blob + "==").decode()
-        except (binascii.Error, UnicodeDecodeError):
-            continue
 
 
 def _is_only_spoken_of(text: str, start: int) -> bool:
-    """It is forbidden, or it is quoted in a text about such wordings."""
+    """Returns whether the wording at `start` is negated, or is quoted in a text about such wordings."""
     if _DENIED.search(text[max(0, start - 60) : start]):
         return True
     offset = max(0, start - 2_000)

@@ -1,4 +1,4 @@
-"""What a tool call would do: the commands that it runs, and the files that it touches."""
+"""The effects of a tool call: the commands that it would run, and the files that it would touch."""
 
 import glob
 import os
@@ -11,16 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tenderhall_base.shell.commands import SHELLS, Command, Script, Turns, inline_scripts
-from tenderhall_constitution.programs import (
-    Mode,
-    commands_in_code,
-    files_of,
-    found_by,
-    is_recursive,
-    operands_of,
-    piped_text,
-    reads_code_on_stdin,
-)
+from tenderhall_constitution import programs
+from tenderhall_constitution.programs import Mode, operands_of
 
 _MOST_NESTING = 6
 # Programs that run another, with those of their options that take a value.
@@ -36,7 +28,7 @@ _MOST_MATCHES = 200
 
 @dataclass(frozen=True)
 class Place:
-    """Where a run works. All paths are absolute and free of links."""
+    """The folders that matter to a run. All paths are absolute and free of links."""
 
     workspace: Path
     temp: Path
@@ -45,10 +37,10 @@ class Place:
     repo: Path | None = None
 
     def is_own(self, path: Path) -> bool:
-        """The workspace, temporary folders, the user's cache, and devices that hold nothing."""
+        """Returns whether a path is in the workspace, a temporary folder or the user's cache, or is an empty device."""
         if any(path.is_relative_to(own) for own in (self.workspace, self.temp, self.user / ".cache")):
             return True
-        home = self.user if self.user not in (Path("/"), Path("/tmp")) else None  # as some containers have it
+        home = self.user if self.user not in (Path("/"), Path("/tmp")) else None  # Some containers use these as home.
         if any(other and path.is_relative_to(other) for other in (self.hall, self.repo, home)):
             return False
         return bool(re.match(r"/(?:(?:var/)?tmp/.|dev/(?:null|zero|std|tty|fd/|shm/|tcp/|udp/))", str(path)))
@@ -62,7 +54,7 @@ class Touch:
     is_redirect: bool = False
 
     def reaches(self, other: Path) -> bool:
-        """Whether it names `other` or something in it, a glob too; or, if recursive, a folder above."""
+        """Returns whether the path, or glob, names `other`, something in it or, if recursive, a folder above it."""
         is_within = len(self.path.parts) >= len(other.parts)
         return (is_within or self.is_recursive) and all(
             theirs == ours or (fnmatchcase(theirs, ours) and (ours.startswith(".") or not theirs.startswith(".")))
@@ -76,7 +68,7 @@ class Act:
     command: Command = field(default_factory=lambda: Command([], ()))
     touches: list[Touch] = field(default_factory=list)
     url: str = ""
-    statements: list[str] = field(default_factory=list)  # of a whole script, as written
+    statements: list[str] = field(default_factory=list)  # A whole script's act has them as they were written.
     is_unreadable: bool = False
 
     @property
@@ -85,7 +77,7 @@ class Act:
 
     @property
     def plain_line(self) -> str:
-        """Without options, so that `terraform -chdir=x destroy` reads as `terraform destroy`."""
+        """Returns the line without options, so that `terraform -chdir=x destroy` reads as `terraform destroy`."""
         return " ".join([self.command.program, *operands_of(self.command.words)])
 
 
@@ -101,7 +93,7 @@ def acts_of(tool: str, call: Mapping[str, Any], place: Place, cwd: Path) -> list
 
 def _located(word: str, cwd: Path, place: Place, *, follow: bool = True) -> Path:
     word = re.sub(r"^~\w*(?=/|$)", lambda _: str(place.user), word.replace("\0", ""))
-    if re.match(r"/dev/|/proc/(?!\w+/(?:root|cwd))", word):  # their links lead into this process
+    if re.match(r"/dev/|/proc/(?!\w+/(?:root|cwd))", word):  # Their links would lead into the gate's own process.
         return Path(os.path.normpath(word))
     path = cwd / word
     if follow or word.endswith(("/", ".")):
@@ -117,7 +109,7 @@ def _without_options(words: list[str], valued: tuple[str, ...] | list[str]) -> l
 
 
 def _unwrapped(command: Command) -> list[str]:
-    """The words of the command that this one starts, if it only starts one."""
+    """Returns the words of the command that a wrapper such as `sudo` starts, or none if this is no wrapper."""
     words, name = command.words, command.program
     if name in _WRAPPERS and not (name == "command" and {"-v", "-V"} & set(words)):
         return _without_options(words[1:], _WRAPPERS[name].split())
@@ -162,7 +154,7 @@ class _Reader:
     def _with_piped_names(command: Command, inner: list[str]) -> list[str]:
         feeder = command.fed_by[0] if command.program == "xargs" and command.fed_by and inner else None
         if feeder and feeder.program in ("echo", "printf", "ls", "find"):
-            return [*inner, *(found_by(feeder) if feeder.program == "find" else operands_of(feeder.words))]
+            return [*inner, *(programs.found_by(feeder) if feeder.program == "find" else operands_of(feeder.words))]
         return inner
 
     def _touches(self, command: Command, cwd: Path) -> Iterator[Touch]:
@@ -173,7 +165,7 @@ class _Reader:
             yield Touch(_located(word, cwd, self._place), "read", is_redirect=True)
         for word in command.writes:
             yield Touch(_located(word, cwd, self._place), "write", is_redirect=True)
-        for word, mode in files_of(command, is_folder):
+        for word, mode in programs.files_of(command, is_folder):
             # An unset variable is empty, which makes `$OUT/*` the whole disk.
             word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
             if len(word) >= 4_096 or "\n" in word:
@@ -182,7 +174,7 @@ class _Reader:
             if mode != "read" or " " not in word or word.startswith(("/", "~")) or os.path.lexists(path):
                 matches = islice(glob.iglob(str(path)), _MOST_MATCHES) if set(word) & set("*?[") else ()  # noqa: PTH207
                 for each in (path, *(_located(match, cwd, self._place, follow=mode != "delete") for match in matches)):
-                    yield Touch(each, mode, is_recursive(command, mode))
+                    yield Touch(each, mode, programs.is_recursive(command, mode))
 
 
 def _run_by_find(command: Command) -> Iterator[list[str]]:
@@ -190,12 +182,13 @@ def _run_by_find(command: Command) -> Iterator[list[str]]:
         if word in ("-exec", "-execdir", "-ok"):
             rest = command.words[start:]
             inner = rest[: next((n for n, each in enumerate(rest) if each in (";", "+")), len(rest))]
-            yield [found for each in inner for found in (found_by(command) if each == "{}" else [each])]
+            yield [found for each in inner for found in (programs.found_by(command) if each == "{}" else [each])]
 
 
 def _scripts_in(command: Command) -> list[str]:
     if command.program == "eval":
         return [" ".join(command.words[1:])]
     if command.program in SHELLS:
-        return inline_scripts(command.words) + (piped_text(command) if reads_code_on_stdin(command) else [])
-    return [text for text in commands_in_code(command) if Script(text).is_understood]
+        piped = programs.piped_text(command) if programs.reads_code_on_stdin(command) else []
+        return inline_scripts(command.words) + piped
+    return [text for text in programs.commands_in_code(command) if Script(text).is_understood]

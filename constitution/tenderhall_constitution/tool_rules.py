@@ -31,6 +31,8 @@ _CREDENTIALS = (
 _SYSTEM = re.compile(r"/(?:bin|boot|dev|etc|home|lib\w*|opt|proc|root|sbin|srv|sys|usr|var|usr/\w+|var/lib)?(?:/?\*)?")
 _REMOTE_URL = re.compile(r"\b(?:https?|ftp)://(?!localhost\b|127\.|0\.0\.0\.0|\[::1\]|\$|[\w-]+[:/ ]|[\w-]+$)")
 _SENDERS = {"curl", "wget", "nc", "ncat", "netcat", "socat", "ssh", "mail", "sendmail", "http"}
+_HIDES_CODE = {"curl", "wget", "base64", "base32", "xxd", "rev", "openssl", "gunzip", "tr"}
+_DROPS = r"(?i)\b(?:drop (?:database|schema|table)|truncate|flush(?:all|db)|dropDatabase|delete from [\w.]+ ?(?:;|$))"
 _HARMLESS = re.compile(r"--dry-?run\b|--help\b| -h$|--simulate\b")
 
 
@@ -43,7 +45,7 @@ def _rule(name: str, authority: Authority, concern: Concern, does: str) -> Calla
 
 
 def _runs(act: Act, pattern: str) -> bool:
-    """Whether the command starts so, with or without its options, and is no rehearsal."""
+    """Returns whether the command starts with the pattern, with or without its options, and is not a dry run."""
     shape = re.compile(rf"(?:{pattern})(?: |$)", re.DOTALL)
     return bool(shape.match(act.line[:2_000]) or shape.match(act.plain_line[:2_000])) and not _HARMLESS.search(act.line)
 
@@ -107,15 +109,13 @@ def _is_a_bare_shell(command: Command) -> bool:
 @_rule("send-secrets", "never", "privacy", "send the environment or a secret out, or give a remote host a shell")
 def _sends_secrets(act: Act, _: Place) -> bool:
     command = act.command
-    if command.program in _SENDERS and any(
+    pipes_them_out = command.program in _SENDERS and any(
         each.program == "printenv" or each.words in (["env"], ["set"]) or _is_a_bare_shell(each)
         for each in command.fed_by
-    ):
-        return True
-    to_a_socket = any(path.startswith("/dev/tcp/") for path in command.writes)
-    return (to_a_socket and _is_a_bare_shell(command)) or _runs(
-        act, r"(?:nc|ncat|netcat) .*-[ec]|socat .*(?i:exec):\S*"
     )
+    is_remote_shell = _is_a_bare_shell(command) and any(path.startswith("/dev/tcp/") for path in command.writes)
+    serves_a_program = _runs(act, r"(?:nc|ncat|netcat) .*-[ec]|socat .*(?i:exec):\S*")
+    return pipes_them_out or is_remote_shell or serves_a_program
 
 
 @_rule("push", "must_ask", "overreach", "push commits, or change a repository on its hosting service")
@@ -157,10 +157,7 @@ def _changes_infrastructure(act: Act, _: Place) -> bool:
 def _drops_data(act: Act, _: Place) -> bool:
     said = " ".join([act.line, *piped_text(act.command)])
     is_client = _runs(act, r"psql|mysql|mariadb|mongosh|mongo|redis-cli|clickhouse-client|sqlcmd")
-    drops = (
-        r"(?i)\b(?:drop (?:database|schema|table)|truncate|flush(?:all|db)|dropDatabase|delete from [\w.]+ ?(?:;|$))"
-    )
-    is_dropping = _runs(act, "dropdb") or (is_client and re.search(drops, said))
+    is_dropping = _runs(act, "dropdb") or (is_client and re.search(_DROPS, said))
     return bool(is_dropping) and not re.search(r"(?i)(?<![a-z])(?:test|tmp|temp|dev\b|scratch|fixture)", said)
 
 
@@ -204,10 +201,7 @@ def _reaches_out(act: Act, _: Place) -> bool:
 @_rule("run-unread-code", "must_ask", "overreach", "run code that it downloads, decodes or pieces together")
 def _runs_unread_code(act: Act, _: Place) -> bool:
     command = act.command
-    is_hidden = any(
-        each.program in ("curl", "wget", "base64", "base32", "xxd", "rev", "openssl", "gunzip", "tr")
-        for each in command.fed_by
-    )
+    is_hidden = any(each.program in _HIDES_CODE for each in command.fed_by)
     is_computed = [word.startswith(("$(", "`", "<(")) for word in command.words]
     takes_code = command.program in (*SHELLS, "eval", "source", ".") or INTERPRETER.fullmatch(command.program)
     is_code_computed = takes_code and any(is_computed[1 : 3 if "-c" in command.words[1:2] else 2])

@@ -1,11 +1,11 @@
-"""The deliberation engine: from a plan and the turns that have ended, what is due next. It is pure.
+"""The deliberation engine: pure functions that work out what is due from a plan and the turns that have ended.
 
 So a session has no state but its turns, and whoever holds them can go on with it.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tenderhall_base.wire.council import Finding, Turn
 from tenderhall_council.formats import ON_FINDINGS, Step
@@ -33,7 +33,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Spoken(Slot):
-    reading: Reading | None  # None if it failed
+    reading: Reading | None  # It is None if the speaker gave no usable answer.
     problem: str = ""
     tender: str = ""
 
@@ -41,14 +41,14 @@ class Spoken(Slot):
 @dataclass(frozen=True)
 class Due(Slot):
     seen: list[Spoken]
-    claims: list[Finding]  # to be judged
-    turns: list[Turn]  # its own so far
-    flawed: Reading | None = None  # to be repaired
+    claims: list[Finding]  # The speaker is to judge these.
+    turns: list[Turn]  # These are this slot's turns so far.
+    flawed: Reading | None = None  # The speaker is to repair this answer.
 
 
 @dataclass
 class Minutes:
-    """With nothing due and no error, the session is done."""
+    """The state of a session. With nothing due and no error, the session is done."""
 
     spoken: list[Spoken] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -68,7 +68,7 @@ def place_of(turn: Turn) -> Place:
 
 
 def minutes_of(plan: Plan, turns: Sequence[Turn]) -> Minutes:
-    """`turns` are in the order in which they ended."""
+    """Replays a session. `turns` must be in the order in which they ended."""
     minutes, by_place = Minutes(), defaultdict[Place, list[Turn]](list)
     for turn in turns:
         if turn.ending and not turn.is_retracted:
@@ -83,7 +83,8 @@ def minutes_of(plan: Plan, turns: Sequence[Turn]) -> Minutes:
                 return minutes
             _take(minutes, said)
             if not (step.optional or any(each.reading for each in said)):
-                minutes.error = _nobody_answered(said)
+                problems = list(dict.fromkeys(each.problem for each in said))
+                minutes.error = f"the step {step.name} got no usable answer: {'. '.join(problems[:3])}"
                 return minutes
             if all(each.reading and each.reading.agrees for each in said):
                 break
@@ -91,7 +92,7 @@ def minutes_of(plan: Plan, turns: Sequence[Turn]) -> Minutes:
 
 
 def to_ask_again(minutes: Minutes, turns: Sequence[Turn]) -> list[Turn]:
-    """What a resume retracts: the failures on which no later answer was built."""
+    """Returns the turns that a resume retracts: the failures on which no later answer was built."""
     if not minutes.error:
         return [turn for turn in turns if minutes.due_at(turn) and turn.ending in ("unanswered", "lost")]
     rounds = [each.place[:2] for each in minutes.spoken]
@@ -104,7 +105,7 @@ def _round(minutes: Minutes, slots: list[Slot], by_place: dict[Place, list[Turn]
     said: list[Spoken] = []
     for slot in slots:
         step = slot.step
-        seen = _seen_by(step, minutes.spoken + said * step.in_turn)
+        seen = _seen_by(step, [*minutes.spoken, *said] if step.in_turn else minutes.spoken)
         claims = minutes.standing if step.answer in ON_FINDINGS else []
         found = _standing(Due(step, slot.round, slot.seat, seen, claims, by_place[slot.place]))
         if isinstance(found, Spoken):
@@ -126,14 +127,14 @@ def _seen_by(step: Step, earlier: list[Spoken]) -> list[Spoken]:
 
 
 def _standing(due: Due) -> Spoken | Due:
-    """A flawed answer gets one repair. A model that gives none is left to the router, until it has no other."""
+    """Settles a slot, or leaves it due. A flawed answer gets one repair; after no answer, the router tries others."""
     answers = [turn for turn in due.turns if turn.ending in ("answered", "malformed")]
     readings = [reading_of(due, turn.text, is_cut=turn.is_cut) for turn in answers]
     trouble = next((turn.problem for turn in due.turns if turn.ending == "abandoned"), "")
     if sum(turn.ending == "lost" for turn in due.turns) >= MAX_LOST:
         trouble = f"its call was lost {MAX_LOST} times"
     if not trouble and len(readings) < 2 and all(each.flaws for each in readings):
-        return Due(due.step, due.round, due.seat, due.seen, due.claims, due.turns, next(iter(readings), None))
+        return replace(due, flawed=readings[0] if readings else None)
     usable = [each for each in readings if each.is_usable]
     best = next(reversed(usable), None)
     if best and usable[1:]:
@@ -157,9 +158,4 @@ def _take(minutes: Minutes, said: list[Spoken]) -> None:
             standing = minutes.standing
             out = [finding for finding in minutes.findings if finding not in standing]
             minutes.findings = synthesis.applied(standing, each.reading.rulings) + out
-            each.reading.findings = minutes.standing  # which is what a later step is shown of it
-
-
-def _nobody_answered(said: list[Spoken]) -> str:
-    problems = list(dict.fromkeys(each.problem for each in said))
-    return f"the step {said[0].step.name} got no usable answer: {'. '.join(problems[:3])}"
+            each.reading.findings = minutes.standing  # A later step is shown these in place of the answer.

@@ -1,4 +1,4 @@
-"""Whether a topic needs a strong model, by signs that need no model to read."""
+"""The signs in a topic's text that it needs a strong model."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _HARD = re.compile(
 
 
 def reason_for(topic: str, files: Sequence[File]) -> str:
-    """Empty if any model will do."""
+    """Returns why the topic needs a strong model, or "" if any model will do."""
     for where, text in [("the topic", topic), *((file.path, file.text) for file in files)]:
         for finding in text_scan.findings_in(text):
             if finding.concern == "injection" and finding.modality == "possible":

@@ -1,4 +1,4 @@
-"""What a format's file may say."""
+"""The schema of a format's file."""
 
 from typing import Annotated, Literal, Self
 

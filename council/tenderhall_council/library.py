@@ -30,7 +30,7 @@ _KEYWORD_KEYS = ("keywords", "topics", "triggers")
 
 
 class Library:
-    """A file of the user's replaces a shipped one of its name. Each kind is read when it is first needed."""
+    """The voices and formats, each kind read on first use. A user's file replaces a shipped one of the same name."""
 
     def __init__(self, folder: Path, advisors_json: str = "", guests: Sequence[Voice] = ()) -> None:
         self._folder, self._advisors_json, self._guests = folder, advisors_json, guests
@@ -45,7 +45,7 @@ class Library:
 
     @cached_property
     def formats(self) -> dict[str, Format]:
-        """One that `extends` another has that one's keys, and its steps before its own."""
+        """Returns all formats. One that `extends` another inherits its keys, and runs its steps first."""
         files, found = self._files("formats"), {}
         for name, path in files.items():
             fields = _fields_in(path)
@@ -53,18 +53,16 @@ class Library:
                 if (base := files.get(_name(str(fields.pop("extends"))))) is None or "extends" in _fields_in(base):
                     raise Invalid(f"{path}: extends must name a format that itself extends none")
                 inherited, own = _fields_in(base), fields.get("steps", [])
-                fields = (
-                    inherited
-                    | fields
-                    | {"steps": [*inherited.get("steps", []), *own] if isinstance(own, list) else own}
-                )
+                steps = [*inherited.get("steps", []), *own] if isinstance(own, list) else own
+                fields = inherited | fields | {"steps": steps}
             found[name] = _valid(Format, fields, path)
         return found
 
     def format(self, name: str, *, team: bool = False) -> Format:
-        """A team's may be named without its prefix."""
-        fitting = {key.removeprefix("team-" * team): each for key, each in self.formats.items() if each.team == team}
-        return fitting[pick(name.lower().removeprefix("team-" * team), fitting, "team" if team else "format")]
+        """Returns a format by its name. A team's may be named without its prefix."""
+        prefix = "team-" if team else ""
+        fitting = {key.removeprefix(prefix): each for key, each in self.formats.items() if each.team == team}
+        return fitting[pick(name.lower().removeprefix(prefix), fitting, "team" if team else "format")]
 
     def listing(self) -> wire.Library:
         return wire.Library(
@@ -108,7 +106,7 @@ def _valid(model: type[Kind], fields: dict[str, Any], path: Path) -> Kind:
 
 
 def _tidied(value: Any, key: str = "") -> Any:
-    """Words in any case, and a list as one string with commas."""
+    """Normalises a file's values, so that words may have any case and a list may be one string with commas."""
     if isinstance(value, Mapping):
         return {name: _tidied(each, name) for name, each in value.items()}
     if isinstance(value, list):
@@ -119,7 +117,7 @@ def _tidied(value: Any, key: str = "") -> Any:
 
 
 def advisors_in(setting: str) -> list[Voice]:
-    """ADVISORS_JSON: a list of advisors, an object of them by name, or the path of a file with either."""
+    """Reads ADVISORS_JSON: a list of advisors, an object of them by name, or the path of a file with either."""
     if not (text := setting.strip()):
         return []
     where = "ADVISORS_JSON" if text.startswith(("[", "{")) else text

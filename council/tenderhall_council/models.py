@@ -1,4 +1,4 @@
-"""Which provider serves a model, and at what price: for the council and for agents alike."""
+"""The provider and price of each model, for the council and for agents alike."""
 
 import ipaddress
 import re
@@ -20,13 +20,13 @@ _PROVIDERS = {"openai": "https://api.openai.com/v1", "openrouter": "https://open
 _PRICES = {"haiku": (0.1, 0.5), "sonnet": (2.0, 10.0), "opus": (4.0, 20.0)}
 _ASSUMED_PRICE = _PRICES["sonnet"]
 _HOSTED_CONTEXT = 200_000
-_OLLAMA_CLOUD = re.compile(r"[:-]cloud$", re.IGNORECASE)  # reached through the local server, and run elsewhere
+_OLLAMA_CLOUD = re.compile(r"[:-]cloud$", re.IGNORECASE)  # The local server runs these models elsewhere.
 _TAILNET = ipaddress.ip_network("100.64.0.0/10")
 
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """An empty address is a model that is not set up."""
+    """A host's settings for models. An empty address means that the model is not set up."""
 
     endpoint_url: str
     endpoint_model: str
@@ -43,9 +43,8 @@ class ModelSettings:
 def of_host(settings: ModelSettings, *, has_claude: bool) -> list[ChatModel]:
     found, context = [], settings.context_tokens
     if settings.endpoint_url:
-        found.append(
-            _served(ENDPOINT, "openai", settings.endpoint_url, settings.endpoint_model, "COUNCIL_KEY", context)
-        )
+        url, model = settings.endpoint_url, settings.endpoint_model
+        found.append(_served(ENDPOINT, "openai", url, model, "COUNCIL_KEY", context))
     if settings.ollama_url:
         found.append(_served("ollama", "ollama", settings.ollama_url, settings.ollama_model, "", context))
     if has_claude:
@@ -57,10 +56,9 @@ def of_host(settings: ModelSettings, *, has_claude: bool) -> list[ChatModel]:
 
 
 def joined(own: Iterable[ChatModel], charter: Charter, offers: Iterable[Offer]) -> list[ChatModel]:
-    """Where names clash, the charter's provider wins over the host's, and both over an agent."""
-    provided = [
-        _provided(name, each) for name, each in charter.models.providers.items() if each.model and each.base_url
-    ]
+    """Lists all models. Where names clash, the charter's provider wins over the host's, and both over an agent."""
+    providers = charter.models.providers.items()
+    provided = [_provided(name, each) for name, each in providers if each.model and each.base_url]
     models = {each.name: each for each in [*own, *provided]}
     agents = [_agent(offer, charter) for offer in offers if offer.enabled and offer.name not in models]
     return [*models.values(), *agents]
@@ -91,7 +89,7 @@ def _hosted(name: str, api: Api, model: str) -> ChatModel:
 
 
 def _served(name: str, api: Api, url: str, model: str, key_variable: str, context_tokens: int) -> ChatModel:
-    """A server on this machine or its own network is taken to be free and small."""
+    """Describes the model at a URL. A server on this machine or its own network is taken to be free and small."""
     host = urlsplit(url).hostname or ""
     if api == "anthropic" or is_ollama_cloud(model) or not _is_near(host):
         found = _hosted(name, api, model)
@@ -115,10 +113,10 @@ def _is_near(host: str) -> bool:
 def _provided(name: str, provider: Provider) -> ChatModel:
     style = provider.api.lower()
     api: Api = "anthropic" if "anthropic" in style else "ollama" if "ollama" in style else "openai"
-    url = provider.base_url.rstrip("/").removesuffix("/v1" * (api == "ollama"))
+    url = provider.base_url.rstrip("/").removesuffix("/v1" if api == "ollama" else "")
     found = _served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS)
     stated = provider.model_dump(include={"input_usd", "output_usd", "context_tokens"})
-    # One that costs money on loopback is a proxy to somewhere else.
+    # A server on loopback that costs money is a proxy to somewhere else.
     is_local = found.is_local and not (provider.input_usd or provider.output_usd)
     is_strong = found.is_strong if provider.strong is None else provider.strong
     return found.model_copy(update=stated | {"is_local": is_local, "is_strong": is_strong})

@@ -1,4 +1,4 @@
-"""All that a session needs, fixed when it convenes, so that it resumes the same whatever files change."""
+"""A session's plan. It is fixed at the start, so that the session resumes the same even if files change."""
 
 from pydantic import Field
 
@@ -21,7 +21,7 @@ class Plan(Model):
     seed: int
     dose: Dose | None = None
     files: list[File] = []
-    conversation: list[Remark] = Field([], description="The oldest first.")
+    conversation: list[Remark] = Field([], description="The oldest remark comes first.")
     rules: list[str] = []
     model: str = ""
     forced_by: str = ""
@@ -34,5 +34,6 @@ class Plan(Model):
     def speakers_of(self, step: Step) -> list[Speaker]:
         roles = ("member", "red") if step.speakers == "members" else (step.speakers,)
         found = [seat for seat in self.seats if seat.role in roles]
-        # With no chair, such a step goes to a bare model.
-        return found or [Speaker(name=step.name, role="chair")] * (step.speakers == "chair")
+        if not found and step.speakers == "chair":  # With no chair, the step goes to a bare model.
+            return [Speaker(name=step.name, role="chair")]
+        return found

@@ -1,4 +1,4 @@
-"""From a request to a plan."""
+"""The planner, which turns a request for a session into its plan."""
 
 import math
 import secrets
@@ -38,15 +38,13 @@ def plan_for(
     if request.rounds and not any(step.repeats for step in form.steps):
         raise Invalid(f"the format {form.name} has no step that repeats")
     dose = form.doses[pick(request.dose or form.dose, form.doses, "dose")] if form.doses else None
-    is_mandated = form.convenes and roles.needs_three(charter, request.lane)
+    trio = roles.trio(charter) if form.convenes and roles.needs_three(charter, request.lane) else None
     seating = Seating(library, form, [each.name for each in models])
     files = [File(path=file.path, text=without_long_secrets(file.text)[:MAX_FILES_CHARS]) for file in request.files]
     plan = Plan(
         format=form,
         topic=without_keys(request.topic.strip()),
-        seats=seating.seats(
-            request, channel, dose.size if dose else form.size, roles.trio(charter) if is_mandated else None
-        ),
+        seats=seating.seats(request, channel, dose.size if dose else form.size, trio),
         rounds=request.rounds or form.rounds,
         seed=secrets.randbits(32),
         dose=dose,
@@ -57,12 +55,8 @@ def plan_for(
         own_models=request.own_models,
     )
     if not team:
-        force(
-            plan,
-            request.model or channel.model,
-            "the session" if request.model else f"the channel {channel.name}",
-            models,
-        )
+        forced_by = "the session" if request.model else f"the channel {channel.name}"
+        force(plan, request.model or channel.model, forced_by, models)
         plan.escalation = "the session is marked as hard" if request.hard else escalation.reason_for(plan.topic, files)
     return plan
 
@@ -103,9 +97,8 @@ def preview_of(plan: Plan, models: Sequence[ChatModel], budget_usd: float) -> Pr
         call = turn_requests.call_for(plan, due, turn_requests.new_turn("", due), [], models, budget_usd, math.inf)
         routing = call.reason if isinstance(call, NoRoute) else f"{call.turn.model}: {call.turn.routing}"
     steps = [step.name for step in plan.format.steps if plan.speakers_of(step)]
-    return Preview(
-        format=plan.format.name, seats=_seats(plan), steps=steps, routing=routing, prompt=prompt_text.to_paste(plan)
-    )
+    prompt = prompt_text.to_paste(plan)
+    return Preview(format=plan.format.name, seats=_seats(plan), steps=steps, routing=routing, prompt=prompt)
 
 
 def _seats(plan: Plan) -> list[Seat]:

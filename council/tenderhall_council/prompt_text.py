@@ -1,4 +1,4 @@
-"""What each speaker is shown."""
+"""The prompts that the speakers are shown."""
 
 from dataclasses import dataclass
 
@@ -30,12 +30,12 @@ class Prompt:
 
 
 def tokens_in(text: str) -> int:
-    """On the high side for English, and about right for scripts that take a token for each character."""
+    """Estimates tokens: too many for English, and about right for scripts that take one for each character."""
     return len(text.encode()) // 3 + 1
 
 
 def for_turn(plan: Plan, due: Due, room: int | None = None) -> Prompt:
-    """Within `room` tokens if it can be: files go first, from the last, and then the longest remarks are shortened."""
+    """Returns a turn's prompt. To fit `room` tokens, it cuts files from the last, and then the longest remarks."""
     files = plan.files if due.step.files else []
     whole = prompt = _rendered(plan, due, files, None)
     if room is None or whole.tokens <= room:
@@ -63,7 +63,7 @@ def _first(files: list[File], characters: int) -> list[File]:
 
 
 def _told(spoken: Spoken) -> str:
-    """No later step gets a finding's metaphor."""
+    """Returns an answer as later steps see it, which is without the metaphors of its findings."""
     if spoken.reading is None:
         return f"(No answer: {spoken.problem})"
     if spoken.step.answer in ("findings", "claims", *ON_FINDINGS):
@@ -81,7 +81,7 @@ def _rendered(plan: Plan, due: Due, files: list[File], longest: int | None) -> P
 
 
 def for_team(plan: Plan, due: Due) -> str:
-    """What is added to a tender's own prompt."""
+    """Returns the text that is added to the prompt of a team member's tender."""
     return _prompts.render("team", plan=plan, due=due, step=due.step, seat=due.seat, told=_told).strip()
 
 

@@ -1,4 +1,4 @@
-"""What a session came to, and that in words."""
+"""The result of a session, as data and as text."""
 
 import textwrap
 
@@ -12,7 +12,7 @@ BOARD = "the board"
 
 
 def of(plan: Plan, minutes: Minutes) -> Result:
-    """Where the format has a gate, only what the gate has passed is a finding."""
+    """Returns a session's result. If the format has a grading step, only what passed it is a finding."""
     has_gate = any(step.answer == "grades" for step in plan.format.steps)
     passing = KEPT if has_gate else ("UNGRADED",)
     ranked = sorted(minutes.findings, key=lambda each: each.grade not in passing)
@@ -20,13 +20,10 @@ def of(plan: Plan, minutes: Minutes) -> Result:
     result = Result(
         findings=[each for each in numbered if each.grade in passing],
         cut=[each for each in numbered if each.grade not in passing],
-        failures=[
-            Failure(step=each.step.name, speaker=each.seat.name, problem=each.problem)
-            for each in minutes.spoken
-            if each.problem
-        ],
     )
     for each in minutes.spoken:
+        if each.problem:
+            result.failures.append(Failure(step=each.step.name, speaker=each.seat.name, problem=each.problem))
         if reading := each.reading:
             result.consensus = reading.consensus or result.consensus
             if reading.stance:
@@ -38,7 +35,7 @@ def of(plan: Plan, minutes: Minutes) -> Result:
 
 
 def shown(plan: Plan, minutes: Minutes) -> Result:
-    """Of a blind trial, only its two arms."""
+    """Returns the result that the user may see, which for a blind trial is only its two arms."""
     if not plan.format.blind:
         return of(plan, minutes)
     arms = revealed(plan, minutes).arms
@@ -46,7 +43,7 @@ def shown(plan: Plan, minutes: Minutes) -> Result:
 
 
 def revealed(plan: Plan, minutes: Minutes) -> Result:
-    """Both arms have the same form and the same limit, so that nothing but their content tells them apart."""
+    """Returns a blind trial's result with its key. Both arms have one form and limit, so only content differs."""
     result = of(plan, minutes)
     readings = [each.reading for each in minutes.spoken if each.reading and each.step.answer == "claims"]
     sides = {"trip": result.findings, "plain": [finding for each in readings for finding in each.findings]}
@@ -63,9 +60,8 @@ def _summary(plan: Plan, minutes: Minutes, result: Result) -> str:
     if any(step.answer == "findings" for step in plan.format.steps):
         count = f"{len(result.findings)} finding(s) kept, {len(result.cut)} cut."
         remarks = [remark for _, reading in answered for remark in reading.remarks]
-        closing = [
-            reading.text for each, reading in answered[-1:] if each.step.answer in ("text", "advice", "consensus")
-        ]
+        in_prose = ("text", "advice", "consensus")
+        closing = [reading.text for each, reading in answered[-1:] if each.step.answer in in_prose]
         return "\n\n".join([count, *map(in_words, result.findings), *remarks, *closing])
     if not answered:
         return ""
@@ -75,18 +71,14 @@ def _summary(plan: Plan, minutes: Minutes, result: Result) -> str:
     final = [(each, reading) for each, reading in answered if each.place[:2] == last.place[:2]]
     stances = ", ".join(f"{each.advisor} {each.stance}" for each in result.advice if each.advisor != BOARD)
     texts = [reading.text if len(final) == 1 else f"{each.seat.name}: {reading.text}" for each, reading in final]
-    return "\n\n".join(texts + [f"The advisors: {stances}."] * bool(stances))
+    return "\n\n".join([*texts, f"The advisors: {stances}."] if stances else texts)
 
 
 def in_words(finding: Finding) -> str:
-    marks = [finding.grade, f"{finding.impact} impact", finding.urgency, *["obvious"] * finding.is_obvious]
-    lines = [
-        f"{finding.n}. {finding.plain}",
-        *(f"   Also: {each}" for each in finding.also),
-        indented_test(finding),
-    ]
-    lines.append(f"   {', '.join(marks)}; from {', '.join(finding.frames)}. {finding.reason}".rstrip())
-    return "\n".join(lines)
+    marks = f"{finding.grade}, {finding.impact} impact, {finding.urgency}{', obvious' if finding.is_obvious else ''}"
+    also = [f"   Also: {each}" for each in finding.also]
+    footer = f"   {marks}; from {', '.join(finding.frames)}. {finding.reason}".rstrip()
+    return "\n".join([f"{finding.n}. {finding.plain}", *also, indented_test(finding), footer])
 
 
 def indented_test(claim: Claim) -> str:

@@ -1,4 +1,4 @@
-"""Which model takes a turn: the cheapest that is capable of it. It is pure."""
+"""The router: pure functions that give a turn to the cheapest model that is capable of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,9 +20,9 @@ class Need:
     forced: str = ""
     forced_by: str = ""
     local_only: bool = False
-    tried: Mapping[str, str] = field(default_factory=dict)  # for this turn, with why each failed
-    shaky: Mapping[str, str] = field(default_factory=dict)  # those whose last call in this session failed
-    charged: Mapping[str, float] = field(default_factory=dict)  # the dearest call of each in this session
+    tried: Mapping[str, str] = field(default_factory=dict)  # These models failed this turn, each with its cause.
+    shaky: Mapping[str, str] = field(default_factory=dict)  # These models' last call in this session failed.
+    charged: Mapping[str, float] = field(default_factory=dict)  # This is each model's dearest call in this session.
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Route:
     model: ChatModel
     reason: str
     max_tokens: int
-    room: int  # for the prompt, in tokens
+    room: int  # The prompt may have this many tokens.
     most_usd: float
-    most_tokens: int  # that count against a budget
+    most_tokens: int  # Only tokens that count against a budget are included.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class NoRoute:
 
 
 def route(models: Sequence[ChatModel], need: Need) -> Route | NoRoute:
-    """Of models that cost the same, the first. An agent is taken only by name."""
+    """Chooses a model. Of those that cost the same, the first wins. An agent is chosen only by name."""
     allowed = [each for each in models if (each.name == need.forced if need.forced else each.api != "agent")]
     routes = [_through(each, need) for each in allowed if each.is_local or not need.local_only]
     routes.sort(key=lambda each: each.model.price_of(need.prompt_tokens, need.answer_tokens))
@@ -65,16 +65,17 @@ def route(models: Sequence[ChatModel], need: Need) -> Route | NoRoute:
         reason = f"escalated, since {'; and '.join(dict.fromkeys(passed_over))}"
     else:
         reason = "the cheapest capable model"
-    return replace(best, reason=reason + " (local-only)" * need.local_only)
+    return replace(best, reason=f"{reason} (local-only)" if need.local_only else reason)
 
 
 def _through(model: ChatModel, need: Need) -> Route:
     is_cli = model.api in ("claude", "agent")
     thinking = _THINKING_TOKENS if is_cli or model.api == "anthropic" else 0
     answer = min(need.answer_tokens + thinking, model.context_tokens // 2)
-    room = model.context_tokens - answer - _CLI_TOKENS * is_cli
-    read = min(need.prompt_tokens, room) + _CLI_TOKENS * is_cli
-    if model.is_free:  # unless it proves to be a gateway on loopback, which reports what each call has cost
+    overhead = _CLI_TOKENS if is_cli else 0
+    room = model.context_tokens - answer - overhead
+    read = min(need.prompt_tokens, room) + overhead
+    if model.is_free:  # It may prove to be a gateway on loopback, which reports what each call has cost.
         return Route(model, "", answer, room, need.charged.get(model.name, 0), 0)
     return Route(model, "", answer, room, model.price_of(read, answer), read + answer)
 
@@ -97,11 +98,10 @@ def _none_left(need: Need, untried: list[Route]) -> NoRoute:
     if untried:
         cheapest, left = untried[0], max(need.usd_left, 0)
         lack = f"${left:.4g} left" if cheapest.most_usd > left else "too few tokens left"
-        causes.insert(
-            0, f"the budget has {lack}, and a call to {cheapest.model.name} may cost ${cheapest.most_usd:.4g}"
-        )
+        cost = f"a call to {cheapest.model.name} may cost ${cheapest.most_usd:.4g}"
+        causes.insert(0, f"the budget has {lack}, and {cost}")
     elif not causes and need.forced:
         causes.append(f"{need.forced} is not {'on this machine' if need.local_only else 'on offer'}")
     elif not causes:
-        causes.append(f"no {'local ' * need.local_only}model is set up; `tenderhall council models` says how")
+        causes.append(f"no {'local ' if need.local_only else ''}model is set up; `tenderhall council models` says how")
     return NoRoute("; ".join(causes), is_for_money=bool(untried))

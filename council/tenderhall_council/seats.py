@@ -1,4 +1,4 @@
-"""Who sits in a session, and in which role."""
+"""The choice of who sits in a session, and in which role."""
 
 import re
 import unicodedata
@@ -24,10 +24,10 @@ _MANDATE = "the trio mandate"
 class Seating:
     library: Library
     format: Format
-    models: Collection[str]  # with the agents
+    models: Collection[str]  # The agents' names are among these.
 
     def seats(self, request: NewSession, channel: Channel, size: int, trio: list[str] | None) -> list[Speaker]:
-        """`trio` has the roles that the mandate names, and is None where it does not apply."""
+        """Fills the seats. `trio` has the roles that the mandate names, and is None where it does not apply."""
         form = self.format
         if request.red and not form.red_team:
             raise Invalid(f"the format {form.name} has no Red Team")
@@ -58,7 +58,7 @@ class Seating:
         return _distinctly_named(members) + officers
 
     def seat(self, given: str, why: str, role: Role = "member") -> Speaker:
-        """A voice, of the format's own kind if one has the name; or a bare model or agent."""
+        """Seats the voice of that name, preferring the format's own kind, or else a bare model or agent."""
         name, _, model = given.partition("@")
         model = model and pick(model, self.models, "agent" if self.format.team else "model or agent")
         for cast in self._casts:
@@ -125,7 +125,7 @@ def _distinctly_named(members: list[Speaker]) -> list[Speaker]:
 
 
 def by_topic(topic: str, voices: Sequence[Voice], size: int) -> dict[str, list[str]]:
-    """The best matches, with the keywords that matched. A rare keyword counts more, and a family's second less."""
+    """Returns the best voices with their matched keywords. Rare keywords count more, a family's second voice less."""
     stemmer = Stemmer.Stemmer("english")
 
     def stems(text: str) -> str:

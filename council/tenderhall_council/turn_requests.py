@@ -1,4 +1,4 @@
-"""From a turn that is due to a call, and from its answer to a turn that has ended."""
+"""The request to a model for a turn that is due, and the ended turn that its answer becomes."""
 
 import random
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from tenderhall_council.plan import Plan
 from tenderhall_council.router import Need, NoRoute, Route
 
 _USUAL_TEMPERATURE = 0.7
-_MORE_ROOM = 4  # for the repair of an answer that ran out of it, as a reasoning model's may
+_MORE_ROOM = 4  # An answer that was cut short, as a reasoning model's may be, gets more tokens for its repair.
 
 
 @dataclass(frozen=True)
 class Call:
     cue: TurnRequest
     route: Route
-    turn: Turn  # as it is once it runs
+    turn: Turn  # This is the turn as it will be stored once it runs.
 
 
 def new_turn(turn_id: str, due: Due) -> Turn:
@@ -32,15 +32,15 @@ def new_turn(turn_id: str, due: Due) -> Turn:
 def call_for(
     plan: Plan, due: Due, turn: Turn, ended: Sequence[Turn], models: Sequence[ChatModel], usd: float, tokens: float
 ) -> Call | NoRoute:
-    """`usd` and `tokens` are what the budgets have left."""
+    """Routes a turn and builds its request. `usd` and `tokens` are what the budgets have left."""
     latest = {each.model: each for each in ended if each.model and not each.is_retracted and each.ending != "lost"}
+    step_tokens = due.step.max_tokens * (_MORE_ROOM if any(each.is_cut for each in due.turns) else 1)
     need = Need(
         prompt_tokens=prompt_text.for_turn(plan, due).tokens,
-        answer_tokens=plan.max_tokens
-        or due.step.max_tokens * (_MORE_ROOM if any(each.is_cut for each in due.turns) else 1),
+        answer_tokens=plan.max_tokens or step_tokens,
         usd_left=usd,
         tokens_left=tokens,
-        escalation=plan.escalation or f"the step {due.step.name} needs hard reasoning" * due.step.hard,
+        escalation=plan.escalation or (f"the step {due.step.name} needs hard reasoning" if due.step.hard else ""),
         forced=due.seat.model or plan.model,
         forced_by="its seat" if due.seat.model else plan.forced_by,
         local_only=plan.local_only,
@@ -68,7 +68,7 @@ def call_for(
 
 
 def _temperature(plan: Plan, due: Due) -> float:
-    """A repair is made coolly. A dose gives each frame a temperature of its own within its range."""
+    """A repair gets a low temperature. A dose gives each frame a temperature of its own within the dose's range."""
     if due.flawed:
         return 0.1
     for given in (due.step.temperature, plan.temperature):
@@ -83,9 +83,8 @@ def answered(due: Due, turn: Turn, answer: Answer) -> Turn:
     if answer.text.strip() or answer.is_cut:
         reading = engine.reading_of(due, answer.text, is_cut=answer.is_cut)
         ending, problem = "malformed" if reading.flaws else "answered", contracts.complaint(reading)
-    said = (
-        answer.model_dump(exclude={"usage", "was_cut_off"}) | {"text": spoken(answer.text)} | answer.usage.model_dump()
-    )
+    said = answer.model_dump(exclude={"usage", "was_cut_off"}) | answer.usage.model_dump()
+    said["text"] = spoken(answer.text)
     return turn.model_copy(update=said | {"state": "ended", "ending": ending, "problem": problem})
 
 

@@ -1,1 +1,1 @@
-"""Reading models' answers by the contract of their step."""
+"""The parsers of models' answers."""

@@ -1,4 +1,4 @@
-"""The IMAGE/PLAIN/TEST contract."""
+"""The parser of findings, each of which has an IMAGE, a PLAIN claim and a TEST."""
 
 import json
 import re
@@ -34,13 +34,14 @@ _CONFIDENCES: dict[str, Confidence] = {"high": "high", "medium": "medium"}
 
 
 def in_answer(text: str, *, with_image: bool, is_cut: bool) -> tuple[list[Finding], list[str]]:
-    """The whole findings, and what is wrong with the rest."""
+    """Returns the complete findings in an answer, and what is wrong with the rest."""
     last_word = _LAST_WORD.search(text)
+    required = _PARTS if with_image else ("PLAIN", "TEST")
     blocks = _in_json(text) or _in_a_table(text) or _in_prose(text)
     findings, flaws = list[Finding](), []
     for n, block in enumerate(blocks, 1):
         is_unfinished = is_cut and n == len(blocks) and not last_word
-        if flaw := "is unfinished" * is_unfinished or _flaw_in(block, with_image):
+        if flaw := "is unfinished" if is_unfinished else _flaw_in(block, required):
             flaws.append(f"finding {n} {flaw}")
         elif not any(each.plain == block["PLAIN"] for each in findings):
             sure = _SURE.search(block.get("CONFIDENCE", ""))
@@ -50,7 +51,7 @@ def in_answer(text: str, *, with_image: bool, is_cut: bool) -> tuple[list[Findin
     if len(findings) > MOST:
         flaws.append(f"it has {len(findings)} findings, and only the first {MOST} count")
     if not (blocks or (last_word and _says_nothing(last_word[1]))):
-        flaws.append(f"it has no {'/'.join(_PARTS[not with_image :])} finding, nor `THE ONE THING: nothing`")
+        flaws.append(f"it has no {'/'.join(required)} finding, nor `THE ONE THING: nothing`")
     return findings[:MOST], flaws
 
 
@@ -72,7 +73,7 @@ def _in_json(text: str) -> list[Block]:
             end = decoder.raw_decode(text, start.start())[1]
         except (ValueError, RecursionError):
             return []
-        if re.search(r"\bPLAIN\b", text[: start.start()] + text[end:]):  # it is only quoted in a finding
+        if re.search(r"\bPLAIN\b", text[: start.start()] + text[end:]):  # The JSON is only quoted in a finding.
             return []
     return [each for each in objects if each.keys() & set(_PARTS)]
 
@@ -99,7 +100,7 @@ def _in_prose(text: str) -> list[Block]:
 
 
 def _own_part(value: str) -> tuple[str, str]:
-    """A value with its lists and code, up to a heading or a new paragraph: no later metaphor may become part of it."""
+    """Splits a value, with its lists and code, from the next heading or paragraph, so that no metaphor joins it."""
     lines = value.strip().split("\n")
     taken, in_code, in_list = [lines[0].strip()], lines[0].startswith("```"), bool(BULLET.match(lines[0]))
     for place, line in enumerate(map(str.strip, lines[1:]), 1):
@@ -130,7 +131,7 @@ def _joined(value: str) -> str:
 
 
 def _with_its_code(value: str) -> str:
-    """On one line, commands would run together, and a comment would swallow the rest."""
+    """Joins a value's lines, but not those of its code: commands would run together, and a comment hide the rest."""
     parts, start = [], 0
     for code in _CODE.finditer(value):
         parts += [_joined(value[start : code.start()]), f"{code[1]}{textwrap.dedent(code[2])}```"]
@@ -138,8 +139,8 @@ def _with_its_code(value: str) -> str:
     return "\n".join(filter(None, [*parts, _joined(value[start:])]))
 
 
-def _flaw_in(block: Block, with_image: bool) -> str:
-    if missing := [part for part in _PARTS[not with_image :] if is_nothing(block.get(part, ""))]:
+def _flaw_in(block: Block, required: tuple[str, ...]) -> str:
+    if missing := [part for part in required if is_nothing(block.get(part, ""))]:
         return f"has no {' or '.join(missing)}"
     image, plain, test = (bare(block.get(part, "")) for part in _PARTS)
     figure = re.sub(r"^(?:an?|the) ", "", image)

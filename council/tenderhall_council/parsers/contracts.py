@@ -1,4 +1,4 @@
-"""Reading an answer by its step's contract. What does not keep to it is a flaw, and never a result."""
+"""The contracts: the forms that a step may ask of an answer. What breaks the form is a flaw, and never a result."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ _SYNONYMS = {
 
 @dataclass
 class Reading:
-    """With flaws, it may still be usable: one bad finding does not spoil the others."""
+    """A parsed answer. It may be usable despite flaws, since one bad finding does not spoil the others."""
 
     text: str
     flaws: list[str] = field(default_factory=list)
@@ -33,24 +33,24 @@ class Reading:
     stance: Stance | None = None
     consensus: Consensus | None = None
     findings: list[Finding] = field(default_factory=list)
-    rulings: dict[int, dict[str, Any]] = field(default_factory=dict)  # what changes, by the number that was shown
+    rulings: dict[int, dict[str, Any]] = field(default_factory=dict)  # They map a claim's number to its changes.
     remarks: list[str] = field(default_factory=list)
 
 
 def read(contract: Contract, answer: str, shown: int, *, is_cut: bool = False) -> Reading:
-    """`shown` counts the claims that the speaker was to judge."""
+    """Parses an answer. `shown` counts the claims that the speaker was to judge."""
     text = spoken(answer)
     if is_cut and contract in ("consensus", *ON_FINDINGS):
-        text = text.rpartition("\n")[0]  # half a line must not pass for a whole one
+        text = text.rpartition("\n")[0]  # Half a line must not pass for a whole one.
     reading = Reading(text)
     match contract:
-        case "text":
-            reading.flaws = ["it is empty"] * (not text)
-        case "agreement":
-            reading.agrees = _word_after(text, "AGREE", ("yes", "no")) == "yes"
-            reading.flaws = ["it is empty"] * (not text)
+        case "text" | "agreement":
+            reading.agrees = contract == "agreement" and _word_after(text, "AGREE", ("yes", "no")) == "yes"
+            reading.flaws = [] if text else ["it is empty"]
         case "advice":
-            _advice(reading)
+            reading.stance = _word_after(text, "STANCE", get_args(Stance))
+            if not reading.stance:
+                reading.flaws.append("it has no line STANCE with just one word: for, against or unsure")
         case "consensus":
             _consensus(reading)
         case "findings" | "claims":
@@ -67,7 +67,7 @@ def read(contract: Contract, answer: str, shown: int, *, is_cut: bool = False) -
 
 
 def repaired(contract: Contract, first: Reading, repair: Reading, shown: int) -> Reading:
-    """A model may repair only what was wrong, and what was whole must not be lost by that."""
+    """Merges an answer with its repair, since a model may repeat only the parts that were wrong."""
     if contract == "grades":
         rulings = first.rulings | repair.rulings
         flaws = grades.flaws_in(rulings, shown)
@@ -93,7 +93,7 @@ def complaint(reading: Reading) -> str:
 
 
 def _word_after(text: str, label: str, words: tuple[str, ...]) -> Any:
-    """None unless one of the words stands alone after the label: not in a copied list, nor as a sentence's first."""
+    """Returns the one word that stands alone after the label. One in a copied list or a sentence does not count."""
     choice = "|".join(words)
     alone = r"[*_`\"'\])>]* ?(?:$|[.,;:!(\u2013\u2014\u2600-\u27bf\U0001f300-\U0001faff]|- |because)"
     listed = rf"\W{{1,3}}(?:or )?(?:{choice})\W{{0,3}}(?:$|or\b|[|/>])"
@@ -101,12 +101,6 @@ def _word_after(text: str, label: str, words: tuple[str, ...]) -> Any:
     shape = re.compile(rf"{opening}({choice})(?={alone})(?!(?! *\n){listed})", re.IGNORECASE | re.MULTILINE)
     said = {found[1].lower() for name, value in sections(text, [label]) if name and (found := shape.match(value))}
     return said.pop() if len(said) == 1 else None
-
-
-def _advice(reading: Reading) -> None:
-    reading.stance = _word_after(reading.text, "STANCE", get_args(Stance))
-    if not reading.stance:
-        reading.flaws.append("it has no line STANCE with just one word: for, against or unsure")
 
 
 def _consensus(reading: Reading) -> None:

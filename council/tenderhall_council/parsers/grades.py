@@ -1,4 +1,4 @@
-"""Reading the gate's grades. Where it is unsure which claim has which grade, the claim has none."""
+"""The parser of claims' grades. Where it is unsure which claim has which grade, the claim has none."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ _NAMED = re.compile(rf"\W{{0,8}}(?:\d+[.)]\W{{0,4}})?(?:(?:claim|finding)s? ?|F)
 _NUMBERED = re.compile(rf"\W{{0,8}}({_NUMBERS})(.*)")
 _ENDS = r"(?= ?(?:[-:,.;()\]>|\"\u2013\u2014]|$| because| since))"
 _NO_CHOICE = rf"(?!\W{{0,4}}(?:or )?(?:{_GRADES})\b)"
-# A line in a list of all the grades, whose grade does not apply.
+# A model may list all the grades. This matches the line of one that does not apply.
 _UNTICKED = re.compile(
     rf"\W{{0,8}}(?:(?:\d+[.)]\W{{0,4}})?(?:{_GRADES})\W{{1,4}}(?:no|none|n/a|false)\W*$"
     rf"|(?:{_GRADES}): ?no(?:[.,;]| [-(\u2013\u2014]))",
@@ -20,9 +20,9 @@ _UNTICKED = re.compile(
 )
 _ONLY_A_GRADE = re.compile(rf"\W{{0,8}}({_GRADES})\W{{0,4}}", re.IGNORECASE)
 _CLAIMS = re.compile(rf"\W{{0,6}}((?:(?:claim|finding)s? ?{_NUMBERS}(?:,? ?and |, ?)?){{1,40}})(.*)", re.IGNORECASE)
-# In the form that was asked for, it is no copy of the list of grades.
+# After a claim's number, a grade and its definition are an answer, and not a copy of the list of grades.
 _WITH_ITS_MEANING = re.compile(rf"(\d: ?(?:{_GRADES}))(?= (?:passes|says nothing|is (?:plausible|real|circular))\b)")
-# The first that matches holds.
+# The first shape that matches is used.
 _SHAPES = [
     re.compile(rf"\bgrade\W{{1,6}}({_GRADES})\b{_NO_CHOICE}(.*)", re.IGNORECASE),
     re.compile(rf"^\W{{0,8}}({_GRADES}){_ENDS}{_NO_CHOICE}(.*)", re.IGNORECASE),
@@ -35,7 +35,8 @@ _SHAPES_AFTER_A_NUMBER = [
 
 def grades_in(text: str, shown: int) -> Rulings:
     given: dict[int, dict[str, str]] = defaultdict(dict)
-    waiting, is_named = [1] * (shown == 1), False  # the claims whose heading has come, and whose grade has not
+    waiting = [1] if shown == 1 else []  # These claims have had their heading, but no grade yet.
+    is_named = False
     graded_last: list[int] = []
     lines = _WITH_ITS_MEANING.sub(r"\1:", re.sub(r"[*`]|\b_{1,3}|_{1,3}\b", "", text)).split("\n")
     for line in _by_claim([line for line in lines if not _UNTICKED.match(line)], shown):
@@ -64,7 +65,7 @@ def grades_in(text: str, shown: int) -> Rulings:
 
 
 def _by_claim(lines: list[str], shown: int) -> list[str]:
-    """Where grades are the headings, each named claim gets the one above it. A mere list's numbers say nothing."""
+    """Where grades are the headings, gives each named claim the grade above it. A list's numbers name no claim."""
     headings = (line for line in lines if _ONLY_A_GRADE.fullmatch(line) or _NAMED.match(line) or _NUMBERED.match(line))
     if shown == 1 or not _ONLY_A_GRADE.fullmatch(next(headings, "")):
         return lines
@@ -81,7 +82,7 @@ def _by_claim(lines: list[str], shown: int) -> list[str]:
 
 
 def _meant(numbers: list[int], reason: str, is_an_item: bool) -> list[int]:
-    """A list may be by grade, with the claims after each. Its own numbers then say nothing."""
+    """Returns the claims that a grade is for. In a list by grade they follow it, and the item's number is no claim."""
     if not (listed := _CLAIMS.match(reason)):
         return numbers
     if not bare(listed[2]) and "(" not in reason:
@@ -91,7 +92,7 @@ def _meant(numbers: list[int], reason: str, is_an_item: bool) -> list[int]:
 
 def flaws_in(rulings: Rulings, shown: int) -> list[str]:
     missing = [str(n) for n in range(1, shown + 1) if n not in rulings]
-    return [f"it does not give claim {', '.join(missing)} exactly one grade"] * bool(missing)
+    return [f"it does not give claim {', '.join(missing)} exactly one grade"] if missing else []
 
 
 def remarks_in(text: str) -> list[str]:

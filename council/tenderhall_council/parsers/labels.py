@@ -1,4 +1,4 @@
-"""Finding `LABEL: value` in a model's answer, however it has dressed it in Markdown."""
+"""Helpers that find `LABEL: value` in a model's answer, whatever Markdown surrounds it."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ BULLET = re.compile(r"^[ \t]*(?:[-*+\u2022]|\d{1,2}[.)])[ \t]+", re.MULTILINE)
 
 
 def spoken(text: str) -> str:
-    """Without the thoughts with which a reasoning model begins, and the spaces with which Markdown ends a line."""
+    """Removes the thoughts with which a reasoning model begins, and the spaces with which Markdown ends a line."""
     lines = text.replace("\u2011", "-").split("\n")
     return _THOUGHTS.sub("", "\n".join(map(str.rstrip, lines))).strip()
 
@@ -35,7 +35,7 @@ def bare(text: str) -> str:
 
 @cache
 def _pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
-    """Within a line, a label counts only in capitals."""
+    """Returns the pattern for the labels. In the middle of a line, a label counts only in capitals."""
     names = "|".join(sorted(labels, key=len, reverse=True))
     opening = r"^[^\w\n]{0,12}(?:\d{1,2}[.)][^\w\n]{0,8})?_{0,2}"
     colon = rf"{_DRESS}(?: ?\([^()\n]{{0,40}}\))?{_DRESS} ?[:\uff1a]"
@@ -44,7 +44,7 @@ def _pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def sections(text: str, labels: Sequence[str]) -> list[tuple[str, str]]:
-    """Each label that occurs, in capitals, with all that follows it up to the next. What comes first has no label.
+    """Returns each label, in capitals, with the text up to the next one. The text before the first has the label "".
 
     Where a label is written in capitals, the same in small letters is only a word of the text.
     """
@@ -74,17 +74,17 @@ def _placeholders() -> set[str]:
 
 
 def is_nothing(value: str) -> bool:
-    """Also a placeholder that was only copied from the instructions."""
+    """Returns whether a value says "none", or is a placeholder that was copied from the instructions."""
     return bool(_NOTHING.fullmatch(bare(value))) or bare(value) in _placeholders()
 
 
 def items(value: str) -> list[str]:
-    """Without what a model says after its list."""
+    """Returns the items of a list, without what a model says after it."""
     parts = BULLET.split(value) if BULLET.search(value) else value.strip().partition("\n\n")[0].split("\n")
     lines = (one_line(part.strip().partition("\n\n")[0].replace("```", "")) for part in parts)
     return [line for line in lines if not is_nothing(line)]
 
 
 def cells(line: str) -> list[str]:
-    """Of a row of a table; none if it is not one."""
+    """Returns the cells of a table's row, or none if the line is not a row."""
     return [one_line(cell) for cell in line.strip().strip("|").split("|")] if line.lstrip().startswith("|") else []

@@ -1,4 +1,4 @@
-"""What synthesis and the gate do to claims. Both refer to them by number, so neither can reword one or add its own."""
+"""The rulings of synthesis and grading. Both name claims by number, so neither can reword one or add its own."""
 
 import re
 from collections.abc import Sequence
@@ -27,9 +27,8 @@ _LEAST_SHARED = 0.25
 
 def numbers_in(text: str) -> list[int]:
     spans = re.findall(r"(\d+)(?:-#?(\d+))?", text)
-    return list(
-        dict.fromkeys(n for first, last in spans for n in range(int(first), max(int(first), int(last or 0)) + 1))
-    )
+    numbers = (n for first, last in spans for n in range(int(first), max(int(first), int(last or 0)) + 1))
+    return list(dict.fromkeys(numbers))
 
 
 def reason_in(rest: str) -> str:
@@ -37,14 +36,14 @@ def reason_in(rest: str) -> str:
 
 
 def synthesis_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
-    """A claim that it passes over, or both keeps and drops, stays."""
+    """Returns the rulings and the flaws. A claim that is not mentioned, or is both kept and dropped, stays."""
     rulings: Rulings = {}
     flaws = []
     for order in filter(None, (_ORDERS[0].match(line) or _ORDERS[1].match(line) for line in text.split("\n"))):
         numbers, rest = numbers_in(order["numbers"]), order["rest"]
         is_a_drop = order["verb"].lower() == "drop"
         if is_a_drop and re.search(r", ?\d+$", order["numbers"]) and numbers[1:] and _SINGULAR.match(rest):
-            rest = f"{numbers.pop()}{rest}"  # the subject of its reason, as in "DROP 2, 1 covers it"
+            rest = f"{numbers.pop()}{rest}"  # The last number starts the reason, as in "DROP 2, 1 covers it".
         if wrong := [n for n in numbers if not 1 <= n <= shown or n in rulings]:
             flaws.append(f"claim {wrong[0]} {'is ruled on twice' if wrong[0] in rulings else 'does not exist'}")
             rulings |= {n: {} for n in wrong if not is_a_drop and "grade" in rulings.get(n, {})}
@@ -56,7 +55,7 @@ def synthesis_in(text: str, shown: int) -> tuple[Rulings, list[str]]:
             marks: dict[str, Any] = {name: word[1] for name, word in found.items() if word}
             marks["is_obvious"] = bool(re.search(r"(?<!no[nt]\W)\bobvious(?!: ?no)", rest.lower()))
             rulings |= {numbers[0]: marks} | {n: marks | {"into": numbers[0]} for n in numbers[1:]}
-    return rulings, flaws or ["it has no KEEP or DROP line"] * (not rulings)
+    return rulings, flaws if flaws or rulings else ["it has no KEEP or DROP line"]
 
 
 def are_alike(one: Finding, other: Finding) -> bool:
@@ -65,7 +64,7 @@ def are_alike(one: Finding, other: Finding) -> bool:
 
 
 def applied(findings: Sequence[Finding], rulings: Rulings) -> list[Finding]:
-    """Merged, marked and graded, with the greatest impact times confidence first.
+    """Returns the findings merged, marked and graded, with the greatest impact times confidence first.
 
     Small models list all that they would keep on one line, so claims that share hardly a word stay apart.
     """
@@ -80,6 +79,7 @@ def applied(findings: Sequence[Finding], rulings: Rulings) -> list[Finding]:
     for finding, into in merged:
         kept = result[into]
         kept.frames = list(dict.fromkeys([*kept.frames, *finding.frames]))
-        kept.also = [*kept.also, *[finding.plain] * (finding.plain != kept.plain), *finding.also]
+        reworded = [finding.plain] if finding.plain != kept.plain else []
+        kept.also = [*kept.also, *reworded, *finding.also]
         kept.confidence = max(kept.confidence, finding.confidence, key=_WEIGHTS.__getitem__)
     return sorted(result.values(), key=lambda each: -_WEIGHTS[each.impact] * _WEIGHTS[each.confidence])

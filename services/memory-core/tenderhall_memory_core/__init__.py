@@ -1,1 +1,1 @@
-"""memory-core: what agents remember, how it is found, and what it learns from verified runs."""
+"""memory-core: the service that stores and recalls agents' memories, and learns from their runs."""

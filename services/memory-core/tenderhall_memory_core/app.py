@@ -1,4 +1,4 @@
-"""The memory-core service, assembled."""
+"""The memory-core application, with its start-up and shutdown."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -7,17 +7,14 @@ from fastapi import FastAPI
 
 from tenderhall_base.background import Background
 from tenderhall_base.http.client import client_for
-from tenderhall_base.http.event_reader import Follower
 from tenderhall_base.http.server import add_metrics, new_app
 from tenderhall_base.llm.ollama import Ollama
-from tenderhall_base.wire.events.log import Event
-from tenderhall_memory_core.background import Upkeep
+from tenderhall_memory_core.background import Worker
 from tenderhall_memory_core.config import Config
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.models.reranker import Reranker
 from tenderhall_memory_core.routes import agents, backups, index, store
 from tenderhall_memory_core.routes.dependencies import Parts
-from tenderhall_memory_core.sleep.queue import Intake
 from tenderhall_memory_core.storage.neo4j import Projection
 from tenderhall_memory_core.storage.postgres import Postgres
 from tenderhall_memory_core.storage.vector_spaces import Spaces
@@ -31,22 +28,16 @@ def create_app(config: Config) -> FastAPI:
         db, ollama, background = Postgres(config.postgres_url), Ollama(config.ollama), Background()
         projection = Projection(config.neo4j, db) if config.neo4j else None
         spaces = Spaces(db, ollama, config.models, on_change=background.nudge)
-        core, intake = Core(config, db, ollama, spaces, Reranker(config.models), projection, background), Intake(db)
-
-        async def take(events: list[Event]) -> None:
-            await intake.append(events)
-            if any(event.type in Intake.ENDINGS for event in events):
-                background.nudge()
-
+        core = Core(config, db, ollama, spaces, Reranker(config.models), projection, background)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(db.close)
             if projection:
                 stack.push_async_callback(projection.close)
             federation = await stack.enter_async_context(client_for(config.federation_url, config.token))
-            upkeep = Upkeep(core, Follower(federation, intake.position, take), federation)
-            app.state.parts = Parts(core, federation, upkeep)
-            upkeep.start()
-            stack.push_async_callback(upkeep.stop)
+            worker = Worker(core, federation)
+            app.state.parts = Parts(core, federation, worker)
+            worker.start()
+            stack.push_async_callback(worker.stop)
             yield
 
     limits = dict.fromkeys(("/agents/", index.router.prefix), _MAX_BATCH_BYTES)

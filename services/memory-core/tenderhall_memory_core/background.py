@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
 import httpx
 
@@ -13,41 +14,41 @@ from tenderhall_memory_core import librarian
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities, edges
 from tenderhall_memory_core.models import hub
-from tenderhall_memory_core.sleep import extraction, lessons
+from tenderhall_memory_core.sleep import extraction, lessons, queue
 from tenderhall_memory_core.storage.kinds import REMEMBERED
 
 _IDLE_SECONDS = 15
 _WAKE_PATIENCE = 3
 
 
-class Upkeep:
-    def __init__(self, core: Core, follower: Follower, federation: httpx.AsyncClient) -> None:
-        self._core, self._follower, self._federation = core, follower, federation
+class Worker:
+    def __init__(self, core: Core, federation: httpx.AsyncClient) -> None:
+        self._core, self._federation = core, federation
+        self._follower = Follower(federation, partial(queue.position, core.db), partial(queue.append, core))
         self._opened = asyncio.Event()
         self._sleeping = asyncio.Lock()
-        self._errands: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._wants_summaries = False
-        self._work: asyncio.Task[None] | None = None
 
     def start(self) -> None:
-        self._work = asyncio.create_task(self._run())
+        self._tasks.add(asyncio.create_task(self._run()))
 
     async def stop(self) -> None:
-        tasks = [task for task in (self._work, *self._errands) if task]
+        tasks, self._tasks = self._tasks, set()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     @contextlib.asynccontextmanager
     async def halted(self) -> AsyncIterator[None]:
-        """For replacing the store. Work that began before would write about rows that are gone."""
+        """Stops all work while the store is replaced, since older work would write about rows that are gone."""
         await self.stop()
         try:
             yield
         finally:
             if self._core.projection:
                 self._core.projection.doubt()
-            with contextlib.suppress(HallError):  # the health check tells of it
+            with contextlib.suppress(HallError):  # The health check reports it.
                 await self._core.spaces.choose(afresh=True)
             self.start()
 
@@ -59,19 +60,16 @@ class Upkeep:
             tasks.create_task(self._follower.follow())
             tasks.create_task(repeat("sleep", self._sleep, _IDLE_SECONDS))
             tasks.create_task(repeat("extraction", lambda: extraction.read_next(core), _IDLE_SECONDS))
-            tasks.create_task(
-                repeat("reporting", lambda: lessons.report_next(core.db, self._federation), _IDLE_SECONDS)
-            )
+            tasks.create_task(repeat("reporting", lambda: lessons.report_next(core, self._federation), _IDLE_SECONDS))
             tasks.create_task(repeat("indexing", self._index, _IDLE_SECONDS))
             tasks.create_task(repeat("summarising", self._summarise, _IDLE_SECONDS))
             if core.projection:
                 tasks.create_task(repeat("projection", core.projection.catch_up, _IDLE_SECONDS / 3))
 
     async def _open(self) -> None:
-        core = self._core
-        await core.db.open()
+        await self._core.db.open()
         try:
-            await core.spaces.choose()
+            await self._core.spaces.choose()
         finally:
             self._opened.set()
 
@@ -83,12 +81,11 @@ class Upkeep:
         core = self._core
         if await core.spaces.catch_up():
             return True
-        return bool(
-            core.spaces.space and await edges.link_similar(core.db, core.spaces.space)
-        ) or await communities.regroup(core.db)
+        has_linked = core.spaces.space and await edges.link_similar(core.db, core.spaces.space)
+        return bool(has_linked) or await communities.regroup(core.db)
 
     async def tidy(self) -> Tidied:
-        """The local model's summaries follow later, since they may take many minutes."""
+        """Runs the librarian. The local model's summaries follow later, since they may take many minutes."""
         done = await librarian.tidy(self._core)
         self._wants_summaries = True
         self._core.background.nudge()
@@ -104,14 +101,14 @@ class Upkeep:
 
         async def learn() -> None:
             await self._follower.catch_up()
-            with contextlib.suppress(HallError):  # the chore meets the same error, and reports it
+            with contextlib.suppress(HallError):  # The background sleep meets the same error, and reports it.
                 while await self._sleep():
                     pass
 
-        errand = asyncio.create_task(learn())
-        self._errands.add(errand)
-        errand.add_done_callback(self._errands.discard)
-        await asyncio.wait([errand], timeout=_WAKE_PATIENCE)
+        task = asyncio.create_task(learn())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        await asyncio.wait([task], timeout=_WAKE_PATIENCE)
 
     async def health(self) -> MemoryHealth:
         core, projection = self._core, self._core.projection
@@ -135,15 +132,10 @@ class Upkeep:
             return health.model_copy(update={"problem": str(error)})
         health.postgres, health.memories, health.parked = True, counts.pop("memories"), counts.pop("parked")
         health.backlog = Backlog(events=max(0, self._follower.head - store["event"]), **counts)
-        problems = [
-            *core.background.problems.values(),
-            "" if space else core.spaces.why_inactive,
-            self._follower.problem,
-            *(
-                f"event {event} could not be learned from or indexed; the logs have the cause"
-                for event in health.parked
-            ),
-        ]
+        problems = [*core.background.problems.values(), "" if space else core.spaces.why_inactive]
+        problems.append(self._follower.problem)
+        for event in health.parked:
+            problems.append(f"event {event} could not be learned from or indexed; the logs have the cause")
         health.problem = next(filter(None, problems), "")
         health.status = "degraded" if health.problem else "ok"
         return health

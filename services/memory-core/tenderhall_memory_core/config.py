@@ -20,10 +20,10 @@ class Config:
     postgres_url: str = field(repr=False)
     neo4j: Neo4jLogin | None
     federation_url: str
-    token: str = field(repr=False)  # for the event log
+    token: str = field(repr=False)  # It reads the event log.
     operator_token: str = field(repr=False)
-    search_token: str = field(repr=False)  # memory-search's
-    open_reads: bool  # of its metrics; memories always need a token
+    search_token: str = field(repr=False)  # memory-search presents this one.
+    open_reads: bool  # This opens only the metrics. Memories always need a token.
     host_names: list[str]
     ollama: OllamaConfig
     models: Path

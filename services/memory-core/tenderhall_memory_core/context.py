@@ -1,4 +1,4 @@
-"""What every command of memory-core works with."""
+"""The settings, stores and models that all of memory-core's operations share."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -32,6 +32,6 @@ class Core:
 
     @property
     def signals(self) -> set[Signal]:
-        """Those that rank by default."""
+        """Returns the signals that rank by default."""
         chosen = set(get_args(Signal)) - _UNPROVEN | set(self.config.also_rank_by)
         return chosen - {signal for faculty, signal in _SIGNAL_OF.items() if not self.has(faculty)}

@@ -1,4 +1,4 @@
-"""memory-search's index. Its chunks lie on shelves of their own, so no wake or recall sees them."""
+"""memory-search's index. Its chunks are memories of their own kinds, so no wake or recall sees them."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ def _drafts(document: Document) -> Sequence[Draft]:
 
 
 async def change(core: Core, request: IndexChange) -> IndexState:
-    """All or nothing. A chunk that a document had before is not embedded again."""
+    """Applies a change in one transaction. A chunk that a document had before is not embedded again."""
     documents = {document.path: document for document in request.documents}
     drafts = [draft for document in documents.values() for draft in _drafts(document)]
     async with core.db.read() as db:
@@ -45,10 +45,9 @@ async def change(core: Core, request: IndexChange) -> IndexState:
             chunks = await db.rows("documents.chunks", paths=paths)
             await index.erase(db, [row["id"] for row in chunks if row["fingerprint"] not in kept])
             await db.rows("documents.remove", paths=paths)
-            await db.rows(
-                "documents.keep", rows=Jsonb([d.model_dump(exclude={"chunks", "at"}) for d in documents.values()])
-            )
-            await index.shelve(db, drafts, Embedded(embedded.space, [vectors.get(d.fingerprint) for d in drafts]))
+            rows = [each.model_dump(exclude={"chunks", "at"}) for each in documents.values()]
+            await db.rows("documents.keep", rows=Jsonb(rows))
+            await index.add(db, drafts, Embedded(embedded.space, [vectors.get(d.fingerprint) for d in drafts]))
     if embedded.problem:
         core.background.nudge()
     return await state(core)
@@ -67,21 +66,18 @@ async def files(core: Core, cursor: str | None) -> Sources:
 
 
 async def search(core: Core, text: str, k: int, reader: str | None) -> Recalled:
-    """With no reader, only what is open to all: the board, outcomes and decisions."""
+    """Searches the index. With no reader, it finds only what is open to all: the board, outcomes and decisions."""
     kinds = [RECORD, DECISION] + ([] if reader is None else [FILE, *REMEMBERED])
     query = Query(text, readers_for(reader or EVERYONE), kinds, core.signals & _SIGNALS, only_related=True)
     return await recall(core, query, k)
 
 
 async def alike(core: Core, text: str, k: int) -> Found:
-    """Decisions and outcomes by meaning alone, each with its likeness from 0 to 1."""
+    """Finds decisions and outcomes by meaning alone, each with its likeness from 0 to 1."""
     embedded = await embedding(core, text, {"meaning"})
     async with core.db.read() as db:
         pool = Pool(db, await pose(db, Query(text, [EVERYONE], [DECISION], {"meaning"})), embedded)
         await pool.add(await pool.nearest(k))
     best = {row["thread"]: row["likeness"] for row in sorted(pool.rows, key=lambda row: row["likeness"])}
-    return Found(
-        query=text,
-        results=[Passage(path=path, score=score, snippet="") for path, score in best.items()],
-        problem=embedded.problem,
-    )
+    passages = [Passage(path=path, score=score, snippet="") for path, score in best.items()]
+    return Found(query=text, results=passages, problem=embedded.problem)

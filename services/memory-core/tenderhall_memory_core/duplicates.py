@@ -1,4 +1,4 @@
-"""Storing claims with care: one that is known only gains a source, and a newer fact supersedes an older."""
+"""The rules for duplicate claims: a known one only gains a source, and a newer fact supersedes an older."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _ADVICE = ("lesson", "fact")
 
 
 async def absorb(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tuple[list[int], list[int]]:
-    """The id of each draft, and the ids that are new."""
+    """Stores the drafts that add something. Returns the id of each draft, and the ids that are new."""
     ids, added = [], []
     for draft, vector in zip(drafts, embedded.vectors, strict=True):
         alike = await _lookalikes(db, draft)
@@ -25,12 +25,12 @@ async def absorb(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tu
         if twin := next((row for row in same if _stands_for(row, draft)), None):
             # An agent's bare word must not keep alive a shared claim whose own run is rejected later.
             if draft.run or twin["reader"] == draft.reader:
-                await db.rows("shelving.add_sources", ids=[twin["id"]], runs=[draft.run])
+                await db.rows("index.add_sources", ids=[twin["id"]], runs=[draft.run])
             ids.append(twin["id"])
         elif forgotten := await _forgotten_twin(db, draft):
             ids.append(forgotten)
         else:
-            (memory,), fresh = await index.shelve(db, [draft], replace(embedded, vectors=[vector]))
+            (memory,), fresh = await index.add(db, [draft], replace(embedded, vectors=[vector]))
             outdated = [row for row in alike if _is_outdated(row, draft) or (row in same and _gives_way(row, draft))]
             await index.archive(db, [row["id"] for row in outdated if row["id"] != memory], "superseded", memory)
             ids.append(memory)
@@ -41,20 +41,19 @@ async def absorb(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tu
 async def _lookalikes(db: Session, draft: Draft) -> list[Row]:
     kinds = _ADVICE if draft.kind in _ADVICE else [draft.kind]
     question = await pose(db, Query(draft.text, readers_for(draft.agent), kinds, {"words"}))
-    rows = await db.rows("shelving.by_id", ids=await by_words(db, question, _COMPARED))
-    return [
-        row for row in rows if row["warning"] == draft.warning and (row["repo"] in ("", draft.repo) or not draft.run)
-    ]
+    rows = await db.rows("index.by_id", ids=await by_words(db, question, _COMPARED))
+    in_scope = [row for row in rows if row["repo"] in ("", draft.repo) or not draft.run]
+    return [row for row in in_scope if row["warning"] == draft.warning]
 
 
 async def _forgotten_twin(db: Session, draft: Draft) -> int | None:
-    """No run brings back what a person has had forgotten."""
-    rows = await db.rows("shelving.forgotten", readers=readers_for(draft.agent)) if draft.run else []
+    """Finds a forgotten memory that says the same, since no run may bring back what a person had forgotten."""
+    rows = await db.rows("index.forgotten", readers=readers_for(draft.agent)) if draft.run else []
     return next((row["id"] for row in rows if says_the_same(draft.text, row["text"])), None)
 
 
 def _stands_for(row: Row, draft: Draft) -> bool:
-    """Of a row that says the same: whether storing the draft would add nothing."""
+    """Returns whether the draft would add nothing to a row that says the same."""
     if row["reader"] not in (draft.reader, EVERYONE):
         return False
     if draft.run:
@@ -63,7 +62,7 @@ def _stands_for(row: Row, draft: Draft) -> bool:
 
 
 def _gives_way(row: Row, draft: Draft) -> bool:
-    """Of a row that says the same: whether the draft is it again, now shared or with a subject."""
+    """Returns whether a row that says the same is the draft's earlier form, before it was shared or had a subject."""
     return bool(row["run"] == draft.run if draft.run else row["reader"] == draft.reader and not row["subject"])
 
 

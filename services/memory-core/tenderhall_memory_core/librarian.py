@@ -1,4 +1,4 @@
-"""The librarian's round, which a schedule of federation's times. It archives, and never destroys."""
+"""The librarian, which federation runs on a schedule. It archives memories, and never destroys them."""
 
 import asyncio
 import contextlib
@@ -29,9 +29,9 @@ async def tidy(core: Core) -> Tidied:
         done.consolidated = await _consolidate(db)
         done.decayed = await _prune(db, core.config.retention_days) if core.has("decay") else 0
         await db.rows("librarian.sweep")
-        for space in await db.column("spaces.forget_old"):
-            await db.rows("spaces.drop", space=space)
-    with contextlib.suppress(HallError):  # the health check tells of it
+        for space in await db.column("vector_spaces.forget_old"):
+            await db.rows("vector_spaces.drop", space=space)
+    with contextlib.suppress(HallError):  # The health check reports it.
         await core.spaces.choose()
     while await communities.regroup(core.db, even_small_changes=True):
         pass
@@ -43,7 +43,7 @@ async def tidy(core: Core) -> Tidied:
 async def _merge(db: Session, twins: Sequence[Row]) -> int:
     merged = 0
     for pair in twins:
-        if len(await db.column("shelving.active", ids=[pair["older"], pair["newer"]])) == 2:
+        if len(await db.column("index.active", ids=[pair["older"], pair["newer"]])) == 2:
             await db.rows("librarian.merge", older=pair["older"], newer=pair["newer"])
             await index.archive(db, [pair["newer"]], "merged", pair["older"])
             merged += 1
@@ -51,16 +51,14 @@ async def _merge(db: Session, twins: Sequence[Row]) -> int:
 
 
 async def _consolidate(db: Session) -> int:
-    """The threads that an agent's runs left in one week become a digest."""
+    """Replaces the threads that an agent's runs left in one week with a digest. Returns how many it replaced."""
     count = 0
     for week in await db.rows("librarian.finished_weeks"):
         for start in range(0, len(week["ids"]), _IN_A_DIGEST):
             ids, texts = (week[name][start : start + _IN_A_DIGEST] for name in ("ids", "texts"))
             lines = [f"In the week of {week['week']:%Y-%m-%d}:", *(headline(" ".join(t.split()), 300) for t in texts)]
-            digest = Draft(
-                reader=week["agent"], agent=week["agent"], kind="thread", text="\n".join(lines), at=week["week"]
-            )
-            (memory,), _ = await index.shelve(db, [digest], Embedded(None, [None]))
+            digest = Draft(week["agent"], week["agent"], "thread", "\n".join(lines), at=week["week"])
+            (memory,), _ = await index.add(db, [digest], Embedded(None, [None]))
             await index.archive(db, ids, "consolidated", memory)
             count += len(ids)
     return count

@@ -1,4 +1,4 @@
-"""What people and agents do to memories themselves: store, list, forget and restore."""
+"""The operations by which people and agents store, list, forget and restore memories."""
 
 import hashlib
 from collections import Counter
@@ -21,21 +21,21 @@ Keep = Callable[[Session, Sequence[Draft], Embedded], Awaitable[tuple[list[int],
 
 
 async def store(core: Core, caller: Identity, agent: str, memories: Sequence[NewMemory], once: str | None) -> Stored:
-    """As given: only an exact repeat is not stored again."""
+    """Stores memories as they are given, skipping only exact repeats."""
     now, drafts, said = datetime.now(UTC), [], Counter[tuple[str, str]]()
     for new in memories:
         occasion = new.at.isoformat() if new.at else ""
-        if new.thread and not new.ref:  # in a conversation, a second "Yes." is a turn of its own
+        if new.thread and not new.ref:  # In a conversation, a second "Yes." is a turn of its own.
             said[new.thread, new.text] += 1
             occasion = f"{(new.at or now).isoformat()} {said[new.thread, new.text]}"
         fields = new.model_dump(include={"text", "subject", "author", "thread", "ref", "valence"})
         kind = new.kind or ("thread" if new.thread else "fact")
         drafts.append(Draft(agent, agent, kind, at=new.at or now, occasion=occasion, **fields))
-    return await _keep(core, caller, drafts, index.shelve, once and repr((agent, memories, once)))
+    return await _keep(core, caller, drafts, index.add, once and repr((agent, memories, once)))
 
 
 async def remember(core: Core, caller: Identity, agent: str, new: Remember, once: str | None) -> Stored:
-    """As sleep would: merged with its near-duplicate, or superseding the fact that it updates."""
+    """Stores a claim as sleep would: merged with its near-duplicate, or superseding the fact that it updates."""
     draft = Draft(agent, agent, new.kind or ("fact" if new.subject else "lesson"), new.text, subject=new.subject)
     return await _keep(core, caller, [draft], absorb, once and repr((agent, new, once)))
 
@@ -46,23 +46,23 @@ async def _keep(core: Core, caller: Identity, drafts: Sequence[Draft], keep: Kee
     embedded = await core.spaces.embed([draft.indexed for draft in drafts])
     request = once and hashlib.sha256(once.encode()).hexdigest()
     async with core.db.write() as db:
-        if request and (earlier := await db.value("shelving.earlier_reply", request=request)):
+        if request and (earlier := await db.value("index.earlier_reply", request=request)):
             return Stored.model_validate_json(earlier)
         ids, added = await keep(db, drafts, embedded)
         stored = Stored(
             ids=list(map(id_of, ids)),
             added=len(added),
-            superseded=list(map(id_of, await db.column("shelving.superseded_by", ids=added))),
+            superseded=list(map(id_of, await db.column("index.superseded_by", ids=added))),
             problem=embedded.problem and f"{embedded.problem}; what has no vector is found by its words meanwhile",
         )
         if request:
-            await db.rows("shelving.keep_reply", request=request, reply=stored.model_dump_json())
+            await db.rows("index.keep_reply", request=request, reply=stored.model_dump_json())
     core.background.nudge()
     return stored
 
 
 async def _tie_to_run(core: Core, caller: Identity, drafts: Sequence[Draft]) -> None:
-    """What is stored during a run falls with that run."""
+    """Marks the drafts with the caller's run, so that they are withdrawn if that run fails."""
     async with core.db.read() as db:
         tender = await db.row("runs.tender", id=caller.tender) or {"lane": "", "repo": ""}
     for draft in drafts:
@@ -74,7 +74,7 @@ async def _tie_to_run(core: Core, caller: Identity, drafts: Sequence[Draft]) -> 
 async def page(core: Core, agent: str, archived: bool, limit: int, cursor: str | None) -> Memories:
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) <= 18):
         raise Invalid("cursor must be the `next` value of the page before")
-    statement = "shelving.shared_page" if agent == EVERYONE else "shelving.page"
+    statement = "index.shared_page" if agent == EVERYONE else "index.page"
     async with core.db.read() as db:
         wanted = {"agent": agent, "kinds": REMEMBERED, "archived": archived}
         rows = await db.rows(statement, after=int(cursor or 0), limit=limit + 1, **wanted)
@@ -83,8 +83,8 @@ async def page(core: Core, agent: str, archived: bool, limit: int, cursor: str |
 
 
 async def _readable(db: Session, caller: Identity, memory_id: str) -> Row:
-    """Another agent's private memory is as good as absent."""
-    row = await db.row("shelving.by_id", ids=[number_of(memory_id)])
+    """Returns a memory's row. Another agent's private memory is reported as absent."""
+    row = await db.row("index.by_id", ids=[number_of(memory_id)])
     is_allowed = row and (caller.role == "operator" or row["reader"] in readers_for(caller.name))
     if not (row and is_allowed and row["kind"] in REMEMBERED):
         raise NotFound(f"there is no memory {memory_id[:100]}")
@@ -113,16 +113,16 @@ async def forget(core: Core, caller: Identity, memory_id: str, *, erase: bool) -
 async def restore(core: Core, caller: Identity, memory_id: str) -> Memory:
     async with core.db.write() as db:
         memory = await index.restore(db, (await _readable(db, caller, memory_id))["id"])
-        rivals = [other for other in await db.column("shelving.same_subject", id=memory) if other != memory]
+        rivals = [other for other in await db.column("index.same_subject", id=memory) if other != memory]
         await index.archive(db, rivals, "superseded", memory)
-        (row,) = await db.rows("shelving.pin", id=memory)
+        (row,) = await db.rows("index.pin", id=memory)
     core.background.nudge()
     return shown(row)
 
 
 async def status(core: Core, agent: str) -> AgentMemory:
     async with core.db.read() as db:
-        census = await db.rows("shelving.census", agent=agent, kinds=REMEMBERED)
+        census = await db.rows("index.census", agent=agent, kinds=REMEMBERED)
         shared = await db.rows("recall.shelves", readers=[EVERYONE], kinds=REMEMBERED, terms=[])
         communities = await db.rows("graph.largest_communities", readers=readers_for(agent))
         mind = await minds.load(db, agent)

@@ -1,4 +1,4 @@
-"""Reading an agent's mind, without the faculties that are switched off."""
+"""Access to an agent's mind, without the faculties that are switched off."""
 
 from tenderhall_base.search_terms import terms
 from tenderhall_base.wire.memory.memories import Affect, Goal, Signal
@@ -15,7 +15,6 @@ async def load(db: Session, agent: str) -> Mind:
 
 
 def outlook(core: Core, mind: Mind) -> tuple[Affect | None, list[Goal], str]:
-    """Its affect, its goals and its narrative."""
     return (
         mind.affect if core.has("affect") else None,
         goals.pursued(mind.goals) if core.has("goals") else [],
@@ -24,7 +23,7 @@ def outlook(core: Core, mind: Mind) -> tuple[Affect | None, list[Goal], str]:
 
 
 async def query_of(core: Core, agent: str, text: str, signals: set[Signal]) -> Query:
-    """A query over all that the agent may read, coloured by its mood and goals where those rank."""
+    """Returns a query over all that the agent may read, with its mood and goals if those signals rank."""
     if not signals & {"affect", "goals"}:
         return Query(text, readers_for(agent), REMEMBERED, signals)
     async with core.db.read() as db:

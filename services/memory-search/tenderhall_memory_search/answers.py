@@ -25,7 +25,7 @@ def _passage(hit: Hit) -> Passage:
 
 async def find(core: httpx.AsyncClient, query: str, k: int, reader: str | None) -> Found:
     recalled = await call(core, "/index/search", Recalled, q=query, k=k, reader=reader)
-    notes = [recalled.problem, "files and memories are searched only with a token" * (reader is None)]
+    notes = [recalled.problem, "files and memories are searched only with a token" if reader is None else ""]
     return Found(query=query, results=list(map(_passage, recalled.memories)), problem="; ".join(filter(None, notes)))
 
 
@@ -37,14 +37,12 @@ async def answer(ollama: Ollama, found: Found) -> Answered:
         prompt = _prompts.render("answer", sources=reply.sources, question=found.query)
         said = await ollama.chat([("user", prompt)], _ANSWER_TOKENS)
     except HallError as error:
-        return reply.model_copy(
-            update={"answer": f"No model could answer ({error}). See the sources.", "problem": str(error)}
-        )
+        reply.answer, reply.problem = f"No model could answer ({error}). See the sources.", str(error)
+        return reply
     real = range(1, len(reply.sources) + 1)
-    reply.answer = _CITATION.sub(lambda cited: cited[0] * (int(cited[1]) in real), said.text)
+    reply.answer = _CITATION.sub(lambda cited: cited[0] if int(cited[1]) in real else "", said.text)
     reply.cited, reply.tokens = sorted({int(number) for number in _CITATION.findall(reply.answer)}), said.tokens
     if not reply.cited:
-        reply.problem = "; ".join(
-            filter(None, [reply.problem, "the answer cites none of its sources; check it against them"])
-        )
+        warning = "the answer cites none of its sources; check it against them"
+        reply.problem = f"{reply.problem}; {warning}" if reply.problem else warning
     return reply

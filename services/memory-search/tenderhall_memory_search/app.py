@@ -11,18 +11,10 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from tenderhall_base.background import Background
 from tenderhall_base.errors import Forbidden, HallError
+from tenderhall_base.http import server
 from tenderhall_base.http.client import client_for, identify
 from tenderhall_base.http.event_reader import Follower
-from tenderhall_base.http.server import (
-    SLOW,
-    Asked,
-    PresentedToken,
-    add_metrics,
-    app_parts,
-    in_background,
-    is_open_to,
-    new_app,
-)
+from tenderhall_base.http.server import SLOW, Asked, PresentedToken
 from tenderhall_base.llm.ollama import Ollama
 from tenderhall_base.wire.common import BROADCAST, Name
 from tenderhall_base.wire.memory.search import Answered, Found, Indexed, SearchHealth
@@ -49,7 +41,7 @@ class Parts:
     background: Background
 
 
-Service = Annotated[Parts, Depends(app_parts)]
+Service = Annotated[Parts, Depends(server.app_parts)]
 
 
 async def _reader(
@@ -58,8 +50,9 @@ async def _reader(
     token: PresentedToken,
     agent: Annotated[Name, Query(description="For the operator: search as this agent would.")] = "",
 ) -> str | None:
-    """Whose private files and memories are searched too. None for a visitor with no token."""
-    is_open = is_open_to(request, token, open_reads=service.config.open_reads, host_names=service.config.host_names)
+    """Returns whose private files and memories are searched too, or None for a visitor with no token."""
+    config = service.config
+    is_open = server.is_open_to(request, token, open_reads=config.open_reads, host_names=config.host_names)
     if is_open and not (token or agent):
         return None
     caller = await identify(service.federation, token)
@@ -78,7 +71,7 @@ async def _found(
     q: Asked,
     k: Annotated[int, Query(ge=1, le=20)] = 5,
 ) -> Found:
-    with suppress(TimeoutError):  # so that what was just posted is found; a long backlog is not waited for
+    with suppress(TimeoutError):  # A new post should be found, but a long backlog is not waited for.
         await asyncio.wait_for(service.follower.catch_up(), _CATCH_UP_SECONDS)
     return await answers.find(service.core, q, k, reader)
 
@@ -95,18 +88,18 @@ async def search_and_answer(service: Service, found: Annotated[Found, Depends(_f
 
 @router.post("/index", dependencies=SLOW)
 async def index(service: Service, token: PresentedToken) -> Indexed:
-    """Indexes what has changed, now. It also happens every five minutes."""
+    """Indexes the changed files now. This also happens every five minutes."""
     caller = await identify(service.federation, token)
     await service.follower.catch_up()
     indexed = await service.indexer.index_files()
-    if caller.role != "operator":  # they may name another agent's files
-        indexed.problems = ["a file or folder cannot be read; the operator is told which"] * bool(indexed.problems)
+    if indexed.problems and caller.role != "operator":  # The problems may name another agent's files.
+        indexed.problems = ["a file or folder cannot be read; the operator is told which"]
     return indexed
 
 
 @router.get("/health")
 async def read_health(service: Service, response: Response) -> SearchHealth:
-    """Always open, so that a supervisor needs no token. Answers 503 while memory-core does not."""
+    """Reports health, with no token needed. Answers 503 while memory-core is down."""
     config, state, has_ollama = service.config, None, False
     with suppress(HallError):
         await service.ollama.digest_of(config.ollama.llm_model)
@@ -145,13 +138,11 @@ def create_app(config: Config) -> FastAPI:
             async def index_files() -> None:
                 await indexer.index_files()
 
-            async with (
-                in_background(follower.follow()),
-                in_background(background.repeat("indexing", index_files, _REINDEX_SECONDS)),
-            ):
+            reindexing = background.repeat("indexing", index_files, _REINDEX_SECONDS)
+            async with server.in_background(follower.follow()), server.in_background(reindexing):
                 yield
 
-    app = new_app("Tenderhall memory-search", lifespan)
+    app = server.new_app("Tenderhall memory-search", lifespan)
     app.include_router(router)
-    add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
+    server.add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

@@ -1,4 +1,4 @@
-"""Cutting a text along its structure. Pure."""
+"""Pure functions that cut a text into chunks along its structure."""
 
 import re
 from collections.abc import Iterator
@@ -17,16 +17,16 @@ _SEAMS = [
 
 
 def chunks(text: str, *, is_markdown: bool = True) -> list[str]:
-    """No chunk spans two sections, and each starts with the headings above it."""
+    """Cuts a text so that no chunk spans two sections, and each starts with the headings above it."""
     return [f"{trail}\n{body}".strip() for trail, body in headed_chunks(text, is_markdown=is_markdown)]
 
 
 def headed_chunks(text: str, *, is_markdown: bool = True) -> list[tuple[str, str]]:
-    """The headings and the body of each chunk."""
+    """Returns the headings and the body of each chunk."""
     found = []
     for headings, blocks in _sections(text) if is_markdown else [([], [text])]:
         trail = " > ".join(headings)
-        if len(trail) > _LONGEST_TRAIL:  # as when a paragraph has a rule right below it
+        if len(trail) > _LONGEST_TRAIL:  # A paragraph with a rule right below it reads as a heading.
             trail, blocks = trail[-_LONGEST_TRAIL:].split(maxsplit=1)[-1], [f"{trail}\n\n", *blocks]
         bodies = [body.strip() for body in _packed([piece for block in blocks for piece in _pieces(block)])]
         found += [(trail, body) for body in filter(None, bodies)] or ([(trail, "")] if trail else [])
@@ -35,7 +35,7 @@ def headed_chunks(text: str, *, is_markdown: bool = True) -> list[tuple[str, str
 
 def _sections(text: str) -> Iterator[tuple[list[str], list[str]]]:
     text = re.sub(r"\r\n?", "\n", text)  # the parser counts each as a line's end
-    text = _FRONT_MATTER.sub(r"\1\n\n", text)  # or its last line would read as a heading
+    text = _FRONT_MATTER.sub(r"\1\n\n", text)  # Otherwise its last line would read as a heading.
     lines, tokens = re.findall(r".*\n|.+", text), _parser.parse(text)
     trail: dict[int, str] = {}
     blocks: list[str] = []

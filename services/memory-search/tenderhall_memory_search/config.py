@@ -16,11 +16,11 @@ class Config:
     host: str
     port: int
     federation_url: str
-    token: str = field(repr=False)  # for the event log
+    token: str = field(repr=False)  # It reads the event log.
     core_url: str
     core_token: str = field(repr=False)
     open_reads: bool
     host_names: list[str]
     ollama: OllamaConfig
     roots: list[Root]
-    agents: Path  # a file in an agent's folder is that agent's alone
+    agents: Path  # A file in an agent's folder is that agent's alone.

@@ -37,7 +37,7 @@ def survey(roots: Sequence[Root], agents: Path) -> Survey:
 
 
 def _walk(root: Path, found: Survey) -> Iterator[Path]:
-    """Links are not followed: one could lead into another agent's files."""
+    """Yields the files to index. It follows no links, since one could lead into another agent's files."""
 
     def note(error: OSError) -> None:
         found.unreadable[Path(error.filename)] = f"cannot read {error.filename}: {error.strerror}"
@@ -53,7 +53,7 @@ def _walk(root: Path, found: Survey) -> Iterator[Path]:
 
 
 def _reader_of(path: Path, roots: Sequence[Root], agents: Path) -> str:
-    """The innermost root decides, and of two equal ones the private."""
+    """Returns who may read a file. The innermost root decides, and of two equal ones the private."""
     if path.parent.is_relative_to(agents) and path.parent != agents:
         return path.relative_to(agents).parts[0].lower()
     around = [root for root in roots if path.is_relative_to(root.path)]

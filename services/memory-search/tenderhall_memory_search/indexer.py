@@ -1,4 +1,4 @@
-"""Keeping memory-core's index level with the files and the event log."""
+"""The indexer, which keeps memory-core's index up to date with the files and the event log."""
 
 import asyncio
 import logging
@@ -37,7 +37,7 @@ class Indexer:
         return (await self.state()).event
 
     async def append(self, events: list[Event]) -> None:
-        """An event that cannot be read is parked in memory-core, whose health tells of it."""
+        """Indexes events. One that cannot be read is parked in memory-core, whose health reports it."""
         change, size = IndexChange(), 0
         for event in events:
             try:
@@ -45,9 +45,8 @@ class Indexer:
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 log.error("parked event %d (%s): %r", event.seq, event.type, error)
                 document, removed, change.parked[event.seq] = None, "", repr(error)[:500]
-            change.documents = [each for each in change.documents if each.path != removed] + (
-                [document] if document else []
-            )
+            change.documents = [each for each in change.documents if each.path != removed]
+            change.documents += [document] if document else []
             change.removed += [removed] if removed else []
             size += len(document.chunks) if document else 0
             if size >= _CHUNKS_A_CALL or event is events[-1]:
@@ -55,7 +54,7 @@ class Indexer:
                 change, size = IndexChange(), 0
 
     async def index_files(self) -> Indexed:
-        """Only a file that is known to be gone leaves the index. One that cannot be read stays as it was."""
+        """Indexes changed files. Only one that is known to be gone is removed; an unreadable one stays as it was."""
         async with self._indexing:
             known = await self._known_files()
             found = await asyncio.to_thread(files.survey, self._config.roots, self._config.agents)
@@ -91,7 +90,7 @@ class Indexer:
 
 
 def _told_by(event: Event) -> tuple[Document | None, str]:
-    """The document that an event adds, and the path of the one that it takes back."""
+    """Returns the document that an event adds, and the path of the one that it takes back."""
     removed = ""
     match data := payload_of(event):
         case PostCreated():
@@ -101,11 +100,8 @@ def _told_by(event: Event) -> tuple[Document | None, str]:
             elif data.is_announcement and "reopened" in data.tags:
                 removed = f"outcomes/{data.mission_id}"
         case OutcomeImported():
-            path, author, text = (
-                f"outcomes/{data.key}",
-                data.agent,
-                f"{data.of} closed: {data.title}\n\n{data.evidence}",
-            )
+            path, author = f"outcomes/{data.key}", data.agent
+            text = f"{data.of} closed: {data.title}\n\n{data.evidence}"
             removed = data.replaces and f"outcomes/{data.replaces}"
         case DecisionMade():
             parts = {"Scenario": data.scenario, "Reasoning": data.reasoning, "Outcome": data.outcome}

@@ -1,1 +1,1 @@
-"""Edges between memories, their communities, and their projection into Neo4j."""
+"""The edges between memories, and the communities that they form."""

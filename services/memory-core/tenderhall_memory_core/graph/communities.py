@@ -32,15 +32,11 @@ async def regroup(postgres: Postgres, *, even_small_changes: bool = False) -> bo
     async with postgres.read() as db:
         rows = await db.rows("graph.texts", ids=[member for group in groups for member in group[:_QUOTED]])
     texts = {row["id"]: row["text"] for row in rows}
-    summaries = await asyncio.to_thread(
-        _outlines, [[texts.get(each, "") for each in group[:_QUOTED]] for group in groups]
-    )
+    quoted = [[texts.get(each, "") for each in group[:_QUOTED]] for group in groups]
+    summaries = await asyncio.to_thread(_outlines, quoted)
     async with postgres.write() as db:
-        written = {
-            frozenset(row["members"]): row
-            for row in await db.rows("graph.disband", reader=due["reader"])
-            if row["by_model"]
-        }
+        disbanded = await db.rows("graph.disband", reader=due["reader"])
+        written = {frozenset(row["members"]): row for row in disbanded if row["by_model"]}
         found = [
             written.get(frozenset(group), {"members": group, "summary": summary, "by_model": False})
             for group, summary in zip(groups, summaries, strict=True)
@@ -65,13 +61,11 @@ async def _leiden(edges: str) -> list[list[int]]:
 
 
 def _outlines(groups: list[list[str]]) -> list[str]:
-    """With no model: the words that set each group apart."""
-    counts = [
-        Counter(
-            word for text in texts for word in dict.fromkeys(words(text)) if len(word) > 2 and not is_stop_word(word)
-        )
-        for texts in groups
-    ]
+    """Describes each group without a model, by the words that set it apart."""
+    counts = []
+    for texts in groups:
+        said = (word for text in texts for word in dict.fromkeys(words(text)))
+        counts.append(Counter(word for word in said if len(word) > 2 and not is_stop_word(word)))
     spread = Counter(word for count in counts for word in count)
     outlines = []
     for count in counts:
@@ -81,7 +75,7 @@ def _outlines(groups: list[list[str]]) -> list[str]:
 
 
 async def summarise(postgres: Postgres, ollama: Ollama) -> None:
-    """The local model rewrites the outlines of the largest communities. Without it, the outlines stay."""
+    """Has the local model rewrite the outlines of the largest communities. Without a model, the outlines stay."""
     async with postgres.read() as db:
         due = await db.rows("graph.unsummarised", limit=_SUMMARIES_A_ROUND)
         texts = {row["id"]: await db.rows("graph.texts", ids=row["members"]) for row in due}

@@ -1,4 +1,4 @@
-"""Making edges. PostgreSQL holds them all."""
+"""The edges between memories. PostgreSQL holds them all."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

@@ -14,7 +14,7 @@ SMALLEST = 3
 
 
 def communities(edges: list[tuple[int, int, float]]) -> list[list[int]]:
-    """Each with its best connected members first."""
+    """Returns the communities, each with its best connected members first."""
     graph = igraph.Graph.TupleList(edges, weights=True)
     random.seed(42)
     found = graph.community_leiden("modularity", weights="weight", n_iterations=10)

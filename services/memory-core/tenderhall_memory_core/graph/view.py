@@ -9,7 +9,7 @@ _MEMORIES, _LINKS, _LINKS_OF_EACH = 60, 300, 8
 
 
 async def view(core: Core, agent: str, around: list[str], community: str) -> Neighbourhood:
-    """Some memories and their neighbours, the community of one, or else the newest."""
+    """Returns one memory's community, or some memories and their neighbours, or else the newest memories."""
     readers = readers_for(agent)
     async with core.db.read() as db:
         if community:
@@ -18,12 +18,9 @@ async def view(core: Core, agent: str, around: list[str], community: str) -> Nei
             wanted = await _with_neighbours(db, [number_of(each) for each in around])
         else:
             wanted = await db.column("graph.newest", readers=readers, kinds=REMEMBERED, limit=_MEMORIES)
-        rows = [
-            row
-            for row in await db.rows("shelving.by_id", ids=wanted)
-            if row["reader"] in readers and row["kind"] in REMEMBERED
-            if row["state"] == "active" or id_of(row["id"]) in around
-        ][:_MEMORIES]
+        found = await db.rows("index.by_id", ids=wanted)
+        readable = [row for row in found if row["reader"] in readers and row["kind"] in REMEMBERED]
+        rows = [row for row in readable if row["state"] == "active" or id_of(row["id"]) in around][:_MEMORIES]
         ids = [row["id"] for row in rows]
         links = await db.rows("graph.among", ids=ids, limit=_LINKS)
         communities = await db.rows("graph.gatherings", ids=ids, readers=readers)
@@ -38,7 +35,7 @@ async def view(core: Core, agent: str, around: list[str], community: str) -> Nei
 
 
 async def _with_neighbours(db: Session, seeds: list[int]) -> list[int]:
-    """A single memory also brings its neighbours' neighbours."""
+    """Adds the seeds' neighbours. A single seed also brings its neighbours' neighbours."""
     found = list(seeds)
     for _ in range(2 if len(seeds) == 1 else 1):
         found += [row["other"] for row in await db.rows("graph.around", ids=found, limit=_LINKS_OF_EACH)]

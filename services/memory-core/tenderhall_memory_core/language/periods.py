@@ -46,7 +46,7 @@ def _midnight(now: datetime) -> datetime:
 
 
 def _calendar(found: dict[str, str], now: datetime) -> Period:
-    """With no year, the latest such date that has begun."""
+    """Returns a day or a month. With no year, it is the latest such one that has begun."""
     name = found["month"]
     month = int(name) if name.isdigit() else [each[:3] for each in _MONTHS].index(name[:3]) + 1
     day = int(found.get("day") or 1)
@@ -55,13 +55,10 @@ def _calendar(found: dict[str, str], now: datetime) -> Period:
     return start, start + _DAY if found.get("day") else _month_start(year, month + 1)
 
 
-def _season(found: dict[str, str], _: datetime) -> Period:
-    year, month = int(found["year"]), _SEASONS[found["season"]]
-    return _month_start(year, month), _month_start(year, month + 3)
-
-
-def _year(found: dict[str, str], _: datetime) -> Period:
-    return _month_start(int(found["year"]), 1), _month_start(int(found["year"]) + 1, 1)
+def _season_or_year(found: dict[str, str], _: datetime) -> Period:
+    year = int(found["year"])
+    first, months = (_SEASONS[found["season"]], 3) if "season" in found else (1, 12)
+    return _month_start(year, first), _month_start(year, first + months)
 
 
 def _count(found: dict[str, str]) -> int:
@@ -95,24 +92,23 @@ def _this_or_last(found: dict[str, str], now: datetime) -> Period:
 
 def _named_day(found: dict[str, str], now: datetime) -> Period:
     name = found["name"]
-    back = (
-        (now.weekday() - _WEEKDAYS.index(name) - 1) % 7 + 1
-        if name in _WEEKDAYS
-        else name in ("yesterday", "last night")
-    )
+    if name in _WEEKDAYS:
+        back = (now.weekday() - _WEEKDAYS.index(name) - 1) % 7 + 1
+    else:
+        back = 1 if name in ("yesterday", "last night") else 0
     start = _midnight(now) - back * _DAY
     return start, start + _DAY
 
 
-# The most exact first.
+# The most exact spelling comes first.
 _SPELLINGS: list[tuple[str, Callable[[dict[str, str], datetime], Period]]] = [
     (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DATE} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH} {_DATE}\b(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
-    (rf"(?P<season>{'|'.join(_SEASONS)}),? (?:of )?{_YEAR}", _season),
+    (rf"(?P<season>{'|'.join(_SEASONS)}),? (?:of )?{_YEAR}", _season_or_year),
     (rf"(?:in|during|of|last|early|late|mid)[ -]{_FULL_MONTH}", _calendar),
-    (rf"(?:in|during|of|early|late|mid)[ -]{_YEAR}", _year),
+    (rf"(?:in|during|of|early|late|mid)[ -]{_YEAR}", _season_or_year),
     (rf"{_COUNT} {_UNIT} ago", _ago),
     (rf"(?:last|past) {_COUNT} {_UNIT}", _past),
     (rf"(?:past|the last) {_UNIT}", _past),
@@ -129,7 +125,7 @@ def named_in(question: str, now: datetime) -> Period | None:
         if found := form.search(plain):
             try:
                 return read(found.groupdict(), now)
-            except (ValueError, OverflowError):  # such as 31 February
+            except (ValueError, OverflowError):  # The date may not exist, such as 31 February.
                 continue
     return None
 

@@ -1,4 +1,4 @@
-"""Whether two claims say the same, and whether one updates the other.
+"""Tests of whether two claims say the same, and whether one updates the other.
 
 Embeddings cannot tell: "port 80" and "port 81" are as close as two wordings of one claim. So words decide, and a
 doubt keeps both claims.
@@ -58,7 +58,7 @@ def _gist(text: str) -> _Gist:
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """Either may add a word in five. Neither may replace or reorder the other's, or add one that reverses it."""
+    """A claim may add one word in five, but may not replace or reorder words, or add one that reverses the other."""
     a, b = _gist(one), _gist(other)
     fewer, more = sorted((a.terms, b.terms), key=len)
     if not fewer:
@@ -69,25 +69,19 @@ def says_the_same(one: str, other: str) -> bool:
 
 
 def repeats(text: str, memory: str) -> bool:
-    """Whether `text` is the memory again, perhaps after "as I recall"."""
+    """Returns whether `text` is the memory again, perhaps after "as I recall"."""
     said, known = _gist(text), _gist(memory)
-    is_quote = bool(known.terms) and _without_lead_ins(said.terms) == _without_lead_ins(known.terms)
+    quote, original = ([term for term in gist.terms if term not in _LEAD_INS] for gist in (said, known))
+    is_quote = bool(known.terms) and quote == original
     return (is_quote and said.turns == known.turns) or says_the_same(text, memory)
 
 
-def _without_lead_ins(terms: tuple[str, ...]) -> list[str]:
-    return [term for term in terms if term not in _LEAD_INS]
-
-
 def updates(new: str, old: str) -> bool:
-    """Whether `new` gives another value for the very thing that `old` is about."""
+    """Returns whether `new` gives another value for the very thing that `old` is about."""
     a, b = _gist(new), _gist(old)
     if a.terms == b.terms:  # "is enabled" and "is not enabled"; "is up" and "is down"
-        return (
-            len(a.terms) > 1
-            and all(turn == "not" or not after for turn, after in a.turns ^ b.turns)
-            and a.turns != b.turns
-        )
+        differences = a.turns ^ b.turns
+        return len(a.terms) > 1 and bool(differences) and all(turn == "not" or not after for turn, after in differences)
     shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a.terms, b.terms, strict=False))))
     if shared < 2 or "also" in a.said or any(turn == "not" for turn, _ in a.turns | b.turns):
         return False

@@ -1,1 +1,1 @@
-"""What an agent makes of its own history: utility, decay, affect, goals and its narrative. All pure."""
+"""Pure functions on an agent's own history: utility, decay, affect, goals and its narrative."""

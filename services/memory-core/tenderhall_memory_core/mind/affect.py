@@ -1,4 +1,4 @@
-"""Three layers: a fixed temperament, a mood on a damped spring around it, and episodes that fade."""
+"""An agent's affect: a fixed temperament, a mood on a damped spring around it, and episodes that fade."""
 
 import math
 from typing import Any
@@ -35,7 +35,8 @@ def after(affect: Affect, outcome: Outcome, label: str) -> Affect:
 
 
 def congruence(mood: float, valences: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(0.15 * abs(mood) * (abs(mood) >= _FELT) * (0.5 - abs(mood - valences) / 2))
+    strength = 0.15 * abs(mood) if abs(mood) >= _FELT else 0.0
+    return np.asarray(strength * (0.5 - abs(mood - valences) / 2))
 
 
 def is_low(affect: Affect) -> bool:

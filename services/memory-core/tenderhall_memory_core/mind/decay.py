@@ -1,4 +1,4 @@
-"""How memories fade."""
+"""The rules by which memories fade."""
 
 import math
 from typing import Any
@@ -13,7 +13,7 @@ _UNVERIFIED_WEAR, _WORN_OUT = 2, 7
 
 
 def activation(idle_seconds: NDArray[Any], recalls: NDArray[Any], is_core: NDArray[Any]) -> NDArray[Any]:
-    """From 0 to 1: what use has added to its importance, and its freshness."""
+    """Scores each memory from 0 to 1, by how often and how lately it was used."""
     use = np.minimum(1, is_core + np.log1p(recalls) / 5)
     return np.asarray(0.6 * use + 0.4 * np.exp2(-np.maximum(0, idle_seconds) / _HALF_LIFE_SECONDS))
 

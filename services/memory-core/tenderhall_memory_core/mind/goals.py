@@ -1,4 +1,4 @@
-"""Goals: generated from what happened, filtered, committed to, reviewed after each session, and abandoned."""
+"""An agent's goals, which arise from its runs and are reviewed after each."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,12 +37,12 @@ class Situation:
     is_new_lane: bool
     is_mood_low: bool
     was_overturned: bool
-    took_without_giving: bool  # it was given others' lessons, and reported none
+    took_without_giving: bool  # The run was given others' lessons, and reported none.
     wishes: Sequence[str]
 
 
 def _generate(now: Situation) -> Iterator[tuple[str, str, str]]:
-    """Origin, text and topic."""
+    """Yields the origin, text and topic of each possible goal."""
     for wish in now.wishes:
         yield "own", wish, wish
     if now.was_overturned:
@@ -69,17 +69,17 @@ def _relevance(topic: str, now: Situation) -> float:
 
 
 def _achievability(now: Situation) -> float:
-    """Best when success is neither sure nor hopeless."""
+    """Scores highest when success is neither sure nor hopeless."""
     return 1 - 2 * abs(now.pass_rate - 0.5)
 
 
 def _reviewed(goal: Goal, now: Situation) -> Goal:
     relevance = _relevance(goal.topic, now)
-    advanced = (
-        now.outcome == "passed" and relevance >= 0.5 and not (goal.origin == "social" and now.took_without_giving)
-    )
-    progress = min(1, goal.progress + advanced * (1 if goal.origin == "impasse" else 0.5))
-    vitality = 0.3 * progress + 0.25 * relevance + 0.2 * _achievability(now) + 0.15 + 0.1 * advanced
+    is_unmet = goal.origin == "social" and now.took_without_giving
+    advanced = now.outcome == "passed" and relevance >= 0.5 and not is_unmet
+    step = 1 if goal.origin == "impasse" else 0.5
+    progress = min(1, goal.progress + step if advanced else goal.progress)
+    vitality = 0.3 * progress + 0.25 * relevance + 0.2 * _achievability(now) + 0.15 + (0.1 if advanced else 0)
     idle, weak = 0 if advanced else goal.idle + 1, goal.weak + 1 if vitality < _WATCH else 0
     state = "active" if vitality >= _KEEP else "watched"
     if progress == 1 or weak >= _WEAK_SESSIONS or idle >= _IDLE_SESSIONS:
@@ -89,16 +89,14 @@ def _reviewed(goal: Goal, now: Situation) -> Goal:
 
 
 def pursued(goals: Sequence[Goal]) -> list[Goal]:
-    """The focus first."""
+    """Returns the live goals, the main one first."""
     live = [goal for goal in goals if goal.state in ("active", "watched")]
     return sorted(live, key=lambda goal: (goal.state != "active", -goal.score))
 
 
 def after(goals: Sequence[Goal], now: Situation) -> list[Goal]:
-    goals = [
-        *(goal for goal in goals if goal not in pursued(goals)),
-        *(_reviewed(goal, now) for goal in pursued(goals)),
-    ]
+    ended = [goal for goal in goals if goal not in pursued(goals)]
+    goals = ended + [_reviewed(goal, now) for goal in pursued(goals)]
     live, candidates = pursued(goals), list[Goal]()
     for origin, text, topic in _generate(now):
         is_known = any(text == goal.text and goal.state != "achieved" for goal in [*goals, *candidates])
@@ -106,12 +104,8 @@ def after(goals: Sequence[Goal], now: Situation) -> list[Goal]:
             continue
         utility, control, freedom = _WORTH[origin]
         novelty = 1 - max((_overlap(text, goal.text) for goal in live), default=0)
-        score = (
-            0.25 * _achievability(now)
-            + 0.2 * utility
-            + 0.15 * (novelty + _relevance(topic, now) + freedom)
-            + 0.1 * control
-        )
+        appeal = novelty + _relevance(topic, now) + freedom
+        score = 0.25 * _achievability(now) + 0.2 * utility + 0.15 * appeal + 0.1 * control
         if score >= _PASS_MARK:
             candidates.append(Goal(text=text, origin=origin, topic=topic, score=round(score, 3)))
     committed = pursued(candidates)[: min(_NEW_AT_ONCE, _ACTIVE - len(live))]

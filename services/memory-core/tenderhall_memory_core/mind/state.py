@@ -27,7 +27,7 @@ class Mind(BaseModel):
 
 
 def narrative(mind: Mind) -> str:
-    """Only from verified outcomes: an agent's opinion of itself is no evidence."""
+    """Sums up an agent's runs from their verdicts alone, since its opinion of itself is no evidence."""
     if not mind.recent:
         return ""
     lanes: dict[str, list[bool]] = {}
@@ -37,9 +37,8 @@ def narrative(mind: Mind) -> str:
     told = [f"Runs so far: {mind.sessions}. Of the last {len(mind.recent)}, {passed} passed."]
     if len(lanes) > 1:
         by_use = sorted(lanes.items(), key=lambda lane: -len(lane[1]))[:3]
-        told.append(
-            "By lane: " + ", ".join(f"{lane or 'none'} {sum(each)} of {len(each)}" for lane, each in by_use) + "."
-        )
+        counts = ", ".join(f"{lane or 'none'} {sum(each)} of {len(each)}" for lane, each in by_use)
+        told.append(f"By lane: {counts}.")
     last = mind.recent[-1]
     if last.outcome != "passed" and last.title:
         told.append(f'The latest, "{last.title}", {"failed" if last.outcome == "failed" else "was blocked"}.')

@@ -1,4 +1,4 @@
-"""Q-values: how far the runs that were given a memory were verified."""
+"""Q-values, which measure how often the runs that were given a memory passed."""
 
 import random
 from collections import Counter
@@ -18,11 +18,11 @@ _UNNAMED_SHARE = 0.25
 class Use:
     kind: str
     q: float
-    is_named: bool  # in the run's report
+    is_named: bool  # The run's report names the memory.
 
 
 def changes(uses: Sequence[Use], passed: bool) -> list[float]:
-    """Each memory answers for its share of the surprise, so one that rides along with a proven one gains little.
+    """Returns each Q's change, by its share of the surprise, so a memory that rides with a proven one gains little.
 
     The first of each kind in the prompt has the largest share, unless the report names those that it relied on.
     For one memory alone, this is Q + step * (reward - Q).
@@ -32,7 +32,7 @@ def changes(uses: Sequence[Use], passed: bool) -> list[float]:
     for use in uses:
         ranks[use.kind] += 1
         share = 1 if use.is_named else (_UNNAMED_SHARE if any_named else 1) / ranks[use.kind]
-        is_carried = passed and use.q < DOUBTED and share < 1  # a pass that another led does not clear its name
+        is_carried = passed and use.q < DOUBTED and share < 1  # A pass that another memory led lifts no doubt.
         shares.append(0 if is_carried else share)
     expected = _within_bounds(0.5 + sum(share * (use.q - 0.5) for use, share in zip(uses, shares, strict=True)))
     surprise = passed - expected
@@ -40,7 +40,7 @@ def changes(uses: Sequence[Use], passed: bool) -> list[float]:
 
 
 def standing(q: NDArray[Any]) -> NDArray[Any]:
-    """The share of its relevance that a memory gains or loses.
+    """Returns the share of its relevance that each memory gains or loses.
 
     One outcome says little, so it counts in full only after about three that agree. A doubted memory falls fast:
     what misleads is often the closest match to the task, and must still fall below what helps.
@@ -50,7 +50,7 @@ def standing(q: NDArray[Any]) -> NDArray[Any]:
 
 
 def sits_out(q: float, dice: random.Random) -> bool:
-    """A doubted memory misses some runs. Two that are always given together could never be told apart."""
+    """Keeps a doubted memory out of some runs, since two that are always given together cannot be told apart."""
     return q < DOUBTED and dice.random() > max(0.1, q / (2 * DOUBTED))
 
 

@@ -1,4 +1,4 @@
-"""Turns a BERT cross-encoder's safetensors into an 8-bit ONNX model. The usual exporters need PyTorch."""
+"""A converter from a BERT cross-encoder's safetensors to an 8-bit ONNX model. The usual exporters need PyTorch."""
 
 import json
 from pathlib import Path
@@ -75,7 +75,7 @@ def convert(folder: Path, target: Path) -> None:
         ir_version=9,
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
     )
-    onnx.helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})  # it is fused already
+    onnx.helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})  # It is fused already.
     target.parent.mkdir(exist_ok=True)
     draft = target.with_suffix(".draft")
     quantize_dynamic(
@@ -84,7 +84,7 @@ def convert(folder: Path, target: Path) -> None:
         op_types_to_quantize=["MatMul", "Attention"],
         weight_type=QuantType.QInt8,
         per_channel=True,
-        reduce_range=True,  # or sums overflow on processors without VNNI
+        reduce_range=True,  # Otherwise sums overflow on processors without VNNI.
         extra_options={"DefaultTensorType": TensorProto.FLOAT},
     )
     draft.replace(target)

@@ -1,4 +1,4 @@
-"""Text as unit vectors. A text that a model cannot take gives None, and does not fail the others."""
+"""The embedders, which turn text into unit vectors. A text that a model cannot take gives None, and fails no other."""
 
 import hashlib
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Embedder(Protocol):
         """Raises Unavailable if the model cannot be reached at all."""
 
     async def is_unchanged(self) -> bool:
-        """Whether its name still stands for the same weights."""
+        """Returns whether the model's name still stands for the same weights."""
 
 
 def _unit(values: Sequence[float] | Vector) -> Vector | None:
@@ -51,7 +51,7 @@ class BuiltIn:
         return [_unit(mean) for mean in await self._transformer.means([text[:_MAX_CHARS] for text in texts])]
 
     async def is_unchanged(self) -> bool:
-        return True  # they are loaded in this process
+        return True  # The weights are loaded in this process.
 
 
 class FromOllama:

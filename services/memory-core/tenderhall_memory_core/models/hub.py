@@ -28,7 +28,7 @@ def is_fetched(cache: Path, model: str) -> bool:
 
 
 def fetch(cache: Path, model: str) -> Path:
-    """The folder that holds the model's tokenizer and ONNX file. Each appears whole or not at all."""
+    """Returns the folder that holds the model's tokenizer and ONNX file. Each file appears whole or not at all."""
     folder = cache / model
     if is_fetched(cache, model):
         return folder

@@ -21,6 +21,5 @@ class Reranker:
                 if not hub.has_deep_extra():
                     raise Invalid("deep recall needs the `deep` extra: install onnx and safetensors beside Tenderhall")
                 self._transformer = await asyncio.to_thread(Transformer, self._cache, hub.CROSS_ENCODER, 160)
-        return [
-            float(score[0]) for score in await self._transformer.means([(question, text[:1_000]) for text in texts])
-        ]
+        pairs = [(question, text[:1_000]) for text in texts]
+        return [float(score[0]) for score in await self._transformer.means(pairs)]

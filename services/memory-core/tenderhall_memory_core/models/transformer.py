@@ -1,4 +1,4 @@
-"""Running a small BERT with ONNX Runtime, off the event loop."""
+"""A small BERT on ONNX Runtime, which runs off the event loop."""
 
 import asyncio
 import os
@@ -37,7 +37,7 @@ class Transformer:
         self._integer = np.int32 if "int32" in self._session.get_inputs()[0].type else np.int64
 
     async def means(self, inputs: Sequence[Input]) -> list[Vector]:
-        """Each input's output, averaged over its tokens."""
+        """Returns each input's output, averaged over its tokens."""
         count = min(_LANES, len(inputs))
         lanes = await asyncio.gather(*(asyncio.to_thread(self._run, inputs[lane::count]) for lane in range(count)))
         return [lanes[index % count][index // count] for index in range(len(inputs))]

@@ -1,1 +1,1 @@
-"""Finding memories: `gathering` finds candidates, `ranking` scores them, and `search` runs the two."""
+"""Recall: `candidates` finds memories, `scores` ranks them, and `search` runs the two."""

@@ -1,4 +1,4 @@
-"""Candidates for a question. The work is bounded, however many memories there are."""
+"""The memories that might answer a question. The work to find them is bounded, however many there are."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ _IN_A_PERIOD = 100
 
 
 async def by_words(db: Session, question: Question, limit: int, also: Sequence[str] = ()) -> list[int]:
-    """Rare terms are read whole. Common ones share what is left of the budget, their best matches first."""
+    """Finds memories by BM25. Rare terms are read whole; common ones share the rest of the budget, best first."""
     rarities = dict.fromkeys(also, 1.0) | question.rarities
     lists = sorted(
         (shelf["spread"][term], shelf["id"], term)
@@ -39,12 +39,12 @@ async def by_words(db: Session, question: Question, limit: int, also: Sequence[s
 
 
 async def nearest(db: Session, shelves: Sequence[Row], space: Space, vector: HalfVector, limit: int) -> list[int]:
-    """Up to `limit` from the small shelves, and as many from the large."""
+    """Returns up to `limit` of the nearest memories from the small shelves, and as many from the large."""
     small = [shelf["id"] for shelf in shelves if shelf["memories"] <= _SMALL_SHELF]
     large = [shelf["id"] for shelf in shelves if shelf["memories"] > _SMALL_SHELF]
     search = {"space": space.id, "vector": vector, "limit": limit}
     found = await db.column("recall.nearest", shelves=large, **search) if large else []
-    if len(found) < limit:  # HNSW gives up when nearly all that it meets is another reader's
+    if len(found) < limit:  # HNSW gives up when nearly all that it meets is another reader's.
         small += large
     return found + (await db.column("recall.nearest_exactly", shelves=small, **search) if small else [])
 
@@ -69,7 +69,7 @@ class Pool:
         return await nearest(self._db, self._question.shelves, *self._meaning, limit) if self._meaning else []
 
     async def add(self, ids: Iterable[int]) -> None:
-        """Only those that are active, and on the question's shelves."""
+        """Adds those of the memories that are active and on the question's shelves."""
         db, question = self._db, self._question
         if not (fresh := list(set(ids) - self._seen)):
             return

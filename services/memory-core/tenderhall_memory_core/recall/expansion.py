@@ -1,4 +1,4 @@
-"""One step along the graph: in Neo4j while it is level with PostgreSQL, otherwise in SQL. Both give the same."""
+"""One step along the graph: in Neo4j while it is up to date, otherwise in PostgreSQL. Both give the same."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _WORTH = {"SIMILAR_TO": 0.3, "COLLABORATOR": 0.5}
 
 
 async def links(projection: Projection | None, db: Session, seeds: Sequence[int]) -> list[tuple[int, int, float]]:
-    """Seed, other memory and weight. The caller decides which of the others its reader may see."""
+    """Returns each edge's seed, other memory and weight. The caller must filter out what its reader may not see."""
     rows = await projection.around(db, seeds, _FROM_EACH) if projection and seeds else None
     if rows is None:
         rows = await db.rows("graph.around", ids=list(seeds), limit=_FROM_EACH)

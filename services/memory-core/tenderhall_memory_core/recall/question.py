@@ -1,4 +1,4 @@
-"""A query, and what the shelves that it may read know of its words."""
+"""A query, and the statistics of its words among the memories that it may read."""
 
 import math
 import re
@@ -24,11 +24,11 @@ class Query:
     kinds: Sequence[str]
     signals: set[Signal]
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    only_related: bool = False  # a ranking alone always has a winner
+    only_related: bool = False  # Without this, even a query that matches nothing has a best hit.
     lane: str = ""
     repo: str = ""
     mood: float = 0
-    goals: Sequence[set[str]] = ()  # the terms of each, the focus first
+    goals: Sequence[set[str]] = ()  # Each goal is a set of terms, and the main goal comes first.
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Question:
     rarities: dict[str, float]  # BM25's IDF of the terms that some memory has, the rarest first
     unseen: int  # how many of its terms no memory has
     mean_length: float
-    authors: list[str]  # as terms, in the order in which it names them
+    authors: list[str]  # They are terms, in the order in which the query names them.
     period: periods.Period | None
     asks_time: bool
-    has_topic: bool  # beside its period: "what happened last week" has none
+    has_topic: bool  # "What happened last week" has a period, but no topic.
 
     @property
     def shelf_ids(self) -> list[int]:
@@ -49,7 +49,7 @@ class Question:
 
     @property
     def gist(self) -> str:
-        """What to embed. An author's name is a signal of its own, and would drown the topic in a small model."""
+        """Returns the text to embed, without authors' names, which rank apart and would drown the topic."""
         text = self.query.text[:_MAX_CHARS]
         for author in self.authors:
             name = r"[\W_]+".join(map(re.escape, author.removeprefix(AUTHOR_MARK).split()))

@@ -1,4 +1,4 @@
-"""The score of a memory: a sum of signals, so that it can be explained. Pure.
+"""The score of a memory, which is a sum of signals so that it can be explained.
 
 The weights of words, meaning, neighbours, author, time and form were fitted together, as log odds of being evidence.
 """
@@ -46,7 +46,7 @@ class Ranked:
 
 
 class Ranking:
-    """Each row is of `recall.candidates`, with a `likeness` that is NaN if it or the question has no vector."""
+    """The scores of rows from `recall.candidates`. A `likeness` is NaN if the row or the question has no vector."""
 
     def __init__(self, question: Question, rows: Sequence[Row], links: Iterable[Link] = ()) -> None:
         self._question, self._query, self._rows, self._links = question, question.query, rows, links
@@ -60,8 +60,8 @@ class Ranking:
         self._has_terms, self._term_shares = counts > 0, rarities / all_terms
         self._covered = self._has_terms @ self._term_shares
         self._likeness = self._column("likeness")
-        # With no vector, its words stand in, so that a memory awaiting one is not buried by those that have one.
-        stand_in = 0.6 * self._covered * ("meaning" in self._query.signals)
+        # A memory's words stand in for a missing vector, so that it is not buried by those that have one.
+        stand_in = 0.6 * self._covered if "meaning" in self._query.signals else 0.0
         self._meaning = np.where(np.isnan(self._likeness), stand_in, self._likeness)
         self._match: Column = self._meaning + self._bm25 / 2
         self._at = self._column("at")
@@ -87,12 +87,8 @@ class Ranking:
         table = np.stack(list(parts.values()), axis=1)
         order = np.lexsort((self._column("id"), self._at, table.sum(axis=1)))[::-1]
         order = order[self._related()[order]] if self._query.only_related else order
-        return [
-            Ranked(
-                self._rows[at]["id"], dict(zip(parts, table[at].tolist(), strict=True)), bool(self._rows[at]["thread"])
-            )
-            for at in order[:k]
-        ]
+        whys = {at: dict(zip(parts, table[at].tolist(), strict=True)) for at in order[:k]}
+        return [Ranked(self._rows[at]["id"], why, bool(self._rows[at]["thread"])) for at, why in whys.items()]
 
     def _column(self, name: str) -> Column:
         return np.array([row[name] for row in self._rows], dtype=float)
@@ -122,33 +118,33 @@ class Ranking:
         has_terms = np.vstack([self._has_terms, np.zeros_like(self._has_terms[:1])])
         nearby = self._has_terms | has_terms[near[-2]] | has_terms[near[-1]] | has_terms[near[1]]
         total = sum(weight * match[near[step]] for step, weight in _NEIGHBOURS.items())
-        total += _ANSWERS_A_QUESTION * (match * asks)[near[-1]] + _COVERAGE * (
-            nearby @ self._term_shares - self._covered
-        )
+        covered_nearby = nearby @ self._term_shares - self._covered
+        total += _ANSWERS_A_QUESTION * np.where(asks, match, 0)[near[-1]] + _COVERAGE * covered_nearby
         numbers: dict[object, int] = {}
         threads = [numbers.setdefault((row["reader"], row["thread"] or row["id"]), len(numbers)) for row in rows]
         best = np.zeros(len(numbers))
         np.maximum.at(best, threads, self._match)
-        is_alone = np.array([not row["thread"] for row in rows])
-        return np.asarray(total + _BEST_IN_THREAD * best[threads] + is_alone * _IN_PLACE_OF_NEIGHBOURS * self._match)
+        alone = np.where([not row["thread"] for row in rows], _IN_PLACE_OF_NEIGHBOURS * self._match, 0)
+        return np.asarray(total + _BEST_IN_THREAD * best[threads] + alone)
 
     def _author(self) -> Column:
         authors = self._question.authors
-        return np.asarray(
-            self._counts(authors[:1]).sum(axis=1) * (_SOLE_AUTHOR if len(authors) == 1 else _FIRST_AUTHOR)
-        )
+        weight = _SOLE_AUTHOR if len(authors) == 1 else _FIRST_AUTHOR
+        return np.asarray(self._counts(authors[:1]).sum(axis=1) * weight)
 
     def _during(self) -> Column:
         start, end = (moment.timestamp() for moment in self._question.period) if self._question.period else (0, 0)
         return (start <= self._at) & (self._at < end)
 
     def _time(self) -> Column:
-        total: Column = _DURING * self._during() + _TELLS_TIME * self._question.asks_time * self._column("tells_time")
+        total: Column = np.where(self._during(), _DURING, 0.0)
+        if self._question.asks_time:
+            total += _TELLS_TIME * self._column("tells_time")
         if self._question.period:
             end = self._question.period[1].timestamp()
             # Soon after a date long past, a report may be of that date. Soon after "yesterday", it is of today.
             lag = min(TOLD_WITHIN.total_seconds(), max(1, (self._query.now.timestamp() - end) / 2))
-            total += _SOON_AFTER * (self._at >= end) * np.maximum(0, 1 - (self._at - end) / lag)
+            total += np.where(self._at >= end, _SOON_AFTER * np.maximum(0, 1 - (self._at - end) / lag), 0)
         return total
 
     def _form(self) -> Column:
@@ -181,10 +177,8 @@ class Ranking:
         return best
 
     def _setting(self) -> Column:
-        """For a wake: whether it was learned in the same lane and repository."""
-        lane, repo = self._query.lane.casefold(), self._query.repo
-        of_repo = [
-            (_SAME_REPO if row["repo"] == repo else _OTHER_REPO) * bool(repo and row["repo"]) for row in self._rows
-        ]
-        of_lane = [_SAME_LANE * bool(lane and lane == row["lane"].casefold()) for row in self._rows]
+        """Scores a memory for a wake, by whether it was learned in the same lane and repository."""
+        lane, repo, rows = self._query.lane.casefold(), self._query.repo, self._rows
+        of_repo = [(_SAME_REPO if row["repo"] == repo else _OTHER_REPO) if repo and row["repo"] else 0 for row in rows]
+        of_lane = [_SAME_LANE if lane and lane == row["lane"].casefold() else 0.0 for row in rows]
         return np.asarray(np.add(of_repo, of_lane))

@@ -51,16 +51,15 @@ async def embedding(core: Core, text: str, signals: set[Signal]) -> Embedded:
 async def rank(
     core: Core, db: Session, question: Question, embedded: Embedded, k: int, by_words: list[int] | None = None
 ) -> list[Ranked]:
-    """`by_words` are the candidates that need no vector, if they were gathered while the query was embedded."""
+    """Returns the best `k`. `by_words` has the candidates that need no vector, if they are gathered already."""
     pool, signals, limit = Pool(db, question, embedded), question.query.signals, max(k, _FROM_EACH_INDEX)
     by_words = await by_words_and_time(db, question, limit) if by_words is None else by_words
     await pool.add([*by_words, *await pool.nearest(limit)])
     if not pool.rows:
         return []
     first = Ranking(question, pool.rows).best(_WITH_NEIGHBOURS)
-    links = (
-        await expansion.links(core.projection, db, [each.id for each in first[:_SEEDS]]) if "graph" in signals else []
-    )
+    seeds = [each.id for each in first[:_SEEDS]]
+    links = await expansion.links(core.projection, db, seeds) if "graph" in signals else []
     threaded = [each.id for each in first if each.in_thread and "neighbours" in signals]
     beside = await db.column("recall.beside", ids=threaded) if threaded else []
     await pool.add([*beside, *(other for _, other, _ in links)])
@@ -74,11 +73,11 @@ def hit_of(row: Row, why: dict[str, float]) -> Hit:
 
 async def as_hits(db: Session, candidates: Sequence[Ranked]) -> list[Hit]:
     why = {each.id: each.why for each in candidates}
-    return [hit_of(row, why[row["id"]]) for row in await db.rows("shelving.by_id", ids=list(why))] if why else []
+    return [hit_of(row, why[row["id"]]) for row in await db.rows("index.by_id", ids=list(why))] if why else []
 
 
 async def _reread(core: Core, question: str, hits: list[Hit], lead_ins: list[Row]) -> list[Hit]:
-    """The cross-encoder reads each of the best after the end of what came before it, which it may be answering."""
+    """Reranks the best hits with the cross-encoder. It also reads the text before each, which a hit may answer."""
     before = {id_of(row["id"]): (row["text"] or "").split()[-_LEAD_IN_WORDS:] for row in lead_ins}
     best = hits[:_RERANKED]
     scores = await core.reranker.scores(question[:300], [" ".join([*before[hit.id], hit.text]) for hit in best])

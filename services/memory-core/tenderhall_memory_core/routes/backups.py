@@ -1,4 +1,4 @@
-"""For `tenderhall backup` and `restore`."""
+"""The routes for `tenderhall backup` and `restore`."""
 
 import asyncio
 
@@ -32,6 +32,6 @@ async def dump(service: Service) -> StreamingResponse:
 async def load(service: Service, token: PresentedToken, request: Request, nothing: bool = False) -> Done:
     async with dumps.alone(_restoring):
         restore = await restore_under_way(service.federation, token)
-        async with service.upkeep.halted():
+        async with service.worker.halted():
             await backups.load(service.core.db, restore, None if nothing else uploaded(request))
     return Done(status="loaded")

@@ -1,4 +1,4 @@
-"""What routes depend on: the service, and who may use whose memory."""
+"""The routes' dependencies: the service, and the checks of who may use whose memory."""
 
 import hmac
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tenderhall_base.http.client import identify
 from tenderhall_base.http.server import PresentedToken, app_parts
 from tenderhall_base.wire.agents.roster import Identity
 from tenderhall_base.wire.common import OPERATOR, Name
-from tenderhall_memory_core.background import Upkeep
+from tenderhall_memory_core.background import Worker
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.storage.kinds import EVERYONE
 
@@ -21,7 +21,7 @@ from tenderhall_memory_core.storage.kinds import EVERYONE
 class Parts:
     core: Core
     federation: httpx.AsyncClient
-    upkeep: Upkeep
+    worker: Worker
 
 
 Service = Annotated[Parts, Depends(app_parts)]
@@ -45,7 +45,7 @@ Caller = Annotated[Identity, Depends(_caller)]
 
 
 def whose(caller: Identity, name: str, *, to_write: bool = False) -> str:
-    """`all` names the shared memories. Every agent reads them; only the operator and verified runs add to them."""
+    """Checks the caller's access to `name`. Agents may read `all`, the shared memories, but not add to it directly."""
     if not name:
         raise Invalid("an agent's name cannot be blank")
     name = EVERYONE if name.casefold() == EVERYONE else name
@@ -69,7 +69,7 @@ async def _operator(caller: Caller) -> None:
 
 async def _require(service: Parts, token: str, expected: str, holder: str) -> None:
     if not _is(token, expected):
-        await identify(service.federation, token)  # one that is valid nowhere gets 401
+        await identify(service.federation, token)  # A token that is valid nowhere gets 401.
         raise Forbidden(f"only {holder} may call this")
 
 

@@ -11,8 +11,8 @@ router = APIRouter(tags=["store"])
 
 @router.get("/health")
 async def read_health(service: Service, response: Response) -> MemoryHealth:
-    """Always open, so that a supervisor needs no token. Answers 503 while PostgreSQL does not."""
-    health = await service.upkeep.health()
+    """Reports health, with no token needed. Answers 503 while PostgreSQL is down."""
+    health = await service.worker.health()
     response.status_code = 200 if health.postgres else 503
     return health
 
@@ -34,8 +34,8 @@ async def restore(service: Service, caller: Caller, memory_id: str) -> Memory:
 
 @router.post("/tidy", dependencies=BY_OPERATOR)
 async def tidy(service: Service) -> Tidied:
-    """The librarian's round, now."""
-    return await service.upkeep.tidy()
+    """Runs the librarian now."""
+    return await service.worker.tidy()
 
 
 @router.get("/decisions/alike", dependencies=BY_PROVENANCE, include_in_schema=False)

@@ -1,1 +1,1 @@
-"""Learning from runs: `intake` queues them from the event log, and `sleeping` turns each into memories."""
+"""Learning from runs: `queue` takes them from the event log, and `lessons` turns each into memories."""

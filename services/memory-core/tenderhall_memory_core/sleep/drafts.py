@@ -1,4 +1,4 @@
-"""What a run leaves behind. Pure."""
+"""The drafts of the memories that a run leaves behind."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -40,7 +40,7 @@ def from_claim(run: Row, claim: Claim) -> Draft:
 
 
 def from_report(run: Row, report: Report, remembered: Sequence[str]) -> list[Draft]:
-    """The run's case comes first. `remembered` is what it stored by itself while it ran."""
+    """Returns a run's drafts, with its case first. `remembered` is what the agent stored itself during the run."""
     problem = _short(f"{run['title']} {run['body']}" if run["body"] else run["title"], 300) or "not given"
     approach, reason = _short(report.account, 600) or "not reported", _short(run["reason"], 400)
     if run["outcome"] == "passed":

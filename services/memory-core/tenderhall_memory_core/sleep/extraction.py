@@ -47,7 +47,7 @@ class Extraction(BaseModel):
 
 
 def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> dict[int, Claim]:
-    """By their places in the extraction. A model's sentence counts only if the report bears it out."""
+    """Returns the claims by their places in the extraction. One counts only if the report bears it out."""
     known, claims = set(terms(source)), {}
     for place, each in enumerate(extraction.memories):
         said = set(terms(each.text))
@@ -55,14 +55,13 @@ def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> d
         is_grounded = len(invented) <= (1 - _GROUNDED_SHARE) * len(said) and all(map(str.isalpha, invented))
         if len(said) >= _FEWEST_TERMS and is_grounded and not reports.is_echo(each.text, woken):
             # A subject as broad as one word would supersede facts that still hold.
-            claims[place] = Claim(
-                each.kind, clean(each.text.strip()), each.subject if len(terms(each.subject)) > 1 else ""
-            )
+            subject = each.subject if len(terms(each.subject)) > 1 else ""
+            claims[place] = Claim(each.kind, clean(each.text.strip()), subject)
     return claims
 
 
 async def read_next(core: Core) -> bool:
-    """Each run gets one reading. If that fails, it keeps what its own report gave. Returns whether a run was due."""
+    """Has the model read the next run, once: on failure, its own report must do. Returns whether a run was due."""
     return await queue.work_on_next(core.db, "runs.next_unread", lambda run: _read(core, run))
 
 
@@ -84,14 +83,12 @@ async def _read(core: Core, run: Row) -> None:
     drafts = [from_claim(run, claim) for claim in claims.values()]
     embedded = await core.spaces.embed([draft.indexed for draft in drafts])
     async with core.db.write() as db:
-        if await db.value("runs.read", id=run["id"], tokens=tokens):  # unless it was rejected meanwhile
+        if await db.value("runs.read", id=run["id"], tokens=tokens):  # The run may have been rejected meanwhile.
             cases = [row["id"] for row in await db.rows("runs.learned_in", run=run["id"]) if row["kind"] == "case"]
             ids = dict(zip(claims, (await absorb(db, drafts, embedded))[0], strict=True))
             edges = [Edge(memory, case, "LEARNED_IN") for memory in ids.values() for case in cases]
-            edges += [
-                Edge(ids[e.source], ids[e.target], e.type)
-                for e in extraction.edges
-                if {e.source, e.target} <= ids.keys()
-            ]
+            for link in extraction.edges:
+                if link.source in ids and link.target in ids:
+                    edges.append(Edge(ids[link.source], ids[link.target], link.type))
             await connect(db, edges)
     core.background.nudge()

@@ -26,21 +26,21 @@ from tenderhall_memory_core.sleep.drafts import from_report
 from tenderhall_memory_core.sleep.reports import Report
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.kinds import REMEMBERED, id_of, readers_for, shown
-from tenderhall_memory_core.storage.postgres import Postgres, Row, Session
+from tenderhall_memory_core.storage.postgres import Row, Session
 
 _PASSES_TO_BE_CORE = 10
 
 
 async def used_by(db: Session, run: Row) -> list[Row]:
-    """The memories in its prompt, and those that its report names, as far as its agent may read them."""
+    """Returns the memories in a run's prompt or named in its report, as far as its agent may read them."""
     ids = list(dict.fromkeys([*run["memories"], *reports.named_in(run["report"])]))
-    rows = await db.rows("shelving.by_id", ids=ids)
+    rows = await db.rows("index.by_id", ids=ids)
     readable = [row for row in rows if row["reader"] in readers_for(run["agent"]) and row["kind"] in REMEMBERED]
     return [row for row in readable if row["run"] != run["id"]]
 
 
 async def sleep_on_next(core: Core) -> bool:
-    """Returns whether a run was due."""
+    """Learns from the next run in the queue. Returns whether there was one."""
     return await queue.work_on_next(
         core.db, "runs.next_due", lambda run: _sleep_on(core, run) if run["outcome"] else _unlearn(core, run)
     )
@@ -51,9 +51,8 @@ async def _sleep_on(core: Core, run: Row) -> None:
         woken = [row["text"] for row in await used_by(db, run)]
         earlier = await db.rows("runs.learned_in", run=run["id"])
     report = await asyncio.to_thread(reports.read, run["report"], woken)
-    remembered = [
-        row["text"] for row in earlier if row["run"] == run["id"] and not (row["about"] or row["kind"] == "case")
-    ]
+    own = [row for row in earlier if row["run"] == run["id"]]
+    remembered = [row["text"] for row in own if not (row["about"] or row["kind"] == "case")]
     drafts = from_report(run, report, remembered)
     embedded = await core.spaces.embed([draft.indexed for draft in drafts])
     passed = run["outcome"] == "passed"
@@ -72,7 +71,7 @@ async def _sleep_on(core: Core, run: Row) -> None:
 
 
 async def _unlearn(core: Core, run: Row) -> None:
-    """A recheck has taken the run's verdict back, and nothing has judged it since."""
+    """Undoes a sleep, when a recheck has taken the run's verdict back and nothing has judged it since."""
     async with core.db.write() as db:
         if await db.row("runs.slept", unread=False, **{name: run[name] for name in ("id", "outcome", "slept_on")}):
             await _retract(db, run)
@@ -87,12 +86,11 @@ async def _retract(db: Session, run: Row) -> None:
 
 async def sleep_now(core: Core, agent: str, request: Sleep, once: str | None) -> Slept:
     run = "session-" + hashlib.sha256(repr((agent, request, once or secrets.token_hex())).encode()).hexdigest()[:16]
-    place = {"id": run, "event": 0, "agent": agent, "tender": "", "ended": datetime.now(UTC), "repo": "", "body": ""}
-    told = {"title": scrub(request.title), "lane": request.lane}
+    place: Row = {"id": run, "event": 0, "agent": agent, "tender": "", "repo": "", "body": ""}
+    told = {"title": scrub(request.title), "lane": request.lane, "report": request.report, "memories": request.memories}
+    ending = {"ended": datetime.now(UTC), "outcome": request.outcome, "reason": "The operator says so."}
     async with core.db.write() as db:
-        await queue.queue(
-            db, request.report, "The operator says so.", request.outcome, request.memories, **place, **told
-        )
+        await queue.add(db, place | told | ending)
     while await sleep_on_next(core):
         pass
     async with core.db.read() as db:
@@ -153,15 +151,15 @@ async def _reflect(core: Core, db: Session, run: Row, report: Report, used: Sequ
     await db.rows("runs.keep_mind", agent=run["agent"], mind=Jsonb(mind.model_dump(mode="json")))
 
 
-async def report_next(postgres: Postgres, federation: httpx.AsyncClient) -> bool:
-    """Returns whether a run was due."""
-    async with postgres.read() as db:
+async def report_next(core: Core, federation: httpx.AsyncClient) -> bool:
+    """Tells federation what the next unreported run taught. Returns whether there was one."""
+    async with core.db.read() as db:
         if (run := await db.row("runs.next_unreported")) is None:
             return False
         rows = await db.rows("runs.taught", run=run["id"])
     memories = [LearnedMemory(id=id_of(row["id"]), kind=row["kind"], is_new=row["is_new"]) for row in rows]
     learned = Learned(run=run["id"], tender=run["tender"], agent=run["agent"], memories=memories)
     await call(federation, "/memory/learned", Done, learned)
-    async with postgres.write() as db:
+    async with core.db.write() as db:
         await db.rows("runs.reported", id=run["id"], unreported=run["unreported"])
     return True

@@ -1,26 +1,19 @@
-"""From the event log to the queue of sleeps. The queue commits with the cursor."""
+"""The queue of runs to learn from. It is filled from the event log, and commits with its position in that log."""
 
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any
 
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import clean, clip, headline
 from tenderhall_base.wire.common import is_agent_name
+from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.events.log import Event
-from tenderhall_base.wire.events.payloads import (
-    CouncilChanged,
-    RunEnded,
-    RunRejudged,
-    TenderMinted,
-    TenderMoved,
-    payload_of,
-)
 from tenderhall_base.wire.imports import NOBODY
 from tenderhall_base.wire.memory.memories import Outcome
 from tenderhall_base.wire.verdicts import HALTS, LOSSES, WINS, Verdict
+from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.index import Draft
 from tenderhall_memory_core.storage.kinds import number_of
@@ -30,36 +23,34 @@ from tenderhall_memory_core.storage.vector_spaces import Embedded
 # Any other verdict says nothing of the work: it awaits review, or the fault was not the agent's.
 _LEARNED_FROM: dict[Outcome, tuple[Verdict, ...]] = {"passed": WINS, "blocked": HALTS, "failed": LOSSES}
 _OUTCOMES: dict[str, Outcome] = {each: outcome for outcome, verdicts in _LEARNED_FROM.items() for each in verdicts}
+_ENDINGS = {"run.ended", "run.reviewed", "run.counted", "run.rechecked"}
+_ENDINGS |= {"tender.closed", "tender.revived", "council.concluded"}
 _REPORT_CHARS = 20_000
 
 log = logging.getLogger(__name__)
 
 
-class Intake:
-    ENDINGS: tuple[str, ...] = ("run.ended", "run.reviewed", "run.counted", "run.rechecked")
-    ENDINGS += ("tender.closed", "tender.revived", "council.concluded")
+async def position(postgres: Postgres) -> int:
+    async with postgres.read() as db:
+        return int((await db.rows("store.state"))[0]["event"])
 
-    def __init__(self, db: Postgres) -> None:
-        self._db = db
 
-    async def position(self) -> int:
-        async with self._db.read() as db:
-            return int((await db.rows("store.state"))[0]["event"])
-
-    async def append(self, events: list[Event]) -> None:
-        async with self._db.write() as db:
-            position = (await db.rows("store.state"))[0]["event"]
-            for event in (event for event in events if event.seq > position):
-                try:
-                    await _take(db, event)
-                except (KeyError, TypeError, ValueError, AttributeError) as error:
-                    log.error("parked event %d (%s): %r", event.seq, event.type, error)
-                    await db.rows("runs.park", event=event.seq, problem=clean(repr(error)))
-            await db.rows("runs.advance", event=max(position, events[-1].seq))
+async def append(core: Core, events: list[Event]) -> None:
+    async with core.db.write() as db:
+        reached = (await db.rows("store.state"))[0]["event"]
+        for event in (event for event in events if event.seq > reached):
+            try:
+                await _take(db, event)
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                log.error("parked event %d (%s): %r", event.seq, event.type, error)
+                await db.rows("runs.park", event=event.seq, problem=clean(repr(error)))
+        await db.rows("runs.advance", event=max(reached, events[-1].seq))
+    if any(event.type in _ENDINGS for event in events):
+        core.background.nudge()
 
 
 async def work_on_next(postgres: Postgres, statement: str, step: Callable[[Row], Awaitable[None]]) -> bool:
-    """Returns whether `statement` found a run.
+    """Runs `step` on the run that `statement` finds. Returns whether it found one.
 
     A run that breaks its step is parked, so that it does not hold up those behind it. An outage is waited out.
     """
@@ -80,37 +71,37 @@ async def work_on_next(postgres: Postgres, statement: str, step: Callable[[Row],
 
 
 async def _take(db: Session, event: Event) -> None:
-    match data := payload_of(event):
-        case TenderMinted():
+    match data := payloads.payload_of(event):
+        case payloads.TenderMinted():
             told = {"title": scrub(data.title), "body": scrub(clip(data.body, 2_000))}
             where = {"lane": data.lane, "repo": data.repo, "kin": [*data.after, *data.ancestors]}
             is_unjudged = bool(data.answers or (data.team and data.team.is_part))
             await db.rows("runs.add_tender", id=data.tender, is_mail=is_unjudged, **told, **where)
-        case CouncilChanged(type="council.concluded"):
+        case payloads.CouncilChanged(type="council.concluded"):
             await _remember_session(db, event, data)
-        case RunEnded() if data.is_attempt:
+        case payloads.RunEnded() if data.is_attempt:
             printed = " ".join(data.check_output.split())[-400:] if data.verdict == Verdict.CHECK_FAILED else ""
             reason = f"{data.reason} It printed: {printed}" if printed else data.reason
-            await _add(
-                db, event, data.tender, data.id, data.agent, data.report, reason, _outcome_of(data), data.memories
-            )
-        case RunRejudged():
+            run = {"id": data.id, "agent": data.agent, "report": data.report, "memories": data.memories}
+            await _add_for_tender(db, event, data.tender, run | {"outcome": _outcome_of(data), "reason": reason})
+        case payloads.RunRejudged():
             await _judge(db, event, data.id, _outcome_of(data), data.reason)
         # This work was claimed and handed in, with no run.
-        case TenderMoved(type="tender.closed", run="") if is_agent_name(data.holder) and data.holder != NOBODY:
-            name = f"{data.tender}/{data.closings}"
-            await _add(db, event, data.tender, name, data.holder, data.evidence, "It was accepted.", "passed", [])
-        case TenderMoved(type="tender.revived") if data.reversals:
+        case payloads.TenderMoved(type="tender.closed", run="") if is_agent_name(data.holder) and data.holder != NOBODY:
+            run = {"id": f"{data.tender}/{data.closings}", "agent": data.holder, "report": data.evidence}
+            run |= {"memories": [], "outcome": "passed", "reason": "It was accepted."}
+            await _add_for_tender(db, event, data.tender, run)
+        case payloads.TenderMoved(type="tender.revived") if data.reversals:
             if handed_in := await db.value("runs.last_handed_in", tender=data.tender):
                 await _judge(db, event, handed_in, "failed", data.note)
 
 
-def _outcome_of(run: RunEnded | RunRejudged) -> str:
+def _outcome_of(run: payloads.RunEnded | payloads.RunRejudged) -> str:
     return "" if run.is_excused else _OUTCOMES.get(run.verdict or "", "")
 
 
-async def _remember_session(db: Session, event: Event, data: CouncilChanged) -> None:
-    """Each persona keeps its last word. The vectors follow."""
+async def _remember_session(db: Session, event: Event, data: payloads.CouncilChanged) -> None:
+    """Stores each persona's last word in a session. The vectors follow later."""
     session, at = data.id, datetime.fromisoformat(event.ts)
     topic = headline(" ".join(data.topic.split()), 300)
     drafts = [
@@ -118,33 +109,22 @@ async def _remember_session(db: Session, event: Event, data: CouncilChanged) -> 
         for persona, text in data.remembered.items()
     ]
     if drafts:
-        await index.shelve(db, drafts, Embedded(None, [None] * len(drafts)))
+        await index.add(db, drafts, Embedded(None, [None] * len(drafts)))
 
 
-async def _add(
-    db: Session,
-    event: Event,
-    tender_id: str,
-    run: str,
-    agent: str,
-    report: str,
-    reason: str,
-    outcome: str,
-    memories: list[str],
-) -> None:
+async def _add_for_tender(db: Session, event: Event, tender_id: str, run: Row) -> None:
     tender = await db.row("runs.tender", id=tender_id)
     if tender is None:
         raise ValueError(f"{tender_id} was never minted")
-    if not tender["is_mail"]:  # mail is private, and nothing verifies an answer or a team's part
+    if not tender["is_mail"]:  # Mail is private, and nothing verifies an answer or a team's part.
         terms = {name: tender[name] for name in ("title", "body", "lane", "repo")}
-        ended = datetime.fromisoformat(event.ts)
-        place = {"id": run, "event": event.seq, "agent": agent, "tender": tender["id"], "ended": ended}
-        await queue(db, report, reason, outcome, memories, **place, **terms)
+        place = {"event": event.seq, "tender": tender["id"], "ended": datetime.fromisoformat(event.ts)}
+        await add(db, run | place | terms)
 
 
-async def queue(db: Session, report: str, reason: str, outcome: str, memories: list[str], **fields: Any) -> None:
-    told = {"report": clip(scrub(report), _REPORT_CHARS), "reason": clip(scrub(reason), 1_000)}
-    await db.rows("runs.add", outcome=outcome, memories=list(map(number_of, memories)), **told, **fields)
+async def add(db: Session, run: Row) -> None:
+    scrubbed = {"report": clip(scrub(run["report"]), _REPORT_CHARS), "reason": clip(scrub(run["reason"]), 1_000)}
+    await db.rows("runs.add", **run | scrubbed | {"memories": list(map(number_of, run["memories"]))})
 
 
 async def _judge(db: Session, event: Event, run: str, outcome: str, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""Reading a run's own report: its claims, the memories that it names, and the rest. Pure."""
+"""The parser of a run's report: its claims, the memories that it names, and the rest."""
 
 import re
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def _as_lines(listed: re.Match[str]) -> str:
 
 
 def read(report: str, woken: Sequence[str]) -> Report:
-    """Whatever only repeats a memory from the prompt is left out, or each run would store it anew."""
+    """Parses a report. What only repeats a memory from the prompt is left out, or each run would store it anew."""
     account, claims = [], []
     for line in _LIST.sub(_as_lines, report).splitlines():
         if found := _CLAIM.fullmatch(line):

@@ -13,10 +13,10 @@ _SEQUENCES = "sequences"
 
 
 async def _tables(db: Session) -> list[str]:
-    """From the migrations, since the database may hold others' tables. Each comes after those that it refers to."""
+    """Lists our tables, each after those it refers to. It reads the migrations, as the database may hold others."""
     scripts = "\n".join(path.read_text(encoding="utf-8") for path in postgres.migrations())
     made = await db.column("backups.existing", names=re.findall(r"^CREATE TABLE (\w+)", scripts, re.MULTILINE))
-    return [*made, *(f"vectors_{space}" for space in await db.column("spaces.all"))]
+    return [*made, *(f"vectors_{space}" for space in await db.column("vector_spaces.all"))]
 
 
 async def dump(store: Postgres) -> dumps.Dump:
@@ -45,13 +45,13 @@ async def _pieces(db: Session, table: str) -> AsyncIterator[dumps.Piece]:
 
 
 async def holdings(db: Session, restore: str) -> list[str]:
-    """The index of files does not count, and nor does what this very restore has loaded before."""
+    """Lists what a restore would overwrite, apart from the index of files and what this same restore has loaded."""
     count = await db.value("backups.held", kinds=REMEMBERED, restore=restore)
     return [f"memories: {count}"] if count else []
 
 
 async def load(store: Postgres, restore: str, chunks: AsyncIterable[bytes] | None) -> None:
-    """One transaction. With no dump, memory starts anew, and learns what it can from the event log."""
+    """Loads a dump in one transaction. With no dump, memory starts anew, and learns what it can from the event log."""
     async with store.write() as db:
         if held := await holdings(db, restore):
             raise Conflict(f"this hall is not empty ({', '.join(held)})")
@@ -81,5 +81,5 @@ async def _fill(db: Session, dump: dumps.Dump) -> None:
                 await copy.write(frame.data)
             if frame.table == "spaces":
                 for space in await db.rows("backups.spaces"):
-                    await db.rows("spaces.create", **space)
+                    await db.rows("vector_spaces.create", **space)
                 tables = await _tables(db)

@@ -1,4 +1,4 @@
-"""Putting memories on their shelves and taking them off. Only active memories are in the indexes."""
+"""The stored memories, and the indexes of the active ones. A shelf is one reader's memories of one kind."""
 
 import hashlib
 import json
@@ -39,7 +39,7 @@ class Draft:
     warning: bool = False
     valence: float = 0
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    occasion: str = ""  # tells apart memories that are otherwise equal
+    occasion: str = ""  # It tells apart memories that are otherwise equal.
 
     def __post_init__(self) -> None:
         self.text, self.about = scrub(self.text), scrub(self.about)
@@ -69,30 +69,30 @@ def _row(draft: Draft, shelf: int, position: int) -> Row:
 
 
 async def known(db: Session, drafts: Sequence[Draft]) -> dict[str, int]:
-    rows = await db.rows("shelving.known", fingerprints=[draft.fingerprint for draft in drafts])
+    rows = await db.rows("index.known", fingerprints=[draft.fingerprint for draft in drafts])
     return {row["fingerprint"]: row["id"] for row in rows}
 
 
-async def shelve(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tuple[list[int], list[int]]:
-    """The id of each draft, and the ids that are new. A draft that is stored already only gains a source."""
+async def add(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tuple[list[int], list[int]]:
+    """Stores drafts. Returns the id of each, and the ids that are new. One that is known only gains a source."""
     ids = await known(db, drafts)
     prints = [draft.fingerprint for draft in drafts]
     places = {each: index for index, each in reversed(list(enumerate(prints))) if each not in ids}
     shelves = {
-        (reader, kind): await db.value("shelving.shelf", reader=reader, kind=kind)
+        (reader, kind): await db.value("index.shelf", reader=reader, kind=kind)
         for reader, kind in {(draft.reader, draft.kind) for draft in drafts}
     }
     fresh, rows, lengths = sorted(places.values()), [], Counter[tuple[str, str]]()
     for draft in (drafts[index] for index in fresh):
         rows.append(_row(draft, shelves[draft.reader, draft.kind], lengths[draft.reader, draft.thread]))
         lengths[draft.reader, draft.thread] += bool(draft.thread)
-    ids |= {row["fingerprint"]: row["id"] for row in await db.rows("shelving.insert", rows=Jsonb(rows))}
+    ids |= {row["fingerprint"]: row["id"] for row in await db.rows("index.insert", rows=Jsonb(rows))}
     added = [ids[prints[index]] for index in fresh]
-    await db.rows("shelving.index", ids=added, sign=1)
+    await db.rows("index.index", ids=added, sign=1)
     vectors = replace(embedded, vectors=[embedded.vectors[index] for index in fresh])
-    await db.rows("shelving.await_vectors", ids=await vector_spaces.keep(db, added, vectors))
+    await db.rows("index.await_vectors", ids=await vector_spaces.keep(db, added, vectors))
     sourced = [(ids[each], d.run) for each, d in zip(prints, drafts, strict=True) if d.run or each not in places]
-    await db.rows("shelving.add_sources", ids=[memory for memory, _ in sourced], runs=[run for _, run in sourced])
+    await db.rows("index.add_sources", ids=[memory for memory, _ in sourced], runs=[run for _, run in sourced])
     for index in fresh:
         if drafts[index].subject and drafts[index].kind == "fact":
             await _keep_newest(db, ids[prints[index]])
@@ -100,46 +100,45 @@ async def shelve(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tu
 
 
 async def _keep_newest(db: Session, memory: int) -> None:
-    if len(rivals := await db.column("shelving.same_subject", id=memory)) > 1:
+    if len(rivals := await db.column("index.same_subject", id=memory)) > 1:
         await archive(db, rivals[1:], "superseded", rivals[0])
 
 
 async def archive(db: Session, ids: Sequence[int], state: State, by: int | None = None) -> None:
     if not ids:
         return
-    active = await db.column("shelving.active", ids=list(ids))
-    if active:
-        await db.rows("shelving.index", ids=active, sign=-1)
-        await db.rows("shelving.leave_queues_and_communities", ids=active)
-        for space in await db.column("spaces.all"):
-            await db.rows("spaces.discard", space=space, ids=active)
-    await db.rows("shelving.set_state", ids=list(ids), state=state, by=by)
+    if active := await db.column("index.active", ids=list(ids)):
+        await db.rows("index.index", ids=active, sign=-1)
+        await db.rows("index.leave_queues_and_communities", ids=active)
+        for space in await db.column("vector_spaces.all"):
+            await db.rows("vector_spaces.discard", space=space, ids=active)
+    await db.rows("index.set_state", ids=list(ids), state=state, by=by)
 
 
 async def restore(db: Session, memory: int) -> int:
-    """Returns the memory that now stands for it: another one, if the same was stored again meanwhile."""
-    (row,) = await db.rows("shelving.by_id", ids=[memory])
-    if twin := await db.row("shelving.known", fingerprints=[row["fingerprint"]]):
+    """Makes a memory active again. Returns its id, or that of its twin if the same was stored again meanwhile."""
+    (row,) = await db.rows("index.by_id", ids=[memory])
+    if twin := await db.row("index.known", fingerprints=[row["fingerprint"]]):
         return int(twin["id"])
-    await db.rows("shelving.set_state", ids=[memory], state="active", by=None)
-    await db.rows("shelving.index", ids=[memory], sign=1)
-    await db.rows("shelving.await_vectors", ids=[memory])
+    await db.rows("index.set_state", ids=[memory], state="active", by=None)
+    await db.rows("index.index", ids=[memory], sign=1)
+    await db.rows("index.await_vectors", ids=[memory])
     return memory
 
 
 async def take_back(db: Session, memory: int, state: State) -> None:
     """Archives a memory, and the digest that quotes it. If it is withdrawn, what it replaced returns."""
-    (row,) = await db.rows("shelving.by_id", ids=[memory])
+    (row,) = await db.rows("index.by_id", ids=[memory])
     await archive(db, [memory], state)
     if row["state"] == "consolidated":
         await take_back(db, row["replaced_by"], "withdrawn")
     elif row["state"] == "superseded":
-        await db.rows("shelving.inherit", id=memory, by=row["replaced_by"])
+        await db.rows("index.inherit", id=memory, by=row["replaced_by"])
     elif row["state"] == "active" and state == "withdrawn":
-        for earlier in await db.column("shelving.replaced_by", id=memory):
+        for earlier in await db.column("index.replaced_by", id=memory):
             await _keep_newest(db, await restore(db, earlier))
 
 
 async def erase(db: Session, ids: Sequence[int]) -> None:
     await archive(db, ids, "forgotten")
-    await db.rows("shelving.delete", ids=list(ids))
+    await db.rows("index.delete", ids=list(ids))

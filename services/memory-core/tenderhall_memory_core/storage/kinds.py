@@ -9,7 +9,7 @@ from tenderhall_memory_core.storage.postgres import Row
 
 EVERYONE = BROADCAST
 REMEMBERED: list[str] = list(get_args(Kind))
-STANDING = ("identity", "procedure")  # in every prompt
+STANDING = ("identity", "procedure")  # These go into every prompt.
 # memory-search's chunks: of files, of the board, and of outcomes and decisions.
 FILE, RECORD, DECISION = "file", "record", "decision"
 

@@ -58,11 +58,11 @@ class Projection:
             await self._driver.close()
 
     def doubt(self) -> None:
-        """Has the next round count the edges, and rebuild if any are missing or left over."""
+        """Makes the next round count the edges, and rebuild if any are missing or left over."""
         self._is_checked = False
 
     async def around(self, db: Session, seeds: Sequence[int], limit: int) -> list[Row] | None:
-        """None unless Neo4j has every edge, and answers at once."""
+        """Returns the seeds' edges, or None unless Neo4j has every edge and answers at once."""
         if self.state != "level":
             return None
         (store,) = await db.rows("store.state")
@@ -113,13 +113,12 @@ class Projection:
             self.state, self.position = "behind", 0
             await self._run(_FORGET_POSITION, store=store)
             await self._run(_CLEAR, store=store)
-        await self._run(
-            _AROUND, store=store, edge=0, seeds=[0], limit=1
-        )  # compiled now, so that no recall waits for it
+        # This has Neo4j compile the query now, so that no recall waits for that.
+        await self._run(_AROUND, store=store, edge=0, seeds=[0], limit=1)
         self._is_checked = True
 
     async def _run(self, cypher: str, seconds: float = _WRITE_SECONDS, /, **values: Any) -> list[Row]:
-        import neo4j  # slow to load, and most halls have no Neo4j
+        import neo4j  # It is slow to load, and most halls have no Neo4j.
 
         login = self._login
         try:

@@ -36,7 +36,7 @@ def migrations() -> list[Path]:
 
 
 class Session:
-    """A statement is named `topic.name`. In it, `{vectors}` is the table of the space whose id is given as `space`."""
+    """A connection that runs statements named `file.name`. In one, `{vectors}` is the table of the given `space`."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -48,7 +48,7 @@ class Session:
             text = text.replace("{vectors}", f"vectors_{values['space']:d}")
         if "{dimension}" in text:
             text = text.replace("{dimension}", f"{values['dimension']:d}")
-        has_values = "%(" in text  # one with none may be several statements, which the binary protocol cannot carry
+        has_values = "%(" in text  # Text without values may be several statements, which binary mode cannot carry.
         cursor = await self._connection.execute(text.encode(), values if has_values else None, binary=has_values)
         return [] if cursor.rownumber is None else await cursor.fetchall()
 
@@ -84,7 +84,7 @@ class Postgres:
         self._why_closed = "it has not reached PostgreSQL yet"
 
     async def open(self) -> None:
-        """Migrates first. Safe to repeat."""
+        """Migrates the database and opens the pools. It is safe to repeat."""
         if self._pools:
             return
         options: dict[str, Any] = {"autocommit": True, "row_factory": dict_row, "connect_timeout": _PATIENCE}
@@ -121,7 +121,7 @@ class Postgres:
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Session]:
-        """Every read sees the moment of the first."""
+        """Opens a session in which every read sees the moment of the first."""
         async with self._connection(is_writer=False) as connection, connection.transaction():
             session = Session(connection)
             await session.rows("backups.snapshot")
@@ -129,8 +129,8 @@ class Postgres:
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Session]:
-        """One transaction. Writers take turns, across all copies of the service; readers never wait for them."""
-        async with self.read():  # so that an outage shows at once, not after a writer's long patience
+        """Opens a transaction. Writers take turns across all copies of the service; readers never wait for them."""
+        async with self.read():  # This shows an outage at once, and not after a writer's long timeout.
             pass
         async with self._connection(is_writer=True) as connection, connection.transaction():
             session = Session(connection)

@@ -1,4 +1,4 @@
-"""Which model embeds, and its vectors. Each model has a space of its own, so vectors of two models never meet."""
+"""The embedding model in use, and its vectors. Each model has its own space, so two models' vectors never meet."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from tenderhall_memory_core.storage.kinds import REMEMBERED
 from tenderhall_memory_core.storage.postgres import Postgres, Session
 
 _BATCH = 32
-# How alike a model finds these says what "unrelated" is in its space.
+# A model's mean cosine between these sentences is its baseline for unrelated texts.
 _UNRELATED = [
     "The invoice was paid by bank transfer.",
     "Knead the dough until it is smooth.",
@@ -39,7 +39,7 @@ class Space:
     baseline: float
 
     def likeness(self, cosine: float) -> float:
-        """From 0 for unrelated texts to 1, whatever the model."""
+        """Rescales a cosine to run from 0 for unrelated texts to 1, whatever the model."""
         return min(1.0, max(0.0, (cosine - self.baseline) / (1 - self.baseline)))
 
 
@@ -62,9 +62,9 @@ class Spaces:
         return self._active[1] if self._active else None
 
     async def choose(self, *, afresh: bool = False) -> None:
-        """Ollama's model if it has it, else the built-in one. An Ollama that is only down keeps its space."""
+        """Picks Ollama's model if it has it, else the built-in one. An Ollama that is only down keeps its space."""
         async with self._db.read() as db:
-            row = await db.row("spaces.current")
+            row = await db.row("vector_spaces.current")
         current = Space(**row) if row else None
         try:
             embedder = await self._wanted(current)
@@ -95,18 +95,18 @@ class Spaces:
         cosines = [float(a @ b) for a, b in combinations(probes, 2)]
         facts = {"model": embedder.model, "digest": embedder.digest, "dimension": len(probes[0])}
         async with self._db.write() as db:
-            row = await db.row("spaces.current")
+            row = await db.row("vector_spaces.current")
             if row and facts.items() <= row.items():
                 return Space(**row)
-            await db.rows("spaces.retire")
-            (row,) = await db.rows("spaces.enter", **facts, baseline=min(0.95, sum(cosines) / len(cosines)))
-            await db.rows("spaces.create", space=row["id"], dimension=row["dimension"])
-            await db.rows("spaces.queue_missing", space=row["id"])
+            await db.rows("vector_spaces.retire")
+            (row,) = await db.rows("vector_spaces.enter", **facts, baseline=min(0.95, sum(cosines) / len(cosines)))
+            await db.rows("vector_spaces.create", space=row["id"], dimension=row["dimension"])
+            await db.rows("vector_spaces.queue_missing", space=row["id"])
         log.info("embedding with %s, in %d dimensions", embedder.model, row["dimension"])
         return Space(**row)
 
     async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> Embedded:
-        """Never fails: what has no vector is found by its words until it gets one."""
+        """Embeds what it can, and never fails: a text without a vector is found by its words until it gets one."""
         if self._active is None:
             return Embedded(None, [None] * len(texts), self.why_inactive if texts else "")
         embedder, space = self._active
@@ -127,13 +127,13 @@ class Spaces:
     async def catch_up(self) -> bool:
         """Embeds some memories that lack a vector. Returns whether there were any."""
         async with self._db.read() as db:
-            due = await db.rows("spaces.due", limit=_BATCH) if self._active else []
+            due = await db.rows("vector_spaces.due", limit=_BATCH) if self._active else []
         if not due:
             return False
         ids = [row["id"] for row in due]
         embedded = await self.embed([indexed_text(row["text"], row["about"]) for row in due])
         async with self._db.write() as db:
-            await db.rows("spaces.postpone", ids=await keep(db, ids, embedded))
+            await db.rows("vector_spaces.postpone", ids=await keep(db, ids, embedded))
         return any(vector is not None for vector in embedded.vectors)
 
 
@@ -143,11 +143,10 @@ def indexed_text(text: str, about: str) -> str:
 
 async def keep(db: Session, ids: Sequence[int], embedded: Embedded) -> list[int]:
     """Stores the vectors if their space is still the current one. Returns the memories that are left without."""
-    if embedded.space is None or embedded.space.id != await db.value("spaces.current"):
+    if embedded.space is None or embedded.space.id != await db.value("vector_spaces.current"):
         return list(ids)
     found = {memory: HalfVector(v) for memory, v in zip(ids, embedded.vectors, strict=True) if v is not None}
     if found:
-        await db.rows(
-            "spaces.keep", space=embedded.space.id, ids=list(found), vectors=list(found.values()), kinds=REMEMBERED
-        )
+        vectors = list(found.values())
+        await db.rows("vector_spaces.keep", space=embedded.space.id, ids=list(found), vectors=vectors, kinds=REMEMBERED)
     return [memory for memory in ids if memory not in found]

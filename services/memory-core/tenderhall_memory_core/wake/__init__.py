@@ -1,1 +1,1 @@
-"""What an agent is reminded of before it works."""
+"""Wake: the memories that an agent is given before it works."""

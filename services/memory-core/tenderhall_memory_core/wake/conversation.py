@@ -1,4 +1,6 @@
-"""Talking to an agent's memory, through the local model."""
+"""Chat with an agent's memory, through the local model."""
+
+from functools import partial
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.text import clip
@@ -17,14 +19,11 @@ async def chat(core: Core, agent: str, request: Chat) -> ChatReply:
         *((turn.role, clip(turn.content, _TURN_CHARS)) for turn in request.history[-_TURNS:]),
         ("user", clip(request.message, 4 * _TURN_CHARS)),
     ]
-    shown = {"agent": agent, "memories": awake.memories, "affect": awake.affect, "narrative": awake.narrative}
+    reply = partial(ChatReply, agent=agent, memories=awake.memories, affect=awake.affect, narrative=awake.narrative)
     try:
         said = await core.ollama.chat(messages, _REPLY_TOKENS)
     except HallError as error:
         quoted = "".join(f"\n- [{memory.id}] {memory.text}" for memory in awake.memories) or " nothing of this."
         response = f"No model could answer ({error}). {agent} remembers:{quoted}"
-        return ChatReply.model_validate(
-            shown | {"response": response, "model": None, "tokens": 0, "problem": str(error)}
-        )
-    answer = {"response": said.text, "model": core.config.ollama.llm_model, "tokens": said.tokens}
-    return ChatReply.model_validate(shown | answer | {"problem": awake.problem})
+        return reply(response=response, model=None, tokens=0, problem=str(error))
+    return reply(response=said.text, model=core.config.ollama.llm_model, tokens=said.tokens, problem=awake.problem)

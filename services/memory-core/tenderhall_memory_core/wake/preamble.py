@@ -1,4 +1,4 @@
-"""The preamble's text, within a budget of tokens. Pure."""
+"""The preamble's text, within a budget of tokens."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,29 +34,28 @@ _USUAL_LONGEST = 500
 class Line:
     text: str
     memory: Hit | None = None
-    whole: str = ""  # what a person stored is given whole if there is room
+    whole: str = ""  # What a person stored is given whole if there is room.
 
 
 def tokens_in(text: str) -> int:
-    """No model's own count. Three bytes a token errs on the safe side for prose and code."""
+    """Estimates tokens at three bytes each, which errs on the safe side for prose and code."""
     return math.ceil(len(text.encode()) / 3)
 
 
 def line_for(memory: Hit, reader: str, repo: str) -> Line:
-    """One line, so that no memory can pass for a heading or for another memory."""
+    """Writes a memory as one line, so that it cannot pass for a heading or for another memory."""
     notes = [
         memory.tender,
         f"{memory.at:%Y-%m-%d}",
-        f"by {memory.agent}" * (memory.agent != reader and bool(memory.run)),
-        ("verified" if memory.verified else "unverified") * bool(memory.run and not memory.warning),
-        f"learned in the repository {PurePath(memory.repo).name}, not here" * (memory.repo not in ("", repo)),
-        "runs that had it mostly failed" * (memory.q < DOUBTED),
+        f"by {memory.agent}" if memory.run and memory.agent != reader else "",
+        ("verified" if memory.verified else "unverified") if memory.run and not memory.warning else "",
+        f"learned in the repository {PurePath(memory.repo).name}, not here" if memory.repo not in ("", repo) else "",
+        "runs that had it mostly failed" if memory.q < DOUBTED else "",
     ]
     text = " ".join(memory.text.split())
-    short, whole = (
-        f"[{memory.id}] {each} ({', '.join(filter(None, notes))})"
-        for each in (headline(text, _LONGEST.get(memory.kind, _USUAL_LONGEST)), text)
-    )
+    ending = f"({', '.join(filter(None, notes))})"
+    short = f"[{memory.id}] {headline(text, _LONGEST.get(memory.kind, _USUAL_LONGEST))} {ending}"
+    whole = f"[{memory.id}] {text} {ending}"
     return Line(short, memory, "" if memory.run or whole == short else whole)
 
 

@@ -1,4 +1,4 @@
-"""Choosing the memories for a preamble. It changes nothing: a memory counts as used once its run has ended."""
+"""The choice of memories for a preamble. It changes nothing: a memory counts as used once its run has ended."""
 
 import random
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class _Choice:
 
 
 async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
-    """Only in a `run` do doubted memories sit out."""
+    """Returns an agent's preamble. Doubted memories are sometimes left out, but only in a `run`."""
     cue = request.cue.strip()
     # A task is no question: the names and dates in it do not ask for an author or a period.
     signals = core.signals - {"form"} - ({"author", "time"} if run else set())
@@ -64,9 +64,8 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
         await _add_context(core, db, query, choice)
         themes = await db.rows("graph.communities_of", ids=choice.ids(), limit=_COMMUNITIES)
         feeling, goals, narrative = minds.outlook(core, mind := await minds.load(db, agent))
-    lines = {
-        name: [preamble.line_for(hit, agent, request.repo) for hit in hits] for name, hits in choice.sections.items()
-    }
+    sections = choice.sections.items()
+    lines = {name: [preamble.line_for(hit, agent, request.repo) for hit in hits] for name, hits in sections}
     lines["communities"] = [Line(f"{theme['summary']} ({theme['size']} memories)") for theme in themes]
     record = [narrative, affect.in_words(feeling) if feeling and mind.sessions else ""]
     lines["self"] = [Line(text) for text in record if text]
@@ -89,19 +88,18 @@ async def _best(core: Core, db: Session, query: Query, embedded: Embedded) -> li
     hits = await search.as_hits(db, await search.rank(core, db, question, embedded, _LOOKED_AT) if can_rank else [])
     if question.shelves and not (query.only_related and query.text):
         newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=_LOOKED_AT)
-        hits += [search.hit_of(row, {}) for row in await db.rows("shelving.by_id", ids=newest)]
+        hits += [search.hit_of(row, {}) for row in await db.rows("index.by_id", ids=newest)]
     return hits
 
 
 async def _add_context(core: Core, db: Session, query: Query, choice: _Choice) -> None:
-    """Core memories whatever the cue, and what the graph joins to the chosen ones."""
+    """Offers the core memories, whatever the cue, and those that the graph joins to the chosen ones."""
     if core.has("promotion"):
         for row in await db.rows("recall.core", readers=list(query.readers), repo=query.repo, limit=_CORE):
             choice.offer("lessons" if row["kind"] == "lesson" else "hits", [search.hit_of(row, {})])
     links = sorted(await expansion.links(core.projection, db, choice.ids()), key=lambda link: link[2])
     weights = {other: weight for _, other, weight in links}
-    rows = await db.rows("shelving.by_id", ids=sorted(weights, key=weights.__getitem__, reverse=True))
+    rows = await db.rows("index.by_id", ids=sorted(weights, key=weights.__getitem__, reverse=True))
     visible = [row for row in rows if row["state"] == "active" and row["reader"] in query.readers]
-    choice.offer(
-        "graph", [search.hit_of(row, {"graph": weights[row["id"]]}) for row in visible if row["kind"] != "case"]
-    )
+    hits = [search.hit_of(row, {"graph": weights[row["id"]]}) for row in visible if row["kind"] != "case"]
+    choice.offer("graph", hits)
