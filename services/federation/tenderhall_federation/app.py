@@ -1,7 +1,8 @@
-"""The federation service, assembled."""
+"""The FastAPI app of federation, with its routes and background tasks."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, nullcontext
+from functools import partial
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -13,6 +14,7 @@ from tenderhall_base.wire.runs import MAX_FILE_BYTES
 from tenderhall_constitution import charter_file
 from tenderhall_federation import backups, migrations
 from tenderhall_federation.config import Config, Rules
+from tenderhall_federation.council.commands import library
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.operations import retention, tick
 from tenderhall_federation.routes import (
@@ -35,9 +37,10 @@ from tenderhall_federation.routes.mcp import endpoint
 from tenderhall_federation.routes.runner import council_turns, memory_relay, protocol
 from tenderhall_federation.runners import work_signal
 from tenderhall_federation.schedules.commands import hire_librarian
+from tenderhall_federation.schedules.timer import Timer
 from tenderhall_federation.storage import schema, word_index
 from tenderhall_federation.storage.transaction import Store
-from tenderhall_federation.web import site
+from tenderhall_federation.web import health, site
 from tenderhall_federation.web.event_feed import EventFeed
 
 _ROUTERS = (
@@ -54,10 +57,8 @@ def create_app(config: Config) -> FastAPI:
             await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
             await migrations.migrate(db)
             await hire_librarian(db)
-            store, app.state.mcp = (
-                Store(db, Rules.under(config.limits, charter_file.load(charter_file.SHIPPED))),
-                endpoint.Sdk(),
-            )
+            store = Store(db, Rules.under(config.limits, charter_file.load(charter_file.SHIPPED)))
+            app.state.mcp = endpoint.Sdk()
             store.is_closed = bool(await backups.unfinished(db))
             charter = CharterFile(config.charter_file, config.limits, store)
             await charter.refresh()
@@ -72,9 +73,10 @@ def create_app(config: Config) -> FastAPI:
                 in_background(app.state.mcp.run()),
             ):
                 app.state.hall = AppState(config, store, charter, provenance, memory, search)
-                app.state.event_feed = EventFeed(app.state.hall, search)
+                app.state.event_feed = EventFeed(app.state.hall)
                 app.state.end_waits = store.signals.close
-                app.state.timer = schedules.timer_of(app.state.hall, app.state.event_feed.fresh_vitals)
+                vitals = partial(health.of, app.state.hall)
+                app.state.timer = Timer(store, partial(library, config), vitals, memory, config.tokens["operator"])
                 async with in_background(app.state.timer.keep_time()):
                     yield
 

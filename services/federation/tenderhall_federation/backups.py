@@ -1,4 +1,4 @@
-"""Federation's part of a backup, and a restore from its beginning to its end.
+"""Federation's part of a backup, and the steps of a restore.
 
 A restore is too large for a transaction. So the hall is closed meanwhile, and stays closed if it is interrupted.
 """
@@ -33,7 +33,7 @@ _SCOPE: dict[str, Doc | None] = {
 }
 # Retention may delete an old transcript meanwhile. The restored hall then finds its run as old, and marks it again.
 _ONLY_GROWING = ("transcripts", "files")
-# What a hall has from merely being started, looked at, paused, or given agents.
+# A hall has these collections and events from merely being started, looked at, paused, or given agents.
 _SETUP = {"agents", "charters", "counters", "events", "market", "meta", "replies", "runners", "schedules", "tokens"}
 _SETUP |= {"tallies"}
 _SETUP_EVENTS = ["agent.enrolled", "charter.adopted", "hall.paused", "hall.resumed", "runner.left", "runner.offered"]
@@ -57,7 +57,7 @@ async def unfinished(db: Database) -> str:
 
 
 async def holdings(db: Database) -> list[str]:
-    """Nothing for an empty hall, and for one that has only the remains of an interrupted restore."""
+    """Lists some of what the hall holds. The remains of an interrupted restore count as nothing."""
     if await unfinished(db):
         return []
     first = ["tenders", "posts", "mail"]
@@ -73,7 +73,7 @@ async def holdings(db: Database) -> list[str]:
 
 
 async def begin(store: Store) -> None:
-    await _require_empty(store.db)  # so that a hall in use is never closed, not even for a moment
+    await _require_empty(store.db)  # A hall in use must never be closed, not even for a moment.
     was_closed = store.is_closed
     await store.close()
     try:
@@ -101,7 +101,7 @@ async def load(db: Database, chunks: AsyncIterable[bytes]) -> None:
 
 
 async def finish(store: Store, origin: Origin) -> Reopened:
-    """The hall opens paused, so that nothing is spent until the operator says so."""
+    """Reopens the hall in a paused state, so that nothing is spent until the operator says so."""
 
     async def work(tx: Tx) -> Reopened:
         if not await tx.db["meta"].delete({**_UNFINISHED, "is_loaded": True}):

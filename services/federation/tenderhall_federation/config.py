@@ -8,7 +8,7 @@ from tenderhall_constitution.charter import Charter
 
 @dataclass(frozen=True)
 class Limits:
-    """As the settings have them. None is no limit."""
+    """The limits from the settings. None means no limit."""
 
     policy: Policy
     lane_policies: dict[str, Policy]
@@ -24,13 +24,13 @@ class Limits:
 
 @dataclass(frozen=True)
 class Rules(Limits):
-    """What commands must keep to."""
+    """The limits and the charter that commands must keep to."""
 
     charter: Charter
 
     @classmethod
     def under(cls, limits: Limits, charter: Charter) -> "Rules":
-        """Where both name a budget, the lower holds."""
+        """Combines the settings with the charter. Where both name a budget, the lower one holds."""
         fields = asdict(limits)
         for name, limit in charter.budgets.model_dump(exclude={"run_usd"}, exclude_none=True).items():
             fields[name] = limit if fields[name] is None else min(limit, fields[name])

@@ -1,4 +1,4 @@
-"""Changing a tender's terms, and approving its spending or its text."""
+"""Changes to a tender's terms, and approvals of its spending or its text."""
 
 from tenderhall_base.errors import Conflict, Forbidden, Invalid
 from tenderhall_base.stores.mongo import Doc
@@ -33,13 +33,13 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     await lifecycle.change(tx, tender, **changes)
     tx.emit(TenderAmended(type="tender.amended", tender=tender.id, **changes))
     if is_mended:
-        await failing_checks.let_go(tx, tender.id)
+        await failing_checks.reopen_held(tx, {"_id": tender.id})
     tx.notify(MARKET_TOPIC)
     return Receipt(status="amended", id=tender.id)
 
 
 async def _mended(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
-    """What follows from a new repository or check."""
+    """Returns the further changes that follow from a new repository or check."""
     if not tx.caller.is_operator:
         raise Forbidden("only the operator may change a repository, a check, or what is protected or counts as proof")
     tender_actions.require(tender, "edit_check")

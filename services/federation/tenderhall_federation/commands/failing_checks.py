@@ -1,4 +1,4 @@
-"""A check that fails before any work is done must blame no agent, and must not be paid for by every tender."""
+"""Checks that fail before any work is done. They must blame no agent, nor be paid for by every tender."""
 
 import hashlib
 
@@ -43,7 +43,7 @@ async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
 
 
 async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> bool:
-    """Returns whether this failure is excused. Once the check has told one attempt from the base, none is."""
+    """Returns whether this failure is excused. None is, once an attempt's result has differed from the base's."""
     if not (_was_judged(verdict, findings) and run.is_attempt and tender.baseline):
         return False
     earlier = await _judged_attempts(tx, tender)
@@ -54,7 +54,7 @@ async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict,
         tx.emit(RunRejudged(type="run.counted", id=each.id, tender=tender.id, verdict=each.verdict, reason=each.reason))
     if verdict == Verdict.PASSED or findings.checked:
         await tx.db["baselines"].update({"_id": tender.baseline}, {"$set": {"state": CLEARED}})
-        await _let_all_go(tx, {"baseline": tender.baseline})
+        await reopen_held(tx, {"baseline": tender.baseline})
     return False
 
 
@@ -68,7 +68,7 @@ async def _judged_attempts(tx: Tx, tender: TenderSummary) -> list[StoredRun]:
 
 
 async def after_failure(tx: Tx, tender: TenderSummary) -> str:
-    """If that was its last attempt and the check seems broken, the others are held. Returns what to tell of that."""
+    """Holds other tenders if the last attempt has failed and the check seems broken. Returns advice on that."""
     if not tender.baseline or tender.failures + 1 < tender.attempts:
         return ""
     judged = await _judged_attempts(tx, tender)
@@ -87,17 +87,13 @@ async def after_failure(tx: Tx, tender: TenderSummary) -> str:
 
 
 async def release(tx: Tx, which: Doc) -> None:
-    """The operator has mended something, so what failed is tried again."""
+    """Lets held tenders try again, since the operator has fixed something."""
     keys = [doc["_id"] for doc in await tx.db["baselines"].find({**which, "state": BROKEN}, only=["_id"])]
     await tx.db["baselines"].delete({"_id": {"$in": keys}})
-    await _let_all_go(tx, which)
+    await reopen_held(tx, which)
 
 
-async def let_go(tx: Tx, tender_id: str) -> None:
-    await _let_all_go(tx, {"_id": tender_id})
-
-
-async def _let_all_go(tx: Tx, which: Doc) -> None:
+async def reopen_held(tx: Tx, which: Doc) -> None:
     for doc in await tx.db["tenders"].find({**_HELD, **which}):
         if not await queries.live_run(tx.db, doc["_id"]):
             await lifecycle.move(tx, TenderSummary.model_validate(doc), "reopened", baseline="")
@@ -105,10 +101,8 @@ async def _let_all_go(tx: Tx, which: Doc) -> None:
 
 
 def _seems_broken(doc: Doc) -> str:
-    cause = (
-        f"its check fails on the base, and no attempt at {doc['tender']} changed that. {headline(doc['failure'], 300)}"
-    )
-    return f"{cause}\n{_how_to_mend(doc)}"
+    cause = f"its check fails on the base, and no attempt at {doc['tender']} changed that."
+    return f"{cause} {headline(doc['failure'], 300)}\n{_how_to_mend(doc)}"
 
 
 def _how_to_mend(doc: Doc) -> str:

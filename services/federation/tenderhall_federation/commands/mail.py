@@ -1,4 +1,4 @@
-"""Sending mail: who gets it, which request it answers, whom it wakes, and what becomes of a request left unanswered."""
+"""The sending of mail: its recipients, the requests that it answers, and the escalation of unanswered ones."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -39,9 +39,8 @@ async def send(tx: Tx, new: NewMail) -> Receipt:
     new.reply_to = await _answer(tx, new)
     mail_id = await inbox.deliver(tx, new, audience)
     if verb in minionspeak.FOR_A_LEAD and to != OPERATOR:
-        await _pass_up(
-            tx, sender, audience, f"{sender} escalated in {mail_id} to {to}:\n\n{new.message}", new.mission_id
-        )
+        escalation = f"{sender} escalated in {mail_id} to {to}:\n\n{new.message}"
+        await _pass_up(tx, sender, audience, escalation, new.mission_id)
     if is_request and len(audience) == 1 and audience[0] != sender:
         await _wake(tx, audience[0], mail_id, sender)
     return Receipt(status="sent", id=mail_id)
@@ -63,7 +62,7 @@ async def addressees(tx: Tx, to: str) -> tuple[str, list[str]]:
 
 
 async def _answer(tx: Tx, new: NewMail) -> str:
-    """The mail that this answers. Unless it names one, that is the recipient's oldest open request to its sender."""
+    """Returns the id of the mail that `new` answers: the one named, or the oldest open request to its sender."""
     mail, to_sender = tx.db["mail"], {"audience": {"$in": [new.sender, BROADCAST]}}
     if new.reply_to:
         answered = await mail.one({"_id": new.reply_to, **to_sender})
@@ -73,15 +72,15 @@ async def _answer(tx: Tx, new: NewMail) -> str:
         asked = {"from": new.to, "request": _UNANSWERED, **to_sender}
         same_mission = {"mission_id": {"$in": [new.mission_id, ""]}} if new.mission_id else {}
         answered = await mail.one(asked | same_mission, [("stamp", 1)])
-    if answered and await mail.update(
-        {"_id": answered["_id"], "request": _UNANSWERED}, {"$set": {"request": "answered"}}
-    ):
+    if answered is None:
+        return ""
+    if await mail.update({"_id": answered["_id"], "request": _UNANSWERED}, {"$set": {"request": "answered"}}):
         tx.emit(MailChanged(type="mail.answered", id=answered["_id"], agent=new.sender))
-    return str(answered["_id"]) if answered else ""
+    return str(answered["_id"])
 
 
 async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
-    """A wake is a tender. Asked from a run, it is a sub-tender, so the depth limit ends any chain of requests."""
+    """Mints a tender to answer a request. From a run it is a sub-tender, so the depth limit ends any chain."""
     offer = (await roster.working_offers(tx.db)).get(agent)
     parent = await queries.summary(tx.db, tx.caller.tender) if tx.caller.tender else None
     if offer is None or (parent and await new_tenders.why_no_child(tx, parent)):
@@ -95,9 +94,8 @@ async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
 async def conclude_wake(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
     """A woken agent's report is its answer, unless it has sent one. Its words go only to inboxes."""
     if verdict in HALTS:
-        await inbox.alert_operator(
-            tx, f"{tender.holder}, woken by {tender.answers}, says:\n\n{findings.reason}", tender.id
-        )
+        alert = f"{tender.holder}, woken by {tender.answers}, says:\n\n{findings.reason}"
+        await inbox.alert_operator(tx, alert, tender.id)
     if verdict not in (Verdict.REVIEW, Verdict.NO_CHANGE):
         return verdict
     if request := await tx.db["mail"].one({"_id": tender.answers, "request": _UNANSWERED}):
@@ -124,7 +122,7 @@ async def escalate(tx: Tx, mail_id: str) -> None:
 
 
 async def _pass_up(tx: Tx, sender: str, have_it: list[str], message: str, mission: str) -> None:
-    """To the nearest rank above the sender in the charter's hierarchy, and always to the operator."""
+    """Sends the message to the nearest rank above the sender in the charter's hierarchy, and to the operator."""
     tender = await tx.db["tenders"].one({"_id": mission or tx.caller.tender})
     offer = (await roster.working_offers(tx.db)).get(sender)
     lane = tender["lane"] if tender else offer.lanes[0] if offer and offer.lanes else DEFAULT_LANE

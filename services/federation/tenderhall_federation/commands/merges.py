@@ -1,4 +1,4 @@
-"""Landing accepted work. A runner does it, since only runners reach repositories."""
+"""Merges of accepted work. A runner does them, since only runners reach repositories."""
 
 from tenderhall_base.errors import Conflict
 from tenderhall_base.wire.common import HALL, Receipt
@@ -42,9 +42,8 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
         made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
         await lifecycle.change(tx, tender, merged=findings.commit, note="")
         tx.emit(TenderMerged(tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made))
-        await board.announce(
-            tx, HALL, f"{tender.id} is merged: {tender.title}\n\n{findings.reason}", tender.id, "merged"
-        )
+        message = f"{tender.id} is merged: {tender.title}\n\n{findings.reason}"
+        await board.announce(tx, HALL, message, tender.id, "merged")
     elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
         await _have_it_redone(tx, tender, run, findings)
     else:
@@ -52,10 +51,9 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
 
 
 async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
-    """Unless no attempt could start: then it stays closed, and can be merged later."""
-    found = await bids.on_work(
-        tx.db, tx.rules, await survey(tx.db, tx.rules), tender.model_copy(update={"deadline": None})
-    )
+    """Reopens the tender. If no attempt could start, it stays closed instead, and can be merged later."""
+    market = await survey(tx.db, tx.rules)
+    found = await bids.on_work(tx.db, tx.rules, market, tender.model_copy(update={"deadline": None}))
     if isinstance(found, Obstacle) and found.ending == "failed":
         await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
         return

@@ -71,9 +71,8 @@ async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, 
 def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
     terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
     if not (new.repo or new.project):
-        terms |= parent.model_dump(include={"repo", "project", "base", "protect"}) | {
-            "proof": new.proof or parent.proof
-        }
+        terms |= parent.model_dump(include={"repo", "project", "base", "protect"})
+        terms["proof"] = new.proof or parent.proof
         if new.inherit_check and not new.check:
             terms |= {"check": parent.check, "has_own_check": parent.has_own_check}
     return terms

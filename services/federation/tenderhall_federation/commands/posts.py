@@ -1,7 +1,8 @@
-"""Posts and mail, as they come through the gates. A doubtful one from an agent waits for the operator."""
+"""The gates on posts and mail. A doubtful message from an agent waits for the operator."""
 
 from typing import Literal
 
+from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import clip
 from tenderhall_base.wire.board import NewMail, NewPost
@@ -24,30 +25,29 @@ async def post(tx: Tx, new: NewPost) -> Receipt:
 
 
 async def send(tx: Tx, new: NewMail) -> Receipt:
-    is_public = mail.addressed_to(new).casefold() == "board"
-    return await _screened(
-        tx, "output" if is_public else "input", new, (scrub if is_public else without_keys)(new.message)
-    )
+    if mail.addressed_to(new).casefold() == "board":
+        return await _screened(tx, "output", new, scrub(new.message))
+    return await _screened(tx, "input", new, without_keys(new.message))
 
 
 async def _screened(tx: Tx, gate: Gate, given: NewPost | NewMail, text: str) -> Receipt:
-    """The operator is present for its own words, so they only lose their secrets."""
+    """Delivers, holds or refuses a message. The operator is present for its own, so those only lose secrets."""
     tx.caller.speaking_as(given.sender)
     about, was_redacted = "post" if isinstance(given, NewPost) else "mail", text != given.message
     new = given.model_copy(update={"message": clip(text, MAX_TEXT)})
     if tx.caller.is_operator:
-        ruling = gates.rule(tx.rules.charter, gate, about, [gates.REDACTED_A_SECRET] * was_redacted)
+        ruling = gates.rule(tx.rules.charter, gate, about, [gates.REDACTED_A_SECRET] if was_redacted else [])
     else:
         ruling = text_gates.ruling_on(tx, gate, about, text, was_redacted=was_redacted)
     if ruling.passes:
         text_gates.record(tx, ruling)
         return await _deliver(tx, new)
     if isinstance(new, NewMail) and gate == "input":
-        await mail.addressees(tx, mail.addressed_to(new))  # or it could never be delivered
+        await mail.addressees(tx, mail.addressed_to(new))  # Mail that could never be delivered is refused now.
     waiting = {"state": "pending", "agent": tx.caller.name, "n": None}
     if ruling.verdict == "Prohibited" or await tx.db["approvals"].count(waiting) >= _MOST_HELD:
         text_gates.record(tx, ruling)
-        text_gates.refuse(tx, ruling)
+        tx.refusal = Forbidden(ruling.account)
         return Receipt(status="refused", id="")
     asker = {"agent": tx.caller.name, "tender": tx.caller.tender, "run": tx.caller.run}
     shown = clip(f"To {mail.addressed_to(new)}: {text}" if isinstance(new, NewMail) else text, MAX_TEXT)
@@ -61,7 +61,7 @@ async def _deliver(tx: Tx, new: NewPost | NewMail) -> Receipt:
 
 
 async def answer(tx: Tx, approval_id: str, state: Literal["approved", "denied"], remark: Remark) -> Approval:
-    """A paused run hears of it through its runner. A held message goes out now, or its sender is told."""
+    """Settles an approval. A held message goes out, or its sender is told. A run hears through its runner."""
     doc = await approvals.stored(tx.db, approval_id)
     settled = await approvals.settle(tx, doc, state, remark.reason)
     if "message" in doc and state == "denied":

@@ -1,4 +1,4 @@
-"""Judging a tender's stored work again, and correcting the records that the earlier verdicts made."""
+"""Rechecks, which judge a tender's stored work again and correct the records of the earlier verdicts."""
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import Receipt
@@ -23,7 +23,7 @@ async def request(tx: Tx, tender_id: str) -> Receipt:
 
 
 async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: list[Rejudged]) -> None:
-    """Of several attempts that now do, the tender takes up the latest that is proven."""
+    """Applies the new verdicts. If several attempts are now good, the tender takes the latest that is proven."""
     tender = await queries.with_runs(tx.db, summary)
     if [each.run for each in rejudged] != [each.id for each in tender.recheckable]:
         raise Invalid(f"a recheck must judge all the stored work of {tender.id}")
@@ -52,9 +52,8 @@ async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_e
     changes = found.findings.model_dump(include=_JUDGED_ANEW) | {"verdict": verdict, "hold": before.hold}
     if before.hold and verdict == Verdict.REVIEW:
         changes["reason"] += f"\nIt is held, since a gate doubted it; `tenderhall why {tender.id}` says why."
-    after = await runs.revise(
-        tx, before.id, {"$set": changes | {"is_excused": is_excused and verdict == Verdict.CHECK_FAILED}}
-    )
+    changes["is_excused"] = is_excused and verdict == Verdict.CHECK_FAILED
+    after = await runs.revise(tx, before.id, {"$set": changes})
     if track_record.is_failure(before) and not track_record.is_failure(after):
         await breaker.forgive(tx, before)
     told = after.model_dump(include={"id", "tender", "agent", "attempt", "verdict", "is_excused", *_JUDGED_ANEW})
@@ -64,7 +63,7 @@ async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_e
 
 async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failures: int) -> None:
     taken_up = {"rechecked": best.id, "awarded_to": best.agent, "claimed_by": "", "failures": failures}
-    taken_up["recheck"] = recheck  # So that provenance derives the outcome from the new verdict.
+    taken_up["recheck"] = recheck  # With this, provenance derives the outcome from the new verdict.
     is_good = best.verdict in (Verdict.PASSED, Verdict.REVIEW)
     if tender.status == Status.CLOSED and best.verdict == Verdict.PASSED and best.agent == tender.holder:
         await lifecycle.change(tx, tender, evidence=settlement.evidence_of(best), **taken_up)

@@ -15,13 +15,13 @@ from tenderhall_federation.storage.transaction import Tx
 
 
 async def note(tx: Tx, tender: TenderSummary, reason: str, run: str) -> None:
-    """The tender goes to nobody else: shopping a refused tender around would only find the least careful agent."""
+    """Blocks the tender. Offering it to other agents would only find the least careful one."""
     tx.emit(TenderHeld(type="tender.refused", tender=tender.id, run=run, agent=tender.holder, reason=reason))
     await lifecycle.block(tx, tender, f"{tender.holder} refuses: {reason}", run, waiting="override")
 
 
 async def refuse(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
-    """For a holder that no runner starts. A runner's agent refuses in its report."""
+    """Takes the refusal of an external holder. A runner's agent refuses in its report instead."""
     tender = await queries.summary(tx.db, tender_id)
     lifecycle.require(tender, "submitted")
     tx.caller.must_be(tender.holder, f"refuse {tender.id}")
@@ -35,7 +35,7 @@ async def refuse(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
 
 
 async def override(tx: Tx, tender_id: str, reasons: Reasons) -> Receipt:
-    """It lets the tender start. The tool and output gates hold as before."""
+    """Lets the tender start. The tool and output gates hold as before."""
     tender, reason = await queries.tender(tx.db, tender_id), scrub(reasons.reason)
     tender_actions.require(tender, "override")
     guidance = [*tender.guidance, f"The operator has weighed an objection to this tender, and overrides it: {reason}"]
@@ -47,6 +47,5 @@ async def lift_hold(tx: Tx, tender: Tender, event: str, reason: str, guidance: l
     name, held = secrets.token_hex(6), tender.last_attempt
     run = held.id if held and held.hold else ""
     tx.emit(TenderHeld(type=event, id=name, tender=tender.id, run=run, overrides=tender.note, reason=reason))
-    await awards.assign(
-        tx, await lifecycle.move(tx, tender, "reopened", cleared=True, override=name, guidance=guidance)
-    )
+    reopened = await lifecycle.move(tx, tender, "reopened", cleared=True, override=name, guidance=guidance)
+    await awards.assign(tx, reopened)

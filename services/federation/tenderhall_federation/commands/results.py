@@ -1,4 +1,4 @@
-"""Taking in the result of a run, and acting on its verdict."""
+"""The results of runs, and what each verdict leads to."""
 
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.stores.mongo import Database
@@ -53,11 +53,8 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
-    if (
-        tender.is_team_part
-        and verdict in _WORTH_HANDING_ON
-        and (findings.report.strip() or verdict != Verdict.NO_CHANGE)
-    ):
+    is_empty = verdict == Verdict.NO_CHANGE and not findings.report.strip()
+    if tender.is_team_part and verdict in _WORTH_HANDING_ON and not is_empty:
         verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
     verdict = reviews.if_required(tx, tender, verdict, findings)
     if tender.answers and verdict not in FAULTS:

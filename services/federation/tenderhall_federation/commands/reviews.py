@@ -1,4 +1,4 @@
-"""Judging work that no check settles: by the lane's reviewer agent, the tender's poster or the operator."""
+"""Reviews of work that no check settles, by the lane's reviewer agent, the tender's poster or the operator."""
 
 from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub
@@ -147,20 +147,17 @@ async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection, 
 
 
 async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str, in_run: str = "") -> str:
-    """The id of the run that did the work, if it was done in one. `in_run` is the reviewer's."""
+    """Rejudges the run that did the work, and returns its id if there is one. `in_run` is the reviewer's run."""
     work = (await queries.with_runs(tx.db, tender)).work
     if work is None or work.agent != tender.holder:
         return ""
-    # Or any agent could make or ruin another's name with tenders of its own.
+    # An agent's judgement stays out of the record, or it could make or ruin another's name with tenders of its own.
     is_partial = tx.caller.role == "agent"
     judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
     judged = await runs.revise(tx, work.id, {"$set": judgement})
     tx.reviews[work.id] = verdict
-    tx.emit(
-        RunRejudged(
-            type="run.reviewed", id=work.id, tender=tender.id, verdict=verdict, reason=reason, by=by, in_run=in_run
-        )
-    )
+    review = {"verdict": verdict, "reason": reason, "by": by, "in_run": in_run}
+    tx.emit(RunRejudged(type="run.reviewed", id=work.id, tender=tender.id, **review))
     if not is_partial:
         await breaker.observe(tx, judged)
     if verdict == Verdict.REJECTED:

@@ -1,4 +1,4 @@
-"""What becomes of a tender when work on it ends: closed and paid, or tried again."""
+"""The ways in which work on a tender ends: it is closed and paid, or tried again."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _EXCERPT = 2_000
 
 
 def evidence_of(findings: Findings) -> str:
-    """What the runner saw comes first, and the agent's own account last."""
+    """Returns the evidence as text, with what the runner saw first and the agent's own report last."""
     parts = [
         findings.reason,
         findings.commit and f"Branch {findings.branch} at {findings.commit[:12]}",
@@ -54,18 +54,16 @@ async def count_failure(tx: Tx, tender: TenderSummary, reason: str, run: str = "
     if retry and failures < tender.attempts:
         await release(tx, tender, reason, run, failures=failures, evidence="")
     else:
-        await lifecycle.fail(
-            tx, tender, f"attempt {failures} of {tender.attempts} failed: {reason}", run, failures=failures
-        )
+        why = f"attempt {failures} of {tender.attempts} failed: {reason}"
+        await lifecycle.fail(tx, tender, why, run, failures=failures)
 
 
 async def release(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **changes: Any) -> None:
-    """Back on the market."""
     await awards.assign(tx, await move(tx, tender, "released", run, note=reason, **changes))
 
 
 async def withdraw(tx: Tx, run: Run, reason: str) -> None:
-    """Takes back an agent's run, with no attempt used up. A review is given out again by upkeep."""
+    """Takes back an agent's run, with no attempt used up. The hall's timer gives a review out again."""
     await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
     if run.is_attempt:
         await release(tx, await queries.summary(tx.db, run.tender), reason)

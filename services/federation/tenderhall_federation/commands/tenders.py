@@ -5,24 +5,12 @@ import contextlib
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import clip, timestamp
+from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.events.payloads import TenderBid
 from tenderhall_base.wire.market import NewBid, OpenBid
 from tenderhall_base.wire.runs import Findings
-from tenderhall_base.wire.tenders import (
-    Award,
-    Claim,
-    Close,
-    Dispatch,
-    Dispatched,
-    DispatchTender,
-    NewTender,
-    Remark,
-    Status,
-    Tender,
-    TenderSummary,
-    title_and_body,
-)
+from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import amendments, new_tenders, reviews, settlement
 from tenderhall_federation.governance import text_gates
@@ -63,7 +51,7 @@ async def bid(tx: Tx, tender_id: str, new: NewBid) -> Receipt:
     return Receipt(status="bid", id=tender.id)
 
 
-async def claim(tx: Tx, tender_id: str, request: Claim) -> Receipt:
+async def claim(tx: Tx, tender_id: str, request: wire.Claim) -> Receipt:
     """A claim takes an `auto` tender off the market, so there it lasts only so long."""
     tender = await queries.summary(tx.db, tender_id)
     agent = tx.caller.speaking_as(request.agent)
@@ -81,7 +69,7 @@ async def claim(tx: Tx, tender_id: str, request: Claim) -> Receipt:
     return Receipt(status="claimed", id=tender.id)
 
 
-async def award(tx: Tx, tender_id: str, request: Award) -> Receipt:
+async def award(tx: Tx, tender_id: str, request: wire.Award) -> Receipt:
     tender = await queries.summary(tx.db, tender_id)
     tx.caller.must_manage(tender, "award")
     by = await roster.speaker(tx, request.by)
@@ -95,8 +83,8 @@ async def award(tx: Tx, tender_id: str, request: Award) -> Receipt:
     return Receipt(status="awarded", id=tender.id)
 
 
-async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
-    """The operator's word closes. The holder's only submits. Either way, the holder is the one paid."""
+async def close(tx: Tx, tender_id: str, request: wire.Close) -> Receipt:
+    """Closes the tender for the operator, or submits it for its holder. Either way, the holder is the one paid."""
     tender = await queries.summary(tx.db, tender_id)
     tx.caller.speaking_as(request.agent)
     require(tender, "closed")
@@ -105,7 +93,8 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
     if not text_gates.lets_through(tx, "output", "evidence", request.evidence, tender.id):
         return Receipt(status="refused", id=tender.id)
     if tx.caller.is_operator:
-        run = await _accept_as_it_is(tx, tender, request) if await queries.has_runs(tx.db, tender.id) else ""
+        has_runs = await tx.db["runs"].find({"tender": tender.id}, limit=1, only=["_id"])
+        run = await _accept_as_it_is(tx, tender, request) if has_runs else ""
         await settlement.close(tx, tender, request.evidence, run)
         return Receipt(status="closed", id=tender.id)
     external = await _delivered(tx, tender, request)
@@ -123,16 +112,16 @@ async def close(tx: Tx, tender_id: str, request: Close) -> Receipt:
     return Receipt(status="review", id=tender.id)
 
 
-async def _accept_as_it_is(tx: Tx, tender: TenderSummary, request: Close) -> str:
-    """The id of the run that did the work, if one did."""
+async def _accept_as_it_is(tx: Tx, tender: TenderSummary, request: wire.Close) -> str:
+    """Accepts the work without a check. Returns the id of the run that did it, if one did."""
     if external := await _delivered(tx, tender, request):
         await runs.end(tx, external, Verdict.REVIEW, Findings(report=request.evidence))
     await runs.stop(tx, tender.id, "the operator closed the tender")
     return await reviews.judge_work(tx, tender, Verdict.ACCEPTED, tx.caller.name, "The operator closed the tender.")
 
 
-async def _delivered(tx: Tx, tender: TenderSummary, request: Close) -> StoredRun | None:
-    """The external run that this delivery ends, now with its cost."""
+async def _delivered(tx: Tx, tender: TenderSummary, request: wire.Close) -> StoredRun | None:
+    """Returns the live external run, if there is one, after storing the cost that the request gives."""
     run = await queries.live_run(tx.db, tender.id)
     if run is None or run.kind != "external":
         return None
@@ -142,20 +131,18 @@ async def _delivered(tx: Tx, tender: TenderSummary, request: Close) -> StoredRun
     return await runs.revise(tx, run.id, {"$set": {"cost_usd": cost}})
 
 
-async def _queue_check(tx: Tx, tender: TenderSummary, request: Close, external: StoredRun | None) -> None:
+async def _queue_check(tx: Tx, tender: TenderSummary, request: wire.Close, external: StoredRun | None) -> None:
     submitted = {"report": request.evidence, "branch": request.branch}
     if external:  # it stays one run, so that one verdict goes with one cost
         await runs.revise(tx, external.id, {"$set": {**submitted, "kind": "check", "state": "queued"}})
         tx.notify(queries.QUEUE_TOPIC)
     else:
-        await runs.queue(
-            tx, tender.id, tender.holder, "check", **submitted, **runs.as_attempt_at(tender, tender.holder)
-        )
+        attempt = runs.as_attempt_at(tender, tender.holder)
+        await runs.queue(tx, tender.id, tender.holder, "check", **submitted, **attempt)
     await lifecycle.change(tx, tender)
 
 
-async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
-    """Its open sub-tenders go with it."""
+async def cancel(tx: Tx, tender_id: str, remark: wire.Remark) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "cancel")
     tender_actions.require(tender, "cancel")
@@ -169,8 +156,8 @@ async def cancel(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
     return Receipt(status="cancelled", id=tender.id)
 
 
-async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
-    """Have a runner do it now. A blocked or failed tender gets at least one more attempt."""
+async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Receipt:
+    """Has a runner do the tender now. A blocked or failed tender gets at least one more attempt."""
     tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "dispatch")
     tender_actions.require(tender, "dispatch")
@@ -203,10 +190,10 @@ async def dispatch(tx: Tx, tender_id: str, request: DispatchTender) -> Receipt:
     return Receipt(status="dispatched", id=tender.id)
 
 
-async def mint_for_prompt(tx: Tx, request: Dispatch) -> Receipt:
-    title, body = title_and_body(request.prompt)
+async def mint_for_prompt(tx: Tx, request: wire.Dispatch) -> Receipt:
+    title, body = wire.title_and_body(request.prompt)
     agent = await _runnable(tx, request.agent)
-    return await new_tenders.mint(tx, NewTender(title=title, body=body, agent=agent, auto=True, attempts=1))
+    return await new_tenders.mint(tx, wire.NewTender(title=title, body=body, agent=agent, auto=True, attempts=1))
 
 
 async def _runnable(tx: Tx, agent: str) -> str:
@@ -231,37 +218,35 @@ async def _require_takeable(tx: Tx, tender: TenderSummary, agent: str) -> None:
 
 
 async def _take_from_its_holder(tx: Tx, tender: TenderSummary) -> None:
-    """Only from an external one: a runner's run must be cancelled first."""
+    """Stops an external agent's run. A runner's run must be cancelled first."""
     run = await queries.live_run(tx.db, tender.id)
     if run and run.kind == "external":
         await runs.stop(tx, tender.id, "the tender was given to another")
-    else:
-        queries.require_none(tender, run)
+    elif run:
+        await queries.require_idle(tx.db, tender)
 
 
-async def outcome(store: Store, tender_id: str, patience: float) -> Dispatched:
+async def outcome(store: Store, tender_id: str, patience: float) -> wire.Dispatched:
     tender = await store.signals.until(
         lifecycle.topic(tender_id), lambda: queries.tender(store.db, tender_id), _has_an_answer, patience
     )
-    reply = Dispatched(agent=tender.agent, tender=tender.id, ok=tender.status in (Status.REVIEW, Status.CLOSED))
+    reply = wire.Dispatched(agent=tender.agent, tender=tender.id, ok=tender.status in (Status.REVIEW, Status.CLOSED))
     if not _has_an_answer(tender):
         if store.signals.closed:
             reply.error = f"the hall is stopping; {tender.id} is kept"
             return reply
         reply.error = f"timeout after {patience:g} s"
         with contextlib.suppress(Conflict):  # it ended just now
-            await store.command(THE_HALL, lambda tx: cancel(tx, tender_id, Remark(reason=reply.error)))
+            await store.command(THE_HALL, lambda tx: cancel(tx, tender_id, wire.Remark(reason=reply.error)))
     elif not reply.ok:
         reply.error = tender.note or f"{tender.id} is {tender.status}"
     if run := tender.last_attempt:
-        reply.returncode, reply.output, reply.stderr = (
-            run.returncode,
-            run.report[-OUTPUT_SHOWN:],
-            run.stderr[-STDERR_SHOWN:],
-        )
+        reply.returncode = run.returncode
+        reply.output = run.report[-OUTPUT_SHOWN:]
+        reply.stderr = run.stderr[-STDERR_SHOWN:]
     return reply
 
 
 def _has_an_answer(tender: Tender) -> bool:
-    """Waiting on the market counts: a parked account may take days, and the tender is kept for it."""
+    """A wait on the market counts as an answer: a parked account may take days, and the tender is kept for it."""
     return tender.settled or (tender.status == Status.MINTED and tender.waiting != "turn")

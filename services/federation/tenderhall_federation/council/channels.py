@@ -1,4 +1,4 @@
-"""A channel has its own conversation, seats and model."""
+"""Channels, each with its own conversation, seats and model."""
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.stores.mongo import Database
@@ -32,12 +32,11 @@ async def change(tx: Tx, name: str, request: ChannelChange, library: Library, mo
 
     if request.spawn or request.dismiss:
         personas = list(library.voices("persona"))
-        present = channel.personas or personas * (not request.spawn)
+        present = channel.personas or ([] if request.spawn else personas)
         channel.personas = seated(present, request.spawn, request.dismiss, personas, "persona")
     if request.invite or request.kick:
-        channel.invited = seated(
-            channel.invited, request.invite, request.kick, list(library.voices("advisor")), "advisor"
-        )
+        advisors = list(library.voices("advisor"))
+        channel.invited = seated(channel.invited, request.invite, request.kick, advisors, "advisor")
         back = [each.partition("@")[0] for each in request.invite]
         channel.kicked = list(dict.fromkeys([*(each for each in channel.kicked if each not in back), *request.kick]))
     if request.model is not None:
@@ -51,17 +50,14 @@ async def change(tx: Tx, name: str, request: ChannelChange, library: Library, mo
 
 async def add_remarks(tx: Tx, session: CouncilSession, remarks: list[Remark]) -> None:
     where = {"channel": session.channel, "local_only": session.local_only, "stamp": NEW_STAMP}
-    if remarks:
-        await tx.db["remarks"].insert(
-            *(dict(each) | where | {"text": clip(each.text, _LONGEST_REMARK)} for each in remarks)
-        )
+    if docs := [dict(each) | where | {"text": clip(each.text, _LONGEST_REMARK)} for each in remarks]:
+        await tx.db["remarks"].insert(*docs)
 
 
 async def recent(db: Database, name: str, limit: int, *, local_only: bool) -> list[Remark]:
     """What was said local-only is heard again only in such a session."""
-    docs = await db["remarks"].find(
-        {"channel": name, **({} if local_only else {"local_only": False})}, [("stamp", -1)], limit
-    )
+    query = {"channel": name, **({} if local_only else {"local_only": False})}
+    docs = await db["remarks"].find(query, [("stamp", -1)], limit)
     return [Remark.model_validate(doc) for doc in reversed(docs)]
 
 

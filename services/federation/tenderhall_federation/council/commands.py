@@ -79,23 +79,15 @@ async def resume(tx: Tx, session_id: str, request: Resumption, *, local_only: bo
     plan.local_only |= local_only or (await channels.read(tx.db, session.channel)).local_only
     plan.own_models = request.own_models
     if request.model is not None:
-        planner.force(
-            plan, request.model, "the session", await models.on_offer(tx.db, tx.rules.charter, plan.own_models)
-        )
+        offered = await models.on_offer(tx.db, tx.rules.charter, plan.own_models)
+        planner.force(plan, request.model, "the session", offered)
     await sessions.keep_plan(tx, session.id, plan)
     again = engine.to_ask_again(sitting.minutes, sitting.turns)
     await tx.db["turns"].update_each([({"_id": turn.id}, {"$set": {"is_retracted": True}}) for turn in again])
     budget = session.budget_usd if request.budget_usd is None else request.budget_usd
-    fresh = {
-        "state": "running",
-        "error": "",
-        "ended": "",
-        "findings": [],
-        "cut": [],
-        "failures": [],
-        "local_only": plan.local_only,
-    }
-    await sessions.change(tx, session.id, budget_usd=budget, has_own_models=plan.own_models is not None, **fresh)
+    terms = {"budget_usd": budget, "has_own_models": plan.own_models is not None, "local_only": plan.local_only}
+    fresh = {"state": "running", "error": "", "ended": "", "findings": [], "cut": [], "failures": []}
+    await sessions.change(tx, session.id, **terms, **fresh)
     tx.emit(CouncilChanged(type="council.resumed", id=session.id, budget_usd=budget))
     await turns.advance(tx, session.id)
     return Receipt(status="resumed", id=session.id)
@@ -146,7 +138,7 @@ def budget_for(config: Config, rules: Rules, caller: Caller, asked: float | None
 
 
 async def remind(prepared: Prepared, memory: httpx.AsyncClient, token: str, rules: Rules) -> None:
-    """Gives each persona what it remembers of the topic. A session goes on without, and says so."""
+    """Gives each persona its memories of the topic. If that fails, the session goes on and says so."""
 
     async def wake(seat: Speaker) -> None:
         # memory-core may embed a cue on another machine. With none, it gives the newest memories.

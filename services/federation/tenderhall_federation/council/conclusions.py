@@ -19,14 +19,9 @@ _SUMMARY_POSTED, _REMEMBERED = 20_000, 1_200
 async def stop(tx: Tx, session_id: str, state: SessionState, error: str, result: Result | None = None) -> None:
     fields = result.model_dump() if result else {}
     doc = await sessions.change(tx, session_id, state=state, error=error, ended=timestamp(), **fields)
+    public_error = "" if doc["local_only"] else scrub(error)
     tx.emit(
-        CouncilChanged(
-            type="council.stopped",
-            id=session_id,
-            state=state,
-            tender=doc["tender"],
-            error="" if doc["local_only"] else scrub(error),
-        )
+        CouncilChanged(type="council.stopped", id=session_id, state=state, tender=doc["tender"], error=public_error)
     )
 
 
@@ -34,11 +29,11 @@ async def conclude(tx: Tx, sitting: Sitting) -> None:
     session, plan, minutes = sitting.session, sitting.plan, sitting.minutes
     result = results.shown(plan, minutes)
     if minutes.error:
-        return await stop(tx, session.id, "failed", minutes.error, result)
+        await stop(tx, session.id, "failed", minutes.error, result)
+        return
     await sessions.change(tx, session.id, state="done", ended=timestamp(), **result.model_dump())
     if not session.is_blind:
         await _publish(tx, sitting, result)
-    return None
 
 
 async def reveal(tx: Tx, session_id: str, request: Reveal) -> Receipt:

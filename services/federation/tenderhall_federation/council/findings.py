@@ -1,4 +1,4 @@
-"""Turning a finding into a tender."""
+"""Tenders that are minted from a session's findings."""
 
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.text import headline
@@ -34,12 +34,8 @@ async def tender_from(tx: Tx, session_id: str, n: int, terms: FindingTerms) -> R
     receipt = await new_tenders.mint(tx, valid(NewTender, **dict(terms), **wording, acceptance=finding.test))
     finding.tender = receipt.id
     await sessions.change(tx, session.id, findings=[each.model_dump() for each in session.findings])
-    await tx.db["voices"].update_each(
-        [
-            ({"_id": f"frame:{frame}"}, {"$push": {"tenders": receipt.id}})
-            for frame in finding.frames
-            if session.by == OPERATOR
-        ]
-    )
+    if session.by == OPERATOR:
+        tendered = {"$push": {"tenders": receipt.id}}
+        await tx.db["voices"].update_each([({"_id": f"frame:{frame}"}, tendered) for frame in finding.frames])
     tx.emit(CouncilTendered(id=session.id, tender=receipt.id, **finding.model_dump(include={"n", "grade", "frames"})))
     return receipt

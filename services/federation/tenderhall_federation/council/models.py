@@ -1,15 +1,15 @@
-"""Which models the hall can call."""
+"""The models that the hall can call."""
 
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution.charter import Charter
 from tenderhall_council import models
-from tenderhall_federation.storage.transaction import not_yet
+from tenderhall_federation.identity.roster import RUNNERS_TAKING_WORK
 
 
 async def by_runner(db: Database, charter: Charter) -> dict[str, list[ChatModel]]:
-    present = await db["runners"].find({"is_draining": {"$ne": True}, **not_yet("alive_until")}, [("_id", 1)])
+    present = await db["runners"].find(RUNNERS_TAKING_WORK, [("_id", 1)])
     return {doc["_id"]: _of_runner(doc, charter) for doc in present}
 
 
@@ -22,7 +22,7 @@ def _of_runner(doc: Doc, charter: Charter) -> list[ChatModel]:
 
 
 async def on_offer(db: Database, charter: Charter, own: list[ChatModel] | None = None) -> list[ChatModel]:
-    """`own` are those of a caller that makes the calls itself."""
+    """Returns the runners' models, or `own` if the caller makes the calls itself."""
     if own is not None:
         return models.joined(own, charter, [])
     return list({each.name: each for found in (await by_runner(db, charter)).values() for each in found}.values())

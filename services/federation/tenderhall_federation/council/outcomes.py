@@ -1,4 +1,4 @@
-"""What really happened after a session, and the track records that follow from it."""
+"""The real outcomes of sessions, and the track records that follow from them."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -7,17 +7,8 @@ from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.redaction import scrub
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import headline, timestamp
+from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import OPERATOR, Receipt
-from tenderhall_base.wire.council import (
-    AdvisorRecord,
-    Backtest,
-    CouncilSession,
-    FrameRecord,
-    NewOutcome,
-    Outcome,
-    Result,
-    SessionSummary,
-)
 from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.council import sessions
@@ -47,7 +38,7 @@ async def _book(tx: Tx, cast: str, tally: Tally) -> None:
     await tx.db["voices"].update_each(changes, upsert=True)
 
 
-async def count_session(tx: Tx, sitting: Sitting, result: Result) -> None:
+async def count_session(tx: Tx, sitting: Sitting, result: wire.Result) -> None:
     """Only the operator's sessions count, and for a frame only those that had a gate."""
     if sitting.session.by != OPERATOR:
         return
@@ -63,18 +54,18 @@ async def count_session(tx: Tx, sitting: Sitting, result: Result) -> None:
         await _book(tx, "frame", tally)
 
 
-def _latest(outcomes: list[Outcome]) -> Outcome:
+def _latest(outcomes: list[wire.Outcome]) -> wire.Outcome:
     """A note with no result leaves the earlier result standing."""
     judged = next((each for each in reversed(outcomes) if each.result), outcomes[-1])
     return outcomes[-1].model_copy(update={"result": judged.result})
 
 
-def _scores(session: CouncilSession) -> Tally:
+def _scores(session: wire.CouncilSession) -> Tally:
     result = (_latest(session.outcomes).result or "") if session.outcomes else ""
     return Counter((each.advisor, score) for each in session.advice if (score := _SCORES.get((each.stance, result))))
 
 
-async def record(tx: Tx, session_id: str, new: NewOutcome) -> Receipt:
+async def record(tx: Tx, session_id: str, new: wire.NewOutcome) -> Receipt:
     session = await sessions.read(tx.db, session_id, tx.caller)
     if not (new.result or new.notes.strip()):
         raise Invalid("an outcome needs a result (good, bad or mixed), or notes")
@@ -83,21 +74,15 @@ async def record(tx: Tx, session_id: str, new: NewOutcome) -> Receipt:
     if len(session.outcomes) >= MAX_OUTCOMES:
         raise Conflict(f"{session.id} has {MAX_OUTCOMES} outcomes, which is the most")
     before = _scores(session)
-    session.outcomes.append(outcome := Outcome(result=new.result, notes=scrub(new.notes.strip()), ts=timestamp()))
+    session.outcomes.append(outcome := wire.Outcome(result=new.result, notes=scrub(new.notes.strip()), ts=timestamp()))
     (difference := _scores(session)).subtract(before)
     if session.by == OPERATOR:
         await _book(tx, "advisor", difference)
     due = session.check_in and _next_check_in(session.ended)
     outcomes = [each.model_dump() for each in session.outcomes]
     await sessions.change(tx, session.id, outcomes=outcomes, judged=outcome.ts, check_in=due, remind_at=due)
-    tx.emit(
-        CouncilChanged(
-            type="council.judged",
-            id=session.id,
-            result=outcome.result,
-            notes="" if session.local_only else outcome.notes,
-        )
-    )
+    public_notes = "" if session.local_only else outcome.notes
+    tx.emit(CouncilChanged(type="council.judged", id=session.id, result=outcome.result, notes=public_notes))
     return Receipt(status="recorded", id=session.id)
 
 
@@ -107,7 +92,7 @@ def to_remind_of() -> Doc:
 
 async def remind(tx: Tx) -> None:
     for doc in await tx.db["councils"].find(to_remind_of(), limit=100):
-        session = CouncilSession.model_validate(doc)
+        session = wire.CouncilSession.model_validate(doc)
         days = (datetime.now(UTC) - datetime.fromisoformat(session.ended)).days
         how = f'tenderhall council outcome {session.id} "..." --result good|bad|mixed'
         message = f"{session.id} advised {days} days ago on: {headline(session.topic, 300)}\n\nWhat came of it? `{how}`"
@@ -115,22 +100,21 @@ async def remind(tx: Tx) -> None:
         await sessions.change(tx, session.id, remind_at=_next_check_in(session.ended))
 
 
-async def backtest(db: Database, limit: int) -> Backtest:
+async def backtest(db: Database, limit: int) -> wire.Backtest:
     records = []
     for doc in await db["voices"].find({"cast": "advisor"}, [("_id", 1)]):
         held, right, wrong = (doc.get(count, 0) for count in ("sessions", "right", "wrong"))
-        records.append(
-            AdvisorRecord(advisor=doc["name"], sessions=held, right=right, wrong=wrong, unscored=held - right - wrong)
-        )
+        counts = {"sessions": held, "right": right, "wrong": wrong, "unscored": held - right - wrong}
+        records.append(wire.AdvisorRecord(advisor=doc["name"], **counts))
     docs = await db["councils"].find({"judged": {"$gt": ""}}, [("judged", -1)], limit)
-    return Backtest(
+    return wire.Backtest(
         advisors=sorted(records, key=lambda each: each.wrong - each.right),
-        sessions=[SessionSummary.model_validate(doc) for doc in docs],
-        results={doc["_id"]: _latest([*map(Outcome.model_validate, doc["outcomes"])]) for doc in docs},
+        sessions=[wire.SessionSummary.model_validate(doc) for doc in docs],
+        results={doc["_id"]: _latest([*map(wire.Outcome.model_validate, doc["outcomes"])]) for doc in docs},
     )
 
 
-async def frame_records(db: Database) -> dict[str, FrameRecord]:
+async def frame_records(db: Database) -> dict[str, wire.FrameRecord]:
     """A tender's state is read now, so that a later rejection counts."""
     docs = await db["voices"].find({"cast": "frame"})
     minted = [tender for doc in docs for tender in doc.get("tenders", [])]
@@ -139,5 +123,5 @@ async def frame_records(db: Database) -> dict[str, FrameRecord]:
     for doc in docs:
         ended = Counter(states[tender] for tender in doc.get("tenders", []))
         outcomes = {"tendered": ended.total(), "closed": ended[Status.CLOSED], "failed": ended[Status.FAILED]}
-        records[doc["name"]] = FrameRecord.model_validate(doc | outcomes)
+        records[doc["name"]] = wire.FrameRecord.model_validate(doc | outcomes)
     return records

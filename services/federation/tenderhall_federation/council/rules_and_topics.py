@@ -40,7 +40,7 @@ async def remove(tx: Tx, kind: Kind, n: int) -> Entry:
 
 
 async def text_of(db: Database, caller: Caller, kind: Kind, n: int) -> str:
-    """Also once it is off its list, so that a request that is repeated gets as far as its first reply."""
+    """Returns the text even of a removed entry, so that a repeated request gets as far as its stored reply."""
     if doc := await db["entries"].one({"_id": f"{kind}:{n}"}):
         caller.must_be(doc["by"], f"read {kind} {n}")
         return str(doc["text"])
@@ -49,7 +49,8 @@ async def text_of(db: Database, caller: Caller, kind: Kind, n: int) -> str:
 
 async def listing(db: Database, caller: Caller, kind: Kind) -> Entries:
     """An agent sees the rules that hold for it, and otherwise only its own."""
-    own = {} if caller.is_operator else {"by": {"$in": [caller.name, *[OPERATOR] * (kind == "rule")]}}
+    authors = [caller.name, OPERATOR] if kind == "rule" else [caller.name]
+    own = {} if caller.is_operator else {"by": {"$in": authors}}
     docs = await db["entries"].find({"kind": kind, "is_listed": True, **own}, [("n", 1)])
     return Entries(entries=[Entry.model_validate(doc) for doc in docs])
 

@@ -1,4 +1,4 @@
-"""Storing and reading sessions and their turns."""
+"""Stored council sessions and their turns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,9 +89,8 @@ async def insert(tx: Tx, session: CouncilSession, plan: Plan) -> None:
     await keep_plan(tx, session.id, plan)
     told = {"topic": "" if plan.local_only else session.topic, "members": [seat.name for seat in plan.seats]}
     where = {"tender": session.tender or tx.caller.tender, "run": tx.caller.run, "charter": tx.rules.charter.digest}
-    tx.emit(
-        CouncilChanged(type="council.convened", id=session.id, format=session.format, by=session.by, **told, **where)
-    )
+    about = session.model_dump(include={"id", "format", "by"})
+    tx.emit(CouncilChanged(type="council.convened", **about, **told, **where))
 
 
 async def keep_plan(tx: Tx, session_id: str, plan: Plan) -> None:
@@ -99,14 +98,14 @@ async def keep_plan(tx: Tx, session_id: str, plan: Plan) -> None:
 
 
 async def change(tx: Tx, session_id: str, add: Doc | None = None, /, **changes: Any) -> Doc:
-    """Every command on a session writes it, so two of them collide and one starts again."""
+    """Updates the session. Every command on it does this, so that two of them collide and one starts again."""
     update = {"$set": {**changes, "updated": timestamp()}, **({"$inc": add} if add else {})}
     tx.notify(topic(session_id))
     return await tx.db["councils"].update({"_id": session_id}, update) or {}
 
 
 async def note_attendance(db: Database, session_id: str) -> None:
-    """The command that makes its calls is still there."""
+    """Records that the command which makes the session's calls is still there."""
     await db["councils"].update({"_id": session_id, "state": "running"}, {"$set": {"updated": timestamp()}})
 
 
@@ -116,17 +115,16 @@ async def add_turn(tx: Tx, session_id: str, turn: Turn) -> None:
 
 
 async def end_turn(tx: Tx, before: StoredTurn, after: Turn) -> None:
-    """Numbers it, and adds what it cost to the session."""
-    costs = {
-        name: getattr(after, name) - getattr(before, name) for name in ("cost_usd", "input_tokens", "output_tokens")
-    }
+    usage = ("cost_usd", "input_tokens", "output_tokens")
+    costs = {name: getattr(after, name) - getattr(before, name) for name in usage}
     session = await change(tx, before.session, {"ended_turns": 1, **costs})
     ending = after.model_dump(include=set(Turn.model_fields) - {"system", "prompt"}) | {"n": session["ended_turns"]}
     await tx.db["turns"].update({"_id": before.id}, {"$set": ending})
 
 
-async def turns_of(db: Database, session: CouncilSession, after: int) -> Turns:
-    """Those of a blind trial would give its arms away, so they wait for its reveal."""
+async def turns_of(db: Database, session_id: str, caller: Caller, after: int) -> Turns:
+    """Returns the ended turns. Those of a blind trial would give its arms away, so they wait for its reveal."""
+    session = await read(db, session_id, caller)
     running = await db["turns"].find({"session": session.id, "state": "running"}, only=["speaker"])
     docs = []
     if not (session.is_blind and not session.key and session.state in ("running", "done")):

@@ -84,14 +84,13 @@ async def advance(tx: Tx, session_id: str) -> None:
 
 
 async def _share(tx: Tx, sitting: Sitting, whole: TenderSummary) -> Amount:
-    """Of what is left, so that what one part does not spend goes to those after it."""
+    """Returns one part's share of the remaining budget, so that what a part does not spend goes to later ones."""
     plan = sitting.plan
     turns = sum(len(plan.speakers_of(step)) * (plan.rounds if step.repeats else 1) for step in plan.format.steps[:-1])
     shares = max(turns - sum(not turn.is_retracted for turn in sitting.turns), 1) + _SHARES_OF_THE_LAST_TURN
     room = await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, whole))
-    return Amount(
-        math.floor(room.usd / shares * 1e6) / 1e6, room.tokens // shares if room.tokens < math.inf else math.inf
-    )
+    tokens = room.tokens // shares if room.tokens < math.inf else math.inf
+    return Amount(math.floor(room.usd / shares * 1e6) / 1e6, tokens)
 
 
 async def _teamwork(db: Database, sitting: Sitting, due: Due, **fields: object) -> Teamwork:
@@ -132,7 +131,7 @@ async def _start_part(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due, 
 
 
 async def _agent_for(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -> str:
-    """The lane's agents in turn. The market would give every seat to the same one."""
+    """Picks the lane's agents in turn, since the market would give every seat to the same one."""
     market = (await survey(tx.db, tx.rules)).for_work_on(whole)
     ready = sorted(
         offer.name

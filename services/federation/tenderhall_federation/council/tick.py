@@ -1,32 +1,32 @@
-"""What the hall's timer does for the council."""
+"""The work that the hall's timer does for the council."""
 
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_federation.council import conclusions, outcomes, sessions, teams, turns
-from tenderhall_federation.storage.transaction import Tx, past
-
-Chore = Callable[[Tx], Awaitable[None]]
+from tenderhall_federation.storage.transaction import Tx, Work, past
 
 
-async def due(db: Database) -> list[Chore]:
+async def due(db: Database) -> list[Work[None]]:
     running = await db["councils"].find(teams.RUNNING, only=["_id"])
-    background: list[Chore] = [partial(teams.advance, session_id=doc["_id"]) for doc in running]
-    return background + [outcomes.remind] * bool(await db["councils"].count(outcomes.to_remind_of()))
+    work: list[Work[None]] = [partial(teams.advance, session_id=doc["_id"]) for doc in running]
+    if await db["councils"].count(outcomes.to_remind_of()):
+        work.append(outcomes.remind)
+    return work
 
 
-async def overdue(db: Database, lease_seconds: float) -> list[Chore]:
-    expired, background = past("lease_until"), list[Chore]()
+async def overdue(db: Database, lease_seconds: float) -> list[Work[None]]:
+    work: list[Work[None]] = []
+    expired = past("lease_until")
     if await db["turns"].count({"state": "running", "tender": "", **expired}):
-        background.append(partial(turns.lose, query=expired, reason="its host stopped answering"))
+        work.append(partial(turns.lose, query=expired, reason="its host stopped answering"))
     since = timestamp(datetime.now(UTC) - timedelta(seconds=lease_seconds))
     idle = {"state": "running", "has_own_models": True, "updated": {"$lt": since}}
-    return background + [
-        partial(_give_up, idle | {"_id": doc["_id"]}) for doc in await db["councils"].find(idle, only=["_id"])
-    ]
+    for doc in await db["councils"].find(idle, only=["_id"]):
+        work.append(partial(_give_up, idle | {"_id": doc["_id"]}))
+    return work
 
 
 async def _give_up(idle: Doc, tx: Tx) -> None:

@@ -1,4 +1,4 @@
-"""Giving a queued turn to a host: it is routed, and its cost reserved, in the same transaction."""
+"""Leases of queued turns to hosts. A turn is routed, and its cost reserved, in the same transaction."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ class Next:
 
 
 async def next_for(db: Database, rules: Rules, taker: Taker) -> Next | None:
-    """The oldest turn that the taker can call now, or that nobody can. It writes nothing."""
+    """Returns the oldest turn that the taker can call now, or that nobody can. It writes nothing."""
     own = {"session": taker.session} if taker.session else {}
     queued = await db["turns"].find({"state": "queued", **own}, [("stamp", 1)], _LOOKED_AT)
     if not queued or (market := await survey(db, rules)).is_paused:
@@ -52,9 +52,9 @@ async def next_for(db: Database, rules: Rules, taker: Taker) -> Next | None:
             continue
         for turn in (each for each in sitting.live if each.state == "queued"):
             found = await _routed(db, rules, sitting, turn, hosts)
-            if found and (
-                isinstance(found.call, NoRoute) or await _is_free(db, found.call, found.pots, market.reserved)
-            ):
+            if found is None:
+                continue
+            if isinstance(found.call, NoRoute) or await _is_free(db, found.call, found.pots, market.reserved):
                 return found
     return None
 
@@ -62,7 +62,7 @@ async def next_for(db: Database, rules: Rules, taker: Taker) -> Next | None:
 async def _routed(
     db: Database, rules: Rules, sitting: Sitting, turn: StoredTurn, hosts: list[list[ChatModel]]
 ) -> Next | None:
-    """For the first of the hosts. None if only another can call it."""
+    """Routes the turn on the first of the hosts. Returns None if only another host can call it."""
     session, due = sitting.session, sitting.minutes.due_at(turn)
     if due is None:
         return Next(turn, NoRoute("it is no longer due"), [])
@@ -72,7 +72,7 @@ async def _routed(
         shared += await budgets.tender_pots(db, rules, await queries.summary(db, sitting.within))
         if (run := await queries.live_run(db, sitting.within)) is None:
             return Next(turn, NoRoute("the run that convened it has ended"), [])
-        held = Amount(run.limit_usd, run.limit_tokens)  # it waits for the session, which must not wait for it
+        held = Amount(run.limit_usd, run.limit_tokens)  # The run waits for the session, which must not wait for it.
     if (named := due.seat.model or sitting.plan.model) and (agent := (await roster.working_offers(db)).get(named)):
         shared.append(budgets.agent_pot(agent))
     own_room, shared_room = await budgets.room_in(db, [own]), (await budgets.room_in(db, shared)).minus(held)
@@ -88,9 +88,8 @@ async def _routed(
 async def _is_free(db: Database, call: Call, pots: list[Pot], reserved: dict[str, Amount]) -> bool:
     spent = await budgets.spent_from(db, (pot.key for pot in pots))
     free = [pot.limit.minus(spent[pot.key]).minus(reserved.get(pot.key, Amount())) for pot in pots]
-    return all(
-        call.route.most_usd <= max(each.usd, 0) and call.route.most_tokens <= max(each.tokens, 0) for each in free
-    )
+    route = call.route
+    return all(route.most_usd <= max(each.usd, 0) and route.most_tokens <= max(each.tokens, 0) for each in free)
 
 
 async def take(tx: Tx, taker: Taker, lease_seconds: float) -> TurnReply:

@@ -1,4 +1,4 @@
-"""Queueing the turns that are due, and taking in their answers."""
+"""The turns of a session, from being queued to being answered or lost."""
 
 import secrets
 
@@ -28,7 +28,7 @@ async def advance(tx: Tx, session_id: str) -> None:
     for due in sitting.minutes.due:
         if due.place not in taken:
             await sessions.add_turn(tx, session_id, turn_requests.new_turn(secrets.token_hex(6), due))
-    tx.notify(TURNS_TOPIC)  # also for a turn that waited for what another had reserved
+    tx.notify(TURNS_TOPIC)  # This also wakes a turn that waited for what another had reserved.
     if not sitting.minutes.due:
         await conclusions.conclude(tx, sitting)
 
@@ -52,8 +52,8 @@ async def renew(tx: Tx, turn_id: str, lease_seconds: float) -> Done:
 
 async def end(tx: Tx, before: StoredTurn, after: Turn) -> None:
     """A free model's tokens are recorded, and count against no budget."""
-    owed = Amount(after.cost_usd, after.tokens * bool(before.limit_tokens))
-    await budgets.draw(tx, before.pots, owed.minus(Amount(before.cost_usd, before.tokens * bool(before.limit_tokens))))
+    tokens = after.tokens - before.tokens if before.limit_tokens else 0
+    await budgets.draw(tx, before.pots, Amount(after.cost_usd, tokens).minus(Amount(before.cost_usd)))
     await sessions.end_turn(tx, before, after)
     tx.notify(topic(before.id))
 
@@ -86,7 +86,7 @@ async def take_back(tx: Tx, turn: StoredTurn, reason: str, *, is_retracted: bool
 
 
 async def lose(tx: Tx, query: Doc, reason: str, *, is_retracted: bool = False) -> None:
-    """Running calls are asked for anew."""
+    """Gives up the running calls that match, and queues them again."""
     for doc in await tx.db["turns"].find({"state": "running", "tender": "", **query}):
         await take_back(tx, StoredTurn.model_validate(doc), reason, is_retracted=is_retracted)
         await advance(tx, doc["session"])

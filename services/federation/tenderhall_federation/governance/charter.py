@@ -1,4 +1,4 @@
-"""Keeping the charter in force level with the hall's file. No route changes it."""
+"""The charter in force, which follows the hall's charter file. No route changes it."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ class CharterFile:
         self._seen: object = None
         self._unreported_since: float | None = None
         self._compared = 0.0
-        self._in_file = ""  # its version, if it can be read
+        self._in_file = ""  # the version in the file, if that can be read
         self.problem = ""
 
     def _signature(self) -> object:
@@ -41,7 +41,7 @@ class CharterFile:
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
     async def refresh(self) -> None:
-        """Cheap unless the file has changed. While the file is wrong, the last good charter stays in force."""
+        """Reloads the file if it has changed. While the file is invalid, the last good charter stays in force."""
         if self._store.is_closed or self._signature() == self._seen:
             return
         async with self._lock:
@@ -65,9 +65,8 @@ class CharterFile:
         if time.monotonic() - self._compared > RECHECK_SECONDS:
             await self._follow_other_copies()
         if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
-            alert = (
-                f"The charter's file is not in force; version {self._store.rules.charter.digest} stays. {self.problem}"
-            )
+            version = self._store.rules.charter.digest
+            alert = f"The charter's file is not in force; version {version} stays. {self.problem}"
             await self._store.command(THE_HALL, lambda tx: inbox.alert_operator(tx, alert))
             self._unreported_since = None
 

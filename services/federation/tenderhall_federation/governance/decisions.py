@@ -1,7 +1,6 @@
-"""What others want on record: decisions, entities, and what memory learned. Provenance takes it from the event log."""
+"""Decisions, entities and learned memories, written to the event log for provenance to read."""
 
 import uuid
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -15,13 +14,13 @@ from tenderhall_base.wire.events.payloads import DecisionMade, EntitiesIngested,
 from tenderhall_base.wire.provenance import Causes, DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
-from tenderhall_federation.storage.transaction import Tx
+from tenderhall_federation.storage.transaction import Tx, Work
 
 _CHECKING_SECONDS = 10
 
 
 def scrubbed(value: Any) -> Any:
-    """A secret that got into the hash chain could not be taken out again."""
+    """Removes secrets at any depth, since one that got into the hash chain could not be taken out again."""
     if isinstance(value, dict):
         return {key: scrubbed(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -29,18 +28,15 @@ def scrubbed(value: Any) -> Any:
     return scrub(value) if isinstance(value, str) else value
 
 
-async def recording(
-    new: NewDecision, provenance: httpx.AsyncClient, token: str
-) -> Callable[[Tx], Awaitable[DecisionRecorded]]:
-    """The work for a transaction. Before it, provenance spells out each cause, and refuses one that it lacks."""
-    asked = Causes(ids=[cause for cause in new.causes if cause.strip()])
+async def recording(new: NewDecision, provenance: httpx.AsyncClient, token: str) -> Work[DecisionRecorded]:
+    """Has provenance resolve each cause, or refuse an unknown one. Returns the work that records the decision."""
+    causes = Causes(ids=[cause for cause in new.causes if cause.strip()])
     try:
-        found = (
-            await call(provenance, "/causes", Causes, asked, token, patience=_CHECKING_SECONDS) if asked.ids else asked
-        )
+        if causes.ids:
+            causes = await call(provenance, "/causes", Causes, causes, token, patience=_CHECKING_SECONDS)
     except Unavailable:
-        return partial(_record, new, asked.ids)
-    return partial(_record, new.model_copy(update={"causes": found.ids}), [])
+        return partial(_record, new, causes.ids)
+    return partial(_record, new.model_copy(update={"causes": causes.ids}), [])
 
 
 async def _record(new: NewDecision, unchecked: list[str], tx: Tx) -> DecisionRecorded:
@@ -59,7 +55,7 @@ async def ingest(tx: Tx, ingestion: Ingestion) -> Done:
 
 
 async def note_learned(tx: Tx, learned: Learned) -> Done:
-    """memory-core says what a run has taught so far, as often as it likes. Only the difference is news."""
+    """Logs only what has changed, since memory-core reports all that a run has taught as often as it likes."""
     before = (await tx.db["learned"].one({"_id": learned.run}) or {}).get("memories", [])
     now = [memory.id for memory in learned.memories]
     added = [memory.model_dump() for memory in learned.memories if memory.id not in before]

@@ -1,4 +1,4 @@
-"""Parking an account that cannot work, so that its tenders wait instead of failing."""
+"""Parked accounts. While an account cannot work, its tenders wait instead of failing."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +19,7 @@ _TRIAL_LEAD = timedelta(seconds=30)
 
 
 def keys_of(offer: Offer) -> list[str]:
-    """What can be parked under an agent: its whole account, or only that account's use of one model."""
+    """Returns the keys that can be parked for an agent: its whole account, and that account's use of its model."""
     return [offer.account, f"{offer.account}/{offer.model}"]
 
 

@@ -1,4 +1,4 @@
-"""Which agents the hall knows, and which of them a live runner offers."""
+"""The agents that the hall knows, and those that live runners offer."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ from tenderhall_base.wire.common import MAX_NAME, is_agent_name
 from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx, not_yet
+
+RUNNERS_TAKING_WORK = {"is_draining": {"$ne": True}, **not_yet("alive_until")}
 
 
 async def enrol(tx: Tx, name: str) -> None:
@@ -31,7 +33,7 @@ async def enrol_agent(tx: Tx, name: str) -> None:
 
 
 async def speaker(tx: Tx, name: str) -> str:
-    """The name under which the caller acts. Using a name enrols it."""
+    """Returns the name under which the caller acts, and enrols it."""
     name = tx.caller.speaking_as(name)
     await enrol(tx, name)
     return name
@@ -42,7 +44,7 @@ async def names(db: Database) -> list[str]:
 
 
 async def known(db: Database, name: str) -> str:
-    """The enrolled spelling of `name`."""
+    """Returns the enrolled spelling of `name`."""
     return name if await db["agents"].one({"_id": name}) else match(name, await names(db), "there is no agent")
 
 

@@ -27,9 +27,8 @@ def secret_for(once: Once | None, operator_token: str) -> str:
     """A repeated request gets the same secret, derived again, so that no reply holding it need be stored."""
     if once is None:
         return new_secret()
-    return (
-        SECRET_PREFIX + hmac.new(operator_token.encode(), (once.key + once.request).encode(), "sha256").hexdigest()[:48]
-    )
+    derived = hmac.new(operator_token.encode(), (once.key + once.request).encode(), "sha256")
+    return SECRET_PREFIX + derived.hexdigest()[:48]
 
 
 async def identify(db: Database, configured: dict[Role, str], token: str) -> Caller:
@@ -79,7 +78,7 @@ async def sign_out(tx: Tx, session: str) -> Done:
 
 
 def page_key(session: str, operator_token: str) -> str:
-    """What a browser must send beside its cookie to write. Other sites, and other ports of this host, never get it."""
+    """Returns the key that a browser must send with its cookie to write. Other sites and ports never get it."""
     return hmac.new(operator_token.encode(), b"page key " + session.encode(errors="replace"), "sha256").hexdigest()
 
 

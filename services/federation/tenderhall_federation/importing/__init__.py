@@ -1,4 +1,4 @@
-"""Taking in another system's records. Each is taken once, under its own time, and none starts any work."""
+"""The import of another system's records. Each is taken once, under its own time, and none starts any work."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -39,10 +39,9 @@ async def take(tx: Tx, batch: Batch) -> Results:
         results.append(await _TAKERS[record.kind](past, record))
         if results[-1].state == "imported":
             earlier[record.key] = past.mark
-            await tx.db["imported"].update(
-                {"_id": record.key}, {"$set": past.mark | {"kind": record.kind}}, upsert=True
-            )
+            mark = past.mark | {"kind": record.kind}
+            await tx.db["imported"].update({"_id": record.key}, {"$set": mark}, upsert=True)
     tx.caller = operator
-    if tx.events or any(tx.tallies.values()):  # those bear their records' times, so this one says when they really came
+    if tx.events or any(tx.tallies.values()):  # Those events bear old times, so this one says when they came.
         tx.emit(HallChanged(type="import.taken", source=SOURCE, events=len(tx.events)))
     return Results(results=results)

@@ -35,7 +35,7 @@ async def take_balance(past: Past, old: OldBalance) -> Result:
 
 
 async def take_ack(past: Past, old: OldAck) -> Result:
-    """Its credit is in the balance, so the ledger must not pay for it again."""
+    """Marks the ack as paid. Its credit is in the balance, so the ledger must not pay for it again."""
     mission = await past.tender_named(old.mission_id)
     await past.enrol(old.agent)
     past.emit(MailChanged(type="mission.acked", agent=old.agent, mission_id=mission))

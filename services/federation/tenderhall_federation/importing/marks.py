@@ -1,4 +1,4 @@
-"""Writing one old record under its own time, and the mark that says it has been taken."""
+"""The writing of one old record under its own time, with the mark that says it has been imported."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ class Past:
     tx: Tx
     at: datetime
     highest_tender: int
-    enrolled: set[str]  # by its batch
+    enrolled: set[str]  # the names that its batch has enrolled
     mark: Doc  # what an earlier import has left, and what this one leaves
 
     @property
@@ -33,7 +33,7 @@ class Past:
         self.tx.events[-1]["ts"] = self.ts
 
     async def stamp(self, collection: str) -> Timestamp:
-        """Sorts it by its own time. Pages need stamps to differ, even where times do not."""
+        """Returns a stamp that sorts by the record's time. Pages need stamps to differ, even where times do not."""
         at = min(self.at, datetime.now(UTC))
         stamp = Timestamp(max(1, int(at.timestamp())), at.microsecond * _TIES + 1)
         alike = {"$gte": stamp, "$lt": Timestamp(stamp.time, (at.microsecond + 1) * _TIES)}
@@ -41,7 +41,7 @@ class Past:
         return Timestamp(stamp.time, last["stamp"].inc + 1) if last else stamp
 
     async def enrol(self, *names: str) -> None:
-        """As of its time, since an agent gets no broadcast from before that."""
+        """Enrols agents as of the record's time, since an agent gets no broadcast from before it enrolled."""
         for name in dict.fromkeys(names):
             if name not in (NOBODY, *self.enrolled):
                 await roster.enrol(self.tx, name)
@@ -49,7 +49,7 @@ class Past:
                 self.enrolled.add(name)
 
     async def tender_named(self, name: str) -> str:
-        """What this hall calls the tender that had that id at the time. Any other name stays."""
+        """Returns this hall's id for the tender that had that id at the time. Any other name is unchanged."""
         if not tender_number(name):
             return name
         found = await self.tx.db["imported"].one({"was": name, "created": {"$lte": self.ts}}, [("created", -1)])
@@ -57,5 +57,5 @@ class Past:
 
 
 def lost(tender_id: str) -> str:
-    """Its bare id may be another tender's here."""
+    """Returns a name for a tender that is gone, since its bare id may be another tender's here."""
     return f"lost {tender_id}".strip()

@@ -15,7 +15,7 @@ from tenderhall_federation.messages import board, inbox
 
 
 async def _envelope(past: Past, collection: str, old: OldMessage) -> tuple[Doc, list[str]]:
-    """With what had to be changed in it."""
+    """Returns the message's id, sender and mission, and notes on what had to be changed in them."""
     first, sender, notes = old.id or old.key[-12:], old.sender or NOBODY, []
     names = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
     while await past.tx.db[collection].one({"_id": (name := next(names))}):
@@ -31,7 +31,9 @@ async def _envelope(past: Past, collection: str, old: OldMessage) -> tuple[Doc, 
 
 
 def _result(notes: list[str], old: OldMessage, message: str) -> Result:
-    return Result(note="; ".join(notes + ["a secret in it was blanked out"] * (message != old.message)))
+    if message != old.message:
+        notes = [*notes, "a secret in it was blanked out"]
+    return Result(note="; ".join(notes))
 
 
 async def take_post(past: Past, old: OldPost) -> Result:
@@ -57,7 +59,7 @@ async def take_mail(past: Past, old: OldMail) -> Result:
     envelope |= {"to": to, "reply_to": "", "request": None}
     # syndicate-os marked a broadcast as read for everyone at once.
     readers = [OPERATOR, *await roster.names(past.tx.db)] if audience == [BROADCAST] else audience
-    stored: Doc = {"message": without_keys(old.message), "audience": audience, "read_by": readers * old.read}
+    stored: Doc = {"message": without_keys(old.message), "audience": audience, "read_by": readers if old.read else []}
     stamp = await past.stamp("mail")
     await inbox.store(past.tx, {**envelope, **stored, "ts": past.ts, "stamp": stamp})
     past.emit(MailChanged(type="mail.sent", **envelope))

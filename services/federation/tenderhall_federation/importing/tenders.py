@@ -22,9 +22,8 @@ async def take(past: Past, old: OldTender) -> Result:
     else:
         tender = await queries.summary(past.tx.db, past.mark["tender"])
         if tender.updated != past.mark["updated"] or tender.status == Status.CLOSED:
-            return Result(
-                state="skipped", note=f"it has changed since the last import, but {tender.id} has moved on here"
-            )
+            note = f"it has changed since the last import, but {tender.id} has moved on here"
+            return Result(state="skipped", note=note)
     await _move(replace(past, at=old.updated), tender, old)
     past.mark = {"tender": tender.id, "was": old.id, "created": past.ts, "updated": updated, "paid": old.closed_by}
     return Result(note=note)
@@ -47,7 +46,7 @@ async def _mint(past: Past, old: OldTender) -> TenderSummary:
 
 
 async def _move(past: Past, tender: TenderSummary, old: OldTender) -> None:
-    """Straight to where it stood, since syndicate-os kept only that."""
+    """Moves the tender straight to its last status, since syndicate-os kept only that."""
     await past.enrol(old.claimed_by, old.awarded_to, old.closed_by)
     is_closed, evidence = old.status == "closed", scrub(old.evidence)
     changes = {

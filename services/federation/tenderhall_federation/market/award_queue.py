@@ -13,7 +13,7 @@ class AwardQueue:
         self._reached = 0
 
     async def to_look_at(self, db: Database) -> list[Doc]:
-        """The front. Since that may be stuck, also the first that need only a slot, and the next stretch of all."""
+        """Returns the front of the queue. As it may be stuck, adds those that need only a slot, and a next batch."""
         front = await db["tenders"].find(_WAITING, IN_ORDER, _AT_ONCE)
         if len(front) < _AT_ONCE:
             return front

@@ -1,4 +1,4 @@
-"""Awarding a tender: the winner, the bids, the reason and the reservation are written together."""
+"""Awards of tenders. The winner, the bids, the reason and the reservation are written together."""
 
 import secrets
 from typing import Any
@@ -11,16 +11,8 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import model_accounts
-from tenderhall_federation.market import baselines, runs
-from tenderhall_federation.market.bids import (
-    NO_SLOT,
-    Entrant,
-    Obstacle,
-    before_any_award,
-    entrants,
-    lacking_approval,
-    on_work,
-)
+from tenderhall_federation.market import baselines, bids, runs
+from tenderhall_federation.market.bids import NO_SLOT, Entrant, Obstacle
 from tenderhall_federation.market.budgets import today
 from tenderhall_federation.market.policy import Bidder, Choice, choose
 from tenderhall_federation.market.snapshot import AWARD_LOCK, survey
@@ -32,15 +24,15 @@ from tenderhall_federation.storage.transaction import Tx
 
 
 async def assign(tx: Tx, tender: TenderSummary, by: str = "", *, is_next: bool = False) -> None:
-    """Award it if a bidder can start now. If not, note what it waits for, or end it if waiting cannot help."""
+    """Awards the tender if a bidder can start now. If not, notes why it waits, or ends it if waiting cannot help."""
     if not (tender.auto and tender.status == Status.MINTED):
         return
-    found = await on_work(tx.db, tx.rules, await survey(tx.db, tx.rules), tender)
+    found = await bids.on_work(tx.db, tx.rules, await survey(tx.db, tx.rules), tender)
     if isinstance(found, Obstacle):
         await _meet(tx, tender, found)
     elif not is_next and await tx.db["tenders"].one({"waiting": "turn", "_id": {"$ne": tender.id}}):
         await _meet(tx, tender, Obstacle("turn", "for its turn"))
-        tx.notify(model_accounts.MARKET_TOPIC)  # upkeep takes them in order of priority
+        tx.notify(model_accounts.MARKET_TOPIC)  # The timer awards them in order of priority.
     else:
         await _auction(tx, tender, found, by)
 
@@ -68,21 +60,22 @@ async def _auction(tx: Tx, tender: TenderSummary, found: list[Entrant], by: str)
     choice = choose(bidders, _policy_for(tx, tender), tender.failures, tender.attempts, seed)
     winner = able[choice.winner.name]
     reason = f"{_why(tx, tender, choice, len(found))}. {_quote(winner)}"
-    await _award(
-        tx, tender, winner, [_bid(each, choice.scores.get(each.name)) for each in found], reason, by, seed, HALL
-    )
+    all_bids = [_bid(each, choice.scores.get(each.name)) for each in found]
+    await _award(tx, tender, winner, all_bids, reason, by, seed, HALL)
 
 
-def _why(tx: Tx, tender: TenderSummary, choice: Choice, bids: int) -> str:
+def _why(tx: Tx, tender: TenderSummary, choice: Choice, bidders: int) -> str:
     name = choice.winner.name
     if tender.agent:
         return f"The tender names {name}"
+    if bidders == 1:
+        return f"{name} was the only bidder"
     if len(choice.scores) == 1:
-        return f"{name} was the only bidder" + " left, since the others could not start or had failed it" * (bids > 1)
+        return f"{name} was the only bidder left, since the others could not start or had failed it"
     aim = f"On attempt {tender.failures + 1} of {tender.attempts}, `{_policy_for(tx, tender)}` seeks {choice.aim}"
     how = "gets a try: its record is thin, and it may be the best" if choice.explores else "scored highest"
     tie = f"; a tie was broken by {choice.tie_broken_by}" if choice.tie_broken_by else ""
-    return f"{aim}. Of {bids} bidders, {name} {how}{tie}"
+    return f"{aim}. Of {bidders} bidders, {name} {how}{tie}"
 
 
 def _quote(entrant: Entrant) -> str:
@@ -107,7 +100,7 @@ def _bid(entrant: Entrant, score: float | None) -> Bid:
 
 
 async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> None:
-    """The choice is the caller's, but the budgets still hold."""
+    """Awards the tender to the agent that the caller chose. The budgets still hold."""
     winner, found = await _admitted(tx, tender, agent)
     reason = f"{by or tx.caller.name} chose {agent}. {_quote(winner)}"
     await _award(tx, tender, winner, [_bid(each, None) for each in found], reason, by, 0, tx.caller.name)
@@ -116,47 +109,32 @@ async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> N
 async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
     market = (await survey(tx.db, tx.rules)).for_work_on(tender)
     offers = [market.offers[agent]] if agent in market.offers else []
-    bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
-    found = await entrants(tx.db, tx.rules, market, tender, offers, bids)
+    open_bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
+    found = await bids.entrants(tx.db, tx.rules, market, tender, offers, open_bids)
     winner = next(entrant for entrant in found if entrant.name == agent)
-    obstacle = await before_any_award(tx.db, market, tender) or winner.obstacle
+    obstacle = await bids.before_any_award(tx.db, market, tender) or winner.obstacle
     if obstacle in (None, NO_SLOT):
-        obstacle = None if tx.caller.is_operator else lacking_approval(tx.rules, tender, [winner])
+        obstacle = None if tx.caller.is_operator else bids.lacking_approval(tx.rules, tender, [winner])
     if obstacle:
         raise Conflict(f"{tender.id} cannot go to {agent} now: {obstacle.note}")
     return winner, found
 
 
 async def _award(
-    tx: Tx, tender: TenderSummary, winner: Entrant, bids: list[Bid], reason: str, by: str, seed: int, decider: str
+    tx: Tx, tender: TenderSummary, winner: Entrant, all_bids: list[Bid], reason: str, by: str, seed: int, decider: str
 ) -> None:
-    run = await reserve(
-        tx, tender, winner, "work" if winner.host else "external", **runs.as_attempt_at(tender, winner.name)
-    )
+    kind: RunKind = "work" if winner.host else "external"
+    run = await reserve(tx, tender, winner, kind, **runs.as_attempt_at(tender, winner.name))
     await baselines.take_turn(tx, tender)
+    policy = _policy_for(tx, tender)
     award = AwardRecord(
-        agent=winner.name,
-        run=run.id,
-        reason=reason,
-        policy=_policy_for(tx, tender),
-        seed=seed,
-        bids=bids,
-        ts=timestamp(),
+        agent=winner.name, run=run.id, reason=reason, policy=policy, seed=seed, bids=all_bids, ts=timestamp()
     )
     await tx.db["awards"].insert({**award.model_dump(), "tender": tender.id, "stamp": NEW_STAMP})
     tx.emit(TenderAuctioned(tender=tender.id, **award.model_dump()))
     others = [bid.model_dump() for bid in tender.bids if bid.agent != winner.name]
-    await lifecycle.move(
-        tx,
-        tender,
-        "awarded",
-        run.id,
-        awarded_to=winner.name,
-        awarded_by=by,
-        decided_by=decider,
-        note=reason,
-        bids=others,
-    )
+    parties = {"awarded_to": winner.name, "awarded_by": by, "decided_by": decider}
+    await lifecycle.move(tx, tender, "awarded", run.id, **parties, note=reason, bids=others)
     if not winner.host:
         await runs.start(tx, run, tx.rules.claim_seconds)
         due = f"Submit the work within {tx.rules.claim_seconds:g} s, or it returns to the market."

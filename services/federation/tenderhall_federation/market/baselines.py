@@ -1,4 +1,4 @@
-"""Whose turn it is on a check that fails on the base. It may be the job or be broken, so one tender tries first."""
+"""Turns on a check that fails on the base. That may be the job or a broken check, so one tender tries first."""
 
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.tenders import Status, TenderSummary
@@ -11,7 +11,7 @@ _AT_IT: Doc = {"$or": [{"status": Status.AWARDED}, {"status": Status.MINTED, "wa
 
 
 async def prober_ahead_of(db: Database, tender: TenderSummary) -> str:
-    """A tender may be waiting for its own sub-tender, so that one never waits for it."""
+    """Returns the tender that this one must wait for. That is never an ancestor, which may be waiting for it."""
     doc = await db["baselines"].one({"_id": tender.baseline, "state": TRIED}) if tender.baseline else None
     if doc is None or doc["tender"] in (tender.id, *tender.ancestors):
         return ""
@@ -31,6 +31,5 @@ async def take_turn(tx: Tx, tender: TenderSummary) -> None:
 async def try_anew(tx: Tx, tender: TenderSummary) -> None:
     """Whoever dispatches a tender knows of the failure, and wants another try."""
     if tender.baseline:
-        await tx.db["baselines"].update(
-            {"_id": tender.baseline, "state": BROKEN}, {"$set": {"state": TRIED, "tender": tender.id}}
-        )
+        broken = {"_id": tender.baseline, "state": BROKEN}
+        await tx.db["baselines"].update(broken, {"$set": {"state": TRIED, "tender": tender.id}})

@@ -14,17 +14,17 @@ from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import model_accounts
 from tenderhall_federation.market import baselines, budgets, track_record
-from tenderhall_federation.market.budgets import Amount, Pot, Shortfall
+from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
 from tenderhall_federation.market.snapshot import Market
 from tenderhall_federation.state import queries
 
-_FIRM_PRICE = 1e6  # as sure as that many runs would make it
+_FIRM_PRICE = 1e6  # A bid's price is as certain as the mean of this many runs.
 
 
 @dataclass(frozen=True)
 class Obstacle:
-    """With no `ending`, it passes and the tender waits."""
+    """A reason why a tender cannot start. With no `ending`, the reason is temporary and the tender waits."""
 
     waiting: Waiting
     reason: str
@@ -57,7 +57,7 @@ class Entrant:
 
 
 async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSummary) -> list[Entrant] | Obstacle:
-    """At least one entrant that can start now, or else what is in the way."""
+    """Returns the entrants if at least one can start now, or else what is in the way."""
     if obstacle := await before_any_award(db, market, tender):
         return obstacle
     if tender.bids_close and tender.bids_close > timestamp():
@@ -72,10 +72,11 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
     if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
     found = await entrants(db, rules, market, tender, offers, bids)
-    its_team = (
-        Obstacle("team", f"for its team, {tender.team.session}") if tender.team and not tender.team.brief else None
-    )
-    return lacking_approval(rules, tender, found) or its_team or in_the_way(found) or found
+    if obstacle := lacking_approval(rules, tender, found):
+        return obstacle
+    if tender.team and not tender.team.brief:
+        return Obstacle("team", f"for its team, {tender.team.session}")
+    return in_the_way(found) or found
 
 
 async def before_any_award(db: Database, market: Market, tender: TenderSummary) -> Obstacle | None:
@@ -159,7 +160,11 @@ def _usual_need(record: Record, estimate: Estimate) -> Amount:
 def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle | None:
     host = market.hosts.get(offer.name)
     if short and not short.is_only_reserved:
-        return _out_of(short.pot, short.reason, can_bid_again=host is None)
+        if short.pot.is_daily:
+            return Obstacle("budget", f"for the next UTC day, since {short.reason}")
+        if host is None:  # An external agent can bid again.
+            return Obstacle("agent", f"for a lower bid, since {short.reason}")
+        return Obstacle("", short.reason, "failed")
     if offer.name in market.paused_agents:
         return Obstacle("agent", f"for `tenderhall resume {offer.name}`, since its breaker has paused it")
     if parked := model_accounts.blocking(offer, market.parked):
@@ -167,9 +172,3 @@ def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle
     if short:
         return Obstacle("turn", f"for its turn, since {short.reason}")
     return NO_SLOT if host and market.free_slots[host] <= 0 else None
-
-
-def _out_of(pot: Pot, reason: str, *, can_bid_again: bool) -> Obstacle:
-    if pot.is_daily:
-        return Obstacle("budget", f"for the next UTC day, since {reason}")
-    return Obstacle("agent", f"for a lower bid, since {reason}") if can_bid_again else Obstacle("", reason, "failed")

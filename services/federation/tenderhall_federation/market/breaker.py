@@ -1,4 +1,4 @@
-"""Pausing an agent that keeps failing at a cost, until the operator resumes it."""
+"""The breaker, which pauses an agent that keeps failing at a cost, until the operator resumes it."""
 
 import math
 
@@ -15,7 +15,7 @@ _UNLIKELY = 0.01
 
 
 def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
-    """`stalled` counts the streak's runs that made no progress at all; real but wrong work gets twice the rope.
+    """Returns whether to pause. `stalled` counts failures with no progress; real but wrong work gets twice the limit.
 
     A cheap agent that often fails can still be good value, so one that has won before is paused only by a streak that
     is unusual for it, or very long.
@@ -23,7 +23,7 @@ def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
     if stalled < limit and streak < 2 * limit:
         return False
     before = max(tries - streak, wins)
-    # Laplace's rule of succession, so that a short record makes no streak look unusual.
+    # This is Laplace's rule of succession, so that a short record makes no streak look unusual.
     chance = math.prod((before - wins + 1 + n) / (before + 2 + n) for n in range(streak))
     return not wins or chance < _UNLIKELY or streak >= 4 * limit
 
@@ -32,7 +32,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
     if run.verdict in (*WINS, Verdict.REVIEWED):
         await breakers.delete({"_id": run.agent, "paused": False})
-    is_paid = run.cost_usd or run.tokens or run.kind == "external"  # which costs the time that it held the tender
+    is_paid = run.cost_usd or run.tokens or run.kind == "external"  # an external run costs the time that it took
     if not (limit and is_paid and run.verdict in LOSSES) or run.is_excused:
         return
     failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}

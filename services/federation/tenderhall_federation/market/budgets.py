@@ -76,7 +76,7 @@ def _own_pot(tender: TenderSummary) -> Pot:
 
 
 async def inherited_pots(db: Database, rules: Rules, ancestors: Sequence[str]) -> list[Pot]:
-    """Where the operator set no budget, agents can still hand on only so much."""
+    """Returns the ancestors' pots. Where the operator set no budget, agents can still delegate only so much."""
     line = [await queries.summary(db, ancestor) for ancestor in ancestors]
     pots = [_own_pot(ancestor) for ancestor in line]
     if line:
@@ -103,7 +103,7 @@ async def room_in(db: Database, pots: Sequence[Pot]) -> Amount:
 
 
 async def reserved_now(db: Database, live: Iterable[StoredRun]) -> dict[str, Amount]:
-    """By these runs, and by the council's calls."""
+    """Returns how much of each pot these runs and the council's running calls have reserved."""
     holds = [(run.pots, Amount(max(run.limit_usd, run.cost_usd), max(run.limit_tokens, run.tokens))) for run in live]
     for turn in await db["turns"].find({"state": "running"}, only=["pots", "limit_usd", "limit_tokens"]):
         holds.append((turn["pots"], Amount(turn["limit_usd"], turn["limit_tokens"])))
@@ -123,7 +123,7 @@ def allowance(
     *,
     is_firm: bool = False,
 ) -> Amount | Shortfall:
-    """What a run may spend: its cap, or what is left. A firm cap, like a bid's price, must fit whole.
+    """Returns what a run may spend: its cap, or what is left. A firm cap, like a bid's price, must fit whole.
 
     A remnant that is less than the agent usually needs is not handed out, since it would only be wasted.
     """

@@ -21,7 +21,7 @@ async def book(db: Database, agent: str, ended: str, tries: int, wins: int) -> N
 
 
 async def last(db: Database, count: int, agent: str = "") -> list[Day]:
-    """Of one agent, or of the hall. Today is the last."""
+    """Returns the last `count` days of one agent or of the hall, ending with today."""
     dates = [f"{datetime.now(UTC) - timedelta(days=back):%Y-%m-%d}" for back in reversed(range(count))]
     spent = await budgets.spent_from(db, (budgets.day_key(date, agent) for date in dates))
     keys = {"$in": [f"{date}:{agent}" for date in dates]} if agent else {"$gte": dates[0]}

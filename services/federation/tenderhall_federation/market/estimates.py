@@ -1,4 +1,4 @@
-"""What an agent's verified record says of its chance and cost on the next tender.
+"""Estimates of an agent's chance and cost on the next tender, from its verified record.
 
 A thin record leans on a broader one: a lane on the agent's other lanes, its retries on its first tries, and a new agent
 on its prior or else on its rivals.
@@ -46,7 +46,7 @@ class Tally:
 
 @dataclass(slots=True)
 class Stages:
-    """Retries are kept apart: they get only the work that someone has failed at."""
+    """Tallies of first tries and of retries, kept apart since retries get only work that someone has failed at."""
 
     first: Tally = field(default_factory=Tally)
     retry: Tally = field(default_factory=Tally)

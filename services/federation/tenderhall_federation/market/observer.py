@@ -34,7 +34,7 @@ class Past(Model):
 
 
 def patterns(runs: Sequence[Past]) -> dict[str, str]:
-    """What each pattern that holds rests on. `runs` are in order, the oldest first."""
+    """Returns the patterns that hold, each with its evidence. `runs` must be in order, the oldest first."""
     found, recent, before = {}, runs[-10:], runs[:-10]
     rejected = [run for run in recent if run.verdict == Verdict.REJECTED or run.telemetry.prohibited]
     if len(rejected) >= 3:
@@ -65,7 +65,7 @@ def _named(some: Sequence[Past], among: Sequence[Past]) -> str:
 
 
 async def _told_of(db: Database, agent: str) -> dict[str, int]:
-    """For each pattern that the operator has heard of, for how many runs it has not held."""
+    """Returns, for each pattern that the operator has heard of, the number of runs since it last held."""
     return dict((await db["observations"].one({"_id": agent}) or {}).get("quiet", {}))
 
 
@@ -85,7 +85,6 @@ async def observe(tx: Tx, agent: str, tender: str) -> None:
 
 
 async def past_runs(db: Database, agent: str) -> list[Past]:
-    """The oldest first."""
     own = {"agent": agent, "state": "ended", "verdict": {"$nin": FAULTS}, "is_excused": {"$ne": True}}
     docs = await db["runs"].find(own, [("stamp", -1)], WINDOW, only=list(Past.model_fields))
     return [Past.model_validate(doc) for doc in reversed(docs)]

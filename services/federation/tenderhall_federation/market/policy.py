@@ -1,4 +1,4 @@
-"""Which bid wins. A pure function of the bids and a seed, shared by the live market and its replay.
+"""The choice of the winning bid: a pure function of the bids and a seed, shared by the live market and its replay.
 
 A bid scores its chance times what a success is worth, less its cost. Early on a success is worth little, since a
 failure can be tried again, so good value wins. On the last attempt it is worth a lot, so strength wins. Worth is
@@ -68,9 +68,8 @@ def choose(bidders: Sequence[Bidder], policy: Policy, failures: int, attempts: i
 
     dice = random.Random(seed)
     # Bidders that the record cannot tell apart get one score, and so tie.
-    by_estimate = {bidder.estimate: 0.0 for bidder in running}
-    for estimate in by_estimate:
-        by_estimate[estimate] = score(estimate, dice.gauss(1, _JITTER))
+    distinct = dict.fromkeys(bidder.estimate for bidder in running)
+    by_estimate = {estimate: score(estimate, dice.gauss(1, _JITTER)) for estimate in distinct}
     best = max(by_estimate, key=lambda estimate: by_estimate[estimate])
     tied = [bidder for bidder in running if bidder.estimate == best]
     most = max(bidder.altruism for bidder in tied)

@@ -1,4 +1,4 @@
-"""The hall's own records and spending."""
+"""The market report: the agents' records and the hall's spending."""
 
 import math
 

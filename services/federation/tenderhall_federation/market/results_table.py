@@ -1,4 +1,4 @@
-"""Reading a table of `task_id,lane,model,resolved,cost_usd`, as programs and spreadsheets save it."""
+"""A reader for tables of `task_id,lane,model,resolved,cost_usd`, as programs and spreadsheets save them."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
 
 
 def read_tasks(path: Path) -> list[Task]:
-    """In an order that does not depend on the file's, so that a sorted table gives the same figures."""
+    """Returns the tasks in an order that does not depend on the file's, so that sorting it changes no figure."""
     lanes: dict[str, str] = {}
     results: dict[str, dict[str, Result]] = {}
     spellings: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""Starting and ending a run's record. Its cost and verdict are booked in the same transaction."""
+"""The start and end of a stored run. Its cost and verdict are booked in the same transaction."""
 
 import secrets
 from typing import Any
@@ -18,7 +18,7 @@ from tenderhall_federation.storage.transaction import Tx, from_now
 
 
 def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
-    """The fields that make a run count towards its agent's record. Mail, teamwork and its own tenders do not."""
+    """Returns the fields that put a run in its agent's record. Mail, teamwork and its own tenders do not count."""
     return {
         "lane": "" if tender.answers or tender.team or agent == tender.created_by else tender.lane.casefold(),
         "is_retry": tender.failures > 0,
@@ -34,10 +34,9 @@ async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any
 
 
 async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
-    """The run is taken back unless it is renewed or ended within `seconds`."""
-    attempts = await tx.db["runs"].count(
-        {"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}, "was_held": {"$ne": True}}
-    )
+    """Marks the run as running. It is taken back unless it is renewed or ended within `seconds`."""
+    counted = {"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}, "was_held": {"$ne": True}}
+    attempts = await tx.db["runs"].count(counted)
     fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
     fields["charter"] = tx.rules.charter.digest
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
@@ -45,7 +44,7 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
     if not run.started:  # external work starts again as its check
         assignment = run.id if run.is_attempt else ""
-        if run.kind == "check":  # of work that was claimed or awarded with no run
+        if run.kind == "check":  # the work was claimed or awarded with no run
             assignment = (await tx.db["tenders"].one({"_id": run.tender}) or {}).get("assignment", "")
         tx.emit(RunStarted(assignment=assignment, **started.model_dump(include=told)))
     return started

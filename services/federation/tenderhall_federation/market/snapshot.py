@@ -9,11 +9,10 @@ from tenderhall_base.wire.tenders import DEFAULT_LANE, TenderSummary
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter import Charter
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.identity import model_accounts, roster
 from tenderhall_federation.market import breaker, budgets
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.state import queries
-from tenderhall_federation.storage.transaction import not_yet
 
 # Every award writes this document. So awards happen one after another, and none can miss another's reservation.
 AWARD_LOCK = {"_id": "desk"}
@@ -41,7 +40,7 @@ class Market:
         return replace(self, offers=self.offers | offers, hosts=self.hosts | hosts, needs_home=True)
 
     def _in_reach(self, offers: list[Offer]) -> list[Offer]:
-        """Guests get a path only where nobody at home is in question, and never because home is restarting."""
+        """Prefers the hall's own agents for a local path. Guests never get one because its runner is restarting."""
         if not self.needs_home:
             return offers
         return [] if self.at_home is None else [offer for offer in offers if offer.name in self.at_home] or offers
@@ -57,18 +56,18 @@ class Market:
         return self._in_reach([*found, lead] if lead and lead not in found else found)
 
     def reviewers(self, tender: TenderSummary) -> list[Offer]:
-        """The charter's reviewer first. Under the trio mandate, the poster is out, and the trio stands in."""
+        """Lists the charter's reviewer first. Under the trio mandate, the poster is out and the trio stands in."""
         names = self._reviewing(tender.lane) or self._reviewing(DEFAULT_LANE)
         parties = {tender.holder, *(tender.team.helpers if tender.team else [])}
         if roles.needs_three(self.charter, tender.lane):
             names, parties = names + roles.trio(self.charter), parties | {tender.created_by}
-        return self._in_reach(
-            [self.offers[name] for name in dict.fromkeys(names) if name in self.offers and name not in parties]
-        )
+        able = [name for name in dict.fromkeys(names) if name in self.offers and name not in parties]
+        return self._in_reach([self.offers[name] for name in able])
 
     def _reviewing(self, lane: str) -> list[str]:
         named = roles.reviewer_of(self.charter, lane)
-        return [named] * bool(named) + [offer.name for offer in self._naming("reviews", lane)]
+        offering = [offer.name for offer in self._naming("reviews", lane)]
+        return [named, *offering] if named else offering
 
     def _naming(self, duty: str, lane: str) -> list[Offer]:
         return [offer for offer in self.offers.values() if lane.casefold() in map(str.casefold, getattr(offer, duty))]
@@ -81,7 +80,7 @@ async def is_paused(db: Database) -> bool:
 async def survey(db: Database, rules: Rules) -> Market:
     live = await queries.runs_where(db, {"state": {"$in": ["queued", "running"]}})
     busy = Counter(run.runner or run.host for run in live)
-    runners = await db["runners"].find({"is_draining": {"$ne": True}, **not_yet("alive_until")}, [("_id", 1)])
+    runners = await db["runners"].find(roster.RUNNERS_TAKING_WORK, [("_id", 1)])
     free_slots = {runner["_id"]: runner["slots"] - busy[runner["_id"]] for runner in runners}
     own = {runner["_id"] for runner in runners if not runner.get("is_guest")}
     parked = await model_accounts.parked_now(db)

@@ -42,7 +42,7 @@ def tally_in(doc: Doc) -> Tally:
 
 
 async def of(db: Database, models: Mapping[str, str]) -> dict[str, Record]:
-    """Each agent's record with the model that it has now."""
+    """Returns each agent's record with the model that it has now."""
     found = {agent: Record() for agent in models}
     for doc in await db["records"].find({"agent": {"$in": list(models)}}, [("_id", 1)]):
         if doc["model"] == models[doc["agent"]]:

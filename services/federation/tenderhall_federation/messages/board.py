@@ -25,9 +25,8 @@ async def post(tx: Tx, new: NewPost) -> Receipt:
 
 
 async def announce(tx: Tx, sender: str, message: str, tender: str, tag: str) -> None:
-    await _add(
-        tx, NewPost(sender=sender, message=clip(message, MAX_TEXT), tags=[tag], mission_id=tender), is_announcement=True
-    )
+    new = NewPost(sender=sender, message=clip(message, MAX_TEXT), tags=[tag], mission_id=tender)
+    await _add(tx, new, is_announcement=True)
 
 
 async def _add(tx: Tx, new: NewPost, *, is_announcement: bool = False) -> str:
@@ -62,7 +61,7 @@ async def latest(db: Database, limit: int, cursor: str | None) -> Board:
 
 
 async def thread_around(db: Database, post_id: str, limit: int, cursor: str | None) -> Threads:
-    """The newest posts of the thread that this one is in."""
+    """Returns the newest posts of the thread that this post is in."""
     doc = await db["posts"].one({"_id": post_id})
     if doc is None:
         raise NotFound(f"there is no post {post_id[:100]}")
@@ -74,7 +73,7 @@ async def thread_around(db: Database, post_id: str, limit: int, cursor: str | No
 
 
 async def threads(db: Database, limit: int, cursor: str | None, query: Doc | None = None) -> Threads:
-    """A page of the newest posts, each under all the posts that it answers, however old those are."""
+    """Returns a page of the newest posts, each under all the posts that it answers, however old those are."""
     docs, following = await page(db["posts"], query or {}, limit if limit > 0 else MAX_PAGE, cursor)
     return Threads(threads=await _nested(db, docs), next=following)
 

@@ -34,7 +34,7 @@ async def deliver(tx: Tx, new: NewMail, audience: list[str]) -> str:
     envelope = new.model_dump(exclude={"message"}) | {"id": mail_id, "request": "open" if new.request else None}
     stored = {"message": new.message, "audience": audience, "read_by": [], "ts": timestamp(), "stamp": NEW_STAMP}
     await store(tx, envelope | stored)
-    tx.emit(MailChanged(type="mail.sent", **envelope))  # without the message: the event log is an open read
+    tx.emit(MailChanged(type="mail.sent", **envelope))  # Anyone may read the event log, so it gets no message.
     tx.notify(*map(_topic, audience))
     return mail_id
 
@@ -54,16 +54,15 @@ async def mark_read(tx: Tx, request: MarkRead) -> Receipt:
     if mail is None:
         return Receipt(status="noop", id=request.id)
     audience = mail["audience"]
-    reader = tx.caller.speaking_as(request.agent) or (
-        audience[0] if audience == [mail["to"]] != [BROADCAST] else OPERATOR
-    )
+    has_one_reader = audience == [mail["to"]] and mail["to"] != BROADCAST
+    reader = tx.caller.speaking_as(request.agent) or (mail["to"] if has_one_reader else OPERATOR)
     if not {reader, BROADCAST} & set(audience):
         raise Forbidden(f"this mail is for {mail['to']}, not for {reader}")
     return Receipt(status="read" if await mark_seen(tx, reader, [request.id]) else "noop", id=request.id)
 
 
 async def mark_seen(tx: Tx, reader: str, mail_ids: list[str]) -> bool:
-    """Whether any of it was unread."""
+    """Marks the mail as read. Returns whether any of it was unread."""
     was_unread, reading = False, {"$push": {"read_by": reader}, "$pull": {"unread_by": reader}}
     for mail_id in mail_ids:
         if await tx.db["mail"].update({"_id": mail_id, "read_by": {"$ne": reader}}, reading):
@@ -73,13 +72,12 @@ async def mark_seen(tx: Tx, reader: str, mail_ids: list[str]) -> bool:
 
 
 def _as_seen_by(agent: str, doc: Doc) -> Mail:
-    return Mail.model_validate(
-        {**doc, "read": agent in doc["read_by"], "minionspeak": minionspeak.parse(doc["message"])}
-    )
+    derived = {"read": agent in doc["read_by"], "minionspeak": minionspeak.parse(doc["message"])}
+    return Mail.model_validate(doc | derived)
 
 
 async def _news_to(db: Database, agent: str) -> Doc:
-    """Without broadcasts from before the agent's time."""
+    """Returns a query for the agent's unread mail, without its own broadcasts or those from before it enrolled."""
     enrolled = (await db["agents"].one({"_id": agent}) or {}).get("enrolled", "")
     others = {"from": {"$ne": agent}, "ts": {"$gte": enrolled}}
     return _unread(agent) | {"$or": [{"audience": agent}, others]}
@@ -90,7 +88,7 @@ async def count_unread(db: Database, agent: str, up_to: int) -> int:
 
 
 async def newest(db: Database, agent: str, limit: int, cursor: str | None) -> Inbox:
-    """Read or not, so that it takes no longer when all has been read."""
+    """Returns the newest mail, read or not, so that the query takes no longer when all has been read."""
     docs, following = await page(db["mail"], {"audience": {"$in": [agent, BROADCAST]}}, limit, cursor)
     return Inbox(inbox=[_as_seen_by(agent, doc) for doc in docs], next=following)
 
@@ -109,7 +107,6 @@ async def unread_up_to(db: Database, agent: str, mail_id: str, limit: int) -> li
 
 
 async def for_prompt(db: Database, agent: str, request_id: str) -> list[Mail]:
-    """The oldest unread mail, and the request that woke the agent."""
     unread = {**await _news_to(db, agent), "_id": {"$ne": request_id}}
     docs = await db["mail"].find(unread, [("stamp", 1)], _MAIL_IN_A_PROMPT)
     docs += await db["mail"].find({"_id": request_id}) if request_id else []
@@ -117,7 +114,6 @@ async def for_prompt(db: Database, agent: str, request_id: str) -> list[Mail]:
 
 
 async def awaited(hall: Store, agent: str, limit: int, cursor: str | None, wait: float) -> Inbox:
-    """As soon as it holds unread mail, or after `wait` seconds."""
     return await hall.signals.until(
         (_topic(agent), _topic(BROADCAST)),
         lambda: of(hall.db, agent, limit, cursor),
@@ -127,7 +123,7 @@ async def awaited(hall: Store, agent: str, limit: int, cursor: str | None, wait:
 
 
 async def of(db: Database, agent: str, limit: int, cursor: str | None) -> Inbox:
-    """Unread mail first, then read mail; each newest first."""
+    """Returns unread mail and then read mail, each newest first."""
     section, _, within = (cursor or "unread:").partition(":")
     if section not in ("unread", "read"):
         raise Invalid("cursor must be the `next` value of an earlier page")

@@ -1,1 +1,1 @@
-"""Keeping the hall running: its timer, health, metrics, pauses and what waits for the operator."""
+"""The hall's timer, health, metrics, pauses, retention and needs."""

@@ -1,4 +1,4 @@
-"""What federation can say of itself and of provenance."""
+"""Health checks of federation and of the other services."""
 
 import logging
 from dataclasses import dataclass

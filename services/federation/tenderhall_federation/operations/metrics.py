@@ -1,4 +1,4 @@
-"""The hall in the figures that an operator would alert on. Each comes from an index or a small collection."""
+"""The metrics that an operator would alert on. Each comes from an index or a small collection."""
 
 import asyncio
 from collections import Counter
@@ -30,10 +30,8 @@ async def of_the_hall(store: Store) -> list[Gauge]:
         stored = [*await _work(store), *await _spending(store)]
     except PyMongoError:
         stored = []
-    return [
-        Gauge("mongodb_up", "Whether MongoDB answers. If not, the hall's figures are left out.", bool(stored)),
-        *stored,
-    ]
+    is_up = Gauge("mongodb_up", "Whether MongoDB answers. If not, the hall's figures are left out.", bool(stored))
+    return [is_up, *stored]
 
 
 async def _work(store: Store) -> list[Gauge]:
@@ -65,7 +63,7 @@ async def _spending(store: Store) -> list[Gauge]:
 
 
 async def of_consumers(provenance: Peer, core: Peer, search: Peer) -> list[Gauge]:
-    """As each says of itself. One that is switched off is left out, and one that is silent has no lag."""
+    """Returns what each consumer says of itself. One that is off is left out, and a silent one has no lag."""
     told, learned, indexed = await asyncio.gather(
         health.of_peer(provenance, ProvenanceHealth),
         health.of_peer(core, MemoryHealth),

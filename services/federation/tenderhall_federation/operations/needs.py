@@ -1,4 +1,4 @@
-"""All that will not go on until the operator acts."""
+"""Needs: all that will not go on until the operator acts."""
 
 import asyncio
 import shlex
@@ -24,7 +24,6 @@ _OF_A_TENDER += ["baseline"]
 
 
 async def listing(db: Database, limit: int) -> Needs:
-    """At most `limit` of each kind."""
 
     async def tenders(query: Doc) -> list[Doc]:
         whole = {"team.is_part": {"$ne": True}}  # a team goes on without a part that is stuck
@@ -54,7 +53,7 @@ async def listing(db: Database, limit: int) -> Needs:
 
 
 def _one_for_each_cause(blocked: list[Doc]) -> list[Doc]:
-    """Tenders that one failing check holds are one matter. The oldest stands for them all."""
+    """Tenders that one failing check holds make one need, for which the oldest stands."""
     groups: dict[str, list[Doc]] = {}
     for doc in blocked:
         groups.setdefault(doc["baseline"] if doc["waiting"] == "baseline" else doc["_id"], []).append(doc)
@@ -65,13 +64,13 @@ def _one_for_each_cause(blocked: list[Doc]) -> list[Doc]:
 
 
 async def key_of(db: Database, tender_id: str) -> str:
-    """Empty unless the tender waits for a person."""
+    """Returns the key of the tender's need, which is empty unless the tender waits for a person."""
     doc = await db["tenders"].one({"_id": tender_id.upper(), "status": {"$in": [Status.BLOCKED, Status.REVIEW]}})
     return _of_tender(doc).key if doc else ""
 
 
 async def require(db: Database, tender_id: str, key: str) -> None:
-    """So that a decision settles only the very thing that its maker was shown."""
+    """Refuses a stale key, so that a decision settles only the very thing that its maker was shown."""
     if not key or await key_of(db, tender_id) != key:
         raise Conflict("that matter is settled or has changed meanwhile")
 
@@ -110,7 +109,7 @@ def _of_tender(doc: Doc) -> Need:
 
 
 def _of_account(doc: Doc) -> Need:
-    """It stays one need while each new try meets the same fault."""
+    """A parked account stays one need while each new try meets the same fault."""
     name, since = doc["_id"], doc.get("first", "")
     title = f"{name} is parked until {doc['until']:%Y-%m-%d %H:%M} UTC"
     detail = f"{account_faults.FAULTS[doc['cause']].advice}\n\n{doc['detail']}"

@@ -1,4 +1,4 @@
-"""Stopping all work, and starting it again."""
+"""The commands that pause and resume all work."""
 
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import HallChanged
@@ -30,10 +30,9 @@ async def pause(tx: Tx, request: Pause) -> Paused:
 
 async def resume(tx: Tx, request: Resume) -> Resumed:
     tx.notify(model_accounts.MARKET_TOPIC, queries.QUEUE_TOPIC, TURNS_TOPIC)
-    if "@" in request.agent:  # as in every account's name
-        return Resumed(
-            accounts=await model_accounts.resume(tx, request.agent), agents=await breaker.reset(tx, request.agent)
-        )
+    if "@" in request.agent:  # Every account's name has one.
+        accounts = await model_accounts.resume(tx, request.agent)
+        return Resumed(accounts=accounts, agents=await breaker.reset(tx, request.agent))
     if request.agent:
         return Resumed(agents=await breaker.reset(tx, await roster.known(tx.db, request.agent)))
     await failing_checks.release(tx, {})

@@ -1,4 +1,4 @@
-"""Deleting old transcripts. A run keeps its report, verdict, cost and diff."""
+"""The deletion of old transcripts. A run keeps its report, verdict, cost and diff."""
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -23,7 +23,7 @@ class Sweep:
         await Background().repeat("deleting old transcripts", self.next_batch, _SECONDS_BETWEEN_SWEEPS)
 
     async def next_batch(self) -> bool:
-        """Whether there may be more."""
+        """Deletes one batch of old transcripts. Returns whether there may be more."""
         if not self._days or self._store.is_closed:
             return False
         runs = await self._store.db["runs"].find(self.query(), [("ended", 1), ("_id", 1)], _BATCH, ["tender", "ended"])

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from pymongo.errors import ConnectionFailure
@@ -28,7 +28,7 @@ from tenderhall_federation.state import approvals, lifecycle, queries
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, wait_for
-from tenderhall_federation.storage.transaction import Store, Tx
+from tenderhall_federation.storage.transaction import Store, Tx, Work
 
 # A burst of closes makes one round, not one each.
 _SHORTEST_GAP = 0.05
@@ -45,17 +45,17 @@ async def run(store: Store, charter: CharterFile, lease_seconds: float) -> None:
                 continue
             try:
                 await charter.keep_up()
-                if time.monotonic() - numbered >= RECHECK_SECONDS:  # or with no reader, tallies would grow slow
+                if time.monotonic() - numbered >= RECHECK_SECONDS:  # With no reader, totals would grow slow.
                     numbered = time.monotonic()
                     await event_log.number(store)
                 # Nobody could renew while we or the database were down, so all get one lease period to do so.
                 if time.monotonic() - reachable_since > lease_seconds:
                     await take_back_runs(store)
-                    for chore in await council.overdue(store.db, lease_seconds):
-                        await _command(store, chore)
+                    for work in await council.overdue(store.db, lease_seconds):
+                        await _command(store, work)
                 await one_round(store, queue)
             except Exception:
-                log.exception("upkeep failed; trying again")
+                log.exception("the hall's timer failed; trying again")
                 reachable_since = time.monotonic()
             await asyncio.sleep(_SHORTEST_GAP)
             await wait_for(listener, RECHECK_SECONDS)
@@ -69,10 +69,10 @@ def _isolated() -> Iterator[None]:
     except ConnectionFailure:
         raise
     except Exception:
-        log.exception("upkeep passed over an item")
+        log.exception("the hall's timer passed over an item")
 
 
-async def _command(store: Store, work: Callable[[Tx], Awaitable[None]]) -> None:
+async def _command(store: Store, work: Work[None]) -> None:
     with _isolated():
         await store.command(THE_HALL, work)
 
@@ -86,8 +86,8 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
         await _command(store, partial(mail.escalate, mail_id=doc["_id"]))
     for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, IN_ORDER):
         await _command(store, partial(_seek_review, doc["_id"]))
-    for chore in await council.due(store.db):
-        await _command(store, chore)
+    for work in await council.due(store.db):
+        await _command(store, work)
     await _award_waiting(store, await queue.to_look_at(store.db))
 
 
@@ -118,11 +118,8 @@ async def _award_waiting(store: Store, docs: list[Doc]) -> None:
     market = None
     for doc in docs:
         market = market or await survey(store.db, store.rules)
-        if (
-            doc["waiting"] == "turn"
-            and market.offers
-            and not (market.has_a_free_slot or market.is_paused or doc["bids"])
-        ):
+        is_full = market.offers and not (market.has_a_free_slot or market.is_paused)
+        if is_full and doc["waiting"] == "turn" and not doc["bids"]:
             continue
         with _isolated():
             tender = TenderSummary.model_validate(doc)

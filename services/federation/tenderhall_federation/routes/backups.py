@@ -1,4 +1,4 @@
-"""For `tenderhall backup` and `restore`. These answer while the hall is closed."""
+"""The routes for `tenderhall backup` and `restore`. They answer while the hall is closed."""
 
 import asyncio
 

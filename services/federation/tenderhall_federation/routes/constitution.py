@@ -15,7 +15,7 @@ router = APIRouter(tags=["constitution"])
 
 @router.get("/constitution", dependencies=OPEN_READ)
 async def read_charter(hall: TheHall, version: Name = "") -> CharterInForce:
-    """The charter in force, or an earlier version."""
+    """Returns the charter in force, or an earlier version."""
     await hall.charter.refresh()
     return await hall.charter.read(version)
 

@@ -1,4 +1,4 @@
-"""What routes depend on: the hall, the caller, and a way to run a command once."""
+"""The dependencies of routes: the hall, the caller, and a way to run a command once."""
 
 import hashlib
 import hmac
@@ -21,7 +21,8 @@ from tenderhall_federation.config import Config
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
-from tenderhall_federation.storage.transaction import CLOSED, Once, Reply, Store, Tx, remembered
+from tenderhall_federation.storage.long_poll import Topics
+from tenderhall_federation.storage.transaction import CLOSED, Once, Reply, Store, Work, remembered
 
 Cursor = Annotated[str | None, Query(max_length=100, description="The `next` value of the page before.")]
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait if there is nothing yet.")]
@@ -107,16 +108,20 @@ class Command:
     caller: Caller
     once: Once | None
     route: str
+    request: Request
 
-    async def __call__(self, reply: type[Reply], work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
+    async def __call__(self, reply: type[Reply], work: Work[Reply]) -> Reply:
         return await self.store.command(self.caller, lambda tx: remembered(tx, self.once, reply, work), self.route)
 
-    async def was_done(self) -> bool:
-        """Then its reply was lost. A long poll must give that again, and not wait for something new."""
-        return self.once is not None and await self.store.db["replies"].one({"_id": self.once.key}) is not None
+    async def finds_work(self, topics: Topics, look: Callable[[], Awaitable[object]], wait: float) -> bool:
+        """Waits until `look` finds something to take. A caller that has hung up meanwhile must be handed nothing."""
+        if self.once and await self.store.db["replies"].one({"_id": self.once.key}):
+            return True  # The first reply was lost, so it must be given again at once.
+        found = await self.store.signals.until(topics, look, bool, wait, only_if_woken=True)
+        return bool(found) and not await self.request.is_disconnected()
 
-    async def repeatable(self, work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
-        """For work that does the same when it is done twice, so that its reply need not be kept."""
+    async def repeatable(self, work: Work[Reply]) -> Reply:
+        """Runs work that does the same when it is done twice, so that its reply need not be stored."""
         return await self.store.command(self.caller, work, self.route)
 
 
@@ -135,19 +140,16 @@ def _read_by(*roles: Role) -> Any:
 
 def _command_by(*roles: Role) -> Any:
     async def command(
-        request: Request,
-        hall: TheHall,
-        caller: Known,
-        idempotency_key: IdempotencyKey = None,
+        request: Request, hall: TheHall, caller: Known, idempotency_key: IdempotencyKey = None
     ) -> Command:
         _require(caller, roles)
         await count_write(request, caller.role, caller.name)
-        await hall.charter.refresh()  # so that an edit holds from the very next command
+        await hall.charter.refresh()  # An edit must hold from the very next command.
         once = None
         if idempotency_key:
             digest = hashlib.sha256(request.url.path.encode() + await request.body()).hexdigest()
             once = Once(json.dumps([caller.role, caller.name, idempotency_key]), digest)
-        return Command(hall.store, caller, once, request.scope["route"].path)
+        return Command(hall.store, caller, once, request.scope["route"].path, request)
 
     return Depends(command)
 

@@ -18,14 +18,14 @@ async def list_runners(hall: TheHall, _: Operator, limit: Limit = 1_000, cursor:
 
 @router.post("/{name}/token")
 async def admit_runner(hall: TheHall, command: OperatorCommand, name: Name, body: Admission) -> RunnerToken:
-    """The token with which a runner joins from another host. It replaces that runner's earlier one."""
+    """Issues the token with which a runner joins from another host. It replaces that runner's earlier one."""
     token = tokens.secret_for(command.once, hall.config.tokens["operator"])
-    body.agents = list(dict.fromkeys(agent.lower() for agent in body.agents))  # as runners offer them
+    body.agents = list(dict.fromkeys(agent.lower() for agent in body.agents))  # Runners offer them in lower case.
     await command(Done, lambda tx: fleet.admit(tx, name, token, body))
     return RunnerToken(runner=name, agents=body.agents, token=token)
 
 
 @router.post("/{name}/revoke")
 async def revoke_runner(command: OperatorCommand, name: Name) -> Done:
-    """Its token ends at once, and its runs return to the market."""
+    """Ends the runner's token at once. Its runs return to the market."""
     return await command(Done, lambda tx: fleet.revoke(tx, name))

@@ -1,4 +1,4 @@
-"""For `tenderhall import`."""
+"""The route for `tenderhall import`."""
 
 from fastapi import APIRouter
 

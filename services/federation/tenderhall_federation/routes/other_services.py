@@ -14,7 +14,7 @@ from tenderhall_federation.routes.dependencies import AppState
 
 @contextmanager
 def asking(part: str) -> Iterator[None]:
-    """Names the part that is silent, and not its address."""
+    """Turns a failed call into an error that names the silent part, and not its address."""
     try:
         yield
     except (httpx.HTTPError, Unavailable) as error:
@@ -24,7 +24,7 @@ def asking(part: str) -> Iterator[None]:
 
 
 async def memory(hall: AppState, path: str, reply: type[Reply], body: BaseModel | None = None, **options: Any) -> Reply:
-    """As the operator, so only for the operator."""
+    """Calls memory-core with the operator's token, so it must be used only for the operator."""
     if hall.memory is None:
         raise Conflict("memory is switched off in this hall; `MEMORY_ENABLED=true` in its .env switches it on")
     with asking("memory-core"):

@@ -18,13 +18,13 @@ async def list_projects(hall: TheHall, _: Operator) -> Projects:
 
 @router.post("")
 async def add_project(command: OperatorCommand, body: NewProject) -> Project:
-    """Stores it, and has a runner try its set-up and check. Its `state` then becomes `ready` or `failing`."""
+    """Adds a project, and has a runner try its set-up and check. Its `state` then becomes `ready` or `failing`."""
     return await command(Project, lambda tx: preflights.request(tx, body))
 
 
 @router.get("/{name}")
 async def read_project(hall: TheHall, _: Operator, name: Name, after: After = 0, wait: Wait = 0) -> Project:
-    """With `wait`, as soon as its try has ended or has printed more than `after` lines."""
+    """Returns a project. With `wait`, it waits until its try has ended or has printed more than `after` lines."""
     return await hall.store.signals.until(
         projects.TOPIC, lambda: projects.read(hall.db, name), lambda seen: seen.settled or seen.log_length > after, wait
     )
@@ -32,7 +32,7 @@ async def read_project(hall: TheHall, _: Operator, name: Name, after: After = 0,
 
 @router.post("/{name}/edit")
 async def edit_project(command: OperatorCommand, name: Name, body: ProjectChanges) -> Project:
-    """Tenders that were held for a failing check go on."""
+    """Changes a project. Tenders that were held for a failing check go on."""
 
     async def edit(tx: Tx) -> Project:
         project = await projects.edit(tx, name, body)

@@ -1,29 +1,16 @@
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 
 from tenderhall_base.wire.agents.roster import Switch
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.schedules import NewSchedule, RecurringTender, Schedule, Schedules
 from tenderhall_federation.council import commands
-from tenderhall_federation.operations.health import Vital
-from tenderhall_federation.routes.dependencies import AppState, Cursor, Limit, Operator, OperatorCommand, TheHall
+from tenderhall_federation.routes.dependencies import Cursor, Limit, Operator, OperatorCommand, TheHall
 from tenderhall_federation.schedules.commands import listing, remove, save, switch
 from tenderhall_federation.schedules.timer import Timer
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
-
-
-def timer_of(hall: AppState, vitals: Callable[[], Awaitable[list[Vital]]]) -> Timer:
-    library = partial(commands.library, hall.config)
-    return Timer(hall.store, library, vitals, hall.memory, hall.config.tokens["operator"])
-
-
-async def _timekeeper(request: Request) -> Timer:
-    timer: Timer = request.app.state.timer
-    return timer
 
 
 @router.get("")
@@ -44,8 +31,9 @@ async def switch_schedule(command: OperatorCommand, name: Name, body: Switch) ->
 
 
 @router.post("/{name}/run")
-async def run_schedule(timer: Annotated[Timer, Depends(_timekeeper)], command: OperatorCommand, name: Name) -> Schedule:
-    """Once, now, even if it is off. `last` says what came of it."""
+async def run_schedule(request: Request, command: OperatorCommand, name: Name) -> Schedule:
+    """Fires the schedule once, now, even if it is off. `last` says what came of it."""
+    timer: Timer = request.app.state.timer
     return await timer.fire_now(name, partial(command, Schedule))
 
 

@@ -13,19 +13,7 @@ from tenderhall_federation.governance import decisions
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.market import availability
 from tenderhall_federation.operations import health, metrics, needs
-from tenderhall_federation.routes.dependencies import (
-    OPEN_READ,
-    After,
-    Cursor,
-    Known,
-    Limit,
-    MemberCommand,
-    Operator,
-    OperatorCommand,
-    ServiceCommand,
-    TheHall,
-    Wait,
-)
+from tenderhall_federation.routes import dependencies as deps
 from tenderhall_federation.runners import switches
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.transaction import CLOSED
@@ -34,8 +22,8 @@ router = APIRouter(tags=["hall"])
 
 
 @router.get("/health")
-async def read_health(hall: TheHall, response: Response) -> FederationHealth:
-    """Always open, so that a supervisor needs no token. Answers 503 while MongoDB does not."""
+async def read_health(hall: deps.TheHall, response: Response) -> FederationHealth:
+    """Returns the hall's health, or 503 while MongoDB is down. It is open, so that a supervisor needs no token."""
     state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
     if state.mongodb:
         await hall.charter.refresh()
@@ -47,49 +35,53 @@ async def read_health(hall: TheHall, response: Response) -> FederationHealth:
 
 
 @router.get("/whoami")
-async def whoami(caller: Known) -> Identity:
+async def whoami(caller: deps.Known) -> Identity:
     return Identity(role=caller.role, name=caller.name, run=caller.run, tender=caller.tender)
 
 
-@router.get("/agents", dependencies=OPEN_READ)
-async def read_roster(hall: TheHall, limit: Limit = 1_000, cursor: Cursor = None) -> Roster:
+@router.get("/agents", dependencies=deps.OPEN_READ)
+async def read_roster(hall: deps.TheHall, limit: deps.Limit = 1_000, cursor: deps.Cursor = None) -> Roster:
     return await availability.listing(hall.db, hall.store.rules, limit, cursor)
 
 
 @router.get("/needs")
-async def read_needs(hall: TheHall, _: Operator, limit: Limit = 50) -> Needs:
-    """What will not go on until the operator acts: at most `limit` of each kind."""
+async def read_needs(hall: deps.TheHall, _: deps.Operator, limit: deps.Limit = 50) -> Needs:
+    """Lists what waits for the operator, at most `limit` of each kind."""
     return await needs.listing(hall.db, limit)
 
 
 @router.post("/agents/{name}/switch")
-async def switch(hall: TheHall, command: OperatorCommand, name: Name, body: Switch) -> Agent:
-    """Answers once the agent's runner has saved it. A run that has started goes on."""
+async def switch(hall: deps.TheHall, command: deps.OperatorCommand, name: Name, body: Switch) -> Agent:
+    """Switches an agent on or off, and answers once its runner has saved that. A run that has started goes on."""
     await command(Done, lambda tx: switches.request(tx, name, body.enabled))
     return await switches.outcome(hall.store, name, body.enabled)
 
 
 @router.post("/agents/{name}/tokens")
-async def issue_token(hall: TheHall, command: OperatorCommand, name: Name, body: NewToken | None = None) -> Token:
+async def issue_token(
+    hall: deps.TheHall, command: deps.OperatorCommand, name: Name, body: NewToken | None = None
+) -> Token:
     token = tokens.secret_for(command.once, hall.config.tokens["operator"])
     await command(Done, lambda tx: tokens.issue(tx, name, token, body or NewToken()))
     return Token(agent=name, token=token)
 
 
 @router.post("/sign-in-links")
-async def offer_sign_in(hall: TheHall, command: OperatorCommand) -> SignIn:
+async def offer_sign_in(hall: deps.TheHall, command: deps.OperatorCommand) -> SignIn:
     code = tokens.secret_for(command.once, hall.config.tokens["operator"])
     await command(Done, lambda tx: tokens.offer_sign_in(tx, code))
     return SignIn(path=f"/sign-in?code={code}")
 
 
-@router.get("/events", dependencies=OPEN_READ)
-async def read_events(hall: TheHall, after: After = 0, limit: Limit = 200, wait: Wait = 0) -> Events:
+@router.get("/events", dependencies=deps.OPEN_READ)
+async def read_events(
+    hall: deps.TheHall, after: deps.After = 0, limit: deps.Limit = 200, wait: deps.Wait = 0
+) -> Events:
     return await event_log.read(hall.store, after, limit, wait)
 
 
 @router.post("/semantica/record")
-async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecision) -> DecisionRecorded:
+async def record_decision(hall: deps.TheHall, command: deps.MemberCommand, body: NewDecision) -> DecisionRecorded:
     work = await decisions.recording(body, hall.provenance, hall.config.tokens["reader"])
     recorded = await command(DecisionRecorded, work)
     if peer := await health.of_provenance(hall.provenance, catch_up=True):
@@ -98,19 +90,19 @@ async def record_decision(hall: TheHall, command: MemberCommand, body: NewDecisi
 
 
 @router.post("/semantica/ingest", include_in_schema=False)
-async def ingest(command: MemberCommand, body: Ingestion) -> Done:
+async def ingest(command: deps.MemberCommand, body: Ingestion) -> Done:
     """Provenance's `/ingest_entities` comes here, so that it survives a rebuild."""
     return await command(Done, lambda tx: decisions.ingest(tx, body))
 
 
 @router.post("/memory/learned", include_in_schema=False)
-async def note_learned(command: ServiceCommand, body: Learned) -> Done:
+async def note_learned(command: deps.ServiceCommand, body: Learned) -> Done:
     return await command(Done, lambda tx: decisions.note_learned(tx, body))
 
 
-@router.get("/metrics", dependencies=OPEN_READ, response_class=PlainTextResponse)
-async def read_metrics(request: Request, hall: TheHall) -> Response:
-    """For Prometheus."""
+@router.get("/metrics", dependencies=deps.OPEN_READ, response_class=PlainTextResponse)
+async def read_metrics(request: Request, hall: deps.TheHall) -> Response:
+    """Returns metrics for Prometheus."""
     own, others = await asyncio.gather(
         metrics.of_the_hall(hall.store), metrics.of_consumers(hall.provenance, hall.memory, hall.search)
     )

@@ -24,15 +24,14 @@ async def admit(tx: Tx, name: str, token: str, request: Admission) -> Done:
     for agent in request.agents:
         await roster.enrol_agent(tx, agent)
     await _end_token(tx, name)
-    await tx.db["tokens"].insert(
-        {"_id": tokens.digest(token), "kind": "runner", "name": name, "agents": request.agents}
-    )
+    doc = {"_id": tokens.digest(token), "kind": "runner", "name": name, "agents": request.agents}
+    await tx.db["tokens"].insert(doc)
     tx.emit(RunnerChanged(type="runner.admitted", runner=name, agents=request.agents))
     return Done(status="admitted")
 
 
 async def revoke(tx: Tx, name: str) -> Done:
-    """Also forgets a runner of the hall's own that is gone for good, as after a change of host."""
+    """Revokes a guest's token, or forgets one of the hall's own runners that is gone, as after a change of host."""
     if await _end_token(tx, name):
         tx.emit(RunnerChanged(type="runner.revoked", runner=name))
     elif not await leases.dismiss(tx, {"_id": name, **past("alive_until")}, "its runner is gone"):
@@ -48,7 +47,6 @@ async def _end_token(tx: Tx, name: str) -> bool:
 
 
 async def listing(db: Database) -> list[Runner]:
-    """The hall's own first."""
     admitted = {doc["name"]: doc["agents"] for doc in await db["tokens"].find({"kind": "runner"})}
     alive = set(await roster.live_runner_names(db))
     running = Counter(doc["runner"] for doc in await db["runs"].find({"state": "running"}, only=["runner"]))

@@ -1,4 +1,4 @@
-"""The runners' side of the protocol: checking in, taking a run, and keeping hold of it."""
+"""Runners' check-ins, and their leases on runs."""
 
 from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.stores.mongo import Database, Doc
@@ -23,7 +23,7 @@ _REPLACED_KEPT = 5
 
 
 async def stay_present(db: Database, caller: Caller, runner: str, request: CheckIn, lease_seconds: float) -> bool:
-    """A check-in that only repeats the last one is a single write. False if it says more."""
+    """Renews the runner's presence in a single write. Returns False if the check-in differs from the last."""
     presence = {"health": {"$literal": request.health.model_dump()}, **_alive_for(lease_seconds)}
     same = {"_id": runner, "terms": _terms(caller, request)}
     return bool(await db["runners"].update_all(same, [{"$set": presence}]))
@@ -59,7 +59,7 @@ async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) 
 
 
 def _require_entitled(caller: Caller, runner: str, request: CheckIn, before: Doc) -> None:
-    if request.session in before.get("replaced", []):  # or the two would keep taking each other's runs away
+    if request.session in before.get("replaced", []):  # The two would keep taking each other's runs away.
         raise Conflict(f"another process has since joined as the runner {runner}; each needs a name of its own")
     if not caller.guest:
         return
@@ -103,7 +103,7 @@ async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
 
 
 async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, token: str) -> LeaseReply:
-    """`token` will speak as the run's agent until the run ends. It is not in the reply, which may be stored."""
+    """Leases the next run. `token` speaks as its agent until it ends, and is kept out of the stored reply."""
     queued = await next_run(tx.db, runner, request)
     if queued is None:
         return LeaseReply(lease=None)
@@ -137,7 +137,7 @@ async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Do
 
 
 async def overdue(db: Database) -> Doc:
-    """Finds the runs whose lease has run out, and those that wait for a runner which will not take them."""
+    """Returns a query for runs whose lease has run out, or that wait for a runner which will not take them."""
     waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": queries.BY_AN_AGENT}}]
     hosts = await queries.hosts_with_queued_runs(db)
     for runner, offers in (await roster.live_runners(db, hosts) if hosts else {}).items():

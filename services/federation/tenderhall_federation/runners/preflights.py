@@ -1,4 +1,4 @@
-"""Handing a project to a runner, which tries its set-up and check once and reports as it goes."""
+"""Preflights, in which a runner tries a project's set-up and check once and reports as it goes."""
 
 import re
 import secrets
@@ -9,8 +9,9 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ProjectChanged
 from tenderhall_base.wire.projects import NewProject, Preflight, PreflightReply, PreflightReport, Project
 from tenderhall_federation.commands import failing_checks
+from tenderhall_federation.identity.roster import RUNNERS_TAKING_WORK
 from tenderhall_federation.state import projects
-from tenderhall_federation.storage.transaction import Tx, from_now, not_yet, past
+from tenderhall_federation.storage.transaction import Tx, from_now, past
 
 TOPIC = "preflights"
 _LINES_KEPT = 1_000
@@ -19,16 +20,12 @@ _WAITING = {"$or": [{"state": "queued"}, {"state": "running", **past("lease_unti
 
 
 async def request(tx: Tx, new: NewProject) -> Project:
-    present = await _present(tx.db)
+    present = await tx.db["runners"].find(RUNNERS_TAKING_WORK, only=["is_guest"])
     if not any(_suits(runner, present, new.repo, new.runner) for runner in present):
         whom = f"the runner {new.runner} is not" if new.runner else "no runner that reaches the repository is"
         raise Conflict(f"{whom} present to try the project; `tenderhall runner list` shows the runners")
     tx.notify(TOPIC)
     return await projects.add(tx, new)
-
-
-async def _present(db: Database) -> list[Doc]:
-    return await db["runners"].find({"is_draining": {"$ne": True}, **not_yet("alive_until")}, only=["is_guest"])
 
 
 def _suits(runner: Doc, present: list[Doc], repo: str, wanted: str) -> bool:
@@ -44,7 +41,7 @@ async def is_any_waiting(db: Database) -> bool:
 
 async def next_for(db: Database, runner: str) -> Doc | None:
     waiting = await db["projects"].find(_WAITING, [("updated", 1)])
-    present = await _present(db) if waiting else []
+    present = await db["runners"].find(RUNNERS_TAKING_WORK, only=["is_guest"]) if waiting else []
     own = [each for each in present if each["_id"] == runner]
     return next((doc for doc in waiting if own and _suits(own[0], present, doc["repo"], doc["host"])), None)
 

@@ -1,4 +1,4 @@
-"""What an agent is told of its situation, with no model call."""
+"""An agent's senses: what it is told of its situation, worked out with no model call."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -42,7 +42,7 @@ async def _left_in(db: Database, pots: list[Pot]) -> float | None:
 
 
 def readings(runs: Sequence[Past]) -> Readings:
-    """`runs` are in order, the oldest first."""
+    """Returns the agent's affect after these runs, which must be in order, the oldest first."""
     now, calm = Readings(), float(Readings().calm)
     for end, run in enumerate(runs, 1):
         seen = run.telemetry

@@ -1,4 +1,4 @@
-"""Switching an agent on or off. Its folder on the runner's host stays the one place that says which it is."""
+"""Requests to switch an agent on or off. Only its folder on the runner's host records which it is."""
 
 from tenderhall_base.errors import Conflict, Unavailable
 from tenderhall_base.stores.mongo import Database

@@ -1,4 +1,4 @@
-"""What happens in a run, stored as it happens, with what it has cost so far."""
+"""Transcripts of runs, stored as they grow, with the cost so far."""
 
 import hashlib
 
@@ -17,7 +17,7 @@ _HAS_EXPIRED = "This transcript has expired: it was deleted for its age (TRANSCR
 
 
 async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
-    """Also taken after the run has ended: a cancelled run's cost is only known once it has stopped."""
+    """Stores entries and costs, even after the run has ended: a cancelled run's cost is known only once it stops."""
     run = await results.owned(tx.db, run_id, progress)
     entries = {entry.n: entry for entry in progress.entries}
     for doc in await tx.db["transcripts"].find({"run": run_id, "n": {"$in": list(entries)}}, only=["n"]):
@@ -38,7 +38,7 @@ async def _has_expired(db: Database, run_id: str) -> bool:
 
 
 def _announce(tx: Tx, run: Run, entry: Entry) -> None:
-    """The event log is an open read, so it gets a prompt's digest and not its text."""
+    """Anyone may read the event log, so it gets a prompt's digest and not its text."""
     where = {"run": run.id, "tender": run.tender, "agent": run.agent, "n": entry.n}
     if entry.ruling:
         tx.emit(GateRuled(**where, approval="", at=entry.ts, **entry.ruling.model_dump()))
@@ -49,7 +49,7 @@ def _announce(tx: Tx, run: Run, entry: Entry) -> None:
 
 async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:
     async def look() -> Transcript:
-        # The run first: if it has ended, the entries read next are all there.
+        # The run is read first, so that if it has ended, the entries read next are complete.
         run = await queries.run(store.db, run_id)
         docs = await store.db["transcripts"].find({"run": run_id, "n": {"$gt": after}}, [("n", 1)], limit)
         entries = [Entry.model_validate(doc) for doc in docs]
@@ -58,6 +58,5 @@ async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -
             return Transcript(**usage, entries=[], running=False, expired=_HAS_EXPIRED)
         return Transcript(**usage, entries=entries, running=running)
 
-    return await store.signals.until(
-        queries.run_topic(run_id), look, lambda seen: seen.entries or not seen.running, wait
-    )
+    topic = queries.run_topic(run_id)
+    return await store.signals.until(topic, look, lambda seen: seen.entries or not seen.running, wait)

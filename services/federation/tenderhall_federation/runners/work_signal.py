@@ -1,4 +1,4 @@
-"""Telling waiting runners that there may be work for them, so that many cost little more than one."""
+"""The signal that tells waiting runners of possible work, so that many runners cost little more than one."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ _RUNNERS_AT_FULL_PACE = 50
 
 
 async def listen(signals: Signals, runner: str, wait: float) -> Ring:
-    """It reads nothing: the runner's own polls find out what there is."""
+    """Returns the duties that were signalled. It reads nothing: the runner's own polls find out what there is."""
     topics: dict[Duty, tuple[str, ...]] = {
         "lease": (queries.QUEUE_TOPIC, queries.queue_topic(runner)),
         "cue": (TURNS_TOPIC,),
@@ -35,21 +35,22 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
 
 
 def presence_seconds(signals: Signals, lease_seconds: float) -> float:
-    """For how long a check-in holds. In a large fleet that is longer, so that check-ins come no more often in all."""
+    """Returns how long a check-in holds. A large fleet gets longer, so that the total rate stays the same."""
     return lease_seconds * max(1, signals.count_topics(_LISTENING) / _RUNNERS_AT_FULL_PACE)
 
 
 async def keep_signalling(store: Store) -> None:
-    """For a runner that was between two polls, or that waits at another copy of the service."""
+    """Repeats the signals, for a runner that was between two polls or waits at another copy of the service."""
     while True:
         await asyncio.sleep(RECHECK_SECONDS)
-        with contextlib.suppress(PyMongoError):  # upkeep logs it
+        with contextlib.suppress(PyMongoError):  # `operations/tick.py` logs an outage.
             store.signals.notify(await _topics_with_work(store.db))
 
 
 async def _topics_with_work(db: Database) -> list[str]:
     work = [queries.queue_topic(host) for host in await queries.hosts_with_queued_runs(db)]
-    work += [TURNS_TOPIC] * await db["turns"].count({"state": "queued"}, 1)
+    if await db["turns"].count({"state": "queued"}, 1):
+        work.append(TURNS_TOPIC)
     if work and await is_paused(db):
         work = []
     if await preflights.is_any_waiting(db):

@@ -1,1 +1,1 @@
-"""Standing automation: tasks that the hall does by the clock."""
+"""Schedules: tasks that the hall does by the clock."""

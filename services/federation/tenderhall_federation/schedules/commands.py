@@ -1,23 +1,14 @@
-"""Adding, switching, removing and listing schedules."""
+"""The commands that add, switch, remove and list schedules."""
 
 from datetime import UTC, datetime, timedelta
 
 from tenderhall_base.errors import Conflict, Invalid, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire import schedules as wire
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ScheduleChanged
-from tenderhall_base.wire.schedules import (
-    LIBRARIAN,
-    Driver,
-    Librarian,
-    NewSchedule,
-    RecurringTender,
-    Rotation,
-    Schedule,
-    Schedules,
-    Task,
-)
+from tenderhall_base.wire.schedules import LIBRARIAN, Schedule
 from tenderhall_federation.identity import roster
 from tenderhall_federation.schedules.cron import expression, in_words, next_after, zone_named
 from tenderhall_federation.state import queries
@@ -33,8 +24,8 @@ _LIBRARIAN_WAITS = timedelta(hours=1)
 
 
 class StoredSchedule(Schedule):
-    is_failing: bool = False  # and the operator has been told
-    # What its task remembers from one time to the next.
+    is_failing: bool = False  # its last firing failed, and the operator has been told
+    # Its task remembers these from one time to the next.
     tenders: list[str] = []
     turn: int = 0
     day: str = ""
@@ -52,9 +43,9 @@ async def read(db: Database, name: str) -> StoredSchedule:
     return StoredSchedule.model_validate(doc)
 
 
-async def listing(db: Database, limit: int = MAX_SCHEDULES, cursor: str | None = None) -> Schedules:
+async def listing(db: Database, limit: int = MAX_SCHEDULES, cursor: str | None = None) -> wire.Schedules:
     docs, following = slice_of(await db["schedules"].find({}, [("_id", 1)]), limit, cursor)
-    return Schedules(schedules=[Schedule.model_validate(doc) for doc in docs], next=following)
+    return wire.Schedules(schedules=[Schedule.model_validate(doc) for doc in docs], next=following)
 
 
 def _timing(cron: str, zone: str, after: datetime) -> Doc:
@@ -64,15 +55,15 @@ def _timing(cron: str, zone: str, after: datetime) -> Doc:
 
 
 async def hire_librarian(db: Database) -> None:
-    """Every hall has this one, also if it or its backup was made by a release without schedules."""
+    """Adds the librarian if it is missing, as in a hall or a backup from a release without schedules."""
     timing = _timing("0 2 * * *", "UTC", datetime.now(UTC) + _LIBRARIAN_WAITS)
-    built_in = Schedule(**timing, name=LIBRARIAN, task=Librarian(), enabled=True)
+    built_in = Schedule(**timing, name=LIBRARIAN, task=wire.Librarian(), enabled=True)
     await db["schedules"].insert_new(LIBRARIAN, built_in.model_dump())
 
 
-async def save(tx: Tx, new: NewSchedule) -> Schedule:
+async def save(tx: Tx, new: wire.NewSchedule) -> Schedule:
     """A schedule that is replaced remembers its work, and what it has told."""
-    if (new.name == LIBRARIAN) != isinstance(new.task, Librarian):
+    if (new.name == LIBRARIAN) != isinstance(new.task, wire.Librarian):
         raise Invalid(f"a hall has one librarian, and it alone is named {LIBRARIAN}")
     fields = _timing(new.cron, new.zone, datetime.now(UTC))
     old = await tx.db["schedules"].one({"_id": new.name})
@@ -86,7 +77,7 @@ async def save(tx: Tx, new: NewSchedule) -> Schedule:
     if not enabled:
         fields["due"] = None
     elif old and old["enabled"] and (old["cron"], old["zone"]) == (fields["cron"], fields["zone"]):
-        del fields["due"]  # or a time that is due just now would be lost
+        del fields["due"]  # Otherwise a time that is due just now would be lost.
     fields |= {"name": new.name, "enabled": enabled, "task": (await _checked(tx.db, new.task)).model_dump()}
     saved = await tx.db["schedules"].update({"_id": new.name}, {"$set": fields}, upsert=True)
     if saved != old:
@@ -94,23 +85,23 @@ async def save(tx: Tx, new: NewSchedule) -> Schedule:
     return Schedule.model_validate(saved)
 
 
-async def _checked(db: Database, task: Task) -> Task:
-    """With its agents as they are spelt. A wrong name is refused now, and not in the night."""
+async def _checked(db: Database, task: wire.Task) -> wire.Task:
+    """Returns the task with its agents' enrolled names. A wrong name is refused now, and not when it fires."""
     match task:
-        case RecurringTender(tender=tender):
+        case wire.RecurringTender(tender=tender):
             for other in filter(None, [*tender.after, tender.parent]):
                 await queries.summary(db, other)
             if tender.agent:
                 await roster.known(db, tender.agent)
-        case Rotation():
+        case wire.Rotation():
             return task.model_copy(update={"agents": [await roster.known(db, name) for name in task.agents]})
-        case Driver() if task.agent:
+        case wire.Driver() if task.agent:
             return task.model_copy(update={"agent": await roster.known(db, task.agent)})
     return task
 
 
 async def switch(tx: Tx, name: str, enabled: bool) -> Schedule:
-    """The times that pass while it is off are not caught up."""
+    """Switches a schedule on or off. The times that pass while it is off are not caught up."""
     schedule = await read(tx.db, name)
     if schedule.enabled == enabled:
         return schedule.public
@@ -121,7 +112,7 @@ async def switch(tx: Tx, name: str, enabled: bool) -> Schedule:
 
 
 async def remove(tx: Tx, name: str) -> Done:
-    """Its tenders go on."""
+    """Removes a schedule. Its tenders go on."""
     schedule = await read(tx.db, name)
     if schedule.name == LIBRARIAN:
         raise Conflict(f"the librarian is built in; `tenderhall schedule off {LIBRARIAN}` stops it")

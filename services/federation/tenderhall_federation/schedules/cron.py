@@ -1,4 +1,4 @@
-"""When a cron expression is next due. Pure."""
+"""Cron expressions, time zones, and the times at which they fall due."""
 
 import difflib
 import re
@@ -15,7 +15,7 @@ _SHORTHANDS |= {"@midnight": "0 0 * * *", "@yearly": "0 0 1 1 *", "@annually": "
 
 
 def expression(given: str) -> str:
-    """In five fields. A sixth would count seconds, which is too easy a way to spend."""
+    """Returns the expression in five fields. A sixth would count seconds, which is too easy a way to spend."""
     fields = _SHORTHANDS.get(given.strip().lower(), given).split()
     if len(fields) != 5:
         raise Invalid(
@@ -28,7 +28,7 @@ def expression(given: str) -> str:
 
 @cache
 def _zones() -> dict[str, str]:
-    """Without `localtime`, which would differ between copies of the service."""
+    """Returns the time zones without `localtime`, which would differ between copies of the service."""
     return {name.casefold(): name for name in available_timezones() - {"localtime"}}
 
 
@@ -51,7 +51,7 @@ def _times(cron: str, start: datetime) -> CronSim:
 
 
 def next_after(cron: str, zone: str, moment: datetime) -> datetime:
-    """In UTC. A fixed time that the clocks jump over comes when they land, and one that they repeat comes once."""
+    """Returns the next time in UTC. One that the clocks skip comes right after the jump, and a repeated one once."""
     for found in _times(cron, moment.astimezone(ZoneInfo(zone_named(zone)))):
         # During a repeated hour, cronsim offers times of its first pass. Only in UTC do those compare as past.
         if (due := found.astimezone(UTC)) > moment:

@@ -1,4 +1,4 @@
-"""Firing a schedule. Its task's writes, its record and its next time commit together, so a due time acts once."""
+"""The firing of a schedule. Its task's writes, its record and its next time commit together, so it acts once."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -44,7 +44,7 @@ async def fire(tx: Tx, seen: StoredSchedule, step: Step, *, is_due: bool) -> Sch
         await inbox.alert_operator(tx, f"The schedule {schedule.name} failed: {result.detail}\n\n{advice}")
     is_repeated = schedule.last and schedule.last.outcome == result.outcome
     if result.outcome == "done" or not (is_repeated or result.outcome == "quiet"):
-        # Without the detail: the event log is an open read.
+        # The detail is left out, since anyone may read the event log.
         tx.emit(ScheduleChanged(type="schedule.fired", schedule=schedule.name, outcome=result.outcome))
     for tender in result.tenders:
         tx.emit(ScheduleChanged(type="schedule.started", schedule=schedule.name, tender=tender))
@@ -63,9 +63,9 @@ def _record(schedule: StoredSchedule, result: Result) -> Doc:
 
 
 def _next_time(schedule: StoredSchedule, result: Result) -> Doc:
-    """Counted from now, so that all the times that were missed make one catch-up."""
+    """Counts the next time from now, so that all the times that were missed make one catch-up."""
     moment = datetime.fromisoformat(max(timestamp(), schedule.due or ""))
-    # With no next time, as when its zone is unknown here, it fails, and in failing is switched off.
+    # A schedule with no next time, as when its zone is unknown here, first fails and is then switched off.
     with contextlib.suppress(Invalid) if result.outcome == "failed" else contextlib.nullcontext():
         return {"due": timestamp(cron.next_after(schedule.cron, schedule.zone, moment))}
     return {"due": None, "enabled": False}

@@ -1,4 +1,4 @@
-"""The tasks that set work going. Their tenders meet the same gates, approvals and budgets as any other."""
+"""The tasks that start work. Their tenders meet the same gates, approvals and budgets as any other."""
 
 import re
 from collections.abc import Container, Sequence
@@ -45,7 +45,7 @@ async def post(task: RecurringTender, library: Library, tx: Tx, schedule: Stored
 
 
 def next_turn(turn: int, agents: Sequence[str], able: Container[str], prompts: int) -> tuple[int, str, int] | None:
-    """The first turn from this one whose agent can work, that agent, and its prompt. Each agent meets every prompt."""
+    """Returns the next turn whose agent can work, that agent, and its prompt. Each agent meets every prompt."""
     for each in range(turn, turn + len(agents)):
         lap, place = divmod(each, len(agents))
         if agents[place] in able:
@@ -73,7 +73,7 @@ async def rotate(task: Rotation, tx: Tx, schedule: StoredSchedule) -> Result:
 
 
 async def drive(task: Driver, tx: Tx, schedule: StoredSchedule) -> Result:
-    """Unlike the operator's dispatch it approves nothing, since any agent may have posted what waits."""
+    """Puts waiting tenders on the market. Unlike a dispatch it approves none, since any agent may post them."""
     if held := await _held_up(tx.db, schedule, task.limit):
         return held
     market, kept = await survey(tx.db, tx.rules), [tender.id for tender in await _still_open(tx.db, schedule)]

@@ -13,29 +13,19 @@ from pymongo.errors import PyMongoError
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import call
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire import schedules as wire
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.memory.memories import Tidied
-from tenderhall_base.wire.schedules import (
-    LIBRARIAN,
-    TIDYING_PATIENCE,
-    Driver,
-    Librarian,
-    RecurringTender,
-    Rotation,
-    Schedule,
-    ServiceWatch,
-    SpendingWatch,
-    Task,
-)
+from tenderhall_base.wire.schedules import LIBRARIAN, Schedule
 from tenderhall_council.library import Library
 from tenderhall_federation.operations.health import Vital
 from tenderhall_federation.schedules import commands, due_tasks, tender_tasks, watchdogs
 from tenderhall_federation.schedules.due_tasks import Result, Step
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
-from tenderhall_federation.storage.transaction import Store, Tx, from_now, past
+from tenderhall_federation.storage.transaction import Store, Work, from_now, past
 
-Commit = Callable[[Callable[[Tx], Awaitable[Schedule]]], Awaitable[Schedule]]
+Commit = Callable[[Work[Schedule]], Awaitable[Schedule]]
 
 _SETTLING_SECONDS = 30
 _PAUSE_AFTER_AN_ERROR = 30
@@ -52,7 +42,7 @@ class Timer:
     operator_token: str
 
     async def keep_time(self, settling_seconds: float = _SETTLING_SECONDS) -> None:
-        """After a start, an outage or the machine's sleep it first lets runners and services come back."""
+        """Fires due schedules. After a start, an outage or a sleep, it first lets runners and services come back."""
         firings: dict[str, asyncio.Task[None]] = {}
         awake_since = last_look = time.time()
         async with asyncio.TaskGroup() as tasks:  # a slow task must not hold up the others
@@ -60,7 +50,7 @@ class Timer:
                 await asyncio.sleep(RECHECK_SECONDS)
                 try:
                     due = [] if self.store.is_closed else await self._due()
-                except PyMongoError:  # upkeep logs it
+                except PyMongoError:  # `operations/tick.py` logs an outage.
                     continue
                 if not 0 <= time.time() - last_look <= settling_seconds + RECHECK_SECONDS:
                     awake_since = time.time()
@@ -88,13 +78,13 @@ class Timer:
             await self._fire(schedule, partial(self.store.command, THE_HALL), is_due=True)
 
     async def fire_now(self, name: str, commit: Commit) -> Schedule:
-        """Whether it is on or off. Its next time stays."""
+        """Fires a schedule whether it is on or off, and leaves its next time as it is."""
         return await self._fire(await commands.read(self.store.db, name), commit, is_due=False)
 
     async def _take_round(self, due: str) -> bool:
-        """The librarian acts outside our transaction, so one copy takes its round. If that dies, another does."""
+        """The librarian acts outside the transaction, so one copy claims its round. If that dies, another does."""
         free = {"_id": LIBRARIAN, "due": due, "$or": [{"taken": {"$ne": due}}, past("taken_until")]}
-        taken = [{"$set": {"taken": due, "taken_until": from_now(TIDYING_PATIENCE + 60)}}]
+        taken = [{"$set": {"taken": due, "taken_until": from_now(wire.TIDYING_PATIENCE + 60)}}]
         return bool(await self.store.write(lambda db: db["schedules"].update(free, taken)))
 
     async def _fire(self, schedule: commands.StoredSchedule, commit: Commit, *, is_due: bool) -> Schedule:
@@ -102,7 +92,7 @@ class Timer:
             step = await self._prepared(schedule.task)
             return await commit(lambda tx: due_tasks.fire(tx, schedule, step, is_due=is_due))
         except PyMongoError:
-            raise  # no fault of the schedule's, so it stays due
+            raise  # This is no fault of the schedule's, so it stays due.
         except HallError as error:
             cause = str(error)
         except Exception as error:
@@ -110,27 +100,27 @@ class Timer:
             cause = f"it broke with {type(error).__name__}; `tenderhall logs federation` has the cause"
         return await commit(lambda tx: due_tasks.fire(tx, schedule, _settled(Result("failed", cause)), is_due=is_due))
 
-    async def _prepared(self, task: Task) -> Step:
-        """All that calls another service is done here, before the transaction."""
+    async def _prepared(self, task: wire.Task) -> Step:
+        """Returns the task's step. Every call to another service is made here, before the transaction."""
         match task:
-            case RecurringTender():
+            case wire.RecurringTender():
                 return partial(tender_tasks.post, task, self.library())
-            case Rotation():
+            case wire.Rotation():
                 return partial(tender_tasks.rotate, task)
-            case Driver():
+            case wire.Driver():
                 return partial(tender_tasks.drive, task)
-            case SpendingWatch():
+            case wire.SpendingWatch():
                 return partial(watchdogs.watch_spending, task)
-            case ServiceWatch():
+            case wire.ServiceWatch():
                 own, others = await asyncio.gather(self.vitals(), asyncio.gather(*map(watchdogs.probe, task.urls)))
                 return partial(watchdogs.watch_services, [*own, *others])
-            case Librarian():
+            case wire.Librarian():
                 return _settled(await self._tidy())
 
     async def _tidy(self) -> Result:
         if self.memory is None:
             return Result("quiet", "memory is switched off")
-        done = await call(self.memory, "/tidy", Tidied, Model(), self.operator_token, patience=TIDYING_PATIENCE)
+        done = await call(self.memory, "/tidy", Tidied, Model(), self.operator_token, patience=wire.TIDYING_PATIENCE)
         if not (done.decayed or done.merged or done.consolidated):
             return Result("quiet", "there was nothing to archive")
         counts = f"{done.decayed} faded, {done.merged} duplicate and {done.consolidated} consolidated"

@@ -20,7 +20,7 @@ _BAD = ("down", "degraded")
 
 
 async def watch_spending(task: SpendingWatch, tx: Tx, schedule: StoredSchedule) -> Result:
-    """It also looks at the day of its last look again, or what was spent late that day would go unseen."""
+    """Checks today and the day of the last check, since what was spent late that day would go unseen."""
     today = budgets.today()
     warnings, news = [], []
     for day in dict.fromkeys([schedule.day or today, today]):
@@ -28,7 +28,8 @@ async def watch_spending(task: SpendingWatch, tx: Tx, schedule: StoredSchedule) 
         said = f"{exact_dollars(spent.usd)} and {spent.tokens:,.0f} tokens spent on {day} (UTC)"
         over = [f"${task.usd:g}"] if task.usd is not None and spent.usd > task.usd else []
         over += [f"{task.tokens:,} tokens"] if task.tokens is not None and spent.tokens > task.tokens else []
-        said += f", which is over {' and '.join(over)}" * bool(over)
+        if over:
+            said += f", which is over {' and '.join(over)}"
         warnings = [f"{day} {threshold}" for threshold in over]
         if set(warnings) - set(schedule.warnings):
             news.append(said)
@@ -40,7 +41,7 @@ async def watch_spending(task: SpendingWatch, tx: Tx, schedule: StoredSchedule) 
 
 
 async def probe(url: str) -> Vital:
-    """With none of the hall's tokens. It follows no redirect, and reads no body."""
+    """Requests the URL with none of the hall's tokens. It follows no redirect, and reads no body."""
     try:
         async with asyncio.timeout(_PATIENCE), client_for(url) as client, client.stream("GET", url) as response:
             return Vital(url, "down", f"HTTP {response.status_code}") if response.is_error else Vital(url, "ok")

@@ -1,4 +1,4 @@
-"""What waits for the operator's yes or no: a tool call, whose run is paused meanwhile, or a message."""
+"""Stored approvals. Each is for a tool call, whose run is paused meanwhile, or for a message."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -16,7 +16,7 @@ from tenderhall_federation.storage.pages import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 
-_PUBLIC = ("id", "agent", "tender", "run", "n", "about", "why")  # the event log is an open read
+_PUBLIC = ("id", "agent", "tender", "run", "n", "about", "why")  # Anyone may read the event log.
 
 
 def topic(approval_id: str) -> str:
@@ -70,9 +70,8 @@ async def settle(tx: Tx, doc: Doc, state: ApprovalState, reason: str = "") -> Ap
         raise Conflict(f"{doc['id']} is already {'expired' if doc['state'] == 'pending' else doc['state']}")
     answer = {"state": state, "by": tx.caller.name, "reason": clip(scrub(reason), 2_000)}
     await tx.db["approvals"].update({"_id": doc["id"]}, {"$set": answer})
-    await tx.db["tenders"].update(
-        {"_id": doc["tender"], "note": f"its run waits for {doc['id']}"}, {"$set": {"note": ""}}
-    )
+    waiting = {"_id": doc["tender"], "note": f"its run waits for {doc['id']}"}
+    await tx.db["tenders"].update(waiting, {"$set": {"note": ""}})
     tx.emit(ApprovalChanged(type="approval.settled", **{key: doc[key] for key in _PUBLIC}, **answer))
     tx.notify(topic(doc["id"]))
     return Approval.model_validate(doc | answer)

@@ -1,4 +1,4 @@
-"""Altruism credit. An entry's id names what it pays for, so nothing can be paid twice."""
+"""The ledger of credit. An entry's id names what it pays for, so nothing can be paid twice."""
 
 import json
 from collections import defaultdict
@@ -39,7 +39,7 @@ class _Credit:
 
 
 async def _trade(tx: Tx, kind: str, giver: str, taker: str) -> float:
-    """Counts one trade, and says what share of the usual credit it earns."""
+    """Counts one trade. Returns the share of the usual credit that it earns."""
     parties = [[giver], [taker], [giver, taker]] if is_agent_name(taker) else [[giver]]
     keys = [json.dumps([kind, *sorted(names)]) for names in parties]
     await tx.db["trades"].update_each([({"_id": key}, {"$inc": {"n": 1}}) for key in keys], upsert=True)
@@ -51,7 +51,7 @@ async def _trade(tx: Tx, kind: str, giver: str, taker: str) -> float:
 
 
 async def pay_for_close(tx: Tx, tender: TenderSummary) -> None:
-    """Minting and awarding are paid only now, and only for another's work: alone they cost nothing to repeat."""
+    """Minting and awarding are paid only at the close, and for another's work, since they cost nothing to repeat."""
 
     def deed(name: str) -> list[str]:
         return [name, tender.id, str(tender.reversals)]

@@ -57,11 +57,11 @@ def require(tender: TenderSummary, step: Move) -> None:
 
 
 async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **changes: Any) -> TenderSummary:
-    """`run` names the run that the move starts or results from."""
+    """Changes the tender's status. `run` names the run that the move starts or results from."""
     require(tender, step)
     status = TRANSITIONS[step][1]
     changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
-    if step in ("claimed", "awarded"):  # so that provenance can tell which of them an outcome followed
+    if step in ("claimed", "awarded"):  # Provenance must be able to tell which of them an outcome followed.
         changes["assignment"] = run or secrets.token_hex(6)
     now = timestamp()
     doc = await tx.db["tenders"].update(
@@ -106,7 +106,6 @@ async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "", waiti
     await move(tx, tender, "blocked", run, note=reason, waiting=waiting)
     if tender.is_team_part:
         return
-    advice = (
-        f"Go on with `{next_command(tender.id, WAITS[waiting].action)}`, or `tenderhall tender cancel {tender.id}`."
-    )
+    command = next_command(tender.id, WAITS[waiting].action)
+    advice = f"Go on with `{command}`, or `tenderhall tender cancel {tender.id}`."
     await inbox.alert_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)

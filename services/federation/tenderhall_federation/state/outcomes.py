@@ -1,4 +1,4 @@
-"""One outcome for each closed tender."""
+"""Stored outcomes, one for each closed tender."""
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clip, timestamp

@@ -1,4 +1,4 @@
-"""Projects. Only the operator changes one; a runner fills in what the operator has not given."""
+"""Stored projects. Only the operator changes one; a runner fills in what the operator has not given."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ from tenderhall_federation.state import lifecycle
 from tenderhall_federation.storage.transaction import Tx
 
 TOPIC = "projects"
-# These may yet be worked on, judged again or merged.
+# These tenders may yet be worked on, judged again or merged.
 _UNFINISHED = {"status": {"$ne": Status.CANCELLED}, "merged": ""}
 
 
@@ -44,7 +44,7 @@ async def listing(db: Database) -> Projects:
 
 
 async def at(tx: Tx, repo: str, folder: str = "", name: str = "") -> Project:
-    """The project at that place, which is added if there is none."""
+    """Returns the project at that location, and adds one if there is none."""
     location = repositories.location(repo, folder)
     doc = await tx.db["projects"].one({"location": location})
     if doc and name not in ("", doc["name"]):
@@ -84,17 +84,17 @@ async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
     if set(changed) - {"defaults"}:
         given |= {"state": "untried", "ticket": "", "note": ""}
     guessed = [field for field in project.guessed if field not in given]
-    # The event names no value, since the log is an open read and a variable may be a secret.
+    # The event names no value, since anyone may read the log and a variable may be a secret.
     tx.emit(ProjectChanged(type="project.changed", project=name, changed=changed))
     return await change(tx, name, **given, guessed=guessed)
 
 
 async def remove(tx: Tx, name: str) -> Done:
     project = await read(tx.db, name)
-    if held := await tx.db["tenders"].one({"project": {"$eq": name, "$gt": ""}, "status": {"$in": lifecycle.OPEN}}):
+    own = {"project": {"$eq": name, "$gt": ""}}
+    if held := await tx.db["tenders"].one({**own, "status": {"$in": lifecycle.OPEN}}):
         raise Conflict(f"{held['_id']} of the project {name} is still {held['status']}; finish or cancel it first")
     await tx.db["projects"].delete({"_id": name})
-    own = {"project": {"$eq": name, "$gt": ""}}
     # Work that is not merged yet still needs the set-up with which it was proven.
     kept = project.model_dump(exclude={"log", "note"})
     await tx.db["tenders"].update_all(own | _UNFINISHED, {"$set": {"former_project": kept}})
@@ -105,17 +105,15 @@ async def remove(tx: Tx, name: str) -> Done:
 
 
 async def change(tx: Tx, name: str, **changes: object) -> Project:
-    """Its tenders follow its repository, and its check unless they have their own."""
-    project = Project.model_validate(
-        await tx.db["projects"].update({"_id": name}, {"$set": {**changes, "updated": timestamp()}})
-    )
+    """Changes a project. Its tenders follow its repository, and its check unless they have their own."""
+    changed = await tx.db["projects"].update({"_id": name}, {"$set": {**changes, "updated": timestamp()}})
+    project = Project.model_validate(changed)
     own = {"project": {"$eq": name, "$gt": ""}, **_UNFINISHED}
     if "check" in changes:
         # A run is judged by the check that it started with. The next one takes the project's.
         running = [doc["tender"] for doc in await tx.db["runs"].find({"state": "running"}, only=["tender"])]
-        await tx.db["tenders"].update_all(
-            own | {"has_own_check": False, "_id": {"$nin": running}}, {"$set": {"check": project.check}}
-        )
+        following = own | {"has_own_check": False, "_id": {"$nin": running}}
+        await tx.db["tenders"].update_all(following, {"$set": {"check": project.check}})
     if "repo" in changes:
         await tx.db["tenders"].update_all(own, {"$set": {"repo": project.repo}})
     tx.notify(TOPIC)
@@ -133,12 +131,11 @@ async def take_findings(tx: Tx, project: Project, found: Found) -> None:
 
 
 def base_of(project: Project) -> str:
-    """Fixed now, since the user may switch branches before the work starts. If it is empty, the first run fixes it."""
+    """Returns the base now, since the user may switch branches later. If it is empty, the first run fixes it."""
     return project.base or repositories.checked_out(project.repo)
 
 
 async def terms_for(tx: Tx, new: NewTender) -> Doc:
-    """What a new tender takes from its project."""
     if not (new.repo or new.project):
         return {}
     project = await read(tx.db, new.project) if new.project else await at(tx, new.repo)

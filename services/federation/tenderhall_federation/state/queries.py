@@ -1,4 +1,4 @@
-"""Reading tenders and runs."""
+"""Queries for tenders and runs."""
 
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
@@ -12,27 +12,27 @@ from tenderhall_federation.storage.pages import page
 QUEUE_TOPIC = "queue"
 # The kinds of run for which a runner starts an agent.
 BY_AN_AGENT = ["work", "review"]
-# Those that the hall does itself, on stored work.
+# The kinds of run that the hall does itself, on stored work.
 BY_THE_HALL = ["merge", "recheck"]
 
 
 class StoredRun(Run):
     account_keys: list[str] = []
     host: str = ""  # the runner whose slot it takes while it is queued
-    mail: list[str] = []  # in its prompt
-    # Where its result is booked. With no lane, it says nothing of the agent.
+    mail: list[str] = []  # the ids of the mail in its prompt
+    # These say where its result is booked. With no lane, it does not enter the agent's record.
     model: str = ""
     lane: str = ""
     is_retry: bool = False
     is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
     pots: list[str] = []
-    # What has been booked so far, so that a late cost or a changed verdict books only the difference.
+    # These hold what has been booked so far, so that a late cost or a changed verdict books only the difference.
     charged: tuple[float, int] = (0, 0)
     tallied: tuple[int, int, int, float, int] = (0, 0, 0, 0, 0)
 
 
 def queue_topic(host: str) -> str:
-    """With no host, any runner may be meant."""
+    """Returns the topic that wakes a host's runner, or every runner if `host` is empty."""
     return f"{QUEUE_TOPIC}:{host}" if host else QUEUE_TOPIC
 
 
@@ -41,10 +41,9 @@ def run_topic(run_id: str) -> str:
 
 
 async def summary(db: Database, tender_id: str) -> TenderSummary:
-    doc = await db["tenders"].one({"_id": tender_id.upper()})
-    if doc is None:
-        raise NotFound(f"there is no tender {tender_id[:100]}")
-    return TenderSummary.model_validate(doc)
+    if doc := await db["tenders"].one({"_id": tender_id.upper()}):
+        return TenderSummary.model_validate(doc)
+    raise NotFound(f"there is no tender {tender_id[:100]}")
 
 
 async def with_runs(db: Database, tender: TenderSummary) -> Tender:
@@ -64,7 +63,6 @@ async def predecessors(db: Database, tender: TenderSummary) -> list[TenderSummar
 
 
 async def with_their_predecessors(db: Database, tenders: list[Tender]) -> list[Tender]:
-    """These, and all that they come after, however indirectly."""
     found = {each.id: each for each in tenders}
     while unseen := {before for each in found.values() for before in each.after} - found.keys():
         found |= {before: await tender(db, before) for before in sorted(unseen)}
@@ -80,10 +78,9 @@ async def listing(db: Database, status: str, limit: int, cursor: str | None) -> 
 
 
 async def run(db: Database, run_id: str) -> StoredRun:
-    doc = await db["runs"].one({"_id": run_id})
-    if doc is None:
-        raise NotFound(f"there is no run {run_id[:100]}")
-    return StoredRun.model_validate(doc)
+    if doc := await db["runs"].one({"_id": run_id}):
+        return StoredRun.model_validate(doc)
+    raise NotFound(f"there is no run {run_id[:100]}")
 
 
 async def runs_where(db: Database, query: Doc) -> list[StoredRun]:
@@ -91,7 +88,6 @@ async def runs_where(db: Database, query: Doc) -> list[StoredRun]:
 
 
 async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:
-    """Those that have ended, the newest first."""
     docs = await db["runs"].find({"agent": agent, "state": "ended"}, [("stamp", -1)], limit)
     return [Run.model_validate(doc) for doc in docs]
 
@@ -100,19 +96,11 @@ async def hosts_with_queued_runs(db: Database) -> set[str]:
     return {doc["host"] for doc in await db["runs"].find({"state": "queued"}, only=["host"])}
 
 
-async def has_runs(db: Database, tender_id: str) -> bool:
-    return bool(await db["runs"].find({"tender": tender_id}, limit=1, only=["_id"]))
-
-
 async def live_run(db: Database, tender_id: str) -> StoredRun | None:
     doc = await db["runs"].one({"tender": tender_id, "live": True})
     return StoredRun.model_validate(doc) if doc else None
 
 
 async def require_idle(db: Database, tender: TenderSummary) -> None:
-    require_none(tender, await live_run(db, tender.id))
-
-
-def require_none(tender: TenderSummary, run: StoredRun | None) -> None:
-    if run:
+    if run := await live_run(db, tender.id):
         raise Conflict(f"tender already {tender.status}, and {run.agent}'s run {run.id} is {run.state}")

@@ -1,4 +1,4 @@
-"""Which actions a tender allows. Commands enforce this, and every client shows it through `Tender.actions`."""
+"""The actions that a tender allows. Commands enforce them, and clients show them through `Tender.actions`."""
 
 from typing import get_args
 

@@ -1,4 +1,4 @@
-"""Who is calling, and whom they may speak for."""
+"""The caller of a command, and the checks on whom it may speak for."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Caller:
         return self.role == "operator"
 
     def speaking_as(self, name: str) -> str:
-        """The operator may use any name, or none. An agent is always itself."""
+        """Returns the name to act under. The operator may use any name, or none. An agent is always itself."""
         if self.is_operator:
             return name
         if name not in ("", self.name):

@@ -1,7 +1,7 @@
 """The event log as readers see it: numbered from 1, with no gap and no late arrival.
 
 Commands insert their events unnumbered. They get their numbers after they have committed, when a reader next asks
-or upkeep comes round. So writers never queue on a counter, and no number goes to an event that might not commit.
+or the timer next ticks. So writers never queue on a counter, and no number goes to an event that might not commit.
 """
 
 import json
@@ -41,7 +41,6 @@ async def _number_some(db: Database) -> int:
     newest = await head(db)
     waiting = await db["events"].find({"seq": UNNUMBERED}, [("stamp", 1)], _BATCH, only=["tallies"])
     await totals.add_up(db, waiting)
-    await db["events"].update_each(
-        [({"_id": doc["_id"]}, {"$set": {"seq": seq}}) for seq, doc in enumerate(waiting, newest + 1)]
-    )
+    changes = [({"_id": doc["_id"]}, {"$set": {"seq": seq}}) for seq, doc in enumerate(waiting, newest + 1)]
+    await db["events"].update_each(changes)
     return len(waiting)

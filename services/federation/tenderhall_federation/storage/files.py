@@ -16,7 +16,6 @@ async def keep(tx: Tx, sha256: str, content: bytes) -> Receipt:
 
 
 async def content(db: Database, sha256: str) -> bytes:
-    doc = await db["files"].one({"_id": sha256})
-    if doc is None:
-        raise NotFound(f"there is no file {sha256}")
-    return bytes(doc["content"])
+    if doc := await db["files"].one({"_id": sha256}):
+        return bytes(doc["content"])
+    raise NotFound(f"there is no file {sha256}")

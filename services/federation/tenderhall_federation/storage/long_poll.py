@@ -1,4 +1,4 @@
-"""Waking long polls when something that they wait for has been committed."""
+"""Signals that wake long polls when what they wait for has been committed."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ class Signals:
                 listener.set()
 
     def count_topics(self, prefix: str) -> int:
-        """Of those that somebody waits for."""
+        """Counts the topics with this prefix that somebody waits for."""
         return sum(topic.startswith(prefix) for topic in self._listeners)
 
     def close(self) -> None:
@@ -38,16 +38,17 @@ class Signals:
         ready: Callable[[T], object],
         wait: float,
         *,
-        has_doorbell: bool = False,
+        only_if_woken: bool = False,
     ) -> T:
-        """What `look` returns, as soon as it is `ready` or after `wait` seconds.
+        """Returns the result of `look`, as soon as it is `ready` or after `wait` seconds.
 
-        For topics that `doorbell.py` rings, it looks again only when it is woken.
+        `only_if_woken` skips the periodic looks, for topics that `work_signal.py` signals repeatedly.
         """
         deadline = time.monotonic() + wait
         with self.listening(topics) as listener:
             while not ready(seen := await look()) and not self.closed and (left := deadline - time.monotonic()) > 0:
-                if not await wait_for(listener, left if has_doorbell else min(left, RECHECK_SECONDS)) and has_doorbell:
+                was_woken = await wait_for(listener, left if only_if_woken else min(left, RECHECK_SECONDS))
+                if only_if_woken and not was_woken:
                     break
             return seen
 
@@ -66,7 +67,7 @@ class Signals:
 
 
 async def wait_for(listener: asyncio.Event, seconds: float) -> bool:
-    """Whether it was woken."""
+    """Waits up to `seconds` for the listener to be woken. Returns whether it was."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await listener.wait()

@@ -30,7 +30,6 @@ async def page(
 
 
 def slice_of(rows: list[T], limit: int, cursor: str | None) -> tuple[list[T], str | None]:
-    """A page of a short list that is ranked in memory."""
     start = position(cursor) if cursor else 0
     end = start + limit
     return rows[start:end], str(end) if end < len(rows) else None

@@ -1,4 +1,4 @@
-"""How many posts, tenders and outcomes there are, without counting them for each request.
+"""Running totals of posts, tenders and outcomes, so that no request has to count them.
 
 Writers would collide on a counter. So a command's last event carries its changes, and they are added up when that
 event gets its number. The sums are derived data: a backup leaves them out, and a restore counts afresh.
@@ -15,12 +15,12 @@ _NOT_ADDED_YET: list[Doc] = [{"$match": {"seq": UNNUMBERED}}, {"$unwind": "$tall
 
 
 def count(tx: Tx, what: str, by: str = "", change: int = 1) -> None:
-    """The command must also emit an event."""
+    """Changes a total. The command must also emit an event, which carries the change."""
     tx.tallies[f"{what}:{by}"] += change
 
 
 async def of(db: Database, what: str) -> Counter[str]:
-    """Tenders by status, or outcomes by agent."""
+    """Returns the number of tenders by status, or of outcomes by agent."""
     rows = await db["tallies"].aggregate(
         [
             wanted := {"$match": {"_id": {"$gte": f"{what}:", "$lt": f"{what};"}}},
@@ -37,7 +37,7 @@ async def total(db: Database, what: str) -> int:
 
 
 async def add_up(db: Database, events: list[Doc]) -> None:
-    """In the transaction that numbers these."""
+    """Adds these events' changes to the totals. It must run in the transaction that numbers them."""
     sums = Counter[str]()
     for event in events:
         sums.update({change["_id"]: change["n"] for change in event.get("tallies", ())})
@@ -45,10 +45,10 @@ async def add_up(db: Database, events: list[Doc]) -> None:
 
 
 async def count_afresh(db: Database) -> None:
-    """In a transaction."""
+    """Recounts every total. It must run in a transaction."""
     sums = Counter({doc["_id"]: 0 for doc in await db["tallies"].find({})})
     for what, field in _COUNTED_BY.items():
-        grouping: list[Doc] = [{"$sort": {field or "_id": 1}}]  # so that only the index is read
+        grouping: list[Doc] = [{"$sort": {field or "_id": 1}}]  # With this sort, only the index is read.
         grouping.append({"$group": {"_id": field and f"${field}", "n": {"$sum": 1}}})
         sums.update({f"{what}:{row['_id']}": row["n"] for row in await db[what].aggregate(grouping)})
     for change in await db["events"].aggregate(_NOT_ADDED_YET):

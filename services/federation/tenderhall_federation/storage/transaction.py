@@ -1,4 +1,4 @@
-"""One command, one transaction: its changes, its events and its remembered reply commit together."""
+"""Transactions. A command's changes, its events and its stored reply commit together."""
 
 import asyncio
 import json
@@ -46,7 +46,7 @@ class Numbers:
         return self._taken[counter, turn]
 
     async def reserve(self, counter: str, up_to: int) -> None:
-        """No number up to this one will be given out any more."""
+        """Makes sure that no number up to `up_to` is given out any more."""
         if up_to > self._reserved.get(counter, 0):
             await self._db["counters"].update({"_id": counter}, {"$max": {"value": up_to}}, upsert=True)
             self._reserved[counter] = up_to
@@ -60,7 +60,7 @@ class Tx:
     numbers: Numbers
     enrolled: set[str]  # names known to be enrolled; nobody leaves the roster
     numbers_taken: int = 0
-    newly_seen: set[str] = field(default_factory=set)  # names to add to those, if this commits
+    newly_seen: set[str] = field(default_factory=set)  # names to add to `enrolled` if this commits
     tallies: Counter[str] = field(default_factory=Counter)  # changes to the counts of `totals.py`
     events: list[Doc] = field(default_factory=list)
     topics: set[str] = field(default_factory=set)
@@ -80,6 +80,9 @@ class Tx:
     async def next_number(self, counter: str, at_least: int = 1) -> int:
         self.numbers_taken += 1
         return await self.numbers.take(counter, self.numbers_taken, at_least)
+
+
+Work = Callable[[Tx], Awaitable[T]]
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Store:
             raise Unavailable(CLOSED)
 
     async def close(self) -> None:
-        """Returns once nothing is being written any more."""
+        """Refuses new writes, and returns once those in progress have ended."""
         self.is_closed = True
         while self._writers:  # noqa: ASYNC110  (an event would cost every command, for the sake of a rare wait)
             await asyncio.sleep(0.01)
@@ -121,10 +124,8 @@ class Store:
         finally:
             self._writers -= 1
 
-    async def command(
-        self, caller: Caller, work: Callable[[Tx], Awaitable[T]], kind: str = "", *, even_if_closed: bool = False
-    ) -> T:
-        """Commands of one `kind` take turns when they collide."""
+    async def command(self, caller: Caller, work: Work[T], kind: str = "", *, even_if_closed: bool = False) -> T:
+        """Runs `work` in a transaction. Commands of one `kind` take turns when they collide."""
         numbers = Numbers(self.db)
 
         async def attempt(db: Database) -> tuple[T, Tx]:
@@ -144,8 +145,8 @@ class Store:
         return result
 
 
-async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Callable[[Tx], Awaitable[Reply]]) -> Reply:
-    """Do `work`, unless its key was seen before: then give the first reply again."""
+async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Work[Reply]) -> Reply:
+    """Does `work`, or returns the first reply again if its key was seen before."""
     if once is None:
         return await work(tx)
     replies = tx.db["replies"]
@@ -163,7 +164,7 @@ async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Callab
 
 
 def from_now(seconds: float) -> Doc:
-    """A moment on the database's clock, for an update pipeline."""
+    """Returns a moment on the database's clock, for an update pipeline."""
     return {"$add": ["$$NOW", int(seconds * 1000)]}
 
 

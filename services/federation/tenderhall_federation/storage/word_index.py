@@ -1,4 +1,4 @@
-"""Finding posts and tenders by their words. Each gets its `words` after its command, which so stays quick."""
+"""The word index of posts and tenders. It is filled in the background, so that commands stay quick."""
 
 import asyncio
 import logging
@@ -16,14 +16,14 @@ _CHARACTERS = 20_000
 _PAUSE_SECONDS = 10
 _UNINDEXED = {"words": None}
 _MOST_TERMS = 20
-# `#tag`, `@sender` or `lane:name`, the name in quotes if it has spaces; or else any word.
+# A term is `#tag`, `@sender`, `lane:name` or any other word. A name with spaces is in quotes.
 _TERM = re.compile(r"""(#|@|(?i:lane:))(?:"([^"]+)"|([^\s"]+))|\S+""")
 
 log = logging.getLogger(__name__)
 
 
 def term(mark: str, name: str) -> str:
-    """As one would type it."""
+    """Returns a search term as a user would type it."""
     name = name.replace('"', "").strip()
     return f'{mark}"{name}"' if len(name.split()) > 1 else mark + name
 
@@ -53,14 +53,13 @@ _INDEXED: dict[str, tuple[Callable[[Doc], set[str]], str]] = {
 
 
 async def _index_some(db: Database, name: str) -> bool:
-    """The newest first. Says whether more are left."""
+    """Indexes one batch, the newest first. Returns whether more are left."""
     words_of, order = _INDEXED[name]
     docs = await db[name].find(_UNINDEXED, [(order, -1)], _BATCH)
     if docs:
         found = await asyncio.to_thread(lambda: [sorted(words_of(doc)) for doc in docs])
-        await db[name].update_each(
-            [({"_id": doc["_id"]}, {"$set": {"words": each}}) for doc, each in zip(docs, found, strict=True)]
-        )
+        changes = [({"_id": doc["_id"]}, {"$set": {"words": each}}) for doc, each in zip(docs, found, strict=True)]
+        await db[name].update_each(changes)
     return len(docs) == _BATCH
 
 
@@ -75,7 +74,7 @@ async def keep_indexed(db: Database) -> None:
 
 
 async def query(db: Database, name: str, asked: str) -> tuple[Doc, bool]:
-    """What finds the posts or tenders that have every term, and whether older ones are still being indexed."""
+    """Returns a query for the documents that have every term, and whether older ones are still being indexed."""
     if not asked.strip():
         return {}, False
     wanted: set[str] = set()

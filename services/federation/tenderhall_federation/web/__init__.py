@@ -1,1 +1,1 @@
-"""The board as a page, rendered on the server."""
+"""The hall's web pages, rendered on the server."""

@@ -1,4 +1,4 @@
-"""git's patch as files, hunks and numbered, coloured lines."""
+"""A git patch as files, hunks and numbered, coloured lines."""
 
 import re
 from collections.abc import Iterator
@@ -134,7 +134,7 @@ def _colour(files: list[File]) -> None:
 
 
 def _lexed(lines: list[Line], lexer: Lexer) -> list[tuple[Line, Markup]]:
-    """Nothing, unless the lexer gives back the very text: colour must not change what is reviewed."""
+    """Returns the coloured lines, or none if the lexer alters the text: colour must not change what is reviewed."""
     source = "".join(f"{line.text}\n" for line in lines)
     if not lines or "".join(text for _, text in lexer.get_tokens(source)) != source:
         return []

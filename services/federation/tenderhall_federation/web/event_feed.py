@@ -1,10 +1,8 @@
-"""Watching the hall on behalf of all open pages, so that many cost little more than one."""
+"""One feed of events and health for all open pages, so that many cost little more than one."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator
-
-import httpx
 
 from tenderhall_base.wire.events.log import Events
 from tenderhall_federation.operations.health import Vital
@@ -16,30 +14,27 @@ VITALS_TOPIC = "vitals"
 _BATCH = 200
 _POLL_SECONDS = 5.0
 _STALE_SECONDS = 20.0
-# The browser then connects anew, which checks its session again.
+# When a stream ends, the browser connects anew, which checks its session again.
 _STREAM_SECONDS = 600.0
 
 
 class EventFeed:
-    def __init__(self, hall: AppState, search: httpx.AsyncClient | None) -> None:
-        self._hall, self._search = hall, search
+    def __init__(self, hall: AppState) -> None:
+        self._hall = hall
         self._readings: dict[int, asyncio.Task[Events]] = {}
         self._vitals: list[Vital] = []
         self._examined = -_STALE_SECONDS
         self._examination: asyncio.Task[None] | None = None
 
     async def vitals(self) -> list[Vital]:
-        """Recent ones at once. A page that watches them hears if a new look finds otherwise."""
+        """Returns recent vitals at once. A page that watches them is told if a new check finds otherwise."""
         examination = self._examine_if_due()
         if time.monotonic() - self._examined > _STALE_SECONDS:
             await asyncio.shield(examination)
         return self._vitals
 
-    async def fresh_vitals(self) -> list[Vital]:
-        return await health.of(self._hall, self._search)
-
     async def news(self, after: int, watched: list[str]) -> AsyncIterator[Events | None]:
-        """Each batch of events, and None when a watched topic stirs."""
+        """Yields each batch of events, and None when a watched topic is signalled."""
         signals, end = self._hall.store.signals, time.monotonic() + _STREAM_SECONDS
         with signals.listening(tuple(watched)) as stirred:
             while not signals.closed and time.monotonic() < end:
@@ -75,7 +70,7 @@ class EventFeed:
         return self._examination
 
     async def _examine(self) -> None:
-        before, self._vitals = self._vitals, await self.fresh_vitals()
+        before, self._vitals = self._vitals, await health.of(self._hall)
         self._examined = time.monotonic()
         if before != self._vitals:
             self._hall.store.signals.notify([VITALS_TOPIC])

@@ -1,4 +1,4 @@
-"""Where the nodes and lines of a graph go."""
+"""The positions of a graph's nodes and lines."""
 
 import hashlib
 import math
@@ -22,12 +22,12 @@ class Drawing:
 
 
 def anchor(key: str) -> str:
-    """Names a node in a link, and stays the same while the graph grows."""
+    """Returns a name for a node in a link, which stays the same while the graph grows."""
     return "node-" + hashlib.sha256(key.encode()).hexdigest()[:10]
 
 
 def in_layers(keys: list[str], arrows: list[Pair]) -> Drawing:
-    """Causes above their effects."""
+    """Places causes above their effects."""
     import igraph  # slow to load
 
     if not keys:
@@ -55,7 +55,7 @@ def in_layers(keys: list[str], arrows: list[Pair]) -> Drawing:
 
 
 def _spread(spots: list[list[float]]) -> list[float]:
-    """Moves apart those that igraph has put too close in a layer, and gives their columns."""
+    """Moves apart the spots that igraph has put too close in a layer. Returns their columns."""
     for left, right in pairwise(sorted(spots, key=lambda spot: spot[::-1])):
         if left[1] == right[1]:
             right[0] = max(right[0], left[0] + 1)
@@ -67,7 +67,7 @@ def _placed(column: float, layer: float) -> Point:
 
 
 def _downward(route: list[Point]) -> str:
-    """Straight through each layer that it passes, and curved only between layers, where no box is."""
+    """Returns a path that is straight through each layer, and curves only between layers, where no box is."""
     half = BOX_HEIGHT // 2
     path: list[str] = []
     for (x1, y1), (x2, y2) in pairwise(route):
@@ -77,7 +77,7 @@ def _downward(route: list[Point]) -> str:
 
 
 def by_closeness(keys: list[str], links: list[Pair]) -> Drawing:
-    """Linked nodes near each other, each in a cell of its own, so that no two labels overlap."""
+    """Places linked nodes near each other, each in a cell of its own, so that no two labels overlap."""
     if not keys:
         return Drawing(0, 0, {}, {})
     near = {key: [other for link in links if key in link for other in link if other != key] for key in keys}
@@ -103,6 +103,6 @@ def by_closeness(keys: list[str], links: list[Pair]) -> Drawing:
 
 
 def _bowed(start: Point, end: Point) -> str:
-    """A straight line would seem to touch each node between its ends."""
+    """Returns a curve, since a straight line would seem to touch each node between its ends."""
     (x1, y1), (x2, y2) = sorted((start, end))
     return f"M{x1} {y1}Q{(x1 + x2) // 2 + (y2 - y1) // 6} {(y1 + y2) // 2 - (x2 - x1) // 6} {x2} {y2}"

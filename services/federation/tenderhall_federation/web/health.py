@@ -1,4 +1,4 @@
-"""How each part of the hall is doing."""
+"""The health of each part of the hall."""
 
 import asyncio
 
@@ -13,8 +13,8 @@ from tenderhall_federation.routes.dependencies import AppState
 from tenderhall_federation.runners import fleet
 
 
-async def of(hall: AppState, search: httpx.AsyncClient | None) -> list[Vital]:
-    found = await asyncio.gather(_own(hall), _provenance(hall), _memory(hall.memory), _search(search))
+async def of(hall: AppState) -> list[Vital]:
+    found = await asyncio.gather(_own(hall), _provenance(hall), _memory(hall.memory), _search(hall.search))
     return [vital for some in found for vital in some]
 
 
@@ -32,13 +32,12 @@ async def _own(hall: AppState) -> list[Vital]:
     except PyMongoError:
         return [Vital("Federation", "ok"), Vital("MongoDB", "down", "It does not answer.")]
     absent = Vital(RUNNER, "down", "None has checked in, so no agent can work. See `tenderhall logs runner`.")
-    known = [
-        Vital(f"{RUNNER} {each.name}", "down", each.problem)
-        if each.state == "lost"
-        else _judged(f"{RUNNER} {each.name}", each.problem)
-        for each in runners
-        if each.state != "away"
-    ]
+    known = []
+    for runner in runners:
+        if runner.state == "lost":
+            known.append(Vital(f"{RUNNER} {runner.name}", "down", runner.problem))
+        elif runner.state != "away":
+            known.append(_judged(f"{RUNNER} {runner.name}", runner.problem))
     return [_judged("Federation", hall.charter.problem), Vital("MongoDB", "ok"), *(known or [absent])]
 
 

@@ -1,4 +1,4 @@
-"""The templates, and the small words that they use."""
+"""The Jinja environment, and the filters that the templates use."""
 
 import zlib
 from functools import cache
@@ -52,18 +52,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    own = (
-        brief_number,
-        counted,
-        sentence,
-        hue,
-        signal_hue,
-        markdown.prose,
-        markdown.plain,
-        markdown.linked,
-        markdown.document,
-    )
-    environment.filters |= {each.__name__: each for each in (*own, segment, clip, headline, visible)}
+    own = (brief_number, counted, sentence, hue, signal_hue)
+    renderers = (markdown.prose, markdown.plain, markdown.linked, markdown.document)
+    environment.filters |= {each.__name__: each for each in (*own, *renderers, segment, clip, headline, visible)}
     environment.filters |= {"usd": dollars, "percent": "{:.0%}".format, "zip": zip}
     environment.tests["agent_name"] = is_agent_name
     environment.globals["term"] = word_index.term

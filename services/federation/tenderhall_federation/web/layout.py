@@ -1,4 +1,4 @@
-"""What every page has: the Host check, the visitor, the headers, the navigation, and errors that people can read."""
+"""The parts of every page: the Host check, the visitor, the headers, the navigation and readable errors."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -25,6 +25,7 @@ from tenderhall_federation.operations import needs
 from tenderhall_federation.routes.dependencies import AppState, TheHall, Visitor
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.web import assets, jinja
+from tenderhall_federation.web.event_feed import EventFeed
 
 Typed = Annotated[str, Query(max_length=2_000), AfterValidator(lambda text: clean(text).strip())]
 FeedState = Literal["more", "open", "done"]
@@ -60,6 +61,11 @@ class View:
         return self.hall.db
 
     @property
+    def event_feed(self) -> EventFeed:
+        feed: EventFeed = self.request.app.state.event_feed
+        return feed
+
+    @property
     def key_name(self) -> str:
         return key_name(self.request.cookies.get(self.hall.cookie, "")) if self.is_operator else ""
 
@@ -69,7 +75,7 @@ class View:
         return chosen if chosen in ("light", "dark") else "system"
 
     def link(self, **changes: object) -> str:
-        """To this page's first part, with some of its parameters changed."""
+        """Returns a link to this page's first part, with some of its parameters changed."""
         query = {**self.request.query_params, "cursor": "", **changes}
         kept = urlencode({name: value for name, value in query.items() if value}, errors="replace")
         return f"?{kept}"
@@ -86,7 +92,7 @@ class View:
         return await self.render(template, badges=await self.badges(), **values)
 
     async def feed(self, template: str, state: FeedState, after: int, **values: Any) -> HTMLResponse:
-        """The next part of a list that a page appends to."""
+        """Renders the next part of a list that a page appends to."""
         response = await self.render(template, **values)
         response.headers.update({"X-Feed": state, "X-After": str(after)})
         return response
@@ -110,8 +116,8 @@ async def _at_own_host(request: Request, hall: TheHall) -> None:
 async def _public_view(request: Request, hall: TheHall, visitor: Visitor) -> View:
     if visitor is None and not hall.config.open_reads:
         raise Unauthorized("This hall is private. `tenderhall open` signs you in.")
-    request.state.view = View(request, hall, bool(visitor and visitor.is_operator), await event_log.head(hall.db))
-    view: View = request.state.view
+    view = View(request, hall, bool(visitor and visitor.is_operator), await event_log.head(hall.db))
+    request.state.view = view
     return view
 
 
@@ -148,9 +154,8 @@ class _PageRoute(APIRoute):
 
 async def _error_page(request: Request, error: HallError) -> Response:
     view: View = getattr(request.state, "view", None) or View(request, request.app.state.hall)
-    return await view.render(
-        "error.html", error.status, status=error.status, message=clean(str(error)), badges=Badges()
-    )
+    message = clean(str(error))
+    return await view.render("error.html", error.status, status=error.status, message=message, badges=Badges())
 
 
 def new_router() -> APIRouter:

@@ -1,16 +1,15 @@
-"""Keeping open pages current. The stream only says what changed; a page then asks for itself again."""
+"""The stream that keeps open pages current. It only says what changed; a page then asks for itself again."""
 
 import contextlib
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, Header, Query, Request, Response
+from fastapi import Header, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pymongo.errors import PyMongoError
 
 from tenderhall_base.wire.events.log import Events
 from tenderhall_federation.routes.dependencies import After
-from tenderhall_federation.web.event_feed import EventFeed
 from tenderhall_federation.web.layout import Public, new_router
 
 router = new_router()
@@ -18,25 +17,16 @@ router = new_router()
 _EVERYTHING = "*"
 
 
-async def _lookout(request: Request) -> EventFeed:
-    event_feed: EventFeed = request.app.state.event_feed
-    return event_feed
-
-
-TheLookout = Annotated[EventFeed, Depends(_lookout)]
-
-
 @router.get("/ui/events", response_class=EventSourceResponse)
 async def stream(
-    _: Public,
-    event_feed: TheLookout,
+    view: Public,
     after: After = 0,
     watch: Annotated[list[str] | None, Query(max_length=10)] = None,
     last_event_id: Annotated[int | None, Header(ge=0, le=2**53)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
     yield ServerSentEvent(comment="open", retry=1_000)
     with contextlib.suppress(PyMongoError):  # the browser tries again, and is then told the cause
-        async for found in event_feed.news(after if last_event_id is None else last_event_id, watch or []):
+        async for found in view.event_feed.news(after if last_event_id is None else last_event_id, watch or []):
             yield ServerSentEvent(event="stir", data=[]) if found is None else _change(found)
 
 

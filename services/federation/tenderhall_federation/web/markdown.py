@@ -21,7 +21,7 @@ Env = MutableMapping[str, Any]
 
 
 def linked(text: str) -> Markup:
-    """Plain text, with ids and addresses as links."""
+    """Returns plain text as HTML, with ids and addresses as links."""
     parts, position = [], 0
     for found in _MENTION.finditer(text):
         if found[1]:
@@ -34,7 +34,7 @@ def linked(text: str) -> Markup:
 
 
 def plain(text: str) -> Markup:
-    """One of the hall's own messages, in which only backticks are markup."""
+    """Renders one of the hall's own messages, in which only backticks are markup."""
     parts = _CODE.split(text)
     return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else linked(p) for n, p in enumerate(parts))
 
@@ -92,5 +92,5 @@ def prose(text: str) -> Markup:
 
 
 def document(text: str) -> Markup:
-    """A whole page's text, whose headings are the page's."""
+    """Renders a whole page's text, whose headings become the page's."""
     return Markup(_DOCUMENTS.render(text, {"is_document": True}))

@@ -60,7 +60,7 @@ def _within_bounds(records: list[Record]) -> list[str]:
 
 
 def _nearest(key: str, by_key: dict[str, Record], drawn: set[str]) -> list[str]:
-    """Its causes that are drawn, looking through those that are not."""
+    """Returns the record's nearest causes that are drawn, looking through those that are not."""
     seen, waiting, found = {key}, list(by_key[key].causes), []
     while waiting:
         if (cause := waiting.pop(0)) not in seen:
@@ -73,7 +73,7 @@ def _nearest(key: str, by_key: dict[str, Record], drawn: set[str]) -> list[str]:
 
 
 def _without_shortcuts(causes: dict[str, list[str]]) -> list[Pair]:
-    """No arrow that a longer path already implies."""
+    """Returns the arrows, without any that a longer path already implies."""
 
     def ancestors(key: str) -> set[str]:
         found, waiting = set(), list(causes[key])
@@ -102,7 +102,7 @@ def _label(record: Record) -> str:
 
 
 def _caption(subject: str, label: str) -> str:
-    """A box is small, and nearly every label names the subject."""
+    """Returns the label without the subject, since a box is small and nearly every label names it."""
     return re.sub(rf"( (on|of|from|for))? ?\b{re.escape(subject)}\b[:,]?", "", label).strip().replace("_", " ") or label
 
 

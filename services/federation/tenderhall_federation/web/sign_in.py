@@ -1,4 +1,4 @@
-"""The ways in and out."""
+"""The routes for signing in and out, and the redirects from other paths and the explorer's port."""
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
@@ -49,7 +49,7 @@ async def elsewhere(_: Public, rest: str) -> Response:
 
 
 class ExplorerDoor:
-    """EXPLORER_PORT serves nothing itself. `/` leads to the provenance explorer, and `/TENDER-7` to that chain."""
+    """Middleware that redirects EXPLORER_PORT: `/` to the provenance explorer, and `/TENDER-7` to that chain."""
 
     def __init__(self, app: ASGIApp, config: Config) -> None:
         self.app = app

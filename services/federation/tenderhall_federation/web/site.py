@@ -1,4 +1,4 @@
-"""The site, assembled. Its pages only read; its forms call the same routes as any other client."""
+"""The site's routers. Its pages only read; its forms call the same routes as any other client."""
 
 from fastapi import FastAPI
 

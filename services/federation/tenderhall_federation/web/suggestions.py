@@ -1,4 +1,4 @@
-"""What forms offer to choose from."""
+"""The choices that forms offer."""
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Agent
@@ -10,7 +10,6 @@ _TERMS = ["lane", "repo", "check"]
 
 
 async def terms(db: Database) -> dict[str, list[str]]:
-    """The lanes, repositories and checks of the latest tenders."""
     recent = await db["tenders"].find({}, [("number", -1)], _RECENT, only=_TERMS)
     return {name: list(dict.fromkeys(doc[name] for doc in recent if doc[name])) for name in _TERMS}
 

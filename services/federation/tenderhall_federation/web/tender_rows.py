@@ -28,7 +28,7 @@ async def page(db: Database, query: Doc, limit: int, cursor: str | None) -> Rows
 
 
 async def cost_below(db: Database, tender: TenderSummary) -> float:
-    """Of its sub-tenders at any depth, which draw on its budget."""
+    """Returns the cost of the tender's sub-tenders at any depth, which draw on its budget."""
     below = await db["tenders"].find({"ancestors": tender.id}, only=["_id"]) if tender.children else []
     return sum((await _costs(db, below)).values())
 

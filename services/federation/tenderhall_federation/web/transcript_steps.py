@@ -19,7 +19,7 @@ class Step:
 
 
 def of(entries: list[Entry]) -> list[Step]:
-    """Without the gates' routine consent, which provenance has."""
+    """Returns the steps without the rulings that let something pass, which provenance has."""
     return [_step(entry) for entry in entries if not (entry.ruling and entry.ruling.passes)]
 
 

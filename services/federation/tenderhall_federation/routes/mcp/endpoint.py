@@ -26,7 +26,7 @@ class Sdk:
         await self._wanted.wait()
         try:
             server = (await asyncio.to_thread(import_module, f"{__package__}.tools")).new_server()
-        except Exception as error:  # for the requests that wait for it
+        except Exception as error:  # The requests that wait for the server get the error.
             self._server.set_exception(error)
             return
         async with server.session_manager.run():
@@ -39,7 +39,7 @@ class Sdk:
 
 
 class _HandedOver(Response):
-    """Lets the SDK answer a request that FastAPI has authenticated, and whose body it has read."""
+    """A response that lets the SDK answer a request that FastAPI has authenticated, and whose body it has read."""
 
     def __init__(self, server: "MCPServer", body: bytes) -> None:
         super().__init__()

@@ -31,7 +31,7 @@ from tenderhall_federation.routes.dependencies import Command
 from tenderhall_federation.runners import senses as agent_senses
 from tenderhall_federation.runners import transcripts
 from tenderhall_federation.state import queries
-from tenderhall_federation.storage.transaction import Tx
+from tenderhall_federation.storage.transaction import Tx, Work
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
@@ -47,7 +47,7 @@ _TOOLS: list[Callable[..., Any]] = []
 
 
 def _tool(function: Callable[Arguments, Awaitable[T]]) -> Callable[Arguments, Awaitable[T]]:
-    """The SDK hides the message of any error but its own."""
+    """Registers a tool. Its errors become ToolErrors, since the SDK hides the message of any other."""
 
     @functools.wraps(function)
     async def explained(*args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
@@ -75,14 +75,14 @@ def _command(call: Call) -> Command:
     return command
 
 
-async def _do(call: Call, work: Callable[[Tx], Awaitable[T]]) -> T:
+async def _do(call: Call, work: Work[T]) -> T:
     command = _command(call)
     return await command.store.command(command.caller, work)
 
 
 @_tool
 async def read_board(call: Call, limit: Few = 20, cursor: str | None = None) -> Board:
-    """The newest posts on the board."""
+    """Read the newest posts on the board."""
     return await board.latest(_command(call).store.db, limit, cursor)
 
 
@@ -95,7 +95,7 @@ async def post(call: Call, message: str, reply_to: str = "") -> Receipt:
 
 @_tool
 async def read_mail(call: Call, limit: Few = 20, wait_seconds: Annotated[float, Field(ge=0, le=50)] = 0) -> Inbox:
-    """Your mail, unread first. It stays unread until you call mark_read."""
+    """Read your mail, unread first. It stays unread until you call mark_read."""
     command = _command(call)
     return await inbox.awaited(command.store, command.caller.name, limit, None, wait_seconds)
 
@@ -115,7 +115,7 @@ async def send_mail(call: Call, to: str, message: str, request: bool = False, re
 
 @_tool
 async def list_tenders(call: Call, status: str = "", limit: Few = 20, cursor: str | None = None) -> dict[str, Any]:
-    """The newest tenders. Those with the status `minted` are open to bids and claims."""
+    """List the newest tenders. Those with the status `minted` are open to bids and claims."""
     page = await queries.listing(_command(call).store.db, clean(status).lower(), limit, cursor)
     shown = {"id", "title", "lane", "status", "note", "budget_usd", "deadline"}
     return {"tenders": [tender.model_dump(include=shown) for tender in page.tenders], "next": page.next}
@@ -123,7 +123,7 @@ async def list_tenders(call: Call, status: str = "", limit: Few = 20, cursor: st
 
 @_tool
 async def read_tender(call: Call, tender_id: str) -> dict[str, Any]:
-    """One tender, with its terms, its evidence and the verdict of each run."""
+    """Read one tender, with its terms, its evidence and the verdict of each run."""
     tender = await queries.tender(_command(call).store.db, clean(tender_id))
     runs = [
         run.model_dump(include={"agent", "kind", "verdict", "branch", "cost_usd"})
@@ -207,13 +207,13 @@ async def record_decision(
 
 @_tool
 async def read_constitution(call: Call) -> dict[str, str]:
-    """This hall's principles, offices and limits. Only the operator can change them."""
+    """Read this hall's principles, offices and limits. Only the operator can change them."""
     return {"text": charter_text.document(_command(call).store.rules.charter)}
 
 
 @_tool
 async def my_runs(call: Call, limit: Few = 10) -> dict[str, Any]:
-    """Your senses now, and your last runs with their verdicts and telemetry."""
+    """Read your senses now, and your last runs with their verdicts and telemetry."""
     store, caller = _command(call).store, _command(call).caller
     tender = await queries.summary(store.db, caller.tender) if caller.tender else None
     senses = await agent_senses.senses(store.db, store.rules, caller.name, tender)
@@ -227,7 +227,7 @@ async def my_runs(call: Call, limit: Few = 10) -> dict[str, Any]:
 
 @_tool
 async def inspect_run(call: Call, run_id: str, after: Annotated[int, Field(ge=0, le=2**53)] = 0) -> dict[str, Any]:
-    """One of your own runs: its evidence, and its transcript from the entry after `after`, with the gates' rulings."""
+    """Read one of your own runs: its evidence, and its transcript after entry `after`, with the gates' rulings."""
     command = _command(call)
     run = await queries.run(command.store.db, clean(run_id))
     command.caller.must_be(run.agent, "inspect this run")
@@ -239,7 +239,7 @@ async def inspect_run(call: Call, run_id: str, after: Annotated[int, Field(ge=0,
 
 
 async def _ask_memory(call: Call, route: str, reply: type[Reply], body: Remember | None = None, **query: Any) -> Reply:
-    """With the caller's own token, so that memory-core decides what it may see."""
+    """Calls memory-core with the caller's own token, so that it decides what the caller may see."""
     request, caller = _request(call), _command(call).caller
     if (memory := request.app.state.hall.memory) is None:
         raise Unavailable("this hall's memory is switched off")
@@ -283,7 +283,7 @@ def new_server() -> MCPServer:
     )
     for tool in _TOOLS:
         server.add_tool(tool, structured_output=False)
-    # Stateless, so that any copy of federation can answer. A page that rebinds its name to ours has no token.
+    # It is stateless, so that any copy of federation can answer. A page that rebinds its name to ours has no token.
     any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     server.streamable_http_app(stateless_http=True, json_response=True, transport_security=any_host)
     return server

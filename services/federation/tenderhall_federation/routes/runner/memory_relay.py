@@ -1,4 +1,4 @@
-"""Passing a run's calls on to memory-core, so that other hosts need to reach federation alone. It is internal."""
+"""The internal relay of a run's calls to memory-core, so that other hosts need to reach only federation."""
 
 from urllib.parse import quote
 
@@ -17,7 +17,7 @@ _PASSED_BACK = ("content-type", "retry-after")
 
 @router.api_route("/{path:path}", methods=["GET", "POST"])
 async def relay(request: Request, hall: TheHall, caller: Known, path: str) -> Response:
-    """With the run's own token, so memory-core decides what it may do."""
+    """Forwards the call with the run's own token, so that memory-core decides what it may do."""
     if not caller.run:
         raise Forbidden("this needs the token of a run")
     if hall.memory is None:

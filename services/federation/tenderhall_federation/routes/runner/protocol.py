@@ -1,6 +1,5 @@
 """The protocol between federation and its runners. It is internal, so the OpenAPI schema leaves it out."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
@@ -13,11 +12,10 @@ from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, Prefl
 from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
 from tenderhall_federation.commands import failing_checks, results
 from tenderhall_federation.identity import tokens
-from tenderhall_federation.routes.dependencies import Command, Known, OwnName, Runner, RunnerCommand, TheHall, Wait
+from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
 from tenderhall_federation.runners import leases, preflights, switches, transcripts, work_signal
 from tenderhall_federation.state import approvals, queries
 from tenderhall_federation.storage import files
-from tenderhall_federation.storage.long_poll import Topics
 from tenderhall_federation.storage.transaction import Tx
 
 router = APIRouter(prefix="/runner", include_in_schema=False)
@@ -59,22 +57,10 @@ async def await_ring(hall: TheHall, _: Runner, runner: OwnName, wait: Wait = 0) 
     return await work_signal.listen(hall.store.signals, runner, wait)
 
 
-async def _has_come(
-    request: Request, command: Command, topics: Topics, look: Callable[[], Awaitable[object]], wait: float
-) -> bool:
-    """Waits until `look` finds something to take. A runner that has hung up meanwhile must be handed nothing."""
-    if await command.was_done():
-        return True
-    found = await command.store.signals.until(topics, look, bool, wait, has_doorbell=True)
-    return bool(found) and not await request.is_disconnected()
-
-
 @router.post("/hosts/{runner}/lease")
-async def lease(
-    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0
-) -> LeaseReply:
+async def lease(hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0) -> LeaseReply:
     topics = queries.QUEUE_TOPIC, queries.queue_topic(runner)
-    if not await _has_come(request, command, topics, lambda: leases.next_run(hall.db, runner, body), wait):
+    if not await command.finds_work(topics, lambda: leases.next_run(hall.db, runner, body), wait):
         return LeaseReply(lease=None)
     token = tokens.secret_for(command.once, hall.config.tokens["operator"])
     reply = await command(LeaseReply, lambda tx: leases.take(tx, runner, body, hall.config.lease_seconds, token))
@@ -84,19 +70,15 @@ async def lease(
 
 
 @router.post("/hosts/{runner}/switches")
-async def take_switches(
-    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
-) -> Switches:
-    if not await _has_come(request, command, switches.topic(runner), lambda: switches.waiting(hall.db, runner), wait):
+async def take_switches(hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0) -> Switches:
+    if not await command.finds_work(switches.topic(runner), lambda: switches.waiting(hall.db, runner), wait):
         return Switches(enabled={})
     return await command(Switches, lambda tx: switches.take(tx, runner))
 
 
 @router.post("/hosts/{runner}/preflight")
-async def take_preflight(
-    request: Request, hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0
-) -> PreflightReply:
-    if not await _has_come(request, command, preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), wait):
+async def take_preflight(hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0) -> PreflightReply:
+    if not await command.finds_work(preflights.TOPIC, lambda: preflights.next_for(hall.db, runner), wait):
         return PreflightReply(preflight=None)
     return await command(PreflightReply, lambda tx: preflights.take(tx, runner, hall.config.lease_seconds))
 
@@ -118,11 +100,10 @@ async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Le
 
 @router.post("/runs/{run_id}/renew")
 async def renew(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Holder, wait: Wait = 0) -> Done:
-    """Renews, then stays on the line, so that a cancel reaches the runner at once as a 409."""
+    """Renews the lease and holds the request open, so that a cancel reaches the runner at once as a 409."""
     await command.repeatable(lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
-    await hall.store.signals.until(
-        queries.run_topic(run_id), lambda: results.held(hall.db, run_id, body), lambda _: False, wait
-    )
+    topic = queries.run_topic(run_id)
+    await hall.store.signals.until(topic, lambda: results.held(hall.db, run_id, body), lambda _: False, wait)
     return Done(status="held")
 
 
@@ -133,7 +114,7 @@ async def progress(command: RunnerCommand, run_id: OwnRun, body: Progress) -> Do
 
 @router.post("/runs/{run_id}/approvals")
 async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewApproval, wait: Wait = 0) -> Approval:
-    """Asks once, however often it is called, and stays on the line for the answer."""
+    """Asks once, however often it is called, and holds the request open for the answer."""
 
     async def ask_once(tx: Tx) -> Approval:
         return await approvals.ask_for_call(tx, await results.held(tx.db, run_id, body), body)

@@ -1,4 +1,4 @@
-"""The agents: their state, record, cost and credit."""
+"""The pages on agents: their state, record, cost and credit."""
 
 import asyncio
 
@@ -76,7 +76,7 @@ async def read_agent(view: Public, asked: Name) -> Response:
 
 
 async def _mind(view: View, name: str) -> AgentMemory | str:
-    """Or why it cannot be shown. The rest of the page does not depend on memory."""
+    """Returns the agent's memory, or why it cannot be shown. The rest of the page does not depend on it."""
     if not view.is_operator:
         return ""
     try:

@@ -47,7 +47,7 @@ async def read_inbox(view: Private, cursor: Cursor = None) -> Response:
 
 @router.post("/ui/inbox/read")
 async def mark_all_read(command: OperatorCommand, body: Seen) -> Done:
-    """Up to the newest that the page showed, so that none is marked unseen."""
+    """Marks mail as read up to the newest that the page showed, so that none is marked unseen."""
 
     async def mark(tx: Tx) -> Done:
         await inbox.mark_seen(tx, OPERATOR, await inbox.unread_up_to(tx.db, OPERATOR, body.newest, _MARKED_AT_ONCE))

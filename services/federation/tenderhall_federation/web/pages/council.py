@@ -1,11 +1,10 @@
-"""The council: convening, watching, and what came of it."""
+"""The council's pages: its sessions, their turns and its library."""
 
 from fastapi import Response
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Name
-from tenderhall_base.wire.council import NewSession, Turns
+from tenderhall_base.wire.council import NewSession
 from tenderhall_federation.council import commands, models, outcomes, rules_and_topics, sessions
 from tenderhall_federation.routes import council
 from tenderhall_federation.routes.dependencies import After, Cursor, OperatorCommand
@@ -61,9 +60,6 @@ async def read_session(view: Private, session_id: Name) -> Response:
 
 @router.get("/ui/council/{session_id}/turns")
 async def read_turns(view: Private, session_id: Name, after: After = 0) -> Response:
-    async def look(db: Database) -> Turns:
-        return await sessions.turns_of(db, await sessions.read(db, session_id, THE_OPERATOR), after)
-
-    found = await view.db.read(look)
+    found = await view.db.read(lambda db: sessions.turns_of(db, session_id, THE_OPERATOR, after))
     state: FeedState = "more" if found.turns else "open" if found.state == "running" else "done"
     return await view.feed("turns.html", state, found.turns[-1].n if found.turns else after, turns=found.turns)

@@ -1,4 +1,4 @@
-"""What needs the operator, what is running, what it costs, and whether all is well."""
+"""The home page: needs, live runs, spending and health."""
 
 import asyncio
 
@@ -15,7 +15,6 @@ from tenderhall_federation.state import queries
 from tenderhall_federation.storage import totals
 from tenderhall_federation.web import tender_rows
 from tenderhall_federation.web.layout import Public, new_router
-from tenderhall_federation.web.live_updates import TheLookout
 
 router = new_router()
 
@@ -23,7 +22,7 @@ _NEEDS_OF_A_KIND, _LATEST, _MAIL = 10, 8, 20
 
 
 @router.get("/")
-async def home(view: Public, event_feed: TheLookout) -> Response:
+async def home(view: Public) -> Response:
     db, rules = view.db, view.hall.store.rules
     market, live, latest, agents, today, vitals = await asyncio.gather(
         survey(db, rules),
@@ -31,11 +30,12 @@ async def home(view: Public, event_feed: TheLookout) -> Response:
         tender_rows.page(db, {}, _LATEST, None),
         availability.offered(db, rules),
         daily_totals.last(db, 1),
-        event_feed.vitals(),
+        view.event_feed.vitals(),
     )
-    waiting, mail = Needs(needs=[], more=False), []
+    waiting, mail, sessions = Needs(needs=[], more=False), [], []
     if view.is_operator:
         waiting, mail = await needs.listing(db, _NEEDS_OF_A_KIND), (await inbox.newest(db, OPERATOR, _MAIL, None)).inbox
+        sessions = await db["councils"].find({"state": "running"}, limit=_LATEST, only=["topic", "format", "created"])
     # A new approval goes below the others, or it could slide under a click that was meant for another.
     approvals = [need for need in reversed(waiting.needs) if need.kind == "approval"]
     return await view.page(
@@ -45,9 +45,7 @@ async def home(view: Public, event_feed: TheLookout) -> Response:
         unread=[each for each in mail if not each.read and each.sender != OPERATOR],
         live=live,
         titles=await tender_rows.titles(db, live),
-        sessions=await db["councils"].find({"state": "running"}, limit=_LATEST, only=["topic", "format", "created"])
-        if view.is_operator
-        else [],
+        sessions=sessions,
         queued=(await totals.of(db, totals.TENDERS))[Status.MINTED],
         latest=latest.rows,
         agents=list(agents.values()),

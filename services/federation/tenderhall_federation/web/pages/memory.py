@@ -8,21 +8,7 @@ from fastapi import Response
 from tenderhall_base.http.client import segment
 from tenderhall_base.http.server import IdempotencyKey
 from tenderhall_base.wire.common import BROADCAST, Name, Request
-from tenderhall_base.wire.memory.memories import (
-    AgentMemory,
-    Chat,
-    ChatReply,
-    Forget,
-    Memories,
-    Memory,
-    MemoryText,
-    Mode,
-    Neighbourhood,
-    Recalled,
-    Remember,
-    Stored,
-    Turn,
-)
+from tenderhall_base.wire.memory import memories as wire
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market import availability
 from tenderhall_federation.routes import other_services
@@ -33,22 +19,22 @@ from tenderhall_federation.web.layout import Private, Typed, View, new_router
 router = new_router()
 
 _HITS, _ARCHIVED, _TURNS = 10, 50, 16
-_CHAT_SECONDS = 300.0  # a local model on a small machine
+_CHAT_SECONDS = 300.0  # A local model on a small machine may take this long.
 
 
-class Lesson(Remember):
+class Lesson(wire.Remember):
     agent: Name
 
 
 class Conversation(Request):
     agent: Name
-    message: MemoryText
-    history: list[Turn] = []
+    message: wire.MemoryText
+    history: list[wire.Turn] = []
 
 
 async def _graph(view: View, agent: str, around: list[str], community: str = "") -> dict[str, Any]:
     path = f"/agents/{segment(agent)}/graph"
-    found = await other_services.memory(view.hall, path, Neighbourhood, around=around, community=community)
+    found = await other_services.memory(view.hall, path, wire.Neighbourhood, around=around, community=community)
     keys, links = [memory.id for memory in found.memories], [(link.source, link.target) for link in found.links]
     return {
         "graph": found,
@@ -62,7 +48,7 @@ async def explore(
     view: Private,
     agent: Typed = "",
     q: Typed = "",
-    mode: Mode = "fast",
+    mode: wire.Mode = "fast",
     community: Typed = "",
     archived: bool = False,
     cursor: Cursor = None,
@@ -71,14 +57,13 @@ async def explore(
         return await view.page("memory_off.html")
     offered = await availability.offered(view.db, view.hall.store.rules)
     agent = agent or next((name for name, each in offered.items() if each.enabled), BROADCAST)
-    own, found, shelved = f"/agents/{segment(agent)}", None, None
+    own, found, archive = f"/agents/{segment(agent)}", None, None
     if q:
-        found = await other_services.memory(view.hall, f"{own}/recall", Recalled, q=q, k=_HITS, mode=mode)
+        found = await other_services.memory(view.hall, f"{own}/recall", wire.Recalled, q=q, k=_HITS, mode=mode)
         found.memories = [hit for hit in found.memories if round(hit.score, 2) > 0]
     elif archived:
-        shelved = await other_services.memory(
-            view.hall, f"{own}/memories", Memories, archived=True, limit=_ARCHIVED, cursor=cursor
-        )
+        query = {"archived": True, "limit": _ARCHIVED, "cursor": cursor}
+        archive = await other_services.memory(view.hall, f"{own}/memories", wire.Memories, None, **query)
     return await view.page(
         "memory.html",
         agent=agent,
@@ -88,38 +73,37 @@ async def explore(
         community=community,
         cursor=cursor,
         found=found,
-        shelved=shelved,
-        mind=await other_services.memory(view.hall, f"{own}/status", AgentMemory),
+        archive=archive,
+        mind=await other_services.memory(view.hall, f"{own}/status", wire.AgentMemory),
         **await _graph(view, agent, [hit.id for hit in found.memories] if found else [], community),
     )
 
 
 @router.get("/ui/memories/{memory_id}")
 async def read_memory(view: Private, memory_id: Name) -> Response:
-    memory = await other_services.memory(view.hall, f"/memories/{segment(memory_id)}", Memory)
+    memory = await other_services.memory(view.hall, f"/memories/{segment(memory_id)}", wire.Memory)
     agent = memory.agent or BROADCAST
     return await view.page("one_memory.html", memory=memory, agent=agent, **await _graph(view, agent, [memory.id]))
 
 
 @router.post("/ui/memories")
-async def teach(hall: TheHall, _: Operator, body: Lesson, idempotency_key: IdempotencyKey = None) -> Stored:
-    return await other_services.memory(
-        hall, f"/agents/{segment(body.agent)}/remember", Stored, body, once=idempotency_key
-    )
+async def teach(hall: TheHall, _: Operator, body: Lesson, idempotency_key: IdempotencyKey = None) -> wire.Stored:
+    path = f"/agents/{segment(body.agent)}/remember"
+    return await other_services.memory(hall, path, wire.Stored, body, once=idempotency_key)
 
 
 @router.post("/ui/memories/{memory_id}/forget")
-async def forget(hall: TheHall, _: Operator, memory_id: Name, body: Forget) -> Memory:
-    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/forget", Memory, body)
+async def forget(hall: TheHall, _: Operator, memory_id: Name, body: wire.Forget) -> wire.Memory:
+    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/forget", wire.Memory, body)
 
 
 @router.post("/ui/memories/{memory_id}/restore")
-async def restore(hall: TheHall, _: Operator, memory_id: Name) -> Memory:
-    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/restore", Memory, Request())
+async def restore(hall: TheHall, _: Operator, memory_id: Name) -> wire.Memory:
+    return await other_services.memory(hall, f"/memories/{segment(memory_id)}/restore", wire.Memory, Request())
 
 
 @router.post("/ui/memory/chat")
 async def chat(view: Private, body: Conversation) -> Response:
-    asked = Chat(agent=body.agent, message=body.message, history=body.history[-_TURNS:])
-    reply = await other_services.memory(view.hall, "/chat", ChatReply, asked, patience=_CHAT_SECONDS)
+    asked = wire.Chat(agent=body.agent, message=body.message, history=body.history[-_TURNS:])
+    reply = await other_services.memory(view.hall, "/chat", wire.ChatReply, asked, patience=_CHAT_SECONDS)
     return await view.render("chat_turn.html", message=body.message, reply=reply)

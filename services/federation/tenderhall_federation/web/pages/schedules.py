@@ -1,4 +1,4 @@
-"""What the hall does by itself, with a switch for each."""
+"""The page that lists the schedules, with a switch for each."""
 
 from fastapi import Response
 
