@@ -43,7 +43,7 @@ __all__ = [
     "Verdict",
 ]
 
-# Loaded on first use, so that the command line starts quickly.
+# These are loaded on first use, so that the command line starts quickly.
 _LAZY = {
     "Adapter": "tenderhall_agents.harnesses.adapter",
     "Turn": "tenderhall_agents.harnesses.adapter",

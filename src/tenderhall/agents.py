@@ -1,4 +1,4 @@
-"""Changing the home's agents, and waiting until the running hall has seen the change."""
+"""Changes to the home's agents, and the wait until a running hall has seen them."""
 
 import contextlib
 import time
@@ -20,7 +20,7 @@ _PATIENCE = 10.0
 
 @contextlib.contextmanager
 def changing(home: Home) -> Iterator[AgentFolders]:
-    """So that a tender minted by the very next command finds the agents as they now are."""
+    """Yields the agents' folders, then waits for the runner, so that the very next tender finds the change."""
     home.make()
     folders = AgentFolders(home.agents)
     yield folders
@@ -35,7 +35,7 @@ def changing(home: Home) -> Iterator[AgentFolders]:
 
 
 def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Path, str]:
-    """Its folder, and why it is broken if it still needs an opt-in. What could never run is not added."""
+    """Adds an agent, unless it could never run. Returns its folder, and the opt-in that it still needs, if any."""
     problem = ""
     try:
         harness_for(folders.config_of(name, settings))
@@ -45,7 +45,7 @@ def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Pat
 
 
 def switch(home: Home, name: str, *, enabled: bool) -> None:
-    """Through the hall, which reaches agents on any host. One in this home needs no hall."""
+    """Switches an agent on or off through the hall, or in this home's files if the hall cannot do it."""
     try:
         OperatorClient().switch(name, enabled=enabled)
     except HallError:

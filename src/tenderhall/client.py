@@ -14,6 +14,7 @@ from tenderhall.config.location import locate
 from tenderhall_base import repositories
 from tenderhall_base.errors import Invalid
 from tenderhall_base.http.client import Connection, segment
+from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
 from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
@@ -25,27 +26,14 @@ from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Pol
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
 from tenderhall_base.wire.status import FederationHealth
-from tenderhall_base.wire.tenders import (
-    Amendment,
-    Award,
-    Claim,
-    Close,
-    DispatchTender,
-    Merge,
-    NewTender,
-    Reasons,
-    Rejection,
-    Remark,
-    Tender,
-    Tenders,
-)
+from tenderhall_base.wire.tenders import DispatchTender, Remark, Tender, Tenders
 from tenderhall_base.wire.verdicts import ProofKind
 
 _LONG_POLL = 20.0
 
 
 class Client:
-    """With no `url`, it finds the hall and its token as the command line does. Failures raise a `HallError`."""
+    """A hall's client. With no `url`, it finds the hall as the command line does. Failures raise a `HallError`."""
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         if url is None:
@@ -97,14 +85,14 @@ class Client:
         project: str = "",
         proof: ProofKind | None = None,
     ) -> Tender:
-        """Without `auto`, the tender waits for a claim or a dispatch. `team` names a team's format.
+        """Creates a tender. Without `auto`, it waits for a claim or a dispatch. `team` names a team's format.
 
-        What is left out comes from the project of `repo`, or from the one that `project` names.
+        Terms that are left out come from the project of `repo`, or from the one that `project` names.
         """
         if (members or rounds) and not team:
             raise Invalid("members and rounds need a team")
         new = valid(
-            NewTender,
+            wire.NewTender,
             title=title,
             body=body,
             **{name: value for name, value in (("lane", lane), ("attempts", attempts)) if value is not None},
@@ -140,7 +128,7 @@ class Client:
         return self._hall.get("/tenders", Tenders, status=status, limit=limit, cursor=cursor)
 
     def wait(self, tender_id: str, *, timeout: float | None = None) -> Tender:
-        """Until nothing more will happen to it without a person. Raises TimeoutError after `timeout` seconds."""
+        """Waits until the tender has ended or needs a person. Raises TimeoutError after `timeout` seconds."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             patience = min(max(deadline - time.monotonic(), 0), _LONG_POLL)
@@ -165,51 +153,51 @@ class Client:
         proof: ProofKind | None = None,
         protect: Sequence[str] | None = None,
     ) -> Tender:
-        """What is None stays as it is."""
+        """Changes a tender's terms. A term that is None stays as it is."""
         budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
         order = {"priority": priority, "deadline": deadline, "policy": policy, "after": after}
         place = {"repo": repositories.located(repo) if repo else None, "base": base}
-        terms = valid(Amendment, check=check, proof=proof, protect=protect, **place, **order, **budgets)
+        terms = valid(wire.Amendment, check=check, proof=proof, protect=protect, **place, **order, **budgets)
         return self._act(tender_id, "amend", terms)
 
     def recheck(self, tender_id: str) -> Tender:
-        """Has its stored work judged again, with no agent run. `wait` gives the result."""
-        return self._act(tender_id, "recheck", None)
+        """Has the tender's stored work judged again, without running an agent. `wait` gives the result."""
+        return self._act(tender_id, "recheck")
 
     def approve(self, tender_id: str) -> Tender:
-        return self._act(tender_id, "approve", None)
+        return self._act(tender_id, "approve")
 
     def refuse(self, tender_id: str, reason: str) -> Tender:
-        """As its holder. It then waits for the operator."""
-        return self._act(tender_id, "refuse", valid(Reasons, reason=reason))
+        """Refuses a tender as its holder. The tender then waits for the operator."""
+        return self._act(tender_id, "refuse", valid(wire.Reasons, reason=reason))
 
     def override(self, tender_id: str, reason: str) -> Tender:
         """Overrides an agent's refusal, or the input gate."""
-        return self._act(tender_id, "override", valid(Reasons, reason=reason))
+        return self._act(tender_id, "override", valid(wire.Reasons, reason=reason))
 
     def bid(self, tender_id: str, price_usd: float, plan: str, *, agent: str = "") -> Tender:
         return self._act(tender_id, "bids", valid(NewBid, agent=agent, price_usd=price_usd, plan=plan))
 
     def claim(self, tender_id: str, agent: str = "") -> Tender:
-        return self._act(tender_id, "claim", valid(Claim, agent=agent))
+        return self._act(tender_id, "claim", valid(wire.Claim, agent=agent))
 
     def award(self, tender_id: str, agent: str, *, by: str = "") -> Tender:
-        return self._act(tender_id, "award", valid(Award, agent=agent, by=by))
+        return self._act(tender_id, "award", valid(wire.Award, agent=agent, by=by))
 
     def close_tender(self, tender_id: str, evidence: str, *, branch: str = "", cost_usd: float | None = None) -> Tender:
-        """With the operator's token it closes. With the holder's it submits the work to the check or to review."""
-        return self._act(tender_id, "close", valid(Close, evidence=evidence, branch=branch, cost_usd=cost_usd))
+        """Closes a tender, with the operator's token. With the holder's, it hands the work in for a check or review."""
+        return self._act(tender_id, "close", valid(wire.Close, evidence=evidence, branch=branch, cost_usd=cost_usd))
 
     def accept(self, tender_id: str, reason: str = "") -> Tender:
         return self._act(tender_id, "accept", valid(Remark, reason=reason))
 
     def reject(self, tender_id: str, reason: str = "", *, retry: bool = True) -> Tender:
-        """Work in review, or with the operator's token also closed work."""
-        return self._act(tender_id, "reject", valid(Rejection, reason=reason, retry=retry))
+        """Rejects work that is in review. With the operator's token, it can also reject closed work."""
+        return self._act(tender_id, "reject", valid(wire.Rejection, reason=reason, retry=retry))
 
     def merge(self, tender_id: str, *, into: str = "") -> Tender:
         """Starts the merge. After `wait`, the tender's `merged` is set if the work has landed."""
-        return self._act(tender_id, "merge", valid(Merge, into=into))
+        return self._act(tender_id, "merge", valid(wire.Merge, into=into))
 
     def cancel(self, tender_id: str, reason: str = "") -> Tender:
         return self._act(tender_id, "cancel", valid(Remark, reason=reason))
@@ -233,7 +221,7 @@ class Client:
         defaults: Mapping[str, Any] | None = None,
         wait: bool = True,
     ) -> Project:
-        """Finds the set-up and the check unless they are given, and tries both. It is then `ready` or `failing`."""
+        """Adds a project, and tries its set-up and check (detected unless given). It ends `ready` or `failing`."""
         place = {"repo": repositories.located(repo), "folder": folder, "name": name, "runner": runner, "base": base}
         new = valid(
             NewProject, **place, setup=setup, check=check, variables=variables, copy_in=copy_in, defaults=defaults
@@ -247,7 +235,7 @@ class Client:
         return self._hall.get("/projects", Projects).projects
 
     def project(self, name: str, *, after: int = 0, wait: float = 0) -> Project:
-        """While it is being tried, this waits up to `wait` seconds for its log to grow beyond `after` lines."""
+        """Returns a project. While it is being tried, waits up to `wait` seconds for its log to pass `after` lines."""
         return self._hall.get(f"/projects/{segment(name)}", Project, after=after, wait=wait)
 
     def edit_project(
@@ -261,7 +249,7 @@ class Client:
         copy_in: Sequence[str] | None = None,
         defaults: Mapping[str, Any] | None = None,
     ) -> Project:
-        """What is None stays as it is. `defaults` are for its tenders, and are named as in `mint`."""
+        """Changes the values that are not None. `defaults` are for the project's tenders, named as in `mint`."""
         commands = {"setup": setup, "check": check}
         changes = valid(ProjectChanges, **commands, base=base, variables=variables, copy_in=copy_in, defaults=defaults)
         return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes)
@@ -301,7 +289,7 @@ class Client:
         return self._hall.post("/send", Receipt, valid(NewMail, message=message, **envelope))
 
     def inbox(self, agent: str, *, limit: int = 50, cursor: str | None = None, wait: float = 0) -> Inbox:
-        """Unread mail first. With none unread, it waits up to `wait` seconds for some."""
+        """Returns an agent's mail, unread first. If none is unread, waits up to `wait` seconds for some."""
         return self._hall.get("/inbox", Inbox, agent=agent, limit=limit, cursor=cursor, wait=wait)
 
     def mark_read(self, mail_id: str, *, agent: str = "") -> Receipt:
@@ -329,11 +317,11 @@ class Client:
         return self._hall.get("/market", MarketReport)
 
     def pause(self, *, drain: bool = False) -> Paused:
-        """With `drain`, runs that have started may finish."""
+        """Pauses the hall. With `drain`, runs that have started may finish."""
         return self._hall.post("/pause", Paused, Pause(drain=drain))
 
     def resume(self, agent: str = "") -> Resumed:
-        """Ends the hall's pause, every breaker's and every parked account's; or only the named agent's or account's."""
+        """Resumes the hall, all paused agents and all parked accounts, or only the named agent or account."""
         return self._hall.post("/resume", Resumed, valid(Resume, agent=agent))
 
     def constitution(self, *, version: str = "") -> CharterInForce:
@@ -342,7 +330,7 @@ class Client:
     def approvals(
         self, *, state: ApprovalState | None = "pending", limit: int = 50, cursor: str | None = None
     ) -> Approvals:
-        """Tool calls and messages that must be asked about, the newest first."""
+        """Returns the tool calls and messages that were held for approval, newest first."""
         return self._hall.get("/approvals", Approvals, state=state, limit=limit, cursor=cursor)
 
     def answer(self, approval_id: str, *, approve: bool, reason: str = "") -> Approval:
@@ -352,5 +340,5 @@ class Client:
     def senses(self, agent: str) -> Senses:
         return self._hall.get(f"/agents/{segment(agent)}/senses", Senses)
 
-    def _act(self, tender_id: str, action: str, body: BaseModel | None) -> Tender:
+    def _act(self, tender_id: str, action: str, body: BaseModel | None = None) -> Tender:
         return self.tender(self._hall.post(f"/tenders/{segment(tender_id)}/{action}", Receipt, body).id)

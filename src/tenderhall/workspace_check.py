@@ -1,4 +1,4 @@
-"""A look at a repository before a tender is minted on it."""
+"""The checks of a repository that come before a tender is minted on it."""
 
 import contextlib
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from tenderhall_base.wire.verdicts import Listed
 
 
 def project_around(hall: Client, place: str) -> Project | None:
-    """The innermost project that holds this path, or the one at this URL. Only the operator can see projects."""
+    """Returns the innermost project that holds this path, or the one at this URL. Only the operator sees projects."""
     with contextlib.suppress(Forbidden, Unauthorized):
         known = {repositories.location(each.repo, each.folder): each for each in hall.projects()}
         if repositories.is_url(place):
@@ -28,7 +28,7 @@ def project_around(hall: Client, place: str) -> Project | None:
 def starting_point(
     hall: Client, repo: str, base: str, settings: Settings, say: Callable[[str], None]
 ) -> dict[str, str]:
-    """A tender's `repo` and `base`. It says now what would otherwise cost an attempt to find out."""
+    """Returns a tender's `repo` and `base`, and says now what would otherwise cost an attempt to find out."""
     if repositories.is_url(repo):  # Only the runners need to reach it.
         return {"repo": repo, "base": base}
     repository, project = Repository(Path(repo), settings.environment), project_around(hall, repo)

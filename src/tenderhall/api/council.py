@@ -1,4 +1,4 @@
-"""Calls to federation's council routes."""
+"""A client for federation's council routes."""
 
 from pydantic import BaseModel
 
@@ -38,13 +38,12 @@ class CouncilClient:
         return self.post(f"sessions/{segment(session_id)}/{action}", Receipt, body)
 
     def remove(self, kind: str, which: str) -> Entry:
-        """A rule or a topic, by its number or by words that only it has."""
+        """Removes a rule or a topic, given its number or words that only it contains."""
         words, listed = " ".join(which.casefold().split()), self.get(f"{kind}s", Entries).entries
         exact = [each for each in listed if words in (str(each.n), each.text.casefold())]
         found = exact or [each for each in listed if words and not words.isdigit() and words in each.text.casefold()]
-        if len(found) != 1:
-            numbers = ", ".join(str(each.n) for each in found)
-            raise Invalid(
-                f"that fits the {kind}s {numbers}; give one's number" if found else f"there is no {kind} {which!r}"
-            )
+        if not found:
+            raise Invalid(f"there is no {kind} {which!r}")
+        if len(found) > 1:
+            raise Invalid(f"that fits the {kind}s {', '.join(str(each.n) for each in found)}; give one's number")
         return self.post(f"{kind}s/{found[0].n}/remove", Entry)

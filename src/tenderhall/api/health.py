@@ -1,14 +1,9 @@
-"""Asking a service how it is doing."""
-
-from typing import TypeVar
+"""A single request, with no retry, that asks a service how it is doing."""
 
 import httpx
-from pydantic import BaseModel
 
 from tenderhall_base.errors import HallError
-from tenderhall_base.http.client import checked, client_options, parsed
-
-Reply = TypeVar("Reply", bound=BaseModel)
+from tenderhall_base.http.client import Reply, checked, client_options, parsed
 
 
 def ask(url: str, path: str, reply: type[Reply], token: str = "") -> Reply:

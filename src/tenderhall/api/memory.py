@@ -1,4 +1,4 @@
-"""The terminal's calls to memory-core and memory-search."""
+"""A client for memory-core and memory-search."""
 
 import contextlib
 from collections.abc import Callable
@@ -12,26 +12,7 @@ from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.repositories import located
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import BROADCAST, MAX_TEXT, valid
-from tenderhall_base.wire.memory.memories import (
-    AgentMemory,
-    Awake,
-    Forget,
-    Kind,
-    Memories,
-    Memory,
-    MemoryHealth,
-    Mode,
-    NewMemories,
-    NewMemory,
-    Outcome,
-    Recalled,
-    Remember,
-    Sleep,
-    Slept,
-    Stored,
-    Tidied,
-    Wake,
-)
+from tenderhall_base.wire.memory import memories as wire
 from tenderhall_base.wire.memory.search import Answered, Found, Indexed
 
 _PATIENCE = 3_600  # a first index, or a local model on a small machine, takes long
@@ -39,7 +20,7 @@ _PATIENCE = 3_600  # a first index, or a local model on a small machine, takes l
 
 class MemoryClient:
     def __init__(self, location: Location, warn: Callable[[str], None] | None = None) -> None:
-        """With `warn`, agents' names are compared with the roster."""
+        """If `warn` is given, agents' names are checked against the roster."""
         self._location, self._warn = location, warn
 
     def _connect(self, url: str, variable: str) -> Connection:
@@ -58,7 +39,7 @@ class MemoryClient:
         return self._connect(self._location.memory_search_url, "MEMORY_SEARCH_URL")
 
     def _spelled(self, agent: str) -> str:
-        """As the roster has it. An unknown name may be a slip, or an agent yet to come."""
+        """Returns the name as the roster spells it. An unknown name only warns, since it may be a future agent's."""
         if self._warn is None:
             return agent
         with contextlib.suppress(HallError):  # memory can be read while federation is down
@@ -69,54 +50,53 @@ class MemoryClient:
             self._warn(f"warning: the hall knows no agent {agent!r}; it has {', '.join(names[1:21]) or 'none'}")
         return agent
 
-    def _of(self, agent: str, route: str) -> str:
+    def _path(self, agent: str, route: str) -> str:
         return f"/agents/{segment(self._spelled(agent))}/{route}"
 
-    def wake(self, agent: str, cue: str, tokens: int | None, repo: str = "", lane: str = "") -> Awake:
-        request = valid(Wake, cue=clip(cue, MAX_TEXT), tokens=tokens, repo=repo and located(repo), lane=lane)
-        return self._core.post(self._of(agent, "wake"), Awake, request)
+    def wake(self, agent: str, cue: str, tokens: int | None, repo: str = "", lane: str = "") -> wire.Awake:
+        request = valid(wire.Wake, cue=clip(cue, MAX_TEXT), tokens=tokens, repo=repo and located(repo), lane=lane)
+        return self._core.post(self._path(agent, "wake"), wire.Awake, request)
 
-    def sleep(self, agent: str, report: str, outcome: Outcome, title: str) -> Slept:
-        session = valid(Sleep, report=clip(report, MAX_TEXT), outcome=outcome, title=title)
-        return self._core.post(self._of(agent, "sleep"), Slept, session)
+    def sleep(self, agent: str, report: str, outcome: wire.Outcome, title: str) -> wire.Slept:
+        session = valid(wire.Sleep, report=clip(report, MAX_TEXT), outcome=outcome, title=title)
+        return self._core.post(self._path(agent, "sleep"), wire.Slept, session)
 
-    def recall(self, agent: str, query: str, k: int, mode: Mode) -> Recalled:
-        return self._core.get(self._of(agent, "recall"), Recalled, q=query, k=k, mode=mode)
+    def recall(self, agent: str, query: str, k: int, mode: wire.Mode) -> wire.Recalled:
+        return self._core.get(self._path(agent, "recall"), wire.Recalled, q=query, k=k, mode=mode)
 
-    def health(self) -> MemoryHealth:
-        return ask(self._core.url, "/health", MemoryHealth)
+    def health(self) -> wire.MemoryHealth:
+        return ask(self._core.url, "/health", wire.MemoryHealth)
 
-    def status(self, agent: str) -> AgentMemory:
-        return self._core.get(self._of(agent, "status"), AgentMemory)
+    def status(self, agent: str) -> wire.AgentMemory:
+        return self._core.get(self._path(agent, "status"), wire.AgentMemory)
 
-    def page(self, agent: str, archived: bool, cursor: str | None = None) -> Memories:
+    def page(self, agent: str, archived: bool, cursor: str | None = None) -> wire.Memories:
         path = f"/agents/{segment(agent)}/memories"
-        return self._core.get(path, Memories, archived=archived, limit=1_000, cursor=cursor)
+        return self._core.get(path, wire.Memories, archived=archived, limit=1_000, cursor=cursor)
 
-    def dump(self, agent: str, archived: bool) -> Memories:
+    def dump(self, agent: str, archived: bool) -> wire.Memories:
         agent, memories, cursor = self._spelled(agent), [], None
         while True:
             page = self.page(agent, archived, cursor)
             memories += page.memories
             if not (cursor := page.next):
-                return Memories(memories=memories)
+                return wire.Memories(memories=memories)
 
-    def teach(self, agent: str, text: str, kind: Kind | None, subject: str) -> Stored:
-        return self._core.post(
-            self._of(agent, "remember"), Stored, valid(Remember, text=text, kind=kind, subject=subject)
-        )
+    def teach(self, agent: str, text: str, kind: wire.Kind | None, subject: str) -> wire.Stored:
+        request = valid(wire.Remember, text=text, kind=kind, subject=subject)
+        return self._core.post(self._path(agent, "remember"), wire.Stored, request)
 
-    def store(self, agent: str, memories: list[NewMemory]) -> Stored:
-        return self._core.post(self._of(agent, "memories"), Stored, NewMemories(memories=memories))
+    def store(self, agent: str, memories: list[wire.NewMemory]) -> wire.Stored:
+        return self._core.post(self._path(agent, "memories"), wire.Stored, wire.NewMemories(memories=memories))
 
-    def forget(self, memory_id: str, erase: bool) -> Memory:
-        return self._core.post(f"/memories/{segment(memory_id)}/forget", Memory, Forget(erase=erase))
+    def forget(self, memory_id: str, erase: bool) -> wire.Memory:
+        return self._core.post(f"/memories/{segment(memory_id)}/forget", wire.Memory, wire.Forget(erase=erase))
 
-    def restore(self, memory_id: str) -> Memory:
-        return self._core.post(f"/memories/{segment(memory_id)}/restore", Memory)
+    def restore(self, memory_id: str) -> wire.Memory:
+        return self._core.post(f"/memories/{segment(memory_id)}/restore", wire.Memory)
 
-    def tidy(self) -> Tidied:
-        return self._core.post("/tidy", Tidied)
+    def tidy(self) -> wire.Tidied:
+        return self._core.post("/tidy", wire.Tidied)
 
     def index(self) -> Indexed:
         return self._search.post("/index", Indexed)

@@ -1,4 +1,4 @@
-"""The operator's calls to federation that are no part of the public client."""
+"""A client for the operator's routes of federation that the public client leaves out."""
 
 from tenderhall.client import Client
 from tenderhall_base.errors import Conflict
@@ -15,13 +15,13 @@ class OperatorClient(Client):
         return self._hall.get("/needs", Needs, limit=limit)
 
     def decide(self, need: Need, *, is_yes: bool, reason: str) -> Tender:
-        """Of a review or a permission. If the tender has moved on since, nothing is done."""
+        """Answers a need for a review or a permission. If the tender has moved on since, nothing is done."""
         yes, no = ("accept", "reject") if need.kind == "review" else ("approve", "cancel")
         path = f"/tenders/{segment(need.id)}/{yes if is_yes else no}"
         return self.tender(self._hall.post(path, Receipt, valid(Remark, reason=reason), need=need.key).id)
 
     def approve_as_shown(self, shown: Tender) -> Tender:
-        """The need is read first, so that it is stale if the budget changes after the comparison."""
+        """Approves a tender unless its budget has changed. The need is read first, so a later change voids it too."""
         need = next((each for each in self.needs().needs if (each.kind, each.id) == ("permission", shown.id)), None)
         if self.tender(shown.id).budget_usd != shown.budget_usd:
             raise Conflict(f"the budget of {shown.id} has changed meanwhile; look at it again")

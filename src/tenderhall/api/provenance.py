@@ -1,4 +1,4 @@
-"""The command line's calls to the provenance service."""
+"""The calls to the provenance service, and the look-up behind `tenderhall why`."""
 
 import contextlib
 import re
@@ -22,14 +22,14 @@ def connect() -> Connection:
 
 
 def why(subject: str, folder: Path) -> Story:
-    """`folder` is where git is asked about a commit that provenance does not know by that name."""
+    """Returns the story of a subject. One that provenance does not know is looked up as a commit in `folder`."""
     subject = subject.strip(" \t\r\n\"'[]")
     subject = f"TENDER-{subject}" if re.fullmatch(r"[0-9]{1,6}", subject) else subject
     if re.fullmatch(r"MEM-[0-9]+", subject.upper()):
         return _of_memory(subject.upper())
     try:
         story = _story(subject)
-        if story.lines or not (commit := _commit_in(folder, subject)):  # a mere name, such as main, may be git's
+        if story.lines or not (commit := _commit_in(folder, subject)):  # a name such as main may be a branch
             return story
     except NotFound:
         if re.match(r"(TENDER|ASK|COUNCIL)-[0-9]+$", subject.upper()) or not (commit := _commit_in(folder, subject)):
@@ -42,7 +42,7 @@ def _story(subject: str) -> Story:
 
 
 def _commit_in(folder: Path, revision: str) -> tuple[str, str] | None:
-    """Its id, and the run that its trailer names."""
+    """Returns the commit's id and the run that its trailer names, or None if git does not know the revision."""
     git = Git(folder, settings.load().environment)
     try:
         commit = git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -53,7 +53,7 @@ def _commit_in(folder: Path, revision: str) -> tuple[str, str] | None:
 
 
 def _of_commit(commit: str, run: str) -> Story:
-    """A rebase or a cherry-pick changes the id but keeps the trailers. Those alone prove nothing."""
+    """Returns a commit's story, or else that of the run in its trailer, which survives a rebase but proves nothing."""
     with contextlib.suppress(NotFound):
         if (story := _story(commit)).tender or not run:
             return story
@@ -65,7 +65,7 @@ def _of_commit(commit: str, run: str) -> Story:
 
 
 def _of_memory(name: str) -> Story:
-    """Provenance knows a memory only by its id, since its text may be private."""
+    """Returns a memory's story with its text. Provenance knows only its id, since the text may be private."""
     location, said = locate(settings.load()), ""
     with contextlib.suppress(HallError):
         memory = Connection(location.memory_core_url, location.token, retry=False).get(f"/memories/{name}", Memory)

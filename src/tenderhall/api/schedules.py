@@ -1,4 +1,4 @@
-"""The command line's calls about schedules, and what it reads from this machine for them."""
+"""A client for the schedule routes, and the time zone and prompt files that a new schedule reads."""
 
 import os
 from pathlib import Path
@@ -40,14 +40,14 @@ class ScheduleClient:
 
 
 def local_zone() -> str:
-    """This machine's time zone, or UTC if that has no IANA name."""
+    """Returns this machine's time zone, or UTC if that has no IANA name."""
     given = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     name = str(Path(given).resolve()).rpartition("zoneinfo/")[2] if given.startswith("/") else given
     return name if name in available_timezones() - {"localtime"} else "UTC"
 
 
 def prompts_in(file: Path) -> list[str]:
-    """One a line. A line that starts with # is a comment."""
+    """Returns the file's prompts, one for each line. A line that starts with # is a comment."""
     lines = [line.strip() for line in read_text(file).splitlines()]
     if prompts := [line for line in lines if line and not line.startswith("#")]:
         return prompts

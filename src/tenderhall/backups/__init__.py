@@ -1,1 +1,1 @@
-"""Backing a running hall up into one file, and restoring it into an empty hall."""
+"""The backup of a running hall into one file, and its restore into an empty hall."""

@@ -58,7 +58,7 @@ class Writer:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Writer]:
-    """The file gets its name once it is on the disk and has been read back. Only its owner can read it."""
+    """Writes a backup that only its owner can read. It gets its name once it is on disk and has been read back."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")

@@ -1,13 +1,9 @@
-"""Taking a backup while the hall runs.
-
-Each store is read from a snapshot. Federation's is the last to be fixed, so that no other is ahead of its event log.
-"""
+"""The backup of a running hall. Federation's snapshot is taken last, so that no store is ahead of its event log."""
 
 import contextlib
 import itertools
 import re
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -55,14 +51,8 @@ class Taken(Summary):
     removed: list[str] = []
 
 
-@dataclass(frozen=True)
-class _Dump:
-    decoder: Decoder
-    chunks: Iterator[bytes]
-
-
 def take(home: Home, location: Location, given: Path | str, *, keep: int = 0, without_memory: bool = False) -> Taken:
-    """Into a folder if it is one, ends with a slash, or `keep` says how many of this hall's backups stay there."""
+    """Writes a backup to a file, or into a folder. With `keep`, only that many of this hall's backups stay there."""
     path = Path(given)
     stores = Stores.at(location)
     if stores.state.restore:
@@ -83,7 +73,7 @@ def take(home: Home, location: Location, given: Path | str, *, keep: int = 0, wi
 
 
 def _replaceable(path: Path, hall: str) -> Manifest | None:
-    """Typing `backup` for `restore` must not cost the only copy."""
+    """Returns the manifest of the file to be replaced. Typing `backup` for `restore` must not cost the only copy."""
     if not path.exists():
         return None
     with contextlib.suppress(Invalid), archive.reading(path) as earlier:
@@ -93,17 +83,16 @@ def _replaceable(path: Path, hall: str) -> Manifest | None:
 
 
 def _write(writer: archive.Writer, home: Home, stores: Stores, with_memory: bool, warnings: list[str]) -> Manifest:
-    dumps: dict[str, _Dump] = {}
+    later = [MEMORY, FEDERATION] if with_memory else [FEDERATION]
+    decoders = {store: Decoder() for store in (PROVENANCE, *later)}
     with contextlib.ExitStack() as stack:
-        dumps[PROVENANCE] = _begin(stack, stores, PROVENANCE)
-        writer.add(archive.member_of(PROVENANCE), dumps[PROVENANCE].chunks)
-        # Memory's moment is fixed just before federation's. It is read after it, since its snapshot does not expire.
-        later = [MEMORY] * with_memory + [FEDERATION]
-        dumps |= {store: _begin(stack, stores, store) for store in later}
+        writer.add(archive.member_of(PROVENANCE), _begin(stack, stores, PROVENANCE, decoders[PROVENANCE]))
+        # Memory's snapshot is taken just before federation's. It is read last, since it does not expire.
+        chunks = {store: _begin(stack, stores, store, decoders[store]) for store in later}
         taken = timestamp()
         for store in reversed(later):
-            writer.add(archive.member_of(store), dumps[store].chunks)
-    contents = {store: dump.decoder.contents() for store, dump in dumps.items()}
+            writer.add(archive.member_of(store), chunks[store])
+    contents = {store: decoder.contents() for store, decoder in decoders.items()}
     for store in (store for store, each in contents.items() if each.event > contents[FEDERATION].event):
         warnings.append(f"{store} has events that federation's log has lost; see `tenderhall audit verify`")
     executable = []
@@ -124,13 +113,13 @@ def _write(writer: archive.Writer, home: Home, stores: Stores, with_memory: bool
     return manifest
 
 
-def _begin(stack: contextlib.ExitStack, stores: Stores, store: str) -> _Dump:
-    """Returns once the store's moment is fixed."""
-    decoder, first = Decoder(), []
+def _begin(stack: contextlib.ExitStack, stores: Stores, store: str, decoder: Decoder) -> Iterator[bytes]:
+    """Starts a store's dump, and returns its chunks once the store has taken its snapshot."""
+    first = []
     chunks = stack.enter_context(contextlib.closing(_stream(stores, store, decoder)))
     while decoder.opening is None:
         first.append(next(chunks))
-    return _Dump(decoder, itertools.chain(first, chunks))
+    return itertools.chain(first, chunks)
 
 
 def _stream(stores: Stores, store: str, decoder: Decoder) -> Generator[bytes, None, None]:
@@ -146,7 +135,7 @@ def _stream(stores: Stores, store: str, decoder: Decoder) -> Generator[bytes, No
 
 
 def _rotate(newest: Path, stem: str, keep: int, manifest: Manifest, warnings: list[str]) -> list[Path]:
-    """Only this hall's own, and none that has what the newest lacks."""
+    """Removes this hall's oldest backups, except any that holds what the newest lacks. Returns those removed."""
     pattern, removed = re.compile(rf"{stem}\d{{8}}-\d{{6}}\.zip"), []
     others = sorted(each for each in newest.parent.iterdir() if pattern.fullmatch(each.name) and each != newest)
     for path in others[::-1][keep - 1 :]:

@@ -16,17 +16,18 @@ from tenderhall_base.text import HALL_SECRET, REDACTED
 
 FOLDER = "home"
 _SETTINGS = ("agents", "constitution", "council")
-_READ_BY_CONTAINERS = ("constitution", "council")  # which may run as another user
+_READ_BY_CONTAINERS = ("constitution", "council")  # a container may run as another user
 _AGENTS_WORK = "kept"
+_FOLDERS = (*_SETTINGS, _AGENTS_WORK)
 _SHORTEST_TOKEN = 8
 
 
 def folders(home: Home) -> list[Path]:
-    return [home.path / name for name in (*_SETTINGS, _AGENTS_WORK)]
+    return [home.path / name for name in _FOLDERS]
 
 
 def _walk(root: Path, *, follow: bool, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """All but folders."""
+    """Yields everything below `root` that is not a folder."""
     for path in sorted(root.iterdir()) if root.is_dir() else []:
         if not path.is_dir() or (path.is_symlink() and not follow):
             yield path
@@ -35,12 +36,12 @@ def _walk(root: Path, *, follow: bool, above: tuple[Path, ...] = ()) -> Iterator
 
 
 def save(home: Home, token: str, archive: Writer, warn: Callable[[str], None]) -> list[str]:
-    """Returns the members that are executable. A link that an agent has left could lead anywhere, so it stays out."""
+    """Adds the home's files, and returns the executable ones. Agents' symlinks stay out: they could lead anywhere."""
     own = home.secrets()
     known = [each for each in (token, own and own.mongo_key) if each and len(each) >= _SHORTEST_TOKEN]
     secret = re.compile("|".join([HALL_SECRET.pattern, *map(re.escape, known)]).encode())
     executable = []
-    for folder in (*_SETTINGS, _AGENTS_WORK):
+    for folder in _FOLDERS:
         for path in _walk(home.path / folder, follow=folder in _SETTINGS):
             name = f"{FOLDER}/{path.relative_to(home.path).as_posix()}"
             if not path.is_file() or (folder == _AGENTS_WORK and path.is_symlink()):
@@ -48,7 +49,8 @@ def save(home: Home, token: str, archive: Writer, warn: Callable[[str], None]) -
             elif name.encode(errors="replace").decode() != name:
                 warn(f"{path} is left out, since its name is not UTF-8")
             else:
-                executable += [name] * os.access(path, os.X_OK)
+                if os.access(path, os.X_OK):
+                    executable.append(name)
                 archive.add(name, _without(secret, path, warn))
     return executable
 
@@ -68,22 +70,22 @@ def _without(secret: re.Pattern[bytes], path: Path, warn: Callable[[str], None])
 
 
 def members(archive: Reader) -> dict[Path, str]:
-    """By their paths within the home."""
+    """Returns the names of the backup's home files, keyed by their paths within the home."""
     found = {}
     for name in archive.manifest.sha256:
         top, *steps = PurePosixPath(name).parts
         if top == FOLDER:
-            if len(steps) < 2 or steps[0] not in (*_SETTINGS, _AGENTS_WORK) or ".." in steps:
+            if len(steps) < 2 or steps[0] not in _FOLDERS or ".." in steps:
                 raise Invalid(f"the backup has the file {name}, which does not belong in a home")
             found[Path(*steps)] = name
     return found
 
 
 def restore(home: Home, archive: Reader) -> Path | None:
-    """Makes the home's files the backup's. Returns the folder that has those which were in the way, if any were."""
+    """Replaces the home's files with the backup's. Returns the folder to which others were moved, if any were."""
     wanted = members(archive)
     aside = home.path / "before-restore" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-    for folder in (*_SETTINGS, _AGENTS_WORK) if wanted else ():
+    for folder in _FOLDERS if wanted else ():
         for path in list(_walk(home.path / folder, follow=False)):
             name = wanted.get(relative := path.relative_to(home.path))
             if not (name and _has_digest(path, archive.manifest.sha256[name])):
@@ -97,11 +99,9 @@ def restore(home: Home, archive: Reader) -> Path | None:
                 path.rmdir()
     for relative, name in wanted.items():
         mode = 0o755 if name in archive.manifest.executable else 0o644
-        write_bytes(
-            home.path / relative,
-            archive.chunks(name),
-            mode if relative.parts[0] in _READ_BY_CONTAINERS else mode & 0o700,
-        )
+        if relative.parts[0] not in _READ_BY_CONTAINERS:
+            mode &= 0o700
+        write_bytes(home.path / relative, archive.chunks(name), mode)
     return aside if aside.exists() else None
 
 

@@ -1,4 +1,4 @@
-"""Restoring a backup into a hall that is up and empty."""
+"""The restore of a backup into a hall that is running and empty."""
 
 from pathlib import Path
 
@@ -41,17 +41,17 @@ def restore(home: Home, location: Location, path: Path, *, without_memory: bool 
             reopened = stores[FEDERATION].post(f"{PREFIX}/finish", Reopened, origin)
         except (HallError, OSError) as error:
             raise HallError(f"the restore did not finish: {error}. Run it again; the hall waits for that") from error
-    problem = _audit(stores)
-    summary.warnings += [f"the audit did not pass: {problem}"] * bool(problem)
+    if problem := _audit(stores):
+        summary.warnings.append(f"the audit did not pass: {problem}")
     if stores.state.has_memory and not summary.has_memory:
         summary.warnings.append("no memories were restored; the agents learn what they can from the event log")
     return Restored(**dict(summary), **dict(reopened), set_aside=str(set_aside or ""), is_audited=not problem)
 
 
 def _require_ready(home: Home, stores: Stores, backup: Reader, *, with_memory: bool) -> None:
-    """Everything that can be known beforehand, so that a refusal changes nothing."""
+    """Checks all that can be known beforehand, so that a refusal changes nothing."""
     ready: dict[str, Readiness] = {FEDERATION: stores.state}
-    for store in [PROVENANCE] + [MEMORY] * stores.state.has_memory:
+    for store in [PROVENANCE, MEMORY] if stores.state.has_memory else [PROVENANCE]:
         ready[store] = stores[store].get(f"{PREFIX}/readiness", Readiness, restore=stores.state.restore)
     if held := [each for store in ready.values() for each in store.holds]:
         raise Conflict(
@@ -63,19 +63,18 @@ def _require_ready(home: Home, stores: Stores, backup: Reader, *, with_memory: b
             "the backup holds memories, but this hall's memory is switched off. Start it with MEMORY_ENABLED=true, or"
             " leave them out with --without-memory"
         )
+    release = backup.manifest.release
     for store, contents in backup.manifest.stores.items():
         if store not in (FEDERATION, PROVENANCE, MEMORY) or (store in ready and contents.format > ready[store].format):
-            raise Invalid(
-                f"the backup's {store} is from the newer release {backup.manifest.release}; upgrade Tenderhall"
-            )
+            raise Invalid(f"the backup's {store} is from the newer release {release}; upgrade Tenderhall")
     if home_files.members(backup) and not stores.live_in(home):
         raise Conflict(f"{home.path} is not this hall's home, where the agents must go; restore on the hall's own host")
 
 
 def _load(stores: Stores, backup: Reader, *, with_memory: bool) -> None:
-    for store in [FEDERATION, PROVENANCE] + [MEMORY] * with_memory:
+    for store in [FEDERATION, PROVENANCE, MEMORY] if with_memory else [FEDERATION, PROVENANCE]:
         stores[store].upload(f"{PREFIX}/load", backup.chunks(archive.member_of(store)))
-    if stores.state.has_memory and not with_memory:  # its place in the event log is the empty hall's
+    if stores.state.has_memory and not with_memory:  # memory's position is still in the empty hall's event log
         stores[MEMORY].post(f"{PREFIX}/load", Done, nothing=True)
 
 

@@ -1,1 +1,1 @@
-"""Running the hall by chat: one command layer, its transports, and the webhook."""
+"""Chat control of the hall: the commands, their transports, and the webhook."""

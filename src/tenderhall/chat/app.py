@@ -1,4 +1,4 @@
-"""Chat's process: its chores, side by side. It has no orderly end, since the journal is whole at every moment."""
+"""Chat's process and its loops. It needs no orderly shutdown, since the journal is consistent at every moment."""
 
 import asyncio
 import logging
@@ -41,14 +41,14 @@ def serve(config: Config) -> None:
 class _Chat:
     def __init__(self, config: Config, home: Home) -> None:
         self._config, self._home = config, home
-        self._journal, self._chores = Journal(home.journal), Background()
+        self._journal, self._background = Journal(home.journal), Background()
         self._secrets = [config.hall.token, config.webhook_url, config.discord.token if config.discord else ""]
         self._reported: list[str] | None = None
 
     def _transports(self) -> list[Transport]:
         found: list[Transport] = [Local(self._home, self._journal)] if self._config.local else []
         if self._config.discord:
-            from tenderhall.chat.transports.discord import Discord  # an extra
+            from tenderhall.chat.transports.discord import Discord  # discord.py is an optional dependency
 
             found.append(Discord(self._config.discord, self._journal))
         return found
@@ -64,17 +64,17 @@ class _Chat:
         if transports:
             steps |= {"commands": (dispatcher.answer, _BRISK), "search": (dispatcher.answer_slow, _BRISK)}
             steps["results"] = dispatcher.look, _STEADY
+        names = [each.name for each in transports]
         if self._config.webhook_url:
+            names.append("webhook")
             steps["webhook"] = Webhook(self._config.webhook_url, hall, self._journal).announce, _STEADY
-        self._chores.problems |= dict.fromkeys(steps, health.STARTING)
+        self._background.problems |= dict.fromkeys(steps, health.STARTING)
         steps["health"] = self._report, _BRISK
-        log.info(
-            "chat has started: %s", ", ".join([each.name for each in transports] + ["webhook"] * ("webhook" in steps))
-        )
-        await asyncio.gather(*(self._chores.repeat(name, step, every) for name, (step, every) in steps.items()))
+        log.info("chat has started: %s", ", ".join(names))
+        await asyncio.gather(*(self._background.repeat(name, step, every) for name, (step, every) in steps.items()))
 
     async def _deliver(self, transport: Transport, place: str) -> bool:
-        """Each place has a queue of its own, so one that refuses holds up no other."""
+        """Sends a place's oldest reply. Each place has its own queue, so one that fails holds up no other."""
         reply = next((each for each in self._journal.state.unsent if each.place == place), None)
         if reply:
             reply.text = clean(reply.text, self._secrets)
@@ -84,8 +84,8 @@ class _Chat:
         return reply is not None
 
     async def _report(self) -> None:
-        problems = list(dict.fromkeys(clean(each, self._secrets) for each in self._chores.problems.values()))
-        problems = [each for each in problems if each != health.STARTING] or problems  # a cause says more
+        problems = list(dict.fromkeys(clean(each, self._secrets) for each in self._background.problems.values()))
+        problems = [each for each in problems if each != health.STARTING] or problems  # a real problem says more
         if problems != self._reported:
             health.write(self._home, os.getpid(), problems)
             self._reported = problems

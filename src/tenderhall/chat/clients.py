@@ -37,14 +37,12 @@ class Clients:
         return place != LOCAL and self.council.session(session_id).local_only
 
     def search(self, query: str) -> Answered:
-        if not self._location.memory_search_url:
+        if not (url := self._location.memory_search_url):
             raise HallError("search needs memory, which MEMORY_ENABLED has switched off")
-        search = Connection(
-            self._location.memory_search_url, self._location.token, retry=False, patience=_SEARCH_PATIENCE
-        )
+        search = Connection(url, self._location.token, retry=False, patience=_SEARCH_PATIENCE)
         try:
             return search.get("/search/llm", Answered, q=query, k=_SOURCES)
-        except Unavailable as error:  # which would mean that the whole hall is to be waited for
+        except Unavailable as error:  # the dispatcher would take this to mean that the whole hall is down
             raise HallError(f"search is not working: {error}") from error
         finally:
             search.close()

@@ -1,4 +1,4 @@
-"""What chat needs to know."""
+"""Chat's configuration."""
 
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -31,7 +31,7 @@ def is_wanted(settings: Settings) -> bool:
 
 
 def discord_of(settings: Settings) -> DiscordConfig | None:
-    """Raises if Discord is asked for and cannot work."""
+    """Returns Discord's config, or None if it is off. Raises if Discord is asked for and cannot work."""
     if settings.transport not in ("discord", "both"):
         return None
     if not settings.discord_bot_token:

@@ -1,4 +1,4 @@
-"""Answering messages and following work. Each step's replies are saved together with its progress."""
+"""The dispatcher, which answers messages and follows work. It saves each step's replies together with its progress."""
 
 import asyncio
 import logging
@@ -14,9 +14,9 @@ from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import once_for
 from tenderhall_base.text import headline
 
-# Far less than the day for which federation remembers an Idempotency-Key.
+# This is far less than the day for which federation remembers an Idempotency-Key.
 _FRESH_FOR = timedelta(hours=1)
-# Of a hall that answers, and yet cannot take the command: its runner may be starting.
+# A hall that answers but cannot take a command gets this many tries, since its runner may be starting.
 _TRIES = 6
 
 log = logging.getLogger(__name__)
@@ -25,15 +25,15 @@ log = logging.getLogger(__name__)
 class Dispatcher:
     def __init__(self, hall: Clients, journal: Journal, homes: Collection[str]) -> None:
         self._hall, self._journal, self._homes = hall, journal, homes
-        self._one_at_a_time = asyncio.Lock()  # or a look could report what a command is about to report
+        self._one_at_a_time = asyncio.Lock()  # otherwise `look` could report what a command is about to report
 
     async def answer(self) -> bool:
-        """The oldest message, if there is one."""
+        """Answers the oldest message that is not a search. Returns whether there was one."""
         async with self._one_at_a_time:
             return await self._answer_first(slow=False)
 
     async def answer_slow(self) -> bool:
-        """A search may take minutes, and must not hold up an approval."""
+        """Answers the oldest search. It takes no lock, since it may last minutes and must not hold up an approval."""
         return await self._answer_first(slow=True)
 
     async def look(self) -> bool:

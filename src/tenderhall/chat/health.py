@@ -1,4 +1,4 @@
-"""How chat is doing. It opens no port, so it says so in a file."""
+"""Chat's health, which it reports in a file because it opens no port."""
 
 from pydantic import BaseModel, ValidationError
 

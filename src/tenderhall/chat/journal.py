@@ -1,4 +1,4 @@
-"""All that chat must remember over a restart. It is saved whole after each step, so chat may be killed at any moment.
+"""The state that chat keeps over a restart. It is saved whole after each step, so chat may be killed at any moment.
 
 A place is where people write: `local`, or one Discord channel.
 """
@@ -26,13 +26,13 @@ def _new_key() -> str:
 
 
 class Message(BaseModel):
-    key: str = Field(default_factory=_new_key, description="The same when it is delivered again.")
+    key: str = Field(default_factory=_new_key, description="It stays the same if the message is delivered again.")
     place: str
     text: str
     sent: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     is_addressed: bool = Field(default=True, description="False for what people say among themselves in a channel.")
     has_files: bool = False
-    need: str = Field(default="", description="Of a button: the mark of the need that it was shown with.")
+    need: str = Field(default="", description="For a button press, the mark of the need that the button answers.")
     tries: int = 0
 
 
@@ -65,7 +65,7 @@ class State(BaseModel):
 
 
 class Journal:
-    """Only the event loop's thread may change it."""
+    """Chat's state and its file. Only the event loop's thread may change it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -90,12 +90,12 @@ class Journal:
         return set(self.state.announced.get(place, []))
 
     def note_announced(self, place: str, keys: Iterable[str], waiting: Collection[str]) -> None:
-        """A key outlives its need for a while, since a parked account drops off the list whenever it is tried."""
+        """Records announced needs. A key outlives its need, since a parked account is unlisted whenever it is tried."""
         known = list(dict.fromkeys([*self.state.announced.get(place, []), *keys]))
         self.state.announced[place] = [key for key in known[:-_KEYS_KEPT] if key in waiting] + known[-_KEYS_KEPT:]
 
     def keep_only(self, places: Collection[str]) -> None:
-        """A place that the settings no longer name gives no orders, and hears nothing."""
+        """Drops the messages and replies of every place that the settings no longer name."""
         state = self.state
         state.unanswered = [each for each in state.unanswered if each.place in places]
         state.unsent = [each for each in state.unsent if each.place in places]

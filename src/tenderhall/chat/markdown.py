@@ -1,4 +1,4 @@
-"""Cutting Markdown into pieces that each keep their code fences whole."""
+"""The splitting of Markdown into pieces that each keep their code fences whole."""
 
 import re
 
@@ -8,7 +8,7 @@ _GAPS = ("\n\n", "\n", " ")
 
 
 def _fence_after(text: str) -> str:
-    """The line that would open again a block that `text` leaves open."""
+    """Returns the line that would reopen a code block that `text` leaves open."""
     ticks = language = ""
     for line in text.split("\n"):
         if not (fence := _FENCE.fullmatch(line)):
@@ -22,13 +22,13 @@ def _fence_after(text: str) -> str:
 
 
 def closed(text: str) -> str:
-    """So that a block that was left open does not swallow what follows."""
+    """Closes a code block that was left open, so that it does not swallow what follows."""
     fence = _fence_after(text)
     return f"{text}\n{'`' * fence.count('`')}" if fence else text
 
 
 def size(text: str) -> int:
-    """In UTF-16 units, which is the stricter way to count an emoji."""
+    """Returns the length in UTF-16 units, which is the stricter way to count an emoji."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -43,7 +43,7 @@ def split(text: str, limit: int) -> list[str]:
 
 
 def _cut(text: str, room: int) -> tuple[str, str]:
-    """Before a code block, or else at a paragraph, a line or a word, unless that leaves the head very short."""
+    """Cuts before a code block, or else at a paragraph, line or word, unless that leaves the head very short."""
     fitting = text[:room]
     while (excess := size(fitting) - room) > 0:
         fitting = fitting[: -max(1, excess // 2)]

@@ -1,4 +1,4 @@
-"""Tenders, sessions and needs in words, as Markdown."""
+"""Chat's Markdown for tenders, sessions and needs."""
 
 import hashlib
 import re
@@ -33,18 +33,18 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(closed(text.strip()) for text in texts if text.strip())
 
 
-def bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
+def bullets(lines: Iterable[str], *, has_more: bool = False) -> str:
+    return "\n".join(f"- {line}" for line in ([*lines, "and more"] if has_more else lines))
 
 
 def _fenced(text: str) -> str:
-    """Discord knows no longer fence, so backticks that would end this one are parted."""
+    """Wraps text in a code block. Discord has no longer fence, so backticks that would end it are broken up."""
     return "```\n" + re.sub(r"`(?=``)", "`\u200b", text) + "\n```" if text.strip() else ""
 
 
 def _quoted(text: str, whole: str) -> str:
-    """`whole` is the command that prints all of it."""
-    return paragraphs(clip(text, _LONGEST_QUOTE), f"All of it: `{whole}`" * (len(text) > _LONGEST_QUOTE))
+    """Clips long text, and then names `whole`, the command that prints all of it."""
+    return paragraphs(clip(text, _LONGEST_QUOTE), f"All of it: `{whole}`" if len(text) > _LONGEST_QUOTE else "")
 
 
 def attempts_of(tender: Tender) -> int:
@@ -56,7 +56,7 @@ def _work_of(tender: Tender) -> str:
     report = _quoted((run.report if run else "") or tender.evidence, f"tenderhall tender show {tender.id}")
     if run is None:
         return report
-    files = ", ".join(file.path for file in run.files[:10]) + ", ..." * (len(run.files) > 10)
+    files = ", ".join(file.path for file in run.files[:10]) + (", ..." if len(run.files) > 10 else "")
     return paragraphs(
         report,
         _fenced(clip(run.diff_summary, 1_000)),
@@ -77,13 +77,13 @@ def of_tender(tender: Tender, *, with_work: bool) -> str:
     return paragraphs(
         f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
         clip(tender.note, 1_000),
-        _work_of(tender) * with_work,
+        _work_of(tender) if with_work else "",
         commands and f"Next: {commands}",
     )
 
 
 def mark_of(need: Need) -> str:
-    """Its key, short enough for a button."""
+    """Returns a digest of the need's key that is short enough for a button."""
     return hashlib.sha256(need.key.encode()).hexdigest()[:32]
 
 
@@ -114,7 +114,7 @@ def next_command(need: Need) -> str:
 
 
 def of_need(need: Need, place: str, hall: Clients) -> Reply:
-    """What is approved must be what was shown, so a call that is too long to show gets no buttons."""
+    """Describes a need. A call that is too long to show gets no buttons, since nothing may be approved unseen."""
     need, call = as_seen_from(place, need, hall), visible(need.input)
     about = ""
     if need.kind == "review":
@@ -128,7 +128,7 @@ def of_need(need: Need, place: str, hall: Clients) -> Reply:
         need.detail,
         about,
         _fenced(clip(call, _LONGEST_QUOTE)),
-        f"This is only a part of it. Before you approve, read all of it with `{whole}`." * is_cut,
+        f"This is only a part of it. Before you approve, read all of it with `{whole}`." if is_cut else "",
         f"Answer with {next_command(need)}.",
     )
     return Reply(place=place, text=text, need=mark_of(need) if need.kind in DECIDABLE and not is_cut else "")
@@ -145,35 +145,35 @@ def _is_summed_up(session: CouncilSession) -> bool:
 
 
 def of_turn(session: CouncilSession, turn: Turn) -> str:
-    """Empty for a turn that the result speaks for: the chair's, and all of a trip's, which its gate may yet cut."""
+    """Describes a turn. It omits the chair's, which the result repeats, and a trip's, whose claims may yet be cut."""
     seat = next((each for each in session.seats if each.name == turn.speaker), None)
-    if turn.ending != "answered" or (
-        _is_summed_up(session) and (not seat or seat.role == "chair" or seat.cast == "frame")
-    ):
+    is_in_result = _is_summed_up(session) and (not seat or seat.role == "chair" or seat.cast == "frame")
+    if turn.ending != "answered" or is_in_result:
         return ""
     name = turn.model if turn.speaker == "auto" else turn.speaker
-    about = [turn.step] * (session.format == "debate") + [turn.model] * (name != turn.model)
-    return paragraphs(f"**{name}**" + f" ({', '.join(about)})" * bool(about), turn.text + " [cut short]" * turn.is_cut)
+    about = [turn.step] if session.format == "debate" else []
+    if name != turn.model:
+        about.append(turn.model)
+    heading = f"**{name}** ({', '.join(about)})" if about else f"**{name}**"
+    return paragraphs(heading, f"{turn.text} [cut short]" if turn.is_cut else turn.text)
 
 
 def of_session(session: CouncilSession, *, is_withheld: bool, after_its_turns: bool = False) -> str:
     state = "has failed" if session.state == "failed" else f"is {session.state}"
-    ending = f"{session.id} {state}. It {'has ' * (session.state == 'running')}cost {dollars(session.cost_usd)}."
+    cost = "has cost" if session.state == "running" else "cost"
+    ending = f"{session.id} {state}. It {cost} {dollars(session.cost_usd)}."
     whole = f"tenderhall council show {session.id}"
     if is_withheld:
         return f"{ending} It is local-only, so it stays on the hall's machine: `{whole}`"
-    if (
-        after_its_turns
-        and session.state == "done"
-        and not (_is_summed_up(session) or session.cost_usd or session.failures)
-    ):
+    has_news = session.state != "done" or _is_summed_up(session) or session.cost_usd or session.failures
+    if after_its_turns and not has_news:
         return ""  # its answers have said it all
     summary = session.summary if _is_summed_up(session) or not after_its_turns else ""
     failures = [f"{each.speaker} ({each.step}): {headline(each.problem, 200)}" for each in session.failures]
     return paragraphs(
         summary and f"**{session.id}**: {headline(session.topic, 200)}".removesuffix(": "),
         _quoted(summary, whole),
-        bullets(failures) * (session.state == "done"),
+        bullets(failures) if session.state == "done" else "",
         f"{ending} {clip(session.error, 1_000)}",
         _next_step(session),
     )

@@ -1,4 +1,4 @@
-"""Finding what each place is owed: needs that it has not heard of, and news of the work that it started."""
+"""The notifications for each place: needs that it has not heard of, and news of the work that it started."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -26,7 +26,7 @@ class News:
 
 
 class Notifier:
-    """One look. `announced` has the keys that each place knows; `homes` are the places that hear of every need."""
+    """One poll of the hall. `announced` has the needs that each place knows; the `homes` hear of every need."""
 
     def __init__(self, hall: Clients, homes: Collection[str], announced: Mapping[str, set[str]]) -> None:
         self._hall, self._homes, self._known = hall, homes, announced
@@ -58,7 +58,7 @@ class Notifier:
         self._news.announced[place].add(need.key)
 
     def _follow_tender(self, watch: Watch) -> int | None:
-        """What the place has been told by now, or None once there is no more to tell."""
+        """Returns how many attempts the place has been shown, or None once there is no more to tell."""
         tender, told = self._hall.client.tender(watch.id), watch.told
         if tender.settled and tender.status in messages.FINAL:
             self._news.say(watch.place, messages.of_tender(tender, with_work=messages.attempts_of(tender) > told))
@@ -73,7 +73,7 @@ class Notifier:
         found = self._hall.council.turns(watch.id, watch.told)
         if found.state == "running" and not found.turns:
             return watch.told
-        # Read after its turns, so that none of a session that has just become local-only gets out.
+        # This is read after the turns, so that no turn leaks from a session that has just become local-only.
         is_withheld = self._hall.is_withheld(watch.id, watch.place)
         session = self._hall.council.session(watch.id)
         if not found.turns:

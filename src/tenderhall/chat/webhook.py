@@ -1,4 +1,4 @@
-"""Announcing each need to WEBHOOK_URL. The address is a secret, so no message holds it."""
+"""The webhook, which announces each need to WEBHOOK_URL. The address is a secret, so no message holds it."""
 
 import asyncio
 import html
@@ -25,7 +25,7 @@ class Webhook:
         self._http = httpx.AsyncClient(**client_options(url, ""))
 
     async def announce(self) -> None:
-        """A need is tried until the webhook takes it, or it waits no more."""
+        """Posts each new need. A need is tried until the webhook takes it, or it no longer waits."""
         waiting = {need.key: need for need in await asyncio.to_thread(self._hall.needs)}
         known, refusal = self._journal.announced_at(_PLACE), None
         for need in (need for key, need in waiting.items() if key not in known):
@@ -42,7 +42,7 @@ class Webhook:
             raise refusal
 
     async def _post(self, need: Need) -> httpx.Response:
-        """Slack reads `text`, Discord reads `content`, and a program of your own reads `need`."""
+        """Posts one need. Slack reads `text`, Discord reads `content`, and a program of your own reads `need`."""
         heading = messages.heading_of(need).replace("**", "", 2)
         text = "\n".join([heading, clip(need.detail, 600), f"`{need.command}`"])
         body = {

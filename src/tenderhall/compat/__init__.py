@@ -1,1 +1,1 @@
-"""Working with other systems: syndicate-os, Paperclip and Hermes desktop."""
+"""Support for other systems: syndicate-os, Paperclip and Hermes desktop."""

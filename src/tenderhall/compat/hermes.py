@@ -1,4 +1,4 @@
-"""Merging gateways into Hermes desktop's connections.json."""
+"""Gateways, and their merge into Hermes desktop's connections.json."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def connections_file() -> Path:
 
 
 def gateways_in(text: str, source: str) -> list[Gateway]:
-    """Lines of `name|url` or `name|url|token`. An error does not repeat its line, which may hold a token."""
+    """Parses lines of `name|url` or `name|url|token`. An error does not quote its line, which may hold a token."""
     found: dict[str, Gateway] = {}
     for number, line in enumerate(text.split("\n"), 1):
         name, *rest = (part.strip().strip(_QUOTES) for part in line.split("|", 2))
@@ -62,7 +62,7 @@ def gateways_in(text: str, source: str) -> list[Gateway]:
 
 
 def merge(path: Path, gateways: list[Gateway]) -> dict[str, Outcome]:
-    """All or nothing. Before an entry is changed, the file as it was is kept beside it."""
+    """Merges all of the gateways or none. Before an entry is changed, a copy of the file is kept beside it."""
     path = path.resolve()  # a link to it must stay a link
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
@@ -92,7 +92,7 @@ def _registry_in(path: Path) -> dict[str, Any]:
 
 
 def _enter(connections: list[Any], gateway: Gateway) -> Outcome:
-    """Hermes tells connections apart by their labels, in any letter case."""
+    """Adds or updates a gateway. Hermes tells connections apart by their labels, in any letter case."""
     entries = [each for each in connections if isinstance(each, dict)]
     label = gateway.name.casefold()
     entry = next((each for each in entries if str(each.get("label", "")).strip().casefold() == label), None)

@@ -20,7 +20,7 @@ class Fleet(BaseModel):
 
 
 def set_up(settings: Settings, names: list[str], model: str | None, shared: dict[str, Any]) -> Fleet:
-    """With a bad name or setting, none is added."""
+    """Adds the minions that are missing. If a name or a setting is bad, none is added."""
     listed = ",".join(names) or settings.minion_names
     if not (names := list(dict.fromkeys(map(valid_name, re.findall(r"[^\s,;]+", listed))))):
         raise Invalid(f"{listed!r} names no minion")

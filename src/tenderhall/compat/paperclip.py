@@ -1,4 +1,4 @@
-"""Joining a company on a Paperclip server, and hiring the roster into it."""
+"""A Paperclip client that joins a company and hires the roster into it."""
 
 import contextlib
 import hashlib
@@ -32,7 +32,7 @@ class Step:
 
 
 class _Joined(BaseModel):
-    """Paperclip shows each of these secrets once."""
+    """A stored request to join a company. Paperclip shows each of its secrets only once."""
 
     format: int = _FORMAT_VERSION
     server: str
@@ -48,7 +48,7 @@ class _Server:
         self._secrets = [settings.paperclip_api_key, settings.paperclip_invite, settings.hermes_api_key]
 
     def ask(self, purpose: str, path: str, body: object = None, key: str = "") -> Any:
-        """Its errors name the purpose, since a path may hold the invitation."""
+        """Sends a request. Errors name the purpose instead of the path, which may hold the invitation."""
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
             reply = self._http.request("GET" if body is None else "POST", f"/api{path}", json=body, headers=headers)
@@ -69,7 +69,7 @@ class _Server:
 
 
 def register(settings: Settings, *, is_confirmed: bool) -> Iterator[Step]:
-    """Each step once it is done. Unless confirmed, nobody is hired."""
+    """Registers the agents, and yields each step once it is done. Nobody is hired without `is_confirmed`."""
     if not settings.paperclip_api_url:
         raise Invalid("set PAPERCLIP_API_URL to your Paperclip server, such as http://127.0.0.1:3100")
     if not (settings.paperclip_invite or settings.paperclip_company_id):
@@ -78,7 +78,7 @@ def register(settings: Settings, *, is_confirmed: bool) -> Iterator[Step]:
         raise Invalid("HERMES_API_URL needs HERMES_API_KEY, the gateway's API_SERVER_KEY")
     settings.home.make()
     url = settings.paperclip_api_url.rstrip("/").removesuffix("/api")
-    with FileLock(settings.home.path / "run" / "paperclip.lock"), httpx.Client(**client_options(url, "")) as http:
+    with FileLock(settings.home.run / "paperclip.lock"), httpx.Client(**client_options(url, "")) as http:
         server = _Server(settings, http)
         server.ask("check its health", "/health")
         company, key = settings.paperclip_company_id, settings.paperclip_api_key
@@ -101,7 +101,7 @@ def _shape_checked(server: _Server) -> Iterator[None]:
 
 
 def _join(server: _Server, settings: Settings) -> _Joined:
-    """An invitation works once, so what it yields is kept, and a repeat goes on from there."""
+    """Accepts the invitation and claims the key. It works only once, so the answer is stored for a later try."""
     invite = settings.paperclip_invite
     path = settings.home.path / "paperclip" / f"{hashlib.sha256(invite.encode()).hexdigest()[:16]}.json"
     if path.exists():
@@ -114,12 +114,13 @@ def _join(server: _Server, settings: Settings) -> _Joined:
             raise Conflict(f"this invitation was accepted at {joined.server}, not at {server.url}")
     else:
         kind, config = _adapter(server, settings, settings.paperclip_agent_name)
-        request: dict[str, Any] = {
+        request = {
             "requestType": "agent",
             "agentName": settings.paperclip_agent_name,
             "adapterType": kind,
+            "capabilities": "Registers the agents of a Tenderhall.",
+            "agentDefaultsPayload": config,
         }
-        request |= {"capabilities": "Registers the agents of a Tenderhall.", "agentDefaultsPayload": config}
         with _shape_checked(server):
             said = server.ask("accept the invitation", f"/invites/{segment(invite)}/accept", request)
             joined = _Joined.model_validate({**said, "server": server.url})
@@ -157,7 +158,7 @@ def _is_pending(agent: dict[str, Any]) -> bool:
 
 
 def _name_key(name: str) -> str:
-    """Paperclip takes names that differ only in case or punctuation for one, and would rename the second."""
+    """Normalises a name as Paperclip does, which ignores case and punctuation and would rename a duplicate."""
     return re.sub(r"[^a-z0-9]+", "-", str(name).lower()).strip("-") or name
 
 
@@ -166,7 +167,7 @@ def _capabilities(member: Offer) -> str:
 
 
 def _adapter(server: _Server, settings: Settings, name: str) -> tuple[str, dict[str, Any]]:
-    """With no gateway to call, Paperclip lists the agent and cannot start it."""
+    """Returns the adapter's type and config. With no gateway, Paperclip lists the agent but cannot start it."""
     if not settings.hermes_api_url:
         return "http", {}
     url = httpx.URL(settings.hermes_api_url.replace("{name}", segment(name)))

@@ -1,4 +1,4 @@
-"""Which agents are registered elsewhere."""
+"""The agents that are registered with Paperclip or Hermes desktop."""
 
 from contextlib import closing
 
@@ -12,7 +12,7 @@ from tenderhall_base.wire.agents.roster import Offer, Roster
 
 
 def members(settings: Settings) -> list[Offer]:
-    """Those that AGENT_NAMES lists. Or else all that a runner offers; with no hall running, all of this home."""
+    """Returns the agents in AGENT_NAMES, or else all that runners offer, or with no hall running, this home's."""
     known = offers(AgentFolders(settings.home.agents), "")
     if settings.federation_url or running_address(settings.home):
         location = locate(settings)

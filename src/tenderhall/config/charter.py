@@ -10,7 +10,7 @@ from tenderhall_constitution.charter import Charter
 
 
 def own_copy(home: Home, *, must_exist: bool = True) -> Path:
-    """Made from the shipped one only for a home that never had one, so that a lost file does not lift its limits."""
+    """Returns the charter's path. Only a new home gets the shipped one, so that a lost file lifts no limits."""
     if not home.charter.parent.exists():
         home.make()
         write_text(home.charter, read_text(charter_file.SHIPPED))
@@ -25,7 +25,7 @@ def is_rendered(path: Path, charter: Charter) -> bool:
 
 
 def render(path: Path) -> Charter:
-    """Writes CONSTITUTION.md beside the file, unless that is as it should be."""
+    """Loads the charter, and writes CONSTITUTION.md beside it unless that is up to date."""
     charter = charter_file.load(path)
     if not is_rendered(path, charter):
         write_text(path.with_name(charter_text.DOCUMENT_NAME), charter_text.document(charter))

@@ -1,16 +1,16 @@
-"""Each part of a hall carries its name and home in its environment. That is how it is found; there is no pid file."""
+"""The parts of a hall. There is no pid file: each is found by a mark in its environment, with its name and home."""
 
 from tenderhall.config.home import Home
 from tenderhall_base.processes import by_mark, end_marked
 
 SUPERVISOR = "supervisor"
-# In the order in which they start.
+# The parts start in this order.
 PARTS = ("mongodb", "postgres", "federation", "provenance", "memory-core", "memory-search", "runner", "chat")
 MEMORY = ("postgres", "memory-core", "memory-search")
-# Tenders close without these.
+# Tenders can close without these parts.
 OPTIONAL = (*MEMORY, "chat")
 ENGINES = ("mongodb", "postgres")
-# Under compose, all others are containers.
+# Under compose, all other parts are containers.
 ON_THE_HOST = (SUPERVISOR, "runner", "chat")
 
 _VARIABLE = "TENDERHALL_PART"
@@ -22,7 +22,7 @@ def mark(home: Home, part: str) -> dict[str, str]:
 
 
 def pids(home: Home) -> dict[str, int]:
-    """Of the parts that are running."""
+    """Returns the pid of each part that is running."""
     found = by_mark(_VARIABLE)
     wanted = {part: mark(home, part)[_VARIABLE] for part in (SUPERVISOR, *PARTS)}
     return {part: found[value][0].pid for part, value in wanted.items() if value in found}

@@ -29,12 +29,12 @@ class Secrets(BaseModel):
     mongo_passwords: dict[str, str] = Field(repr=False)
 
     def derived(self, purpose: str) -> str:
-        """A further secret, which needs no change to a file that exists."""
+        """Derives a further secret, so that an existing secrets.json needs no new field."""
         return SECRET_PREFIX + hmac.new(self.mongo_key.encode(), purpose.encode(), "sha256").hexdigest()[:48]
 
 
 class Address(BaseModel):
-    """Where the hall was last started, and with which operator's token."""
+    """The host, ports and operator's token with which the hall was last started."""
 
     host: str
     ports: dict[str, int]
@@ -47,55 +47,29 @@ class Address(BaseModel):
         return f"http://{f'[{host}]' if ':' in host else host}:{self.ports[service]}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Home:
     path: Path
 
-    @property
-    def agents(self) -> Path:
-        return self.path / "agents"
-
-    @property
-    def charter(self) -> Path:
-        return self.path / "constitution" / "council-config.json"
-
-    @property
-    def chat(self) -> Path:
-        return self.path / "chat"
-
-    @property
-    def journal(self) -> Path:
-        return self.chat / "journal.json"
-
-    @property
-    def inbox(self) -> Path:
-        return self.path / "inbox.md"
-
-    @property
-    def conversation(self) -> Path:
-        return self.path / "conversation.md"
-
-    @property
-    def compose(self) -> Path:
-        return self.path / "compose"
-
-    @property
-    def council(self) -> Path:
-        return self.path / "council"
-
-    @property
-    def spool(self) -> Path:
-        return self.path / "spool"
-
-    @property
-    def work(self) -> Path:
-        return self.path / "work"
+    def __post_init__(self) -> None:
+        self.agents = self.path / "agents"
+        self.charter = self.path / "constitution" / "council-config.json"
+        self.chat = self.path / "chat"
+        self.journal = self.chat / "journal.json"
+        self.inbox = self.path / "inbox.md"
+        self.conversation = self.path / "conversation.md"
+        self.compose = self.path / "compose"
+        self.council = self.path / "council"
+        self.run = self.path / "run"
+        self.stop_note = self.run / "stopped"
+        self.spool = self.path / "spool"
+        self.work = self.path / "work"
 
     def log(self, part: str) -> Path:
         return self.path / "logs" / f"{part}.log"
 
     def require_readable(self) -> None:
-        """The home's format stands for its layout, and for the engines' files in it."""
+        """Refuses a home from a newer release. The format covers the home's layout and the engines' files."""
         versions.require_readable_file(self.path / "secrets.json", FORMAT_VERSION)
 
     def make(self) -> None:
@@ -132,12 +106,12 @@ class Home:
 
     def address(self) -> Address | None:
         try:
-            return _read(self.path / "run" / "address.json", Address)
+            return _read(self.run / "address.json", Address)
         except (ValidationError, Invalid):
             return None  # the next start writes it anew
 
     def remember(self, address: Address) -> None:
-        write_text(self.path / "run" / "address.json", address.model_dump_json(indent=2))
+        write_text(self.run / "address.json", address.model_dump_json(indent=2))
 
 
 def _read(path: Path, model: type[Stored]) -> Stored | None:

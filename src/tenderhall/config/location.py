@@ -1,4 +1,4 @@
-"""Which hall a command or client talks to, and with which token."""
+"""The addresses and the token of the hall that a command or client talks to."""
 
 from dataclasses import dataclass, field
 
@@ -19,14 +19,13 @@ class Location:
 
 
 def running_address(home: Home) -> Address | None:
-    """A stopped hall's ports may be another program's by now."""
+    """Returns None for a stopped hall, since its ports may be another program's by now."""
     running = hall_parts.pids(home).keys() & {"federation", hall_parts.SUPERVISOR}
     return home.address() if running else None
 
 
 def own_hall(home: Home) -> Location:
-    address = running_address(home)
-    if address is None:
+    if (address := running_address(home)) is None:
         raise Unavailable(f"the hall in {home.path} is not running; start it with `tenderhall up`")
     return location_of(address)
 
@@ -51,7 +50,7 @@ def locate(settings: Settings) -> Location:
             settings.memory_core_url or own.memory_core_url,
             settings.memory_search_url or own.memory_search_url,
         )
-    # Not this home's hall, so this home's token is not sent to it.
+    # This is not this home's hall, so this home's token is not sent to it.
     provenance = f"http://127.0.0.1:{settings.provenance_port or USUAL_PORTS['provenance']}"
     memory = settings.memory_core_url, settings.memory_search_url
     return Location(named, settings.provenance_url or provenance, settings.federation_token, *memory)

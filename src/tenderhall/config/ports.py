@@ -1,4 +1,4 @@
-"""Choosing ports. One that was set must be used; any other gives way to whatever holds it."""
+"""The choice of ports. A port that a setting names must be used; any other is replaced if it is taken."""
 
 import errno
 import socket
@@ -21,11 +21,9 @@ def choose(settings: Settings, last_used: dict[str, int]) -> dict[str, int]:
     if settings.explorer_port != "off":
         wanted["explorer"] = settings.explorer_port
     if settings.memory_enabled:
-        wanted |= {
-            "memory-search": settings.memory_search_port,
-            "memory-core": settings.memory_core_port,
-            "postgres": None,
-        }
+        wanted["memory-search"] = settings.memory_search_port
+        wanted["memory-core"] = settings.memory_core_port
+        wanted["postgres"] = None
     for one, other in combinations(wanted, 2):
         if wanted[one] and wanted[one] == wanted[other]:
             raise Invalid(f"{variable(one)}_PORT and {variable(other)}_PORT are both {wanted[one]}; they must differ")
@@ -47,7 +45,7 @@ def all_free(host: str, ports: dict[str, int]) -> bool:
 
 
 def is_listening(url: str) -> bool:
-    """Far cheaper than asking, for what is polled while it starts."""
+    """Returns whether the port accepts connections. For polling, this is far cheaper than a request."""
     place = urlsplit(url)
     try:
         socket.create_connection((place.hostname, place.port or 0), timeout=1).close()
@@ -57,7 +55,7 @@ def is_listening(url: str) -> bool:
 
 
 def _bound(host: str, port: int) -> int | None:
-    """The port that binding gave, or None if it is in use."""
+    """Returns the port that binding gave, or None if it is in use."""
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

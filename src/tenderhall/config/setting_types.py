@@ -26,7 +26,7 @@ def expanded(path: str) -> Path:
 
 
 def _words(text: str) -> list[str]:
-    """Also as a list in JSON or YAML. An IPv6 address keeps its brackets."""
+    """Splits text into words. It may be a list in JSON or YAML, but an IPv6 address keeps its brackets."""
     listing = re.fullmatch(r"\[(?![\da-f]*:)(.*)\]", text.strip(), re.DOTALL | re.IGNORECASE)
     return re.findall(r"""[^\s,;"']+""", listing[1] if listing else text)
 
@@ -39,7 +39,7 @@ def _lane_pairs(text: str) -> dict[str, str]:
 
 
 def _entries(text: str) -> list[str]:
-    """Only commas part them, since a path may hold spaces."""
+    """Splits text at commas only, since a path may hold spaces."""
     return list(filter(None, (entry.strip(f" \t\n'\"{CURLY_QUOTES}") for entry in text.split(","))))
 
 
@@ -48,7 +48,7 @@ def _paths(text: str) -> list[Path]:
 
 
 def _roots(text: str) -> list[tuple[str, str]]:
-    """Each root's reader and absolute path."""
+    """Returns the reader and the absolute path of each memory root."""
     roots = []
     for entry in _entries(text):
         named = re.fullmatch(r"([\w-]+) *= *(.+)", entry)
@@ -58,10 +58,11 @@ def _roots(text: str) -> list[tuple[str, str]]:
 
 
 def _ollama_url(text: str) -> str:
-    """Also as Ollama's own OLLAMA_HOST is written: with no scheme, or no port."""
+    """Returns a full URL. The text may lack a scheme or a port, as Ollama's own OLLAMA_HOST may."""
     if text.lower() in ("off", "none", "false"):
         return ""
-    url = urlsplit(text if "://" in text else f"http://{'127.0.0.1' * text.startswith(':')}{text}")
+    host = "127.0.0.1" if text.startswith(":") else ""
+    url = urlsplit(text if "://" in text else f"http://{host}{text}")
     if url.scheme not in ("http", "https") or not url.hostname:
         raise ValueError("expected an address such as http://127.0.0.1:11434, or off")
     port = "" if url.port or "://" in text else ":11434"
@@ -78,7 +79,7 @@ def _endpoint_url(text: str) -> str:
 
 
 def _discord_ids(text: str) -> list[str]:
-    """Also as a list in JSON, or as Discord's mentions."""
+    """Returns the ids in the text, which may also be a list in JSON, or Discord's mentions."""
     ids = re.findall(r"""[^\s,;\[\]"'<@#!>]+""", text)
     if not all(re.fullmatch("[0-9]{15,20}", each) for each in ids):
         raise ValueError("expected ids, not names; in Discord's Developer Mode, right-click and choose Copy ID")

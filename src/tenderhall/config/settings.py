@@ -13,26 +13,8 @@ from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from tenderhall.config import setting_types as types
 from tenderhall.config.home import Home
-from tenderhall.config.setting_types import (
-    AnyCase,
-    AnyCasePolicy,
-    AnyCaseWords,
-    Days,
-    DiscordIds,
-    EndpointUrl,
-    JsonOrPath,
-    LanePolicies,
-    OllamaUrl,
-    Paths,
-    Port,
-    Roots,
-    Seconds,
-    Token,
-    WebAddress,
-    Words,
-    expanded,
-)
 from tenderhall_agents.sandbox.view import SandboxConfig
 from tenderhall_base.config_files import CURLY_QUOTES
 from tenderhall_base.errors import Invalid
@@ -48,10 +30,10 @@ _OURS = re.compile(
 )
 _COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL", "BACKUP_DIR", "BACKUP_ROTATION")
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
-_INVISIBLE = re.compile("[\ufeff\u200b]")  # as where two files were joined, or a line was copied from a page
+_INVISIBLE = re.compile("[\ufeff\u200b]")  # joining files, or copying from a web page, leaves these
 _ONLY_A_COMMENT = re.compile(r"[^=]*=[^\S\n]+#")
 _IN_SINGLE_QUOTES = re.compile(r"[^=]*=\s*'")
-# Left empty, these set no limit. So a variable that is not set stays as it was written, and is refused as no number.
+# An empty value would lift these limits, so an unset ${VARIABLE} in one stays as written and is refused as no number.
 _LIMITS = ("DAILY_BUDGET_USD", "DAILY_BUDGET_TOKENS", "APPROVAL_THRESHOLD_USD")
 
 
@@ -59,69 +41,71 @@ class Settings(BaseModel):
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, str_strip_whitespace=True)
 
     tenderhall_home: str = "~/.tenderhall"
-    federation_port: Port | None = None
-    provenance_port: Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
-    memory_search_port: Port | None = None
-    memory_core_port: Port | None = None
-    explorer_port: Annotated[Port | Literal["off"] | None, AnyCase] = None
+    federation_port: types.Port | None = None
+    provenance_port: types.Port | None = Field(None, validation_alias=AliasChoices("PROVENANCE_PORT", "SEMANTICA_PORT"))
+    memory_search_port: types.Port | None = None
+    memory_core_port: types.Port | None = None
+    explorer_port: Annotated[types.Port | Literal["off"] | None, types.AnyCase] = None
     bind_host: str = "127.0.0.1"
-    allowed_hosts: Words = []
+    allowed_hosts: types.Words = []
     federation_url: str = ""
     provenance_url: str = ""
     memory_core_url: str = ""
     memory_search_url: str = ""
-    federation_token: Token = ""
+    federation_token: types.Token = ""
     open_reads: bool = True
-    cors_origins: Words = []
+    cors_origins: types.Words = []
     mongo_url: str = Field("", repr=False)
     conda_channel: str = "conda-forge"
-    agent_names: Words | None = None
+    agent_names: types.Words | None = None
     claude_bin: str = ""
     minion_names: str = "grunt,scribe,skeptic"
     minion_model: str = "ollama/llama3.2:3b"
-    run_env: Words = []
+    run_env: types.Words = []
     run_sandbox: bool = False
-    run_sandbox_read: Paths = []
-    run_sandbox_write: Paths = []
-    run_sandbox_hide: Paths = []
+    run_sandbox_read: types.Paths = []
+    run_sandbox_write: types.Paths = []
+    run_sandbox_hide: types.Paths = []
     runner_name: Annotated[str, Field(pattern=r"^[\w.-]{0,100}$")] = ""
-    runner_token: Token = ""
+    runner_token: types.Token = ""
     drain_timeout: Annotated[float, Field(ge=0, le=7 * 86_400)] = 600
-    workspace_retention_days: Days = 30
+    workspace_retention_days: types.Days = 30
     install_cache_gb: Annotated[float, Field(ge=0, le=1e6)] = 10
     max_runs: Annotated[int, Field(ge=1, le=256)] = 4
-    lease_seconds: Annotated[Seconds, Field(ge=2)] = 30
-    check_timeout: Seconds = 900
-    dispatch_timeout: Seconds = 300
-    transcript_retention_days: Days = 365
+    lease_seconds: Annotated[types.Seconds, Field(ge=2)] = 30
+    check_timeout: types.Seconds = 900
+    dispatch_timeout: types.Seconds = 300
+    transcript_retention_days: types.Days = 365
     backup_dir: str = "backups"
     backup_rotation: Annotated[int, Field(ge=1)] = 7
-    award_policy: AnyCasePolicy = "balanced"
-    lane_policies: LanePolicies = {}
+    award_policy: types.AnyCasePolicy = "balanced"
+    lane_policies: types.LanePolicies = {}
     daily_budget_usd: Dollars | None = None
     daily_budget_tokens: Count | None = None
     approval_threshold_usd: Dollars | None = None
     sub_tender_budget_usd: Dollars = 5
     sub_tender_depth: Annotated[int, Field(ge=0, le=10)] = 2
     breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3
-    claim_timeout: Seconds = 3_600
-    request_timeout: Seconds = 900
+    claim_timeout: types.Seconds = 3_600
+    request_timeout: types.Seconds = 900
     memory_enabled: bool = True
-    memory_roots: Roots = []
-    memory_off: Annotated[list[Faculty], AnyCaseWords] = []
-    memory_rank_by: Annotated[list[Literal["affect", "goals"]], AnyCaseWords] = []
+    memory_roots: types.Roots = []
+    memory_off: Annotated[list[Faculty], types.AnyCaseWords] = []
+    memory_rank_by: Annotated[list[Literal["affect", "goals"]], types.AnyCaseWords] = []
     memory_wake_tokens: WakeTokens = 2_000
-    memory_retention_days: Days = 30
+    memory_retention_days: types.Days = 30
     memory_postgres_url: str = Field("", repr=False)  # a plain POSTGRES_URL in ./.env would be another program's
     neo4j_uri: str = ""
     neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
     neo4j_password: str = Field("", repr=False)
-    ollama_api: OllamaUrl = Field("http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST"))
+    ollama_api: types.OllamaUrl = Field(
+        "http://127.0.0.1:11434", validation_alias=AliasChoices("OLLAMA_API", "OLLAMA_HOST")
+    )
     ollama_in_compose: bool = False
     embed_model: str = "nomic-embed-text"
     llm_model: str = "llama3.2:3b"
-    llm_timeout: Seconds = 120
-    council_api: EndpointUrl = ""
+    llm_timeout: types.Seconds = 120
+    council_api: types.EndpointUrl = ""
     council_model: str = ""
     council_key: str = Field("", repr=False)  # read from `environment` by its name, as every provider's key is
     ollama_model: str = ""
@@ -129,24 +113,24 @@ class Settings(BaseModel):
     council_claude_model: str = "sonnet"
     council_local_only: bool = False
     council_budget_usd: Dollars = 2
-    council_timeout: Seconds = 300
+    council_timeout: types.Seconds = 300
     council_context_tokens: Annotated[Count, Field(ge=2_048)] = CONTEXT_TOKENS
-    advisors_json: JsonOrPath = ""
-    transport: Annotated[Literal["off", "local", "discord", "both"], AnyCase] = "off"
-    discord_bot_token: Token = ""
-    discord_allowed_users: DiscordIds = []
-    discord_channels: DiscordIds = []
-    discord_api: WebAddress = ""
-    webhook_url: WebAddress = Field("", repr=False)
-    paperclip_api_url: WebAddress = ""
+    advisors_json: types.JsonOrPath = ""
+    transport: Annotated[Literal["off", "local", "discord", "both"], types.AnyCase] = "off"
+    discord_bot_token: types.Token = ""
+    discord_allowed_users: types.DiscordIds = []
+    discord_channels: types.DiscordIds = []
+    discord_api: types.WebAddress = ""
+    webhook_url: types.WebAddress = Field("", repr=False)
+    paperclip_api_url: types.WebAddress = ""
     paperclip_company_id: str = ""
-    paperclip_api_key: Token = ""
+    paperclip_api_key: types.Token = ""
     paperclip_invite: str = Field("", repr=False)
     paperclip_agent_name: str = "tenderhall"
     paperclip_confirm: bool = False
-    hermes_api_url: WebAddress = ""
+    hermes_api_url: types.WebAddress = ""
     hermes_api_key: str = Field("", repr=False)
-    # All three sources merged. Harnesses get an allowlisted part of it.
+    # This holds all three sources, merged. Harnesses get an allowlisted part of it.
     environment: dict[str, str] = Field({}, repr=False)
 
     @property
@@ -163,7 +147,7 @@ class Settings(BaseModel):
 
     @property
     def host_names(self) -> list[str]:
-        """Those under which a caller with no token may reach the hall."""
+        """Returns the host names under which a caller with no token may reach the hall."""
         named = [*self.allowed_hosts, self.bind_host, self.federation_url, socket.gethostname()]
         return [host_check.name_in(each) for each in named if each]
 
@@ -172,7 +156,8 @@ class Settings(BaseModel):
         if not self.run_sandbox:
             return None
         secret = [self.backups, *self.run_sandbox_hide]
-        secret += [_absolute(".env")] * os.path.isfile(".env")  # noqa: PTH113
+        if os.path.isfile(".env"):  # noqa: PTH113
+            secret.append(_absolute(".env"))
         return SandboxConfig(self.home.path, secret, self.run_sandbox_read, self.run_sandbox_write)
 
     @property
@@ -201,14 +186,14 @@ class Settings(BaseModel):
 
 
 def names() -> set[str]:
-    """Of all settings, with their other spellings."""
+    """Returns the names of all settings, with their other spellings."""
     aliases = (field.validation_alias for field in Settings.model_fields.values())
     found = {str(name) for each in aliases for name in (each.choices if isinstance(each, AliasChoices) else [each])}
     return found - {"ENVIRONMENT"}
 
 
 def misspelt_in(env_file: Path) -> dict[str, str]:
-    """Each name that is nearly a setting's, with that setting. It is no error, since agents may be given any name."""
+    """Maps each name that is nearly a setting's to that setting. It is no error: agents may be given any variable."""
     known = names()
     return {
         name: meant
@@ -219,12 +204,12 @@ def misspelt_in(env_file: Path) -> dict[str, str]:
 
 
 def find_home() -> Home:
-    """Needs no other setting to be right, so that a hall can be stopped and examined while one is wrong."""
+    """Finds the home without reading other settings, so that a hall can be stopped and examined while one is wrong."""
     return Home(_absolute(_outer_sources().get("TENDERHALL_HOME") or Settings().tenderhall_home))
 
 
 def config_folder() -> Path:
-    """Where the user's other programs keep their settings."""
+    """Returns the folder in which the user's other programs keep their settings."""
     return _absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
 
 
@@ -238,7 +223,7 @@ def _outer_sources() -> dict[str, str]:
 
 
 def left_to_another_program() -> list[str]:
-    """Other programs have settings of these names too, and their webhook or folder must not get our data."""
+    """Returns the names to ignore in another program's ./.env, whose webhook or folder must not get our data."""
     found = _read_env_file(Path(".env"), is_ours=False)
     common = [name for name in _COMMON_NAMES if name in found]
     is_ours = all(_OURS.match(name) or name.lower() in Settings.model_fields for name in found)
@@ -249,7 +234,7 @@ def load() -> Settings:
     home = find_home().path
     merged = _read_env_file(home / ".env", is_ours=True) | _outer_sources() | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
-        merged["CLAUDE_BIN"] = str(expanded(claude).absolute()) if "/" in claude else claude
+        merged["CLAUDE_BIN"] = str(types.expanded(claude).absolute()) if "/" in claude else claude
     try:
         return Settings.model_validate({**merged, "ENVIRONMENT": merged})
     except ValidationError as error:
@@ -259,11 +244,11 @@ def load() -> Settings:
 
 
 def _absolute(path: str) -> Path:
-    return expanded(path).resolve()
+    return types.expanded(path).resolve()
 
 
 def _set_values(values: dict[str, str]) -> dict[str, str]:
-    """An empty value is no value, except that an empty AGENT_NAMES means no agents."""
+    """Drops undecodable and empty values, except that an empty AGENT_NAMES means no agents."""
     texts = {key: value for key, value in values.items() if not _UNDECODABLE.search(key + value)}
     return {key: value for key, value in texts.items() if value.strip() or key == "AGENT_NAMES"}
 
@@ -277,7 +262,7 @@ def _read_env_file(path: Path, *, is_ours: bool) -> dict[str, str]:
 
 
 def read(path: Path, names_a_setting: Callable[[str], bool], *, is_ours: bool) -> dict[str, str]:
-    """`./.env` may belong to another program, so there only a bad line that names one of our settings is an error."""
+    """Reads a .env file. If it may be another program's, a bad line is an error only if it names a setting."""
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
         return {}
     found: dict[str, str] = {}
@@ -292,6 +277,7 @@ def read(path: Path, names_a_setting: Callable[[str], bool], *, is_ours: bool) -
             value = "" if _ONLY_A_COMMENT.match(text) else binding.value.strip(CURLY_QUOTES)
             if not _IN_SINGLE_QUOTES.match(text):
                 filled = "".join(part.resolve({**os.environ, **found}) for part in parse_variables(value))
-                value = filled or value * (name in _LIMITS and ":-" not in value)
+                if filled or name not in _LIMITS or ":-" in value:
+                    value = filled
             found[name if names_a_setting(name) else binding.key] = value
     return found

@@ -1,1 +1,1 @@
-"""The council from the outside: through a hall, or with none."""
+"""The client's side of a council session, with a hall or without one."""

@@ -1,4 +1,4 @@
-"""Holding a session in a hall, and following it to its end."""
+"""A council session in a hall: the model calls that this command makes for it, and the wait for its turns."""
 
 import contextlib
 import tempfile
@@ -29,7 +29,7 @@ def this_host(settings: Settings, work: Path) -> ModelCaller:
 
 
 def own_models(council: CouncilClient, settings: Settings, *, here: bool) -> list[ChatModel] | None:
-    """This command's, if it is to make the calls: when told to, or when it names an endpoint that the hall lacks."""
+    """Returns this host's models if it is to make the calls: with `here`, or if the hall lacks its endpoint."""
     own = this_host(settings, Path()).models()
     endpoint = next((each for each in own if each.name == ENDPOINT), None)
     if here or not endpoint:
@@ -43,11 +43,11 @@ def own_models(council: CouncilClient, settings: Settings, *, here: bool) -> lis
 @contextlib.contextmanager
 def making_calls(council: CouncilClient, settings: Settings, session_id: str) -> Iterator[None]:
     stopping = threading.Event()
-    link = FederationClient(council.location.federation_url, council.location.token, "", 0)
+    client = FederationClient(council.location.federation_url, council.location.token, "", 0)
     with tempfile.TemporaryDirectory() as folder:
-        spool = Spool(Path(folder, "spool"), Path(folder, "kept"), link, stopping)
-        worker = TurnWorker(this_host(settings, Path(folder, "work")), link, spool, stopping)
-        threading.Thread(target=worker.serve, args=(lambda: link.cue(_LONG_POLL, session_id),), daemon=True).start()
+        spool = Spool(Path(folder, "spool"), Path(folder, "kept"), client, stopping)
+        worker = TurnWorker(this_host(settings, Path(folder, "work")), client, spool, stopping)
+        threading.Thread(target=worker.serve, args=(lambda: client.cue(_LONG_POLL, session_id),), daemon=True).start()
         try:
             yield
         finally:
@@ -58,7 +58,7 @@ def making_calls(council: CouncilClient, settings: Settings, session_id: str) ->
 def follow(
     council: CouncilClient, session_id: str, on_turn: OnTurn, tell: Callable[[str], None], after: int = 0
 ) -> CouncilSession:
-    """Waits out a restart of the hall."""
+    """Passes on each turn until the session ends, and returns the session. It waits out a restart of the hall."""
     last_answer, told = time.monotonic(), ""
     while True:
         try:

@@ -1,5 +1,6 @@
 """The files that a session is given to examine."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,7 +32,7 @@ _PRIVATE_KEY = re.compile(r"\s*(-----BEGIN[ A-Z]*PRIVATE KEY|PuTTY-User-Key-File
 def gather(
     topic: str, paths: Sequence[Path], repo: Path | None, environment: Mapping[str, str], tell: Callable[[str], None]
 ) -> list[File]:
-    """A file that is named is given whole. Of a folder or repository, what bears most on the topic comes first."""
+    """Reads each named file whole. From a folder or repository, it takes the files most relevant to the topic."""
     paths = [path.expanduser() for path in paths]
     texts = {str(path): read_text(path) for path in paths if not path.is_dir()}
     if (size := sum(map(len, texts.values()))) > MAX_FILES_CHARS:
@@ -68,31 +69,25 @@ def _most_relevant(topic: str, found: Mapping[str, Path], room: int) -> dict[str
     texts = {}
     for name in sorted(found, key=in_name, reverse=True)[:_MOST_READ]:
         path = found[name]
-        if (
-            path.is_file()
-            and not (path.is_symlink() or _SECRET_OR_NOISE.search(name))
-            and path.stat().st_size <= _LARGEST_BYTES
-        ):
-            try:
+        if not path.is_file() or path.is_symlink() or _SECRET_OR_NOISE.search(name):
+            continue
+        if path.stat().st_size <= _LARGEST_BYTES:
+            with contextlib.suppress(Invalid):  # the file is not text
                 if not _PRIVATE_KEY.match(text := read_text(path)):
                     texts[name] = text
-            except Invalid:  # not text
-                continue
     lowered = {name: text.casefold() for name, text in texts.items()}
     rarity = {word: 1 / (1 + sum(word in text for text in lowered.values())) for word in words}
 
     def bearing(name: str) -> tuple[float, int]:
         is_readme = name.casefold().startswith("readme")
-        return in_name(name) + is_readme + sum(rarity[word] for word in words if word in lowered[name]), -name.count(
-            "/"
-        )
+        score = in_name(name) + is_readme + sum(rarity[word] for word in words if word in lowered[name])
+        return score, -name.count("/")
 
     chosen: dict[str, str] = {}
     for place, name in enumerate(sorted(texts, key=bearing, reverse=True)):
-        # One of the best that is too long is given with its middle cut out, not passed over.
-        text = (
-            clip(texts[name], room * 2 // 3) if place < 3 and len(texts[name]) > room > _LISTING_CHARS else texts[name]
-        )
+        text = texts[name]
+        if place < 3 and len(text) > room > _LISTING_CHARS:  # one of the best files is shortened, not passed over
+            text = clip(text, room * 2 // 3)
         if 0 < len(text) <= room and len(chosen) < _MOST_SHOWN:
             chosen[name], room = text, room - len(text)
     return chosen

@@ -1,4 +1,4 @@
-"""Holding a session with no hall. Nothing is stored, so it has no memory, rules or conversation."""
+"""A council session with no hall. Nothing is stored, so it has no memory, rules or conversation."""
 
 import math
 import secrets

@@ -43,17 +43,16 @@ def scratch_repository(settings: Settings) -> Path:
     git = Git(repo, settings.environment)
     git("init", "-q", "--template=", "--initial-branch=main")
     git("add", "--force", ".")
-    git(
-        "-c", "user.name=Tenderhall demo", "-c", "user.email=demo@tenderhall.invalid", "commit", "-qm", "Add leap years"
-    )
+    author = "-c", "user.name=Tenderhall demo", "-c", "user.email=demo@tenderhall.invalid"
+    git(*author, "commit", "-qm", "Add leap years")
     return repo
 
 
 @contextlib.contextmanager
 def scripted_agents(home: Home) -> Iterator[None]:
-    """They exist only while the demo runs."""
+    """Adds the scripted agents, and removes them when the demo ends."""
     command = shlex.join([sys.executable, "-I", str(Path(__file__).with_name("scripted_agent.py"))])
-    with FileLock(home.path / "run" / "demo.lock"):
+    with FileLock(home.run / "demo.lock"):
         with changing(home) as folders:
             for name in set(SCRIPTED_AGENTS) - set(folders.folders()):
                 folders.add(name, {"harness": "command", "command": command, "lanes": [LANE], "max_cost_usd": 0})

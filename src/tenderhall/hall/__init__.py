@@ -1,1 +1,1 @@
-"""Starting, stopping and examining a hall."""
+"""The code that starts, stops and examines a hall."""

@@ -1,4 +1,4 @@
-"""Bringing this home's hall up and down."""
+"""The start and stop of this home's hall."""
 
 import threading
 import time
@@ -42,11 +42,11 @@ def up(
     home = settings.home
     home.make()
     _require_room(home)
-    # Their readers would only be started again and again.
+    # The runner and chat would refuse files from a newer release, and only be restarted again and again.
     spool.require_readable(home.spool)
     versions.require_readable_file(home.journal, journal.FORMAT_VERSION)
     with _lock(home):
-        _stop_note(home).unlink(missing_ok=True)
+        home.stop_note.unlink(missing_ok=True)
         mode = containers.choose_mode(home, asked, prefer_compose=prefer_compose)
         secrets = home.secrets() or _first_secrets(home)
         roster = [member.handle for member in charter.render(charter.own_copy(home)).agents.list]
@@ -58,17 +58,17 @@ def up(
 
 
 def down(home: Home) -> bool:
-    """Whether anything was running."""
-    if not (home.path / "run").is_dir():
+    """Stops the hall. Returns whether anything was running."""
+    if not home.run.is_dir():
         return _stop(home)
     with _lock(home):
         with suppress(OSError):  # a full disk must not keep the hall from stopping
-            _stop_note(home).touch()
+            home.stop_note.touch()
         return _stop(home)
 
 
 def keep_up(settings: Settings, say: Say, stopping: threading.Event) -> None:
-    """For a service manager. It returns if the hall was stopped on purpose, and raises if it broke."""
+    """Runs the hall for a service manager. Returns if the hall was stopped on purpose, and raises if it broke."""
     home = settings.home
     pid = up(settings, say).parts[hall_parts.SUPERVISOR].pid
     say(f"The hall in {home.path} is up.")
@@ -76,7 +76,7 @@ def keep_up(settings: Settings, say: Say, stopping: threading.Event) -> None:
         supervisor = psutil.Process(pid)
         while is_alive(supervisor) and not stopping.wait(0.5):
             pass
-    was_stopped = _stop_note(home).exists()
+    was_stopped = home.stop_note.exists()
     with _lock(home):  # a `down` that is under way must finish before the manager ends what is left
         if stopping.is_set() or not was_stopped:
             _stop(home)
@@ -85,17 +85,13 @@ def keep_up(settings: Settings, say: Say, stopping: threading.Event) -> None:
 
 
 def _require_room(home: Home) -> None:
-    """On a full disk, the logs that would name the cause stay empty."""
+    """Raises if the disk is full, since the logs that would name that cause stay empty."""
     if is_disk_full(home.path):
         raise Unavailable(f"{status.lack_of_room(home)}; make room, and run `tenderhall up` again")
 
 
-def _stop_note(home: Home) -> Path:
-    return home.path / "run" / "stopped"
-
-
 def _lock(home: Home) -> FileLock:
-    return FileLock(home.path / "run" / "control.lock")
+    return FileLock(home.run / "control.lock")
 
 
 def _first_secrets(home: Home) -> Secrets:
@@ -105,7 +101,7 @@ def _first_secrets(home: Home) -> Secrets:
 
 
 def _stop(home: Home) -> bool:
-    """Parts outlive a supervisor that was killed, so each is looked for."""
+    """Stops each part, since parts outlive a supervisor that was killed. Returns whether any was running."""
     if was_running := bool(hall_parts.pids(home)):
         hall_parts.end(home, hall_parts.SUPERVISOR)
         for part in reversed(hall_parts.pids(home)):
@@ -116,7 +112,7 @@ def _stop(home: Home) -> bool:
 
 def _start(settings: Settings, secrets: Secrets, say: Say, *, is_compose: bool) -> status.HallStatus:
     home = settings.home
-    chat.discord_of(settings)  # what it lacks is said before anything is fetched
+    chat.discord_of(settings)  # a wrong Discord setting is reported before anything is fetched
     mongod = None if settings.mongo_url or is_compose else _mongod_program(settings, say)
     if settings.memory_enabled:
         _fetch_models(settings, say)
@@ -136,9 +132,8 @@ def _start(settings: Settings, secrets: Secrets, say: Say, *, is_compose: bool) 
         plan = make_plan(settings, secrets, address, mongod, postgres)
         if is_compose:
             containers.start(settings, secrets, plan, say)
-        supervisor = spawn(
-            home, hall_parts.SUPERVISOR, python_part(hall_parts.SUPERVISOR), plan.model_dump_json().encode()
-        )
+        config = plan.model_dump_json().encode()
+        supervisor = spawn(home, hall_parts.SUPERVISOR, python_part(hall_parts.SUPERVISOR), config)
         while not is_compose and supervisor.poll() is None and not ports.is_listening(address.url("federation")):
             time.sleep(0.1)  # the supervisor gives up in time
         if started := _await_health(home):
@@ -166,7 +161,7 @@ def _fetch_models(settings: Settings, say: Say) -> None:
 
 
 def _postgres_program(settings: Settings, say: Say) -> Path:
-    """The hall starts even if it cannot be fetched."""
+    """Fetches PostgreSQL and returns its program. A failure only warns, since the hall can start without memory."""
     try:
         return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
     except Unavailable as error:
@@ -175,7 +170,7 @@ def _postgres_program(settings: Settings, say: Say) -> Path:
 
 
 def _await_health(home: Home) -> status.HallStatus | None:
-    """None if the supervisor has given up."""
+    """Waits until the hall is up, and returns its status, or None if the supervisor has given up."""
     deadline = time.monotonic() + 2 * START_PATIENCE + 10
     while True:
         time.sleep(0.2)

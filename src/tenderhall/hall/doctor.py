@@ -1,4 +1,4 @@
-"""What this machine lacks for running a hall, and how to mend each thing."""
+"""The checks of `tenderhall doctor`: what this machine lacks for running a hall, and how to fix each thing."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -48,11 +49,16 @@ class Finding:
     fix: str = ""
 
 
+_ok = partial(Finding, "ok")
+_warn = partial(Finding, "warn")
+_fail = partial(Finding, "FAIL")
+
+
 def examine() -> Iterator[Finding]:
     try:
         settings = settings_module.load()
     except HallError as error:
-        yield Finding("FAIL", "settings", str(error), "correct it; .env.example lists every setting")
+        yield _fail("settings", str(error), "correct it; .env.example lists every setting")
         return
     yield from _unread(settings)
     of_a_hall = (_git, _home, _mongodb, _memory, _agents, _charter, _claude, _sandbox, _council, _chat, _hall)
@@ -60,7 +66,7 @@ def examine() -> Iterator[Finding]:
         try:
             yield from check(settings)
         except (HallError, OSError, subprocess.SubprocessError) as error:
-            yield Finding("FAIL", check.__name__.lstrip("_"), str(error))
+            yield _fail(check.__name__.lstrip("_"), str(error))
 
 
 def _output(argv: list[str], env: dict[str, str]) -> str:
@@ -72,104 +78,94 @@ def _unread(settings: Settings) -> Iterator[Finding]:
     own_file = settings.home.path / ".env"
     for path in dict.fromkeys((Path(".env").absolute(), own_file)):
         for name, meant in settings_module.misspelt_in(path).items():
-            yield Finding("warn", "settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
+            yield _warn("settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
     for name in settings_module.left_to_another_program():
         detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
-        yield Finding("warn", "settings", detail, f"if it is meant for the hall, move it to {own_file}")
+        yield _warn("settings", detail, f"if it is meant for the hall, move it to {own_file}")
 
 
 def _git(settings: Settings) -> Iterator[Finding]:
     env = allowed(settings.environment)
     git = shutil.which("git", path=env["PATH"])
     if git is None:
-        yield Finding("FAIL", "git", "not on PATH", "install git with your package manager")
+        yield _fail("git", "not on PATH", "install git with your package manager")
         return
     version = _output([git, "--version"], env)
     if tuple(map(int, version.split()[2].split(".")[:2])) < _OLDEST_GIT:
-        yield Finding("FAIL", "git", version, "install git {}.{} or later".format(*_OLDEST_GIT))
+        yield _fail("git", version, "install git {}.{} or later".format(*_OLDEST_GIT))
     else:
-        yield Finding("ok", "git", version)
+        yield _ok("git", version)
 
 
 def _home(settings: Settings) -> Iterator[Finding]:
     home = settings.home.path
     existing = next(folder for folder in (home, *home.parents) if os.path.exists(folder))  # noqa: PTH110
     if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
-        yield Finding("FAIL", "home", f"cannot write to {existing}", "set TENDERHALL_HOME to a folder of your own")
+        yield _fail("home", f"cannot write to {existing}", "set TENDERHALL_HOME to a folder of your own")
     elif (free := shutil.disk_usage(existing).free) < _LEAST_FREE_BYTES:
-        yield Finding("warn", "home", f"{home} has only {free / 2**30:.1f} GB free", "free 2 GB or more")
+        yield _warn("home", f"{home} has only {free / 2**30:.1f} GB free", "free 2 GB or more")
     else:
         settings.home.secrets()
-        yield Finding("ok", "home", str(home))
+        yield _ok("home", str(home))
 
 
 def _mongodb(settings: Settings) -> Iterator[Finding]:
     if containers.mode_of(settings.home) == "compose":
         reason = docker.why_not()
-        yield (
-            Finding("FAIL", "compose", reason, "start Docker")
-            if reason
-            else Finding("ok", "compose", "an engine answers")
-        )
+        yield _fail("compose", reason, "start Docker") if reason else _ok("compose", "a container engine answers")
     elif settings.mongo_url:
-        yield Finding("ok", "mongodb", "your own, at MONGO_URL")
+        yield _ok("mongodb", "your own, at MONGO_URL")
     elif reason := engines.why_no_mongodb():
-        yield Finding("FAIL", "mongodb", reason, "set MONGO_URL to a MongoDB replica set of your own")
+        yield _fail("mongodb", reason, "set MONGO_URL to a MongoDB replica set of your own")
     elif program := engines.MONGODB.installed(settings.cache):
         version = _output([str(program), "--version"], {"LC_ALL": "C"}).partition("\n")[0]
         if version.startswith("db version"):
-            yield Finding("ok", "mongodb", version)
+            yield _ok("mongodb", version)
         else:
-            yield Finding(
-                "FAIL", "mongodb", f"does not run: {version}", f"delete {settings.cache}, then `tenderhall up`"
-            )
+            yield _fail("mongodb", f"does not run: {version}", f"delete {settings.cache}, then `tenderhall up`")
     else:
-        yield Finding("warn", "mongodb", "not fetched yet", "`tenderhall up` fetches it")
+        yield _warn("mongodb", "not fetched yet", "`tenderhall up` fetches it")
 
 
 def _memory(settings: Settings) -> Iterator[Finding]:
     if not settings.memory_enabled:
-        yield Finding("ok", "memory", "switched off by MEMORY_ENABLED")
+        yield _ok("memory", "switched off by MEMORY_ENABLED")
         return
     if settings.memory_postgres_url:
-        yield Finding("ok", "postgres", "your own, at MEMORY_POSTGRES_URL")
+        yield _ok("postgres", "your own, at MEMORY_POSTGRES_URL")
     elif containers.mode_of(settings.home) == "compose":
-        yield Finding("ok", "postgres", "in a container")
+        yield _ok("postgres", "in a container")
     elif program := engines.POSTGRES.installed(settings.cache):
         try:
             postgres.launcher()
-            yield Finding("ok", "postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
+            yield _ok("postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
         except HallError as error:
-            yield Finding("FAIL", "postgres", str(error), "run the hall as another user, or set MEMORY_POSTGRES_URL")
+            yield _fail("postgres", str(error), "run the hall as another user, or set MEMORY_POSTGRES_URL")
     else:
-        yield Finding("warn", "postgres", "not fetched yet", "`tenderhall up` fetches it")
+        yield _warn("postgres", "not fetched yet", "`tenderhall up` fetches it")
     if missing := [model for model in hub.wanted() if not hub.is_fetched(settings.models, model)]:
-        yield Finding("warn", "models", f"not fetched yet: {', '.join(missing)}", "`tenderhall up` fetches them")
+        yield _warn("models", f"not fetched yet: {', '.join(missing)}", "`tenderhall up` fetches them")
     else:
-        yield Finding("ok", "models", ", ".join(hub.wanted()))
+        yield _ok("models", ", ".join(hub.wanted()))
     for _, root in settings.memory_roots:
         if not os.access(root, os.R_OK):
-            yield Finding(
-                "FAIL", "memory roots", f"cannot read {root}", "correct MEMORY_ROOTS; commas part its folders"
-            )
+            yield _fail("memory roots", f"cannot read {root}", "correct MEMORY_ROOTS; commas separate its folders")
 
 
 def _agents(settings: Settings) -> Iterator[Finding]:
     found = offers(folders := AgentFolders(settings.home.agents), "")
     for offer in found:
         if offer.problem:
-            yield Finding("FAIL", f"agent {offer.name}", offer.problem, "correct it; no restart is needed")
+            yield _fail(f"agent {offer.name}", offer.problem, "correct it; no restart is needed")
         elif offer.enabled and isinstance(harness := harness_for(folders.load(offer.name).config), AdaptedHarness):
             try:
                 harness.binary(settings.environment)
             except NotFound as error:
-                yield Finding("FAIL", f"agent {offer.name}", str(error))
+                yield _fail(f"agent {offer.name}", str(error))
     if working := [offer.name for offer in found if offer.enabled]:
-        yield Finding("ok", "agents", ", ".join(working))
+        yield _ok("agents", ", ".join(working))
     else:
-        yield Finding(
-            "warn", "agents", "none is switched on", "`tenderhall up` seeds them, or `tenderhall agent add NAME`"
-        )
+        yield _warn("agents", "none is switched on", "`tenderhall up` seeds them, or `tenderhall agent add NAME`")
 
 
 def _charter(settings: Settings) -> Iterator[Finding]:
@@ -177,42 +173,40 @@ def _charter(settings: Settings) -> Iterator[Finding]:
     try:
         charter = charter_file.load(path)
     except HallError as error:
-        yield Finding("FAIL", "charter", str(error), "correct it; no restart is needed")
+        yield _fail("charter", str(error), "correct it; no restart is needed")
         return
-    yield Finding("ok", "charter", f"version {charter.digest}, {path}")
+    yield _ok("charter", f"version {charter.digest}, {path}")
     for warning in charter_file.warnings(path, set(AgentFolders(settings.home.agents).folders())):
-        yield Finding("warn", "charter", warning, f"correct {path}")
+        yield _warn("charter", warning, f"correct {path}")
 
 
 def _claude(settings: Settings) -> Iterator[Finding]:
     binary = find_claude(settings.environment)
     if binary is None:
         if settings.claude_bin:
-            yield Finding(
-                "FAIL", "claude", f"CLAUDE_BIN is {settings.claude_bin}, which is no program", _INSTALL_CLAUDE
-            )
+            yield _fail("claude", f"CLAUDE_BIN is {settings.claude_bin}, which is no program", _INSTALL_CLAUDE)
         else:
-            yield Finding("warn", "claude", "not on PATH, so `claude` and `local` agents cannot work", _INSTALL_CLAUDE)
+            yield _warn("claude", "not on PATH, so `claude` and `local` agents cannot work", _INSTALL_CLAUDE)
         return
     env = allowed(settings.environment, VARIABLES)
-    yield Finding("ok", "claude", f"{_output([binary, '--version'], env)} at {binary}")
+    yield _ok("claude", f"{_output([binary, '--version'], env)} at {binary}")
     answer = _output([binary, "auth", "status"], env)
     try:
         login = json.loads(answer)
         signed_in, method = login["loggedIn"], login.get("authMethod")
     except (ValueError, KeyError, TypeError):
-        yield Finding("warn", "claude login", f"cannot tell: {answer[:200]}", "update Claude Code")
+        yield _warn("claude login", f"cannot tell: {answer[:200]}", "update Claude Code")
         return
     if signed_in:
-        yield Finding("ok", "claude login", str(method))
+        yield _ok("claude login", str(method))
     else:
-        yield Finding("warn", "claude login", "not signed in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
+        yield _warn("claude login", "not signed in", "run `claude auth login`, or set ANTHROPIC_API_KEY")
 
 
 def _sandbox(settings: Settings) -> Iterator[Finding]:
     config = settings.sandboxing
     if config is None:
-        yield Finding("ok", "sandbox", "off; RUN_SANDBOX=true switches it on")
+        yield _ok("sandbox", "off; RUN_SANDBOX=true switches it on")
         return
     bwrap = find_bwrap(settings.environment)
     said: list[str] = []
@@ -221,67 +215,58 @@ def _sandbox(settings: Settings) -> Iterator[Finding]:
         try:
             ended = shell.run(["sh", "-c", ":"], Path(folder), shell.environment(), 30, said.append)
         except SandboxFailed as error:
-            yield Finding("FAIL", "sandbox", error.cause, _ALLOW_BWRAP if bwrap else _INSTALL_BWRAP)
+            yield _fail("sandbox", error.cause, _ALLOW_BWRAP if bwrap else _INSTALL_BWRAP)
             return
     if ended.code:
-        yield Finding(
-            "FAIL", "sandbox", f"`sh` fails in it: {' '.join(said)}", "name what it lacks in RUN_SANDBOX_READ"
-        )
+        yield _fail("sandbox", f"`sh` fails in it: {' '.join(said)}", "name what it lacks in RUN_SANDBOX_READ")
     else:
-        yield Finding("ok", "sandbox", f"on, with {bwrap}")
+        yield _ok("sandbox", f"on, with {bwrap}")
     for path in (*config.readable, *config.writable, *settings.run_sandbox_hide):
         if not os.path.exists(path):  # noqa: PTH110
-            yield Finding("warn", "sandbox", f"{path} does not exist", "create it, or correct RUN_SANDBOX_*")
+            yield _warn("sandbox", f"{path} does not exist", "create it, or correct RUN_SANDBOX_*")
 
 
 def _council(settings: Settings) -> Iterator[Finding]:
     library = Library(settings.home.council, settings.advisors_json).listing()
-    yield Finding(
-        "ok",
-        "council",
-        f"{len(library.frames)} frames, {len(library.advisors)} advisors, {len(library.formats)} formats",
-    )
+    counts = f"{len(library.frames)} frames, {len(library.advisors)} advisors, {len(library.formats)} formats"
+    yield _ok("council", counts)
 
 
 def _chat(settings: Settings) -> Iterator[Finding]:
     discord = chat_config.discord_of(settings)
-    ways = [str(settings.home.inbox)] * (settings.transport in ("local", "both"))
+    ways = [str(settings.home.inbox)] if settings.transport in ("local", "both") else []
     ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
-    ways += ["a webhook"] * bool(settings.webhook_url)
-    yield Finding("ok", "chat", "; ".join(ways) or "off; TRANSPORT or WEBHOOK_URL switches it on")
+    ways += ["a webhook"] if settings.webhook_url else []
+    yield _ok("chat", "; ".join(ways) or "off; TRANSPORT or WEBHOOK_URL switches it on")
     if discord and not discord.users:
-        yield Finding("warn", "chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
+        yield _warn("chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
 
 
 def _runner(settings: Settings) -> Iterator[Finding]:
-    """Of a host that joins a hall elsewhere."""
+    """Checks a guest runner, which joins a hall on another host."""
     standing = runner.standing_at(settings.federation_url, settings.runner_token)
-    yield Finding("ok", "runner", f"{settings.federation_url} admits it as {standing.runner}")
+    yield _ok("runner", f"{settings.federation_url} admits it as {standing.runner}")
     present = AgentFolders(settings.home.agents).folders()
     for name in (name for name in standing.agents if name not in present):
-        yield Finding(
-            "warn", f"agent {name}", "the token names it, but this host lacks it", f"`tenderhall agent add {name}`"
-        )
+        yield _warn(f"agent {name}", "the token names it, but this host lacks it", f"`tenderhall agent add {name}`")
 
 
 def _hall(settings: Settings) -> Iterator[Finding]:
     now = status.of(settings.home)
     if not now.is_running:
         ports.choose(settings, {})
-        yield Finding("warn", "hall", "not running", "`tenderhall up`")
+        yield _warn("hall", "not running", "`tenderhall up`")
         return
     for name, part in now.parts.items():
         if part.state != "ok":
-            yield Finding(
-                "FAIL", name, f"{part.state}. {part.detail}", f"see `tenderhall logs {name}`, then `tenderhall up`"
-            )
+            yield _fail(name, f"{part.state}. {part.detail}", f"see `tenderhall logs {name}`, then `tenderhall up`")
     for each in (each for each in now.runners if each.problem):
-        yield Finding("warn", f"runner {each.name}", each.problem, "run `tenderhall doctor` on its host")
+        yield _warn(f"runner {each.name}", each.problem, "run `tenderhall doctor` on its host")
     for parked in now.parked:
-        yield Finding("warn", parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
+        yield _warn(parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
     if now.paused:
-        yield Finding("warn", "market", "the hall is paused", "`tenderhall resume`")
+        yield _warn("market", "the hall is paused", "`tenderhall resume`")
     for name in (agent.name for agent in now.agents if agent.state == "paused"):
-        yield Finding("warn", f"agent {name}", "its breaker has paused it", f"`tenderhall resume {name}`")
+        yield _warn(f"agent {name}", "its breaker has paused it", f"`tenderhall resume {name}`")
     if now.ok:
-        yield Finding("ok", "hall", now.parts["federation"].url)
+        yield _ok("hall", now.parts["federation"].url)

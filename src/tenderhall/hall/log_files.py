@@ -17,17 +17,17 @@ def older(log: Path) -> Path:
 
 
 def rotate_if_large(log: Path) -> None:
-    """By copying, since its writer keeps it open. A line written between the copy's end and the cut is lost."""
+    """Rotates by copying, since the writer keeps the log open. A line written between copy and cut is lost."""
     if log.exists() and log.stat().st_size > LARGEST_LOG:
         with log.open("rb") as full, older(log).open("wb", buffering=0) as copy:
             try:
                 shutil.copyfileobj(full, copy)
-            finally:  # on a full disk above all
+            finally:  # the log must shrink even if a full disk stops the copy
                 os.truncate(log, 0)
 
 
 def lines_after(log: Path, start: int) -> tuple[list[str], int]:
-    """The whole lines after the position `start`, and the position of their end."""
+    """Returns the whole lines after the position `start`, and the position of their end."""
     with log.open("rb") as stream:
         start = stream.seek(start if start <= log.stat().st_size else 0)
         whole, newline, _ = stream.read().rpartition(b"\n")
@@ -35,5 +35,5 @@ def lines_after(log: Path, start: int) -> tuple[list[str], int]:
 
 
 def ending(log: Path, lines: int, start: int = 0) -> list[str]:
-    """For an error message, so of a traceback only the cause."""
+    """Returns the log's last lines for an error message, with each traceback cut down to its cause."""
     return [_FRAMES.sub("", readable(line)).rstrip() for line in lines_after(log, start)[0][-lines:]]

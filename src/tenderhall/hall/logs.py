@@ -21,8 +21,8 @@ _ENGINES = (*hall_parts.ENGINES, *_ONLY_CONTAINERS)
 
 @dataclass(frozen=True)
 class Wanted:
-    part: str = ""  # or else all but the engines
-    lines: int | None = None  # the last of each log, or else all
+    part: str = ""  # empty means all parts but the engines
+    lines: int | None = None  # how many to show from the end of each log; None means all
     run: str = ""
     request: str = ""
 
@@ -31,7 +31,7 @@ class Wanted:
         return bool(self.run or self.request)
 
     def matches(self, line: str) -> bool:
-        """A run may be given by the start of its id, and counts also where only the message names it."""
+        """Applies the filters. A run may be given by the start of its id, and also matches a message that names it."""
         if not self.is_filtered:
             return True
         if self.run not in line or self.request not in line:
@@ -43,9 +43,9 @@ class Wanted:
 
 
 def copy(home: Home, wanted: Wanted, show: Show, *, follow: bool) -> bool:
-    """Says whether there are any. What a filter finds comes in order of time."""
+    """Shows the wanted lines, in order of time if they are filtered. Returns whether there is any log."""
     is_compose = containers.mode_of(home) == "compose"
-    known = (hall_parts.SUPERVISOR, *hall_parts.PARTS, *_ONLY_CONTAINERS * is_compose)
+    known = (hall_parts.SUPERVISOR, *hall_parts.PARTS, *(_ONLY_CONTAINERS if is_compose else ()))
     if wanted.part and wanted.part not in known:
         raise Invalid(f"there is no part {wanted.part!r}; choose from {', '.join(known)}")
     parts = [name for name in known if (name == wanted.part if wanted.part else name not in _ENGINES)]
@@ -74,7 +74,7 @@ def copy(home: Home, wanted: Wanted, show: Show, *, follow: bool) -> bool:
 
 
 def _read_past(home: Home, part: str, wanted: Wanted, found: deque[str]) -> int:
-    """Returns the position of the log's end."""
+    """Adds a part's wanted lines to `found`, and returns the position of the log's end."""
     newer, end = log_files.lines_after(home.log(part), 0)
     older = log_files.older(home.log(part))
     if older.exists() and (wanted.is_filtered or wanted.lines is None or len(newer) < wanted.lines):

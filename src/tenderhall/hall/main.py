@@ -14,8 +14,8 @@ from tenderhall_base.redaction import secrets_in
 
 
 def main(part: str, config: bytes) -> None:
-    """Each part imports only itself."""
-    gc.set_threshold(50_000)  # or the start keeps stopping to collect among its imports
+    """Runs one part. The imports are local, so that each process loads only its own code."""
+    gc.set_threshold(50_000)  # otherwise garbage collection keeps interrupting the imports
     atexit.register(gc.freeze)
     logs.begin(part, secrets_in(json.loads(config)))
     if part == "federation":
@@ -66,7 +66,7 @@ def main(part: str, config: bytes) -> None:
 def stop_signal() -> threading.Event:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        # From a thread: the handler may interrupt the main thread while that holds the event's lock.
+        # A new thread sets the event, since the handler may interrupt the main thread while that holds its lock.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     return stopping
 

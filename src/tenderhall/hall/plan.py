@@ -1,4 +1,4 @@
-"""Everything that the parts of a hall need to know. It reaches them on stdin, where no other process can read it."""
+"""The configs of all parts of a hall. Each part gets its own on stdin, where no other process can read it."""
 
 from pathlib import Path
 
@@ -12,34 +12,31 @@ from tenderhall.hall import runner
 from tenderhall.hall.embedded.mongod import Mongod, database_of
 from tenderhall.hall.embedded.postgres import Postgres
 from tenderhall_agents.config import Config as RunnerConfig
-from tenderhall_federation.config import Config as FederationConfig
-from tenderhall_federation.config import CouncilConfig, Limits
-from tenderhall_memory_core.config import Config as CoreConfig
-from tenderhall_memory_core.config import Neo4jLogin
-from tenderhall_memory_search.config import Config as SearchConfig
-from tenderhall_memory_search.config import Root
+from tenderhall_federation import config as federation_config
+from tenderhall_memory_core import config as core_config
+from tenderhall_memory_search import config as search_config
 from tenderhall_provenance.config import Config as ProvenanceConfig
 
 
 class MemoryPlan(BaseModel):
     postgres: Postgres | None
-    core: CoreConfig
-    search: SearchConfig
+    core: core_config.Config
+    search: search_config.Config
 
 
 class Plan(BaseModel):
     home: Path
     address: Address
     mongod: Mongod | None
-    federation: FederationConfig
+    federation: federation_config.Config
     provenance: ProvenanceConfig
     memory: MemoryPlan | None
     runner: RunnerConfig
     chat: chat_config.Config | None
 
 
-def limits_from(settings: Settings) -> Limits:
-    return Limits(
+def limits_from(settings: Settings) -> federation_config.Limits:
+    return federation_config.Limits(
         policy=settings.award_policy,
         lane_policies=settings.lane_policies,
         daily_usd=settings.daily_budget_usd,
@@ -57,10 +54,10 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
     folder = settings.home.path / "data" / "postgres"
     postgres = Postgres(program, folder, address.ports["postgres"], secrets.derived("postgres")) if program else None
     ollama = settings.ollama
-    neo4j = Neo4jLogin(settings.neo4j_uri, settings.neo4j_user, settings.neo4j_password)
+    neo4j = core_config.Neo4jLogin(settings.neo4j_uri, settings.neo4j_user, settings.neo4j_password)
     return MemoryPlan(
         postgres=postgres,
-        core=CoreConfig(
+        core=core_config.Config(
             hall=secrets.hall,
             host=address.host,
             port=address.ports["memory-core"],
@@ -79,7 +76,7 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
             wake_tokens=settings.memory_wake_tokens,
             retention_days=settings.memory_retention_days,
         ),
-        search=SearchConfig(
+        search=search_config.Config(
             hall=secrets.hall,
             host=address.host,
             port=address.ports["memory-search"],
@@ -90,7 +87,7 @@ def _memory_plan(settings: Settings, secrets: Secrets, address: Address, program
             open_reads=settings.open_reads,
             host_names=settings.host_names,
             ollama=ollama,
-            roots=[Root(Path(path), reader) for reader, path in settings.memory_roots],
+            roots=[search_config.Root(Path(path), reader) for reader, path in settings.memory_roots],
             agents=settings.home.agents,
         ),
     )
@@ -109,7 +106,7 @@ def make_plan(
         home=home.path,
         address=address,
         mongod=mongod,
-        federation=FederationConfig(
+        federation=federation_config.Config(
             hall=secrets.hall,
             host=address.host,
             port=address.ports["federation"],
@@ -128,7 +125,7 @@ def make_plan(
             transcript_days=settings.transcript_retention_days,
             limits=limits_from(settings),
             charter_file=home.charter,
-            council=CouncilConfig(
+            council=federation_config.CouncilConfig(
                 home.council, settings.advisors_json, settings.council_local_only, settings.council_budget_usd
             ),
         ),

@@ -1,4 +1,4 @@
-"""Starting one part of a hall, detached, marked and logged."""
+"""The start of one part of a hall as a detached process, with its mark and its log."""
 
 import contextlib
 import os

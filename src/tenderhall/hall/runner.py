@@ -1,4 +1,4 @@
-"""What a runner on this host is told, whether it is the hall's own or a guest of another."""
+"""The config of a runner on this host, and the process of a guest runner."""
 
 import signal
 import socket
@@ -23,7 +23,7 @@ HOW_TO_GET_A_TOKEN = "on the hall's host, `tenderhall runner token NAME --agent 
 
 
 def runner_config(settings: Settings, url: str, token: str, memory_url: str, operator_token: str = "") -> Config:
-    """It is told the operator's token only so that it can blank it out of what agents print."""
+    """Returns a runner's config. It has the operator's token only to blank that out of what agents print."""
     home = settings.home
     environment = {name: value for name, value in settings.environment.items() if name not in _NOT_FOR_RUNS}
     return Config(
@@ -93,5 +93,5 @@ def _drain_on_signal(draining: threading.Event, stopping: threading.Event, secon
         stopping.set()
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        # From a thread: the handler may interrupt the main thread while that holds an event's lock.
+        # A new thread sets the events, since the handler may interrupt the main thread while that holds their locks.
         signal.signal(number, lambda *_: threading.Thread(target=heed, daemon=True).start())

@@ -19,7 +19,7 @@ def _expect(holds: object, otherwise: str) -> None:
 
 
 def probes(location: Location) -> Iterator[tuple[str, str]]:
-    """Each probe's name, and why it failed or else nothing."""
+    """Yields each probe's name with the reason why it failed, which is empty if it passed."""
     hall = Client(location.federation_url, location.token)
     provenance = Connection(location.provenance_url, location.token)
 

@@ -1,4 +1,4 @@
-"""How each part of this home's hall is doing, found by asking it."""
+"""The status of each part of this home's hall, found by asking it."""
 
 from typing import Literal
 
@@ -45,7 +45,7 @@ class _Whose(BaseModel):
 
 
 def silence(url: str, hall: str) -> str:
-    """Empty once this hall's own service answers at `url`."""
+    """Returns why this hall's service does not answer at `url`, or an empty string if it does."""
     if not ports.is_listening(url):
         return "it does not listen"
     try:
@@ -55,7 +55,7 @@ def silence(url: str, hall: str) -> str:
 
 
 def _answers(home: Home, address: Address) -> bool:
-    """After a reboot, containers come back by themselves, and the supervisor does not."""
+    """Returns whether federation answers. After a reboot, containers come back, but the supervisor does not."""
     secrets = home.secrets()
     return secrets is not None and not silence(address.url("federation"), secrets.hall)
 
@@ -68,11 +68,8 @@ def of(home: Home) -> HallStatus:
     pids, address = hall_parts.pids(home), home.address()
     absent = [*hall_parts.MEMORY] if address and "memory-core" not in address.ports else []
     absent += [] if address and address.has_chat else ["chat"]
-    parts = {
-        name: PartStatus(pid=pids.get(name))
-        for name in (hall_parts.SUPERVISOR, *hall_parts.PARTS)
-        if name not in absent
-    }
+    names = (hall_parts.SUPERVISOR, *hall_parts.PARTS)
+    parts = {name: PartStatus(pid=pids.get(name)) for name in names if name not in absent}
     status = HallStatus(home=str(home.path), parts=parts)
     if parts[hall_parts.SUPERVISOR].pid:
         parts[hall_parts.SUPERVISOR].state = "ok"
@@ -107,10 +104,8 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
         runner.state, runner.detail = "degraded" if runner.pid else "down", "it waits for the restore"
         return
     if health.charter_problem:
-        federation.state, federation.detail = (
-            "degraded",
-            f"the last good charter stays in force: {health.charter_problem}",
-        )
+        federation.state = "degraded"
+        federation.detail = f"the last good charter stays in force: {health.charter_problem}"
     roster = ask(federation.url, "/agents", Roster, address.token)
     status.agents = [agent for agent in roster.agents if agent.runner]
     status.parked, status.paused = roster.parked, roster.paused

@@ -45,12 +45,8 @@ class Supervisor:
         self._stopping = stopping
 
         def service(name: str, config: object) -> _Part:
-            return _Part(
-                name,
-                partial(python_part, name),
-                to_json(config),
-                lambda: status.silence(plan.address.url(name), plan.federation.hall),
-            )
+            unready = partial(status.silence, plan.address.url(name), plan.federation.hall)
+            return _Part(name, partial(python_part, name), to_json(config), unready)
 
         def unawaited(name: str, config: object) -> _Part:
             return _Part(name, partial(python_part, name), to_json(config))
@@ -87,7 +83,7 @@ class Supervisor:
             for part in reversed(self._parts):
                 hall_parts.end(self._home, part.name)
                 if part.process:
-                    part.process.terminate()  # if its mark could not be read
+                    part.process.terminate()  # in case its mark could not be read
                     part.process.wait()
         return 0
 
@@ -100,7 +96,7 @@ class Supervisor:
                 raise HallError(f"cannot start {part.name}: {error}") from error
             log.error("cannot start %s: %s", part.name, error)
             with suppress(OSError), self._home.log(part.name).open("a", encoding="utf-8") as own_log:
-                own_log.write(f"cannot start: {error}\n")  # where `doctor` sends the reader
+                own_log.write(f"cannot start: {error}\n")  # `doctor` sends the reader to this log
 
     def _await_ready(self, part: _Part) -> None:
         while part.unready and part.process and (lacking := part.unready()) and not self._stopping.wait(0.05):
@@ -120,14 +116,14 @@ class Supervisor:
                 log.error("cannot keep the older log of %s: %s", name, error)
 
     def _revive(self, part: _Part) -> None:
-        """At once after a long life, else with a pause that doubles. An engine waits for room on the disk."""
+        """Restarts a dead part: at once after a long life, else after a doubling pause. Engines wait for disk space."""
         if part.process and part.process.poll() is None:
             return
         lived = time.monotonic() - part.started
         if part.name in hall_parts.ENGINES and is_disk_full(self._home.path):
             part.awaits_room = True
         elif part.awaits_room:
-            log.warning("%s was down while the disk was full; starting it again", part.name)  # only now can it be said
+            log.warning("%s was down while the disk was full; starting it again", part.name)  # the log has room again
             part.awaits_room = False
             self._start(part)
         elif lived > part.pause:

@@ -16,7 +16,7 @@ from tenderhall_base.files import write_bytes
 
 _HEADER = "# Written by `tenderhall service install`. Put changes of your own into a drop-in: systemctl --user edit\n"
 _TARGET = "default.target"
-# Where things are, which the home's .env cannot say or the hall's processes inherit.
+# The unit carries these, since they say where things are and the home's .env cannot pass them on.
 _CARRIED = ("PATH", "XDG_CACHE_HOME")
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
 _OF_A_RUNNER = ("FEDERATION_URL", "RUNNER_TOKEN")
@@ -30,10 +30,10 @@ class Unit:
 
     @property
     def name(self) -> str:
-        """Homes side by side each have their own."""
+        """Returns the unit's name, which differs for each home."""
         is_usual = self.home == Settings().home
         suffix = "" if is_usual else f"-{hashlib.sha256(os.fsencode(self.home.path)).hexdigest()[:8]}"
-        return f"tenderhall{'-runner' * self.is_runner}{suffix}.service"
+        return f"tenderhall{'-runner' if self.is_runner else ''}{suffix}.service"
 
     @property
     def path(self) -> Path:
@@ -41,11 +41,11 @@ class Unit:
 
     @property
     def link(self) -> Path:
-        """What `systemctl --user enable` would make."""
+        """Returns the symlink that `systemctl --user enable` would make."""
         return self.path.with_name(f"{_TARGET}.wants") / self.name
 
     def install(self, settings: Settings) -> list[str]:
-        """Returns warnings."""
+        """Writes and enables the unit. Returns a warning for each setting that the service will lack."""
         self._require_ours()
         folder = Path.cwd() if settings_module.set_in(Path(".env")) & _setting_names() else self.home.path
         text = self._text(settings, folder)
@@ -56,11 +56,13 @@ class Unit:
         self.link.symlink_to(self.path)
         saved = settings_module.set_in(folder / ".env") | settings_module.set_in(self.home.path / ".env")
         wanted = {name for name in _setting_names() if name in settings.environment}
-        lacking = (wanted | set(_OF_A_RUNNER * self.is_runner)) - saved - {"TENDERHALL_HOME"}
+        if self.is_runner:
+            wanted.update(_OF_A_RUNNER)
+        lacking = wanted - saved - {"TENDERHALL_HOME"}
         return [f"the service will not have {name}; put it into {self.home.path / '.env'}" for name in sorted(lacking)]
 
     def uninstall(self) -> bool:
-        """Whether it was installed."""
+        """Removes the unit. Returns whether it was installed."""
         self._require_ours()
         was_installed = self.path.exists()
         for path in (self.link, self.path):
@@ -79,7 +81,7 @@ class Unit:
         command = "runner" if self.is_runner else "service run"
         lines = [
             "[Unit]",
-            f"Description=Tenderhall{' runner' * self.is_runner} in {_literal(f'{self.home.path}/')}",
+            f"Description=Tenderhall{' runner' if self.is_runner else ''} in {_literal(f'{self.home.path}/')}",
             "StartLimitIntervalSec=0",
             "",
             "[Service]",
@@ -96,7 +98,7 @@ class Unit:
             "# SIGTERM goes to the main process alone, which ends the others in order.",
             "KillMode=mixed",
             "OOMPolicy=continue",
-            f"TimeoutStopSec={_SECONDS_TO_STOP + math.ceil(settings.drain_timeout) * self.is_runner}",
+            f"TimeoutStopSec={_SECONDS_TO_STOP + (math.ceil(settings.drain_timeout) if self.is_runner else 0)}",
             "",
             "[Install]",
             f"WantedBy={_TARGET}",

@@ -1,4 +1,4 @@
-"""The commands, and which of them a message is."""
+"""The table of chat commands, and the routing of a message to one of them."""
 
 import difflib
 import re
@@ -89,7 +89,7 @@ _BY_NAME = {each.name: each for commands in _SECTIONS.values() for each in comma
 
 
 def is_for_us(message: Message) -> bool:
-    """For certain. Whether `name: text` is a task, only the roster can tell."""
+    """Returns whether the message is surely for the hall. Only the roster can tell if `name: text` is a task."""
     return message.is_addressed or bool(_COMMAND.match(message.text))
 
 
@@ -105,13 +105,15 @@ def carry_out(call: Call) -> None:
     text = call.message.text
     if command := _COMMAND.match(text):
         call.name, call.rest = command[1].lower(), command[2].strip()
-        return _run(call)
-    if (task := _TASK.match(text)) and _give_task(call, task[1], task[2].strip()):
-        return None
-    if call.message.is_addressed:
+        _run(call)
+    elif (task := _TASK.match(text)) and _give_task(call, task[1], task[2].strip()):
+        return
+    elif call.message.is_addressed:
         _require_no_files(call)
-        return sessions.chat(call, text) if text else _help(call)
-    return None
+        if text:
+            sessions.chat(call, text)
+        else:
+            _help(call)
 
 
 def _require_no_files(call: Call) -> None:
@@ -133,7 +135,7 @@ def _run(call: Call) -> None:
 
 
 def _give_task(call: Call, name: str, task: str) -> bool:
-    """False if the name is nothing like an agent's, as in `Note: ...`."""
+    """Gives an agent the task. Returns False if the name is nothing like an agent's, as in `Note: ...`."""
     roster = call.hall.client.roster()
     agents = {each.name.casefold(): each for each in roster.agents}
     if (agent := agents.get(name.casefold())) and not roster.runners:

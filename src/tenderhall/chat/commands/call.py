@@ -1,4 +1,4 @@
-"""One message as it is carried out: its parts, and what comes of it."""
+"""One chat message while it is carried out: its parsed parts, and the replies to it."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Call:
 
     @property
     def channel(self) -> str:
-        """The council's. The local files share the command line's."""
+        """Returns the council's channel for this place. inbox.md shares the command line's channel."""
         return DEFAULT_CHANNEL if self.place == LOCAL else self.place
 
     def say(self, text: str) -> None:
@@ -42,20 +42,19 @@ class Call:
         self._followed = Watch(id=name, place=self.place)
 
     def finish(self, name: str) -> None:
-        """This call's reply is the last word on it."""
+        """Stops following a tender or session, since this call's reply is the last word on it."""
         self._finished = name
 
     def changed(self, watches: list[Watch]) -> list[Watch]:
         ours = (self._followed.id if self._followed else self._finished, self.place)
-        return [each for each in watches if (each.id, each.place) != ours] + (
-            [self._followed] if self._followed else []
-        )
+        others = [each for each in watches if (each.id, each.place) != ours]
+        return [*others, self._followed] if self._followed else others
 
     def misuse(self) -> Invalid:
         return Invalid(f"write it as `{self.usage}`")
 
     def text(self) -> str:
-        """Of `!name: text`. The colon may be left out."""
+        """Returns the text of `!name: text`. The colon may be left out."""
         if text := re.sub(f"^{COLON}", "", self.rest).strip():
             return text
         raise self.misuse()
@@ -67,14 +66,14 @@ class Call:
         return found
 
     def words_and_text(self) -> tuple[list[str], str]:
-        """Of `!name words: text`. These spend money, so nothing is guessed where the colon is missing."""
+        """Parses `!name words: text`. Such commands spend money, so nothing is guessed if the colon is missing."""
         parts = re.fullmatch(rf"([^\n]*?){COLON}(?!//)(.*)", self.rest, re.DOTALL)
         if not (parts and parts[2].strip()):
             raise self.misuse()
         return words_in(parts[1]), parts[2].strip()
 
     def id_and_text(self, kind: str = "") -> tuple[str, str]:
-        """Of `!name ID: text`. Where only one `kind` of id makes sense, its number is enough."""
+        """Parses `!name ID: text`. Where only one `kind` of id makes sense, its number is enough."""
         parts = re.fullmatch(rf"{COLON}?\s*`?(?:([a-z]+)\W?)?(\d+)\b[`.]?\s*{COLON}?(.*)", self.rest, re.DOTALL | re.I)
         if not (parts and (parts[1] or kind)):
             raise self.misuse()

@@ -1,4 +1,4 @@
-"""A channel's seats and model."""
+"""Chat commands for a channel's seats and model."""
 
 from typing import Any
 
@@ -16,15 +16,16 @@ def channel_of(call: Call, **changes: Any) -> Channel:
 
 
 def _seats(channel: Channel) -> str:
-    fixed = [
-        f"{when} {', '.join(who)}" for when, who in (("always", channel.invited), ("never", channel.kicked)) if who
-    ]
-    advisors = "; ".join(["chosen by topic", *fixed])
+    advisors = "chosen by topic"
+    if channel.invited:
+        advisors += f"; always {', '.join(channel.invited)}"
+    if channel.kicked:
+        advisors += f"; never {', '.join(channel.kicked)}"
     return f"**Personas**: {', '.join(channel.personas) or 'all'}\n**Advisors**: {advisors}"
 
 
 def _routing(channel: Channel) -> str:
-    local = " This channel is local-only." * channel.local_only
+    local = " This channel is local-only." if channel.local_only else ""
     return f"**Model**: {channel.model or 'the cheapest that is capable'}.{local}"
 
 
@@ -36,7 +37,7 @@ def roster(call: Call) -> None:
 
 
 def seat(call: Call) -> None:
-    """The command is named for its change: invite, kick, spawn or dismiss."""
+    """Carries out `!invite`, `!kick`, `!spawn` or `!dismiss`, each named for the change that it makes."""
     call.say(_seats(channel_of(call, **{call.name: [spelled(call, each) for each in call.words(1, MAX_MEMBERS)]})))
 
 
@@ -44,7 +45,7 @@ def model(call: Call) -> None:
     if named := call.words(0, 1):
         return call.say(_routing(channel_of(call, model=spelled(call, named[0]))))
     offered = [
-        f"`{each.name}`: {each.model}, {'free' if each.is_free else 'paid'}" + ", local" * each.is_local
+        f"`{each.name}`: {each.model}, {'free' if each.is_free else 'paid'}" + (", local" if each.is_local else "")
         for each in call.hall.models()
         if each.api != "agent"
     ]

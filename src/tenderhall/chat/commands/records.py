@@ -1,4 +1,4 @@
-"""What the hall keeps: rules, queued topics, outcomes, and all that search finds."""
+"""Chat commands for the council's rules, queued topics and outcomes, and for search."""
 
 import re
 
@@ -24,9 +24,9 @@ def _remove(call: Call, kind: str) -> None:
 def _listed(call: Call, kind: str) -> str:
     call.words(0, 0)
     entries = call.hall.council.get(f"{kind}s", Entries).entries
-    idle = ", so it reaches no prompt" * (kind == "rule")
+    idle = ", so it reaches no prompt" if kind == "rule" else ""
     return messages.bullets(
-        f"**{each.n}** {each.text}" + f" (by {each.by}{idle})" * (each.by != OPERATOR) for each in entries
+        f"**{each.n}** {each.text}" + ("" if each.by == OPERATOR else f" (by {each.by}{idle})") for each in entries
     )
 
 
@@ -63,13 +63,13 @@ def _line(call: Call, session: SessionSummary, notes: str = "") -> str:
 def check_ins(call: Call) -> None:
     call.words(0, 0)
     due = call.hall.council.get("sessions", Sessions, due=True, limit=_MOST_SESSIONS)
-    lines = messages.bullets([*(_line(call, each) for each in due.sessions), *["and more"] * bool(due.next)])
+    lines = messages.bullets((_line(call, each) for each in due.sessions), has_more=bool(due.next))
     advice = "Answer each with `!outcome ID good|bad|mixed: what happened`."
     call.say(messages.paragraphs(lines, advice) if lines else "No check-in is due.")
 
 
 def outcome(call: Call) -> None:
-    """`good enough for now` is a note, so a result counts only before a colon or by itself."""
+    """Records an outcome. A result counts only alone or before a colon, since `good enough for now` is a note."""
     name, text = call.id_and_text("COUNCIL")
     judged = _RESULT.match(text)
     new = valid(NewOutcome, result=judged[1].lower(), notes=judged[2]) if judged else valid(NewOutcome, notes=text)

@@ -5,7 +5,7 @@ from tenderhall_base.errors import NotFound
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import Library
 
-# agent-factory's name for the model that you run yourself.
+# This is agent-factory's name for the model that you run yourself.
 _OWN_MODEL = "beast"
 
 
@@ -14,14 +14,14 @@ def is_free(model: ChatModel) -> bool:
 
 
 def speakers(call: Call) -> list[str]:
-    """Those for whom `!NAME: question` is a command."""
+    """Returns the names for which `!NAME: question` is a command."""
     library = call.hall.council.get("library", Library)
     voices = [each.name for each in (*library.personas, *library.advisors)]
     return [*voices, *(each.name.lower() for each in call.hall.models()), _OWN_MODEL]
 
 
 def spelled(call: Call, seat: str) -> str:
-    """NAME or NAME@MODEL, as the hall knows it."""
+    """Returns a seat, NAME or NAME@MODEL, with `beast` replaced by a model that the hall knows."""
     voice, at, name = seat.rpartition("@")
     if name != _OWN_MODEL:
         return seat

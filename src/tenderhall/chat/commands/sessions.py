@@ -1,4 +1,4 @@
-"""Convening the council."""
+"""Chat commands that start a council session."""
 
 import re
 from typing import Any
@@ -58,20 +58,23 @@ def _convene(call: Call, form: str, words: list[str], **fields: Any) -> None:
 
 
 def hold(call: Call) -> None:
-    """The command is named for its format."""
+    """Starts a session in the format for which the command is named."""
     words, topic = call.words_and_text()
     _convene(call, call.name, words, topic=topic)
 
 
 def ask(call: Call) -> None:
     words, topic = call.words_and_text()
-    nobody = not _terms(call, [word for word in words if word != "plan"])["members"]
-    first = [] if call.name == "all" else [_ANY_MODEL] * nobody if call.name == "ask" else [call.name]
-    _convene(call, "ask", first + words, topic=topic)
+    members = _terms(call, [word for word in words if word != "plan"])["members"]
+    if call.name not in ("all", "ask"):
+        words = [call.name, *words]
+    elif call.name == "ask" and not members:
+        words = [_ANY_MODEL, *words]
+    _convene(call, "ask", words, topic=topic)
 
 
 def chat(call: Call, text: str) -> None:
-    """What is no command may be chatter or a slip, so it is put only to a model that costs nothing."""
+    """Puts a plain message to a model. It may be chatter or a typo, so only a free model is asked."""
     forced = channel_of(call).model
     if not any(is_free(each) and forced in ("", each.name) for each in call.hall.models()):
         lack = f"this channel's model, {forced}, is not free" if forced else "no free model is set up"

@@ -1,4 +1,4 @@
-"""Giving an agent a task, and deciding on what waits."""
+"""Chat commands that give an agent a task, show the hall's state, and answer needs."""
 
 from tenderhall.chat import messages
 from tenderhall.chat.commands.call import Call
@@ -13,7 +13,7 @@ _NEEDS_IN_FULL, _MOST_LISTED = 5, 25
 
 
 def give(call: Call, agent: Agent, task: str) -> None:
-    """It gets one attempt, as a dispatch does, so that nothing is paid for twice unasked."""
+    """Mints a tender with one attempt, as a dispatch does, so that nothing is paid for twice unasked."""
     if not task:
         raise Invalid(f"the task is missing; write it as `{agent.name}: what to do`")
     if not agent.enabled:
@@ -21,8 +21,8 @@ def give(call: Call, agent: Agent, task: str) -> None:
     title, body = title_and_body(task)
     tender = call.hall.client.mint(title, body=body, agent=agent.name, auto=True, attempts=1)
     call.follow(tender.id)
-    if tender.status not in (Status.BLOCKED, Status.FAILED):  # or the next look says why it does not
-        limit = f", who may spend {dollars(agent.max_cost_usd)} on it" * bool(agent.max_cost_usd)
+    if tender.status not in (Status.BLOCKED, Status.FAILED):  # otherwise a notification says why
+        limit = f", who may spend {dollars(agent.max_cost_usd)} on it" if agent.max_cost_usd else ""
         delay = f" It is {tender.note}." if tender.waiting and tender.status == Status.MINTED else ""
         call.say(f"{tender.id} goes to {agent.name}{limit}.{delay} `!cancel {tender.id}` stops it.")
 
@@ -31,18 +31,20 @@ def status(call: Call) -> None:
     call.words(0, 0)
     client = call.hall.client
     roster, today, waiting = client.roster(), client.market().today[0], len(call.hall.needs())
-    agents = [each.name + f" ({each.state})" * (each.state != "ready") for each in roster.agents if each.runner]
+    offered = [each for each in roster.agents if each.runner]
+    agents = [each.name if each.state == "ready" else f"{each.name} ({each.state})" for each in offered]
     running, queued = (client.tenders(status=each, limit=10) for each in (Status.AWARDED, Status.MINTED))
     limit = "" if today.limit_usd is None else f" of {dollars(today.limit_usd)}"
     lines = [
-        "**The hall is paused.** `!resume` starts it again." * roster.paused,
+        "**The hall is paused.** `!resume` starts it again." if roster.paused else "",
         f"**Agents**: {', '.join(agents) or ('none' if roster.runners else 'none, since no runner is present')}",
         f"**Spent today**: {dollars(today.spent_usd)}{limit}",
         f"**Waiting for you**: {f'{waiting}; see `!needs`' if waiting else 'nothing'}",
     ]
     for label, found in (("At work", running), ("Not started", queued)):
         rows = (f"{each.id} ({each.holder or each.note or 'open'}): {headline(each.title)}" for each in found.tenders)
-        lines += [f"**{label}**:", messages.bullets([*rows, *["and more"] * bool(found.next)])] * bool(found.tenders)
+        if found.tenders:
+            lines += [f"**{label}**:", messages.bullets(rows, has_more=bool(found.next))]
     call.say("\n".join(filter(None, lines)))
 
 
@@ -51,10 +53,10 @@ def needs(call: Call) -> None:
     waiting = call.hall.needs()
     call.replies += [messages.of_need(need, call.place, call.hall) for need in waiting[:_NEEDS_IN_FULL]]
     if others := waiting[_NEEDS_IN_FULL:]:
-        lines = [
-            messages.heading_of(messages.as_seen_from(call.place, need, call.hall)) for need in others[:_MOST_LISTED]
-        ]
-        lines += [f"and {len(others) - _MOST_LISTED} more"] * (len(others) > _MOST_LISTED)
+        seen = [messages.as_seen_from(call.place, need, call.hall) for need in others[:_MOST_LISTED]]
+        lines = [messages.heading_of(need) for need in seen]
+        if len(others) > _MOST_LISTED:
+            lines.append(f"and {len(others) - _MOST_LISTED} more")
         call.say(f"These wait too, and `!show ID` opens one:\n{messages.bullets(lines)}")
     if not waiting:
         call.say("Nothing waits for you.")
@@ -74,7 +76,7 @@ def show(call: Call) -> None:
 
 
 def _need_to_decide(call: Call) -> tuple[Need, str]:
-    """With the operator's reason. A button answers only the very need that it was shown with."""
+    """Returns the need and the operator's reason. A button answers only the need that it was shown with."""
     waiting = call.hall.needs()
     if mark := call.message.need:
         if need := next((need for need in waiting if messages.mark_of(need) == mark), None):
@@ -130,10 +132,10 @@ def _report(call: Call, tender: Tender, if_it_goes_on: str) -> None:
 def pause(call: Call) -> None:
     call.words(0, 0)
     stopped = call.hall.client.pause().stopped
-    call.say("The hall is paused." + f" It stopped {', '.join(stopped)}." * bool(stopped))
+    call.say(f"The hall is paused. It stopped {', '.join(stopped)}." if stopped else "The hall is paused.")
 
 
 def resume(call: Call) -> None:
     done = call.hall.client.resume("".join(call.words(0, 1)))
-    names = ["the hall"] * done.was_paused + done.agents + done.accounts
+    names = (["the hall"] if done.was_paused else []) + done.agents + done.accounts
     call.say(f"Resumed: {', '.join(names)}." if names else "Nothing was paused or parked.")

@@ -1,4 +1,4 @@
-"""The ways in which messages come and replies go."""
+"""The transports, which carry chat's messages and replies."""
 
 from typing import Protocol
 
@@ -13,4 +13,4 @@ class Transport(Protocol):
         """Puts new messages into the journal. It is called again and again, and raises while it cannot work."""
 
     async def send(self, reply: Reply) -> None:
-        """After a failure or a crash, it is called again with the same reply."""
+        """Sends a reply. After a failure or a crash, it is called again with the same one."""

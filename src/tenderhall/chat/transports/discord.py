@@ -76,7 +76,7 @@ class Discord:
                 self._journal.save()
 
     async def _connected(self) -> discord.Client:
-        """discord.py mends a broken connection by itself. This starts anew where it gives up."""
+        """Returns a connected client. discord.py reconnects by itself; where it gives up, this starts a new one."""
         if self._refusal:
             raise self._refusal
         if self._client is None or self._connection is None:
@@ -183,7 +183,7 @@ class Discord:
         self._journal.save()
 
     async def _hear_button(self, interaction: discord.Interaction) -> None:
-        """A button's id says all there is to know, so it outlives this process."""
+        """Takes a button press as a command. The button's id holds all that is needed, so it works after a restart."""
         button = _BUTTON_ID.fullmatch(str(dict(interaction.data or {}).get("custom_id")))
         if button is None:
             return
@@ -221,7 +221,7 @@ def _buttons(need: str) -> discord.ui.View:
     view = discord.ui.View(timeout=None)
     for name, style in _BUTTONS.items() if need else ():
         view.add_item(discord.ui.Button(label=name.capitalize(), style=style, custom_id=f"{name}:{need}"))
-    view.stop()  # or discord.py would keep it in memory, to hand it the presses
+    view.stop()  # otherwise discord.py would keep the view in memory to receive its presses
     return view
 
 

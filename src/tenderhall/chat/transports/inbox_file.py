@@ -11,7 +11,7 @@ _INVISIBLE = re.compile("[\ufeff\u200b]")
 
 @dataclass(frozen=True)
 class Page:
-    """Each clearing gives the file a new `number`, which tells an editor's old copy from a repeated command."""
+    """The parsed inbox.md. Each clearing gives it a new `number`, to tell an editor's old copy from a repeat."""
 
     number: str
     messages: list[str]

@@ -1,4 +1,4 @@
-"""inbox.md, in which the operator writes, and conversation.md, which only grows."""
+"""The local transport: the operator writes in inbox.md, and replies are appended to conversation.md."""
 
 import hashlib
 import os
@@ -55,7 +55,7 @@ class Local:
         elif (found := self._read(raw)).is_sent:
             if found.messages and not self._take(found):
                 self._note("inbox.md held only what it had sent already. To repeat that, write it on the new page.")
-            # Moved, not overwritten: a save that comes at this moment is in one file or the other.
+            # The file is moved, not overwritten, so that a save at this moment lands in one file or the other.
             inbox.replace(aside)
             self._carried = found.draft if self._start_page(inbox, found.draft) else ""
 
@@ -71,7 +71,7 @@ class Local:
         return found
 
     def _take(self, found: Page) -> bool:
-        """Whether any of its messages is new. An editor that has not reloaded the file saves the old ones again."""
+        """Queues the page's new messages, and returns whether it had any. An editor may save old ones again."""
         state = self._journal.state
         digests = [hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16] for text in found.messages]
         earlier, is_news = Counter(state.taken.get(found.number, [])), False
@@ -90,7 +90,7 @@ class Local:
         return is_news
 
     def _finish(self, aside: Path, inbox: Path) -> None:
-        """Reads the old page once more, for what an editor that had it open has written since, or a crash has left."""
+        """Reads the old page once more, for text that an open editor has written since, or a crash has left."""
         try:
             found = inbox_file.read(decoded(aside.read_bytes(), str(aside)))
         except Invalid:
@@ -102,7 +102,7 @@ class Local:
         return aside.unlink()
 
     def _start_page(self, inbox: Path, draft: str) -> bool:
-        """False if an editor has made the file meanwhile."""
+        """Creates a new inbox.md. Returns False if an editor has made the file meanwhile."""
         try:
             with open(inbox, "x", encoding="utf-8", opener=_privately) as stream:
                 stream.write(inbox_file.fresh(draft))
@@ -121,7 +121,7 @@ class Local:
         ending = f"\n\n{mark}\n\n".encode()
         with open(self._home.conversation, "a+b", opener=_privately) as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - len(ending)))
-            if (last := stream.read()) != ending:  # or it was written just before a crash
+            if (last := stream.read()) != ending:  # otherwise it was written just before a crash
                 gap = "\n\n" if last and not last.endswith(b"\n\n") else ""
                 stream.write(f"{gap}{heading}\n\n{text}".encode() + ending)
 

@@ -1,1 +1,1 @@
-"""Bringing a syndicate-os store into a hall."""
+"""The import of a syndicate-os store, and council results in syndicate-os's layout."""

@@ -56,7 +56,7 @@ def write_trip(folder: Path, session: CouncilSession, turns: Sequence[Turn], dos
 
 
 def write_trial(folder: Path, session: CouncilSession, key: Mapping[str, str]) -> None:
-    """`key` is empty where a hall keeps it."""
+    """Writes the arms, the score sheet and the key. `key` is empty if a hall keeps it."""
     for arm in session.arms:
         write_text(folder / f"arm-{arm}.md", arm_in_words(session, arm) + "\n")
     write_text(folder / "SCORE-SHEET.md", _SCORE_SHEET.format(topic=session.topic))
@@ -74,7 +74,7 @@ def note_preference(folder: Path, preferred: str) -> None:
 
 
 def read_key(folder: Path) -> tuple[str, dict[str, str]]:
-    """The session that has the key, or else the key."""
+    """Returns the trial's session id and its key. The key is empty if that session's hall keeps it."""
     versions.require_readable_file(folder / _KEY, _FORMAT_VERSION)
     try:
         stored = json.loads(read_text(folder / _KEY))

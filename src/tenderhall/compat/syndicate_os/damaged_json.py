@@ -1,4 +1,4 @@
-"""Getting every whole record out of a JSON or JSONL file, however it is damaged."""
+"""A reader that gets every whole record out of a JSON or JSONL file, however it is damaged."""
 
 import bisect
 import json
@@ -35,7 +35,7 @@ _decoder = json.JSONDecoder(object_pairs_hook=_keeping_repeats, parse_constant=l
 class Found:
     where: str
     fields: Fields
-    name: str = ""  # under which its parent has it
+    name: str = ""  # its key in the parent object
 
 
 class Source:
@@ -54,7 +54,7 @@ class Source:
         return f"{self.name}, line {bisect.bisect_left(self._line_ends, position) + 1}"
 
     def lines(self, *marks: str) -> Iterator[Found]:
-        """A record has at least one of `marks`. One that is glued to a torn line is found too."""
+        """Yields each object that has one of the fields `marks`, even if it is glued to a torn line."""
         done = 0
         if not self.text.strip():
             self._report.skip(self.name, "it is empty")
@@ -69,7 +69,7 @@ class Source:
             self._report.skip(self._where(line.start()), f"it is torn, or no record: {line[0][:60]!r}")
 
     def entries(self, *marks: str, under: tuple[str, ...] = ()) -> Iterator[Found]:
-        """Those of the file's first value, which is an object or an array, or has such `under` those names."""
+        """Yields the records in the file's first object or array, or in its members that `under` names."""
         if not (first := _SOMETHING.search(self.text.replace("\x00", " "))):
             return self._report.skip(self.name, "it is empty")
         try:

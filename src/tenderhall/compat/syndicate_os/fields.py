@@ -59,7 +59,7 @@ class Entry:
         return [as_name(each) for each in given[:limit]]
 
     def time(self, field: str, instead: datetime | None = None) -> datetime:
-        """ISO 8601, which is UTC if it names no zone, or seconds since 1970."""
+        """Reads a time in ISO 8601, which is UTC if it names no zone, or in seconds since 1970."""
         given = self.fields.get(field)
         try:
             moment = _MOMENT.validate_python(given.strip() if isinstance(given, str) else given)

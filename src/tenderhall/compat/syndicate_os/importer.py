@@ -1,4 +1,4 @@
-"""The import, from the folder to the report."""
+"""The import of a syndicate-os folder into a hall."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def read(folder: Folder) -> list[Placed]:
 
 
 def bring_over(root: Path, location: Location) -> Report:
-    """Only reads the folder. Each batch is one transaction, so an import that breaks off can be run again."""
+    """Imports a folder without changing it. Each batch is one transaction, so a broken import can be run again."""
     folder = paths.survey(root, report := Report())
     records = read(folder)
     try:
@@ -41,9 +41,8 @@ def _send(records: list[Placed], federation: Connection, report: Report) -> None
     highest = max((tender_number(record.id) for _, record in records if isinstance(record, OldTender)), default=0)
     for some in _batches(records):
         batch = Batch(records=[record for _, record in some], highest_tender=highest)
-        for (where, record), result in zip(
-            some, federation.post("/import/records", Results, batch).results, strict=True
-        ):
+        results = federation.post("/import/records", Results, batch).results
+        for (where, record), result in zip(some, results, strict=True):
             tally = report.tally(record.kind)
             tally.imported += result.state == "imported"
             tally.known += result.state == "known"

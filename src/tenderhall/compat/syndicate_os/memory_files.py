@@ -29,11 +29,11 @@ class Piece:
     at: datetime
 
     def ref(self, length: int | None = None) -> str:
-        """Of it, or its first lines. By the words, so that a file that was moved or merged brings nothing twice."""
+        """Returns a key for the first `length` lines. It hashes only words, so a moved file brings nothing twice."""
         return key_of(SOURCE, " ".join([self.headings, *self.lines[:length]]).split())
 
     def news(self, known: Container[str], present: Container[str] = ()) -> NewMemory | None:
-        """Such files grow at the end of a section, so what an earlier import took of it is left out."""
+        """Returns the part that no earlier import took, since such files grow at the end of a section."""
         taken = next((length for length in range(len(self.lines), 0, -1) if self.ref(length) in known), 0)
         if self.ref(taken) in present:  # that is another section, which only starts alike
             taken = 0
@@ -44,7 +44,7 @@ class Piece:
 
 
 def _owner(path: Path, folder: Folder, agents: list[str]) -> str:
-    """The agent whose folder it is in, or else everyone."""
+    """Returns the agent whose folder holds the file, or else the name that stands for everyone."""
     steps = [folder.root.name, *path.relative_to(folder.root).parent.parts]
     known = {name.casefold(): name for name in agents}
     for before, step in reversed(list(zip([folder.root.parent.name, *steps], steps, strict=False))):
@@ -62,7 +62,7 @@ def _day_in(name: str) -> datetime | None:
 
 
 def read(folder: Folder, agents: list[str]) -> dict[str, list[Piece]]:
-    """By owner."""
+    """Returns the pieces of all memory files, keyed by owner."""
     found: dict[str, list[Piece]] = defaultdict(list)
     for path in folder.memory_files:
         try:
@@ -78,7 +78,7 @@ def read(folder: Folder, agents: list[str]) -> dict[str, list[Piece]]:
 
 
 def store(folder: Folder, agents: list[str], memory: MemoryClient) -> None:
-    """What has been forgotten or archived here since stays so."""
+    """Stores the new memories. One that has been forgotten or archived since an earlier import stays so."""
     tally = folder.report.tally("memories")
     for owner, pieces in read(folder, agents).items():
         known = {each.ref for archived in (False, True) for each in memory.dump(owner, archived).memories}

@@ -1,4 +1,4 @@
-"""Where a syndicate-os folder has its files. Their places depend on how it was run, so they are found by name."""
+"""The files of a syndicate-os folder. Their places depend on how it was run, so they are found by name."""
 
 import os
 from dataclasses import dataclass, field

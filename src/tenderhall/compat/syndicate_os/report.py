@@ -1,4 +1,4 @@
-"""What an import has done, and all that it could not take as it was."""
+"""The report of an import: its counts, and all that it skipped or changed."""
 
 from pydantic import BaseModel
 

@@ -15,12 +15,14 @@ _GRAPH = "context-graph.json"
 _OUTBOXES = ("decisions-outbox.replayed", "decisions-outbox.jsonl.replayed", "decisions-outbox.jsonl")
 _TOLD = ("category", "scenario", "reasoning", "outcome", "decision_maker")
 _NOT_METADATA = {*_TOLD, "confidence", "timestamp", "content", "entities"}
-# Recording a decision makes these, here as there.
+# Recording a decision creates these nodes and edges, in a hall as in Semantica.
 _IMPLIED_NODES, _IMPLIED_EDGES = ("category", "decision_maker"), ("involves", "belongs_to", "made_by")
 
 
 def records(folder: Folder) -> Iterator[Placed]:
-    nodes, edges = _graph(folder)
+    parts = folder.entries(_GRAPH, "id", under=("nodes", "edges"))
+    nodes = [part for part in parts if "source_id" not in part.fields]
+    edges = [part for part in parts if "source_id" in part.fields]
     decided = {as_text(node.fields.get("id")): node for node in nodes if node.fields.get("type") == "decision"}
     involved, relations = defaultdict(list), []
     for edge in edges:
@@ -48,18 +50,12 @@ def records(folder: Folder) -> Iterator[Placed]:
     yield from each(folder, relations, _relation)
 
 
-def _graph(folder: Folder) -> tuple[list[Entry], list[Entry]]:
-    parts = folder.entries(_GRAPH, "id", under=("nodes", "edges"))
-    edges = [part for part in parts if "source_id" in part.fields]
-    return [part for part in parts if "source_id" not in part.fields], edges
-
-
 def _properties(entry: Entry) -> dict[str, object]:
     return given if isinstance(given := entry.fields.get("properties"), dict) else {}
 
 
 def _decision(entry: Entry, seen: Counter[str], at: datetime) -> OldDecision:
-    """It is known by its words, and by how many with those words came before it."""
+    """Reads a decision. Its key comes from its words, and from how many with those words came before it."""
     content = key_of("decisions", *(as_text(entry.fields.get(field)).split() for field in _TOLD))
     seen[content] += 1
     key = f"{content}:{seen[content]}"

@@ -1,4 +1,4 @@
-"""Starting and stopping a home's containers, and whether it has any."""
+"""The start and stop of a home's containers, and the choice between containers and local processes."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -16,7 +16,7 @@ _MOVE = "a home keeps its way of running; to move the hall, restore a backup of 
 
 
 def mode_of(home: Home) -> Mode | None:
-    """None while the home has no data of either kind."""
+    """Returns how this home's hall runs, or None while the home has no data of either kind."""
     address = home.address()
     if (home.compose / _HAS_RUN).exists():
         return "compose"
@@ -31,7 +31,7 @@ def choose_mode(home: Home, asked: Mode | None, *, prefer_compose: bool) -> Mode
     if mode is None:
         return "compose" if prefer_compose and not docker.why_not() else "local"
     if mode == "compose" and (reason := docker.why_not()):
-        raise Unavailable(f"cannot run in containers: {reason}" + "; use --local" * (not remembered))
+        raise Unavailable(f"cannot run in containers: {reason}" + ("" if remembered else "; use --local"))
     return mode
 
 
@@ -44,12 +44,13 @@ def start(settings: Settings, secrets: Secrets, plan: Plan, say: Callable[[str],
         (home.compose / _MAY_BE_UP).touch()
         docker.run(home, "up", "--detach", "--remove-orphans")
     except Unavailable as error:
-        raise Unavailable(str(error) + "\nWith --local, it needs no containers." * (not mode_of(home))) from None
+        advice = "" if mode_of(home) else "\nWith --local, it needs no containers."
+        raise Unavailable(f"{error}{advice}") from None
     (home.compose / _HAS_RUN).touch()
 
 
 def stop(home: Home) -> bool:
-    """Whether any may have been running. Their volumes stay."""
+    """Stops the containers, and keeps their volumes. Returns whether any may have been running."""
     if not (home.compose / _MAY_BE_UP).exists():
         return False
     docker.run(home, "down", "--remove-orphans")

@@ -1,4 +1,4 @@
-"""Running `docker compose` on a home's project."""
+"""Calls to `docker compose` for a home's project."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def _program() -> list[str]:
 
 
 def why_not() -> str:
-    """Empty if a hall can run in containers here."""
+    """Returns why no hall can run in containers here, or an empty string if one can."""
     if not COMPOSE_FILE.exists():
         return "the image is built from a clone of Tenderhall, and this is an installed package"
     try:
@@ -71,9 +71,9 @@ def run(home: Home, *arguments: str) -> None:
 
 
 def log_lines(home: Home, service: str, lines: int | None, *, follow: bool) -> Iterator[tuple[str, str]]:
-    """Each with its service. With none named, of all."""
+    """Yields each log line with its service's name. If `service` is empty, it reads all services."""
     tail = f"--tail={'all' if lines is None else lines}"
-    argv = [*_program(), "logs", "--no-color", tail, *["--follow"] * follow, *filter(None, [service])]
+    argv = [*_program(), "logs", "--no-color", tail, *filter(None, ["--follow" if follow else "", service])]
     with subprocess.Popen(argv, cwd=home.compose, env=_environment(), stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             container, _, text = line.decode(errors="replace").rstrip("\n").partition(" | ")

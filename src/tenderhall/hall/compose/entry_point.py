@@ -25,7 +25,10 @@ def main(name: str) -> None:
     config = os.environb.get(b"TENDERHALL_CONFIG")
     if not (name and config):
         raise HallError("this image needs a service's name and its config; start it with `tenderhall up --compose`")
-    set_up_mongodb(config) if name == "mongodb-setup" else run_part(name, config)
+    if name == "mongodb-setup":
+        set_up_mongodb(config)
+    else:
+        run_part(name, config)
 
 
 if __name__ == "__main__":

@@ -26,19 +26,18 @@ def write(settings: Settings, secrets: Secrets, plan: Plan) -> None:
     for folder in (home.charter.parent, home.council, settings.models):
         _let_containers_read(folder, but=home.council / "runs")
     generated, own = home.compose / "compose.settings.yaml", home.compose / "compose.own.yaml"
-    write_text(
-        generated, _GENERATED + json.dumps({"services": _additions(settings, plan)}, indent=2).replace("$", "$$")
-    )
+    additions = json.dumps({"services": _additions(settings, plan)}, indent=2)
+    write_text(generated, _GENERATED + additions.replace("$", "$$"))
+    files = [docker.COMPOSE_FILE, generated, own] if own.exists() else [docker.COMPOSE_FILE, generated]
     values = {
         "COMPOSE_PROJECT_NAME": f"tenderhall-{secrets.hall}",
         "COMPOSE_PATH_SEPARATOR": "|",
-        "COMPOSE_FILE": "|".join(map(str, [docker.COMPOSE_FILE, generated, *[own] * own.exists()])),
+        "COMPOSE_FILE": "|".join(map(str, files)),
         "COMPOSE_PROFILES": "ollama" if settings.ollama_in_compose else "",
         **{f"TENDERHALL_{variable(name)}": value for name, value in _variables(settings, secrets, plan).items()},
     }
-    write_text(
-        home.compose / ".env", _GENERATED + "".join(f"{name}={_quoted(text)}\n" for name, text in values.items())
-    )
+    lines = "".join(f"{name}={_quoted(text)}\n" for name, text in values.items())
+    write_text(home.compose / ".env", _GENERATED + lines)
 
 
 def _quoted(text: str) -> str:
@@ -68,20 +67,15 @@ def _ollama_port(settings: Settings) -> str:
 
 
 def _bind_address(settings: Settings) -> str:
-    """An engine publishes on addresses, not names."""
+    """Resolves BIND_HOST, since Docker publishes ports on addresses, not names."""
     return settings.bind_host if ":" in settings.bind_host else socket.gethostbyname(settings.bind_host)
 
 
 def _additions(settings: Settings, plan: Plan) -> dict[str, dict[str, Any]]:
     explorer = plan.address.ports.get("explorer")
-    has_advisors_file = settings.advisors_json.startswith("/")
-    services: dict[str, dict[str, Any]] = {
-        "federation": {
-            "ports": [{"host_ip": _bind_address(settings), "published": str(explorer), "target": explorer}]
-            * bool(explorer),
-            "volumes": [_mount(settings.advisors_json, "ADVISORS_JSON")] if has_advisors_file else [],
-        }
-    }
+    ports = [{"host_ip": _bind_address(settings), "published": str(explorer), "target": explorer}] if explorer else []
+    volumes = [_mount(settings.advisors_json, "ADVISORS_JSON")] if settings.advisors_json.startswith("/") else []
+    services: dict[str, dict[str, Any]] = {"federation": {"ports": ports, "volumes": volumes}}
     if plan.memory:
         roots = sorted({path for _, path in settings.memory_roots})
         services["memory-search"] = {"volumes": [_mount(path, "MEMORY_ROOTS") for path in roots]}
@@ -108,7 +102,7 @@ def _mount(path: str, setting: str) -> dict[str, Any]:
 
 
 def _let_containers_read(folder: Path, *, but: Path) -> None:
-    """A container may run as another user. On the host, the home around these folders stays private."""
+    """Lets others read the files, since a container may run as another user. The home around them stays private."""
     folder.mkdir(parents=True, exist_ok=True)
     for path in (folder, *folder.rglob("*")):
         found = path.lstat()

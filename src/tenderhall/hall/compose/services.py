@@ -15,7 +15,7 @@ _LOOPBACK = re.compile(r"(?<=[/@,=])(localhost|127\.0\.0\.1|\[::1\])(?=[:/,?&\s]
 
 
 def on_the_host(url: str) -> str:
-    """A container's loopback is its own."""
+    """Replaces a loopback address with the host's name, since a container has a loopback of its own."""
     return _LOOPBACK.sub("host.docker.internal", url)
 
 

@@ -1,1 +1,1 @@
-"""Running a hall without containers: its parts are local processes under one supervisor."""
+"""The engines of an embedded hall, which run as local processes."""

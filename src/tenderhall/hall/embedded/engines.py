@@ -1,4 +1,4 @@
-"""Fetching engines from conda-forge into the user's cache, where all homes share them."""
+"""The download of engines from conda-forge into the user's cache, where all homes share them."""
 
 import asyncio
 import platform
@@ -23,7 +23,7 @@ class Engine:
     extras: tuple[str, ...] = ()
 
     def prefix(self, cache: Path) -> Path:
-        """One prefix each: solved together, engines hold each other's versions back."""
+        """Returns the engine's own folder. In a shared one, engines would hold each other's versions back."""
         return cache / "engines" / f"{self.package}-{self.series}"
 
     def installed(self, cache: Path) -> Path | None:
@@ -37,7 +37,7 @@ POSTGRES = Engine("postgresql", "18", "postgres", ("pgvector >=0.8",))
 
 
 def why_no_mongodb() -> str:
-    """Empty where the embedded MongoDB can run."""
+    """Returns why the embedded MongoDB cannot run here, or an empty string if it can."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         return f"there is no embedded MongoDB for {platform.system()} on {platform.machine()}"
     if " avx" not in Path("/proc/cpuinfo").read_text(encoding="utf-8", errors="replace"):
@@ -46,7 +46,7 @@ def why_no_mongodb() -> str:
 
 
 def fetch(engine: Engine, cache: Path, channel: str, say: Callable[[str], None]) -> Path:
-    """The engine's program. An install counts only once it is marked complete, so a cut one is done again."""
+    """Installs the engine if needed, and returns its program. An install that is not marked complete is redone."""
     if program := engine.installed(cache):
         return program
     prefix = engine.prefix(cache)

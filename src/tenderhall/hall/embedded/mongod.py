@@ -20,7 +20,7 @@ def database_of(service: str) -> str:
 
 @dataclass(frozen=True)
 class ReplicaSet:
-    """As its clients know it, whoever has started it."""
+    """The replica set as its clients see it, whether it is embedded or in a container."""
 
     port: int
     passwords: dict[str, str] = field(repr=False)
@@ -30,7 +30,7 @@ class ReplicaSet:
         return f"mongodb://{login}{host}:{self.port}/?directConnection=true&authSource=admin"
 
     def unready(self) -> str:
-        """Takes the next step towards a primary with our users, and says what is still lacking. Safe to repeat."""
+        """Takes the next step towards a primary with our users, and returns what still lacks. It is safe to repeat."""
         try:
             try:
                 return self._advance("root")
@@ -47,7 +47,7 @@ class ReplicaSet:
 
     def _advance(self, user: str | None) -> str:
         config = {"_id": _REPLICA_SET, "version": 1, "members": [{"_id": 0, "host": f"127.0.0.1:{self.port}"}]}
-        # A client of its own each time: one that saw MongoDB before it was a replica set cannot use sessions.
+        # Each call makes a new client, since one that saw MongoDB before it was a replica set cannot use sessions.
         with MongoClient[dict[str, Any]](
             self.url(user), serverSelectionTimeoutMS=300, socketTimeoutMS=20_000
         ) as client:

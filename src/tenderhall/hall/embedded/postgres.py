@@ -70,28 +70,22 @@ class Postgres:
             "dynamic_shared_memory_type": "mmap",
             "io_method": "sync",
             "log_checkpoints": "off",
-            # Neither may copy a memory's text into the log.
+            # These two keep a memory's text out of the log.
             "log_min_error_statement": "panic",
             "log_error_verbosity": "terse",
         }
         return [*launcher(), str(self.program), "-D", str(self.folder), *(f"--{k}={v}" for k, v in settings.items())]
 
     def _create(self) -> None:
-        """Built aside and renamed, so that a start that is cut off leaves no half cluster."""
+        """Creates the cluster in a draft folder and renames it, so that an interrupted start leaves no half of one."""
         draft, password = self.folder.with_suffix(".draft"), self.folder.with_suffix(".password")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700, parents=True)
         self._hand_over(draft)
         write_text(password, self.password)
-        options = [
-            f"--username={_USER}",
-            f"--pwfile={password}",
-            "--auth=scram-sha-256",
-            "--encoding=UTF8",
-            "--no-locale",
-        ]
-        initdb = [*launcher(), str(self.program.with_name("initdb")), *options, str(draft)]
-        done = subprocess.run(initdb, capture_output=True, check=False, cwd="/")
+        login = [f"--username={_USER}", f"--pwfile={password}", "--auth=scram-sha-256"]
+        initdb = [str(self.program.with_name("initdb")), *login, "--encoding=UTF8", "--no-locale", str(draft)]
+        done = subprocess.run([*launcher(), *initdb], capture_output=True, check=False, cwd="/")
         password.unlink()
         if done.returncode:
             raise Unavailable(f"initdb failed: {done.stderr.decode(errors='replace').strip()}")
@@ -104,7 +98,7 @@ class Postgres:
                 os.chown(path, owner, -1, follow_symlinks=False)
 
     def _drop_stale_lock(self) -> None:
-        """After a reboot its pid may be another program's, and PostgreSQL would refuse to start."""
+        """Removes a stale lock. After a reboot its pid may be another program's, and PostgreSQL would not start."""
         lock = self.folder / "postmaster.pid"
         try:
             if str(self.folder) in psutil.Process(int(lock.read_bytes().split()[0])).cmdline():
