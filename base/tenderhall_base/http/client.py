@@ -126,7 +126,7 @@ class Connection:
         try:
             checked(self._http.post(path, content=chunks, timeout=self._patience))
         except httpx.TransportError as error:
-            raise Unavailable(f"the upload to {self.url} broke off ({error or type(error).__name__})") from error
+            raise Unavailable(f"the upload to {self.url} broke off ({str(error) or type(error).__name__})") from error
 
     def send(self, method: str, path: str, body: BaseModel | bytes | None = None, **query: Any) -> httpx.Response:
         """A retry repeats the Idempotency-Key, so a write whose reply was lost is not done twice."""

@@ -156,8 +156,8 @@ class _BoundedHead(HttpToolsProtocol):
             self.send_400_response(f"the headers are larger than {MAX_HEAD_BYTES} bytes")
 
 
-def serve(app: FastAPI, host: str, port: int, second_port: int | None = None) -> None:
-    """Serves the app. At shutdown it first calls `app.state.end_waits`, if there is one, to end the long polls."""
+def server_for(app: FastAPI, host: str, port: int) -> uvicorn.Server:
+    """Returns the app's server. At shutdown it first calls any `app.state.end_waits`, to end the long polls."""
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -176,8 +176,13 @@ def serve(app: FastAPI, host: str, port: int, second_port: int | None = None) ->
         timeout_keep_alive=30,
         timeout_graceful_shutdown=5,
     )
+    return Server(config)
+
+
+def serve(app: FastAPI, host: str, port: int, second_port: int | None = None) -> None:
+    server = server_for(app, host, port)
     second = [uvicorn.Config(app, host, second_port, log_config=None).bind_socket()] if second_port else None
-    Server(config).run(second and [config.bind_socket(), *second])
+    server.run(second and [server.config.bind_socket(), *second])
 
 
 def _refusal(error: HallError) -> JSONResponse:

@@ -1,6 +1,5 @@
 """The `tenderhall constitution` commands."""
 
-import asyncio
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,17 +10,8 @@ from typer import Argument, Option
 import tenderhall
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.help import Commands
-from tenderhall.config.settings import Settings
 from tenderhall.present.terminal import AsJson, show, show_json, show_result, warn
 from tenderhall_base.errors import Invalid
-from tenderhall_base.llm.ollama import Ollama
-from tenderhall_base.redaction import scrub
-from tenderhall_base.text import REDACTED, clean
-from tenderhall_base.wire.gates import Gate, Ruling
-from tenderhall_constitution import gates
-from tenderhall_constitution.charter import Charter
-from tenderhall_constitution.scorer import SecondLook
-from tenderhall_constitution.tool_effects import Place
 
 commands = Commands("See, validate and try out the hall's charter.")
 
@@ -109,6 +99,8 @@ def check_text(
     from tenderhall_constitution import charter_file
 
     material = decoded(sys.stdin.buffer.read(), "stdin") if text == "-" else text
+    from tenderhall.gate_check import ruling_on
+
     ruling = ruling_on(settings.load(), charter_file.load(_file(file)), material, gate, agent)
     if as_json:
         show_json(ruling)
@@ -120,23 +112,3 @@ def check_text(
         for step in ruling.trail:
             show(f"  axiom:   {step}")
     raise typer.Exit({"Flourishing": 0, "Constrained": 3, "Prohibited": 4}[ruling.verdict])
-
-
-def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
-    """Returns a gate's ruling. By default that is the tool gate if it finds something, and else the input gate."""
-    run = settings.home.work / "run"
-    place = Place(run / "work", run / "tmp", Path.home().resolve(), settings.home.path)
-    as_text = gates.in_text(charter, text) + ([gates.REDACTED_A_SECRET] if scrub(text) != clean(text) else [])
-    as_command = gates.in_tool_call(charter, agent, "Bash", {"command": text}, place, place.workspace)
-    if gate is None:
-        as_command = [each for each in as_command if each.rule != gates.UNREADABLE.rule]  # Prose is no valid script.
-        gate, findings = "tool" if as_command else "input", as_command + as_text
-    elif gate == "output":  # The text stands for a run's report, whose secrets are blanked out before it is judged.
-        text = scrub(text)
-        findings = gates.in_report(charter, text) + ([gates.REDACTED_A_SECRET] if REDACTED in text else [])
-    else:
-        findings = as_command if gate == "tool" else as_text
-    look = SecondLook(Ollama(settings.ollama), charter.gates, gate)
-    if look.is_wanted and gates.rule(charter, gate, "text", findings).verdict != "Prohibited":
-        asyncio.run(look.take(text))
-    return gates.rule(charter, gate, "text", [*findings, *look.findings]).model_copy(update={"tokens": look.tokens})

@@ -30,12 +30,12 @@ def join(
             context.fail("--url and --token are for joining; FEDERATION_URL points a command at another hall")
         return
     from tenderhall.config import settings
-    from tenderhall.hall import runner
+    from tenderhall.hall import guest_runner
     from tenderhall_base import logs, redaction
 
     loaded = settings.load()
     logs.begin("runner", [token, *redaction.secrets_in(loaded.environment)])
-    runner.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
+    guest_runner.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
 
 
 @commands.command("token")

@@ -16,7 +16,7 @@ from tenderhall.chat import config as chat_config
 from tenderhall.config import ports
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
-from tenderhall.hall import runner, status
+from tenderhall.hall import guest_runner, status
 from tenderhall.hall.compose import containers, docker
 from tenderhall.hall.embedded import engines, postgres
 from tenderhall_agents.agent import AgentFolders
@@ -244,7 +244,7 @@ def _chat(settings: Settings) -> Iterator[Finding]:
 
 def _runner(settings: Settings) -> Iterator[Finding]:
     """Checks a guest runner, which joins a hall on another host."""
-    standing = runner.standing_at(settings.federation_url, settings.runner_token)
+    standing = guest_runner.standing_at(settings.federation_url, settings.runner_token)
     yield _ok("runner", f"{settings.federation_url} admits it as {standing.runner}")
     present = AgentFolders(settings.home.agents).folders()
     for name in (name for name in standing.agents if name not in present):

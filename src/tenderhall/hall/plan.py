@@ -8,9 +8,9 @@ from tenderhall.chat import config as chat_config
 from tenderhall.config.home import Address, Secrets
 from tenderhall.config.location import location_of
 from tenderhall.config.settings import Settings
-from tenderhall.hall import runner
 from tenderhall.hall.embedded.mongod import Mongod, database_of
 from tenderhall.hall.embedded.postgres import Postgres
+from tenderhall.hall.runner_config import runner_config
 from tenderhall_agents.config import Config as RunnerConfig
 from tenderhall_federation import config as federation_config
 from tenderhall_memory_core import config as core_config
@@ -142,8 +142,6 @@ def make_plan(
             host_names=settings.host_names,
         ),
         memory=_memory_plan(settings, secrets, address, postgres_program) if settings.memory_enabled else None,
-        runner=runner.runner_config(
-            settings, address.url("federation"), secrets.runner_token, memory_url, address.token
-        ),
+        runner=runner_config(settings, address.url("federation"), secrets.runner_token, memory_url, address.token),
         chat=chat_config.of(settings, location_of(address)) if address.has_chat else None,
     )

@@ -28,6 +28,10 @@ def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
     return not wins or chance < _UNLIKELY or streak >= 4 * limit
 
 
+def _stalled(run: StoredRun) -> int:
+    return int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))
+
+
 async def observe(tx: Tx, run: StoredRun) -> None:
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
     if run.verdict in (*WINS, Verdict.REVIEWED):
@@ -35,7 +39,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
     is_paid = run.cost_usd or run.tokens or run.kind == "external"  # an external run costs the time that it took
     if not (limit and is_paid and run.verdict in LOSSES) or run.is_excused:
         return
-    failure = {"streak": 1, "stalled": int(run.verdict not in (Verdict.CHECK_FAILED, Verdict.REJECTED))}
+    failure = {"streak": 1, "stalled": _stalled(run)}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
     total = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall.total
     if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
@@ -51,7 +55,8 @@ async def observe(tx: Tx, run: StoredRun) -> None:
 
 async def forgive(tx: Tx, run: StoredRun) -> None:
     """Takes back a failure that was not the agent's, and with it any pause that it led to."""
-    await tx.db["breakers"].update({"_id": run.agent, "streak": {"$gt": 0}}, {"$inc": {"streak": -1}})
+    for count, share in {"streak": 1, "stalled": _stalled(run)}.items():
+        await tx.db["breakers"].update({"_id": run.agent, count: {"$gt": 0}}, {"$inc": {count: -share}})
     if await tx.db["breakers"].one({"_id": run.agent, "paused": True, "since": {"$gte": run.ended}}):
         await reset(tx, run.agent)
 

@@ -116,7 +116,7 @@ class Local:
 
     def _append(self, reply: Reply) -> None:
         mark = f"<!-- {reply.key} -->"
-        heading = f"## {'You' if reply.is_echo else 'Clients'}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M}"
+        heading = f"## {'You' if reply.is_echo else 'Hall'}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M}"
         text = _CONTROLS.sub("\ufffd", markdown.closed(reply.text.replace("\r\n", "\n")))
         ending = f"\n\n{mark}\n\n".encode()
         with open(self._home.conversation, "a+b", opener=_privately) as stream:

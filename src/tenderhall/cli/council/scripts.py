@@ -49,16 +49,16 @@ def _trip_fields(
 
 
 def _hold_trip(settings: "Settings", variable: str, **fields: Any) -> None:
-    from tenderhall.cli.council import new_session
+    from tenderhall.cli.council import live_session
     from tenderhall.compat.syndicate_os import council_folders
     from tenderhall.present.council import Narrator
 
-    sitting, narrator = new_session.Sitting(settings, format="trip", **fields), Narrator(in_full=False)
+    sitting, narrator = live_session.Sitting(settings, format="trip", **fields), Narrator(in_full=False)
     folder = council_folders.new_folder(_runs_folder(settings, variable))
     session = sitting.hold(narrator)
     council_folders.write_trip(folder, session, narrator.turns, fields["dose"])
     tell(f"The run is in {folder}")
-    new_session.finish(session, narrator, as_json=False)
+    live_session.finish(session, narrator, as_json=False)
 
 
 @commands.command("script-trip", hidden=True)
@@ -75,7 +75,7 @@ def trip(
     role_prompt: Annotated[str, Option(metavar="NAME|N", help="Print one frame.")] = "",
 ) -> None:
     """Look at a problem through frames."""
-    from tenderhall.cli.council import new_session, seats
+    from tenderhall.cli.council import live_session, seats
     from tenderhall.config import settings
     from tenderhall_council.library import pick
 
@@ -89,7 +89,7 @@ def trip(
     fields = _trip_fields(loaded, problem, dose, roles, auto, None if is_printed else backend)
     fields["skip"] = ["gate"] if no_verify else []
     if is_printed:
-        return new_session.convene(as_json=False, paste=True, format="trip", **fields)
+        return live_session.convene(as_json=False, paste=True, format="trip", **fields)
     return _hold_trip(loaded, "TRIP_RUNS_DIR", **fields)
 
 
@@ -127,7 +127,7 @@ def ab_test(
     reveal: Annotated[Path | None, Option(metavar="FOLDER", help="Say which arm was which.")] = None,
 ) -> None:
     """Run a trip and a plain prompt on the same problem, blind."""
-    from tenderhall.cli.council import new_session, trials
+    from tenderhall.cli.council import live_session, trials
     from tenderhall.config import settings
 
     if reveal:
@@ -137,4 +137,4 @@ def ab_test(
     loaded = settings.load()
     fields = _trip_fields(loaded, problem, dose, roles, auto, backend or loaded.environment.get("BACKEND"))
     runs = _runs_folder(loaded, "TRIP_RUNS_DIR")
-    return new_session.convene(as_json=False, runs=runs, settings=loaded, format="ab", **fields)
+    return live_session.convene(as_json=False, runs=runs, settings=loaded, format="ab", **fields)

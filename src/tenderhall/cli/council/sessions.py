@@ -87,7 +87,7 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a failed or cancelled session. No answered turn is paid for again."""
-    from tenderhall.cli.council import new_session
+    from tenderhall.cli.council import live_session
     from tenderhall.config import settings
     from tenderhall.council import hall_session
     from tenderhall.present.council import Narrator
@@ -99,7 +99,7 @@ def resume(
     while turns := hall.turns(session, heard).turns:
         heard = turns[-1].n
     hall.act(session, "resume", valid(Resumption, budget_usd=budget, model=model, own_models=own))
-    new_session.finish(new_session.attend(hall, loaded, session, narrator, heard), narrator, as_json)
+    live_session.finish(new_session.attend(hall, loaded, session, narrator, heard), narrator, as_json)
 
 
 @commands.command()

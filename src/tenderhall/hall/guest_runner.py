@@ -1,7 +1,6 @@
-"""The config of a runner on this host, and the process of a guest runner."""
+"""Joining a hall on another host as a guest runner."""
 
 import signal
-import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
@@ -9,46 +8,16 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from tenderhall.config.settings import Settings
+from tenderhall.hall.runner_config import runner_config
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.config import Config
 from tenderhall_agents.runner import Runner
 from tenderhall_base.errors import Invalid, NotFound, Unauthorized
 from tenderhall_base.http.client import Connection, is_loopback
 from tenderhall_base.wire.agents.roster import MEMORY_RELAY, Standing
 
-_NOT_FOR_RUNS = ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD", "DISCORD_BOT_TOKEN", "WEBHOOK_URL")
 Say = Callable[[str], None]
 
 HOW_TO_GET_A_TOKEN = "on the hall's host, `tenderhall runner token NAME --agent AGENT` prints one"
-
-
-def runner_config(settings: Settings, url: str, token: str, memory_url: str, operator_token: str = "") -> Config:
-    """Returns a runner's config. It has the operator's token only to blank that out of what agents print."""
-    home = settings.home
-    environment = {name: value for name, value in settings.environment.items() if name not in _NOT_FOR_RUNS}
-    return Config(
-        name=settings.runner_name or socket.gethostname(),
-        federation_url=url,
-        memory_url=memory_url,
-        token=token,
-        ollama=settings.ollama,
-        models=settings.chat_models,
-        home=home.path,
-        agents=home.agents,
-        work=home.work,
-        spool=home.spool,
-        kept=home.path / "kept",
-        mirrors=home.path / "mirrors",
-        installs=home.path / "installs",
-        install_cache_bytes=settings.install_cache_gb * 1e9,
-        results=home.path / "results",
-        retention_days=settings.workspace_retention_days,
-        max_runs=settings.max_runs,
-        check_timeout=settings.check_timeout,
-        shared_variables=settings.run_env,
-        sandbox=settings.sandboxing,
-        environment=environment | ({"FEDERATION_TOKEN": operator_token} if operator_token else {}),
-    )
 
 
 def standing_at(url: str, token: str) -> Standing:
