@@ -16,7 +16,6 @@ from tenderhall_federation.storage import event_log, schema
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.storage.transaction import Store, Tx
 from tests.support.hall import Hall
-from tests.support.stores import mongo_url
 
 WRITERS = 16
 EACH = 100
@@ -61,7 +60,7 @@ async def measure(url: str, command: Callable[[Tx], Awaitable[None]]) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Hall(folder) as hall:
         for command in (counter_inside, after_commit):
-            asyncio.run(measure(mongo_url(hall.up(), "root"), command))
+            asyncio.run(measure(hall.up().mongo_url(), command))
 
 
 if __name__ == "__main__":

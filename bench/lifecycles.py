@@ -14,7 +14,6 @@ from bench.reporting import judged
 from tests.support import memory
 from tests.support.hall import Hall
 from tests.support.provenance import ask
-from tests.support.stores import mongo_url
 
 CLIENTS, EACH, ROUNDS = 16, 25, 3
 SHARE, RATE = 0.4, 66
@@ -78,7 +77,7 @@ def catch_up(hall):
 def main():
     seconds, cpu, numbers, count = Counter(), Counter(), itertools.count(100), CLIENTS * EACH * ROUNDS
     with tempfile.TemporaryDirectory() as folder, Hall(folder, MEMORY_ENABLED="true") as hall:
-        url = mongo_url(hall.up(), "root")
+        url = hall.up().mongo_url()
         recording = uvloop.run(replaying.record(url, bodies("POSTER", "WORKER")))
         uvloop.run(through_the_hall(hall, range(CLIENTS), 2))
         catch_up(hall)

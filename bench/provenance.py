@@ -16,7 +16,6 @@ import psutil
 
 from tests.support.hall import Hall
 from tests.support.provenance import ask
-from tests.support.stores import database
 
 TARGET = 0.1
 QUERY = "SELECT (COUNT(*) AS ?n) { <%stender:TENDER-5> ^prov:used/^prov:wasInformedBy/th:passed ?passed }"
@@ -53,7 +52,7 @@ def main(count):
         hall.http.timeout = 3_600
         tender, log = hall.client.tender("TENDER-1"), hall.client.events()
         own = [event for event in log.events if event.data.get("tender") == tender.id]
-        with database(hall, "federation") as db:
+        with hall.database("federation") as db:
             head = hall.client.events().head
             db.events.insert_many(doc | {"seq": seq} for seq, doc in enumerate(copies(own, tender, count), head + 1))
         timed("catching up", 1, lambda: ask(hall, "/health", catch_up=True)["graph"]["node_count"])

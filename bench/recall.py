@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import get_args
 
 from tenderhall_base.wire.memory.memories import MAX_MEMORIES, Signal
-from tests.support.hall import Hall, unique
+from tests.support.hall import Hall
 from tests.support.memory import await_idle, store
+from tests.support.waiting import unique
 
 K = 10
 SIGNALS = get_args(Signal)

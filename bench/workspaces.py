@@ -11,8 +11,8 @@ import psutil
 from bench.fixes import History
 from bench.reporting import judged
 from bench.verdicts import replaying
-from tests.support.hall import unique
 from tests.support.repo import BROKEN, FIXED, Repo
+from tests.support.waiting import unique
 
 TRIES, FILES, LARGE_MB = 3, 50_000, 200
 SLOW_TESTS = (

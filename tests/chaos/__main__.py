@@ -22,7 +22,7 @@ import psutil
 from tests.chaos import aftermath, damage, disk, faults, invariants
 from tests.chaos.load import CLERK, Load
 from tests.chaos.rig import Rig
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 # After this, what is still wrong is reported.
 _CATCH_UP_SECONDS = 120

@@ -5,7 +5,6 @@ from tenderhall_base.logs import entry_in
 from tests.chaos.load import CLERK, POSTER
 from tests.support.memory import health, ok, sql
 from tests.support.provenance import ask
-from tests.support.stores import database
 
 
 def of(rig):
@@ -60,7 +59,7 @@ def _all(http, path, key, **query):
 
 def _positions(hall):
     [memory] = sql(hall, "SELECT event, search_event FROM store")
-    with database(hall, "provenance") as db:
+    with hall.database("provenance") as db:
         recorded = db.records.count_documents({})
     return {"provenance": recorded, "memory-core": memory["event"], "memory-search": memory["search_event"]}
 

@@ -9,8 +9,7 @@ from pymongo import MongoClient
 from tenderhall.hall.embedded.mongod import database_of
 from tests.chaos import aftermath, invariants
 from tests.chaos.load import POSTER
-from tests.support.memory import postgres_url, sql
-from tests.support.stores import database, mongo_url
+from tests.support.memory import sql
 
 _A_BROKEN_THREAD = """
 import threading
@@ -23,7 +22,7 @@ threading.Thread(target=lambda: 1 / 0).start()
 def objections(rig, record, found):
     """What each invariant says of the harmed hall, and the words that are expected among that."""
     hall, runs = rig.hall, {run["verdict"]: run for run in invariants.runs_in(found)}
-    with database(hall, "federation") as db, _left_behind(hall) as left:
+    with hall.database("federation") as db, _left_behind(hall) as left:
         expected = {
             invariants.no_write_is_lost_or_doubled: [*_lose_and_double(rig, db, record, runs["passed"])],
             invariants.each_close_is_paid_once: _pay_twice(db, runs["passed"]["tender"]),
@@ -48,9 +47,9 @@ def _readers_held_back(hall, record, run):
     """Open transactions hold their cursors while a post is made."""
     sql(hall, "DELETE FROM runs WHERE id = %s", run["id"])
     with (
-        MongoClient(mongo_url(hall, "root")) as root,  # provenance would abort an idle one of its own user
+        MongoClient(hall.mongo_url()) as root,  # provenance would abort an idle one of its own user
         root.start_session() as session,
-        psycopg.connect(postgres_url(hall)) as memory,
+        psycopg.connect(hall.postgres_url()) as memory,
     ):
         session.start_transaction()
         root[database_of("provenance")].cursor.update_one({}, {"$set": {"is_held": True}}, session=session)
@@ -106,6 +105,6 @@ def _blame(db, run):
 
 
 def _alter_a_record(hall):
-    with database(hall, "provenance") as db:
+    with hall.database("provenance") as db:
         db.records.update_one({"_id": 2}, {"$set": {"hash": "0" * 64}})
     return ["record 2 is altered"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from tests.chaos import disk
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 PARTS = ("federation", "provenance", "memory-core", "memory-search", "mongodb", "postgres", "runner")
 FULL_DISK, OPTIONAL_ENGINES = "disk", ("neo4j", "ollama")

@@ -14,9 +14,9 @@ from tenderhall_base.wire.agents.roster import Offer
 from tests.chaos import disk
 from tests.chaos.proxy import Proxy
 from tests.support.guest import Guest
-from tests.support.hall import BIN, eventually, unique
+from tests.support.hall import BIN
 from tests.support.repo import Repo
-from tests.support.stores import database
+from tests.support.waiting import eventually, unique
 
 
 def test_a_lease_survives_more_lost_replies_than_one_call_tries(hall):
@@ -36,7 +36,7 @@ def test_a_lease_survives_more_lost_replies_than_one_call_tries(hall):
 
 def test_the_open_transaction_of_a_dead_process_holds_up_no_write(hall):
     tender = hall.client.mint("t", lane=unique())
-    with database(hall, "federation") as db, db.client.start_session() as abandoned:
+    with hall.database("federation") as db, db.client.start_session() as abandoned:
         abandoned.start_transaction()
         db.tenders.update_one({"_id": tender.id}, {"$set": {"title": "half done"}}, session=abandoned)
         assert hall.http.post(f"/tenders/{tender.id}/cancel", json={}).status_code == 200

@@ -24,9 +24,8 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
 from tests.support import memory, tools
-from tests.support.hall import unique
 from tests.support.paperclip import INVITE, Paperclip
-from tests.support.stores import database, mongo_url
+from tests.support.waiting import unique
 
 # Nothing but its version need be as we know it.
 NEWER_JSON = json.dumps({"format": 99, "unsent": "of another shape"})
@@ -105,7 +104,7 @@ def test_a_newer_dump_is_refused_before_anything_is_deleted(hall):
         yield bson.encode({"format": 99, "of": "another shape"})
 
     async def load():
-        with closing(Database.connect(mongo_url(hall, "root"), unique())) as db:
+        with closing(Database.connect(hall.mongo_url(), unique())) as db:
             await db["posts"].insert({"_id": "kept"})
             with pytest.raises(Invalid, match=ADVICE):
                 await mongo_dumps.load(db, dumps.decoded(chunks(), 1), {})
@@ -116,7 +115,7 @@ def test_a_newer_dump_is_refused_before_anything_is_deleted(hall):
 
 def test_a_later_release_marks_a_database_as_its_own(hall):
     async def upgrade_and_go_back():
-        with closing(Database.connect(mongo_url(hall, "root"), unique())) as db:
+        with closing(Database.connect(hall.mongo_url(), unique())) as db:
             await db.prepare(1, {})
             await db.prepare(99, {})
             await db.prepare(1, {})
@@ -132,10 +131,10 @@ def test_up_shows_the_refusal_of_each_database_which_keeps_its_data(new_hall):
     [kept] = memory.store(host, "nyx", "Grit is in the shed.")
     host.client.post("kept")
     # A second copy of the services, so that the databases stay up to be looked at.
-    copy = new_hall(MONGO_URL=mongo_url(host, "root"))
+    copy = new_hall(MONGO_URL=host.mongo_url())
     put(copy.home.path / "secrets.json", (host.home.path / "secrets.json").read_text())
     for service in ("federation", "provenance"):
-        with database(host, service) as db:
+        with host.database(service) as db:
             current = db.meta.find_one_and_update({"_id": "format"}, {"$set": {"version": 99}})
             said = copy.cli("up", ok=False).stderr
             assert f"tenderhall_{service} has format 99" in said and "upgrade Tenderhall" in said

@@ -6,7 +6,7 @@ import pytest
 
 from tests.compatibility.making_a_backup import BACKUPS, read
 from tests.support import memory, tools
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 RELEASES = sorted({"0.1.0", *(path.name for path in BACKUPS.iterdir())})
 

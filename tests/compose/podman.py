@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tenderhall.hall.embedded import engines
 from tests.support import tools
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 COMPOSE = engines.Engine("docker-compose", "2", "docker-compose")
 # crun rejects hybrid cgroups. The wheels stand in for the package index.

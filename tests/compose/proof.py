@@ -11,10 +11,11 @@ import pytest
 from tests.support import tools
 from tests.support.council import Endpoint, convene
 from tests.support.gates import shipped
-from tests.support.hall import ROOT, Hall, eventually
+from tests.support.hall import ROOT, Hall
 from tests.support.model import report, write
 from tests.support.ports import free_port
 from tests.support.repo import CHECK, FIXED
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(1_800)
 

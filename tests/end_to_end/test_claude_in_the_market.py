@@ -3,9 +3,10 @@
 import re
 
 from tests.support import tools
-from tests.support.hall import ROOT, eventually, unique
+from tests.support.hall import ROOT
 from tests.support.model import bash, call, report, write
 from tests.support.repo import CHECK, FIXED
+from tests.support.waiting import eventually, unique
 
 
 def test_it_mints_a_sub_tender_and_sends_mail_through_mcp(claude_hall, model, repo):

@@ -5,9 +5,9 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.hall import eventually, is_alive
 from tests.support.model import bash, call, report, write
 from tests.support.repo import CHECK, FIXED
+from tests.support.waiting import eventually, is_alive
 
 # It leaves the session and drops its environment, so neither a group kill nor a mark would find it.
 LINGER = """

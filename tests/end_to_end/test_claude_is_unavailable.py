@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hall import eventually
 from tests.support.model import refuse, report
+from tests.support.waiting import eventually
 
 
 def parked_with_nothing_running(hall, tenders):

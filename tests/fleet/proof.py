@@ -15,10 +15,11 @@ import pytest
 from tenderhall import HallError
 from tests.fleet.site import HUB, MONGO_URL, Site
 from tests.support.guest import Guest
-from tests.support.hall import Hall, eventually
+from tests.support.hall import Hall
 from tests.support.memory import await_idle, dump, postgres_url
 from tests.support.model import call, report, write
 from tests.support.repo import CHECK, FIXED, Repo
+from tests.support.waiting import eventually
 
 TENDERS = 100
 WORK = f"sleep 1; printf '{FIXED}' > calc.py; echo Fixed $TENDERHALL_TENDER."

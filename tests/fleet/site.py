@@ -13,7 +13,8 @@ from pymongo import MongoClient
 from tenderhall.config.ports import is_listening
 from tenderhall.hall.embedded import engines
 from tests.support import tools
-from tests.support.hall import ROOT, eventually
+from tests.support.hall import ROOT
+from tests.support.waiting import eventually
 
 CADDY = engines.Engine("caddy", "2.11", "caddy")
 HUB = "10.77.0.1"

@@ -18,9 +18,10 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support import tools
 from tests.support.council import Heard, convene, sensibly
-from tests.support.hall import Hall, eventually, unique
+from tests.support.hall import Hall
 from tests.support.memory import ok, store
 from tests.support.ollama import ScriptedOllama
+from tests.support.waiting import eventually, unique
 
 SERVICES = ("federation", "provenance", "memory-core", "memory-search")
 AGENT, WORKER, RUNNER = "ann", "worker", "by-hand"

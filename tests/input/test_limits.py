@@ -12,7 +12,7 @@ from tenderhall_base.errors import TooMany
 from tenderhall_base.http import rate_limit
 from tests.input.stage import SERVICES
 from tests.input.table import ROWS
-from tests.support.hall import eventually, unique
+from tests.support.waiting import eventually, unique
 
 MB = 2**20
 JSON = {"Content-Type": "application/json"}

@@ -1,9 +1,9 @@
 """Where memory meets provenance and the input gate."""
 
-from tests.support.hall import eventually, unique
 from tests.support.mcp import tools_of
 from tests.support.memory import await_idle, dump, sql, teach
 from tests.support.provenance import ask, story, trace
+from tests.support.waiting import eventually, unique
 
 
 def test_a_memory_is_traced_to_the_run_that_taught_it_and_into_the_runs_that_were_told_it(hall):

@@ -2,9 +2,9 @@
 
 import psutil
 
-from tests.support.hall import eventually, unique
 from tests.support.memory import await_idle, health, ids, ok, recall, sql, store, wake
 from tests.support.neo4j import Neo4j
+from tests.support.waiting import eventually, unique
 
 TOPICS = {
     "sourdough": [

@@ -6,11 +6,12 @@ import shlex
 import pytest
 
 from tests.support.guest import Guest
-from tests.support.hall import ROOT, unique
+from tests.support.hall import ROOT
 from tests.support.mcp import Refused, tools_of
 from tests.support.memory import await_idle, dump, ids, memory, ok, recall, sleep, sql, store, teach, wake
 from tests.support.model import call, write
 from tests.support.repo import CHECK, FIXED
+from tests.support.waiting import unique
 
 
 def reporting(hall, *lines):

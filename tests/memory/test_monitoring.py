@@ -1,5 +1,5 @@
-from tests.support.hall import eventually, unique
 from tests.support.metrics import scrape
+from tests.support.waiting import eventually, unique
 
 
 def test_memorys_services_are_measured(hall):

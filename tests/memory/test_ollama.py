@@ -6,8 +6,9 @@ import pytest
 
 from tenderhall_base.search_terms import terms
 from tests.support import ollama, tools
-from tests.support.hall import Hall, eventually, unique
+from tests.support.hall import Hall
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store
+from tests.support.waiting import eventually, unique
 
 NOTES = ["We adopted a puppy.", "Invoices go out on Fridays.", "The lobby has new carpets."]
 

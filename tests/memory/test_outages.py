@@ -9,9 +9,9 @@ import pytest
 from tenderhall.config import hall_parts
 from tenderhall.hall.embedded import postgres
 from tests.support import tools
-from tests.support.hall import eventually, is_alive
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sql, store
 from tests.support.ports import free_port
+from tests.support.waiting import eventually, is_alive
 
 
 def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_release(new_memory_hall):

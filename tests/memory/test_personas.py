@@ -1,5 +1,5 @@
 from tests.support.council import convene, turns_of
-from tests.support.hall import unique
+from tests.support.waiting import unique
 
 
 def test_a_persona_remembers_what_it_said_and_no_other_does(hall):

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.hall import unique
 from tests.support.memory import dump, ids, memory, ok, recall, sleep, sql, store, teach, wake
 from tests.support.saving import AS_SAVED
+from tests.support.waiting import unique
 
 FILLER = ["The kettle is descaled monthly.", "Invoices go out on Fridays.", "The lobby has new carpets."]
 

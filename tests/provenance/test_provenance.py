@@ -13,11 +13,11 @@ from rdflib.compare import isomorphic
 
 from tenderhall_provenance.hash_chain import link
 from tenderhall_provenance.rdf import TH
-from tests.support.hall import Hall, eventually
+from tests.support.hall import Hall
 from tests.support.model import Model
 from tests.support.provenance import ask, assert_sound, story, trace, violations
 from tests.support.repo import CHECK, FIXED, WRONG, Repo
-from tests.support.stores import database
+from tests.support.waiting import eventually
 
 ODD = 'a <name> with "spaces", é/#%'
 
@@ -290,7 +290,7 @@ def test_the_graph_is_the_same_after_a_rebuild_and_after_catching_up_from_a_rest
 def test_the_audit_names_the_first_altered_or_missing_record(hall, tmp_path):
     (tmp_path / "head").write_text(hall.cli("audit", "head").stdout.replace("\n", "\r\n"), encoding="utf-8-sig")
     assert "kept head is among them" in hall.cli("audit", "verify", "--head", tmp_path / "head").stdout
-    with database(hall, "provenance") as db:
+    with hall.database("provenance") as db:
         target, last = (
             db.records.find_one({"event": {"$regex": "keep the logs"}}),
             db.records.find_one(sort=[("_id", -1)]),
@@ -314,7 +314,7 @@ def test_the_audit_names_the_first_altered_or_missing_record(hall, tmp_path):
     assert ask(hall, "/audit")["valid"]
 
     # One who rewrites both stores is found out only by the head that was kept.
-    with database(hall, "federation") as db:
+    with hall.database("federation") as db:
         db.events.update_one({"seq": target["_id"]}, {"$set": {"data": json.dumps(json.loads(burnt)["data"])}})
     assert "add --force" in post(hall, "/rebuild").text
     assert post(hall, "/rebuild?force=true").json()["valid"]
@@ -324,7 +324,7 @@ def test_the_audit_names_the_first_altered_or_missing_record(hall, tmp_path):
 def test_a_bad_event_is_parked_and_a_log_with_a_gap_is_not_rebuilt_from(hall):
     head = hall.client.events().head
     bad = {"seq": head + 1, "type": "run.ended", "ts": "", "actor": "", "data": json.dumps({})}
-    with database(hall, "federation") as db:
+    with hall.database("federation") as db:
         db.events.insert_one(bad)
         later = hall.client.mint("later")
         health = ask(hall, "/health", catch_up=True)

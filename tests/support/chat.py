@@ -9,7 +9,7 @@ from tenderhall.chat.clients import Clients
 from tenderhall.chat.dispatcher import Dispatcher
 from tenderhall.chat.journal import Journal, Message
 from tenderhall.config.location import own_hall
-from tests.support.hall import eventually, unique
+from tests.support.waiting import eventually, unique
 
 
 class Chat:

@@ -10,8 +10,7 @@ from bson import Timestamp
 
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.wire.agents.roster import Offer
-from tests.support.hall import eventually
-from tests.support.stores import database
+from tests.support.waiting import eventually
 
 _WORDS = [f"word{n}" for n in range(20_000)]
 _COPIED = ("posts", "tenders", "runs", "outcomes", "ledger", "mail")
@@ -67,12 +66,12 @@ class Crowded:
         for n in range(10):
             hall.client.issue_token(f"agent{n}")
         hall.http.post("/send", json={"from": "agent1", "to": "agent3", "message": "Hello"}).raise_for_status()
-        with database(hall, "federation") as db:
+        with hall.database("federation") as db:
             self._originals = {name: db[name].find_one({}, {"words": 0, "token": 0}) for name in _COPIED}
 
     def grow_to(self, size):
         """Returns for how many seconds federation then indexed them for search, as it does after an upgrade."""
-        with database(self._hall, "federation") as db:
+        with self._hall.database("federation") as db:
             first = db["tenders"].find_one(sort=[("number", -1)])["number"] + 1
             for start in range(first, size + 1, 10_000):
                 changes = [_changes(n, self._dice) for n in range(start, min(start + 10_000, size + 1))]
@@ -82,7 +81,7 @@ class Crowded:
             self._hall.down()
             self._hall.up()  # which counts afresh
         started = time.perf_counter()
-        with database(self._hall, "federation") as db:
+        with self._hall.database("federation") as db:
             eventually(lambda: not any(db[name].find_one({"words": None}) for name in ("posts", "tenders")), 1_800)
         return time.perf_counter() - started
 

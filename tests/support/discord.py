@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 TOKEN = "bot-token-of-the-loopback-server"  # pragma: allowlist secret
 BOT, GUILD, OWNER, STRANGER, CHANNEL, SECOND_CHANNEL, OTHER_CHANNEL = (10**17 + n for n in range(1, 8))

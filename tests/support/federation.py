@@ -13,8 +13,7 @@ from tenderhall_federation.storage import schema
 from tenderhall_federation.storage.caller import Caller
 from tenderhall_federation.storage.transaction import Store
 from tests.support.gates import charter_with
-from tests.support.hall import unique
-from tests.support.stores import mongo_url
+from tests.support.waiting import unique
 
 RUNNER, SESSION = Caller("runner", "runner"), Session(session="s")
 
@@ -22,7 +21,7 @@ RUNNER, SESSION = Caller("runner", "runner"), Session(session="s")
 @asynccontextmanager
 async def bare_store(hall, offers, slots, **rules):
     """With one runner, "r", checked in."""
-    with closing(Database.connect(mongo_url(hall, "root"), unique("bare"))) as db:
+    with closing(Database.connect(hall.mongo_url(), unique("bare"))) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
         store = Store(db, Rules.under(replace(limits_from(Settings()), **rules), charter_with()))
         present = CheckIn(session=SESSION.session, agents=offers, slots=slots)

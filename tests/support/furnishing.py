@@ -1,9 +1,9 @@
 """Fills a hall through its own routes, so that every page has something to show. Only the models are scripted."""
 
 from tests.support.council import convene
-from tests.support.hall import eventually
 from tests.support.model import bash, call, report, write
 from tests.support.repo import Repo
+from tests.support.waiting import eventually
 
 SECTIONS = ("inbox", "board", "tenders", "tenders/new", "projects", "agents", "memory", "provenance", "council")
 SECTIONS += ("constitution",)

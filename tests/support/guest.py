@@ -3,7 +3,8 @@
 import subprocess
 
 from tenderhall.api.operator import OperatorClient
-from tests.support.hall import BIN, Hall, eventually, unique
+from tests.support.hall import BIN, Hall
+from tests.support.waiting import eventually, unique
 
 
 class Guest(Hall):

@@ -1,4 +1,4 @@
-"""A real hall for a test: its own home, HOME and ports, and nothing of this machine's environment."""
+"""A hall of real processes for a test: its own home, HOME and ports, and nothing of this machine's environment."""
 
 import os
 import shutil
@@ -6,46 +6,28 @@ import signal
 import subprocess
 import sys
 import threading
-import time
-import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import psutil
 import rdflib
+from pymongo import MongoClient
 
 from tenderhall import Client
 from tenderhall.agents import changing
 from tenderhall.config import hall_parts
 from tenderhall.config.home import Home
 from tenderhall.hall import control, status
+from tenderhall.hall.embedded.mongod import database_of
+from tenderhall.hall.embedded.postgres import url_of
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_base.http.client import client_options
 from tests.support import tools
 from tests.support.ports import free_port
+from tests.support.waiting import eventually, is_alive, unique
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
-
-
-def unique(prefix="a"):
-    return f"{prefix}-{uuid.uuid4().hex[:8]}"
-
-
-def eventually(probe, patience=60):
-    """What `probe` returns, once that is true."""
-    deadline, pause = time.monotonic() + patience, 0.05
-    while not (found := probe()):
-        assert time.monotonic() < deadline, f"still {found!r} after {patience} s"
-        time.sleep(pause := min(1.3 * pause, 0.6))  # probing must not starve what it waits for
-    return found
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 class _PoolPerThread(httpx.BaseTransport):
@@ -108,6 +90,9 @@ class Hall:
             errors="replace",
             stdin=subprocess.DEVNULL,
         )
+        return self._checked(done, ok)
+
+    def _checked(self, done, ok):
         assert "Traceback (most recent call last):\n  File" not in done.stderr, done.stderr
         assert ok is None or (done.returncode == 0) == ok, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
@@ -116,7 +101,7 @@ class Hall:
         return self.run(BIN / "tenderhall", *args, ok=ok, **env)
 
     def up(self, **env):
-        self.cli("up", **env)
+        self._start(env)
         address = self.home.address()
         self.url, self.provenance_url, self.token = address.url("federation"), address.url("provenance"), address.token
         self.client = Client(self.url, self.token)
@@ -124,6 +109,22 @@ class Hall:
         if "memory-core" in address.ports:
             self.core, self.search = (self.http_as(self.token, name) for name in ("memory-core", "memory-search"))
         return self
+
+    def _start(self, env):
+        self.cli("up", **env)
+
+    def mongo_url(self, user="root"):
+        password, port = self.home.secrets().mongo_passwords[user], self.home.address().ports["mongodb"]
+        return f"mongodb://{user}:{password}@127.0.0.1:{port}/?directConnection=true"
+
+    @contextmanager
+    def database(self, service):
+        """A look inside the service's MongoDB, with its own credentials."""
+        with MongoClient(self.mongo_url(service), w="majority") as client:
+            yield client[database_of(service)]
+
+    def postgres_url(self):
+        return url_of("127.0.0.1", self.home.address().ports["postgres"], self.home.secrets().derived("postgres"))
 
     def http_as(self, token, service="federation"):
         options = client_options(self.home.address().url(service), token) | {"timeout": 90}

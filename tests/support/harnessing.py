@@ -12,8 +12,8 @@ from tenderhall_agents.proof.run_check import RunCheck
 from tenderhall_base.wire.runs import Telemetry
 from tests.support import tools
 from tests.support.council import settings_for
-from tests.support.hall import unique
 from tests.support.model import call
+from tests.support.waiting import unique
 
 CLIS = ["codex", "gemini", "hermes", "openclaw", "openharness"]
 SETTINGS = {

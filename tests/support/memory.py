@@ -3,8 +3,7 @@
 import psycopg
 from psycopg.rows import dict_row
 
-from tenderhall.hall.embedded.postgres import url_of
-from tests.support.hall import eventually
+from tests.support.waiting import eventually
 
 
 def ok(response):
@@ -59,11 +58,7 @@ def await_idle(hall, patience=90):
     eventually(lambda: (backlog := health(hall)["backlog"]) and not any(backlog.values()), patience)
 
 
-def postgres_url(hall):
-    return url_of("127.0.0.1", hall.home.address().ports["postgres"], hall.home.secrets().derived("postgres"))
-
-
 def sql(hall, statement, *values):
-    with psycopg.connect(postgres_url(hall), autocommit=True, row_factory=dict_row) as connection:
+    with psycopg.connect(hall.postgres_url(), autocommit=True, row_factory=dict_row) as connection:
         cursor = connection.execute(statement, values or None)
         return cursor.fetchall() if cursor.description else None

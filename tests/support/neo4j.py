@@ -6,8 +6,8 @@ import subprocess
 import neo4j
 
 from tests.support import tools
-from tests.support.hall import eventually
 from tests.support.ports import free_port
+from tests.support.waiting import eventually
 
 PASSWORD = "a-password-for-tests"  # pragma: allowlist secret
 

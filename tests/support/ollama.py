@@ -16,8 +16,8 @@ import numpy as np
 
 from tenderhall_base.search_terms import terms
 from tests.support import tools
-from tests.support.hall import eventually
 from tests.support.ports import free_port
+from tests.support.waiting import eventually
 
 MODELS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",

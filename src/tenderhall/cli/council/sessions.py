@@ -99,7 +99,7 @@ def resume(
     while turns := hall.turns(session, heard).turns:
         heard = turns[-1].n
     hall.act(session, "resume", valid(Resumption, budget_usd=budget, model=model, own_models=own))
-    live_session.finish(new_session.attend(hall, loaded, session, narrator, heard), narrator, as_json)
+    live_session.finish(live_session.attend(hall, loaded, session, narrator, heard), narrator, as_json)
 
 
 @commands.command()

@@ -1,0 +1,102 @@
+"""One MongoDB and one PostgreSQL for a whole test run. Each starts when a test first needs it."""
+
+import json
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import psycopg
+from filelock import FileLock
+from pymongo import MongoClient
+
+from tenderhall.config.home import Home
+from tenderhall.hall import control
+from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded.mongod import Mongod
+from tenderhall.hall.embedded.postgres import Postgres
+from tenderhall.hall.processes import spawn
+from tests.support import tools
+from tests.support.ports import free_port
+from tests.support.waiting import eventually, unique
+
+# pytest's workers inherit this variable, and so find the same engines.
+_FOLDER = "TENDERHALL_TEST_ENGINES"
+
+
+@contextmanager
+def for_this_run():
+    folder = os.environ[_FOLDER] = tempfile.mkdtemp(prefix="tenderhall-engines-")
+    home = Home(Path(folder))
+    home.make()
+    home.create_secrets()
+    try:
+        yield
+    finally:
+        control.down(home)
+        shutil.rmtree(folder)
+
+
+def _started(part, engine_on, is_ready, *options):
+    home = Home(Path(os.environ[_FOLDER]))
+    note = home.path / f"{part}.port"
+    with FileLock(note.with_suffix(".lock")):
+        if not note.exists():
+            engine = engine_on(home, free_port())
+            spawn(home, part, [*engine.command(), *options])
+            eventually(lambda: is_ready(engine), 120)
+            note.write_text(json.dumps(engine.port))
+    return engine_on(home, json.loads(note.read_text()))
+
+
+@cache
+def mongo_url():
+    def mongod(home, port):
+        secrets = home.secrets()
+        return Mongod(port, secrets.mongo_passwords, tools.mongod(), home.path / "mongodb", secrets.mongo_key)
+
+    return _started("mongodb", mongod, lambda engine: not engine.unready()).url("root")
+
+
+@cache
+def mongo():
+    return MongoClient(mongo_url(), w="majority")
+
+
+@cache
+def _postgres_url():
+    def postgres(home, port):
+        return Postgres(tools.fetch(engines.POSTGRES), home.path / "postgres", port, home.secrets().derived("postgres"))
+
+    def answers(engine):
+        try:
+            psycopg.connect(engine.url).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    return _started("postgres", postgres, answers, "--max_connections=200").url
+
+
+@contextmanager
+def mongo_database():
+    """Yields the name of a new database."""
+    name = unique("test")
+    try:
+        yield name
+    finally:
+        mongo().drop_database(name)
+
+
+@contextmanager
+def postgres_database():
+    """Yields the URL of a new database."""
+    name = unique("test")
+    with psycopg.connect(_postgres_url(), autocommit=True) as admin:
+        admin.execute(f'CREATE DATABASE "{name}"')
+        try:
+            yield _postgres_url().replace("/postgres?", f"/{name}?")
+        finally:
+            admin.execute(f'DROP DATABASE "{name}" WITH (FORCE)')

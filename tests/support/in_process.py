@@ -1,0 +1,155 @@
+"""A hall whose services, runner and command line all run in the test's own process, on the shared engines.
+
+It starts in a fraction of the time that `Hall` takes. Tests that kill a part, or read its log, need that one.
+"""
+
+import asyncio
+import io
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from unittest import mock
+
+import uvloop
+
+from tenderhall import cli
+from tenderhall.config import charter, hall_parts, settings
+from tenderhall.config.home import Address
+from tenderhall.hall.plan import make_plan
+from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.runner import Runner
+from tenderhall_base.http.server import server_for
+from tenderhall_federation import app as federation
+from tenderhall_memory_core import app as memory_core
+from tenderhall_memory_search import app as memory_search
+from tenderhall_provenance import app as provenance
+from tests.support import engines, tools
+from tests.support.hall import Hall
+from tests.support.waiting import eventually
+
+# The environment, the current folder and stdout belong to the whole process.
+_one_command_at_a_time = threading.RLock()
+
+
+class InProcessHall(Hall):
+    def __init__(self, folder, *, has_runner=True, **settings):
+        super().__init__(folder, **settings)
+        self._has_runner, self._running, self._stores = has_runner, ExitStack(), ExitStack()
+        self._databases, self._postgres_url = {}, ""
+
+    def __exit__(self, *_):
+        with self._stores:
+            self.down()
+
+    def down(self):
+        self._running.close()
+
+    @contextmanager
+    def _as_its_user(self, env):
+        with _one_command_at_a_time, mock.patch.dict(os.environ, self.env | env, clear=True), chdir(self.folder):
+            yield
+
+    def cli(self, *args, ok=True, **env):
+        assert args[0] not in ("up", "down"), "use the methods, or a Hall of real processes"
+        argv, code = ["tenderhall", *map(str, args)], 0
+        stdin, stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(3))
+        with (
+            self._as_its_user(env),
+            mock.patch.multiple(sys, argv=argv, stdin=stdin),
+            mock.patch.object(cli, "gc"),  # The command tunes the collector for a process that is about to end.
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+        ):
+            try:
+                cli.main()
+            except SystemExit as ending:
+                code = ending.code or 0
+        printed = (stream.buffer.getvalue().decode(errors="replace") for stream in (stdout, stderr))
+        return self._checked(subprocess.CompletedProcess(argv, code, *printed), ok)
+
+    def mongo_url(self):
+        return engines.mongo_url()
+
+    @contextmanager
+    def database(self, service):
+        yield engines.mongo()[self._databases[service]]
+
+    def postgres_url(self):
+        return self._postgres_url
+
+    def _start(self, env):
+        plan = self._plan(env)
+        services = {
+            "federation": (federation, replace(plan.federation, database=self._databases["federation"])),
+            "provenance": (provenance, replace(plan.provenance, database=self._databases["provenance"])),
+        }
+        if memory := plan.memory:
+            services |= {"memory-core": (memory_core, memory.core), "memory-search": (memory_search, memory.search)}
+        servers = [server_for(app.create_app(config), config.host, config.port) for app, config in services.values()]
+        self._running.enter_context(_serving(servers))
+        if self._has_runner:
+            self._running.enter_context(_running(plan.runner))
+        for part in (hall_parts.SUPERVISOR, *services, *(["runner"] if self._has_runner else [])):
+            # Commands find a hall by the marks on its processes, so an idle `cat` carries each part's mark.
+            marked = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=hall_parts.mark(self.home, part))
+            self._running.enter_context(marked)
+
+    def up(self, **env):
+        super().up(**env)
+        eventually(lambda: not self._has_runner or self.client.roster().runners)
+        if self._postgres_url:
+            eventually(lambda: self.core.get("/health").json()["postgres"])
+        return self
+
+    def _plan(self, env):
+        """The same steps as `tenderhall up` takes, but with this test's databases."""
+        has_memory = (self.env | env)["MEMORY_ENABLED"] == "true"
+        if not self._databases:
+            for service in ("federation", "provenance"):
+                self._databases[service] = self._stores.enter_context(engines.mongo_database())
+        if has_memory and not self._postgres_url:
+            tools.memory()
+            self._postgres_url = self._stores.enter_context(engines.postgres_database())
+        with self._as_its_user({"MONGO_URL": engines.mongo_url(), "MEMORY_POSTGRES_URL": self._postgres_url} | env):
+            loaded = settings.load()
+            self.home.make()
+            secrets = self.home.secrets() or self.home.create_secrets()
+            charter.render(charter.own_copy(self.home))
+            AgentFolders(self.home.agents).seed(loaded.agent_names)
+            ports = {"federation": loaded.federation_port, "provenance": loaded.provenance_port}
+            if has_memory:
+                ports |= {"memory-core": loaded.memory_core_port, "memory-search": loaded.memory_search_port}
+            address = Address(host=loaded.bind_host, ports=ports, token=secrets.operator_token)
+            self.home.remember(address)
+            return make_plan(loaded, secrets, address, None, None)
+
+
+@contextmanager
+def _serving(servers):
+    async def serve():
+        await asyncio.gather(*(server.serve() for server in servers))
+
+    with ThreadPoolExecutor(1) as thread:
+        served = thread.submit(uvloop.run, serve())
+        try:
+            eventually(lambda: (served.done() and served.result()) or all(server.started for server in servers))
+            yield
+        finally:
+            for server in servers:
+                server.should_exit = True
+
+
+@contextmanager
+def _running(config):
+    stopping = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        served = thread.submit(Runner(config, stopping).serve)
+        try:
+            yield
+        finally:
+            stopping.set()
+        served.result()
