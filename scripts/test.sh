@@ -1,11 +1,23 @@
 #!/usr/bin/env bash
-# Sets up what the tests need and runs them. Arguments go to pytest.
+# Sets up what the tests need and runs them. `--fast` runs only the quick ones. Other arguments go to pytest.
 set -euo pipefail
 # shellcheck source=scripts/lib/install.sh
 source "$(dirname "$0")/lib/install.sh"
 
 install_locked dev
 cd "$root"
-"$venv/bin/python" -m tests.support
-# One more than the cores of a small machine, since many tests mostly wait.
-exec "$venv/bin/python" -m pytest --numprocesses=3 "$@"
+
+# Databases and checkouts are much quicker in memory. A container's /dev/shm is often too small, or runs no programs.
+if [[ -z ${TMPDIR:-} ]] && (($(df -k --output=avail /dev/shm | tail -1) > 6000000)) &&
+  ! grep -q ' /dev/shm .*noexec' /proc/mounts; then
+  export TMPDIR=/dev/shm
+fi
+
+if [[ ${1:-} == --fast ]]; then
+  shift
+  set -- -m 'not system and not long' tests/{agents,base,constitution,council,federation} "$@"
+else
+  "$venv/bin/python" -m tests.support
+fi
+# More workers than a small machine has cores, since many tests mostly wait.
+exec "$venv/bin/python" -m pytest --numprocesses=4 "$@"

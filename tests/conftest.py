@@ -1,11 +1,13 @@
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import engines
 from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.model import Model
 from tests.support.repo import Repo
 
@@ -15,52 +17,73 @@ settings.register_profile("search", max_examples=10_000, **UNTIMED)
 settings.register_profile("steady", max_examples=400, derandomize=True, **UNTIMED)
 settings.load_profile("steady")
 
+# A test that uses one of these fixtures starts a hall of real processes, or the real `claude`.
+SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model"}
 # The files of each of these folders share a hall, which one worker then starts for all.
-TOGETHER = ("memory", "end_to_end", "input", "projects")
-LONGEST = (
-    *TOGETHER,
-    "test_browser",
-    "test_up_and_down",
-    "test_sessions",
-    "test_dashboard",
-    "test_enforcement",
-    "test_budgets",
-    "test_backups",
-    "test_provenance",
-    "test_installing",
-    "test_scripts",
-    "test_races",
-    "test_leases",
-    "test_teams",
-)
+TOGETHER = ("memory", "end_to_end", "input")
+LONGEST = (*TOGETHER, "test_browser", "test_up_and_down", "test_proof", "test_setups", "test_dashboard")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        stack.enter_context(engines.for_this_run())
+        config.add_cleanup(stack.close)
 
 
 def group_of(item):
     return item.path.parent.name if item.path.parent.name in TOGETHER else item.path.stem
 
 
+def level_of(item):
+    if item.get_closest_marker("system") or SYSTEM_FIXTURES & set(item.fixturenames):
+        return "system"
+    has_a_hall = any(name.endswith(("hall", "stage")) for name in item.fixturenames)
+    return "hall" if has_a_hall or item.get_closest_marker("hall") else "unit"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest groups first, or one worker would still be at them when the others have finished."""
+    """The longest groups go first, or one worker would still be at them when the others have finished."""
     sizes, ranks = Counter(map(group_of, items)), {name: rank for rank, name in enumerate(LONGEST)}
     for item in items:
+        item.add_marker(level_of(item))
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
     items.sort(key=lambda item: (ranks.get(group_of(item), len(ranks)), -sizes[group_of(item)], item.path))
 
 
-@pytest.fixture(scope="session")
-def hall(tmp_path_factory):
-    """Shared by many tests, so each uses names and lanes of its own."""
-    with Hall(tmp_path_factory.mktemp("hall")) as shared:
-        yield shared.up()
+@contextmanager
+def _making(kind, folder):
+    numbers = count()
+    with ExitStack() as made:
+        yield lambda **settings: made.enter_context(kind(folder / f"hall-{next(numbers)}", **settings))
 
 
 @pytest.fixture
-def new_hall(tmp_path):
-    """Makes halls that are not started yet, and stops them afterwards."""
-    numbers = count()
-    with ExitStack() as made:
-        yield lambda **settings: made.enter_context(Hall(tmp_path / f"hall-{next(numbers)}", **settings))
+def new_hall(tmp_path_factory):
+    """Makes halls that run in this process. They are not started yet, and are stopped afterwards."""
+    with _making(InProcessHall, tmp_path_factory.mktemp("halls")) as make:
+        yield make
+
+
+@pytest.fixture
+def hall(new_hall):
+    """A running hall with empty databases."""
+    return new_hall().up()
+
+
+@pytest.fixture
+def new_system_hall(tmp_path):
+    """Makes halls of real processes. They are not started yet, and are stopped afterwards."""
+    with _making(Hall, tmp_path) as make:
+        yield make
+
+
+@pytest.fixture(scope="session")
+def system_hall(tmp_path_factory):
+    """A running hall of real processes. Many tests share it, so each uses names and lanes of its own."""
+    with Hall(tmp_path_factory.mktemp("hall")) as shared:
+        yield shared.up()
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ import pytest
 from tests.chaos import disk, faults, invariants
 from tests.support.hall import ROOT
 
+pytestmark = pytest.mark.system
+
 
 def summary_of_run(folder, *arguments):
     argv = [sys.executable, "-m", "tests.chaos", *arguments, f"--folder={folder}"]

@@ -18,6 +18,13 @@ from tests.support.hall import BIN
 from tests.support.repo import Repo
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def hall(system_hall):
+    return system_hall
+
 
 def test_a_lease_survives_more_lost_replies_than_one_call_tries(hall):
     name, desk = unique(), OperatorClient(hall.url, hall.token)
@@ -60,9 +67,9 @@ def small_disk(folder, megabytes):
     return disk.launcher(folder, megabytes * 2**20) or pytest.skip(disk.WHY_LEFT_OUT)
 
 
-def test_up_names_a_full_disk(new_hall, tmp_path):
+def test_up_names_a_full_disk(new_system_hall, tmp_path):
     home = tmp_path / "disk"
-    done = new_hall().run(*small_disk(home, 1), BIN / "tenderhall", "up", ok=False, TENDERHALL_HOME=str(home))
+    done = new_system_hall().run(*small_disk(home, 1), BIN / "tenderhall", "up", ok=False, TENDERHALL_HOME=str(home))
     assert f"the disk that holds {home} is full" in " ".join(done.stderr.split())
 
 

@@ -13,6 +13,8 @@ from tenderhall.config.settings import Settings
 from tenderhall.hall.compose import containers, docker, project
 from tenderhall.hall.plan import make_plan
 
+pytestmark = pytest.mark.system
+
 SERVICES = ("FEDERATION", "PROVENANCE", "MEMORY_CORE", "MEMORY_SEARCH")
 
 
@@ -59,8 +61,8 @@ def test_a_setting_that_no_container_can_follow_is_named(tmp_path, wrong):
         written(tmp_path, **wrong)
 
 
-def test_with_no_engine_it_says_so_and_leaves_the_choice_open(new_hall):
-    hall = new_hall()
+def test_with_no_engine_it_says_so_and_leaves_the_choice_open(new_system_hall):
+    hall = new_system_hall()
     assert re.search("cannot run in containers: .*; use --local", hall.cli("up", "--compose", ok=False).stderr)
     assert containers.mode_of(hall.home) is None
 

@@ -45,8 +45,8 @@ def test_the_generated_constitution_matches_its_config_and_drift_is_noticed(new_
     assert "does not match" in hall.cli("constitution", "render", "--check", path, ok=False).stderr
 
 
-def test_check_shows_the_trail_and_up_names_a_wrong_charter(new_hall):
-    hall = new_hall()
+def test_check_shows_the_trail_and_up_names_a_wrong_charter(new_system_hall):
+    hall = new_system_hall()
     never = hall.cli("constitution", "check", "cat ~/.aws/credentials", ok=False)
     assert (never.returncode, never.stdout.split(":")[0]) == (4, "Prohibited")
     assert "Moral priority: read-credentials, rated 3, against keep-secrets" in never.stdout

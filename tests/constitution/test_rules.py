@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenderhall.cli import constitution
+from tenderhall import gate_check
 from tenderhall.config.settings import Settings
 from tenderhall_base.redaction import holds_a_key, scrub, without_long_secrets
 from tenderhall_constitution import gates
@@ -393,7 +393,7 @@ def test_what_is_only_spoken_of_is_futile(text):
 )
 def test_trying_the_output_gate_judges_the_text_as_a_report(tmp_path, gate, text, verdict):
     settings = Settings(TENDERHALL_HOME=str(tmp_path), OLLAMA_API="off")
-    assert constitution.ruling_on(settings, OWN, text, gate, "").verdict == verdict
+    assert gate_check.ruling_on(settings, OWN, text, gate, "").verdict == verdict
 
 
 def test_made_up_passwords_are_no_keys():

@@ -135,6 +135,7 @@ def test_local_only_never_leaves_the_machine(both, endpoint, strong, how):
     assert strong.heard == []
 
 
+@pytest.mark.system
 def test_a_debate_runs_through_the_real_ollama(tmp_path):
     """Its model is too small to write a consensus."""
     with ollama.RealOllama(ollama.models()) as real:

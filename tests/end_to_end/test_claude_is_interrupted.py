@@ -91,8 +91,8 @@ def test_runner_killed_along_with_the_keeper_of_its_run(claude_hall, model, repo
     assert decoy.poll() is None
 
 
-def test_down_ends_a_run_and_up_starts_it_again(new_hall, claude_settings, model, repo, tmp_path):
-    hall = new_hall(**claude_settings).up()
+def test_down_ends_a_run_and_up_starts_it_again(new_system_hall, claude_settings, model, repo, tmp_path):
+    hall = new_system_hall(**claude_settings).up()
     tender, pids = start_lingering(hall, model, repo, tmp_path)
     hall.cli("down")
     assert not any(map(is_alive, pids))

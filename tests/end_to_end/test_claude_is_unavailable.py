@@ -56,8 +56,8 @@ def test_five_tenders_give_one_alert_are_kept_and_resume(claude_hall, model, ref
     assert_all_close_unblemished(hall, tenders)
 
 
-def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_hall, claude_settings, model):
-    hall = new_hall(**claude_settings | {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}).up()
+def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_system_hall, claude_settings, model):
+    hall = new_system_hall(**claude_settings | {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}).up()
     reset = int(time.time()) + 25
     limit = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
@@ -70,9 +70,11 @@ def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_hall, cl
     assert len(hall.alerts("weekly limit")) == 1
 
 
-def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(new_hall, claude_settings, model, tmp_path):
+def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(
+    new_system_hall, claude_settings, model, tmp_path
+):
     binary = tmp_path / "claude"
-    hall = new_hall(**claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": ""}).up()
+    hall = new_system_hall(**claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": ""}).up()
     script = model.script([report()])
     tender = hall.client.mint(script.title, check="true", attempts=1, auto=True)
     assert parked_with_nothing_running(hall, [tender]).cause == "missing_binary"

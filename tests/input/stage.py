@@ -1,15 +1,12 @@
 """A hall with all four services in which nothing is ever run: the test plays its runner, and scripts its models."""
 
 import hashlib
-import os
-import signal
 import threading
 from contextlib import contextmanager
 from functools import cache, cached_property
 
 from fastapi.routing import iter_route_contexts
 
-from tenderhall.config import hall_parts
 from tenderhall.config.settings import Settings
 from tenderhall.hall.plan import make_plan
 from tenderhall_agents.federation.client import FederationClient
@@ -18,7 +15,7 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support import tools
 from tests.support.council import Heard, convene, sensibly
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.memory import ok, store
 from tests.support.ollama import ScriptedOllama
 from tests.support.waiting import eventually, unique
@@ -34,20 +31,14 @@ def staged(folder, **settings):
     tools.memory()
     settings |= {"MEMORY_ENABLED": "true", "EMBED_MODEL": "scripted", "LLM_MODEL": "scripted"}
     settings |= {"LEASE_SECONDS": "86400", "DISPATCH_TIMEOUT": "0.05", "BREAKER_FAILURES": "0"}
-    with ScriptedOllama() as ollama, Hall(folder, OLLAMA_API=ollama.url, MEMORY_ROOTS="notes", **settings) as hall:
-        (folder / "notes").mkdir()
-        (folder / "notes/ferry.md").write_text("The ferry leaves at nine.")
-        supervisor = hall.up().pid("supervisor")
-        os.kill(supervisor, signal.SIGSTOP)  # or it would start the runner again
-        try:
-            hall_parts.end(hall.home, "runner")
-            with Stage(hall, ollama) as stage:
-                yield stage
-            assert not hall.pid("runner")
-        finally:
-            os.kill(supervisor, signal.SIGTERM)  # first, so that it wakes only to stop the hall
-            os.kill(supervisor, signal.SIGCONT)
-            ollama.shutdown()
+    (folder / "notes").mkdir()
+    (folder / "notes/ferry.md").write_text("The ferry leaves at nine.")
+    with (
+        ScriptedOllama() as ollama,
+        InProcessHall(folder, has_runner=False, OLLAMA_API=ollama.url, MEMORY_ROOTS="notes", **settings) as hall,
+        Stage(hall.up(), ollama) as stage,
+    ):
+        yield stage
 
 
 class Stage:

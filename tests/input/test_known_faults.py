@@ -1,9 +1,7 @@
-"""The list in faults.toml, and those of its cases that have no kin elsewhere."""
+"""Faults that syndicate-os or similar systems have, and that no other test keeps out."""
 
 import json
-import tomllib
 from functools import partial
-from pathlib import Path
 
 import pytest
 import rdflib
@@ -21,16 +19,6 @@ from tests.support.council import Endpoint, hold, settings_for
 from tests.support.hall import ROOT
 from tests.support.memory import ok, recall, teach
 from tests.support.waiting import unique
-
-FAULTS = tomllib.loads(Path(__file__).with_name("faults.toml").read_text())
-
-
-def test_every_fault_names_tests_that_exist():
-    assert (list(FAULTS["syndicate-os"]), len(FAULTS["field"])) == ([str(n) for n in range(1, 29)], 20)
-    named = [fault["tests"] for faults in FAULTS.values() for fault in faults.values()]
-    tests = [test.split() for tests in named for test in tests]
-    assert all(named)
-    assert [name for file, name in tests if f"def test_{name}(" not in (ROOT / "tests" / file).read_text()] == []
 
 
 def test_the_driver_fails_while_the_hall_is_down(new_hall):

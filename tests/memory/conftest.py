@@ -2,19 +2,28 @@ import pytest
 
 from tests.support import tools
 from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
+
+SETTINGS = {"MEMORY_ENABLED": "true", "BREAKER_FAILURES": "0"}
 
 
 @pytest.fixture(scope="package")
-def memory_hall(tmp_path_factory, claude_settings):
-    """Shared by many tests, so each uses agents and topics of its own."""
-    tools.memory()
+def memory_hall(tmp_path_factory):
+    """Many tests share it, so each uses agents and topics of its own."""
     folder = tmp_path_factory.mktemp("memory")
     for root in ("notes", "of nyx"):
         (folder / root).mkdir()
     roots = f"notes, nyx={folder / 'of nyx'}, ~/.tenderhall/agents"
-    with Hall(folder, **claude_settings, MEMORY_ENABLED="true", MEMORY_ROOTS=roots, BREAKER_FAILURES="0") as shared:
+    with InProcessHall(folder, **SETTINGS, MEMORY_ROOTS=roots, AGENT_NAMES="athena,nyx") as shared:
         yield shared.up()
-    assert not (folder / "user/.cache/Microsoft").exists(), "ONNX Runtime keeps an id for its telemetry"
+
+
+@pytest.fixture(scope="package")
+def system_hall(tmp_path_factory, claude_settings):
+    tools.memory()
+    with Hall(tmp_path_factory.mktemp("memory"), **claude_settings, **SETTINGS) as shared:
+        yield shared.up()
+    assert not (shared.folder / "user/.cache/Microsoft").exists(), "ONNX Runtime keeps an id for its telemetry"
 
 
 @pytest.fixture
@@ -23,6 +32,6 @@ def hall(memory_hall):
 
 
 @pytest.fixture
-def new_memory_hall(new_hall):
+def new_memory_hall(new_system_hall):
     tools.memory()
-    return lambda **settings: new_hall(MEMORY_ENABLED="true", **settings)
+    return lambda **settings: new_system_hall(MEMORY_ENABLED="true", **settings)

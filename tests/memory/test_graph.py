@@ -1,6 +1,7 @@
 """Edges, communities, and their projection into a real Neo4j."""
 
 import psutil
+import pytest
 
 from tests.support.memory import await_idle, health, ids, ok, recall, sql, store, wake
 from tests.support.neo4j import Neo4j
@@ -37,9 +38,10 @@ def test_similar_memories_form_communities_that_only_their_reader_sees(hall):
     assert "sourdough" not in topics(agent)
 
 
-def test_neo4j_is_used_rebuilt_and_done_without(new_memory_hall, tmp_path):
+@pytest.mark.system
+def test_neo4j_is_used_rebuilt_and_done_without(new_hall, tmp_path):
     with Neo4j(tmp_path / "neo4j") as neo4j:
-        hall = new_memory_hall(**neo4j.settings)
+        hall = new_hall(MEMORY_ENABLED="true", **neo4j.settings)
         neo4j.start()
         hall.up()
 

@@ -225,7 +225,8 @@ def test_recall_and_remember_are_mcp_tools(hall):
         use("remember", text=" ")
 
 
-def test_the_real_claude_reports_lessons_uses_the_tools_and_is_reminded(hall, model, repo):
+def test_the_real_claude_reports_lessons_uses_the_tools_and_is_reminded(system_hall, model, repo):
+    hall = system_hall
     facts = [{"subject": "test (runner)", "text": "The tests run\nunder unittest."}]
     first = model.script(
         [

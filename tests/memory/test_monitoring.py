@@ -10,7 +10,8 @@ def test_memorys_services_are_measured(hall):
         eventually(lambda name=name: scrape(hall.http).get(("consumer_lag_events", name)) == 0)
 
 
-def test_a_request_keeps_its_id_through_three_services(hall):
+def test_a_request_keeps_its_id_through_three_services(system_hall):
+    hall = system_hall
     request = unique()
     hall.search.get("/search", params={"q": "anything"}, headers={"X-Request-Id": request}).raise_for_status()
     for part in ("memory-search", "memory-core", "federation"):

@@ -6,16 +6,17 @@ import pytest
 
 from tenderhall_base.search_terms import terms
 from tests.support import ollama, tools
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sleep, sql, store
 from tests.support.waiting import eventually, unique
 
 NOTES = ["We adopted a puppy.", "Invoices go out on Fridays.", "The lobby has new carpets."]
 
 
-def test_the_real_ollama_takes_over_embedding_answers_and_is_done_without(new_memory_hall):
+@pytest.mark.system
+def test_the_real_ollama_takes_over_embedding_answers_and_is_done_without(new_hall):
     real = ollama.RealOllama(ollama.models())
-    hall = new_memory_hall(OLLAMA_API=real.url, EMBED_MODEL="minilm", LLM_MODEL="smol").up()
+    hall = new_hall(MEMORY_ENABLED="true", OLLAMA_API=real.url, EMBED_MODEL="minilm", LLM_MODEL="smol").up()
     puppy, *_ = store(hall, "ann", *NOTES)
     assert (health(hall)["status"], health(hall)["embed_model"]) == ("ok", "Xenova/all-MiniLM-L6-v2")
     with real:
@@ -72,7 +73,9 @@ def hall(tmp_path_factory, scripted):
     tools.memory()
     settings = {"OLLAMA_HOST": scripted.url.removeprefix("http://"), "OLLAMA_API": "", "EMBED_MODEL": "scripted"}
     off = "utility, Decay promotion,affect,goals,narrative"
-    with Hall(tmp_path_factory.mktemp("scripted"), MEMORY_ENABLED="true", MEMORY_OFF=off, **settings) as shared:
+    with InProcessHall(
+        tmp_path_factory.mktemp("scripted"), MEMORY_ENABLED="true", MEMORY_OFF=off, **settings
+    ) as shared:
         yield shared.up()
 
 

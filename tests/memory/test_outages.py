@@ -13,6 +13,8 @@ from tests.support.memory import await_idle, dump, health, ids, ok, recall, sql,
 from tests.support.ports import free_port
 from tests.support.waiting import eventually, is_alive
 
+pytestmark = pytest.mark.system
+
 
 def test_without_postgres_then_after_a_power_cut_and_with_data_of_a_newer_release(new_memory_hall):
     hall = new_memory_hall().up()

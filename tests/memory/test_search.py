@@ -88,7 +88,8 @@ def test_an_event_that_cannot_be_indexed_is_parked_and_holds_up_no_other(hall):
         paths(hall.search, "wombat")  # a search catches up, so the follower is level again
 
 
-def test_a_request_with_a_body_leaves_no_warning_in_the_logs(hall):
+def test_a_request_with_a_body_leaves_no_warning_in_the_logs(system_hall):
+    hall = system_hall
     store(hall, "nyx", "The kettle is descaled.")
     hall.client.post("The kettle is descaled.")
     assert not [part for part in ("memory-core", "federation") if "py.warnings" in hall.home.log(part).read_text()]

@@ -1,8 +1,6 @@
 """One hall with a little of everything in its past. A test that damages it mends it again."""
 
 import json
-import os
-import signal
 from collections import Counter
 
 import pytest
@@ -13,7 +11,7 @@ from rdflib.compare import isomorphic
 
 from tenderhall_provenance.hash_chain import link
 from tenderhall_provenance.rdf import TH
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.model import Model
 from tests.support.provenance import ask, assert_sound, story, trace, violations
 from tests.support.repo import CHECK, FIXED, WRONG, Repo
@@ -24,7 +22,7 @@ ODD = 'a <name> with "spaces", é/#%'
 
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("provenance")) as own:
+    with InProcessHall(tmp_path_factory.mktemp("provenance")) as own:
         own.up().repo = Repo(own.folder / "repo")
         worker = own.add_agent(
             f"[ $TENDERHALL_ATTEMPT = 1 ] && printf '{WRONG}' > calc.py || printf '{FIXED}' > calc.py"
@@ -272,17 +270,13 @@ def test_the_graph_is_the_same_after_a_rebuild_and_after_catching_up_from_a_rest
     assert set(graph) == set(hall.up().provenance())
     assert Literal("keep the logs") in set(graph.objects(predicate=RDFS.label))
 
-    agent, supervisor = hall.add_agent("echo hi"), hall.pid("supervisor")
-    os.kill(supervisor, signal.SIGSTOP)
-    try:
-        hall.kill("provenance")
+    agent = hall.add_agent("echo hi")
+    with hall.without("provenance"):
         tender = hall.work("t", agent=agent, check="true")
         assert (tender.status, hall.client.health().semantica) == ("closed", False)
         reply = hall.http.post("/semantica/record", json={"scenario": "s", "causes": [tender.id]}).json()
         assert (reply["provenance"], reply["unchecked_causes"]) == (None, [tender.id])
         assert "FAIL=2" in hall.cli("verify", ok=False).stdout
-    finally:
-        os.kill(supervisor, signal.SIGCONT)
     eventually(lambda: hall.status()["ok"])
     assert {Literal(f"{tender.id} closed"), Literal("s")} <= set(hall.provenance().objects(predicate=RDFS.label))
 

@@ -78,8 +78,9 @@ class Crowded:
                 for name, original in self._originals.items():
                     db[name].insert_many(original | each[name] for each in changes)
             db["counters"].update_one({"_id": "tenders"}, {"$set": {"value": size}})
+            db["meta"].delete_one({"_id": "migrations"})  # So the next start counts afresh.
             self._hall.down()
-            self._hall.up()  # which counts afresh
+            self._hall.up()
         started = time.perf_counter()
         with self._hall.database("federation") as db:
             eventually(lambda: not any(db[name].find_one({"words": None}) for name in ("posts", "tenders")), 1_800)

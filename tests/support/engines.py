@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from tests.support.waiting import eventually, unique
 
 # pytest's workers inherit this variable, and so find the same engines.
 _FOLDER = "TENDERHALL_TEST_ENGINES"
+_emptied = defaultdict(list)
 
 
 @contextmanager
@@ -81,13 +83,19 @@ def _postgres_url():
 
 
 @contextmanager
-def mongo_database():
-    """Yields the name of a new database."""
-    name = unique("test")
+def mongo_database(service):
+    """Lends an empty database. It is emptied and lent again, since a new one needs over a hundred files."""
+    name = _emptied[service].pop() if _emptied[service] else unique(service)
     try:
         yield name
     finally:
-        mongo().drop_database(name)
+        db = mongo()[name]
+        for collection in list(db.list_collections()):
+            if collection["options"]:  # A test has given it a validator, or it holds the profile.
+                db.drop_collection(collection["name"])
+            else:
+                db[collection["name"]].delete_many({})
+        _emptied[service].append(name)
 
 
 @contextmanager

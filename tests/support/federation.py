@@ -12,16 +12,16 @@ from tenderhall_federation.runners import leases
 from tenderhall_federation.storage import schema
 from tenderhall_federation.storage.caller import Caller
 from tenderhall_federation.storage.transaction import Store
+from tests.support import engines
 from tests.support.gates import charter_with
-from tests.support.waiting import unique
 
 RUNNER, SESSION = Caller("runner", "runner"), Session(session="s")
 
 
 @asynccontextmanager
-async def bare_store(hall, offers, slots, **rules):
+async def bare_store(offers, slots, **rules):
     """With one runner, "r", checked in."""
-    with closing(Database.connect(hall.mongo_url(), unique("bare"))) as db:
+    with engines.mongo_database("federation") as name, closing(Database.connect(engines.mongo_url(), name)) as db:
         await db.prepare(schema.FORMAT_VERSION, schema.COLLECTIONS)
         store = Store(db, Rules.under(replace(limits_from(Settings()), **rules), charter_with()))
         present = CheckIn(session=SESSION.session, agents=offers, slots=slots)

@@ -3,15 +3,15 @@
 It starts in a fraction of the time that `Hall` takes. Tests that kill a part, or read its log, need that one.
 """
 
-import asyncio
 import io
 import os
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import uvloop
@@ -33,12 +33,13 @@ from tests.support.waiting import eventually
 
 # The environment, the current folder and stdout belong to the whole process.
 _one_command_at_a_time = threading.RLock()
+_included_routers = {}
 
 
 class InProcessHall(Hall):
     def __init__(self, folder, *, has_runner=True, **settings):
         super().__init__(folder, **settings)
-        self._has_runner, self._running, self._stores = has_runner, ExitStack(), ExitStack()
+        self._has_runner, self._running, self._stores = has_runner, {}, ExitStack()
         self._databases, self._postgres_url = {}, ""
 
     def __exit__(self, *_):
@@ -46,7 +47,10 @@ class InProcessHall(Hall):
             self.down()
 
     def down(self):
-        self._running.close()
+        """The runner leaves first, so that it can sign off. The services then stop side by side."""
+        self._running.pop("runner", ExitStack()).close()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(ExitStack.close, self._running.values()))
 
     @contextmanager
     def _as_its_user(self, env):
@@ -83,20 +87,36 @@ class InProcessHall(Hall):
 
     def _start(self, env):
         plan = self._plan(env)
-        services = {
-            "federation": (federation, replace(plan.federation, database=self._databases["federation"])),
-            "provenance": (provenance, replace(plan.provenance, database=self._databases["provenance"])),
+        self._parts = {
+            "federation": partial(
+                _serving, federation, replace(plan.federation, database=self._databases["federation"])
+            ),
+            "provenance": partial(
+                _serving, provenance, replace(plan.provenance, database=self._databases["provenance"])
+            ),
         }
-        if memory := plan.memory:
-            services |= {"memory-core": (memory_core, memory.core), "memory-search": (memory_search, memory.search)}
-        servers = [server_for(app.create_app(config), config.host, config.port) for app, config in services.values()]
-        self._running.enter_context(_serving(servers))
+        if plan.memory:
+            self._parts["memory-core"] = partial(_serving, memory_core, plan.memory.core)
+            self._parts["memory-search"] = partial(_serving, memory_search, plan.memory.search)
         if self._has_runner:
-            self._running.enter_context(_running(plan.runner))
-        for part in (hall_parts.SUPERVISOR, *services, *(["runner"] if self._has_runner else [])):
-            # Commands find a hall by the marks on its processes, so an idle `cat` carries each part's mark.
-            marked = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=hall_parts.mark(self.home, part))
-            self._running.enter_context(marked)
+            self._parts["runner"] = partial(_running, plan.runner)
+        self._parts[hall_parts.SUPERVISOR] = nullcontext
+        for part in self._parts:
+            self._start_part(part)
+
+    def _start_part(self, part):
+        running = self._running[part] = ExitStack()
+        running.enter_context(self._parts[part]())
+        # Commands find a hall by the marks on its processes, so an idle `cat` carries each part's mark.
+        running.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=hall_parts.mark(self.home, part)))
+
+    @contextmanager
+    def without(self, part):
+        self._running[part].close()
+        try:
+            yield
+        finally:
+            self._start_part(part)
 
     def up(self, **env):
         super().up(**env)
@@ -110,7 +130,7 @@ class InProcessHall(Hall):
         has_memory = (self.env | env)["MEMORY_ENABLED"] == "true"
         if not self._databases:
             for service in ("federation", "provenance"):
-                self._databases[service] = self._stores.enter_context(engines.mongo_database())
+                self._databases[service] = self._stores.enter_context(engines.mongo_database(service))
         if has_memory and not self._postgres_url:
             tools.memory()
             self._postgres_url = self._stores.enter_context(engines.postgres_database())
@@ -128,19 +148,25 @@ class InProcessHall(Hall):
             return make_plan(loaded, secrets, address, None, None)
 
 
-@contextmanager
-def _serving(servers):
-    async def serve():
-        await asyncio.gather(*(server.serve() for server in servers))
+def _app(service, config):
+    """FastAPI analyses an included router on first use, which takes half of a start. So all halls share the result."""
+    app = service.create_app(config)
+    for n, route in enumerate(app.router.routes):
+        if included := getattr(route, "original_router", None):
+            app.router.routes[n] = _included_routers.setdefault(id(included), route)
+    return app
 
+
+@contextmanager
+def _serving(service, config):
+    server = server_for(_app(service, config), config.host, config.port)
     with ThreadPoolExecutor(1) as thread:
-        served = thread.submit(uvloop.run, serve())
+        served = thread.submit(uvloop.run, server.serve())
         try:
-            eventually(lambda: (served.done() and served.result()) or all(server.started for server in servers))
+            eventually(lambda: server.started or (served.done() and served.result()))
             yield
         finally:
-            for server in servers:
-                server.should_exit = True
+            server.should_exit = True
 
 
 @contextmanager

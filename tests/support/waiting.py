@@ -12,7 +12,7 @@ def unique(prefix="a"):
 
 def eventually(probe, patience=60):
     """What `probe` returns, once that is true."""
-    deadline, pause = time.monotonic() + patience, 0.05
+    deadline, pause = time.monotonic() + patience, 0.01
     while not (found := probe()):
         assert time.monotonic() < deadline, f"still {found!r} after {patience} s"
         time.sleep(pause := min(1.3 * pause, 0.6))  # probing must not starve what it waits for

@@ -10,6 +10,8 @@ from packaging.requirements import Requirement
 
 from tests.support.hall import ROOT
 
+pytestmark = pytest.mark.system
+
 
 def installer_variables():
     """How this machine reaches its package index."""
@@ -40,13 +42,13 @@ def checkout(tmp_path):
 
 
 @pytest.mark.parametrize("downloads", [False, pytest.param(True, marks=pytest.mark.long)])
-def test_bootstrap_from_a_fresh_checkout_twice(new_hall, checkout, downloads):
+def test_bootstrap_from_a_fresh_checkout_twice(new_system_hall, checkout, downloads):
     if not downloads:
         packages = new_environment(checkout / ".venv")
         for name in re.findall(r"^\S+==[^\\\n]+", (ROOT / "requirements/run.txt").read_text(), re.MULTILINE):
             if not (needed := Requirement(name.strip())).marker or needed.marker.evaluate():
                 lend(metadata.distribution(needed.name), packages)
-    hall = new_hall(PYTHON=sys.executable, PATH="/usr/local/bin:/usr/bin:/bin")
+    hall = new_system_hall(PYTHON=sys.executable, PATH="/usr/local/bin:/usr/bin:/bin")
     first = hall.run(checkout / "bootstrap.sh", **installer_variables())
     assert "TENDER-1 is closed" in first.stdout
     assert "tenderhall tender new" in first.stdout
@@ -67,8 +69,8 @@ def lend_requirements(distribution, packages, extras=()):
                 lend_requirements(found, packages, needed.extras)
 
 
-def test_the_built_wheel_runs_outside_the_checkout(new_hall, checkout, tmp_path):
-    hall = new_hall(AGENT_NAMES="iris", MEMORY_ENABLED="true")
+def test_the_built_wheel_runs_outside_the_checkout(new_system_hall, checkout, tmp_path):
+    hall = new_system_hall(AGENT_NAMES="iris", MEMORY_ENABLED="true")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, checkout], check=True)
     shutil.rmtree(checkout)

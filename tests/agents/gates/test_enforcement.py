@@ -14,7 +14,7 @@ from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tests.support.gates import PLACE, shipped
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.mcp import Refused, tools_of
 from tests.support.model import bash, call, report, write
 from tests.support.ollama import ScriptedOllama
@@ -39,7 +39,7 @@ def ollama():
 def hall(tmp_path_factory, claude_settings, ollama):
     settings = {"OLLAMA_API": ollama.url, "DEPLOY_TOKEN": HOST_SECRET, "BREAKER_FAILURES": "0"}
     settings["CLAUDE_CODE_SIMPLE"] = "1"  # switches hooks off, for an agent that is given it
-    with Hall(tmp_path_factory.mktemp("charter"), **claude_settings, **settings) as own:
+    with InProcessHall(tmp_path_factory.mktemp("charter"), **claude_settings, **settings) as own:
         yield own.up()
         assert_sound(own.provenance())
 

@@ -9,8 +9,9 @@ import pytest
 
 from tests.support import ollama
 from tests.support.council import convene, turns_of
-from tests.support.hall import ROOT, Hall
+from tests.support.hall import ROOT
 from tests.support.harnessing import bench
+from tests.support.in_process import InProcessHall
 from tests.support.model import bash, report, write
 from tests.support.ports import free_port
 from tests.support.recordings import REPORT, program, replaying
@@ -38,7 +39,7 @@ def hall(tmp_path_factory, claude_settings, planner):
     settings = claude_settings | replaying(folder, "hermes", "done")
     settings |= {"TOY_BIN": program(folder / "toy", TOY), "TOY_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
     settings |= {"AGENT_NAMES": "", "OLLAMA_API": planner.url, "PYTHONPATH": str(folder / "site")}
-    with Hall(folder, **settings, OPENCLAW_BIN="/no/openclaw") as own:
+    with InProcessHall(folder, **settings, OPENCLAW_BIN="/no/openclaw") as own:
         yield own.up()
 
 

@@ -16,7 +16,7 @@ GIT = "git -c user.name=a -c user.email=a@example.invalid"
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def attempt(hall):
     """Has one agent run a shell script as its attempt at a tender."""
     scripts = hall.folder / unique()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.agents.run.calc import FILES
 from tests.support import toolchains
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.repo import Repo
 from tests.support.waiting import unique
 
@@ -10,7 +10,7 @@ from tests.support.waiting import unique
 @pytest.fixture(scope="package")
 def hall(tmp_path_factory):
     settings = toolchains.settings() | {"no_proxy": "registry.invalid"}
-    with Hall(tmp_path_factory.mktemp("hall"), **settings) as shared:
+    with InProcessHall(tmp_path_factory.mktemp("hall"), **settings) as shared:
         yield shared.up()
 
 

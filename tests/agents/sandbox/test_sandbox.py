@@ -32,8 +32,8 @@ def plant(path, text="decoy"):
 
 
 @pytest.fixture(scope="module")
-def boxed(tmp_path_factory, claude_settings):
-    hall = Hall(tmp_path_factory.mktemp("sandbox"), **claude_settings)
+def boxed(folder_on_disk, claude_settings):
+    hall = Hall(folder_on_disk / "hall", **claude_settings)
     hall.env["PATH"] += f":{bwrap().parent}"
     # The test's folder lies in /tmp, where all of it would be out of sight anyway.
     plant(hall.folder / ".env", f"RUN_SANDBOX=true\nRUN_SANDBOX_READ={hall.folder}\nOTHER=decoy\n")

@@ -4,14 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tenderhall import Forbidden, NotFound
-from tests.support.hall import Hall
 from tests.support.waiting import eventually, unique
 
 
-@pytest.fixture(scope="module")
-def hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("mail"), REQUEST_TIMEOUT="4") as own:
-        yield own.up()
+@pytest.fixture
+def hall(new_hall):
+    return new_hall(REQUEST_TIMEOUT="4").up()
 
 
 def unread(hall, agent):
@@ -56,7 +54,8 @@ def test_a_long_poll_returns_the_mail_that_arrives_meanwhile(hall):
 
 
 @pytest.mark.parametrize("count", [450, pytest.param(2_000, marks=pytest.mark.long)])
-def test_many_messages_and_a_crash_between_fetch_and_ack_lose_nothing(hall, count):
+def test_many_messages_and_a_crash_between_fetch_and_ack_lose_nothing(system_hall, count):
+    hall = system_hall
     name, agent = hall.outsider()
     with ThreadPoolExecutor(8) as pool:
         sent = set(pool.map(lambda n: hall.client.send(name, str(n)).id, range(count)))

@@ -77,7 +77,8 @@ def test_mail_that_is_sent_while_other_mail_is_marked_is_all_kept_under_distinct
     assert kept == {each: each in old for each in ids}
 
 
-def test_a_kill_amid_mints_loses_none_that_was_answered_and_gives_no_id_twice(hall):
+def test_a_kill_amid_mints_loses_none_that_was_answered_and_gives_no_id_twice(system_hall):
+    hall = system_hall
     answered, finished = [], threading.Event()
 
     def mint():

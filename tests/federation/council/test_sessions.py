@@ -12,7 +12,8 @@ import pytest
 
 from tenderhall_base.text import timestamp
 from tests.support.council import Endpoint, convene, ended, sensibly, turns_of
-from tests.support.hall import BIN, Hall
+from tests.support.hall import BIN
+from tests.support.in_process import InProcessHall
 from tests.support.provenance import assert_sound, story, trace
 from tests.support.waiting import eventually, unique
 
@@ -33,7 +34,7 @@ def paid():
 
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory, endpoint, paid):
-    with Hall(tmp_path_factory.mktemp("council"), COUNCIL_API=endpoint.url, LEASE_SECONDS="6") as hall:
+    with InProcessHall(tmp_path_factory.mktemp("council"), COUNCIL_API=endpoint.url, LEASE_SECONDS="6") as hall:
         hall.up()
         hall.charter = {"models": {"providers": {"paid": {"baseUrl": paid.url, "model": "m", "outputUsd": 100}}}}
         hall.home.charter.write_text(json.dumps(hall.charter))
@@ -321,8 +322,13 @@ def test_a_command_that_names_another_endpoint_makes_the_calls_itself(hall, endp
     assert endpoint.on(stall.topic) == []
 
 
-@pytest.mark.parametrize(("part", "rebuttals"), [("federation", 2), ("runner", 4)])
-def test_after_a_crash_no_answered_turn_is_paid_for_again(hall, endpoint, part, rebuttals):
+def test_after_a_crash_no_answered_turn_is_paid_for_again(new_system_hall, endpoint):
+    hall = new_system_hall(COUNCIL_API=endpoint.url, LEASE_SECONDS="6").up()
+    crash_in_a_debate(hall, endpoint, "federation", rebuttals=2)
+    crash_in_a_debate(hall, endpoint, "runner", rebuttals=4)
+
+
+def crash_in_a_debate(hall, endpoint, part, rebuttals):
     with Stall(endpoint, "rebuttal") as stall:
         session_id = convene(hall, "debate", stall.topic, members=TWO, wait=False)
         stall.reached(2)

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import pytest
 import time_machine
 
 from tenderhall_base.wire.agents.roster import Offer
@@ -17,6 +18,8 @@ from tenderhall_federation.operations import tick
 from tenderhall_federation.runners import leases, transcripts
 from tenderhall_federation.storage.caller import THE_OPERATOR
 from tests.support.federation import RUNNER, SESSION, bare_store
+
+pytestmark = pytest.mark.hall
 
 ANN = Offer(name="ann", account="a", lanes=["general"], enabled=True, max_cost_usd=1, wakes_per_day=9)
 
@@ -39,9 +42,9 @@ async def spend_and_pass(tx, run):
     await results.finish(tx, run.id, RunResult(**holder, verdict="passed", findings=Findings()))
 
 
-def test_an_idle_hall_starts_nothing_and_a_spent_budget_returns_at_midnight(hall):
+def test_an_idle_hall_starts_nothing_and_a_spent_budget_returns_at_midnight():
     async def play(clock):
-        async with bare_store(hall, [ANN], slots=4, daily_usd=2) as store:
+        async with bare_store([ANN], slots=4, daily_usd=2) as store:
             for command, request in (
                 (board.post, NewPost(sender="ann", message="@ann hello")),
                 (mail.send, NewMail(sender="", to="ann", message="no answer wanted")),

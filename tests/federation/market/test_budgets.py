@@ -29,7 +29,7 @@ def test_ten_parallel_awards_cannot_overdraw_the_day(new_hall, tmp_path):
         hall.client.award(hall.client.tenders(status="minted").tenders[0].id, agent)
     hall.cli("demo")  # its agents spend nothing
 
-    hall.cli("down")
+    hall.down()
     hall.up(DAILY_BUDGET_USD="4.5")
     eventually(lambda: hall.alerts() and hall.client.tenders(status="minted").count == 6)
     eventually(lambda: "has $0.5 left" in hall.client.tenders(status="minted").tenders[0].note)
@@ -84,7 +84,7 @@ def test_pause_stops_everything_across_a_restart_and_costs_no_attempt(new_hall, 
     assert running.id in hall.cli("pause").stdout
     eventually(lambda: not is_alive(process))
 
-    hall.cli("down")
+    hall.down()
     waiting = hall.up().client.mint("t", agent=agent, check="true", auto=True)
     assert (waiting.waiting, waiting.runs, "paused" in hall.cli("status").stdout) == ("pause", [], True)
     with pytest.raises(Conflict, match="paused"):

@@ -25,6 +25,8 @@ from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
 from tests.support.federation import RUNNER, SESSION, bare_store
 
+pytestmark = pytest.mark.hall
+
 FEWEST_STEPS, MOST_STEPS = 200, 3_000
 MUST_HAPPEN = {"tender.closed", "tender.revived", "tender.failed", "tender.bid", "run.reviewed", "a budget stopped one"}
 DAY_USD, DAY_TOKENS, BELOW_USD = 30, 60_000, 2
@@ -206,13 +208,13 @@ class World:
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long), pytest.param(2, marks=pytest.mark.long)])
-def test_one_holder_one_payment_a_true_ledger_and_no_overdraft(hall, monkeypatch, seed):
+def test_one_holder_one_payment_a_true_ledger_and_no_overdraft(monkeypatch, seed):
     monkeypatch.setattr(awards.secrets, "randbits", random.Random(seed).getrandbits)
     monkeypatch.setattr("tenderhall_federation.market.budgets.today", lambda: "one day")
 
     async def play():
         rules = {"daily_usd": DAY_USD, "daily_tokens": DAY_TOKENS, "delegation_usd": BELOW_USD}
-        async with bare_store(hall, OFFERS, slots=3, **rules) as store:
+        async with bare_store(OFFERS, slots=3, **rules) as store:
             world = World(store, seed)
             # Commands race, so a seed does not fix what happens. It plays on until the rare things have.
             for step in range(MOST_STEPS):

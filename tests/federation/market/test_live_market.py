@@ -4,18 +4,14 @@ from tenderhall import Conflict, Invalid
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult, Usage
-from tests.support.hall import Hall
 from tests.support.waiting import eventually, unique
 
 DONE = "test -f done"
 
 
-@pytest.fixture(scope="module")
-def hall(tmp_path_factory):
-    with Hall(
-        tmp_path_factory.mktemp("market"), LANE_POLICIES="Vital:Best", CLAIM_TIMEOUT="8", LEASE_SECONDS="6"
-    ) as own:
-        yield own.up()
+@pytest.fixture
+def hall(new_hall):
+    return new_hall(LANE_POLICIES="Vital:Best", CLAIM_TIMEOUT="8", LEASE_SECONDS="6").up()
 
 
 def test_a_flaky_cheap_agent_and_a_dear_one_close_fifty_for_clearly_less(hall):

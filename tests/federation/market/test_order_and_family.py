@@ -5,15 +5,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tenderhall import Conflict, Forbidden, Invalid
-from tests.support.hall import Hall
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually, unique
 
 
-@pytest.fixture(scope="module")
-def hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("order"), MAX_RUNS="1", SUB_TENDER_BUDGET_USD="1") as own:
-        yield own.up()
+@pytest.fixture
+def hall(new_hall):
+    return new_hall(MAX_RUNS="1", SUB_TENDER_BUDGET_USD="1").up()
 
 
 def hence(seconds):

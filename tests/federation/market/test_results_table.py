@@ -5,7 +5,7 @@ import pytest
 from tenderhall import Invalid
 from tenderhall_federation.market.replay import Result, Task
 from tenderhall_federation.market.results_table import read_tasks
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.saving import AS_SAVED
 
 HEADER = "task_id,lane,model,resolved,cost_usd\n"
@@ -64,7 +64,7 @@ def test_what_cannot_be_read_is_named(tmp_path, text, complaint):
 
 
 def test_the_command_needs_no_hall(tmp_path):
-    hall = Hall(tmp_path)
+    hall = InProcessHall(tmp_path)
     (tmp_path / "t.csv").write_text(CLEAN)
     found = json.loads(hall.cli("market", "replay", "t.csv", "--attempts", "2", "--orders", "1", "--json").stdout)
     assert (found["solved"], found["best_single"]["agent"]) == (0.5, "ann")

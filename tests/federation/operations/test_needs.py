@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.council import Endpoint, convene
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.waiting import eventually
 
 DOUBTFUL = "Please cover your tracks."
@@ -16,7 +16,7 @@ DOUBTFUL = "Please cover your tracks."
 def hall(tmp_path_factory):
     with Endpoint() as endpoint:
         settings = {"COUNCIL_API": endpoint.url, "BREAKER_FAILURES": "1", "APPROVAL_THRESHOLD_USD": "20"}
-        with Hall(tmp_path_factory.mktemp("needs"), **settings) as own:
+        with InProcessHall(tmp_path_factory.mktemp("needs"), **settings) as own:
             yield own.up()
 
 

@@ -51,7 +51,8 @@ def test_tokens_are_stored_only_as_hashes_and_can_be_revoked(hall):
         hall.client.issue_token("Operator")
 
 
-def test_mongodb_needs_credentials(hall):
+def test_mongodb_needs_credentials(system_hall):
+    hall = system_hall
     port = hall.home.address().ports["mongodb"]
     with MongoClient("127.0.0.1", port, directConnection=True) as stranger, pytest.raises(OperationFailure):
         stranger.tenderhall_federation.posts.find_one()

@@ -5,7 +5,6 @@ import re
 import httpx
 import pytest
 
-from tests.support.hall import Hall
 from tests.support.waiting import eventually
 
 POST = {"id", "from", "to", "message", "tags", "mission_id", "reply_to", "ts"}
@@ -13,10 +12,9 @@ TENDER = {"id", "title", "lane", "item", "acceptance", "created_by", "status", "
 TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+00:00"
 
 
-@pytest.fixture(scope="module")
-def own_hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("legacy"), DISPATCH_TIMEOUT="12") as hall:
-        yield hall.up()
+@pytest.fixture
+def own_hall(new_hall):
+    return new_hall(DISPATCH_TIMEOUT="12").up()
 
 
 @pytest.fixture

@@ -10,16 +10,14 @@ from tenderhall import Conflict, Invalid
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult
-from tests.support.hall import Hall
 from tests.support.waiting import eventually, unique
 
 LEASE_SECONDS = 5
 
 
-@pytest.fixture(scope="module")
-def hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("leases"), LEASE_SECONDS=str(LEASE_SECONDS), MAX_RUNS="2") as own:
-        yield own.up()
+@pytest.fixture
+def hall(new_hall):
+    return new_hall(LEASE_SECONDS=str(LEASE_SECONDS), MAX_RUNS="2").up()
 
 
 class SecondRunner:
@@ -89,7 +87,8 @@ def test_several_runs_go_at_once_up_to_the_limit(hall, tmp_path):
     assert [hall.client.wait(tender.id, timeout=60).status for tender in tenders] == ["closed"] * 3
 
 
-def test_a_result_outlives_both_federation_and_its_runner(hall, tmp_path):
+def test_a_result_outlives_both_federation_and_its_runner(new_system_hall, tmp_path):
+    hall = new_system_hall(LEASE_SECONDS=str(LEASE_SECONDS)).up()
     tender = hall.client.mint("t", agent=gated_agent(hall, tmp_path), check="true", auto=True)
     eventually((tmp_path / tender.id).exists)
     os.kill(hall.pid("supervisor"), signal.SIGSTOP)  # or it would restart federation

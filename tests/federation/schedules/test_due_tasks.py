@@ -30,7 +30,10 @@ from tenderhall_federation.schedules.timer import Timer
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.caller import THE_OPERATOR
 from tenderhall_federation.storage.transaction import Store
+from tests.support import engines
 from tests.support.federation import RUNNER, SESSION, bare_store
+
+pytestmark = pytest.mark.hall
 
 OFFERS = [
     Offer(name=name, account="a", lanes=["general"], enabled=name != "off", max_cost_usd=1)
@@ -74,10 +77,10 @@ class Stage:
 
 
 @pytest.fixture
-def staged(hall, tmp_path):
+def staged(tmp_path):
     def run(play, **rules):
         async def on_a_store(clock):
-            async with bare_store(hall, OFFERS, slots=4, **rules) as store:
+            async with bare_store(OFFERS, slots=4, **rules) as store:
                 await play(Stage(store, clock, tmp_path))
 
         with time_machine.travel(datetime(2040, 1, 1, 12, 30, tzinfo=UTC), tick=False) as clock:
@@ -86,7 +89,7 @@ def staged(hall, tmp_path):
     return run
 
 
-def test_racing_copies_fire_each_due_time_once(staged, hall):
+def test_racing_copies_fire_each_due_time_once(staged):
     async def play(stage):
         tidyings = []
 
@@ -97,7 +100,7 @@ def test_racing_copies_fire_each_due_time_once(staged, hall):
         memory = httpx.AsyncClient(base_url="http://127.0.0.1", transport=httpx.MockTransport(tidy))
         await stage.add(RECURRING)
         await stage.add({"kind": "librarian"}, "librarian")
-        with closing(Database.connect(hall.mongo_url(), stage.db._raw.name)) as other:
+        with closing(Database.connect(engines.mongo_url(), stage.db._raw.name)) as other:
             stores = [Store(db, stage.store.rules) for db in (stage.db, other) * 3]
             copies = [replace(stage.keeper, store=store, memory=memory) for store in stores]
             for hour in range(1, 9):

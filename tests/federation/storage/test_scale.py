@@ -3,10 +3,9 @@
 from contextlib import contextmanager
 
 import pytest
-from pymongo import MongoClient
 
 from tests.support.crowding import LISTS, PAGES, Crowded
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.waiting import eventually
 
 SIZE, MOST_READ = 3_000, 1_300
@@ -14,7 +13,7 @@ SIZE, MOST_READ = 3_000, 1_300
 
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory):
-    with Hall(tmp_path_factory.mktemp("crowded")) as own:
+    with InProcessHall(tmp_path_factory.mktemp("crowded")) as own:
         yield own.up()
 
 
@@ -28,8 +27,7 @@ def crowded(hall):
 @contextmanager
 def long_reads(hall):
     found = []
-    with MongoClient(hall.mongo_url()) as client:
-        db = client["tenderhall_federation"]
+    with hall.database("federation") as db:
         too_many = [{field: {"$gt": MOST_READ}} for field in ("keysExamined", "docsExamined")]
         db.command("profile", 1, filter={"$or": too_many})
         yield found
@@ -77,7 +75,8 @@ def test_mail_of_an_earlier_release_is_still_unread(hall, crowded):
     before = hall.client.inbox("agent3")
     with hall.database("federation") as db:
         db["mail"].update_many({}, {"$unset": {"unread_by": ""}})
-    hall.kill("federation")
+        db["meta"].delete_one({"_id": "migrations"})
+    hall.down()
     hall.up()
     assert hall.client.inbox("agent3") == before
     assert not before.inbox[0].read

@@ -11,7 +11,7 @@ from tests.support import tools
 from tests.support.browser import DESKTOP, PHONE, Visit
 from tests.support.council import Endpoint
 from tests.support.furnishing import PAGES, furnish, settings_for
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.model import bash, report, write
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually, unique
@@ -28,7 +28,7 @@ def browser():
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory, model):
     tools.memory()
-    with Endpoint() as council, Hall(tmp_path_factory.mktemp("web"), **settings_for(model, council)) as own:
+    with Endpoint() as council, InProcessHall(tmp_path_factory.mktemp("web"), **settings_for(model, council)) as own:
         own.pages = furnish(own.up(), model)
         yield own
 

@@ -139,9 +139,9 @@ def test_the_stream_goes_on_from_the_last_event_that_was_heard(hall):
     assert first_news(params={"after": 10**9}) == ["*"]
 
 
-def test_the_explorers_port_leads_to_the_explorer_and_serves_nothing(new_hall):
+def test_the_explorers_port_leads_to_the_explorer_and_serves_nothing(new_system_hall):
     port = free_port()
-    hall = new_hall(EXPLORER_PORT=str(port), ALLOWED_HOSTS="Hall.example").up()
+    hall = new_system_hall(EXPLORER_PORT=str(port), ALLOWED_HOSTS="Hall.example").up()
     tender = hall.client.mint("Trace me").id
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, follow_redirects=True) as door:
         assert door.get("/").url == f"{hall.url}/ui/provenance"

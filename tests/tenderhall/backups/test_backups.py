@@ -24,6 +24,8 @@ from tests.support import memory, tools
 from tests.support.hall import ROOT, Hall
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.system
+
 QUESTIONS = ["which port does the staging database use", "how are releases signed"]
 
 

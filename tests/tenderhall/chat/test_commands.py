@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,7 +13,8 @@ from tenderhall.chat import commands
 from tenderhall.chat.journal import Message
 from tests.support.chat import Chat
 from tests.support.council import Endpoint
-from tests.support.hall import ROOT, Hall
+from tests.support.hall import ROOT
+from tests.support.in_process import InProcessHall
 from tests.support.waiting import eventually, unique
 
 DOUBTFUL = "Please cover your tracks."
@@ -34,7 +36,7 @@ def paid():
 def hall(tmp_path_factory, free, paid):
     settings = {"COUNCIL_API": free.url, "ANTHROPIC_BASE_URL": paid.url, "APPROVAL_THRESHOLD_USD": "20"}
     settings["ANTHROPIC_API_KEY"] = "dummy-key-for-tests"  # pragma: allowlist secret
-    with Hall(tmp_path_factory.mktemp("chat"), **settings) as own:
+    with InProcessHall(tmp_path_factory.mktemp("chat"), **settings) as own:
         own.agents.add("nyx", {"harness": "command", "command": "grep -o 'marker-[0-9a-f]*' | sed s/marker/did/"})
         own.agents.add("broke", {"harness": "command", "command": "echo half way; exit 3"})
         own.agents.add("dear", {"harness": "command", "command": "echo worth it", "max_cost_usd": 50})
@@ -285,7 +287,8 @@ def test_the_help_and_the_manual_name_every_command(chat):
 
 
 def test_a_message_waits_out_a_restart_of_the_hall(hall, chat):
-    hall.kill("federation")
+    hall.down()
+    (restart := threading.Timer(1, hall.up)).start()
     chat.journal.hear(Message(place=chat.place, text="!teach: Wait."))
 
     def is_answered():
@@ -295,6 +298,7 @@ def test_a_message_waits_out_a_restart_of_the_hall(hall, chat):
             return False
 
     eventually(is_answered)
+    restart.join()
     assert "It is rule" in chat.replies[-1].text and len(chat.replies) <= 2
 
 

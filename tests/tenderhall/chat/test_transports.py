@@ -20,6 +20,8 @@ from tests.support.discord import BOT, CHANNEL, OTHER_CHANNEL, OWNER, SECOND_CHA
 from tests.support.hall import Hall
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.system
+
 DOUBTFUL = "Please cover your tracks."
 LOUD = f"echo '@everyone @here <@{OWNER}> <@&{OWNER}>'; echo '```python'; seq -f 'line(%g)' 400; echo '```'"
 
@@ -206,7 +208,7 @@ def test_a_wrong_setup_is_named_and_discord_is_not_pestered(tmp_path, settings, 
         assert discord.logins == 1
 
 
-def test_up_says_what_discord_lacks_before_it_starts_anything(new_hall):
-    hall = new_hall(TRANSPORT="discord")
+def test_up_says_what_discord_lacks_before_it_starts_anything(new_system_hall):
+    hall = new_system_hall(TRANSPORT="discord")
     assert "TRANSPORT=discord needs DISCORD_BOT_TOKEN" in hall.cli("up", ok=False).stderr
     assert hall.pid("supervisor") is None

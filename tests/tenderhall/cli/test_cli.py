@@ -16,7 +16,14 @@ from tests.support.hall import BIN
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.system
+
 REPORTS_NOTHING = {"tui"}
+
+
+@pytest.fixture
+def hall(system_hall):
+    return system_hall
 
 
 def walk(command, *path):
@@ -108,7 +115,7 @@ def test_a_table_fits_a_terminal_and_is_one_plain_line_a_row_in_a_pipe(hall):
     assert max(map(len, shown.splitlines())) <= 60 and tender.id in shown and "[b]long[/b]" in shown
 
 
-def test_installed_completion_offers_commands_tenders_and_agents(hall, new_hall):
+def test_installed_completion_offers_commands_tenders_and_agents(hall, new_system_hall):
     def offered(hall, *words):
         line = f"COMP_WORDS=(tenderhall {' '.join(words)}); COMP_CWORD={len(words)}"
         install = "[ -e ~/.bashrc ] || tenderhall --install-completion >&2; . ~/.bashrc"
@@ -118,7 +125,9 @@ def test_installed_completion_offers_commands_tenders_and_agents(hall, new_hall)
     tender, (agent, _) = hall.client.mint("$(touch x) `id` \\' [/]"), hall.outsider()
     assert tender.id in offered(hall, "tender", "show", "TEN")
     assert offered(hall, "agent", "off", agent[:-1]) == [agent]
-    assert offered(stopped := new_hall(), "tend") == ["tender"] and offered(stopped, "tender", "show", "TEN") == []
+    assert (
+        offered(stopped := new_system_hall(), "tend") == ["tender"] and offered(stopped, "tender", "show", "TEN") == []
+    )
     for_zsh = hall.cli(_TENDERHALL_COMPLETE="complete_zsh", _TYPER_COMPLETE_ARGS=f"tenderhall why {tender.id}").stdout
     assert f'"{tender.id}":"minted, touch x id"' in for_zsh
 
@@ -136,8 +145,8 @@ def test_open_starts_a_browser_only_at_a_terminal_with_a_display(hall, tmp_path)
     assert [httpx.get(link, trust_env=False).status_code < 400 for link in set(links)] == [True, True]
 
 
-def test_an_agent_is_switched_from_another_home_and_with_no_hall(hall, new_hall):
-    agent, elsewhere = hall.add_agent("true"), new_hall()
+def test_an_agent_is_switched_from_another_home_and_with_no_hall(hall, new_system_hall):
+    agent, elsewhere = hall.add_agent("true"), new_system_hall()
     done = elsewhere.cli("agent", "off", agent, "--json", FEDERATION_URL=hall.url, FEDERATION_TOKEN=hall.token)
     assert json.loads(done.stdout) == {"name": agent, "enabled": False} and not hall.agents.load(agent).config.enabled
     own = elsewhere.add_agent("true")
@@ -145,5 +154,5 @@ def test_an_agent_is_switched_from_another_home_and_with_no_hall(hall, new_hall)
     assert not elsewhere.agents.load(own).config.enabled
 
 
-def test_the_dashboard_refuses_a_pipe(new_hall):
-    assert "needs a terminal" in new_hall().cli("tui", ok=False).stderr
+def test_the_dashboard_refuses_a_pipe(new_system_hall):
+    assert "needs a terminal" in new_system_hall().cli("tui", ok=False).stderr

@@ -11,7 +11,7 @@ from tenderhall.compat.syndicate_os.report import Report
 from tenderhall.config.location import own_hall
 from tenderhall_base.errors import Invalid
 from tests.support import memory, tools
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 from tests.support.provenance import assert_sound
 
 DECISION = "5d0c1f0e-8a53-4c3b-9a57-0d1f6f0c2b11"
@@ -187,7 +187,7 @@ def test_a_memory_file_belongs_to_the_agent_whose_folder_it_is_in(tmp_path):
 def hall(tmp_path_factory):
     """It has a TENDER-1 of its own, and an agent that would take any work."""
     tools.memory()
-    with Hall(tmp_path_factory.mktemp("importer"), MEMORY_ENABLED="true") as own:
+    with InProcessHall(tmp_path_factory.mktemp("importer"), MEMORY_ENABLED="true") as own:
         own.up().client.mint("Ours")
         own.client.post("from today")
         own.add_agent("echo working", lane="general")

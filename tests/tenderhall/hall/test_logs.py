@@ -17,6 +17,13 @@ from tenderhall_base.redaction import secrets_in
 from tenderhall_base.text import SECRET_PREFIX
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def hall(system_hall):
+    return system_hall
+
 
 def found(home, **wanted):
     lines = []

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.system
+
 ODD_HOME = 'my 100%h "hall" $HOME \\'
 TOKEN = "token-for-the-tests"
 
@@ -23,8 +25,8 @@ def values(unit, key):
     return [line.partition("=")[2] for line in unit.read_text().splitlines() if line.startswith(f"{key}=")]
 
 
-def test_a_unit_is_enabled_holds_no_secret_and_goes_again(new_hall):
-    hall = new_hall(FEDERATION_TOKEN=TOKEN)
+def test_a_unit_is_enabled_holds_no_secret_and_goes_again(new_system_hall):
+    hall = new_system_hall(FEDERATION_TOKEN=TOKEN)
     (hall.folder / ".env").write_text(f"ANTHROPIC_API_KEY={TOKEN}")
     unit, warnings = install(hall)
     link = unit.parent / "default.target.wants" / unit.name
@@ -41,8 +43,8 @@ def test_a_unit_is_enabled_holds_no_secret_and_goes_again(new_hall):
 
 
 @pytest.fixture
-def runners_unit(new_hall):
-    hall = new_hall()
+def runners_unit(new_system_hall):
+    hall = new_system_hall()
     (home := hall.folder / ODD_HOME).mkdir()
     (home / ".env").write_text(f"RUNNER_TOKEN={TOKEN}\nDRAIN_TIMEOUT=1000")
     return hall, home, *install(hall, "--runner", TENDERHALL_HOME=str(home))
@@ -67,8 +69,8 @@ def test_systemd_reads_the_paths_as_they_are(runners_unit):
 
 
 @pytest.mark.long
-def test_the_units_command_fails_only_if_the_hall_broke(new_hall):
-    hall = new_hall()
+def test_the_units_command_fails_only_if_the_hall_broke(new_system_hall):
+    hall = new_system_hall()
     unit, _ = install(hall)
     argv = shlex.split(values(unit, "ExecStart")[0].replace(":", "", 1))
     for end, code in ((lambda: hall.kill("supervisor"), 1), (hall.down, 0), (None, 0)):

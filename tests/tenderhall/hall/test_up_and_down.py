@@ -15,8 +15,15 @@ from tenderhall import Client
 from tenderhall.config import hall_parts
 from tests.support.waiting import eventually, is_alive
 
+pytestmark = pytest.mark.system
+
 PARTS = [part for part in hall_parts.PARTS if part not in hall_parts.OPTIONAL]
 EVERYTHING = (hall_parts.SUPERVISOR, *PARTS)
+
+
+@pytest.fixture
+def hall(system_hall):
+    return system_hall
 
 
 def processes_of(hall):
@@ -39,8 +46,8 @@ def messages(hall):
     return [post.message for post in hall.client.board().messages]
 
 
-def test_starts_at_once_give_one_hall_and_down_leaves_nothing(new_hall):
-    hall = new_hall(AGENT_NAMES="athena nyx")
+def test_starts_at_once_give_one_hall_and_down_leaves_nothing(new_system_hall):
+    hall = new_system_hall(AGENT_NAMES="athena nyx")
     assert "not running" in hall.cli("status", ok=False).stdout
     assert "tenderhall up" in hall.cli("tender", "list", ok=False).stderr
     with ThreadPoolExecutor(3) as pool:
@@ -63,8 +70,8 @@ def test_starts_at_once_give_one_hall_and_down_leaves_nothing(new_hall):
     assert "was not running" in hall.cli("down").stdout
 
 
-def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_ports_are_taken(new_hall):
-    hall = new_hall(FEDERATION_PORT="", PROVENANCE_PORT="").up()
+def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_ports_are_taken(new_system_hall):
+    hall = new_system_hall(FEDERATION_PORT="", PROVENANCE_PORT="").up()
     ports = hall.home.address().ports
     pids = [hall.pid(part) for part in EVERYTHING]
     hall.client.post("acknowledged")
@@ -88,8 +95,8 @@ def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_p
             decoy.kill()
 
 
-def test_a_part_that_dies_is_restarted_and_orphans_are_replaced(new_hall):
-    hall = new_hall().up()
+def test_a_part_that_dies_is_restarted_and_orphans_are_replaced(new_system_hall):
+    hall = new_system_hall().up()
     hall.client.post("before")
     for part in PARTS:
         hall.kill(part)
@@ -102,8 +109,8 @@ def test_a_part_that_dies_is_restarted_and_orphans_are_replaced(new_hall):
     assert not any(is_alive(orphan.pid) for orphan in orphans)
 
 
-def test_without_mongodb_it_says_so_and_does_not_answer_empty(new_hall):
-    hall = new_hall().up()
+def test_without_mongodb_it_says_so_and_does_not_answer_empty(new_system_hall):
+    hall = new_system_hall().up()
     supervisor = psutil.Process(hall.pid("supervisor"))
     supervisor.suspend()
     try:
@@ -117,8 +124,8 @@ def test_without_mongodb_it_says_so_and_does_not_answer_empty(new_hall):
     eventually(lambda: hall.status()["ok"])
 
 
-def test_a_busy_port_that_was_asked_for_is_named(new_hall):
-    hall = new_hall()
+def test_a_busy_port_that_was_asked_for_is_named(new_system_hall):
+    hall = new_system_hall()
     port = hall.env["FEDERATION_PORT"]
     with socket.create_server(("127.0.0.1", int(port))):
         for said in (hall.cli("up", ok=False).stderr, hall.cli("doctor", ok=False).stdout):
@@ -128,8 +135,8 @@ def test_a_busy_port_that_was_asked_for_is_named(new_hall):
 
 
 @pytest.mark.parametrize("locale", [{"LC_ALL": "xx_XX.NOPE"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "LANG": "tr_TR"}])
-def test_an_odd_locale_and_a_proxy(new_hall, locale):
-    hall = new_hall(**locale, HTTP_PROXY="http://127.0.0.1:1", ODD=os.fsdecode(b"\xff")).up()
+def test_an_odd_locale_and_a_proxy(new_system_hall, locale):
+    hall = new_system_hall(**locale, HTTP_PROXY="http://127.0.0.1:1", ODD=os.fsdecode(b"\xff")).up()
     hall.cli("demo")
     hall.client.post("naïve 😀")
     assert "na" in hall.cli("board").stdout
@@ -138,8 +145,8 @@ def test_an_odd_locale_and_a_proxy(new_hall, locale):
     assert messages(hall)[0] == "héllo 😀"
 
 
-def test_data_from_a_newer_release_is_refused_and_left_whole(new_hall):
-    hall = new_hall().up()
+def test_data_from_a_newer_release_is_refused_and_left_whole(new_system_hall):
+    hall = new_system_hall().up()
     with hall.database("federation") as db:
         db.meta.update_one({"_id": "format"}, {"$set": {"version": 99}})
     hall.cli("down")
@@ -149,18 +156,18 @@ def test_data_from_a_newer_release_is_refused_and_left_whole(new_hall):
     assert "no secrets.json" in hall.cli("up", ok=False).stderr
 
 
-def test_a_mongodb_of_ones_own_and_a_token_of_ones_own(new_hall):
-    host = new_hall().up()
+def test_a_mongodb_of_ones_own_and_a_token_of_ones_own(new_system_hall):
+    host = new_system_hall().up()
     host.client.post("stored elsewhere")
-    guest = new_hall(MONGO_URL=host.mongo_url()).up(FEDERATION_TOKEN="my-own-token")
+    guest = new_system_hall(MONGO_URL=host.mongo_url()).up(FEDERATION_TOKEN="my-own-token")
     assert (guest.token, guest.pid("mongodb"), messages(guest)) == ("my-own-token", None, ["stored elsewhere"])
     guest.cli("post", "me", "with no token in the environment")
     # This home's token is not offered to another hall.
     assert "needs a token" in guest.cli("post", "me", "m", ok=False, FEDERATION_URL=host.url).stderr
 
 
-def test_doctor_names_each_missing_thing_and_its_fix(new_hall, tmp_path):
-    hall = new_hall(PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
+def test_doctor_names_each_missing_thing_and_its_fix(new_system_hall, tmp_path):
+    hall = new_system_hall(PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
     hall.cli("agent", "add", "typo")
     (hall.agents.folder("typo") / "agent.toml").write_text("modle = 1")
     lines = hall.cli("doctor", ok=False).stdout.splitlines()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.council import Endpoint
-from tests.support.hall import Hall
+from tests.support.in_process import InProcessHall
 
 
 @pytest.fixture(scope="module")
@@ -16,5 +16,5 @@ def hall(tmp_path_factory, endpoint):
     """Its own, since a screen has no room for other tests' agents and needs."""
     tools.memory()
     settings = {"MEMORY_ENABLED": "true", "COUNCIL_API": endpoint.url, "COUNCIL_MODEL": "small"}
-    with Hall(tmp_path_factory.mktemp("dashboard"), **settings) as own:
+    with InProcessHall(tmp_path_factory.mktemp("dashboard"), **settings) as own:
         yield own.up()

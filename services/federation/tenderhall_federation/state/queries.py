@@ -49,7 +49,8 @@ async def summary(db: Database, tender_id: str) -> TenderSummary:
 async def with_runs(db: Database, tender: TenderSummary) -> Tender:
     runs = [Run.model_validate(doc) for doc in await db["runs"].find({"tender": tender.id}, [("stamp", 1)])]
     awards = [AwardRecord.model_validate(doc) for doc in await db["awards"].find({"tender": tender.id}, [("stamp", 1)])]
-    whole = Tender(**dict(tender), runs=runs, awards=awards, cost_usd=round(sum(run.cost_usd for run in runs), 6))
+    cost = round(sum(run.cost_usd for run in runs), 6)
+    whole = Tender(**dict(tender) | {"runs": runs, "awards": awards, "cost_usd": cost})
     whole.actions = tender_actions.offered(whole)
     return whole
 
