@@ -6,6 +6,8 @@ source "$(dirname "$0")/lib/install.sh"
 
 install_locked dev
 cd "$root"
+# Without cached bytecode, each worker would compile every library again.
+unset PYTHONDONTWRITEBYTECODE
 
 # Databases and checkouts are much quicker in memory. A container's /dev/shm is often too small, or runs no programs.
 if [[ -z ${TMPDIR:-} ]] && (($(df -k --output=avail /dev/shm | tail -1) > 6000000)) &&

@@ -1,8 +1,11 @@
+import gc
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from itertools import count
 
 import pytest
+import time_machine
 from hypothesis import HealthCheck, settings
 
 from tests.support import engines
@@ -21,7 +24,8 @@ settings.load_profile("steady")
 SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model"}
 # The files of each of these folders share a hall, which one worker then starts for all.
 TOGETHER = ("memory", "end_to_end", "input")
-LONGEST = (*TOGETHER, "test_browser", "test_up_and_down", "test_proof", "test_setups", "test_dashboard")
+LONGEST = (*TOGETHER, "test_browser", "system_hall", "test_up_and_down", "test_proof", "test_setups", "test_dashboard")
+LONGEST += ("test_chaos", "test_installing", "test_scripts", "test_verdicts", "test_storing", "test_enforcement")
 
 
 def pytest_configure(config):
@@ -31,7 +35,15 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
 
 
+def pytest_collection_finish():
+    """As in the services, the collector would otherwise keep going through all that has been imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def group_of(item):
+    if "system_hall" in item.fixturenames and item.path.parent.name not in TOGETHER:
+        return "system_hall"
     return item.path.parent.name if item.path.parent.name in TOGETHER else item.path.stem
 
 
@@ -70,6 +82,13 @@ def new_hall(tmp_path_factory):
 def hall(new_hall):
     """A running hall with empty databases."""
     return new_hall().up()
+
+
+@pytest.fixture
+def clock():
+    """The time of day as a hall in this process sees it. `clock.shift(seconds)` moves it on."""
+    with time_machine.travel(datetime.now(UTC)) as moved:
+        yield moved
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from tests.support.memory import sql
 
 _A_BROKEN_THREAD = """
 import threading
-from tenderhall_base import log_lines
-log_lines.begin("runner", [])
+from tenderhall_base import logs
+logs.begin("runner", [])
 threading.Thread(target=lambda: 1 / 0).start()
 """
 

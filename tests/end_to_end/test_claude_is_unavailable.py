@@ -46,7 +46,7 @@ def test_five_tenders_give_one_alert_are_kept_and_resume(claude_hall, model, ref
     assert parked.cause == cause
     assert parked.account in hall.cli("status").stdout
     requests = model.requests
-    time.sleep(2.5)  # longer than a round of upkeep
+    time.sleep(2.5)  # longer than a round of the hall's timer
     assert model.requests == requests
     assert len(hall.alerts()) == alerts_before + 1
     assert "parked" in hall.client.tender(tenders[0].id).note
@@ -56,25 +56,24 @@ def test_five_tenders_give_one_alert_are_kept_and_resume(claude_hall, model, ref
     assert_all_close_unblemished(hall, tenders)
 
 
-def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_system_hall, claude_settings, model):
-    hall = new_system_hall(**claude_settings | {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}).up()
-    reset = int(time.time()) + 25
+def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_hall, claude_settings, model, clock):
+    hall = new_hall(**claude_settings | {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}).up()
+    reset = int(time.time()) + 3 * 86_400
     limit = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
     script = model.script([refuse(429, headers=headers)], [report()])
     tender = hall.client.mint(script.title, check="true", attempts=1, auto=True)
 
     assert datetime.fromisoformat(parked_with_nothing_running(hall, [tender]).until).timestamp() == reset
+    clock.move_to(reset)
     assert_all_close_unblemished(hall, [tender])
     assert datetime.fromisoformat(hall.client.tender(tender.id).runs[1].started).timestamp() >= reset
     assert len(hall.alerts("weekly limit")) == 1
 
 
-def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(
-    new_system_hall, claude_settings, model, tmp_path
-):
+def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(new_hall, claude_settings, model, tmp_path):
     binary = tmp_path / "claude"
-    hall = new_system_hall(**claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": ""}).up()
+    hall = new_hall(**claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": ""}).up()
     script = model.script([report()])
     tender = hall.client.mint(script.title, check="true", attempts=1, auto=True)
     assert parked_with_nothing_running(hall, [tender]).cause == "missing_binary"
@@ -89,5 +88,5 @@ def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(
     credentials = Path(hall.env["HOME"], ".claude", ".credentials.json")  # as `claude auth login` leaves it
     credentials.parent.mkdir(exist_ok=True)
     credentials.write_text(json.dumps({"claudeAiOauth": login}))
-    hall.cli("down")
+    hall.down()
     assert_all_close_unblemished(hall.up(), [tender])

@@ -76,7 +76,8 @@ def test_an_event_that_cannot_be_indexed_is_parked_and_holds_up_no_other(hall):
             await Indexer(None, core).append(list(events))
 
     post, far = {"type": "post.created", "ts": "2026-01-01T00:00:00+00:00", "actor": "a"}, 10**9
-    good = {"id": "P-0", "from": "a", "message": "The wombat is fed."}
+    good = {"id": "P-0", "from": "a", "message": "The wombat is fed.", "to": "board", "tags": []}
+    good |= {"mission_id": "", "reply_to": "", "ts": post["ts"]}
     (before,) = sql(hall, "SELECT search_event FROM store")
     try:
         asyncio.run(index_events(Event(seq=far, data={}, **post), Event(seq=far + 1, data=good, **post)))

@@ -90,11 +90,8 @@ def mongo_database(service):
         yield name
     finally:
         db = mongo()[name]
-        for collection in list(db.list_collections()):
-            if collection["options"]:  # A test has given it a validator, or it holds the profile.
-                db.drop_collection(collection["name"])
-            else:
-                db[collection["name"]].delete_many({})
+        for collection in db.list_collection_names():
+            db[collection].delete_many({})
         _emptied[service].append(name)
 
 

@@ -5,6 +5,8 @@ It starts in a fraction of the time that `Hall` takes. Tests that kill a part, o
 
 import io
 import os
+import select
+import socket
 import subprocess
 import sys
 import threading
@@ -121,8 +123,8 @@ class InProcessHall(Hall):
     def up(self, **env):
         super().up(**env)
         eventually(lambda: not self._has_runner or self.client.roster().runners)
-        if self._postgres_url:
-            eventually(lambda: self.core.get("/health").json()["postgres"])
+        if "memory-core" in self._parts:
+            eventually(lambda: self.core.get("/health").json()["embed_model"])
         return self
 
     def _plan(self, env):
@@ -159,11 +161,21 @@ def _app(service, config):
 
 @contextmanager
 def _serving(service, config):
+    """A service starts with its first connection, so a test that never calls provenance pays nothing for it."""
     server = server_for(_app(service, config), config.host, config.port)
-    with ThreadPoolExecutor(1) as thread:
-        served = thread.submit(uvloop.run, server.serve())
+
+    def serve():
+        while not server.should_exit:
+            if select.select([listening], [], [], 0.1)[0]:
+                return uvloop.run(server.serve([listening]))
+        return None
+
+    with socket.create_server((config.host, config.port)) as listening, ThreadPoolExecutor(1) as thread:
+        served = thread.submit(serve)
         try:
-            eventually(lambda: server.started or (served.done() and served.result()))
+            if service is not provenance:
+                socket.create_connection((config.host, config.port)).close()
+                eventually(lambda: server.started or (served.done() and served.result()))
             yield
         finally:
             server.should_exit = True

@@ -13,7 +13,11 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
         self.refused_hosts = []
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()  # Or its thread would spin on the closed socket.
+        self.server_close()
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -72,7 +72,8 @@ def test_an_unknown_harness_adds_nothing(hall):
     assert "typo" not in hall.agents.folders()
 
 
-def test_the_manuals_plug_in_works_once_installed_and_broken_ones_break_only_their_agents(hall, tmp_path):
+def test_the_manuals_plug_in_works_once_installed_and_broken_ones_break_only_their_agents(hall, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(hall.env["PYTHONPATH"])
     manual = (ROOT / "docs/api.md").read_text().partition("## Adding a harness")[2]
     example = dict(re.findall(r"```(toml|python)\n(.*?)```", manual, re.DOTALL))
     (tmp_path / "toy_harness.py").write_text(example["python"])

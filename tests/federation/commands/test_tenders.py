@@ -20,11 +20,12 @@ def test_a_closed_tender_stays_closed(hall):
     assert len(hall.credits(tender.id)) == 1
 
 
-def test_a_close_that_fails_halfway_leaves_no_trace(hall):
+def test_a_close_that_fails_halfway_leaves_no_trace(hall, request):
     tender = hall.client.claim(hall.client.mint("t").id, unique())
     head = hall.client.events().head
     with hall.database("federation") as db:  # the post is the last write of a close
         db.posts.create_index("mission_id", name="trap", unique=True, partialFilterExpression={"mission_id": tender.id})
+        request.addfinalizer(lambda: "trap" in db.posts.index_information() and db.posts.drop_index("trap"))
     hall.client.post("in the way", mission_id=tender.id)
 
     assert hall.http.post(f"/tenders/{tender.id}/close", json={"evidence": "e"}).status_code == 503

@@ -1,0 +1,3 @@
+from tests.council.conftest import endpoint
+
+__all__ = ["endpoint"]
