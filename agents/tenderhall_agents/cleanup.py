@@ -1,6 +1,5 @@
 """The clean-up of the runner's folders and caches, and the report on its host's health."""
 
-import contextlib
 import logging
 import os
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import end_abandoned_runs
 from tenderhall_agents.projects.installs import Installs
+from tenderhall_agents.proof import baseline
 from tenderhall_agents.workspaces.mirror import lock_of
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.wire.agents.roster import HostHealth
@@ -29,10 +29,7 @@ def clear_abandoned_runs(config: Config) -> None:
 
 def trim_caches(config: Config) -> None:
     Installs(config.installs, config.install_cache_bytes).trim()
-    for file in config.results.glob("*"):
-        with contextlib.suppress(OSError):
-            if time.time() - file.stat().st_mtime > _DAY:  # The host may since have changed in a way that we miss.
-                file.unlink()
+    baseline.expire_stored(config.results)
 
 
 def expire(kept: Path, mirrors: Path, days: float) -> None:

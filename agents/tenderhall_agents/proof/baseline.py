@@ -1,6 +1,9 @@
 """The baseline, which runs the check on the base before an agent is paid, and refuses a check that cannot work."""
 
+import contextlib
 import re
+import time
+from pathlib import Path
 
 from tenderhall_agents.proof.checks import ON_THE_BASE, Checks
 from tenderhall_agents.proof.outcomes import Outcome
@@ -11,6 +14,8 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.shell.commands import every_command
 from tenderhall_base.text import clip
 
+# The host may change in a way that we miss, so a stored baseline serves for only this long.
+_KEPT_SECONDS = 86_400
 _NOT_FOUND = re.compile(r"^(?:/bin/)?sh: (?:(?:line )?\d+: )?(\S+): (?:(?:command )?not found|No such file)", re.M)
 _CANNOT_START = 127
 
@@ -69,3 +74,10 @@ def _missing_program(clone: BareClone, outcome: Outcome, folder: str) -> str:
     except GitFailed:
         return ""
     return found[1]
+
+
+def expire_stored(results: Path) -> None:
+    for file in results.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                file.unlink()

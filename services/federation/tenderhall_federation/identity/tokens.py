@@ -1,22 +1,19 @@
-"""Agents', runs' and runners' tokens, sign-in codes and browser sessions. Only their hashes are stored."""
+"""The tokens of agents, runs and runners. Only their hashes are stored."""
 
 import hashlib
 import hmac
-from datetime import UTC, datetime, timedelta
 
 from tenderhall_base.errors import Unauthorized
-from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.agents.roster import NewToken, Role
-from tenderhall_base.wire.common import OPERATOR, Done
+from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.caller import Caller
 from tenderhall_federation.storage.transaction import Once, Tx
 
 LASTING = ["agent", "runner"]
-CODE_LIFETIME = timedelta(hours=1)
-SESSION_LIFETIME = timedelta(days=30)
 
 
 def digest(secret: str) -> str:
@@ -57,39 +54,3 @@ async def issue(tx: Tx, name: str, token: str, request: NewToken) -> Done:
     await tx.db["tokens"].insert_new(digest(token), {"kind": "agent", "name": name})
     tx.emit(AgentChanged(type="token.issued", agent=name, revoked_others=request.revoke_others))
     return Done(status="issued")
-
-
-async def offer_sign_in(tx: Tx, code: str) -> Done:
-    await _keep(tx, code, "code", CODE_LIFETIME)
-    return Done(status="offered")
-
-
-async def sign_in(tx: Tx, code: str) -> str:
-    if not await tx.db["tokens"].delete(_unexpired(code, "code")):
-        raise Unauthorized("this sign-in link was used already or has expired; `tenderhall open` prints a new one")
-    session = new_secret()
-    await _keep(tx, session, "session", SESSION_LIFETIME)
-    return session
-
-
-async def sign_out(tx: Tx, session: str) -> Done:
-    await tx.db["tokens"].delete({"_id": digest(session), "kind": "session"})
-    return Done(status="signed out")
-
-
-def page_key(session: str, operator_token: str) -> str:
-    """Returns the key that a browser must send with its cookie to write. Other sites and ports never get it."""
-    return hmac.new(operator_token.encode(), b"page key " + session.encode(errors="replace"), "sha256").hexdigest()
-
-
-async def is_signed_in(db: Database, session: str) -> bool:
-    return await db["tokens"].one(_unexpired(session, "session")) is not None
-
-
-async def _keep(tx: Tx, secret: str, kind: str, lifetime: timedelta) -> None:
-    doc = {"kind": kind, "name": OPERATOR, "expires": datetime.now(UTC) + lifetime}
-    await tx.db["tokens"].insert_new(digest(secret), doc)
-
-
-def _unexpired(secret: str, kind: str) -> Doc:
-    return {"_id": digest(secret), "kind": kind, "expires": {"$gt": datetime.now(UTC)}}

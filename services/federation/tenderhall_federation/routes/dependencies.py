@@ -19,7 +19,7 @@ from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.common import Name
 from tenderhall_federation.config import Config
 from tenderhall_federation.governance.charter import CharterFile
-from tenderhall_federation.identity import tokens
+from tenderhall_federation.identity import sign_in_links, tokens
 from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
 from tenderhall_federation.storage.long_poll import Topics
 from tenderhall_federation.storage.transaction import CLOSED, Once, Reply, Store, Work, remembered
@@ -67,10 +67,10 @@ async def _visitor(request: Request, hall: TheHall, token: PresentedToken) -> Ca
         return await tokens.identify(hall.db, hall.config.tokens, token)
     session = request.cookies.get(hall.cookie, "")
     if session and request.method != "GET":  # with its cookie alone, another site could make a browser act
-        expected = tokens.page_key(session, hall.config.tokens["operator"])
+        expected = sign_in_links.page_key(session, hall.config.tokens["operator"])
         if not hmac.compare_digest(request.headers.get("x-page-key", "").encode(), expected.encode()):
             return None
-    return THE_OPERATOR if session and await tokens.is_signed_in(hall.db, session) else None
+    return THE_OPERATOR if session and await sign_in_links.is_signed_in(hall.db, session) else None
 
 
 Visitor = Annotated[Caller | None, Depends(_visitor)]

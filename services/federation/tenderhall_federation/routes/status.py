@@ -10,7 +10,7 @@ from tenderhall_base.wire.events.log import Events
 from tenderhall_base.wire.provenance import DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_base.wire.status import FederationHealth, Needs
 from tenderhall_federation.governance import decisions
-from tenderhall_federation.identity import tokens
+from tenderhall_federation.identity import sign_in_links, tokens
 from tenderhall_federation.market import availability
 from tenderhall_federation.operations import health, metrics, needs
 from tenderhall_federation.routes import dependencies as deps
@@ -69,7 +69,7 @@ async def issue_token(
 @router.post("/sign-in-links")
 async def offer_sign_in(hall: deps.TheHall, command: deps.OperatorCommand) -> SignIn:
     code = tokens.secret_for(command.once, hall.config.tokens["operator"])
-    await command(Done, lambda tx: tokens.offer_sign_in(tx, code))
+    await command(Done, lambda tx: sign_in_links.offer_sign_in(tx, code))
     return SignIn(path=f"/sign-in?code={code}")
 
 

@@ -9,7 +9,7 @@ from tenderhall_base.http import host_check
 from tenderhall_base.http.client import segment
 from tenderhall_base.wire.common import Done
 from tenderhall_federation.config import Config
-from tenderhall_federation.identity import tokens
+from tenderhall_federation.identity import sign_in_links
 from tenderhall_federation.routes.dependencies import OperatorCommand, TheHall, Visitor
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.web.layout import HEADERS, Public, key_name, new_router
@@ -20,22 +20,22 @@ router = new_router()
 @router.get("/sign-in")
 async def sign_in(request: Request, hall: TheHall, visitor: Visitor, code: str = "") -> Response:
     try:
-        session = await hall.store.command(THE_HALL, lambda tx: tokens.sign_in(tx, code))
+        session = await hall.store.command(THE_HALL, lambda tx: sign_in_links.sign_in(tx, code))
     except Unauthorized:
         if visitor is None:
             raise
         return RedirectResponse("/", 303, HEADERS)
     # The key is told once, here. A page that repeated it would give it to whoever has got the cookie.
-    key = tokens.page_key(session, hall.config.tokens["operator"])
+    key = sign_in_links.page_key(session, hall.config.tokens["operator"])
     response = RedirectResponse(f"/#{key_name(session)}={key}", 303, HEADERS)
-    lifetime = int(tokens.SESSION_LIFETIME.total_seconds())
+    lifetime = int(sign_in_links.SESSION_LIFETIME.total_seconds())
     response.set_cookie(hall.cookie, session, lifetime, httponly=True, samesite="lax", secure=request.url.is_secure)
     return response
 
 
 @router.post("/ui/sign-out")
 async def sign_out(request: Request, hall: TheHall, command: OperatorCommand) -> Response:
-    done = await command(Done, lambda tx: tokens.sign_out(tx, request.cookies.get(hall.cookie, "")))
+    done = await command(Done, lambda tx: sign_in_links.sign_out(tx, request.cookies.get(hall.cookie, "")))
     response = JSONResponse(done.model_dump())
     response.delete_cookie(hall.cookie, httponly=True)
     return response
