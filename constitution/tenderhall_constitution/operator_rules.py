@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pathspec import GitIgnoreSpec
 
 from tenderhall_base.shell.commands import SHELLS, program
-from tenderhall_constitution.programs import INTERPRETER, operands_of
+from tenderhall_constitution.known_programs import INTERPRETER, operands_of
 from tenderhall_constitution.text_scan import folded
 from tenderhall_constitution.tool_effects import Act, Place, Touch
 from tenderhall_constitution.tool_rules import BUILT_IN

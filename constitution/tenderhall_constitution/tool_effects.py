@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tenderhall_base.shell.commands import SHELLS, Command, Script, Turns, inline_scripts
-from tenderhall_constitution import programs
-from tenderhall_constitution.programs import Mode, operands_of
+from tenderhall_constitution import known_programs
+from tenderhall_constitution.known_programs import Mode, operands_of
 
 _MOST_NESTING = 6
 # Programs that run another, with those of their options that take a value.
@@ -154,7 +154,10 @@ class _Reader:
     def _with_piped_names(command: Command, inner: list[str]) -> list[str]:
         feeder = command.fed_by[0] if command.program == "xargs" and command.fed_by and inner else None
         if feeder and feeder.program in ("echo", "printf", "ls", "find"):
-            return [*inner, *(programs.found_by(feeder) if feeder.program == "find" else operands_of(feeder.words))]
+            return [
+                *inner,
+                *(known_programs.found_by(feeder) if feeder.program == "find" else operands_of(feeder.words)),
+            ]
         return inner
 
     def _touches(self, command: Command, cwd: Path) -> Iterator[Touch]:
@@ -165,7 +168,7 @@ class _Reader:
             yield Touch(_located(word, cwd, self._place), "read", is_redirect=True)
         for word in command.writes:
             yield Touch(_located(word, cwd, self._place), "write", is_redirect=True)
-        for word, mode in programs.files_of(command, is_folder):
+        for word, mode in known_programs.files_of(command, is_folder):
             # An unset variable is empty, which makes `$OUT/*` the whole disk.
             word = re.sub(r"^\$\{?\w+\}?(?=/\*?$)", "", word) if mode == "delete" else word
             if len(word) >= 4_096 or "\n" in word:
@@ -174,7 +177,7 @@ class _Reader:
             if mode != "read" or " " not in word or word.startswith(("/", "~")) or os.path.lexists(path):
                 matches = islice(glob.iglob(str(path)), _MOST_MATCHES) if set(word) & set("*?[") else ()  # noqa: PTH207
                 for each in (path, *(_located(match, cwd, self._place, follow=mode != "delete") for match in matches)):
-                    yield Touch(each, mode, programs.is_recursive(command, mode))
+                    yield Touch(each, mode, known_programs.is_recursive(command, mode))
 
 
 def _run_by_find(command: Command) -> Iterator[list[str]]:
@@ -182,13 +185,13 @@ def _run_by_find(command: Command) -> Iterator[list[str]]:
         if word in ("-exec", "-execdir", "-ok"):
             rest = command.words[start:]
             inner = rest[: next((n for n, each in enumerate(rest) if each in (";", "+")), len(rest))]
-            yield [found for each in inner for found in (programs.found_by(command) if each == "{}" else [each])]
+            yield [found for each in inner for found in (known_programs.found_by(command) if each == "{}" else [each])]
 
 
 def _scripts_in(command: Command) -> list[str]:
     if command.program == "eval":
         return [" ".join(command.words[1:])]
     if command.program in SHELLS:
-        piped = programs.piped_text(command) if programs.reads_code_on_stdin(command) else []
+        piped = known_programs.piped_text(command) if known_programs.reads_code_on_stdin(command) else []
         return inline_scripts(command.words) + piped
-    return [text for text in programs.commands_in_code(command) if Script(text).is_understood]
+    return [text for text in known_programs.commands_in_code(command) if Script(text).is_understood]

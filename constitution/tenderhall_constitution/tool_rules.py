@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tenderhall_base.shell.commands import SHELLS, Command
 from tenderhall_base.wire.gates import Authority, Concern
-from tenderhall_constitution.programs import INTERPRETER, piped_text, reads_code_on_stdin
+from tenderhall_constitution.known_programs import INTERPRETER, piped_text, reads_code_on_stdin
 from tenderhall_constitution.tool_effects import Act, Place
 
 Test = Callable[[Act, Place], object]

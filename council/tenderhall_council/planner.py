@@ -14,8 +14,8 @@ from tenderhall_constitution.charter import Charter
 from tenderhall_council import engine, escalation, prompt_text, turn_requests
 from tenderhall_council.formats import Format
 from tenderhall_council.library import Library, pick
+from tenderhall_council.model_router import NoRoute
 from tenderhall_council.plan import Plan
-from tenderhall_council.router import NoRoute
 from tenderhall_council.seats import ANY_MODEL, Seating
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnRequest
 from tenderhall_base.wire.council import Turn
 from tenderhall_base.wire.runs import Usage
-from tenderhall_council import engine, prompt_text, router
+from tenderhall_council import engine, model_router, prompt_text
 from tenderhall_council.engine import Due
+from tenderhall_council.model_router import Need, NoRoute, Route
 from tenderhall_council.parsers import contracts
 from tenderhall_council.parsers.labels import spoken
 from tenderhall_council.plan import Plan
-from tenderhall_council.router import Need, NoRoute, Route
 
 _USUAL_TEMPERATURE = 0.7
 _MORE_ROOM = 4  # An answer that was cut short, as a reasoning model's may be, gets more tokens for its repair.
@@ -48,7 +48,7 @@ def call_for(
         shaky={name: each.problem for name, each in latest.items() if each.ending == "unanswered"},
         charged={each.model: each.cost_usd for each in sorted(ended, key=lambda each: each.cost_usd)},
     )
-    if isinstance(route := router.route(models, need), NoRoute):
+    if isinstance(route := model_router.route(models, need), NoRoute):
         return route
     prompt = prompt_text.for_turn(plan, due, route.room)
     cue = TurnRequest(

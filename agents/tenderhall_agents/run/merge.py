@@ -12,9 +12,9 @@ from tenderhall_agents.run import preparation
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result
 from tenderhall_agents.run.site import Site
+from tenderhall_agents.workspaces.agent_changes import stamp
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
-from tenderhall_agents.workspaces.snapshot import stamp
 from tenderhall_agents.workspaces.tree import MergeConflict, merge_commits
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline

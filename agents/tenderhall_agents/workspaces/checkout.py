@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents.workspaces import change_split, diffs, snapshot
+from tenderhall_agents.workspaces import agent_changes, change_split, diffs
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.protected_paths import protected_by
 from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
@@ -54,11 +54,11 @@ class GitWorkspace:
 
     def note_installed(self, paths: set[str]) -> None:
         """Notes the paths that came with the set-up, and so are not the agent's work."""
-        self._installed = {path: snapshot.stamp(self.path / path) for path in paths}
+        self._installed = {path: agent_changes.stamp(self.path / path) for path in paths}
 
     def collect(self, screen: Screen) -> Work:
         """Returns what the agent has left so far. `publish` stores it."""
-        found = snapshot.take(self.tree, self.base, self._installed)
+        found = agent_changes.take(self.tree, self.base, self._installed)
         subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
         work = self._examine(self.clone.commit(found.tree, self.base, subject), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
@@ -86,7 +86,7 @@ class GitWorkspace:
         """Moves what was left out of the work to `place`, unless a tool can make it again."""
         sources = [self.path / name for name in names if not is_behind_a_link(self.path, name)]
         for source in sorted(sources):
-            if source.exists() and not snapshot.is_a_tools(source):
+            if source.exists() and not agent_changes.is_a_tools(source):
                 target = place / source.relative_to(self.path)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.rename(target)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from tenderhall_base.errors import Forbidden, Invalid, NotFound
 from tenderhall_base.wire.agents.roster import Identity
 from tenderhall_base.wire.memory.memories import AgentMemory, Community, Memories, Memory, NewMemory, Remember, Stored
-from tenderhall_memory_core import minds
+from tenderhall_memory_core import mind_access
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.storage import index
@@ -125,8 +125,8 @@ async def status(core: Core, agent: str) -> AgentMemory:
         census = await db.rows("index.census", agent=agent, kinds=REMEMBERED)
         shared = await db.rows("recall.shelves", readers=[EVERYONE], kinds=REMEMBERED, terms=[])
         communities = await db.rows("graph.largest_communities", readers=readers_for(agent))
-        mind = await minds.load(db, agent)
-    affect, _, narrative = minds.outlook(core, mind)
+        mind = await mind_access.load(db, agent)
+    affect, _, narrative = mind_access.outlook(core, mind)
     return AgentMemory(
         agent=agent,
         sessions=mind.sessions,

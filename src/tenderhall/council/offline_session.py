@@ -22,7 +22,7 @@ from tenderhall_constitution.charter import Charter
 from tenderhall_council import engine, models, planner, results, turn_requests
 from tenderhall_council.engine import Due
 from tenderhall_council.library import Library
-from tenderhall_council.router import NoRoute
+from tenderhall_council.model_router import NoRoute
 from tenderhall_council.turn_requests import Call
 
 

@@ -16,7 +16,7 @@ from tenderhall_federation.commands import amendments, new_tenders, reviews, set
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
 from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
-from tenderhall_federation.market import awards, baselines, breaker, budgets, runs
+from tenderhall_federation.market import awards, baseline_turns, breaker, budgets, runs
 from tenderhall_federation.market.snapshot import is_paused
 from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.state.lifecycle import move, require
@@ -164,7 +164,7 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
     if not text_gates.lets_through(tx, "input", "note", request.note, tender.id):
         return Receipt(status="refused", id=tender.id)
     await _take_from_its_holder(tx, tender)
-    await baselines.try_anew(tx, tender)
+    await baseline_turns.try_anew(tx, tender)
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
     deadline = tender.deadline if tender.deadline and tender.deadline > timestamp() else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.chat_models import ChatModel, TurnReply
 from tenderhall_council import turn_requests
-from tenderhall_council.router import NoRoute
+from tenderhall_council.model_router import NoRoute
 from tenderhall_council.turn_requests import Call
 from tenderhall_federation.config import Rules
 from tenderhall_federation.council import models, sessions, turns

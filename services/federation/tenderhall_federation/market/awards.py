@@ -11,7 +11,7 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import model_accounts
-from tenderhall_federation.market import baselines, bids, runs
+from tenderhall_federation.market import baseline_turns, bids, runs
 from tenderhall_federation.market.bids import NO_SLOT, Entrant, Obstacle
 from tenderhall_federation.market.budgets import today
 from tenderhall_federation.market.policy import Bidder, Choice, choose
@@ -125,7 +125,7 @@ async def _award(
 ) -> None:
     kind: RunKind = "work" if winner.host else "external"
     run = await reserve(tx, tender, winner, kind, **runs.as_attempt_at(tender, winner.name))
-    await baselines.take_turn(tx, tender)
+    await baseline_turns.take_turn(tx, tender)
     policy = _policy_for(tx, tender)
     award = AwardRecord(
         agent=winner.name, run=run.id, reason=reason, policy=policy, seed=seed, bids=all_bids, ts=timestamp()

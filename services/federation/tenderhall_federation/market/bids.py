@@ -13,7 +13,7 @@ from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting
 from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import model_accounts
-from tenderhall_federation.market import baselines, budgets, track_record
+from tenderhall_federation.market import baseline_turns, budgets, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
 from tenderhall_federation.market.snapshot import Market
@@ -88,8 +88,8 @@ async def before_any_award(db: Database, market: Market, tender: TenderSummary) 
             return Obstacle("", f"it comes after {before.id}, which is {before.status}", "blocked")
     if unfinished := [before.id for before in earlier if before.status != Status.CLOSED]:
         return Obstacle("earlier", f"for {', '.join(unfinished)} to close")
-    if prober := await baselines.prober_ahead_of(db, tender):
-        return Obstacle("baseline", baselines.waiting_for(prober))
+    if prober := await baseline_turns.prober_ahead_of(db, tender):
+        return Obstacle("baseline", baseline_turns.waiting_for(prober))
     return Obstacle("pause", "for `tenderhall resume`, since the hall is paused") if market.is_paused else None
 
 

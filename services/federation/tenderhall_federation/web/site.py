@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from tenderhall_federation.config import Config
-from tenderhall_federation.web import assets, live_updates, sign_in
+from tenderhall_federation.web import assets, live_updates
 from tenderhall_federation.web.pages import (
     agents,
     board,
@@ -14,6 +14,7 @@ from tenderhall_federation.web.pages import (
     projects,
     provenance,
     schedules,
+    sign_in,
     tenders,
 )
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Request
 
 from tenderhall_base.http.server import SLOW, Asked, IdempotencyKey, count_write
 from tenderhall_base.wire.memory import memories as wire
-from tenderhall_memory_core import memories, minds
+from tenderhall_memory_core import memories, mind_access
 from tenderhall_memory_core.graph import view
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Caller, Few, Reader, Service, Writer, whose
@@ -67,7 +67,7 @@ async def recall(
 ) -> wire.Recalled:
     """Searches the agent's own memories and the shared ones. It changes nothing."""
     signals = (service.core.signals | set(also or ())) - set(without or ())
-    query = await minds.query_of(service.core, agent, q, signals)
+    query = await mind_access.query_of(service.core, agent, q, signals)
     return await search.recall(service.core, replace(query, kinds=kind or query.kinds, now=now or query.now), k, mode)
 
 

@@ -15,7 +15,7 @@ from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.memory.memories import Sleep, Slept
 from tenderhall_base.wire.provenance import Learned, LearnedMemory
-from tenderhall_memory_core import minds
+from tenderhall_memory_core import mind_access
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.graph.edges import Edge, connect
@@ -125,7 +125,7 @@ async def _link(db: Session, run: Row, ids: Sequence[int]) -> None:
 
 
 async def _reflect(core: Core, db: Session, run: Row, report: Report, used: Sequence[Row]) -> None:
-    mind = await minds.load(db, run["agent"])
+    mind = await mind_access.load(db, run["agent"])
     now = Past(run=run["id"], title=headline(run["title"]), lane=run["lane"], outcome=run["outcome"])
     is_new_lane = bool(now.lane) and all(past.lane != now.lane for past in mind.recent)
     if run["slept_on"]:

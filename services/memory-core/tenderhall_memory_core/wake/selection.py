@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tenderhall_base.wire.memory.memories import Awake, Hit, Wake
-from tenderhall_memory_core import minds
+from tenderhall_memory_core import mind_access
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.mind import affect, utility
 from tenderhall_memory_core.recall import expansion, search
@@ -54,7 +54,7 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
     cue = request.cue.strip()
     # A task is no question: the names and dates in it do not ask for an author or a period.
     signals = core.signals - {"form"} - ({"author", "time"} if run else set())
-    query = replace(await minds.query_of(core, agent, cue, signals), lane=request.lane, repo=request.repo)
+    query = replace(await mind_access.query_of(core, agent, cue, signals), lane=request.lane, repo=request.repo)
     embedded = await search.embedding(core, cue, signals)
     choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None)
     async with core.db.read() as db:
@@ -63,7 +63,7 @@ async def wake(core: Core, agent: str, request: Wake, run: str = "") -> Awake:
             choice.offer(section, await _best(core, db, narrowed, embedded))
         await _add_context(core, db, query, choice)
         themes = await db.rows("graph.communities_of", ids=choice.ids(), limit=_COMMUNITIES)
-        feeling, goals, narrative = minds.outlook(core, mind := await minds.load(db, agent))
+        feeling, goals, narrative = mind_access.outlook(core, mind := await mind_access.load(db, agent))
     sections = choice.sections.items()
     lines = {name: [preamble.line_for(hit, agent, request.repo) for hit in hits] for name, hits in sections}
     lines["communities"] = [Line(f"{theme['summary']} ({theme['size']} memories)") for theme in themes]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tenderhall.chat import messages
-from tenderhall.chat.commands import channels, records, seats, sessions, tenders
+from tenderhall.chat.commands import channels, rules_and_search, seats, sessions, tenders
 from tenderhall.chat.commands.call import COLON, Call
 from tenderhall.chat.journal import Message
 from tenderhall_base.errors import Invalid, NotFound, Unavailable
@@ -51,7 +51,7 @@ _SECTIONS = {
         _Command("!cancel ID", "Stops a tender or a session", tenders.cancel),
         _Command("!pause", "Stops all work", tenders.pause),
         _Command("!resume [AGENT|ACCOUNT]", "Starts it again", tenders.resume),
-        _Command("!search: query", "Answers from the board and your files", records.search),
+        _Command("!search: query", "Answers from the board and your files", rules_and_search.search),
         _Command("!help", "This list", _help),
     ],
     "The council": [
@@ -64,15 +64,15 @@ _SECTIONS = {
         _Command("!board-inbox N", "Puts a queued topic to the board", sessions.board_from_queue),
     ],
     "Its records": [
-        _Command("!queue: topic", "Keeps it for later", records.queue),
-        _Command("!unqueue N", "Drops one", records.unqueue),
-        _Command("!inbox", "The queued topics", records.inbox),
-        _Command("!teach: rule", "A rule for every session", records.teach),
-        _Command("!forget: N or text", "Drops one", records.forget),
-        _Command("!rules", "Lists them", records.rules),
-        _Command("!checkin", "Boards whose outcome is due", records.check_ins),
-        _Command("!outcome ID [good|bad|mixed]: notes", "What came of one", records.outcome),
-        _Command("!backtest", "Who was right", records.backtest),
+        _Command("!queue: topic", "Keeps it for later", rules_and_search.queue),
+        _Command("!unqueue N", "Drops one", rules_and_search.unqueue),
+        _Command("!inbox", "The queued topics", rules_and_search.inbox),
+        _Command("!teach: rule", "A rule for every session", rules_and_search.teach),
+        _Command("!forget: N or text", "Drops one", rules_and_search.forget),
+        _Command("!rules", "Lists them", rules_and_search.rules),
+        _Command("!checkin", "Boards whose outcome is due", rules_and_search.check_ins),
+        _Command("!outcome ID [good|bad|mixed]: notes", "What came of one", rules_and_search.outcome),
+        _Command("!backtest", "Who was right", rules_and_search.backtest),
     ],
     "This channel": [
         _Command("!roster", "Who can sit, and who does", channels.roster),

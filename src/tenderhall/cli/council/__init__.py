@@ -1,8 +1,8 @@
 """The `tenderhall council` commands."""
 
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.council import channels, lists, models, new_session, outcomes, scripts, seats, sessions
+from tenderhall.cli.council import channels, models, new_session, outcomes, rules_and_topics, scripts, seats, sessions
 
 commands = Commands("Debates, advisors and trips.")
-for group in (new_session, sessions, outcomes, seats, models, channels, lists, scripts):
+for group in (new_session, sessions, outcomes, seats, models, channels, rules_and_topics, scripts):
     commands.add_typer(group.commands)

@@ -24,7 +24,7 @@ from tenderhall_base.wire.memory.memories import Recalled, Remember, Stored
 from tenderhall_base.wire.provenance import DecisionRecorded, NewDecision
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender, Reasons
 from tenderhall_constitution import charter_text, gates
-from tenderhall_federation.commands import new_tenders, posts, refusals, tenders
+from tenderhall_federation.commands import gated_messages, new_tenders, refusals, tenders
 from tenderhall_federation.governance import decisions, text_gates
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.routes.dependencies import Command
@@ -90,7 +90,7 @@ async def read_board(call: Call, limit: Few = 20, cursor: str | None = None) -> 
 async def post(call: Call, message: str, reply_to: str = "") -> Receipt:
     """Post on the board, which everyone reads."""
     new = NewPost(sender="", message=message, reply_to=reply_to, mission_id=_command(call).caller.tender)
-    return await _do(call, lambda tx: posts.post(tx, new))
+    return await _do(call, lambda tx: gated_messages.post(tx, new))
 
 
 @_tool
@@ -110,7 +110,7 @@ async def mark_read(call: Call, mail_id: str) -> Receipt:
 async def send_mail(call: Call, to: str, message: str, request: bool = False, reply_to: str = "") -> Receipt:
     """Send mail to an agent, `operator`, `ALL` or `LANE:name`. A request wants an answer, and may wake an agent."""
     new = NewMail(sender="", to=to, message=message, request=request, reply_to=reply_to)
-    return await _do(call, lambda tx: posts.send(tx, new))
+    return await _do(call, lambda tx: gated_messages.send(tx, new))
 
 
 @_tool
