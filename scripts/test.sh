@@ -17,7 +17,7 @@ fi
 
 if [[ ${1:-} == --fast ]]; then
   shift
-  set -- -m 'not system and not long' tests/{agents,base,constitution,council,federation} "$@"
+  set -- -m 'not (slow or system or long)' tests/{agents,base,constitution,council,federation} "$@"
 else
   "$venv/bin/python" -m tests.support
 fi

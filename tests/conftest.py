@@ -9,8 +9,7 @@ import time_machine
 from hypothesis import HealthCheck, settings
 
 from tests.support import engines
-from tests.support.hall import Hall
-from tests.support.in_process import InProcessHall
+from tests.support.in_process import InProcessHall, SystemHall
 from tests.support.model import Model
 from tests.support.repo import Repo
 
@@ -21,7 +20,7 @@ settings.register_profile("steady", max_examples=400, derandomize=True, **UNTIME
 settings.load_profile("steady")
 
 # A test that uses one of these fixtures starts a hall of real processes, or the real `claude`.
-SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model"}
+SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model", "browser"}
 # The files of each of these folders share a hall, which one worker then starts for all.
 TOGETHER = ("memory", "end_to_end", "input")
 LONGEST = (*TOGETHER, "test_browser", "system_hall", "test_up_and_down", "test_proof", "test_setups", "test_dashboard")
@@ -64,6 +63,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (ranks.get(group_of(item), len(ranks)), -sizes[group_of(item)], item.path))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item, nextitem):
+    item.next_fixtures = nextitem.fixturenames if nextitem else []
+
+
 @contextmanager
 def _making(kind, folder):
     numbers = count()
@@ -84,6 +88,13 @@ def hall(new_hall):
     return new_hall().up()
 
 
+@pytest.fixture(scope="module")
+def module_hall(tmp_path_factory):
+    """A running hall that a file's tests share, for files with many small cases."""
+    with InProcessHall(tmp_path_factory.mktemp("hall")) as shared:
+        yield shared.up()
+
+
 @pytest.fixture
 def clock():
     """The time of day as a hall in this process sees it. `clock.shift(seconds)` moves it on."""
@@ -94,15 +105,22 @@ def clock():
 @pytest.fixture
 def new_system_hall(tmp_path):
     """Makes halls of real processes. They are not started yet, and are stopped afterwards."""
-    with _making(Hall, tmp_path) as make:
+    with _making(SystemHall, tmp_path) as make:
         yield make
 
 
 @pytest.fixture(scope="session")
-def system_hall(tmp_path_factory):
+def shared_system_hall(tmp_path_factory):
+    with SystemHall(tmp_path_factory.mktemp("hall")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def system_hall(shared_system_hall, request):
     """A running hall of real processes. Many tests share it, so each uses names and lanes of its own."""
-    with Hall(tmp_path_factory.mktemp("hall")) as shared:
-        yield shared.up()
+    yield shared_system_hall if shared_system_hall.pid("supervisor") else shared_system_hall.up()
+    if "system_hall" not in request.node.next_fixtures:  # Even an idle hall would slow the tests that follow.
+        shared_system_hall.down()
 
 
 @pytest.fixture

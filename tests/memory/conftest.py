@@ -1,8 +1,7 @@
 import pytest
 
 from tests.support import tools
-from tests.support.hall import Hall
-from tests.support.in_process import InProcessHall
+from tests.support.in_process import InProcessHall, SystemHall
 
 SETTINGS = {"MEMORY_ENABLED": "true", "BREAKER_FAILURES": "0"}
 
@@ -21,7 +20,7 @@ def memory_hall(tmp_path_factory):
 @pytest.fixture(scope="package")
 def system_hall(tmp_path_factory, claude_settings):
     tools.memory()
-    with Hall(tmp_path_factory.mktemp("memory"), **claude_settings, **SETTINGS) as shared:
+    with SystemHall(tmp_path_factory.mktemp("memory"), **claude_settings, **SETTINGS) as shared:
         yield shared.up()
     assert not (shared.folder / "user/.cache/Microsoft").exists(), "ONNX Runtime keeps an id for its telemetry"
 

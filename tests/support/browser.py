@@ -50,7 +50,10 @@ class Visit:
 
     def violations(self, impacts=("serious", "critical")):
         self.page.evaluate(tools.axe())
-        found = self.page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")["violations"]
+        rules = "axe._audit.rules.filter(each => each.impact && !impacts.includes(each.impact))"
+        others = f"Object.fromEntries({rules}.map(each => [each.id, {{enabled: false}}]))"
+        options = f"{{preload: false, resultTypes: ['violations'], rules: {others}}}"
+        found = self.page.evaluate(f"async impacts => (await axe.run({options})).violations", list(impacts))
         return [
             (each["id"], node["html"][:200], node["failureSummary"])
             for each in found

@@ -66,6 +66,9 @@ class Hall:
             "DOCKER_HOST": f"unix://{self.folder / 'no-engine'}",
             "OLLAMA_API": "off",
             "EXPLORER_PORT": "off",
+            # Our own pytest plugins would add a second to each check that a test has the hall run.
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "RUN_ENV": "PYTEST_DISABLE_PLUGIN_AUTOLOAD",
             **settings,
         }
 

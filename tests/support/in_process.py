@@ -1,6 +1,7 @@
-"""A hall whose services, runner and command line all run in the test's own process, on the shared engines.
+"""Halls that run in the test's own process.
 
-It starts in a fraction of the time that `Hall` takes. Tests that kill a part, or read its log, need that one.
+`InProcessHall` has its services and its runner there too, on the shared engines, and starts in under a second. A test
+that kills a part, or reads its log, needs `SystemHall`.
 """
 
 import io
@@ -38,21 +39,8 @@ _one_command_at_a_time = threading.RLock()
 _included_routers = {}
 
 
-class InProcessHall(Hall):
-    def __init__(self, folder, *, has_runner=True, **settings):
-        super().__init__(folder, **settings)
-        self._has_runner, self._running, self._stores = has_runner, {}, ExitStack()
-        self._databases, self._postgres_url = {}, ""
-
-    def __exit__(self, *_):
-        with self._stores:
-            self.down()
-
-    def down(self):
-        """The runner leaves first, so that it can sign off. The services then stop side by side."""
-        self._running.pop("runner", ExitStack()).close()
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(ExitStack.close, self._running.values()))
+class SystemHall(Hall):
+    """A hall of real processes. Only its command line runs in this one, which saves a second for each command."""
 
     @contextmanager
     def _as_its_user(self, env):
@@ -60,7 +48,8 @@ class InProcessHall(Hall):
             yield
 
     def cli(self, *args, ok=True, **env):
-        assert args[0] not in ("up", "down"), "use the methods, or a Hall of real processes"
+        if args[0] == "up":  # It starts the parts, which must not be children of this process.
+            return super().cli(*args, ok=ok, **env)
         argv, code = ["tenderhall", *map(str, args)], 0
         stdin, stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(3))
         with (
@@ -76,6 +65,23 @@ class InProcessHall(Hall):
                 code = ending.code or 0
         printed = (stream.buffer.getvalue().decode(errors="replace") for stream in (stdout, stderr))
         return self._checked(subprocess.CompletedProcess(argv, code, *printed), ok)
+
+
+class InProcessHall(SystemHall):
+    def __init__(self, folder, *, has_runner=True, **settings):
+        super().__init__(folder, **settings)
+        self._has_runner, self._running, self._stores = has_runner, {}, ExitStack()
+        self._databases, self._postgres_url = {}, ""
+
+    def __exit__(self, *_):
+        with self._stores:
+            self.down()
+
+    def down(self):
+        """The runner leaves first, so that it can sign off. The services then stop side by side."""
+        self._running.pop("runner", ExitStack()).close()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(ExitStack.close, self._running.values()))
 
     def mongo_url(self):
         return engines.mongo_url()

@@ -7,6 +7,11 @@ from tests.support.hall import ROOT
 AWKWARD = ["say \"hi\", 'you' \\ $(touch x) `id` %s *", "--help", '", "from": "another', "two\nlines 😀"]
 
 
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
+
+
 def script(hall, name, *args, **options):
     return hall.run(ROOT / "scripts" / name, *args, **options)
 

@@ -9,6 +9,8 @@ from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.checks import WHOLE_CHECK, Checks
 from tests.support import toolchains, tools
 
+pytestmark = pytest.mark.slow
+
 PYTHON = """import os, unittest
 
 class T(unittest.TestCase):

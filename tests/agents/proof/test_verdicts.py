@@ -16,7 +16,12 @@ GIT = "git -c user.name=a -c user.email=a@example.invalid"
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
+def hall(module_hall):
+    return module_hall
+
+
+@pytest.fixture(scope="module")
 def attempt(hall):
     """Has one agent run a shell script as its attempt at a tender."""
     scripts = hall.folder / unique()
@@ -190,6 +195,7 @@ def test_a_file_too_large_to_store_stays_on_the_runner(hall, attempt):
     assert run.id in run.reason
 
 
+@pytest.mark.slow
 def test_any_output_is_stored_without_secrets(hall, attempt):
     noise = r"printf 'nul\0 \355\240\275 \377 \033[31m\n'; head -c 3000000 /dev/zero | tr '\0' x; seq 30000"
     tender = attempt(f"{noise}; cat {hall.home.path}/secrets.json; echo the end", check=noise)

@@ -11,6 +11,8 @@ from tests.agents.run.calc import ADD_SUB, CHECK, FILES, TEST_SUB, changed, merg
 from tests.support.repo import Repo
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 PYTEST = "python -m pytest -q"
 OLD_TESTS = "import calc\ndef test_add(): assert calc.add(2, 3) == 5\ndef test_zero(): assert not calc.add(0, 0)\n"
 WITH_PYTEST = ADD_SUB.replace("echo 'assert", "echo 'def test_sub(): assert")

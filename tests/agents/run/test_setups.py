@@ -13,6 +13,8 @@ from tests.support.repo import Repo
 from tests.support.waiting import eventually, unique
 from tests.support.wheels import wheel
 
+pytestmark = pytest.mark.slow
+
 USES_DEP = {"test_calc.py": "import calc, dep\nassert calc.add(2, 3) == dep.FIVE\n", ".gitignore": ".venv\n"}
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.agents.run.calc import ADD_SUB, CHECK, FILES, GIT, changed, merged, verdicts
 from tests.support.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 BOTH = ["calc.py", "test_calc.py"]
 LFS = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
 

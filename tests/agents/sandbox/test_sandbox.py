@@ -16,11 +16,13 @@ from tenderhall_agents.sandbox.claude_login import ClaudeLogin
 from tenderhall_agents.sandbox.view import SandboxConfig
 from tests.support import sign_in
 from tests.support.council import convene, turns_of
-from tests.support.hall import Hall
+from tests.support.in_process import SystemHall
 from tests.support.model import bash, call, report, say, write
 from tests.support.repo import CHECK, FIXED, Repo
 from tests.support.sandbox import bwrap, landlock_version
 from tests.support.waiting import eventually, is_alive, unique
+
+pytestmark = pytest.mark.system
 
 IN_HOME = (".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".claude/.credentials.json")
 
@@ -33,7 +35,7 @@ def plant(path, text="decoy"):
 
 @pytest.fixture(scope="module")
 def boxed(folder_on_disk, claude_settings):
-    hall = Hall(folder_on_disk / "hall", **claude_settings)
+    hall = SystemHall(folder_on_disk / "hall", **claude_settings)
     hall.env["PATH"] += f":{bwrap().parent}"
     # The test's folder lies in /tmp, where all of it would be out of sight anyway.
     plant(hall.folder / ".env", f"RUN_SANDBOX=true\nRUN_SANDBOX_READ={hall.folder}\nOTHER=decoy\n")

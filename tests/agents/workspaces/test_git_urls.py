@@ -12,7 +12,14 @@ from tests.support.guest import Guest
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 FIX = f"printf '{FIXED}' > calc.py"
+
+
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
 
 
 @pytest.fixture

@@ -7,11 +7,6 @@ from tenderhall import Forbidden, NotFound
 from tests.support.waiting import eventually, unique
 
 
-@pytest.fixture
-def hall(new_hall):
-    return new_hall(REQUEST_TIMEOUT="4").up()
-
-
 def unread(hall, agent):
     return [mail.message for mail in hall.client.inbox(agent).inbox if not mail.read]
 
@@ -69,14 +64,16 @@ def test_many_messages_and_a_crash_between_fetch_and_ack_lose_nothing(system_hal
     assert (len(shown), set(shown)) == (count, sent)
 
 
-def test_only_an_unanswered_request_escalates_and_only_once(hall):
+def test_only_an_unanswered_request_escalates_and_only_once(hall, clock):
     (asker_name, asker), (name, agent) = hall.outsider(), hall.outsider()
     answered = asker.send(name, f"{asker_name}→{name}::x::ASK::first").id
     agent.send(asker_name, "here you are")
     note = asker.send(name, f"{asker_name}→{name}::x::INFO::no answer wanted").id
     ignored = asker.send(name, "second", request=True).id
+    clock.shift(901)
     eventually(lambda: hall.alerts(ignored))
     later = asker.send(name, "third", request=True).id
+    clock.shift(901)
     eventually(lambda: hall.alerts(later))
     assert [len(hall.alerts(each)) for each in (answered, note, ignored)] == [0, 0, 1]
 
@@ -127,7 +124,7 @@ def test_requests_from_outside_wake_an_agent_only_so_often(hall):
 
 
 @pytest.mark.parametrize("command", ["echo hush; echo hush >&2; exit 1", "echo 'BLOCKED: hush'", "touch file"])
-def test_a_wake_that_goes_wrong_answers_nothing_and_stays_private(hall, command):
+def test_a_wake_that_goes_wrong_answers_nothing_and_stays_private(hall, clock, command):
     agent, (name, asker), start = hall.add_agent(command), hall.outsider(), hall.client.events().head
     request = asker.send(agent, "well?", request=True)
     [wake] = settled_wakes(hall, agent)
@@ -135,4 +132,5 @@ def test_a_wake_that_goes_wrong_answers_nothing_and_stays_private(hall, command)
         "hush" not in hall.client.events(after=start).model_dump_json() + hall.client.tender(wake.id).model_dump_json()
     )
     assert unread(hall, name) == []
+    clock.shift(901)
     eventually(lambda: hall.alerts(f"request {request.id} within"))

@@ -10,6 +10,8 @@ import pytest
 from tests.support.racer import claim_each
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 
 def at_once(count, action):
     barrier = threading.Barrier(count)

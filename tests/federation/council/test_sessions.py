@@ -17,6 +17,8 @@ from tests.support.in_process import InProcessHall
 from tests.support.provenance import assert_sound, story, trace
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 TWO = ["architect", "critic"]
 
 

@@ -8,8 +8,15 @@ from tests.support.provenance import assert_sound, story
 from tests.support.repo import CHECK, FIXED, Repo
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 SIGN = 'echo "<<$TENDERHALL_AGENT>>"'
+
+
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
 
 
 def prompt_of(hall, tender):

@@ -6,6 +6,8 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.runs import Findings, RunResult, Usage
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 DONE = "test -f done"
 
 

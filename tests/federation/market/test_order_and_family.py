@@ -8,6 +8,8 @@ from tenderhall import Conflict, Forbidden, Invalid
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hall(new_hall):

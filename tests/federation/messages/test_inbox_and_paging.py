@@ -3,6 +3,11 @@ import pytest
 from tests.support.waiting import unique
 
 
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
+
+
 def pages(http, path, rows, **query):
     found = []
     while True:

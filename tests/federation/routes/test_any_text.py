@@ -10,6 +10,11 @@ STORED = NASTY.replace("\x00", "\ufffd").replace("\ud83d", "\ufffd")
 READS = ["/", "/board", "/board/threads", "/tenders", "/graph", "/scoreboard", "/altruism", "/outcomes", "/health"]
 
 
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
+
+
 def post(hall, path, body):
     return hall.http.post(path, content=json.dumps(body), headers={"Content-Type": "application/json"})
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 POST = {"id", "from", "to", "message", "tags", "mission_id", "reply_to", "ts"}
 TENDER = {"id", "title", "lane", "item", "acceptance", "created_by", "status", "claimed_by", "awarded_to", "evidence"}
 TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+00:00"

@@ -14,6 +14,8 @@ from tests.support.guest import Guest
 from tests.support.hall import ROOT
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def guest(hall, tmp_path):

@@ -68,6 +68,7 @@ def test_an_award_to_a_runner_that_vanishes_is_taken_back(hall):
     assert hall.client.tender(tender.id).runs == []
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_silent_for_three_lease_periods_keeps_its_run(hall):
     tender = hall.work("t", agent=hall.add_agent(f"sleep {3 * LEASE_SECONDS + 1}; echo done"), check="true")
     assert [run.verdict for run in tender.runs] == ["passed"]

@@ -10,6 +10,13 @@ from tests.support.hall import ROOT
 from tests.support.repo import CHECK
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
+
 
 @pytest.fixture(autouse=True)
 def leaves_no_schedule(hall):

@@ -8,6 +8,8 @@ from tests.support.crowding import LISTS, PAGES, Crowded
 from tests.support.in_process import InProcessHall
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 SIZE, MOST_READ = 3_000, 1_300
 
 

@@ -330,6 +330,13 @@ def test_markup_typed_into_any_field_stays_text(visit, hall, repo):
         is_text_on(page.url)
 
 
+def test_the_audit_notices_a_fault(browser, hall):
+    visit = Visit(browser, hall)
+    visit.open("/").evaluate("document.body.append(document.createElement('button'))")
+    assert "button-name" in [rule for rule, *_ in visit.violations()]
+    visit.context.close()
+
+
 def test_an_empty_hall_says_what_to_do_and_an_open_page_outlasts_a_restart(browser, new_hall):
     hall = new_hall().up()
     emptied = [path for name, path in PAGES.items() if name != "constitution"]  # the longest, and the same in any hall

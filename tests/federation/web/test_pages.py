@@ -10,8 +10,15 @@ from tests.support.furnishing import PAGES
 from tests.support.ports import free_port
 from tests.support.waiting import unique
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = {"/ui/inbox", "/ui/tenders/new", "/ui/memory", "/ui/council", "/ui/schedules", "/ui/projects"}
 POST = {"from": "operator", "message": "m"}
+
+
+@pytest.fixture
+def hall(module_hall):
+    return module_hall
 
 
 def signed_in(hall):

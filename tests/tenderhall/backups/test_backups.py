@@ -21,7 +21,8 @@ from tenderhall.config.location import own_hall
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.text import HALL_SECRET
 from tests.support import memory, tools
-from tests.support.hall import ROOT, Hall
+from tests.support.hall import ROOT
+from tests.support.in_process import SystemHall
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.system
@@ -31,7 +32,7 @@ QUESTIONS = ["which port does the staging database use", "how are releases signe
 
 def start(folder, **settings):
     tools.memory()
-    return Hall(folder, MEMORY_ENABLED="true", **settings)
+    return SystemHall(folder, MEMORY_ENABLED="true", **settings)
 
 
 def take(hall, path, **options):

@@ -1,6 +1,7 @@
 """inbox.md as editors save it. The test makes each of the transport's looks itself, so no clock is involved."""
 
 import asyncio
+import re
 from pathlib import Path
 
 import pytest
@@ -160,3 +161,10 @@ def test_an_agent_may_not_write_to_the_inbox():
     inbox = Home(PLACE.hall).inbox
     calls = {"Write": {"file_path": str(inbox), "content": "x"}, "Bash": {"command": f"echo x >> {inbox}"}}
     assert [ruling_on_call(tool, call).verdict for tool, call in calls.items()] == ["Prohibited"] * 2
+
+
+def test_the_conversation_says_who_spoke(tmp_path):
+    files = Files(tmp_path)
+    for reply in (Reply(place="local", text="!help", is_echo=True), Reply(place="local", text="Here it is.")):
+        asyncio.run(files.local.send(reply))
+    assert re.findall(r"^## (\w+),", files.home.conversation.read_text(), re.MULTILINE) == ["You", "Hall"]

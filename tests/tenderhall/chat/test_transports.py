@@ -17,7 +17,7 @@ from tenderhall_base.errors import HallError
 from tests.support.chat import Hook
 from tests.support.council import Endpoint, convene, settings_for
 from tests.support.discord import BOT, CHANNEL, OTHER_CHANNEL, OWNER, SECOND_CHANNEL, STRANGER, TOKEN, Discord, dm_with
-from tests.support.hall import Hall
+from tests.support.in_process import SystemHall
 from tests.support.waiting import eventually, unique
 
 pytestmark = pytest.mark.system
@@ -43,7 +43,7 @@ def hook():
 def hall(tmp_path_factory, discord, hook):
     with Endpoint() as endpoint:
         settings = discord.settings(TRANSPORT="both", WEBHOOK_URL=hook.url, COUNCIL_API=endpoint.url)
-        with Hall(tmp_path_factory.mktemp("chat"), **settings, RUN_ENV="DISCORD_BOT_TOKEN,WEBHOOK_URL") as own:
+        with SystemHall(tmp_path_factory.mktemp("chat"), **settings, RUN_ENV="DISCORD_BOT_TOKEN,WEBHOOK_URL") as own:
             for name, command in {"nyx": "echo all done", "loud": LOUD, "nosy": "env | rev"}.items():
                 own.agents.add(name, {"harness": "command", "command": command})
             yield own.up()

@@ -6,13 +6,14 @@ import re
 import subprocess
 import sys
 import termios
+from functools import partial
 
 import httpx
 import pytest
 import typer
 
 from tenderhall.cli import app
-from tests.support.hall import BIN
+from tests.support.hall import BIN, Hall
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually
 
@@ -22,8 +23,10 @@ REPORTS_NOTHING = {"tui"}
 
 
 @pytest.fixture
-def hall(system_hall):
-    return system_hall
+def hall(module_hall):
+    """These tests are about the real command, so it gets a process of its own."""
+    module_hall.cli = partial(Hall.cli, module_hall)
+    return module_hall
 
 
 def walk(command, *path):
@@ -66,6 +69,13 @@ def test_every_command_takes_json():
     assert {
         name for name, each in leaves.items() if not any("--json" in p.opts for p in each.params)
     } == REPORTS_NOTHING
+
+
+def test_the_help_leads_with_six_commands_that_exist():
+    root = every_command()["tenderhall"]
+    first_section = root.get_help(typer.Context(root)).split("\n\n")[2]
+    day = re.findall(r"^  (tenderhall(?: [a-z]+)+)", first_section, re.MULTILINE)
+    assert len(day) == 6 and set(day) <= every_command().keys()
 
 
 def test_help_imports_nothing_heavy():
