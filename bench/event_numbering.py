@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing
 
 from tenderhall.config.settings import Settings
-from tenderhall.hall.plan import limits_from
+from tenderhall.hall.part_configs import limits_from
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_constitution import charter_file

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tests.support.hall import Hall
 
 SERVICES = {"federation": "federation", "semantica": "provenance"}

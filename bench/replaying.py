@@ -9,11 +9,11 @@ from pymongo import monitoring
 from pymongo.read_concern import ReadConcern
 
 from tenderhall.config.settings import Settings
-from tenderhall.hall.plan import limits_from
+from tenderhall.hall.part_configs import limits_from
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.tenders import Award, Claim, Close, NewTender
 from tenderhall_constitution import charter_file
-from tenderhall_federation.commands import new_tenders, tenders
+from tenderhall_federation.commands import bids_and_claims, new_tenders, submissions
 from tenderhall_federation.config import Rules
 from tenderhall_federation.storage import schema
 from tenderhall_federation.storage.caller import THE_OPERATOR
@@ -57,9 +57,9 @@ async def record(url, bodies):
         async def lifecycle():
             tape.transactions = [[]]
             minted = await command(lambda tx: new_tenders.mint(tx, NewTender(**bodies["mint"])))
-            await command(lambda tx: tenders.claim(tx, minted.id, Claim(**bodies["claim"])))
-            await command(lambda tx: tenders.award(tx, minted.id, Award(**bodies["award"])))
-            await command(lambda tx: tenders.close(tx, minted.id, Close(**bodies["close"])))
+            await command(lambda tx: bids_and_claims.claim(tx, minted.id, Claim(**bodies["claim"])))
+            await command(lambda tx: bids_and_claims.award(tx, minted.id, Award(**bodies["award"])))
+            await command(lambda tx: submissions.close(tx, minted.id, Close(**bodies["close"])))
             return minted.id
 
         await lifecycle()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
-from tenderhall_base.files import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget

@@ -2,9 +2,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
 from tenderhall_base.llm.ollama import OllamaConfig
-from tenderhall_council.models import ModelSettings
+from tenderhall_council.providers_and_prices import ModelSettings
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tenderhall_agents.agent import CONFIG_FILE, PERSONA_FILE, AgentFolders
-from tenderhall_agents.harnesses import harness_for
+from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_base.errors import HallError
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.agents.roster import Offer

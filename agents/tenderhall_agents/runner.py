@@ -18,7 +18,7 @@ from tenderhall_agents.federation.heartbeat import heartbeat
 from tenderhall_agents.federation.spool import Spool, SpooledResult
 from tenderhall_agents.federation.work_signal import WorkSignal
 from tenderhall_agents.offers import offers
-from tenderhall_agents.process.disk import DiskWatch
+from tenderhall_agents.process.full_disk_wait import DiskWatch
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 
 CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 

@@ -13,9 +13,9 @@ from tenderhall_base.config_files import listed
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import Count, Dollars, Line, Name
 from tenderhall_base.wire.gates import Authority, Concern, Gate
+from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.calculus import Commitment, Level, Operator, spelled
-from tenderhall_constitution.operator_rules import Pattern
-from tenderhall_constitution.tool_rules import BUILT_IN
+from tenderhall_constitution.custom_rule_syntax import Pattern
 
 
 def _bare(name: str) -> str:

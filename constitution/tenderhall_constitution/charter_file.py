@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from tenderhall_base.config_files import name_of_character
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.gates import Concern
 from tenderhall_constitution.charter import Charter
-from tenderhall_constitution.operator_rules import MCP_TOOLS
+from tenderhall_constitution.custom_rule_syntax import MCP_TOOLS
 
 FORMAT_VERSION = 1
 FILE_NAME = "council-config.json"

@@ -8,10 +8,10 @@ from typing import Any
 from tenderhall_base.redaction import holds_a_key
 from tenderhall_base.wire.gates import MAX_FINDINGS, Authority, Concern, Finding, Gate, Ruling
 from tenderhall_constitution import calculus, text_scan
+from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.charter import Charter, Rule
-from tenderhall_constitution.scorer import undecided
+from tenderhall_constitution.scorer_and_canaries import undecided
 from tenderhall_constitution.tool_effects import Act, Place, Touch, acts_of
-from tenderhall_constitution.tool_rules import BUILT_IN
 
 _RATINGS: dict[Authority, int] = {"may": 1, "must_ask": 2, "never": 3}
 _VERBS: dict[Authority, str] = {"may": "may", "must_ask": "must ask to", "never": "may never"}

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from tenderhall_base.config_files import listed, toml_in, with_plain_keys
 from tenderhall_base.errors import Invalid, NotFound
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import describe

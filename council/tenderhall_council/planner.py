@@ -11,7 +11,7 @@ from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import MAX_FILES_CHARS, Channel, CouncilSession, File, NewSession, Preview, Seat
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter import Charter
-from tenderhall_council import engine, escalation, prompt_text, turn_requests
+from tenderhall_council import engine, hard_topics, prompt_text, turn_requests
 from tenderhall_council.formats import Format
 from tenderhall_council.library import Library, pick
 from tenderhall_council.model_router import NoRoute
@@ -57,7 +57,7 @@ def plan_for(
     if not team:
         forced_by = "the session" if request.model else f"the channel {channel.name}"
         force(plan, request.model or channel.model, forced_by, models)
-        plan.escalation = "the session is marked as hard" if request.hard else escalation.reason_for(plan.topic, files)
+        plan.escalation = "the session is marked as hard" if request.hard else hard_topics.reason_for(plan.topic, files)
     return plan
 
 

@@ -9,7 +9,7 @@ import pytest
 from tenderhall import Unavailable
 from tenderhall.api.operator import OperatorClient
 from tenderhall_agents.federation.client import FederationClient
-from tenderhall_base.files import write_bytes
+from tenderhall_base.files_and_disk import write_bytes
 from tenderhall_base.wire.agents.roster import Offer
 from tests.chaos import disk
 from tests.chaos.proxy import Proxy

@@ -19,7 +19,7 @@ import tenderhall
 from tenderhall.config.home import Address
 from tenderhall.config.ports import USUAL_PORTS
 from tenderhall.config.settings import Settings
-from tenderhall.hall.plan import make_plan
+from tenderhall.hall.part_configs import make_plan
 from tenderhall_federation import app as federation
 from tenderhall_federation.routes.mcp import tools
 from tenderhall_memory_core import app as memory_core

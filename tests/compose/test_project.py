@@ -11,7 +11,7 @@ from tenderhall.config import ports
 from tenderhall.config.home import Address, Home
 from tenderhall.config.settings import Settings
 from tenderhall.hall.compose import containers, docker, project
-from tenderhall.hall.plan import make_plan
+from tenderhall.hall.part_configs import make_plan
 
 pytestmark = pytest.mark.system
 

@@ -5,7 +5,7 @@ import pytest
 
 from tenderhall import Invalid
 from tenderhall_constitution import charter_file, charter_text, roles
-from tenderhall_constitution.operator_rules import MCP_TOOLS
+from tenderhall_constitution.custom_rule_syntax import MCP_TOOLS
 from tenderhall_federation.routes.mcp.tools import new_server
 from tests.support.gates import charter_with, ruling_on, ruling_on_call, shipped
 from tests.support.hall import ROOT

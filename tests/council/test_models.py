@@ -11,7 +11,7 @@ from tenderhall_agents.agent import AgentFolders
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.council import File
 from tenderhall_constitution import charter_file
-from tenderhall_council.escalation import reason_for
+from tenderhall_council.hard_topics import reason_for
 from tests.support import ollama
 from tests.support.council import Endpoint, hold, sensibly, settings_for
 from tests.support.ports import free_port

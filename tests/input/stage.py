@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from fastapi.routing import iter_route_contexts
 
 from tenderhall.config.settings import Settings
-from tenderhall.hall.plan import make_plan
+from tenderhall.hall.part_configs import make_plan
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel
 from tenderhall_base.wire.agents.roster import Offer

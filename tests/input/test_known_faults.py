@@ -12,7 +12,7 @@ from tenderhall import Conflict
 from tenderhall.config.home import Address
 from tenderhall.config.settings import Settings
 from tenderhall.hall.compose import project
-from tenderhall.hall.plan import make_plan
+from tenderhall.hall.part_configs import make_plan
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.input.stage import RUNNER, SERVICES
 from tests.support.council import Endpoint, hold, settings_for

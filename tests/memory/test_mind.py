@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from tenderhall_memory_core.mind import affect, decay, goals, utility
+from tenderhall_memory_core import librarian
+from tenderhall_memory_core.mind import affect, goals, utility
 from tenderhall_memory_core.mind.goals import Situation
 from tenderhall_memory_core.mind.utility import Use
 
@@ -44,9 +45,9 @@ def test_a_failure_counts_more_than_a_pass_and_the_mood_recovers():
 
 
 def test_threads_wear_out_first_and_use_keeps_a_memory():
-    worn = {kind: decay.is_worn_out(kind, 10, True, 0, 0.6) for kind in ("thread", "lesson", "procedure")}
+    worn = {kind: librarian.is_worn_out(kind, 10, True, 0, 0.6) for kind in ("thread", "lesson", "procedure")}
     assert worn == {"thread": True, "lesson": False, "procedure": False}
-    assert decay.is_worn_out("lesson", 80, True, 4, 0) and not decay.is_worn_out("lesson", 80, True, 5, 0)
+    assert librarian.is_worn_out("lesson", 80, True, 4, 0) and not librarian.is_worn_out("lesson", 80, True, 5, 0)
 
 
 def situation(title, outcome, lane="general", wishes=(), **facts):

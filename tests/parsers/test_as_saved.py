@@ -8,9 +8,9 @@ from tenderhall import Invalid
 from tenderhall.chat.transports import inbox_file
 from tenderhall.config import settings
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_constitution import charter_file
-from tenderhall_federation.market.results_table import read_tasks
+from tenderhall_federation.market.replay_csv import read_tasks
 from tenderhall_memory_search.files import read_if_changed
 from tests.support.saving import AS_SAVED
 

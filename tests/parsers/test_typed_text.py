@@ -16,7 +16,7 @@ from markupsafe import Markup
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.commands.sessions import _terms
 from tenderhall.cli.common.arguments import _moment, span_in_seconds
-from tenderhall.hall.logs import Wanted
+from tenderhall.hall.log_viewer import Wanted
 from tenderhall_base import logs, repositories
 from tenderhall_base.http import host_check
 from tenderhall_base.shell.commands import Script, simple_commands

@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 
 from tenderhall import Invalid
 from tenderhall.chat.transports import inbox_file
-from tenderhall.compat.hermes import Gateway, gateways_in
+from tenderhall.compat.hermes_desktop import Gateway, gateways_in
 from tenderhall.config import settings
 from tenderhall.hall import doctor
 from tenderhall_agents.agent import AgentConfig, AgentFolders
-from tenderhall_base.files import decoded
+from tenderhall_base.files_and_disk import decoded
 from tenderhall_constitution import charter_file, charter_text
 from tenderhall_council.library import Library, advisors_in
 from tenderhall_federation.market.replay import Result, Task
-from tenderhall_federation.market.results_table import read_tasks
+from tenderhall_federation.market.replay_csv import read_tasks
 from tests.support.gates import ruling_on, ruling_on_call, shipped
 from tests.support.hall import ROOT
 from tests.support.properties import damaged, edited, holds_for, json_values, or_refused, phrases, soup, words

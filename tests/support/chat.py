@@ -6,8 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tenderhall.chat.clients import Clients
-from tenderhall.chat.dispatcher import Dispatcher
 from tenderhall.chat.journal import Journal, Message
+from tenderhall.chat.message_queue import Dispatcher
 from tenderhall.config.location import own_hall
 from tests.support.waiting import eventually, unique
 

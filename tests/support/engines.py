@@ -14,7 +14,7 @@ from filelock import FileLock
 from pymongo import MongoClient
 
 from tenderhall.config.home import Home
-from tenderhall.hall import control
+from tenderhall.hall import up_and_down
 from tenderhall.hall.embedded import engines
 from tenderhall.hall.embedded.mongod import Mongod
 from tenderhall.hall.embedded.postgres import Postgres
@@ -37,7 +37,7 @@ def for_this_run():
     try:
         yield
     finally:
-        control.down(home)
+        up_and_down.down(home)
         shutil.rmtree(folder)
 
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 
 from tenderhall.config.settings import Settings
-from tenderhall.hall.plan import limits_from
+from tenderhall.hall.part_configs import limits_from
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import CheckIn, Session
 from tenderhall_federation.config import Rules

@@ -17,7 +17,7 @@ from tenderhall import Client
 from tenderhall.agents import changing
 from tenderhall.config import hall_parts
 from tenderhall.config.home import Home
-from tenderhall.hall import control, status
+from tenderhall.hall import status, up_and_down
 from tenderhall.hall.embedded.mongod import database_of
 from tenderhall.hall.embedded.postgres import url_of
 from tenderhall_agents.agent import AgentFolders
@@ -81,7 +81,7 @@ class Hall:
         shutil.rmtree(self.home.path / "data" / "mongodb" / "journal", ignore_errors=True)
 
     def down(self):
-        control.down(self.home)
+        up_and_down.down(self.home)
 
     def run(self, *argv, ok=True, **env):
         done = subprocess.run(

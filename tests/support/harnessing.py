@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass
 
 from tenderhall_agents.agent import Agent, AgentConfig
-from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.protocol import Task
+from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.run_check import RunCheck

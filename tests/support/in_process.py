@@ -22,7 +22,7 @@ import uvloop
 from tenderhall import cli
 from tenderhall.config import charter, hall_parts, settings
 from tenderhall.config.home import Address
-from tenderhall.hall.plan import make_plan
+from tenderhall.hall.part_configs import make_plan
 from tenderhall_agents.agent import AgentFolders
 from tenderhall_agents.runner import Runner
 from tenderhall_base.http.server import server_for

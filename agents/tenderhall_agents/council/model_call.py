@@ -7,15 +7,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness, find_claude
 from tenderhall_agents.harnesses.local import ask_ollama
 from tenderhall_agents.harnesses.protocol import Question
+from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.cancellation import unless_stopped
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
-from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
 from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import is_loopback
@@ -24,9 +24,9 @@ from tenderhall_base.llm.ollama import Completion, OllamaConfig
 from tenderhall_base.redaction import scrub, without_long_secrets
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnRequest
 from tenderhall_base.wire.runs import Usage
-from tenderhall_council import models
-from tenderhall_council.models import ModelSettings
+from tenderhall_council import providers_and_prices
 from tenderhall_council.prompt_text import tokens_in
+from tenderhall_council.providers_and_prices import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ModelCaller:
     sandbox: SandboxConfig | None
 
     def models(self) -> list[ChatModel]:
-        return models.of_host(self.settings, has_claude=find_claude(self.environment) is not None)
+        return providers_and_prices.of_host(self.settings, has_claude=find_claude(self.environment) is not None)
 
     def answer(self, request: TurnRequest, stop: threading.Event) -> Answer:
         """Returns the model's answer, with any failure as its `problem`. Raises Stopped once `stop` is set."""
@@ -85,7 +85,7 @@ class ModelCaller:
         model, seconds = request.model, self.settings.seconds
         if model.api != "ollama":
             key = self.environment.get(model.key_variable, "")
-            if model.key_variable and not key and model.name != models.ENDPOINT:
+            if model.key_variable and not key and model.name != providers_and_prices.ENDPOINT:
                 raise HallError(f"its key, {model.key_variable}, is not set")
             return await hosted.chat(request, key, seconds)
         ollama = OllamaConfig(model.url, "", model.model, seconds)

@@ -12,7 +12,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, Question, Task, decision_in
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.shell.commands import simple_commands
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import describe

@@ -18,8 +18,8 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_council import models
-from tenderhall_council.models import ModelSettings
+from tenderhall_council import providers_and_prices
+from tenderhall_council.providers_and_prices import ModelSettings
 
 _PLAN_TOKENS = 1_000
 _FILES_LISTED = 100
@@ -30,7 +30,7 @@ _prompts = Prompts("tenderhall_agents")
 
 class LocalHarness:
     def vet(self, config: AgentConfig) -> None:
-        if models.is_ollama_cloud(config.model):
+        if providers_and_prices.is_ollama_cloud(config.model):
             raise Invalid(f"{config.model} runs in Ollama's cloud, and the local harness takes its planner to be free")
 
     def account(self, agent: Agent) -> str:
@@ -78,8 +78,8 @@ class LocalHarness:
 
 
 def _planner(config: AgentConfig, settings: ModelSettings) -> str:
-    provider, model = models.split(config.model)
-    return (model if provider == models.OLLAMA else config.model) or settings.ollama_model
+    provider, model = providers_and_prices.split(config.model)
+    return (model if provider == providers_and_prices.OLLAMA else config.model) or settings.ollama_model
 
 
 async def ask_ollama(

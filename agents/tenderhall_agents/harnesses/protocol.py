@@ -17,7 +17,7 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest
 from tenderhall_base.wire.runs import Decision, Telemetry
-from tenderhall_council.models import ModelSettings
+from tenderhall_council.providers_and_prices import ModelSettings
 
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
 

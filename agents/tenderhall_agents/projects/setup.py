@@ -12,7 +12,7 @@ from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects import file_reads, toolchains
-from tenderhall_agents.projects.installs import Install, Installs
+from tenderhall_agents.projects.install_cache import Install, Installs
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.manifests import is_manifest
 from tenderhall_agents.workspaces.submodules import links_in

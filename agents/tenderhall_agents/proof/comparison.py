@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter
 
-from tenderhall_agents.proof.outcomes import Outcome
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.workspaces.work import Split
 
 _IS_ABOUT_FAILURES = re.compile(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenderhall_agents.proof import verdicts
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_WORK, Checks
-from tenderhall_agents.proof.outcomes import Outcome
 from tenderhall_agents.proof.verdicts import Judgement, Terms, Trial
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.wire.tenders import Tender

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from tenderhall_agents.proof import comparison
-from tenderhall_agents.proof.outcomes import Outcome
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.workspaces.work import Split, Work
 from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict

@@ -12,8 +12,8 @@ from tenderhall_agents.gates import input_gate
 from tenderhall_agents.gates.gatekeeper import Gatekeeper
 from tenderhall_agents.gates.output_gate import OutputGate
 from tenderhall_agents.gates.tool_gate import ToolGate
-from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.protocol import Task
+from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.judge import Judge, terms_of
@@ -25,7 +25,7 @@ from tenderhall_agents.run.result import failure
 from tenderhall_agents.run.site import Site
 from tenderhall_agents.workspaces.bare_clone import PATCH_CHARS, BareClone
 from tenderhall_base.errors import Conflict, Unavailable
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.redaction import without_long_secrets
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings

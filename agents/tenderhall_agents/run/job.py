@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tenderhall_agents.process.disk import await_room
+from tenderhall_agents.process.full_disk_wait import await_room
 from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.verdicts import Circumstances
 from tenderhall_agents.run.context import Context
-from tenderhall_agents.run.merge import merge
+from tenderhall_agents.run.git_merge import merge
 from tenderhall_agents.run.recheck import recheck
 from tenderhall_agents.run.result import Result, failure
-from tenderhall_agents.run.review import review
+from tenderhall_agents.run.reviewer import review
 from tenderhall_agents.run.work import check, work
 from tenderhall_base.wire.runs import RunResult
 

@@ -9,7 +9,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.proof import baseline
-from tenderhall_agents.proof.outcomes import Outcome
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.run import site
 from tenderhall_agents.run.site import Site
 from tenderhall_agents.workspaces.bare_clone import BareClone

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof import baseline
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.judge import Judge, terms_of
-from tenderhall_agents.proof.outcomes import Outcome
 from tenderhall_agents.run.site import Site, as_found, examined
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.checkout import GitWorkspace, starting_commit

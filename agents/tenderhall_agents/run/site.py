@@ -8,7 +8,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import Spawner, allowed
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.projects import detection, toolchains
-from tenderhall_agents.projects.installs import Installs
+from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.checks import Checks
 from tenderhall_agents.sandbox.bubblewrap import Sandbox

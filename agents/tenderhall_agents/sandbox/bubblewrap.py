@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenderhall_agents.sandbox import view
 from tenderhall_agents.sandbox.claude_login import CREDENTIALS, ClaudeLogin
-from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_agents.sandbox.hidden_paths import SandboxConfig, borrowed_objects, of_host, user_home
 from tenderhall_base.errors import HallError
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 
 # The reaper is the first process inside. So it passes SIGINT on as it does outside, and nothing outlives it.
 _ISOLATION = (
@@ -64,10 +63,10 @@ class Sandbox:
             login = None if env.keys() & CREDENTIALS else ClaudeLogin(host, own[-1])
         with _usage_file(env) as usage, tempfile.TemporaryFile() as status:
             path = env.get("PATH", "")
-            files = view.of_host(self.config, host, [shutil.which(program, path=path) or "", *path.split(os.pathsep)])
+            files = of_host(self.config, host, [shutil.which(program, path=path) or "", *path.split(os.pathsep)])
             files.set("read", [self.folder, *self.readable])
             if self.store:
-                files.set("read", [self.store, *view.borrowed_objects(self.store / "objects")])
+                files.set("read", [self.store, *borrowed_objects(self.store / "objects")])
             folder = self.folder.resolve()
             files.set("write", [each for each in (*own, *usage) if each.resolve().is_relative_to(folder)])
             options = [*_ISOLATION, *files.mounts(empty), "--chdir", cwd, "--json-status-fd", status.fileno()]
@@ -85,7 +84,7 @@ class Sandbox:
 
     def _cache(self, host: Mapping[str, str], env: dict[str, str]) -> dict[str, str]:
         """Some tools, such as Go, will not work without a cache that they can write."""
-        usual = view.user_home(host) / ".cache"
+        usual = user_home(host) / ".cache"
         is_writable = any(path.is_relative_to(usual) or usual.is_relative_to(path) for path in self.config.writable)
         own = f"{env.get('TMPDIR', '/tmp')}/cache"
         return {} if is_writable else {"XDG_CACHE_HOME": own, "npm_config_cache": f"{own}/npm"}

@@ -14,8 +14,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tenderhall_agents.sandbox.view import user_home
-from tenderhall_base.files import write_text
+from tenderhall_agents.sandbox.hidden_paths import user_home
+from tenderhall_base.files_and_disk import write_text
 
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")  # Each can replace a login.
 

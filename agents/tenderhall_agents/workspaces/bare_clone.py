@@ -10,12 +10,11 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from tenderhall_agents.process.disk import await_room
+from tenderhall_agents.process.full_disk_wait import await_room
 from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input, excluding
+from tenderhall_agents.workspaces.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.mirror import Mirror
-from tenderhall_agents.workspaces.protected_paths import TEST_FOLDERS
 from tenderhall_agents.workspaces.submodules import Submodules
-from tenderhall_agents.workspaces.work import LITTER
 from tenderhall_base.errors import Invalid
 from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
@@ -24,15 +23,6 @@ from tenderhall_base.wire.runs import MAX_FILE_BYTES, Findings, Run
 BRANCH_PREFIX = "tenderhall"
 PATCH_CHARS = 1_000_000
 
-# These are left out of the work, unless they are test data or the agent forces them in.
-_SECRETS_AND_PRODUCTS = [".env", ".env.local", ".env.*.local", "*.o", "*.a", "*.so", "*.dylib", "*.class", "*.rlib"]
-_FIXTURES = ("fixtures", "__fixtures__", "testdata")
-_NEVER_WORK = [
-    *LITTER,
-    *_SECRETS_AND_PRODUCTS,
-    *(f"!**/{folder}**/{name}" for folder in TEST_FOLDERS for name in _SECRETS_AND_PRODUCTS),
-    *(f"!**/{folder}/**/{name}" for folder in _FIXTURES for name in ("node_modules", "*.egg-info")),
-]
 # A user's global config must not make git overlook a change.
 _WATCHFUL = ["core.ignoreStat=false", "core.trustCtime=true", "core.checkStat=default", "core.sparseCheckout=false"]
 _LFS = {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
@@ -177,6 +167,6 @@ class BareClone:
     def _adopt_rules(self, git_folder: Path) -> None:
         info = git_folder / "info"
         info.mkdir(exist_ok=True)
-        own = "\n".join([*_NEVER_WORK, ""]).encode()
+        own = "\n".join([*NEVER_WORK, ""]).encode()
         (info / "exclude").write_bytes(own + self.repository.ignore_rules)
         (info / "attributes").write_bytes(self.repository.attributes)

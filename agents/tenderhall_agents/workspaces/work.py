@@ -9,23 +9,6 @@ from pathlib import Path
 
 from tenderhall_base.wire.runs import Findings
 
-# What running a check leaves behind. It is no change, even where nothing tells git to ignore it.
-LITTER = [
-    "__pycache__",
-    "*.pyc",
-    "*.egg-info",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".hypothesis",
-    ".coverage",
-    ".tox",
-    ".venv",
-    "node_modules",
-    ".DS_Store",
-]
-
-
 # Given the new lines of each file that changed, it says whether the change may be stored.
 Screen = Callable[[Mapping[str, str]], bool]
 

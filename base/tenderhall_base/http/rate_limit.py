@@ -9,6 +9,7 @@ from tenderhall_base.errors import too_many
 
 BURST, PER_SECOND = 5_000, 20
 BYTES_OF_A_WRITE = 10_000
+MEMORIES_OF_A_WRITE = 10
 AT_ONCE = 16
 
 

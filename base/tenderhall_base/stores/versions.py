@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 
 # A refusal is recognised by these words, since a part's health carries it only as text.
 REFUSAL = "from a newer release"

@@ -16,7 +16,7 @@ from tenderhall_federation import backups, migrations
 from tenderhall_federation.config import Config, Rules
 from tenderhall_federation.council.commands import library
 from tenderhall_federation.governance.charter import CharterFile
-from tenderhall_federation.operations import retention, tick
+from tenderhall_federation.operations import tick, transcript_retention
 from tenderhall_federation.routes import (
     board,
     constitution,
@@ -68,7 +68,7 @@ def create_app(config: Config) -> FastAPI:
                 client_for(config.search_url) if config.search_url else nullcontext() as search,
                 in_background(tick.run(store, charter, config.lease_seconds)),
                 in_background(work_signal.keep_signalling(store)),
-                in_background(retention.Sweep(store, config.transcript_days).keep_up()),
+                in_background(transcript_retention.Sweep(store, config.transcript_days).keep_up()),
                 in_background(word_index.keep_indexed(db)),
                 in_background(app.state.mcp.run()),
             ):

@@ -13,7 +13,7 @@ from tenderhall_base.wire.backups import Origin, Reopened
 from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.market import Pause
 from tenderhall_federation import migrations
-from tenderhall_federation.commands import results
+from tenderhall_federation.commands import run_results
 from tenderhall_federation.identity.tokens import LASTING
 from tenderhall_federation.operations import pauses
 from tenderhall_federation.schedules import commands as schedules
@@ -112,7 +112,7 @@ async def finish(store: Store, origin: Origin) -> Reopened:
         await pauses.pause(tx, Pause(drain=False))
         for run in running:
             if run.kind not in queries.BY_AN_AGENT:  # a pause lets checks and merges go on, but their runner is gone
-                await results.lose(tx, run, "the hall was restored from a backup")
+                await run_results.lose(tx, run, "the hall was restored from a backup")
         tokens = await tx.db["tokens"].count({"kind": "agent"})
         return Reopened(interrupted=[run.tender for run in running], agent_tokens=tokens)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Sequence
 
 from tenderhall_base.errors import HallError
@@ -10,13 +11,15 @@ from tenderhall_base.wire.memory.memories import Tidied
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities
 from tenderhall_memory_core.language.sameness import says_the_same
-from tenderhall_memory_core.mind.decay import is_worn_out
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.index import Draft
 from tenderhall_memory_core.storage.postgres import Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
 _IN_A_DIGEST = 20
+# How much an idle session wears each kind. Identity and procedures do not fade.
+_WEAR = {"thread": 1.0, "case": 0.1, "fact": 0.1, "lesson": 0.1}
+_UNVERIFIED_WEAR, _WORN_OUT = 2, 7
 
 
 async def tidy(core: Core) -> Tidied:
@@ -69,3 +72,9 @@ async def _prune(db: Session, days: float) -> int:
     worn = [row["id"] for row in idle if is_worn_out(**{name: row[name] for name in row if name != "id"})]
     await index.archive(db, worn, "decayed")
     return len(worn)
+
+
+def is_worn_out(kind: str, idle_sessions: int, verified: bool, recalls: int, valence: float) -> bool:
+    is_memorable = recalls >= 5 or 0.25 * abs(valence) + 0.75 * min(1, math.log(1 + recalls) / 3) >= 0.6
+    wear = idle_sessions * _WEAR.get(kind, 0) * (1 if verified else _UNVERIFIED_WEAR)
+    return wear >= _WORN_OUT and not is_memorable

@@ -20,9 +20,8 @@ from tenderhall_base.wire.common import BROADCAST, Name
 from tenderhall_base.wire.memory.search import Answered, Found, Indexed, SearchHealth
 from tenderhall_memory_search import answers
 from tenderhall_memory_search.config import Config
-from tenderhall_memory_search.indexer import Indexer
+from tenderhall_memory_search.indexer import REINDEX_SECONDS, Indexer
 
-_REINDEX_SECONDS = 300
 _CATCH_UP_SECONDS = 2
 # A file of the largest size is some thousand chunks to embed.
 _CORE_TIMEOUT = httpx.Timeout(600, connect=5)
@@ -138,7 +137,7 @@ def create_app(config: Config) -> FastAPI:
             async def index_files() -> None:
                 await indexer.index_files()
 
-            reindexing = background.repeat("indexing", index_files, _REINDEX_SECONDS)
+            reindexing = background.repeat("indexing", index_files, REINDEX_SECONDS)
             async with server.in_background(follower.follow()), server.in_background(reindexing):
                 yield
 

@@ -18,6 +18,7 @@ from tenderhall_memory_search import files
 from tenderhall_memory_search.chunks import chunks
 from tenderhall_memory_search.config import Config
 
+REINDEX_SECONDS = 300
 _CHUNKS_A_CALL = 200
 _PROBLEMS_TOLD = 100
 

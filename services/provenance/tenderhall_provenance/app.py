@@ -10,13 +10,11 @@ from tenderhall_base.http.client import client_for
 from tenderhall_base.http.event_reader import Follower
 from tenderhall_base.http.server import add_metrics, in_background, new_app
 from tenderhall_base.stores.mongo import Database
-from tenderhall_provenance.audit import Auditor
+from tenderhall_provenance.audit import SECONDS_BETWEEN_AUDITS, Auditor
 from tenderhall_provenance.config import Config
 from tenderhall_provenance.hash_chain import COLLECTIONS, FORMAT_VERSION, Journal
 from tenderhall_provenance.routes import backups, bridge, queries
 from tenderhall_provenance.routes.dependencies import Parts
-
-_BETWEEN_AUDITS = 86_400
 
 
 def create_app(config: Config) -> FastAPI:
@@ -34,7 +32,7 @@ def create_app(config: Config) -> FastAPI:
                 app.state.parts = Parts(config, federation, memory, journal, follower, auditor)
                 async with (
                     in_background(follower.follow()),
-                    in_background(Background().repeat("audit", auditor.verify_fully, _BETWEEN_AUDITS)),
+                    in_background(Background().repeat("audit", auditor.verify_fully, SECONDS_BETWEEN_AUDITS)),
                 ):
                     yield
 

@@ -12,6 +12,7 @@ from tenderhall_base.wire.provenance import Audit, Chain
 from tenderhall_provenance.hash_chain import UNDESCRIBABLE, Journal, described, link
 from tenderhall_provenance.nodes import Facts
 
+SECONDS_BETWEEN_AUDITS = 86_400
 _ONE_WAS_ALTERED = "one of them was altered"
 
 

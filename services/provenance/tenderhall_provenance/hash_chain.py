@@ -11,8 +11,9 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.events.log import Event
 from tenderhall_base.wire.events.payloads import payload_of
-from tenderhall_provenance import index, mapping
+from tenderhall_provenance import index
 from tenderhall_provenance.mapping.common import subjects_of
+from tenderhall_provenance.mapping.event_nodes import nodes_in
 from tenderhall_provenance.nodes import Facts
 
 FORMAT_VERSION = 1
@@ -39,7 +40,7 @@ def described(event: Event, facts: Facts) -> Doc:
     """Adds the event's nodes to `facts`, and returns how to file it. A bad event is parked, so it blocks no other."""
     try:
         data = payload_of(event)
-        nodes, subjects = mapping.nodes_in(event, data), subjects_of(event, data)
+        nodes, subjects = nodes_in(event, data), subjects_of(event, data)
     except UNDESCRIBABLE as error:
         return {"parked": repr(error)[:500]}
     for node in nodes:

@@ -8,8 +8,7 @@ import sys
 
 from tenderhall_base.errors import HallError, Invalid, error_for
 from tenderhall_provenance.config import Config
-
-SECONDS = 10
+from tenderhall_provenance.sparql_limits import SECONDS
 
 _STARTING_SECONDS = 30
 _INHERITED = ("PYTHONPATH", "PYTHONUSERBASE", "HOME", "LD_LIBRARY_PATH", "SSL_CERT_FILE")

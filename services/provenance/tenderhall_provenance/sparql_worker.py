@@ -23,8 +23,7 @@ from tenderhall_base.text import clean, headline
 from tenderhall_provenance.index import node_in
 from tenderhall_provenance.nodes import CLASSES
 from tenderhall_provenance.rdf import VOCABULARIES, Names, term
-
-MAX_ROWS, MAX_CHARACTERS, MAX_MEMORY = 10_000, 8_000_000, 2**30
+from tenderhall_provenance.sparql_limits import MAX_CHARACTERS, MAX_MEMORY, MAX_ROWS
 
 _REACH_OUT = {"ServiceGraphPattern": "SERVICE", "DatasetClause": "FROM", "GraphGraphPattern": "GRAPH"}
 

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from tenderhall.config import settings
 from tenderhall.config.location import locate
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.wire.agents.roster import Switch
 from tenderhall_base.wire.common import Done

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from tenderhall.backups.archive import CHUNK_BYTES, Reader, Writer
 from tenderhall.config.home import Home
 from tenderhall_base.errors import HallError, Invalid
-from tenderhall_base.files import write_bytes
+from tenderhall_base.files_and_disk import write_bytes
 from tenderhall_base.text import HALL_SECRET, REDACTED
 
 FOLDER = "home"

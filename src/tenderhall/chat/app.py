@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 from tenderhall.chat import health
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.config import Config
-from tenderhall.chat.dispatcher import Dispatcher
 from tenderhall.chat.journal import Journal
-from tenderhall.chat.transports import Transport
+from tenderhall.chat.message_queue import Dispatcher
 from tenderhall.chat.transports.local import Local
+from tenderhall.chat.transports.protocol import Transport
 from tenderhall.chat.webhook import Webhook
 from tenderhall.config.home import Home
 from tenderhall_base.background import Background

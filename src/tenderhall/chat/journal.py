@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError
-from tenderhall_base.files import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire.common import describe
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from tenderhall.chat import messages
+from tenderhall.chat import reply_text
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import Reply, Watch
 from tenderhall_base.errors import NotFound
@@ -54,19 +54,19 @@ class Notifier:
         return [need for key, need in self._news.waiting.items() if key not in known]
 
     def _announce(self, need: Need, place: str) -> None:
-        self._news.replies.append(messages.of_need(need, place, self._hall))
+        self._news.replies.append(reply_text.of_need(need, place, self._hall))
         self._news.announced[place].add(need.key)
 
     def _follow_tender(self, watch: Watch) -> int | None:
         """Returns how many attempts the place has been shown, or None once there is no more to tell."""
         tender, told = self._hall.client.tender(watch.id), watch.told
-        if tender.settled and tender.status in messages.FINAL:
-            self._news.say(watch.place, messages.of_tender(tender, with_work=messages.attempts_of(tender) > told))
+        if tender.settled and tender.status in reply_text.FINAL:
+            self._news.say(watch.place, reply_text.of_tender(tender, with_work=reply_text.attempts_of(tender) > told))
             return None
         for need in self._fresh_at(watch.place):
             if need.tender in (tender.id, *tender.children):
                 self._announce(need, watch.place)
-                told = messages.attempts_of(tender) if (need.kind, need.id) == ("review", tender.id) else told
+                told = reply_text.attempts_of(tender) if (need.kind, need.id) == ("review", tender.id) else told
         return told
 
     def _follow_session(self, watch: Watch) -> int | None:
@@ -77,8 +77,8 @@ class Notifier:
         is_withheld = self._hall.is_withheld(watch.id, watch.place)
         session = self._hall.council.session(watch.id)
         if not found.turns:
-            self._news.say(watch.place, messages.of_session(session, is_withheld=is_withheld, after_its_turns=True))
+            self._news.say(watch.place, reply_text.of_session(session, is_withheld=is_withheld, after_its_turns=True))
             return None
         for turn in [] if is_withheld else found.turns:
-            self._news.say(watch.place, messages.of_turn(session, turn))
+            self._news.say(watch.place, reply_text.of_turn(session, turn))
         return found.turns[-1].n

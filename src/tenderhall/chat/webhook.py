@@ -5,7 +5,7 @@ import html
 
 import httpx
 
-from tenderhall.chat import markdown, messages
+from tenderhall.chat import message_split, reply_text
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import Journal
 from tenderhall_base.errors import HallError, Unavailable
@@ -29,7 +29,7 @@ class Webhook:
         waiting = {need.key: need for need in await asyncio.to_thread(self._hall.needs)}
         known, refusal = self._journal.announced_at(_PLACE), None
         for need in (need for key, need in waiting.items() if key not in known):
-            response = await self._post(await asyncio.to_thread(messages.as_seen_from, _PLACE, need, self._hall))
+            response = await self._post(await asyncio.to_thread(reply_text.as_seen_from, _PLACE, need, self._hall))
             if response.is_success:
                 self._journal.note_announced(_PLACE, [need.key], waiting)
                 self._journal.save()
@@ -43,16 +43,16 @@ class Webhook:
 
     async def _post(self, need: Need) -> httpx.Response:
         """Posts one need. Slack reads `text`, Discord reads `content`, and a program of your own reads `need`."""
-        heading = messages.heading_of(need).replace("**", "", 2)
+        heading = reply_text.heading_of(need).replace("**", "", 2)
         text = "\n".join([heading, clip(need.detail, 600), f"`{need.command}`"])
         body = {
             "text": html.escape(text, quote=False),  # Slack's mentions are in angle brackets
-            "content": markdown.split(text, 2_000)[0],
+            "content": message_split.split(text, 2_000)[0],
             "allowed_mentions": {"parse": []},
             "flags": _SUPPRESS_EMBEDS,
             "need": need.model_dump(mode="json"),
         }
         try:
-            return await self._http.post(self._url, json=body, headers={"Idempotency-Key": messages.mark_of(need)})
+            return await self._http.post(self._url, json=body, headers={"Idempotency-Key": reply_text.mark_of(need)})
         except httpx.HTTPError as error:
             raise Unavailable(f"WEBHOOK_URL gives no answer ({type(error).__name__}); it is tried again") from None

@@ -47,21 +47,21 @@ def hermes(
     as_json: AsJson = False,
 ) -> None:
     """Merge gateways into Hermes desktop's connection file. Close the app first."""
-    from tenderhall.compat import hermes, roster
+    from tenderhall.compat import hermes_desktop, roster
     from tenderhall.config import settings
-    from tenderhall_base.files import decoded, read_text
+    from tenderhall_base.files_and_disk import decoded, read_text
     from tenderhall_base.http.client import segment
 
     if bool(file) == bool(url):
         raise Invalid("give either a FILE or --url; in the URL, {name} stands for the agent's name")
     if url:
         names = [member.name for member in roster.members(settings.load())]
-        gateways = [hermes.Gateway(name, url.replace("{name}", segment(name))) for name in names]
+        gateways = [hermes_desktop.Gateway(name, url.replace("{name}", segment(name))) for name in names]
     elif file == "-":
-        gateways = hermes.gateways_in(decoded(sys.stdin.buffer.read(), "stdin"), "stdin")
+        gateways = hermes_desktop.gateways_in(decoded(sys.stdin.buffer.read(), "stdin"), "stdin")
     else:
-        gateways = hermes.gateways_in(read_text(Path(file)), file)
-    outcomes = hermes.merge(path := hermes.connections_file(), gateways)
+        gateways = hermes_desktop.gateways_in(read_text(Path(file)), file)
+    outcomes = hermes_desktop.merge(path := hermes_desktop.connections_file(), gateways)
     lines = [*(f"{name}: {outcome}" for name, outcome in outcomes.items()), f"They are in {path}"]
     show_result(as_json, {"file": str(path), "connections": outcomes}, "\n".join(lines))
 

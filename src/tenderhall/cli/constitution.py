@@ -95,7 +95,7 @@ def check_text(
 ) -> None:
     """Show the gates' verdict with its trail. Nothing is run. Exits with 3 if Constrained, and 4 if Prohibited."""
     from tenderhall.config import settings
-    from tenderhall_base.files import decoded
+    from tenderhall_base.files_and_disk import decoded
     from tenderhall_constitution import charter_file
 
     material = decoded(sys.stdin.buffer.read(), "stdin") if text == "-" else text

@@ -43,11 +43,11 @@ def up(
 ) -> None:
     """Start the hall, and return once it is healthy."""
     from tenderhall.config import settings
-    from tenderhall.hall import control
+    from tenderhall.hall import up_and_down
 
     loaded = settings.load()
     with waiting("Starting the hall"):
-        now = control.up(
+        now = up_and_down.up(
             loaded, tell, None if local is None else "local" if local else "compose", prefer_compose=prefer_compose
         )
     show_json(now) if as_json else _show_status(now)
@@ -59,10 +59,10 @@ def up(
 def down(as_json: AsJson = False) -> None:
     """Stop the hall. Its data stays, and interrupted tenders start again with it."""
     from tenderhall.config import settings
-    from tenderhall.hall import control
+    from tenderhall.hall import up_and_down
 
     with waiting("Stopping the hall"):
-        was_running = control.down(settings.find_home())
+        was_running = up_and_down.down(settings.find_home())
     words = "The hall has stopped." if was_running else "The hall was not running."
     show_result(as_json, {"was_running": was_running}, words)
 
@@ -131,7 +131,7 @@ def logs(
 ) -> None:
     """Show one part's log, or all but the databases'."""
     from tenderhall.config import settings
-    from tenderhall.hall.logs import Wanted, copy
+    from tenderhall.hall.log_viewer import Wanted, copy
     from tenderhall_base.logs import entry_in, readable
 
     shown = 0

@@ -68,7 +68,7 @@ def replay(
 ) -> None:
     """Run the award policy over known results, from no history. It needs no hall."""
     from tenderhall_federation.market.replay import replay as play
-    from tenderhall_federation.market.results_table import read_tasks
+    from tenderhall_federation.market.replay_csv import read_tasks
 
     if not 0 <= false_pass <= 1:
         raise Invalid("--false-pass must be a share from 0 to 1, such as 0.1")

@@ -38,7 +38,7 @@ def memory_client() -> "MemoryClient":
 
 
 def _file(name: str) -> str:
-    from tenderhall_base.files import decoded, read_text
+    from tenderhall_base.files_and_disk import decoded, read_text
 
     return decoded(sys.stdin.buffer.read(), "the input") if name == "-" else read_text(Path(name))
 

@@ -70,7 +70,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Name the first record that is altered or missing. Exits with 0 only if there is none."""
-    from tenderhall_base.files import read_text
+    from tenderhall_base.files_and_disk import read_text
 
     kept = read_text(Path(head)) if head and os.path.isfile(head) else head  # noqa: PTH113
     if kept is not None and not kept.strip():
@@ -139,7 +139,7 @@ def sparql(
 ) -> None:
     """Ask a read-only SPARQL query."""
     from tenderhall.api import provenance
-    from tenderhall_base.files import decoded
+    from tenderhall_base.files_and_disk import decoded
     from tenderhall_base.wire.common import valid
     from tenderhall_base.wire.provenance import Sparql
 

@@ -44,6 +44,6 @@ def uninstall(runner: OfRunner = False, as_json: AsJson = False) -> None:
 def run() -> None:
     """Keep the hall up until SIGTERM or `tenderhall down`. The unit runs this."""
     from tenderhall.config import settings
-    from tenderhall.hall import control, main
+    from tenderhall.hall import main, up_and_down
 
-    control.keep_up(settings.load(), tell, main.stop_signal())
+    up_and_down.keep_up(settings.load(), tell, main.stop_signal())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_constitution import charter_file, charter_text
 from tenderhall_constitution.charter import Charter
 

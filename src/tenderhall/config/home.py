@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError, Invalid
-from tenderhall_base.files import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import versions
 from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.common import describe

@@ -15,15 +15,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from tenderhall.config import setting_types as types
 from tenderhall.config.home import Home
-from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
 from tenderhall_base.config_files import CURLY_QUOTES
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text
+from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.http import host_check
 from tenderhall_base.llm.ollama import CONTEXT_TOKENS, OllamaConfig
 from tenderhall_base.wire.common import Count, Dollars, describe
 from tenderhall_base.wire.memory.memories import Faculty, WakeTokens
-from tenderhall_council.models import ModelSettings
+from tenderhall_council.providers_and_prices import ModelSettings
 
 _OURS = re.compile(
     r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J|COUNCIL|TRIP)_", re.IGNORECASE

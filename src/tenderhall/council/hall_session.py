@@ -16,7 +16,7 @@ from tenderhall_agents.federation.spool import Spool
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import Catalogue, CouncilSession, Turn
-from tenderhall_council.models import ENDPOINT
+from tenderhall_council.providers_and_prices import ENDPOINT
 
 OnTurn = Callable[[Turn], None]
 

@@ -19,7 +19,7 @@ from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.council import DEFAULT_CHANNEL, Channel, CouncilSession, NewSession, Preview, Result, Turn
 from tenderhall_constitution import charter_file
 from tenderhall_constitution.charter import Charter
-from tenderhall_council import engine, models, planner, results, turn_requests
+from tenderhall_council import engine, planner, providers_and_prices, results, turn_requests
 from tenderhall_council.engine import Due
 from tenderhall_council.library import Library
 from tenderhall_council.model_router import NoRoute
@@ -32,7 +32,7 @@ def _charter(settings: Settings) -> Charter:
 
 def models_of(settings: Settings) -> list[ChatModel]:
     agents = offers(AgentFolders(settings.home.agents), "")
-    return models.joined(this_host(settings, Path()).models(), _charter(settings), agents)
+    return providers_and_prices.joined(this_host(settings, Path()).models(), _charter(settings), agents)
 
 
 class Alone:

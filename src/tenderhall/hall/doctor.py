@@ -20,9 +20,9 @@ from tenderhall.hall import guest_runner, status
 from tenderhall.hall.compose import containers, docker
 from tenderhall.hall.embedded import engines, postgres
 from tenderhall_agents.agent import AgentFolders
-from tenderhall_agents.harnesses import harness_for
 from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
+from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.offers import offers
 from tenderhall_agents.process.spawner import Spawner, allowed
 from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bwrap

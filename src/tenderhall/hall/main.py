@@ -57,7 +57,7 @@ def main(part: str, config: bytes) -> None:
 
         chat.serve(TypeAdapter(ChatConfig).validate_json(config))
     else:
-        from tenderhall.hall.plan import Plan
+        from tenderhall.hall.part_configs import Plan
         from tenderhall.hall.supervisor import Supervisor
 
         sys.exit(Supervisor(Plan.model_validate_json(config), stop_signal()).run())

@@ -8,7 +8,7 @@ import sys
 
 from tenderhall.config import hall_parts
 from tenderhall.config.home import Home
-from tenderhall.hall import log_files
+from tenderhall.hall import log_rotation
 
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "TMPDIR", "TZ")
 # memory-core fetches a model that `up` could not.
@@ -21,7 +21,7 @@ def python_part(part: str) -> list[str]:
 
 def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subprocess.Popen[bytes]:
     log = home.log(part)
-    log_files.rotate_if_large(log)
+    log_rotation.rotate_if_large(log)
     is_fetching = part in (hall_parts.SUPERVISOR, "memory-core")
     inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or (is_fetching and _FOR_FETCHING.fullmatch(k))}
     with log.open("ab") as output:

@@ -9,7 +9,7 @@ from tenderhall.chat import health as chat_health
 from tenderhall.config import hall_parts, ports
 from tenderhall.config.home import Address, Home
 from tenderhall_base.errors import HallError
-from tenderhall_base.files import is_disk_full
+from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.wire.agents.roster import Agent, Parked, Roster, Runner, Runners
 from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth

@@ -13,11 +13,11 @@ from pydantic_core import to_json
 
 from tenderhall.config import hall_parts
 from tenderhall.config.home import Home
-from tenderhall.hall import log_files, status
-from tenderhall.hall.plan import Plan
+from tenderhall.hall import log_rotation, status
+from tenderhall.hall.part_configs import Plan
 from tenderhall.hall.processes import python_part, spawn
 from tenderhall_base.errors import HallError
-from tenderhall_base.files import is_disk_full
+from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.text import clip
 
 START_PATIENCE = 90.0
@@ -101,7 +101,7 @@ class Supervisor:
     def _await_ready(self, part: _Part) -> None:
         while part.unready and part.process and (lacking := part.unready()) and not self._stopping.wait(0.05):
             if part.process.poll() is not None:
-                lines = "\n".join(clip(line, 800) for line in log_files.ending(self._home.log(part.name), 8))
+                lines = "\n".join(clip(line, 800) for line in log_rotation.ending(self._home.log(part.name), 8))
                 raise HallError(
                     f"{part.name} exited with {part.process.returncode} as it started. Its log ends:\n{lines}"
                 )
@@ -111,7 +111,7 @@ class Supervisor:
     def _bound_logs(self) -> None:
         for name in (hall_parts.SUPERVISOR, *(part.name for part in self._parts)):
             try:
-                log_files.rotate_if_large(self._home.log(name))
+                log_rotation.rotate_if_large(self._home.log(name))
             except OSError as error:
                 log.error("cannot keep the older log of %s: %s", name, error)
 

@@ -12,7 +12,7 @@ from tenderhall.config import settings as settings_module
 from tenderhall.config.home import Home
 from tenderhall.config.settings import Settings
 from tenderhall_base.errors import Conflict, Invalid
-from tenderhall_base.files import write_bytes
+from tenderhall_base.files_and_disk import write_bytes
 
 _HEADER = "# Written by `tenderhall service install`. Put changes of your own into a drop-in: systemctl --user edit\n"
 _TARGET = "default.target"

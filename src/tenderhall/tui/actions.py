@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from textual.binding import Binding
-
 from tenderhall.tui.clients import Clients
 from tenderhall.tui.dialogs import Answers, Field, Question
 from tenderhall.tui.styles import MUTED, WARN, Line, lines
@@ -18,26 +16,6 @@ from tenderhall_base.wire.tenders import DEFAULT_LANE, Tender
 
 # The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.
 GetClients = Callable[[], Clients]
-
-_KEYS = {
-    "Accept": ("a", "Close a tender in review, and pay for it"),
-    "Approve": ("a", "Let a held tender, tool call or message go ahead"),
-    "Override": ("a", "Start a tender that was refused or prohibited"),
-    "Resume": ("a", "End a pause, or try a parked account again"),
-    "Record": ("a", "Say what came of the council's advice"),
-    "Reject": ("r", "Turn down work that is in review, or closed"),
-    "Deny": ("r", "Refuse a tool call or a message"),
-    "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
-    "Merge": ("m", "Land a closed tender's work"),
-    "Recheck": ("c", "Judge a tender's stored work again"),
-    "Cancel": ("x", "Cancel a tender, and stop its run"),
-}
-
-
-def bindings(*, without: tuple[str, ...]) -> list[Binding]:
-    """Returns the actions' key bindings. Several share a key, and a view's `check_action` picks among them."""
-    chosen = {verb: each for verb, each in _KEYS.items() if verb not in without}
-    return [Binding(key, f"decide({verb!r})", verb, tooltip=meaning) for verb, (key, meaning) in chosen.items()]
 
 
 def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:

@@ -12,14 +12,14 @@ from textual.content import Content
 from textual.widgets import ContentSwitcher, Static, Tab, Tabs
 
 from tenderhall.config.settings import Settings
-from tenderhall.tui import actions, keys
+from tenderhall.tui import actions, keys, layout
 from tenderhall.tui.board import Board
 from tenderhall.tui.cards import Card
 from tenderhall.tui.clients import LONG_POLL, Clients, aside
 from tenderhall.tui.council import Council
 from tenderhall.tui.dialogs import Answers, Reader
+from tenderhall.tui.hall_tab import Overview
 from tenderhall.tui.memory import Memories
-from tenderhall.tui.overview import Overview
 from tenderhall.tui.styles import BAD, GOOD, MUTED, WARN, plain
 from tenderhall.tui.tenders import Tenders
 from tenderhall.tui.view import ConnectedApp, OpenTender, Pulse, View
@@ -38,13 +38,10 @@ class Dashboard(ConnectedApp):
     CSS_PATH = "dashboard.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    HORIZONTAL_BREAKPOINTS = layout.BREAKPOINTS
     BINDINGS = [
         *(Binding(str(n), f"go({view.TITLE.lower()!r})", show=False) for n, view in enumerate(_VIEWS, 1)),
-        Binding("n", "mint", "New"),
-        Binding("question_mark", "help", "Keys"),
-        Binding("q", "quit", "Quit"),
-        Binding("ctrl+c", "quit", show=False),
+        *keys.GLOBAL_BINDINGS,
     ]
 
     def __init__(self, settings: Settings) -> None:
@@ -150,7 +147,7 @@ class Dashboard(ConnectedApp):
 def _status(pulse: Pulse, width: int) -> Content:
     count = len(pulse.needs.needs)
     more = "+" if pulse.needs.more else ""
-    today = " today" if width >= 90 or not count else ""
+    today = " today" if width >= layout.FULL_TOP_LINE or not count else ""
     parts = [
         plain(f"{count}{more} for you", f"bold {WARN}") if count else None,
         plain(f"${pulse.market.today[0].spent_usd:.2f}{today}", MUTED),

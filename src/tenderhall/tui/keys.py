@@ -1,4 +1,4 @@
-"""The list of keys, made from the views' own bindings."""
+"""The keys of the whole dashboard and of the operator's actions, and the list of keys that `?` shows."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,25 @@ from textual.binding import Binding, BindingType
 
 from tenderhall.tui.styles import BUSY, Line, heading, plain
 
+GLOBAL_BINDINGS = [
+    Binding("n", "mint", "New"),
+    Binding("question_mark", "help", "Keys"),
+    Binding("q", "quit", "Quit"),
+    Binding("ctrl+c", "quit", show=False),
+]
+_OF_ACTIONS = {
+    "Accept": ("a", "Close a tender in review, and pay for it"),
+    "Approve": ("a", "Let a held tender, tool call or message go ahead"),
+    "Override": ("a", "Start a tender that was refused or prohibited"),
+    "Resume": ("a", "End a pause, or try a parked account again"),
+    "Record": ("a", "Say what came of the council's advice"),
+    "Reject": ("r", "Turn down work that is in review, or closed"),
+    "Deny": ("r", "Refuse a tool call or a message"),
+    "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
+    "Merge": ("m", "Land a closed tender's work"),
+    "Recheck": ("c", "Judge a tender's stored work again"),
+    "Cancel": ("x", "Cancel a tender, and stop its run"),
+}
 _EVERYWHERE = {
     "1-5": "Go to a tab",
     "tab": "Go to the next pane",
@@ -15,6 +34,12 @@ _EVERYWHERE = {
     "q": "Quit; the hall goes on",
 }
 _KEY_NAMES = {"slash": "/", "escape": "esc"}
+
+
+def action_bindings(*, without: tuple[str, ...]) -> list[Binding]:
+    """Returns the actions' key bindings. Several share a key, and a view's `check_action` picks among them."""
+    chosen = {verb: each for verb, each in _OF_ACTIONS.items() if verb not in without}
+    return [Binding(key, f"decide({verb!r})", verb, tooltip=meaning) for verb, (key, meaning) in chosen.items()]
 
 
 def keys(title: str, bindings: Iterable[BindingType]) -> list[Line]:

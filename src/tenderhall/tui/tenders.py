@@ -5,7 +5,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from tenderhall.present.terminal import full_id
-from tenderhall.tui import actions
+from tenderhall.tui import actions, keys
 from tenderhall.tui.clients import aside
 from tenderhall.tui.detail import Detail
 from tenderhall.tui.dialogs import Answers, Choice, Field, Question
@@ -24,7 +24,7 @@ class Tenders(View):
     TITLE = "Tenders"
     FIRST_FOCUS = "Rows"
     BINDINGS = [
-        *actions.bindings(without=("Resume", "Record")),
+        *keys.action_bindings(without=("Resume", "Record")),
         Binding(
             "right,l",
             "turn(1)",

@@ -13,7 +13,7 @@ import pytest
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed
 from tenderhall_agents.sandbox.claude_login import ClaudeLogin
-from tenderhall_agents.sandbox.view import SandboxConfig
+from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
 from tests.support import sign_in
 from tests.support.council import convene, turns_of
 from tests.support.in_process import SystemHall

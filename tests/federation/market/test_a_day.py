@@ -11,7 +11,7 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.runs import Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.tenders import NewTender
-from tenderhall_federation.commands import mail, new_tenders, results
+from tenderhall_federation.commands import mail, new_tenders, run_results
 from tenderhall_federation.market.award_queue import AwardQueue
 from tenderhall_federation.messages import board
 from tenderhall_federation.operations import tick
@@ -39,7 +39,7 @@ async def starts_in_a_day(store, clock):
 async def spend_and_pass(tx, run):
     holder = {"runner": "r", "attempt": run.attempt}
     await transcripts.append(tx, run.id, Progress(**holder, entries=[], usage=Usage(cost_usd=run.limit_usd)))
-    await results.finish(tx, run.id, RunResult(**holder, verdict="passed", findings=Findings()))
+    await run_results.finish(tx, run.id, RunResult(**holder, verdict="passed", findings=Findings()))
 
 
 def test_an_idle_hall_starts_nothing_and_a_spent_budget_returns_at_midnight():

@@ -14,7 +14,15 @@ from tenderhall_base.wire.ledger import Ack
 from tenderhall_base.wire.market import NewBid, Pause, Resume
 from tenderhall_base.wire.runs import Fault, Findings, Progress, RunResult, Usage
 from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, Merge, NewTender, Rejection, Remark
-from tenderhall_federation.commands import merges, new_tenders, results, reviews, tenders
+from tenderhall_federation.commands import (
+    bids_and_claims,
+    dispatch_and_cancel,
+    merge_requests,
+    new_tenders,
+    reviews,
+    run_results,
+    submissions,
+)
 from tenderhall_federation.commands.mail import send
 from tenderhall_federation.market import awards
 from tenderhall_federation.market.award_queue import AwardQueue
@@ -79,22 +87,34 @@ class World:
             (3, THE_OPERATOR, new_tenders.mint, NewTender(**terms, repo="/r", check=dice.choice(["", "true"]))),
             (1, self.someone(), new_tenders.mint, NewTender(**terms, budget_tokens=1_500)),
             (2, self.in_a_run(), new_tenders.mint, NewTender(**terms)),
-            (2, Caller("agent", outsider), tenders.claim, self.tender("minted")["_id"], Claim(agent="")),
-            (2, Caller("agent", outsider), tenders.bid, self.tender("minted")["_id"], NewBid(price_usd=0.5, plan="p")),
+            (2, Caller("agent", outsider), bids_and_claims.claim, self.tender("minted")["_id"], Claim(agent="")),
+            (
+                2,
+                Caller("agent", outsider),
+                bids_and_claims.bid,
+                self.tender("minted")["_id"],
+                NewBid(price_usd=0.5, plan="p"),
+            ),
             (
                 1,
                 self.someone(),
-                tenders.award,
+                bids_and_claims.award,
                 self.tender("minted")["_id"],
                 Award(agent=dice.choice(["bo", outsider])),
             ),
-            (3, holder, tenders.close, held["_id"], Close(evidence="e", branch=dice.choice(["", "b"]))),
-            (1, THE_OPERATOR, tenders.close, held["_id"], Close(evidence="e")),
+            (3, holder, submissions.close, held["_id"], Close(evidence="e", branch=dice.choice(["", "b"]))),
+            (1, THE_OPERATOR, submissions.close, held["_id"], Close(evidence="e")),
             (1, self.someone(), reviews.accept, self.tender("review")["_id"], Remark()),
             (2, self.someone(), reviews.reject, self.tender("review", "closed")["_id"], Rejection()),
-            (1, THE_OPERATOR, merges.request, self.tender("closed")["_id"], Merge()),
-            (1, self.someone(), tenders.cancel, self.tender()["_id"], Remark()),
-            (1, self.someone(), tenders.dispatch, self.tender("blocked", "failed")["_id"], DispatchTender()),
+            (1, THE_OPERATOR, merge_requests.request, self.tender("closed")["_id"], Merge()),
+            (1, self.someone(), dispatch_and_cancel.cancel, self.tender()["_id"], Remark()),
+            (
+                1,
+                self.someone(),
+                dispatch_and_cancel.dispatch,
+                self.tender("blocked", "failed")["_id"],
+                DispatchTender(),
+            ),
             (1, self.in_a_run(), send, mail),
             (1, Caller("agent", outsider), ledger.ack, Ack(agent="", mission_id="m")),
             (0.2, THE_OPERATOR, pauses.pause, Pause(drain=dice.random() < 0.5)),
@@ -118,7 +138,9 @@ class World:
         async def spend_and_finish(tx):
             if run["state"] == "running":
                 await transcripts.append(tx, run["_id"], Progress(**holder, entries=[], usage=usage))
-            await results.finish(tx, run["_id"], RunResult(**holder, verdict=verdict, findings=findings, fault=fault))
+            await run_results.finish(
+                tx, run["_id"], RunResult(**holder, verdict=verdict, findings=findings, fault=fault)
+            )
 
         return (spend_and_finish,)
 

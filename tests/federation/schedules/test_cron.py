@@ -10,7 +10,7 @@ from tenderhall.api.schedules import local_zone, prompts_in
 from tenderhall_base.errors import Invalid
 from tenderhall_federation.operations.health import Vital
 from tenderhall_federation.schedules.cron import expression, next_after
-from tenderhall_federation.schedules.tender_tasks import next_turn
+from tenderhall_federation.schedules.rotations_and_drivers import next_turn
 from tenderhall_federation.schedules.watchdogs import changes
 
 BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"

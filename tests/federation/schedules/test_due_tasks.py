@@ -20,9 +20,9 @@ from tenderhall_base.wire.schedules import NewSchedule
 from tenderhall_base.wire.tenders import NewTender, Remark
 from tenderhall_council.library import Library
 from tenderhall_federation import backups
-from tenderhall_federation.commands import new_tenders, results, tenders
+from tenderhall_federation.commands import dispatch_and_cancel, new_tenders, run_results
 from tenderhall_federation.market import budgets
-from tenderhall_federation.operations import pauses, retention
+from tenderhall_federation.operations import pauses, transcript_retention
 from tenderhall_federation.operations.health import Vital
 from tenderhall_federation.runners import leases, transcripts
 from tenderhall_federation.schedules import commands
@@ -72,7 +72,7 @@ class Stage:
         holder = {"runner": "r", "attempt": run.attempt}
         progress = Progress(**holder, entries=[Entry(n=1, kind="text", text="hi", ts="")], usage=Usage(cost_usd=usd))
         await self.do(transcripts.append, run.id, progress)
-        await self.do(results.finish, run.id, RunResult(**holder, verdict=verdict, findings=Findings()))
+        await self.do(run_results.finish, run.id, RunResult(**holder, verdict=verdict, findings=Findings()))
         return run.id
 
 
@@ -244,7 +244,7 @@ def test_only_the_operators_own_schedules_keep_a_hall_from_being_empty(staged):
 
 
 def test_old_transcripts_expire_unless_their_tender_is_open(staged, monkeypatch):
-    monkeypatch.setattr(retention, "_BATCH", 2)
+    monkeypatch.setattr(transcript_retention, "_BATCH", 2)
 
     async def play(stage):
         async def run(verdict):
@@ -263,10 +263,10 @@ def test_old_transcripts_expire_unless_their_tender_is_open(staged, monkeypatch)
         stage.clock.shift(timedelta(days=2))
         runs.append(await run("passed"))
         stage.clock.shift(timedelta(days=29))
-        assert await kept_after_a_sweep(retention.Sweep(stage.store, 0)) == [True] * 6
-        sweep = retention.Sweep(stage.store, 30)
+        assert await kept_after_a_sweep(transcript_retention.Sweep(stage.store, 0)) == [True] * 6
+        sweep = transcript_retention.Sweep(stage.store, 30)
         assert await kept_after_a_sweep(sweep) == [True, True, True, False, False, True]
-        await stage.do(tenders.cancel, "TENDER-1", Remark())
+        await stage.do(dispatch_and_cancel.cancel, "TENDER-1", Remark())
         late = Progress(runner="r", attempt=1, entries=[Entry(n=2, kind="text", text="late", ts="")], usage=Usage())
         await stage.do(transcripts.append, runs[3], late)
         assert await kept_after_a_sweep(sweep) == [False, True, True, False, False, True]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tenderhall import Conflict
-from tenderhall.chat import messages
+from tenderhall.chat import reply_text
 from tenderhall.tui import actions
 from tests.support.repo import CHECK, FIXED, WRONG
 
@@ -54,7 +54,7 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
     shown = hall.cli("tender", "show", tender.id).stdout
     assert set(re.findall(rf": tenderhall (?:tender )?(\w+) {tender.id}", shown)) == decisions - {"cancel"}
     if status != "closed":
-        said = messages.of_tender(tender, with_work=False)
+        said = reply_text.of_tender(tender, with_work=False)
         assert set(re.findall(r"`(!\w+)", said)) == {IN_CHAT[each] for each in decisions & set(IN_CHAT)}
 
     for action in DO.keys() - decisions:

@@ -9,7 +9,7 @@ import pytest
 
 from tenderhall import Unavailable
 from tenderhall.api.operator import OperatorClient
-from tenderhall.chat import commands
+from tenderhall.chat.commands import command_table
 from tenderhall.chat.journal import Message
 from tests.support.chat import Chat
 from tests.support.council import Endpoint
@@ -283,7 +283,7 @@ def test_status_pause_cancel_and_resume(chat):
 def test_the_help_and_the_manual_name_every_command(chat):
     manual = (ROOT / "docs/how-to/chat.md").read_text()
     for text in (chat.say("!HELP"), manual):
-        assert set(commands._BY_NAME) <= set(re.findall(r"`!([\w-]+)", text))
+        assert set(command_table._BY_NAME) <= set(re.findall(r"`!([\w-]+)", text))
 
 
 def test_a_message_waits_out_a_restart_of_the_hall(hall, chat):

@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tenderhall.chat.markdown import closed, size, split
+from tenderhall.chat.message_split import closed, size, split
 
 WORDS = st.sampled_from(["word ", "\n", "\n\n", "🙂" * 30, "x" * 150, "\n```python\n", "\n```\n", "  indented\n"])
 

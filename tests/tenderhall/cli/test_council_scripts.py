@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tenderhall.council.material import gather
+from tenderhall.council.attached_files import gather
 from tests.support.hall import ROOT
 from tests.support.ports import free_port
 

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from tenderhall.compat import hermes
+from tenderhall.compat import hermes_desktop
 from tenderhall.compat.paperclip import register
 from tenderhall.config.settings import Settings
 from tenderhall_base.errors import HallError, Invalid
-from tenderhall_base.files import decoded
+from tenderhall_base.files_and_disk import decoded
 from tests.support.hall import ROOT
 from tests.support.paperclip import CLAIM, COMPANY, INVITE, KEY, Paperclip
 from tests.support.saving import AS_SAVED
@@ -133,16 +133,19 @@ def test_the_desktop_script_and_the_roster_fill_one_private_file(new_hall):
 
 def test_a_merge_keeps_all_that_was_there(theirs, tmp_path):
     (link := tmp_path / "link.json").symlink_to(theirs)
-    gateways = [hermes.Gateway("athena", "http://127.0.0.1:3"), hermes.Gateway("nyx", "http://127.0.0.1:2/")]
-    assert hermes.merge(link, gateways) == {"athena": "added", "nyx": "unchanged"}
-    assert set(hermes.merge(link, gateways).values()) == {"unchanged"}
+    gateways = [
+        hermes_desktop.Gateway("athena", "http://127.0.0.1:3"),
+        hermes_desktop.Gateway("nyx", "http://127.0.0.1:2/"),
+    ]
+    assert hermes_desktop.merge(link, gateways) == {"athena": "added", "nyx": "unchanged"}
+    assert set(hermes_desktop.merge(link, gateways).values()) == {"unchanged"}
     merged = json.loads(theirs.read_text())
     assert merged["connections"].pop()["id"] == "athena-2"
     assert merged == THEIRS and link.is_symlink()
 
 
 def test_a_token_does_not_follow_an_entry_to_another_server(theirs):
-    assert hermes.merge(theirs, [hermes.Gateway("nyx", "http://127.0.0.1:4")]) == {"nyx": "updated"}
+    assert hermes_desktop.merge(theirs, [hermes_desktop.Gateway("nyx", "http://127.0.0.1:4")]) == {"nyx": "updated"}
     nyx = json.loads(theirs.read_text())["connections"][3]
     assert (nyx["id"], nyx["colour"], "token" in nyx) == ("x", 3, False)
     assert json.loads(theirs.with_suffix(".json.bak").read_text()) == THEIRS
@@ -160,7 +163,7 @@ def test_a_token_does_not_follow_an_entry_to_another_server(theirs):
 def test_a_file_that_cannot_be_merged_is_left_alone(theirs, text, cause):
     theirs.write_text(text)
     with pytest.raises(HallError, match=cause):
-        hermes.merge(theirs, [hermes.Gateway(name, "http://127.0.0.1:3") for name in ("new", "work")])
+        hermes_desktop.merge(theirs, [hermes_desktop.Gateway(name, "http://127.0.0.1:3") for name in ("new", "work")])
     assert theirs.read_text() == text
 
 
@@ -168,11 +171,11 @@ def test_a_file_that_cannot_be_merged_is_left_alone(theirs, text, cause):
 def test_files_read_the_same_however_they_were_saved(theirs, save):
     lines = decoded(save('# mine\n"nyx" | http://127.0.0.1:2 |\n'), "")
     theirs.write_bytes(save(json.dumps(THEIRS, indent=1)))
-    assert hermes.merge(theirs, hermes.gateways_in(lines, "")) == {"nyx": "unchanged"}
+    assert hermes_desktop.merge(theirs, hermes_desktop.gateways_in(lines, "")) == {"nyx": "unchanged"}
 
 
 @pytest.mark.parametrize("line", ["hunter2", "a|hunter2", "|http://127.0.0.1|hunter2", "NYX|http://127.0.0.1|hunter2"])
 def test_a_bad_line_is_named_and_not_shown(line):
     with pytest.raises(Invalid, match="agents, line 2") as refusal:
-        hermes.gateways_in(f"nyx|http://127.0.0.1:2\n{line}", "agents")
+        hermes_desktop.gateways_in(f"nyx|http://127.0.0.1:2\n{line}", "agents")
     assert "hunter2" not in str(refusal.value)

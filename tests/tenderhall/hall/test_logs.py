@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tenderhall.config.home import Home
-from tenderhall.hall import log_files, logs
+from tenderhall.hall import log_rotation, log_viewer
 from tenderhall_base.http import request_log
 from tenderhall_base.http.server import new_app
 from tenderhall_base.logs import Formatter
@@ -27,7 +27,7 @@ def hall(system_hall):
 
 def found(home, **wanted):
     lines = []
-    logs.copy(home, logs.Wanted(**wanted), lambda part, line: lines.append((part, line)), follow=False)
+    log_viewer.copy(home, log_viewer.Wanted(**wanted), lambda part, line: lines.append((part, line)), follow=False)
     return lines
 
 
@@ -90,7 +90,7 @@ def test_a_crash_is_logged_with_its_id_and_without_secrets(monkeypatch):
 
 def test_older_lines_and_lines_of_other_kinds_are_read(tmp_path):
     (home := Home(tmp_path)).make()
-    log_files.older(home.log("runner")).write_text("2026-01-01 INFO runner: run abc: passed\nother\n")
+    log_rotation.older(home.log("runner")).write_text("2026-01-01 INFO runner: run abc: passed\nother\n")
     home.log("runner").write_text('{"ts": torn\nunfinished')
     assert [line for _, line in found(home, lines=2)] == ["other", '{"ts": torn']
     assert len(found(home, run="abc")) == 1 and found(home, request="abc") == []
@@ -99,9 +99,9 @@ def test_older_lines_and_lines_of_other_kinds_are_read(tmp_path):
 def test_the_supervisor_bounds_a_log_that_is_being_written(hall):
     log, request = hall.home.log("provenance"), unique()
     with log.open("a") as stream:
-        stream.write(("x" * 2**20 + "\n") * (log_files.LARGEST_LOG // 2**20))
+        stream.write(("x" * 2**20 + "\n") * (log_rotation.LARGEST_LOG // 2**20))
     eventually(lambda: log.stat().st_size < 2**20)
-    assert log_files.older(log).stat().st_size > log_files.LARGEST_LOG
-    log_files.older(log).unlink()
+    assert log_rotation.older(log).stat().st_size > log_rotation.LARGEST_LOG
+    log_rotation.older(log).unlink()
     hall.http.get(f"{hall.provenance_url}/nowhere", headers={"X-Request-Id": request})
     assert request in log.read_text() and log.stat().st_size < 2**20

@@ -15,7 +15,7 @@ from tenderhall_agents.process.spawner import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.proof import run_check
 from tenderhall_agents.sandbox.claude_login import CREDENTIALS
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault
 

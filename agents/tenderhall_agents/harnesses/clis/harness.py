@@ -21,9 +21,9 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_council import models
-from tenderhall_council.models import ModelSettings
+from tenderhall_council import providers_and_prices
 from tenderhall_council.prompt_text import tokens_in
+from tenderhall_council.providers_and_prices import ModelSettings
 
 _POLL_SECONDS = 1.0
 _KEPT_OF_STDOUT = 8 * 2**20
@@ -53,7 +53,8 @@ def is_free(config: AgentConfig) -> bool:
     """Returns whether an agent's model costs nothing, as far as its agent.toml can tell."""
     if config.input_usd is not None:
         return not (config.input_usd or config.output_usd)
-    return models.split(config.model)[0] == models.OLLAMA and not models.is_ollama_cloud(config.model)
+    provider, _ = providers_and_prices.split(config.model)
+    return provider == providers_and_prices.OLLAMA and not providers_and_prices.is_ollama_cloud(config.model)
 
 
 class AdaptedHarness:
@@ -61,7 +62,7 @@ class AdaptedHarness:
         self.name, self.adapter = name, adapter
 
     def vet(self, config: AgentConfig) -> None:
-        if issubclass(self.adapter, OpenAiAdapter) and not models.split(config.model)[1]:
+        if issubclass(self.adapter, OpenAiAdapter) and not providers_and_prices.split(config.model)[1]:
             raise Invalid(f"the {self.name} harness needs a model, such as openai/gpt-5.5 or ollama/llama3.2:3b")
         if not (config.max_cost_usd or is_free(config)):
             raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
@@ -74,7 +75,7 @@ class AdaptedHarness:
 
     def account(self, agent: Agent) -> str:
         has_providers = issubclass(self.adapter, OpenAiAdapter)
-        return f"{self.name}:{models.split(agent.config.model)[0]}" if has_providers else self.name
+        return f"{self.name}:{providers_and_prices.split(agent.config.model)[0]}" if has_providers else self.name
 
     def binary(self, environment: Mapping[str, str]) -> str:
         variable = f"{self.name.upper().replace('-', '_')}_BIN"
@@ -134,7 +135,7 @@ class _Run:
     def __init__(self, name: str, order: _Order) -> None:
         self._name, self._order, self._recorder = name, order, order.recorder
         own_prices = order.agent.config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True)
-        model = models.of_agent(order.agent.config.model, order.settings, order.spawner.host_environment)
+        model = providers_and_prices.of_agent(order.agent.config.model, order.settings, order.spawner.host_environment)
         self._model = model.model_copy(update=own_prices)
         self._stdout: list[str] = []
         self._printed, self._next_poll, self._overrun = 0, 0.0, ""

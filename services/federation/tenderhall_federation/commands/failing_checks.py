@@ -9,7 +9,7 @@ from tenderhall_base.wire.projects import Baseline, Leave
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import baseline_turns, runs
 from tenderhall_federation.market.baseline_turns import BROKEN, CLEARED, TRIED
 from tenderhall_federation.state import lifecycle, projects, queries

@@ -12,7 +12,7 @@ from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, TenderSummary
 from tenderhall_base.wire.verdicts import HALTS, Verdict
 from tenderhall_constitution import roles
-from tenderhall_federation.commands import new_tenders
+from tenderhall_federation.commands import new_tenders, sub_tenders
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market.budgets import today
 from tenderhall_federation.messages import board, inbox, minionspeak
@@ -83,7 +83,7 @@ async def _wake(tx: Tx, agent: str, mail_id: str, sender: str) -> None:
     """Mints a tender to answer a request. From a run it is a sub-tender, so the depth limit ends any chain."""
     offer = (await roster.working_offers(tx.db)).get(agent)
     parent = await queries.summary(tx.db, tx.caller.tender) if tx.caller.tender else None
-    if offer is None or (parent and await new_tenders.why_no_child(tx, parent)):
+    if offer is None or (parent and await sub_tenders.why_no_child(tx, parent)):
         return
     wakes = await tx.db["market"].update({"_id": f"wakes:{today()}:{agent}"}, {"$inc": {"n": 1}}, upsert=True)
     if wakes and wakes["n"] <= offer.wakes_per_day:

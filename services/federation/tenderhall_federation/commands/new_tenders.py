@@ -1,25 +1,23 @@
-"""New tenders, and sub-tenders within what their parents allow."""
+"""New tenders, and who may mint them."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.redaction import without_keys
-from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.events.payloads import TenderMinted
 from tenderhall_base.wire.gates import HOLDS, Ruling
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
+from tenderhall_federation.commands import sub_tenders
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import awards, budgets
+from tenderhall_federation.market import awards
 from tenderhall_federation.state import lifecycle, projects, queries
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Tx
-
-MAX_CHILDREN = 20
 
 _WORDING = ("title", "body", "item", "acceptance")
 
@@ -37,9 +35,9 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
         parent = await queries.summary(tx.db, parent_id)
         if not tx.caller.tender:
             tx.caller.must_be(parent.holder, f"mint sub-tenders of {parent.id}")
-        if problem := await why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
+        if problem := await sub_tenders.why_no_child(tx, parent, new.budget_usd, new.budget_tokens):
             raise Conflict(problem)
-        inherited = _inherited(new, parent)
+        inherited = sub_tenders.inherited_terms(new, parent)
     inherited |= await projects.terms_for(tx, new)
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
     was_redacted = wording != new.model_dump(include=set(_WORDING))
@@ -51,31 +49,6 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
 def require_fair_priority(tx: Tx, priority: int | None) -> None:
     if priority and priority > 0 and not tx.caller.is_operator:
         raise Forbidden("only the operator may put a tender ahead of others")
-
-
-async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, tokens: int | None = None) -> str:
-    if parent.status not in lifecycle.OPEN:
-        return f"{parent.id} is {parent.status}, so it takes no more sub-tenders"
-    if len(parent.ancestors) >= tx.rules.max_depth:
-        return f"sub-tenders go at most {tx.rules.max_depth} deep, and {parent.id} is at that depth"
-    if len(parent.children) >= MAX_CHILDREN:
-        return f"{parent.id} has {MAX_CHILDREN} sub-tenders, which is the most"
-    room = await budgets.room_in(tx.db, await budgets.inherited_pots(tx.db, tx.rules, [*parent.ancestors, parent.id]))
-    if room.usd <= 0 or room.usd < (usd or 0):
-        return f"{parent.id} has only ${max(room.usd, 0):g} left for sub-tenders"
-    if room.tokens <= 0 or room.tokens < (tokens or 0):
-        return f"{parent.id} has only {max(room.tokens, 0):,.0f} tokens left for sub-tenders"
-    return ""
-
-
-def _inherited(new: NewTender, parent: TenderSummary) -> Doc:
-    terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
-    if not (new.repo or new.project):
-        terms |= parent.model_dump(include={"repo", "project", "base", "protect"})
-        terms["proof"] = new.proof or parent.proof
-        if new.inherit_check and not new.check:
-            terms |= {"check": parent.check, "has_own_check": parent.has_own_check}
-    return terms
 
 
 async def store(tx: Tx, tender: TenderSummary, number: int) -> None:

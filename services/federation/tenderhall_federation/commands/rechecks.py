@@ -6,7 +6,7 @@ from tenderhall_base.wire.events.payloads import RunRejudged
 from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, LOSSES, Verdict
-from tenderhall_federation.commands import failing_checks, merges, reviews, settlement
+from tenderhall_federation.commands import failing_checks, merge_requests, reviews, settlement
 from tenderhall_federation.market import breaker, runs, track_record
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
@@ -18,7 +18,7 @@ _JUDGED_ANEW = {"reason", "check_output", "checked", "proof", "base", "commit", 
 async def request(tx: Tx, tender_id: str) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
     tender_actions.require(tender, "recheck")
-    await merges.queue_on_its_work(tx, tender, tender.recheckable[-1], "recheck")
+    await merge_requests.queue_on_its_work(tx, tender, tender.recheckable[-1], "recheck")
     return Receipt(status="checking", id=tender.id)
 
 

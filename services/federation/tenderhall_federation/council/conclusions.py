@@ -8,7 +8,7 @@ from tenderhall_base.wire.council import CouncilSession, Remark, Result, Reveal,
 from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_constitution import gates
 from tenderhall_council import results
-from tenderhall_federation.council import channels, outcomes, sessions
+from tenderhall_federation.council import channels, check_ins_and_outcomes, sessions
 from tenderhall_federation.council.sessions import Sitting
 from tenderhall_federation.messages import board
 from tenderhall_federation.storage.transaction import Tx
@@ -54,7 +54,7 @@ async def reveal(tx: Tx, session_id: str, request: Reveal) -> Receipt:
 async def _publish(tx: Tx, sitting: Sitting, result: Result) -> None:
     """Agents that run on other people's models read the board, so nothing of a local-only session goes there."""
     session, plan, charter = sitting.session, sitting.plan, tx.rules.charter
-    await outcomes.count_session(tx, sitting, result)
+    await check_ins_and_outcomes.count_session(tx, sitting, result)
     remarks = _remarks(sitting)
     if session.by == OPERATOR and plan.format.history:
         await channels.add_remarks(tx, session, remarks)

@@ -15,10 +15,10 @@ from tenderhall_base.wire.tenders import NewTeam, NewTender, Remark, Status, Tea
 from tenderhall_council import planner, prompt_text, results, turn_requests
 from tenderhall_council.engine import Due, place_of
 from tenderhall_council.library import Library
-from tenderhall_federation.commands import new_tenders, tenders
+from tenderhall_federation.commands import dispatch_and_cancel, new_tenders
 from tenderhall_federation.council import conclusions, models, sessions
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
-from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, budgets
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.snapshot import survey
@@ -49,7 +49,7 @@ async def mint(tx: Tx, new: NewTender, team: NewTeam, library: Library) -> Recei
     receipt = await new_tenders.mint(tx, new.model_copy(update=terms), Teamwork(session=session.id))
     session.tender = receipt.id
     await sessions.insert(tx, session, plan)
-    tx.notify(model_accounts.MARKET_TOPIC)
+    tx.notify(parked_accounts.MARKET_TOPIC)
     return receipt
 
 
@@ -136,7 +136,7 @@ async def _agent_for(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -
     ready = sorted(
         offer.name
         for offer in market.workers(whole.lane)
-        if offer.name not in market.paused_agents and not model_accounts.blocking(offer, market.parked)
+        if offer.name not in market.paused_agents and not parked_accounts.blocking(offer, market.parked)
     )
     named = {seat.model for seat in sitting.plan.seats}
     free = [name for name in ready if name not in named] or ready or [whole.agent]
@@ -161,7 +161,7 @@ def _usage_of(part: Tender) -> Usage:
 async def _drop(tx: Tx, turn: StoredTurn, reason: str, *, is_retracted: bool = False) -> None:
     part = await queries.tender(tx.db, turn.tender)
     if part.status in lifecycle.OPEN:
-        await tenders.cancel(tx, part.id, Remark(reason=reason))
+        await dispatch_and_cancel.cancel(tx, part.id, Remark(reason=reason))
     ending = _usage_of(part).model_dump() | {"is_retracted": is_retracted}
     await sessions.end_turn(tx, turn, turn_requests.abandoned(turn, reason).model_copy(update=ending))
 

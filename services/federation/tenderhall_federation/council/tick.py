@@ -5,15 +5,15 @@ from functools import partial
 
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
-from tenderhall_federation.council import conclusions, outcomes, sessions, teams, turns
+from tenderhall_federation.council import check_ins_and_outcomes, conclusions, sessions, teams, turns
 from tenderhall_federation.storage.transaction import Tx, Work, past
 
 
 async def due(db: Database) -> list[Work[None]]:
     running = await db["councils"].find(teams.RUNNING, only=["_id"])
     work: list[Work[None]] = [partial(teams.advance, session_id=doc["_id"]) for doc in running]
-    if await db["councils"].count(outcomes.to_remind_of()):
-        work.append(outcomes.remind)
+    if await db["councils"].count(check_ins_and_outcomes.to_remind_of()):
+        work.append(check_ins_and_outcomes.remind)
     return work
 
 

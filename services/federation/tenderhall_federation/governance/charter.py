@@ -12,7 +12,7 @@ from tenderhall_base.wire.gates import CharterInForce
 from tenderhall_constitution import charter_file
 from tenderhall_constitution.charter import Charter
 from tenderhall_federation.config import Limits, Rules
-from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS

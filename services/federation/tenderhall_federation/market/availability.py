@@ -4,14 +4,14 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Agent, Roster
 from tenderhall_constitution import roles
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import model_accounts, roster
+from tenderhall_federation.identity import parked_accounts, roster
 from tenderhall_federation.market import breaker
 from tenderhall_federation.market.snapshot import is_paused
 from tenderhall_federation.storage.pages import slice_of
 
 
 async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
-    parked, paused = await model_accounts.parked_now(db), await breaker.paused_agents(db)
+    parked, paused = await parked_accounts.parked_now(db), await breaker.paused_agents(db)
     agents: dict[str, Agent] = {}
     for runner, offers in (await roster.live_runners(db)).items():
         for offer in (roles.with_its_model(offer, rules.charter) for offer in offers):
@@ -20,7 +20,7 @@ async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
                 agent.state = "broken" if offer.problem else "off"
             elif offer.name in paused:
                 agent.state = "paused"
-            elif model_accounts.blocking(offer, parked):
+            elif parked_accounts.blocking(offer, parked):
                 agent.state = "parked"
             if offer.name not in agents or agents[offer.name].state != "ready":  # several runners may offer it
                 agents[offer.name] = agent
@@ -36,7 +36,7 @@ async def listing(db: Database, rules: Rules, limit: int, cursor: str | None) ->
     return Roster(
         agents=rows,
         runners=await roster.live_runner_names(db),
-        parked=list((await model_accounts.parked_now(db)).values()),
+        parked=list((await parked_accounts.parked_now(db)).values()),
         paused=await is_paused(db),
         next=following,
     )

@@ -10,7 +10,7 @@ from tenderhall_base.wire.events.payloads import TenderAuctioned
 from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import baseline_turns, bids, runs
 from tenderhall_federation.market.bids import NO_SLOT, Entrant, Obstacle
 from tenderhall_federation.market.budgets import today
@@ -32,7 +32,7 @@ async def assign(tx: Tx, tender: TenderSummary, by: str = "", *, is_next: bool =
         await _meet(tx, tender, found)
     elif not is_next and await tx.db["tenders"].one({"waiting": "turn", "_id": {"$ne": tender.id}}):
         await _meet(tx, tender, Obstacle("turn", "for its turn"))
-        tx.notify(model_accounts.MARKET_TOPIC)  # The timer awards them in order of priority.
+        tx.notify(parked_accounts.MARKET_TOPIC)  # The timer awards them in order of priority.
     else:
         await _auction(tx, tender, found, by)
 
@@ -146,13 +146,13 @@ async def reserve(tx: Tx, tender: TenderSummary, entrant: Entrant, kind: RunKind
     offer, allowance = entrant.offer, entrant.allowance
     await tx.db["market"].update(AWARD_LOCK, {"$inc": {"awards": 1}}, upsert=True)
     if entrant.host:
-        await model_accounts.start_trial(tx, offer)
+        await parked_accounts.start_trial(tx, offer)
     return await runs.queue(
         tx,
         tender.id,
         entrant.name,
         kind,
-        account_keys=model_accounts.keys_of(offer) if entrant.host else [],
+        account_keys=parked_accounts.keys_of(offer) if entrant.host else [],
         host=entrant.host,
         model=offer.model,
         pots=entrant.pots,

@@ -12,7 +12,7 @@ from tenderhall_base.wire.market import OpenBid
 from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting
 from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import baseline_turns, budgets, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
@@ -167,7 +167,7 @@ def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle
         return Obstacle("", short.reason, "failed")
     if offer.name in market.paused_agents:
         return Obstacle("agent", f"for `tenderhall resume {offer.name}`, since its breaker has paused it")
-    if parked := model_accounts.blocking(offer, market.parked):
+    if parked := parked_accounts.blocking(offer, market.parked):
         return Obstacle("agent", f"until {parked.until[:19]}Z, since {parked.account} is parked: {parked.detail}")
     if short:
         return Obstacle("turn", f"for its turn, since {short.reason}")

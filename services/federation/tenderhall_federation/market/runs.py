@@ -9,7 +9,7 @@ from tenderhall_base.wire.events.payloads import RunEnded, RunStarted
 from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import breaker, budgets, observer, track_record
 from tenderhall_federation.state import approvals, queries
 from tenderhall_federation.state.queries import StoredRun

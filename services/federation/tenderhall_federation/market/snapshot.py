@@ -9,7 +9,7 @@ from tenderhall_base.wire.tenders import DEFAULT_LANE, TenderSummary
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter import Charter
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import model_accounts, roster
+from tenderhall_federation.identity import parked_accounts, roster
 from tenderhall_federation.market import breaker, budgets
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.state import queries
@@ -83,12 +83,12 @@ async def survey(db: Database, rules: Rules) -> Market:
     runners = await db["runners"].find(roster.RUNNERS_TAKING_WORK, [("_id", 1)])
     free_slots = {runner["_id"]: runner["slots"] - busy[runner["_id"]] for runner in runners}
     own = {runner["_id"] for runner in runners if not runner.get("is_guest")}
-    parked = await model_accounts.parked_now(db)
+    parked = await parked_accounts.parked_now(db)
     placed = [
         (runner["_id"], _as_ruled(doc, rules)) for runner in runners for doc in runner["agents"] if doc["enabled"]
     ]
     # Of several runners that offer one agent, the last in this order gets its work.
-    placed.sort(key=lambda each: (not model_accounts.blocking(each[1], parked), free_slots[each[0]]))
+    placed.sort(key=lambda each: (not parked_accounts.blocking(each[1], parked), free_slots[each[0]]))
     return Market(
         offers={offer.name: offer for _, offer in placed},
         hosts={offer.name: host for host, offer in placed},

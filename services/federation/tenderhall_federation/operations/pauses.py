@@ -6,7 +6,7 @@ from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
 from tenderhall_federation.commands import failing_checks, settlement
 from tenderhall_federation.council import turns
 from tenderhall_federation.council.sessions import TURNS_TOPIC
-from tenderhall_federation.identity import model_accounts, roster
+from tenderhall_federation.identity import parked_accounts, roster
 from tenderhall_federation.market import breaker
 from tenderhall_federation.market.snapshot import AWARD_LOCK, is_paused
 from tenderhall_federation.state import queries
@@ -18,7 +18,7 @@ async def pause(tx: Tx, request: Pause) -> Paused:
     if not await is_paused(tx.db):
         await tx.db["market"].update(AWARD_LOCK, {"$set": {"paused": True, "since": timestamp()}}, upsert=True)
     tx.emit(HallChanged(type="hall.paused", drain=request.drain))
-    tx.notify(model_accounts.MARKET_TOPIC)
+    tx.notify(parked_accounts.MARKET_TOPIC)
     states = ["queued"] if request.drain else ["queued", "running"]
     stopped = await queries.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": queries.BY_AN_AGENT}})
     for run in stopped:
@@ -29,9 +29,9 @@ async def pause(tx: Tx, request: Pause) -> Paused:
 
 
 async def resume(tx: Tx, request: Resume) -> Resumed:
-    tx.notify(model_accounts.MARKET_TOPIC, queries.QUEUE_TOPIC, TURNS_TOPIC)
+    tx.notify(parked_accounts.MARKET_TOPIC, queries.QUEUE_TOPIC, TURNS_TOPIC)
     if "@" in request.agent:  # Every account's name has one.
-        accounts = await model_accounts.resume(tx, request.agent)
+        accounts = await parked_accounts.resume(tx, request.agent)
         return Resumed(accounts=accounts, agents=await breaker.reset(tx, request.agent))
     if request.agent:
         return Resumed(agents=await breaker.reset(tx, await roster.known(tx.db, request.agent)))
@@ -39,4 +39,4 @@ async def resume(tx: Tx, request: Resume) -> Resumed:
     if was_paused := await is_paused(tx.db):
         await tx.db["market"].update(AWARD_LOCK, {"$set": {"paused": False}})
         tx.emit(HallChanged(type="hall.resumed"))
-    return Resumed(was_paused=was_paused, accounts=await model_accounts.resume(tx), agents=await breaker.reset(tx, ""))
+    return Resumed(was_paused=was_paused, accounts=await parked_accounts.resume(tx), agents=await breaker.reset(tx, ""))

@@ -18,7 +18,7 @@ from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.commands import mail, reviews
 from tenderhall_federation.council import tick as council
 from tenderhall_federation.governance.charter import CharterFile
-from tenderhall_federation.identity import model_accounts
+from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, bids, runs
 from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
 from tenderhall_federation.market.bids import Obstacle
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 async def run(store: Store, charter: CharterFile, lease_seconds: float) -> None:
     reachable_since, queue, numbered = time.monotonic(), AwardQueue(), 0.0
-    with store.signals.listening(model_accounts.MARKET_TOPIC) as listener:
+    with store.signals.listening(parked_accounts.MARKET_TOPIC) as listener:
         while True:
             if store.is_closed:
                 await wait_for(listener, RECHECK_SECONDS)

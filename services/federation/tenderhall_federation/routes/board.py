@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 
 from tenderhall_base.wire.board import Board, Graph, Inbox, MarkRead, NewEdge, NewMail, NewPost, Threads
 from tenderhall_base.wire.common import Done, Name, Receipt
-from tenderhall_federation.commands import gated_messages
+from tenderhall_federation.commands import held_messages
 from tenderhall_federation.messages import board, graph, inbox
 from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall, Wait
 
@@ -15,7 +15,7 @@ BoardLimit = Annotated[int, Query(le=board.MAX_PAGE)]
 
 @router.post("/post")
 async def post(command: MemberCommand, body: NewPost) -> Receipt:
-    return await command(Receipt, lambda tx: gated_messages.post(tx, body))
+    return await command(Receipt, lambda tx: held_messages.post(tx, body))
 
 
 @router.get("/board", dependencies=OPEN_READ)
@@ -30,7 +30,7 @@ async def read_threads(hall: TheHall, limit: BoardLimit = 50, cursor: Cursor = N
 
 @router.post("/send")
 async def send(command: MemberCommand, body: NewMail) -> Receipt:
-    return await command(Receipt, lambda tx: gated_messages.send(tx, body))
+    return await command(Receipt, lambda tx: held_messages.send(tx, body))
 
 
 @router.get("/inbox")

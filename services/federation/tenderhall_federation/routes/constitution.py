@@ -4,7 +4,7 @@ from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.tenders import Remark
-from tenderhall_federation.commands import gated_messages
+from tenderhall_federation.commands import held_messages
 from tenderhall_federation.identity import roster
 from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Known, Limit, OperatorCommand, TheHall
 from tenderhall_federation.runners import senses
@@ -30,12 +30,12 @@ async def list_approvals(
 
 @router.post("/approvals/{approval_id}/approve")
 async def approve_once(command: OperatorCommand, approval_id: Name, body: Remark | None = None) -> Approval:
-    return await command(Approval, lambda tx: gated_messages.answer(tx, approval_id, "approved", body or Remark()))
+    return await command(Approval, lambda tx: held_messages.answer(tx, approval_id, "approved", body or Remark()))
 
 
 @router.post("/approvals/{approval_id}/deny")
 async def deny(command: OperatorCommand, approval_id: Name, body: Remark | None = None) -> Approval:
-    return await command(Approval, lambda tx: gated_messages.answer(tx, approval_id, "denied", body or Remark()))
+    return await command(Approval, lambda tx: held_messages.answer(tx, approval_id, "denied", body or Remark()))
 
 
 @router.get("/agents/{name}/senses")

@@ -8,11 +8,11 @@ from tenderhall_base.wire.common import Name, Receipt
 from tenderhall_council import planner
 from tenderhall_federation.council import (
     channels,
+    check_ins_and_outcomes,
     commands,
     conclusions,
     findings,
     models,
-    outcomes,
     rules_and_topics,
     sessions,
 )
@@ -26,7 +26,7 @@ Number = Annotated[int, Path(ge=1, le=2**53)]
 @router.get("/library", dependencies=deps.OPEN_READ)
 async def read_library(hall: deps.TheHall) -> wire.Library:
     """Lists the personas, advisors, formats, and frames with their track records."""
-    library, records = commands.library(hall.config).listing(), await outcomes.frame_records(hall.db)
+    library, records = commands.library(hall.config).listing(), await check_ins_and_outcomes.frame_records(hall.db)
     for frame in library.frames:
         frame.record = records.get(frame.name, frame.record)
     return library
@@ -109,7 +109,7 @@ async def reveal(command: deps.MemberCommand, session_id: Name, body: wire.Revea
 
 @router.post("/sessions/{session_id}/outcomes")
 async def record_outcome(command: deps.OperatorCommand, session_id: Name, body: wire.NewOutcome) -> Receipt:
-    return await command(Receipt, lambda tx: outcomes.record(tx, session_id, body))
+    return await command(Receipt, lambda tx: check_ins_and_outcomes.record(tx, session_id, body))
 
 
 @router.post("/sessions/{session_id}/findings/{n}/tender")
@@ -121,7 +121,7 @@ async def tender_from(
 
 @router.get("/backtest")
 async def read_backtest(hall: deps.TheHall, _: deps.Operator, limit: deps.Limit = 50) -> wire.Backtest:
-    return await outcomes.backtest(hall.db, limit)
+    return await check_ins_and_outcomes.backtest(hall.db, limit)
 
 
 @router.get("/channels/{name}")

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from tenderhall_base.wire.imports import Batch, Results
-from tenderhall_federation import importing
+from tenderhall_federation.imports import batches
 from tenderhall_federation.routes.dependencies import OperatorCommand
 
 router = APIRouter(prefix="/import", include_in_schema=False)
@@ -11,4 +11,4 @@ router = APIRouter(prefix="/import", include_in_schema=False)
 
 @router.post("/records")
 async def take_records(command: OperatorCommand, body: Batch) -> Results:
-    return await command(Results, lambda tx: importing.take(tx, body))
+    return await command(Results, lambda tx: batches.take(tx, body))

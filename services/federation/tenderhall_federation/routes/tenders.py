@@ -5,7 +5,17 @@ from fastapi import APIRouter, Query
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.market import NewBid
-from tenderhall_federation.commands import amendments, merges, new_tenders, rechecks, refusals, reviews, tenders
+from tenderhall_federation.commands import (
+    bids_and_claims,
+    dispatch_and_cancel,
+    merge_requests,
+    new_tenders,
+    rechecks,
+    refusals,
+    reviews,
+    submissions,
+    tender_edits,
+)
 from tenderhall_federation.council import commands, teams
 from tenderhall_federation.operations import needs
 from tenderhall_federation.routes import dependencies as deps
@@ -51,23 +61,23 @@ async def read_tender(hall: deps.TheHall, tender_id: str, wait: deps.Wait = 0) -
 
 @router.post("/tenders/{tender_id}/bids")
 async def bid(command: deps.MemberCommand, tender_id: str, body: NewBid) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.bid(tx, tender_id, body))
+    return await command(Receipt, lambda tx: bids_and_claims.bid(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/claim")
 async def claim(command: deps.MemberCommand, tender_id: str, body: wire.Claim) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.claim(tx, tender_id, body))
+    return await command(Receipt, lambda tx: bids_and_claims.claim(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/award")
 async def award(command: deps.MemberCommand, tender_id: str, body: wire.Award) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.award(tx, tender_id, body))
+    return await command(Receipt, lambda tx: bids_and_claims.award(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/close")
 async def close(command: deps.MemberCommand, tender_id: str, body: wire.Close) -> Receipt:
     """Closes the tender with the operator's token. With the holder's, submits the work to the check or to review."""
-    return await command(Receipt, lambda tx: tenders.close(tx, tender_id, body))
+    return await command(Receipt, lambda tx: submissions.close(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/accept")
@@ -89,12 +99,12 @@ async def reject(
 
 @router.post("/tenders/{tender_id}/amend")
 async def amend(command: deps.MemberCommand, tender_id: str, body: wire.Amendment) -> Receipt:
-    return await command(Receipt, lambda tx: amendments.amend(tx, tender_id, body))
+    return await command(Receipt, lambda tx: tender_edits.amend(tx, tender_id, body))
 
 
 @router.post("/tenders/{tender_id}/approve")
 async def approve(command: deps.OperatorCommand, tender_id: str, need: NeedKey = "") -> Receipt:
-    return await command(Receipt, _answering(need, tender_id, lambda tx: amendments.approve(tx, tender_id)))
+    return await command(Receipt, _answering(need, tender_id, lambda tx: tender_edits.approve(tx, tender_id)))
 
 
 @router.post("/tenders/{tender_id}/refuse")
@@ -111,7 +121,7 @@ async def override(command: deps.OperatorCommand, tender_id: str, body: wire.Rea
 @router.post("/tenders/{tender_id}/merge")
 async def merge(command: deps.OperatorCommand, tender_id: str, body: wire.Merge | None = None) -> Receipt:
     """Queues the merge. The result is the tender's next run."""
-    return await command(Receipt, lambda tx: merges.request(tx, tender_id, body or wire.Merge()))
+    return await command(Receipt, lambda tx: merge_requests.request(tx, tender_id, body or wire.Merge()))
 
 
 @router.post("/tenders/{tender_id}/recheck")
@@ -124,7 +134,7 @@ async def recheck(command: deps.OperatorCommand, tender_id: str) -> Receipt:
 async def cancel(
     command: deps.MemberCommand, tender_id: str, body: wire.Remark | None = None, need: NeedKey = ""
 ) -> Receipt:
-    work = _answering(need, tender_id, lambda tx: tenders.cancel(tx, tender_id, body or wire.Remark()))
+    work = _answering(need, tender_id, lambda tx: dispatch_and_cancel.cancel(tx, tender_id, body or wire.Remark()))
     return await command(Receipt, work)
 
 
@@ -132,11 +142,11 @@ async def cancel(
 async def dispatch_tender(
     command: deps.MemberCommand, tender_id: str, body: wire.DispatchTender | None = None
 ) -> Receipt:
-    return await command(Receipt, lambda tx: tenders.dispatch(tx, tender_id, body or wire.DispatchTender()))
+    return await command(Receipt, lambda tx: dispatch_and_cancel.dispatch(tx, tender_id, body or wire.DispatchTender()))
 
 
 @router.post("/dispatch")
 async def dispatch(hall: deps.TheHall, command: deps.MemberCommand, body: wire.Dispatch) -> wire.Dispatched:
     """Mints a tender for the prompt, and answers when its one attempt has ended."""
-    minted = await command(Receipt, lambda tx: tenders.mint_for_prompt(tx, body))
-    return await tenders.outcome(hall.store, minted.id, hall.config.dispatch_timeout)
+    minted = await command(Receipt, lambda tx: dispatch_and_cancel.mint_for_prompt(tx, body))
+    return await dispatch_and_cancel.outcome(hall.store, minted.id, hall.config.dispatch_timeout)

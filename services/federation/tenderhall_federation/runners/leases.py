@@ -7,9 +7,9 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import RunnerChanged
 from tenderhall_base.wire.runs import Holder, Run
 from tenderhall_constitution import roles
-from tenderhall_federation.commands import results, settlement
+from tenderhall_federation.commands import run_results, settlement
 from tenderhall_federation.council import turns
-from tenderhall_federation.identity import model_accounts, roster, tokens
+from tenderhall_federation.identity import parked_accounts, roster, tokens
 from tenderhall_federation.market import runs
 from tenderhall_federation.market.snapshot import is_paused
 from tenderhall_federation.messages import inbox
@@ -51,9 +51,9 @@ async def check_in(tx: Tx, runner: str, request: CheckIn, lease_seconds: float) 
         for offer in request.agents:
             await roster.enrol(tx, offer.name)
         tx.emit(RunnerChanged(type="runner.offered", runner=runner, agents=agents))
-        tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(runner))
+        tx.notify(parked_accounts.MARKET_TOPIC, queries.queue_topic(runner))
     if restarted:
-        await model_accounts.retry_soon(tx, [roles.with_its_model(offer, tx.rules.charter) for offer in request.agents])
+        await parked_accounts.retry_soon(tx, [roles.with_its_model(each, tx.rules.charter) for each in request.agents])
         await _lose_runs_of(tx, runner, "its runner died")
     return Present(seconds=lease_seconds)
 
@@ -78,14 +78,14 @@ async def dismiss(tx: Tx, which: Doc, reason: str) -> bool:
     if not await tx.db["runners"].delete(which):
         return False
     tx.emit(RunnerChanged(type="runner.left", runner=which["_id"]))
-    tx.notify(model_accounts.MARKET_TOPIC, queries.queue_topic(which["_id"]))
+    tx.notify(parked_accounts.MARKET_TOPIC, queries.queue_topic(which["_id"]))
     await _lose_runs_of(tx, which["_id"], reason)
     return True
 
 
 async def _lose_runs_of(tx: Tx, runner: str, reason: str) -> None:
     for run in await queries.runs_where(tx.db, {"state": "running", "runner": runner}):
-        await results.lose(tx, run, reason)
+        await run_results.lose(tx, run, reason)
     await turns.lose(tx, {"runner": runner}, reason)
 
 
@@ -131,7 +131,7 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
 
 
 async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:
-    await results.held(tx.db, run_id, holder)
+    await run_results.held(tx.db, run_id, holder)
     await tx.db["runs"].update({"_id": run_id}, [{"$set": {"lease_until": from_now(lease_seconds)}}])
     return Done(status="held")
 
@@ -152,7 +152,8 @@ async def overdue(db: Database) -> Doc:
 
 async def take_back(tx: Tx, run: StoredRun) -> None:
     if run.state != "queued":
-        await results.lose(tx, run, "its runner stopped answering" if run.runner else "It was not handed in in time.")
+        reason = "its runner stopped answering" if run.runner else "It was not handed in in time."
+        await run_results.lose(tx, run, reason)
     elif run.kind in queries.BY_THE_HALL:
         await tx.db["runs"].update({"_id": run.id}, {"$set": {"host": ""}})
         tx.notify(queries.QUEUE_TOPIC)

@@ -6,7 +6,7 @@ from tenderhall_base.wire.agents.roster import Agent, Switches
 from tenderhall_base.wire.common import Done
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import roster
-from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import availability
 from tenderhall_federation.storage.transaction import Store, Tx
 

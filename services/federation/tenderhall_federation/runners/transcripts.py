@@ -6,7 +6,7 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import GateRuled, RunCharged, RunPrompted
 from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
-from tenderhall_federation.commands import results
+from tenderhall_federation.commands import run_results
 from tenderhall_federation.market import runs
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Store, Tx
@@ -18,7 +18,7 @@ _HAS_EXPIRED = "This transcript has expired: it was deleted for its age (TRANSCR
 
 async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
     """Stores entries and costs, even after the run has ended: a cancelled run's cost is known only once it stops."""
-    run = await results.owned(tx.db, run_id, progress)
+    run = await run_results.owned(tx.db, run_id, progress)
     entries = {entry.n: entry for entry in progress.entries}
     for doc in await tx.db["transcripts"].find({"run": run_id, "n": {"$in": list(entries)}}, only=["n"]):
         del entries[doc["n"]]  # sent again, after a lost reply

@@ -1,6 +1,6 @@
 """The commands that add, switch, remove and list schedules."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from tenderhall_base.errors import Conflict, Invalid, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
@@ -10,6 +10,7 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ScheduleChanged
 from tenderhall_base.wire.schedules import LIBRARIAN, Schedule
 from tenderhall_federation.identity import roster
+from tenderhall_federation.schedules import librarian_time
 from tenderhall_federation.schedules.cron import expression, in_words, next_after, zone_named
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.pages import slice_of
@@ -18,9 +19,6 @@ from tenderhall_federation.storage.transaction import Tx
 TOPIC = "schedules"
 MAX_SCHEDULES = 200
 OF_THE_OPERATOR = {"_id": {"$ne": LIBRARIAN}}
-
-# A new hall has nothing to tidy.
-_LIBRARIAN_WAITS = timedelta(hours=1)
 
 
 class StoredSchedule(Schedule):
@@ -56,7 +54,7 @@ def _timing(cron: str, zone: str, after: datetime) -> Doc:
 
 async def hire_librarian(db: Database) -> None:
     """Adds the librarian if it is missing, as in a hall or a backup from a release without schedules."""
-    timing = _timing("0 2 * * *", "UTC", datetime.now(UTC) + _LIBRARIAN_WAITS)
+    timing = _timing(librarian_time.CRON, librarian_time.ZONE, datetime.now(UTC) + librarian_time.FIRST_WAIT)
     built_in = Schedule(**timing, name=LIBRARIAN, task=wire.Librarian(), enabled=True)
     await db["schedules"].insert_new(LIBRARIAN, built_in.model_dump())
 

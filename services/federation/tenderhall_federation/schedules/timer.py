@@ -19,7 +19,7 @@ from tenderhall_base.wire.memory.memories import Tidied
 from tenderhall_base.wire.schedules import LIBRARIAN, Schedule
 from tenderhall_council.library import Library
 from tenderhall_federation.operations.health import Vital
-from tenderhall_federation.schedules import commands, due_tasks, tender_tasks, watchdogs
+from tenderhall_federation.schedules import commands, due_tasks, rotations_and_drivers, watchdogs
 from tenderhall_federation.schedules.due_tasks import Result, Step
 from tenderhall_federation.storage.caller import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
@@ -104,11 +104,11 @@ class Timer:
         """Returns the task's step. Every call to another service is made here, before the transaction."""
         match task:
             case wire.RecurringTender():
-                return partial(tender_tasks.post, task, self.library())
+                return partial(rotations_and_drivers.post, task, self.library())
             case wire.Rotation():
-                return partial(tender_tasks.rotate, task)
+                return partial(rotations_and_drivers.rotate, task)
             case wire.Driver():
-                return partial(tender_tasks.drive, task)
+                return partial(rotations_and_drivers.drive, task)
             case wire.SpendingWatch():
                 return partial(watchdogs.watch_spending, task)
             case wire.ServiceWatch():

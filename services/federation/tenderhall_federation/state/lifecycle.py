@@ -8,7 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events.payloads import TenderMoved
 from tenderhall_base.wire.tenders import WAITS, Status, TenderSummary, Waiting, next_command
-from tenderhall_federation.identity.model_accounts import MARKET_TOPIC
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.transaction import Tx

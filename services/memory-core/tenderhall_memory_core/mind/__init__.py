@@ -1,1 +1,1 @@
-"""Pure functions on an agent's own history: utility, decay, affect, goals and its narrative."""
+"""Pure functions on an agent's own history: utility, freshness, affect, goals and its narrative."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenderhall_base.wire.memory.memories import Signal
-from tenderhall_memory_core.mind import affect, decay, utility
+from tenderhall_memory_core.mind import affect, freshness, utility
 from tenderhall_memory_core.recall.question import Question
 from tenderhall_memory_core.storage.postgres import Row
 
@@ -167,7 +167,7 @@ class Ranking:
 
     def _activation(self) -> Column:
         idle = self._query.now.timestamp() - self._column("touched")
-        return decay.activation(idle, self._column("recalls"), self._column("core"))
+        return freshness.activation(idle, self._column("recalls"), self._column("core"))
 
     def _goals(self) -> Column:
         best = np.zeros(len(self._rows))

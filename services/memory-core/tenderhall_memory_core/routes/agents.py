@@ -3,6 +3,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from tenderhall_base.http.rate_limit import MEMORIES_OF_A_WRITE
 from tenderhall_base.http.server import SLOW, Asked, IdempotencyKey, count_write
 from tenderhall_base.wire.memory import memories as wire
 from tenderhall_memory_core import memories, mind_access
@@ -10,11 +11,9 @@ from tenderhall_memory_core.graph import view
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Caller, Few, Reader, Service, Writer, whose
 from tenderhall_memory_core.sleep import lessons
-from tenderhall_memory_core.wake import conversation, selection
+from tenderhall_memory_core.wake import memory_chat, selection
 
 router = APIRouter(tags=["agents"])
-
-_MEMORIES_OF_A_WRITE = 10
 
 
 @router.post("/agents/{name}/memories")
@@ -27,7 +26,7 @@ async def store_memories(
     idempotency_key: IdempotencyKey = None,
 ) -> wire.Stored:
     """Stores memories as they are given. They can be found as soon as this returns."""
-    await count_write(request, caller.role, caller.name, 1 + len(body.memories) // _MEMORIES_OF_A_WRITE)
+    await count_write(request, caller.role, caller.name, 1 + len(body.memories) // MEMORIES_OF_A_WRITE)
     return await memories.store(service.core, caller, agent, body.memories, idempotency_key)
 
 
@@ -104,4 +103,4 @@ async def view_graph(
 
 @router.post("/chat", dependencies=SLOW)
 async def chat(service: Service, caller: Caller, body: wire.Chat) -> wire.ChatReply:
-    return await conversation.chat(service.core, whose(caller, body.agent), body)
+    return await memory_chat.chat(service.core, whose(caller, body.agent), body)

@@ -21,14 +21,12 @@ from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.graph.edges import Edge, connect
 from tenderhall_memory_core.mind import affect, goals, utility
 from tenderhall_memory_core.mind.state import RECENT, Past
-from tenderhall_memory_core.sleep import queue, reports
+from tenderhall_memory_core.sleep import core_memories, queue, reports
 from tenderhall_memory_core.sleep.drafts import from_report
 from tenderhall_memory_core.sleep.reports import Report
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.kinds import REMEMBERED, id_of, readers_for, shown
 from tenderhall_memory_core.storage.postgres import Row, Session
-
-_PASSES_TO_BE_CORE = 10
 
 
 async def used_by(db: Session, run: Row) -> list[Row]:
@@ -109,7 +107,7 @@ async def _credit(core: Core, db: Session, run: Row) -> list[Row]:
     ids = list(changes)
     await db.rows("runs.use", run=run["id"], ids=ids, changes=list(changes.values()), passed=passed, at=run["ended"])
     if core.has("promotion"):
-        await db.rows("runs.promote", ids=ids, passes=_PASSES_TO_BE_CORE)
+        await db.rows("runs.promote", ids=ids, passes=core_memories.PASSES_TO_BE_CORE)
     return used
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tenderhall.chat import messages
+from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.commands.seats import spelled
 from tenderhall_base.http.client import segment
@@ -32,8 +32,8 @@ def _routing(channel: Channel) -> str:
 def roster(call: Call) -> None:
     call.words(0, 0)
     library = call.hall.council.get("library", Library)
-    voices = messages.bullets(f"`!{each.name}` {each.summary}" for each in (*library.personas, *library.advisors))
-    call.say(messages.paragraphs(_seats(channel_of(call)), voices))
+    voices = reply_text.bullets(f"`!{each.name}` {each.summary}" for each in (*library.personas, *library.advisors))
+    call.say(reply_text.paragraphs(_seats(channel_of(call)), voices))
 
 
 def seat(call: Call) -> None:
@@ -49,7 +49,7 @@ def model(call: Call) -> None:
         for each in call.hall.models()
         if each.api != "agent"
     ]
-    return call.say(f"{_routing(channel_of(call))}\n{messages.bullets(offered) or 'No model is set up.'}")
+    return call.say(f"{_routing(channel_of(call))}\n{reply_text.bullets(offered) or 'No model is set up.'}")
 
 
 def local_only(call: Call) -> None:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tenderhall.chat import messages
+from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.commands.channels import channel_of
 from tenderhall.chat.commands.seats import is_free, spelled
@@ -49,12 +49,12 @@ def _convene(call: Call, form: str, words: list[str], **fields: Any) -> None:
     request, council = valid(NewSession, format=form, channel=call.channel, **terms, **fields), call.hall.council
     if "plan" in words:
         planned = council.post("preview", Preview, request)
-        seats = messages.bullets(f"{messages.of_seats([seat])}: {seat.why}" for seat in planned.seats)
+        seats = reply_text.bullets(f"{reply_text.of_seats([seat])}: {seat.why}" for seat in planned.seats)
         return call.say(f"These would sit:\n{seats}\n\nModel: {planned.routing}. Nothing was started.")
     session = council.session(council.post("sessions", Receipt, request).id)
     call.follow(session.id)
     limit = f"It may spend {dollars(session.budget_usd)}." if session.budget_usd else "It costs nothing."
-    return call.say(" ".join([f"{session.id}: {messages.of_seats(session.seats)}.", limit, *session.notes]))
+    return call.say(" ".join([f"{session.id}: {reply_text.of_seats(session.seats)}.", limit, *session.notes]))
 
 
 def hold(call: Call) -> None:

@@ -12,7 +12,8 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from tenderhall.chat import commands, markdown
+from tenderhall.chat import message_split
+from tenderhall.chat.commands import command_table
 from tenderhall.chat.config import DiscordConfig
 from tenderhall.chat.journal import Journal, Message, Reply
 from tenderhall_base.errors import HallError, Unavailable
@@ -58,7 +59,7 @@ class Discord:
     async def send(self, reply: Reply) -> None:
         await self._online.wait()
         assert self._client
-        pieces = markdown.split(reply.text, _LONGEST_MESSAGE)
+        pieces = message_split.split(reply.text, _LONGEST_MESSAGE)
         with _explained(f"write to {_in_words(reply.place)}"):
             channel = await _channel_of(self._client, reply.place)
             while (n := reply.pieces_sent) < len(pieces):
@@ -171,11 +172,11 @@ class Discord:
                 has_files=bool(message.attachments),
             )
             if message.author.id not in self._config.users:
-                if commands.is_for_us(heard) and message.author.id not in self._turned_away:
+                if command_table.is_for_us(heard) and message.author.id not in self._turned_away:
                     self._turned_away.add(message.author.id)
                     with contextlib.suppress(discord.HTTPException):
                         await message.channel.send(_not_allowed(message.author.id))
-            elif commands.may_be_for_us(heard):
+            elif command_table.may_be_for_us(heard):
                 self._journal.hear(heard)
         if place in self.places and place not in self._behind:
             last_read = self._journal.state.last_read

@@ -7,13 +7,13 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tenderhall.chat import markdown
+from tenderhall.chat import message_split
 from tenderhall.chat.journal import LOCAL, Journal, Message, Reply
 from tenderhall.chat.transports import inbox_file
 from tenderhall.chat.transports.inbox_file import Page
 from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import decoded
+from tenderhall_base.files_and_disk import decoded
 
 _PAGES_KEPT = 200
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # `tail -f` would hand them to a terminal
@@ -117,7 +117,7 @@ class Local:
     def _append(self, reply: Reply) -> None:
         mark = f"<!-- {reply.key} -->"
         heading = f"## {'You' if reply.is_echo else 'Hall'}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M}"
-        text = _CONTROLS.sub("\ufffd", markdown.closed(reply.text.replace("\r\n", "\n")))
+        text = _CONTROLS.sub("\ufffd", message_split.closed(reply.text.replace("\r\n", "\n")))
         ending = f"\n\n{mark}\n\n".encode()
         with open(self._home.conversation, "a+b", opener=_privately) as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - len(ending)))

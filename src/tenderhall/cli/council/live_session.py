@@ -11,7 +11,7 @@ from tenderhall.api.council import CouncilClient
 from tenderhall.compat.syndicate_os import council_folders
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
-from tenderhall.council import hall_session, material
+from tenderhall.council import attached_files, hall_session
 from tenderhall.council.offline_session import Alone
 from tenderhall.present.council import Narrator, report
 from tenderhall.present.terminal import show, show_json, show_table, tell, waiting
@@ -39,7 +39,7 @@ class Sitting:
         request = valid(
             NewSession,
             **fields,
-            files=material.gather(fields.get("topic", ""), paths or [], repo, settings.environment, tell),
+            files=attached_files.gather(fields.get("topic", ""), paths or [], repo, settings.environment, tell),
             advisors=advisors_in(settings.advisors_json),
             local_only=local_only or settings.council_local_only,
             own_models=council and hall_session.own_models(council, settings, here=here),

@@ -12,7 +12,7 @@ from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council import arguments
 from tenderhall.present.terminal import AsJson
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import decoded
+from tenderhall_base.files_and_disk import decoded
 
 commands = Commands()
 

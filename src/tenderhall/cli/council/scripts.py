@@ -103,7 +103,7 @@ def council_run(
     """Hold a trip on COUNCIL_API, or else on Ollama."""
     from tenderhall.config import settings
     from tenderhall_council.library import pick
-    from tenderhall_council.models import ENDPOINT
+    from tenderhall_council.providers_and_prices import ENDPOINT
 
     loaded = settings.load()
     temperature, usual = _RUN_DOSES[pick(dose.lower(), _RUN_DOSES, "dose")]

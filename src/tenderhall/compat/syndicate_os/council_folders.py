@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire.council import CouncilSession, Turn
 from tenderhall_council.results import in_words, indented_test

@@ -6,7 +6,7 @@ from typing import Literal
 from tenderhall.config.home import Home, Secrets
 from tenderhall.config.settings import Settings
 from tenderhall.hall.compose import docker, project
-from tenderhall.hall.plan import Plan
+from tenderhall.hall.part_configs import Plan
 from tenderhall_base.errors import Conflict, Unavailable
 
 Mode = Literal["local", "compose"]

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from tenderhall.config.home import Home
-from tenderhall.hall import log_files
+from tenderhall.hall import log_rotation
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.text import headline
 
@@ -55,7 +55,7 @@ def why_not() -> str:
 
 def run(home: Home, *arguments: str) -> None:
     log = home.log(LOG)
-    log_files.rotate_if_large(log)
+    log_rotation.rotate_if_large(log)
     with log.open("ab") as output:
         start = output.tell()
         done = subprocess.run(
@@ -67,7 +67,7 @@ def run(home: Home, *arguments: str) -> None:
             stderr=output,
         )
     if done.returncode:
-        raise Unavailable("\n".join([f"`docker compose {arguments[0]}` failed:", *log_files.ending(log, 15, start)]))
+        raise Unavailable("\n".join([f"`docker compose {arguments[0]}` failed:", *log_rotation.ending(log, 15, start)]))
 
 
 def log_lines(home: Home, service: str, lines: int | None, *, follow: bool) -> Iterator[tuple[str, str]]:

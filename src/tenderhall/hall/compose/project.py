@@ -14,9 +14,9 @@ from tenderhall.config.home import Secrets
 from tenderhall.config.ports import variable
 from tenderhall.config.settings import Settings
 from tenderhall.hall.compose import docker, services
-from tenderhall.hall.plan import Plan
+from tenderhall.hall.part_configs import Plan
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 
 _GENERATED = "# `tenderhall up` writes this file anew. Put changes of your own into compose.own.yaml, beside it.\n"
 

@@ -7,7 +7,7 @@ from tenderhall.config.home import Secrets
 from tenderhall.config.settings import Settings
 from tenderhall.hall.embedded import postgres
 from tenderhall.hall.embedded.mongod import ReplicaSet
-from tenderhall.hall.plan import Plan
+from tenderhall.hall.part_configs import Plan
 from tenderhall_memory_core.config import Neo4jLogin
 
 _EVERY_ADDRESS = "0.0.0.0"

@@ -8,7 +8,7 @@ from pymongo import MongoClient
 from pymongo.errors import OperationFailure, PyMongoError
 
 from tenderhall_base.errors import HallError
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 
 _REPLICA_SET = "tenderhall"
 _UNAUTHORIZED, _AUTHENTICATION_FAILED, _NOT_A_MEMBER, _NOT_YET_INITIALIZED = 13, 18, 93, 94

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from tenderhall_base.errors import Unavailable
-from tenderhall_base.files import write_text
+from tenderhall_base.files_and_disk import write_text
 
 _USER = "tenderhall"
 _NOBODY = 65534

@@ -24,7 +24,7 @@ from tenderhall_base.wire.memory.memories import Recalled, Remember, Stored
 from tenderhall_base.wire.provenance import DecisionRecorded, NewDecision
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Claim, Close, NewTender, Reasons
 from tenderhall_constitution import charter_text, gates
-from tenderhall_federation.commands import gated_messages, new_tenders, refusals, tenders
+from tenderhall_federation.commands import bids_and_claims, held_messages, new_tenders, refusals, submissions
 from tenderhall_federation.governance import decisions, text_gates
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.routes.dependencies import Command
@@ -90,7 +90,7 @@ async def read_board(call: Call, limit: Few = 20, cursor: str | None = None) -> 
 async def post(call: Call, message: str, reply_to: str = "") -> Receipt:
     """Post on the board, which everyone reads."""
     new = NewPost(sender="", message=message, reply_to=reply_to, mission_id=_command(call).caller.tender)
-    return await _do(call, lambda tx: gated_messages.post(tx, new))
+    return await _do(call, lambda tx: held_messages.post(tx, new))
 
 
 @_tool
@@ -110,7 +110,7 @@ async def mark_read(call: Call, mail_id: str) -> Receipt:
 async def send_mail(call: Call, to: str, message: str, request: bool = False, reply_to: str = "") -> Receipt:
     """Send mail to an agent, `operator`, `ALL` or `LANE:name`. A request wants an answer, and may wake an agent."""
     new = NewMail(sender="", to=to, message=message, request=request, reply_to=reply_to)
-    return await _do(call, lambda tx: gated_messages.send(tx, new))
+    return await _do(call, lambda tx: held_messages.send(tx, new))
 
 
 @_tool
@@ -168,20 +168,20 @@ async def mint(
 async def bid(call: Call, tender_id: str, price_usd: float, plan: str) -> Receipt:
     """Offer to do an open tender for at most this price. Mail tells you if you win."""
     new = NewBid(price_usd=price_usd, plan=plan)
-    return await _do(call, lambda tx: tenders.bid(tx, clean(tender_id), new))
+    return await _do(call, lambda tx: bids_and_claims.bid(tx, clean(tender_id), new))
 
 
 @_tool
 async def claim(call: Call, tender_id: str) -> Receipt:
     """Take an open tender, to do it yourself."""
-    return await _do(call, lambda tx: tenders.claim(tx, clean(tender_id), Claim(agent="")))
+    return await _do(call, lambda tx: bids_and_claims.claim(tx, clean(tender_id), Claim(agent="")))
 
 
 @_tool
 async def submit(call: Call, tender_id: str, evidence: str, branch: str = "", cost_usd: float | None = None) -> Receipt:
     """Hand in a tender that you claimed or won, for its check or a review. `branch` is in the tender's repository."""
     close = Close(evidence=evidence, branch=branch, cost_usd=cost_usd)
-    return await _do(call, lambda tx: tenders.close(tx, clean(tender_id), close))
+    return await _do(call, lambda tx: submissions.close(tx, clean(tender_id), close))
 
 
 @_tool

@@ -10,7 +10,7 @@ from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
 from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
-from tenderhall_federation.commands import failing_checks, results
+from tenderhall_federation.commands import failing_checks, run_results
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
 from tenderhall_federation.runners import leases, preflights, switches, transcripts, work_signal
@@ -93,7 +93,7 @@ async def report_preflight(
 @router.post("/runs/{run_id}/baseline")
 async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Leave:
     async def take_in(tx: Tx) -> Leave:
-        return await failing_checks.take_baseline(tx, await results.held(tx.db, run_id, body), body)
+        return await failing_checks.take_baseline(tx, await run_results.held(tx.db, run_id, body), body)
 
     return await command.repeatable(take_in)
 
@@ -103,7 +103,7 @@ async def renew(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Hol
     """Renews the lease and holds the request open, so that a cancel reaches the runner at once as a 409."""
     await command.repeatable(lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
     topic = queries.run_topic(run_id)
-    await hall.store.signals.until(topic, lambda: results.held(hall.db, run_id, body), lambda _: False, wait)
+    await hall.store.signals.until(topic, lambda: run_results.held(hall.db, run_id, body), lambda _: False, wait)
     return Done(status="held")
 
 
@@ -117,7 +117,7 @@ async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewAp
     """Asks once, however often it is called, and holds the request open for the answer."""
 
     async def ask_once(tx: Tx) -> Approval:
-        return await approvals.ask_for_call(tx, await results.held(tx.db, run_id, body), body)
+        return await approvals.ask_for_call(tx, await run_results.held(tx.db, run_id, body), body)
 
     name = (await command(Approval, ask_once)).id
     return await hall.store.signals.until(
@@ -127,7 +127,7 @@ async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewAp
 
 @router.post("/runs/{run_id}/result")
 async def result(command: RunnerCommand, run_id: OwnRun, body: RunResult) -> Receipt:
-    return await command(Receipt, lambda tx: results.finish(tx, run_id, body))
+    return await command(Receipt, lambda tx: run_results.finish(tx, run_id, body))
 
 
 @router.put("/files/{sha256}")

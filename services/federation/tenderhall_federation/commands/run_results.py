@@ -1,0 +1,143 @@
+"""The results of runs, and what each verdict leads to."""
+
+from tenderhall_base.errors import Conflict, Invalid
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
+from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.verdicts import BY_CHECK, FAULTS, HALTS, LOSSES, NO_PROGRESS, RETRIED, WINS, Verdict
+from tenderhall_federation.commands import failing_checks, mail, merge_requests, rechecks, refusals, reviews, settlement
+from tenderhall_federation.identity import parked_accounts
+from tenderhall_federation.market import runs
+from tenderhall_federation.messages import inbox
+from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.storage.transaction import Tx
+
+# Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
+MAX_CUT_SHORT = 3
+
+_WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
+_HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
+# A runner may give only these verdicts, by the kind of run.
+_OF_ANY_RUN = {Verdict.LOST, Verdict.ERROR}
+_OF_AN_AGENT = {*_OF_ANY_RUN, *NO_PROGRESS, *HALTS, Verdict.PROHIBITED}
+_POSSIBLE = {
+    "work": {*_OF_AN_AGENT, *BY_CHECK, Verdict.PARKED},
+    "check": {*_OF_AN_AGENT, *BY_CHECK},
+    "review": {*_OF_AN_AGENT, Verdict.REVIEWED, Verdict.PARKED},
+    "recheck": {*_OF_ANY_RUN, Verdict.REVIEWED},
+    "merge": {*_OF_ANY_RUN, Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED},
+}
+
+
+async def owned(db: Database, run_id: str, holder: Holder) -> StoredRun:
+    run = await queries.run(db, run_id)
+    if (run.runner, run.attempt) != (holder.runner, holder.attempt) or not run.runner:
+        raise Conflict(f"run {run_id} is not attempt {holder.attempt} on runner {holder.runner}")
+    return run
+
+
+async def held(db: Database, run_id: str, holder: Holder) -> StoredRun:
+    run = await owned(db, run_id, holder)
+    if run.state == "ended":
+        raise Conflict(f"run {run_id} has already ended as {run.verdict}")
+    return run
+
+
+async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
+    run = await held(tx.db, run_id, result)
+    tender = await queries.summary(tx.db, run.tender)
+    verdict, findings = result.verdict, result.findings
+    if verdict not in _POSSIBLE[run.kind] or (verdict == Verdict.PASSED and not tender.check):
+        raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
+    if (verdict == Verdict.PARKED) != (result.fault is not None):
+        raise Invalid("a run has a fault exactly when its verdict is parked")
+    is_empty = verdict == Verdict.NO_CHANGE and not findings.report.strip()
+    if tender.is_team_part and verdict in _WORTH_HANDING_ON and not is_empty:
+        verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
+    verdict = reviews.if_required(tx, tender, verdict, findings)
+    if tender.answers and verdict not in FAULTS:
+        verdict = await mail.conclude_wake(tx, tender, verdict, findings)
+        public = findings.model_dump(include={"files", "hold", "telemetry"})
+        findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", **public)
+    elif tender.answers:
+        findings = Findings(reason=findings.reason)
+
+    is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
+    if run.kind == "recheck" and verdict == Verdict.REVIEWED:
+        await rechecks.conclude(tx, tender, run, result.rejudged)
+        return Receipt(status=verdict, id=run.id)
+    await runs.end(tx, run, verdict, findings, is_excused=is_excused)
+    if verdict not in FAULTS:
+        await inbox.mark_seen(tx, run.agent, run.mail)
+        if run.account_keys:
+            await parked_accounts.confirm_working(tx, run.account_keys, run.started)
+    if result.findings.denials and verdict != Verdict.PASSED:
+        await _report_denials(tx, run, result.findings)
+    if result.fault:
+        await _park(tx, run, result.fault)
+    await _act_on(tx, tender, run, verdict, findings)
+    return Receipt(status=verdict, id=run.id)
+
+
+async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
+    """An external agent that lets its time run out has failed. A runner's loss is not its agent's failure."""
+    verdict = Verdict.TIMEOUT if run.kind == "external" else Verdict.LOST
+    findings = Findings(reason=reason, report=run.report, branch=run.branch)
+    await runs.end(tx, run, verdict, findings)
+    await _act_on(tx, await queries.summary(tx.db, run.tender), run, verdict, findings)
+
+
+async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
+    if verdict in RETRIED and await _is_always_cut_short(tx, tender):
+        reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
+        verdict, findings = Verdict.ERROR, Findings(reason=reason)
+    match run.kind, verdict:
+        case "merge", _:
+            await merge_requests.conclude(tx, tender, run, verdict, findings)
+        case "recheck", _:
+            await lifecycle.change(tx, tender)
+        case "review", _ if verdict in RETRIED:
+            await reviews.assign(tx, tender)
+        case "review", _:
+            decision = findings.decision if verdict == Verdict.REVIEWED else None
+            await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))
+        case "check", Verdict.LOST:
+            again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender, run.agent)}
+            await runs.queue(tx, tender.id, run.agent, "check", **again)
+        case _ if verdict in RETRIED:
+            await settlement.release(tx, tender, findings.reason, run.id)
+        case _ if verdict in (*WINS, Verdict.HANDED_ON):
+            await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
+        case _, Verdict.REVIEW:
+            await reviews.submit_run(tx, tender, findings, run.id)
+        case _, Verdict.REFUSED:
+            await refusals.note(tx, tender, findings.reason, run.id)
+        case _, Verdict.BLOCKED | Verdict.ERROR:
+            await lifecycle.block(tx, tender, findings.reason, run.id, findings.hold)
+        case _ if verdict in LOSSES:
+            advice = await failing_checks.after_failure(tx, tender)
+            await settlement.count_failure(tx, tender, findings.reason + advice, run.id)
+
+
+async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
+    """A run that was parked before it spent anything does not count."""
+    past = await queries.runs_where(tx.db, {"tender": tender.id})
+    counted = [run for run in past if run.verdict != Verdict.PARKED or run.cost_usd or run.tokens][-MAX_CUT_SHORT:]
+    return sum(run.verdict in RETRIED for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
+
+
+async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:
+    key, alert = await parked_accounts.park(tx, run.account_keys, fault, run.started)
+    if alert:
+        await inbox.alert_operator(tx, alert)
+    for queued in await queries.runs_where(tx.db, {"state": "queued", "account_keys": key}):
+        await settlement.withdraw(tx, queued, f"{key} is parked")
+
+
+async def _report_denials(tx: Tx, run: StoredRun, findings: Findings) -> None:
+    lines = [f"{run.agent} was denied tools while working on {run.tender}."]
+    for denial in findings.denials:
+        lines += ["", f"{denial.tool}: {denial.input}", f"To allow it: {denial.remedy}"]
+    await inbox.alert_operator(tx, "\n".join(lines), run.tender)

@@ -1,0 +1,91 @@
+"""Changes to a tender's terms, and approvals of its spending or its text."""
+
+from tenderhall_base.errors import Conflict, Forbidden, Invalid
+from tenderhall_base.stores.mongo import Doc
+from tenderhall_base.text import timestamp
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.events.payloads import TenderAmended
+from tenderhall_base.wire.tenders import Amendment, Status, Tender, TenderSummary
+from tenderhall_federation.commands import failing_checks, new_tenders, refusals
+from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
+from tenderhall_federation.market import awards
+from tenderhall_federation.state import lifecycle, projects, queries, tender_actions
+from tenderhall_federation.storage.transaction import Tx
+
+_CAN_START_ANEW = (Status.MINTED, Status.BLOCKED, Status.FAILED)
+_OF_THE_PROOF = {"repo", "base", "check", "proof", "protect"}
+
+
+async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
+    """A run that has started keeps what was reserved for it."""
+    tender = await queries.tender(tx.db, tender_id)
+    tx.caller.must_manage(tender, "change")
+    new_tenders.require_fair_priority(tx, amendment.priority)
+    tender_actions.require(tender, "amend")
+    changes = amendment.model_dump(exclude_none=True)
+    if amendment.deadline:
+        changes["deadline"] = changes["due"] = timestamp(amendment.deadline)
+    if amendment.after is not None:
+        changes["after"] = await _without_a_cycle(tx, tender, amendment.after)
+    changes["approved"] = stays_approved(tx, tender, amendment.budget_usd)
+    if is_mended := bool(changes.keys() & _OF_THE_PROOF):
+        changes |= await _mended(tx, tender, amendment)
+    await lifecycle.change(tx, tender, **changes)
+    tx.emit(TenderAmended(type="tender.amended", tender=tender.id, **changes))
+    if is_mended:
+        await failing_checks.reopen_held(tx, {"_id": tender.id})
+    tx.notify(MARKET_TOPIC)
+    return Receipt(status="amended", id=tender.id)
+
+
+async def _mended(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
+    """Returns the further changes that follow from a new repository or check."""
+    if not tx.caller.is_operator:
+        raise Forbidden("only the operator may change a repository, a check, or what is protected or counts as proof")
+    tender_actions.require(tender, "edit_check")
+    if not (amendment.repo or tender.repo) and (amendment.base or amendment.protect):
+        raise Invalid("base and protect need a repo")
+    changes: Doc = {"has_own_check": tender.has_own_check if amendment.check is None else bool(amendment.check)}
+    project = await projects.find(tx.db, tender.project)
+    if amendment.repo:
+        project = await projects.at(tx, amendment.repo)
+        changes |= {"repo": project.repo, "project": project.name, "base": amendment.base or projects.base_of(project)}
+    if not changes["has_own_check"]:
+        changes["check"] = project.check if project else ""
+    return changes
+
+
+def stays_approved(tx: Tx, tender: TenderSummary, budget_usd: float | None) -> bool:
+    """An approval covers the budget that the operator saw."""
+    return tender.approved and (tx.caller.is_operator or budget_usd in (None, tender.budget_usd))
+
+
+async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> list[str]:
+    if tender.status not in _CAN_START_ANEW:
+        raise Conflict(f"tender already {tender.status}, so it is too late to change what it comes after")
+    # Two changes that together would make a cycle both write this, so one starts again and sees the other.
+    await tx.db["market"].update({"_id": "dependencies"}, {"$inc": {"changes": 1}}, upsert=True)
+    direct = list(dict.fromkeys([(await queries.summary(tx.db, earlier)).id for earlier in after]))
+    paths, seen = [[tender.id, earlier] for earlier in direct], set(direct)
+    while paths:
+        path = paths.pop()
+        if path[-1] == tender.id:
+            raise Conflict(f"that would make a cycle: {' after '.join(path)}")
+        further = set((await queries.summary(tx.db, path[-1])).after) - seen
+        seen |= further
+        paths += [[*path, earlier] for earlier in further]
+    return direct
+
+
+async def approve(tx: Tx, tender_id: str) -> Receipt:
+    tender = await queries.tender(tx.db, tender_id)
+    tender_actions.require(tender, "approve")
+    if tender.wait.is_doubt:
+        await refusals.lift_hold(tx, tender, "tender.cleared", "", tender.guidance)
+        return Receipt(status="approved", id=tender.id)
+    tx.emit(TenderAmended(type="tender.approved", tender=tender.id, budget_usd=tender.budget_usd))
+    if tender.waiting == "approval":
+        await awards.assign(tx, await lifecycle.move(tx, tender, "reopened", approved=True))
+    else:
+        await lifecycle.change(tx, tender, approved=True)
+    return Receipt(status="approved", id=tender.id)

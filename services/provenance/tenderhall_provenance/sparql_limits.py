@@ -1,0 +1,4 @@
+"""The limits of one SPARQL query."""
+
+SECONDS = 10
+MAX_ROWS, MAX_CHARACTERS, MAX_MEMORY = 10_000, 8_000_000, 2**30

@@ -1,0 +1,150 @@
+"""The table of chat commands, and the routing of a message to one of them."""
+
+import difflib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tenderhall.chat import reply_text
+from tenderhall.chat.commands import channels, hall, rules_and_outcomes, seats, sessions
+from tenderhall.chat.commands.call import COLON, Call
+from tenderhall.chat.journal import Message
+from tenderhall_base.errors import Invalid, NotFound, Unavailable
+
+_COMMAND = re.compile(r"[!\uff01]([^\W\d_][\w-]*)\s*(.*)", re.DOTALL)
+_TASK = re.compile(rf"@?([\w.-]+) ?{COLON}(?!//)\s*(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Command:
+    usage: str
+    meaning: str
+    run: Callable[[Call], None]
+
+    @property
+    def name(self) -> str:
+        return re.split("[ :]", self.usage)[0].removeprefix("!")
+
+
+def _help(call: Call) -> None:
+    lines = [
+        "`AGENT: task` gives an agent a task, and its result comes back here. A plain message goes to a free model.",
+        "`!NAME: question` asks one persona, advisor or model, as in `!cfo:` or `!claude:`.",
+        "That and the council may spend money. With `plan` before the colon, they only show who would sit.",
+    ]
+    sections = (
+        f"**{title}**\n{reply_text.bullets(f'`{each.usage}` {each.meaning}' for each in commands)}"
+        for title, commands in _SECTIONS.items()
+    )
+    call.say(reply_text.paragraphs("\n".join(lines), *sections))
+
+
+_SECTIONS = {
+    "The hall": [
+        _Command("!status", "Agents, work and spending", hall.status),
+        _Command("!needs", "What waits for you", hall.needs),
+        _Command("!show ID", "A TENDER-n, COUNCIL-n or ASK-n", hall.show),
+        _Command("!approve ID", "Accepts work, or lets a tender or a call go ahead", hall.decide),
+        _Command("!reject ID: why", "Turns it down", hall.decide),
+        _Command("!retry ID: note", "Another attempt at a failed or blocked tender", hall.retry),
+        _Command("!override ID: why", "Starts a tender that was refused", hall.override),
+        _Command("!cancel ID", "Stops a tender or a session", hall.cancel),
+        _Command("!pause", "Stops all work", hall.pause),
+        _Command("!resume [AGENT|ACCOUNT]", "Starts it again", hall.resume),
+        _Command("!search: query", "Answers from the board and your files", hall.search),
+        _Command("!help", "This list", _help),
+    ],
+    "The council": [
+        _Command("!ask [NAMES]: question", "The cheapest capable model, or those named", sessions.ask),
+        _Command("!all: question", "Every persona in turn", sessions.ask),
+        _Command("!board [ADVISORS]: topic", "Advisors, and a verdict", sessions.hold),
+        _Command("!debate [A vs B] [--red A] [--socratic C]: topic", "Rounds, with a Red Team", sessions.hold),
+        _Command("!trip [micro|light|standard|heroic]: problem", "Findings that passed a gate", sessions.hold),
+        _Command("!consensus", "Sums up this channel's conversation", sessions.consensus),
+        _Command("!board-inbox N", "Puts a queued topic to the board", sessions.board_from_queue),
+    ],
+    "Its records": [
+        _Command("!queue: topic", "Keeps it for later", rules_and_outcomes.queue),
+        _Command("!unqueue N", "Drops one", rules_and_outcomes.unqueue),
+        _Command("!inbox", "The queued topics", rules_and_outcomes.inbox),
+        _Command("!teach: rule", "A rule for every session", rules_and_outcomes.teach),
+        _Command("!forget: N or text", "Drops one", rules_and_outcomes.forget),
+        _Command("!rules", "Lists them", rules_and_outcomes.rules),
+        _Command("!checkin", "Boards whose outcome is due", rules_and_outcomes.check_ins),
+        _Command("!outcome ID [good|bad|mixed]: notes", "What came of one", rules_and_outcomes.outcome),
+        _Command("!backtest", "Who was right", rules_and_outcomes.backtest),
+    ],
+    "This channel": [
+        _Command("!roster", "Who can sit, and who does", channels.roster),
+        _Command("!invite ADVISORS", "On every board", channels.seat),
+        _Command("!kick ADVISORS", "On none", channels.seat),
+        _Command("!spawn PERSONAS", "Only those spawned sit", channels.seat),
+        _Command("!dismiss PERSONAS", "Takes them out", channels.seat),
+        _Command("!model [NAME|auto]", "Lists the models, or forces one", channels.model),
+        _Command("!local-only on|off", "Keeps sessions on the hall's machine", channels.local_only),
+        _Command("!clear", "Starts a new conversation", channels.clear),
+    ],
+}
+_BY_NAME = {each.name: each for commands in _SECTIONS.values() for each in commands}
+
+
+def is_for_us(message: Message) -> bool:
+    """Returns whether the message is surely for the hall. Only the roster can tell if `name: text` is a task."""
+    return message.is_addressed or bool(_COMMAND.match(message.text))
+
+
+def may_be_for_us(message: Message) -> bool:
+    return is_for_us(message) or bool(_TASK.match(message.text))
+
+
+def is_slow(message: Message) -> bool:
+    return bool((command := _COMMAND.match(message.text)) and command[1].lower() == "search")
+
+
+def carry_out(call: Call) -> None:
+    text = call.message.text
+    if command := _COMMAND.match(text):
+        call.name, call.rest = command[1].lower(), command[2].strip()
+        _run(call)
+    elif (task := _TASK.match(text)) and _give_task(call, task[1], task[2].strip()):
+        return
+    elif call.message.is_addressed:
+        _require_no_files(call)
+        if text:
+            sessions.chat(call, text)
+        else:
+            _help(call)
+
+
+def _require_no_files(call: Call) -> None:
+    if call.message.has_files:
+        raise Invalid("chat reads no attachments; put the text into the message, or use the command line")
+
+
+def _run(call: Call) -> None:
+    _require_no_files(call)
+    if command := _BY_NAME.get(call.name):
+        call.usage = command.usage
+        return command.run(call)
+    if call.name in (speakers := seats.speakers(call)):
+        call.usage = f"!{call.name}: question"
+        return sessions.ask(call)
+    near = difflib.get_close_matches(call.name, [*_BY_NAME, *speakers], 2)
+    hint = f"did you mean {' or '.join(f'`!{name}`' for name in near)}?" if near else "see `!help` and `!model`"
+    raise NotFound(f"there is no command or model `!{call.name[:50]}`; {hint}")
+
+
+def _give_task(call: Call, name: str, task: str) -> bool:
+    """Gives an agent the task. Returns False if the name is nothing like an agent's, as in `Note: ...`."""
+    roster = call.hall.client.roster()
+    agents = {each.name.casefold(): each for each in roster.agents}
+    if (agent := agents.get(name.casefold())) and not roster.runners:
+        raise Unavailable("no runner is present")
+    if agent and agent.runner:
+        _require_no_files(call)
+        hall.give(call, agent, task)
+        return True
+    working = [known for known, each in agents.items() if each.runner]
+    if near := difflib.get_close_matches(name.casefold(), working, 1, cutoff=0.65):
+        raise NotFound(f"no runner has an agent named {name}; did you mean `{agents[near[0]].name}:`?")
+    return False

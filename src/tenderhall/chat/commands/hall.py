@@ -1,0 +1,151 @@
+"""Chat commands that give an agent a task, show the hall's state, answer needs, and search."""
+
+from tenderhall.chat import reply_text
+from tenderhall.chat.commands.call import Call
+from tenderhall_base.errors import Conflict, Invalid
+from tenderhall_base.money import dollars
+from tenderhall_base.text import headline
+from tenderhall_base.wire.agents.roster import Agent
+from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.tenders import Status, Tender, title_and_body
+
+_NEEDS_IN_FULL, _MOST_LISTED = 5, 25
+
+
+def give(call: Call, agent: Agent, task: str) -> None:
+    """Mints a tender with one attempt, as a dispatch does, so that nothing is paid for twice unasked."""
+    if not task:
+        raise Invalid(f"the task is missing; write it as `{agent.name}: what to do`")
+    if not agent.enabled:
+        raise Conflict(f"{agent.name} cannot work: {agent.problem or 'it is switched off'}")
+    title, body = title_and_body(task)
+    tender = call.hall.client.mint(title, body=body, agent=agent.name, auto=True, attempts=1)
+    call.follow(tender.id)
+    if tender.status not in (Status.BLOCKED, Status.FAILED):  # otherwise a notification says why
+        limit = f", who may spend {dollars(agent.max_cost_usd)} on it" if agent.max_cost_usd else ""
+        delay = f" It is {tender.note}." if tender.waiting and tender.status == Status.MINTED else ""
+        call.say(f"{tender.id} goes to {agent.name}{limit}.{delay} `!cancel {tender.id}` stops it.")
+
+
+def status(call: Call) -> None:
+    call.words(0, 0)
+    client = call.hall.client
+    roster, today, waiting = client.roster(), client.market().today[0], len(call.hall.needs())
+    offered = [each for each in roster.agents if each.runner]
+    agents = [each.name if each.state == "ready" else f"{each.name} ({each.state})" for each in offered]
+    running, queued = (client.tenders(status=each, limit=10) for each in (Status.AWARDED, Status.MINTED))
+    limit = "" if today.limit_usd is None else f" of {dollars(today.limit_usd)}"
+    lines = [
+        "**The hall is paused.** `!resume` starts it again." if roster.paused else "",
+        f"**Agents**: {', '.join(agents) or ('none' if roster.runners else 'none, since no runner is present')}",
+        f"**Spent today**: {dollars(today.spent_usd)}{limit}",
+        f"**Waiting for you**: {f'{waiting}; see `!needs`' if waiting else 'nothing'}",
+    ]
+    for label, found in (("At work", running), ("Not started", queued)):
+        rows = (f"{each.id} ({each.holder or each.note or 'open'}): {headline(each.title)}" for each in found.tenders)
+        if found.tenders:
+            lines += [f"**{label}**:", reply_text.bullets(rows, has_more=bool(found.next))]
+    call.say("\n".join(filter(None, lines)))
+
+
+def needs(call: Call) -> None:
+    call.words(0, 0)
+    waiting = call.hall.needs()
+    call.replies += [reply_text.of_need(need, call.place, call.hall) for need in waiting[:_NEEDS_IN_FULL]]
+    if others := waiting[_NEEDS_IN_FULL:]:
+        seen = [reply_text.as_seen_from(call.place, need, call.hall) for need in others[:_MOST_LISTED]]
+        lines = [reply_text.heading_of(need) for need in seen]
+        if len(others) > _MOST_LISTED:
+            lines.append(f"and {len(others) - _MOST_LISTED} more")
+        call.say(f"These wait too, and `!show ID` opens one:\n{reply_text.bullets(lines)}")
+    if not waiting:
+        call.say("Nothing waits for you.")
+
+
+def show(call: Call) -> None:
+    name, _ = call.id_and_text()
+    hall = call.hall
+    if name.startswith("COUNCIL"):
+        call.say(reply_text.of_session(hall.council.session(name), is_withheld=hall.is_withheld(name, call.place)))
+    elif need := next((need for need in hall.needs() if need.id == name), None):
+        call.replies.append(reply_text.of_need(need, call.place, hall))
+    elif name.startswith("ASK"):
+        raise Conflict(f"{name} does not wait for you")
+    else:
+        call.say(reply_text.of_tender(hall.client.tender(name), with_work=True))
+
+
+def _need_to_decide(call: Call) -> tuple[Need, str]:
+    """Returns the need and the operator's reason. A button answers only the need that it was shown with."""
+    waiting = call.hall.needs()
+    if mark := call.message.need:
+        if need := next((need for need in waiting if reply_text.mark_of(need) == mark), None):
+            return need, ""
+        raise Conflict("that button is out of date, since its matter is settled or has changed; see `!needs`")
+    name, reason = call.id_and_text()
+    need = next((need for need in waiting if need.id == name), None)
+    if need is None:
+        raise Conflict(f"{name} does not wait for you; `!needs` lists what does")
+    if need.kind not in reply_text.DECIDABLE:
+        raise Conflict(f"{name} needs {reply_text.next_command(need)}")
+    return need, reason
+
+
+def decide(call: Call) -> None:
+    (need, reason), client, is_yes = _need_to_decide(call), call.hall.client, call.name == "approve"
+    if need.kind == "approval":
+        call.say(f"{need.id} is {client.answer(need.id, approve=is_yes, reason=reason).state}.")
+    else:
+        _report(call, client.decide(need, is_yes=is_yes, reason=reason), "is approved" if is_yes else "is rejected")
+
+
+def retry(call: Call) -> None:
+    name, note = call.id_and_text("TENDER")
+    _report(call, call.hall.client.dispatch(name, note=note), "is dispatched")
+
+
+def override(call: Call) -> None:
+    name, reason = call.id_and_text("TENDER")
+    if not reason:
+        raise call.misuse()
+    _report(call, call.hall.client.override(name, reason), "is let through")
+
+
+def cancel(call: Call) -> None:
+    name, reason = call.id_and_text()
+    if name.startswith("COUNCIL"):
+        call.say(f"{call.hall.council.act(name, 'cancel').id} is cancelled.")
+        call.finish(name)
+    else:
+        _report(call, call.hall.client.cancel(name, reason), "is cancelled")
+
+
+def _report(call: Call, tender: Tender, if_it_goes_on: str) -> None:
+    if tender.status in reply_text.FINAL:
+        call.say(reply_text.of_tender(tender, with_work=False))
+        call.finish(tender.id)
+    else:
+        call.say(f"{tender.id} {if_it_goes_on}, and goes on. Its result will come here.")
+        call.follow(tender.id)
+
+
+def pause(call: Call) -> None:
+    call.words(0, 0)
+    stopped = call.hall.client.pause().stopped
+    call.say(f"The hall is paused. It stopped {', '.join(stopped)}." if stopped else "The hall is paused.")
+
+
+def resume(call: Call) -> None:
+    done = call.hall.client.resume("".join(call.words(0, 1)))
+    names = (["the hall"] if done.was_paused else []) + done.agents + done.accounts
+    call.say(f"Resumed: {', '.join(names)}." if names else "Nothing was paused or parked.")
+
+
+def search(call: Call) -> None:
+    found = call.hall.search(call.text())
+    sources = (
+        f"[{n}] `{each.path}`: {headline(' '.join(each.snippet.split()), 200)}"
+        for n, each in enumerate(found.sources, 1)
+    )
+    problem = "" if found.problem in found.answer else f"Note: {found.problem}."
+    call.say(reply_text.paragraphs(found.answer, reply_text.bullets(sources), problem))
