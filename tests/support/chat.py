@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import Journal, Message
 from tenderhall.chat.message_queue import Dispatcher
 from tenderhall.config.location import own_hall
+from tests.support import loopback
 from tests.support.waiting import eventually, unique
 
 
@@ -49,20 +49,15 @@ class Chat:
         return eventually(lambda: [reply for reply in self.look() if text in reply.text])[-1]
 
 
-class Hook(ThreadingHTTPServer):
+class Hook(loopback.Mock):
     """It answers with each of `statuses` first, and keeps the bodies that it then takes."""
 
     daemon_threads = True
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hooks/the-secret-part"
         self.statuses, self.taken = [], []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def about(self, name):
         return [body for body in list(self.taken) if body["need"]["id"] == name]

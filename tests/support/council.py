@@ -2,14 +2,14 @@
 
 import json
 import re
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from tenderhall.config.settings import Settings
 from tenderhall.council.offline_session import Alone
 from tenderhall_base.wire.council import NewSession
+from tests.support import loopback
 
 CONSENSUS = """AGREEMENTS:
 - Start small.
@@ -82,21 +82,15 @@ def sensibly(heard):
     return CONSENSUS if "AGREEMENTS: <" in heard.prompt else mark
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint(loopback.Mock):
     """`says` gives text, or a status, body and headers. `scripts` has others, each for topics that hold its key."""
 
     daemon_threads = True
     request_queue_size = 64
 
     def __init__(self, says=sensibly, cost=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.says, self.cost, self.scripts, self.heard = says, cost, {}, []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def on(self, topic="", step=None, speaker=None):
         return [

@@ -5,19 +5,26 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-class Server(ThreadingHTTPServer):
+class Mock(ThreadingHTTPServer):
+    """A server on loopback that answers in a thread until its `with` block ends."""
+
     daemon_threads = True
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
-        self.refused_hosts = []
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
     def __exit__(self, *_):
-        self.shutdown()  # Or its thread would spin on the closed socket.
+        self.shutdown()  # Or its thread would spin on the closed socket for the rest of the run.
         self.server_close()
+
+
+class Server(Mock):
+    def __init__(self, handler):
+        super().__init__(handler)
+        self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        self.refused_hosts = []
 
 
 class Handler(BaseHTTPRequestHandler):

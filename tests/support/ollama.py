@@ -8,14 +8,14 @@ import tempfile
 import threading
 from contextlib import suppress
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import httpx
 import numpy as np
 
 from tenderhall_base.search_terms import terms
-from tests.support import tools
+from tests.support import loopback, tools
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -90,18 +90,16 @@ def models():
     return tools.installed("ollama-models", install) / "store"
 
 
-class ScriptedOllama(ThreadingHTTPServer):
+class ScriptedOllama(loopback.Mock):
     """Its vectors are sums of a random vector for each term, drawn anew for each digest."""
 
     daemon_threads = True
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.digest, self.dimension, self.says, self.heard = "a", 768, "", []
         self.awake = threading.Event()
         self.awake.set()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def vector(self, text):
         dice = [np.random.default_rng(list((self.digest + term).encode())) for term in terms(text)]

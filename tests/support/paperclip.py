@@ -1,19 +1,18 @@
 """The few routes of Paperclip that the hall calls, with the statuses and fields of the real server."""
 
 import json
-import threading
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support import loopback
 
 COMPANY, KEY, INVITE, CLAIM = "company-1", "key-for-tests", "invite-for-tests", "claim-for-the-tests"
 
 
-class Paperclip(ThreadingHTTPServer):
+class Paperclip(loopback.Mock):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.agents, self.join, self.join_state = [], None, "pending_approval"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def answer(self, route, body, token):
         if route == "GET /api/health":

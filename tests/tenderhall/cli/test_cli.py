@@ -72,10 +72,10 @@ def test_every_command_takes_json():
 
 
 def test_the_help_leads_with_six_commands_that_exist():
-    root = every_command()["tenderhall"]
+    root = COMMANDS[""]
     first_section = root.get_help(typer.Context(root)).split("\n\n")[2]
-    day = re.findall(r"^  (tenderhall(?: [a-z]+)+)", first_section, re.MULTILINE)
-    assert len(day) == 6 and set(day) <= every_command().keys()
+    day = re.findall(r"^  tenderhall ([a-z]+(?: [a-z]+)?)", first_section, re.MULTILINE)
+    assert len(day) == 6 and set(day) <= COMMANDS.keys()
 
 
 def test_help_imports_nothing_heavy():
