@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tenderhall_agents.process.full_disk_wait import await_room
+from tenderhall_agents.workspaces import large_files
 from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input, excluding
 from tenderhall_agents.workspaces.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.mirror import Mirror
@@ -18,7 +19,7 @@ from tenderhall_agents.workspaces.submodules import Submodules
 from tenderhall_base.errors import Invalid
 from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
-from tenderhall_base.wire.runs import MAX_FILE_BYTES, Findings, Run
+from tenderhall_base.wire.runs import Findings, Run
 
 BRANCH_PREFIX = "tenderhall"
 PATCH_CHARS = 1_000_000
@@ -143,17 +144,13 @@ class BareClone:
             self._sizes[base, commit] = {p: (known.get(old, 0), known.get(new, 0)) for p, (old, new) in blobs.items()}
         return self._sizes[base, commit]
 
-    def huge(self, base: str, commit: str) -> list[str]:
-        """Returns the changed files that git must not compare, since it would load them whole."""
-        return [path for path, sizes in self.sizes(base, commit).items() if max(sizes) > MAX_FILE_BYTES]
-
     def summary(self, base: str, commit: str) -> str:
-        renames = "--no-renames" if self.huge(base, commit) else "-M"
+        renames = "--no-renames" if large_files.uncomparable(self.sizes(base, commit)) else "-M"
         return clip(clean(self.git("diff-tree", "-r", renames, "--stat=100", base, commit)), 10_000)
 
     def patch(self, run: Findings) -> str:
         """Returns the beginning of a run's patch. If any was left out, the result is longer than PATCH_CHARS."""
-        huge = self.huge(run.base, run.commit)
+        huge = large_files.uncomparable(self.sizes(run.base, run.commit))
         named = "".join(f"diff --git a/{p} b/{p}\nBinary files a/{p} and b/{p} differ\n" for p in huge)
         with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit, "--", *excluding(huge)) as output:
             return clean((named + output.read(4 * PATCH_CHARS + 4).decode(errors="replace")).rstrip("\n"))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
+from tenderhall_agents.workspaces import large_files
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import excluding
-from tenderhall_base.wire.runs import MAX_FILE_BYTES
 
 _OF_A_FILE = 1_000_000
 _IN_ALL = 16_000_000
@@ -31,8 +31,9 @@ class Diff:
 
 def read(clone: BareClone, base: str, commit: str, is_vital: Callable[[str], bool]) -> Diff:
     """Returns the diff. Beyond its limits in size, it keeps only the added lines that `is_vital` accepts."""
-    sizes, huge = clone.sizes(base, commit), clone.huge(base, commit)
-    diff = Diff(list(sizes), [path for path in huge if sizes[path][0] <= MAX_FILE_BYTES])
+    sizes = clone.sizes(base, commit)
+    huge = large_files.uncomparable(sizes)
+    diff = Diff(list(sizes), large_files.for_review(sizes))
     room: dict[str | None, int] = {None: _IN_ALL}
 
     def keep(lines: dict[str, list[str]], path: str, line: str) -> None:

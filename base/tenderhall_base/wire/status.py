@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from tenderhall_base.wire.common import Model
-from tenderhall_base.wire.tenders import Action
+from tenderhall_base.wire.waiting_reasons import Action
 
 NeedKind = Literal["approval", "permission", "review", "blocked", "account", "agent", "pause", "check_in"]
 

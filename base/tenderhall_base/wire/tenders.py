@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
@@ -11,7 +11,9 @@ from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
 from tenderhall_base.wire.runs import MAX_REJUDGED, Run
+from tenderhall_base.wire.teams import NewTeam, Teamwork
 from tenderhall_base.wire.verdicts import BY_CHECK, WINS, ProofKind, Verdict
+from tenderhall_base.wire.waiting_reasons import WAITS, Action, Wait, Waiting
 
 DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
@@ -39,35 +41,6 @@ TokenBudget = Annotated[Count, Field(gt=0)]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first.")]
 Deadline = Annotated[AwareDatetime, AfterValidator(_still_ahead)]
 Earlier = Annotated[list[Line], Field(max_length=50)]
-Waiting = Literal[
-    "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline",
-]  # fmt: skip
-Action = Literal[
-    "accept", "reject", "approve", "override", "dispatch", "merge", "recheck", "cancel", "amend", "edit_check",
-]  # fmt: skip
-
-
-class Wait(NamedTuple):
-    what: str
-    action: Action = "dispatch"  # The operator does this to let a blocked tender go on.
-    is_doubt: bool = False  # A gate or an agent has objected to the tender, so a dispatch cannot start it.
-
-
-WAITS: dict[Waiting, Wait] = {
-    "": Wait("you"),
-    "turn": Wait("its turn"),
-    "agent": Wait("an agent"),
-    "budget": Wait("tomorrow's budget"),
-    "earlier": Wait("an earlier tender"),
-    "bids": Wait("bids"),
-    "pause": Wait("the hall to resume"),
-    "team": Wait("its team"),
-    "baseline": Wait("a failing baseline"),
-    "approval": Wait("approval of its budget", "approve"),
-    "clearance": Wait("approval of its text", "approve", is_doubt=True),
-    "override": Wait("an override", "override", is_doubt=True),
-}
 
 
 class Status(StrEnum):
@@ -79,24 +52,6 @@ class Status(StrEnum):
     CLOSED = "closed"
     FAILED = "failed"
     CANCELLED = "cancelled"
-
-
-class NewTeam(Model):
-    format: Name = Field(description="parallel, pipeline, debate, lead, or one of your own.")
-    members: Annotated[list[Name], Field(max_length=5, description="Each is AGENT, VOICE or VOICE@AGENT.")] = []
-    rounds: Annotated[int, Field(ge=1, le=3)] | None = None
-
-
-class Teamwork(Model):
-    """A tender's place in a team: as one member's part, or as the whole."""
-
-    session: str
-    is_part: bool = False
-    brief: str = Field(default="", description="Text for its prompt. The whole has none until its team has finished.")
-    shown: list[str] = Field(default=[], description="The runs whose work it is shown.")
-    builds_on_them: bool = False
-    helpers: list[str] = Field(default=[], description="The agents that handed work on.")
-    cost_usd: float = Field(default=0, description="The cost of its parts, once they have ended.")
 
 
 class NewTender(Request):
@@ -308,14 +263,6 @@ class DispatchTender(Request):
 class Dispatch(Request):
     agent: Name
     prompt: Evidence
-
-
-def next_command(tender_id: str, action: Action) -> str:
-    """Returns the command line with which the operator takes this action."""
-    if action == "dispatch":
-        return f'tenderhall dispatch {tender_id} --note "..."'
-    reason = ' --reason "..."' if action in ("reject", "override") else ""
-    return f"tenderhall tender {action} {tender_id}{reason}"
 
 
 def title_and_body(prompt: str) -> tuple[str, str]:

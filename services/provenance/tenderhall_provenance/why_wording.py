@@ -7,7 +7,7 @@ from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.market import Bid
-from tenderhall_base.wire.tenders import WAITS
+from tenderhall_base.wire.waiting_reasons import WAITS
 
 _VERDICTS = {
     "passed": "passed",

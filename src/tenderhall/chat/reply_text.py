@@ -11,7 +11,8 @@ from tenderhall_base.money import dollars
 from tenderhall_base.text import clip, headline, visible
 from tenderhall_base.wire.council import CouncilSession, Seat, Turn
 from tenderhall_base.wire.status import Need
-from tenderhall_base.wire.tenders import Action, Status, Tender
+from tenderhall_base.wire.tenders import Status, Tender
+from tenderhall_base.wire.waiting_reasons import Action
 
 DECIDABLE = ("approval", "permission", "review")
 FINAL = (Status.CLOSED, Status.FAILED, Status.CANCELLED)

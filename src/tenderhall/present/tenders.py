@@ -7,7 +7,8 @@ from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.runs import Run
-from tenderhall_base.wire.tenders import Status, Tender, next_command
+from tenderhall_base.wire.tenders import Status, Tender
+from tenderhall_base.wire.waiting_reasons import next_command
 
 _ADVICE = {
     "accept": "To accept it",

@@ -11,7 +11,7 @@ from tests.support import ollama
 from tests.support.council import convene, turns_of
 from tests.support.hall import ROOT
 from tests.support.harnessing import bench
-from tests.support.in_process import InProcessHall
+from tests.support.in_process import SystemHall
 from tests.support.model import bash, report, write
 from tests.support.ports import free_port
 from tests.support.recordings import REPORT, program, replaying
@@ -39,7 +39,8 @@ def hall(tmp_path_factory, claude_settings, planner):
     settings = claude_settings | replaying(folder, "hermes", "done")
     settings |= {"TOY_BIN": program(folder / "toy", TOY), "TOY_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
     settings |= {"AGENT_NAMES": "", "OLLAMA_API": planner.url, "PYTHONPATH": str(folder / "site")}
-    with InProcessHall(folder, **settings, OPENCLAW_BIN="/no/openclaw") as own:
+    # A runner finds plug-ins on its own PYTHONPATH, so it needs a process of its own.
+    with SystemHall(folder, **settings, OPENCLAW_BIN="/no/openclaw") as own:
         yield own.up()
 
 
@@ -72,8 +73,7 @@ def test_an_unknown_harness_adds_nothing(hall):
     assert "typo" not in hall.agents.folders()
 
 
-def test_the_manuals_plug_in_works_once_installed_and_broken_ones_break_only_their_agents(hall, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(hall.env["PYTHONPATH"])
+def test_the_manuals_plug_in_works_once_installed_and_broken_ones_break_only_their_agents(hall, tmp_path):
     manual = (ROOT / "docs/api.md").read_text().partition("## Adding a harness")[2]
     example = dict(re.findall(r"```(toml|python)\n(.*?)```", manual, re.DOTALL))
     (tmp_path / "toy_harness.py").write_text(example["python"])

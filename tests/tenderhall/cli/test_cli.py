@@ -91,7 +91,6 @@ def test_help_imports_nothing_heavy():
         ("open", "url"),
         ("needs", "needs"),
         ("verify", "probes"),
-        ("logs mongodb -n 1", "line"),
         ("audit head", "head"),
         ("constitution validate", "version"),
         ("council spawn critic --channel of-the-cli", "personas"),

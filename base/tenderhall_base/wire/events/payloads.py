@@ -15,7 +15,8 @@ from tenderhall_base.wire.gates import Ruling
 from tenderhall_base.wire.market import AwardRecord, OpenBid
 from tenderhall_base.wire.provenance import LearnedMemory, NewEntity, NewRelation
 from tenderhall_base.wire.runs import Findings, Run, Sources, Usage
-from tenderhall_base.wire.tenders import Teamwork, Waiting
+from tenderhall_base.wire.teams import Teamwork
+from tenderhall_base.wire.waiting_reasons import Waiting
 
 
 class Payload(Model):

@@ -9,7 +9,8 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.events.payloads import TenderMinted
 from tenderhall_base.wire.gates import HOLDS, Ruling
-from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, Teamwork, TenderSummary
+from tenderhall_base.wire.teams import Teamwork
+from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
 from tenderhall_federation.commands import sub_tenders
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster

@@ -11,7 +11,8 @@ from tenderhall_base.wire.common import MAX_TEXT, Receipt, valid
 from tenderhall_base.wire.council import Channel, NewSession, SessionState
 from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_base.wire.runs import Usage
-from tenderhall_base.wire.tenders import NewTeam, NewTender, Remark, Status, Teamwork, Tender, TenderSummary
+from tenderhall_base.wire.teams import NewTeam, Teamwork
+from tenderhall_base.wire.tenders import NewTender, Remark, Status, Tender, TenderSummary
 from tenderhall_council import planner, prompt_text, results, turn_requests
 from tenderhall_council.engine import Due, place_of
 from tenderhall_council.library import Library

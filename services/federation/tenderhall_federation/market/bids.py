@@ -9,8 +9,9 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import OpenBid
-from tenderhall_base.wire.tenders import Status, TenderSummary, Waiting
+from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import LOSSES
+from tenderhall_base.wire.waiting_reasons import Waiting
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import baseline_turns, budgets, track_record

@@ -12,7 +12,8 @@ from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.council import SessionSummary
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.status import Need, NeedKind, Needs
-from tenderhall_base.wire.tenders import WAITS, Status, next_command
+from tenderhall_base.wire.tenders import Status
+from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
 from tenderhall_federation.market.snapshot import AWARD_LOCK
 from tenderhall_federation.state import approvals

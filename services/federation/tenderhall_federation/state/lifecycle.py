@@ -7,7 +7,8 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events.payloads import TenderMoved
-from tenderhall_base.wire.tenders import WAITS, Status, TenderSummary, Waiting, next_command
+from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_base.wire.waiting_reasons import WAITS, Waiting, next_command
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.storage import totals

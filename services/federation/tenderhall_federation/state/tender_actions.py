@@ -3,8 +3,9 @@
 from typing import get_args
 
 from tenderhall_base.errors import Conflict
-from tenderhall_base.wire.tenders import Action, Status, Tender, next_command
+from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.waiting_reasons import Action, next_command
 from tenderhall_federation.state import lifecycle
 
 
