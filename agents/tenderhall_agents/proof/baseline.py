@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.proof.checks import ON_THE_BASE, Checks
+from tenderhall_agents.proof.check_runs import ON_THE_BASE, Checks
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import GitFailed
 from tenderhall_agents.workspaces.protected_paths import named_paths

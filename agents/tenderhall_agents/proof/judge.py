@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.proof.checks import ON_THE_BASE, ON_THE_WORK, Checks
+from tenderhall_agents.proof.check_runs import ON_THE_BASE, ON_THE_WORK, Checks
 from tenderhall_agents.proof.verdicts import Judgement, Terms, Trial
 from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.wire.tenders import Tender

@@ -10,7 +10,7 @@ from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.projects import detection, toolchains
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.projects.setup import Setup
-from tenderhall_agents.proof.checks import Checks
+from tenderhall_agents.proof.check_runs import Checks
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.work import remove_tree

@@ -66,7 +66,7 @@ def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any]) ->
 
 
 def _named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
-    from tenderhall.workspace_check import project_around
+    from tenderhall.repository_check import project_around
     from tenderhall_base.repositories import located
 
     by_name = next((each for each in hall.projects() if each.name == given), None)

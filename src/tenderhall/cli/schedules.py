@@ -157,7 +157,7 @@ def _add(setup: Setup, kind: str, usual_cron: str, **task: Any) -> None:
 
 def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
     """Returns the project's lane and attempts. A stored tender always names both, so they must be taken now."""
-    from tenderhall.workspace_check import project_around
+    from tenderhall.repository_check import project_around
 
     if not (terms["project"] or terms["repo"]):
         return {}

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tenderhall.repository_check import starting_point
 from tenderhall.tui.clients import Clients
 from tenderhall.tui.dialogs import Answers, Field, Question
 from tenderhall.tui.styles import MUTED, WARN, Line, lines
-from tenderhall.workspace_check import starting_point
 from tenderhall_base import repositories
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import valid

@@ -77,11 +77,11 @@ def starting_point(repo: str, base: str = "") -> dict[str, str]:
     """Returns the `repo` and `base` of a new tender, after checking a local repository."""
     if not repo:
         return {"repo": "", "base": base}
-    from tenderhall import workspace_check
+    from tenderhall import repository_check
     from tenderhall.config import settings
     from tenderhall_base.repositories import located
 
-    return workspace_check.starting_point(tenderhall.Client(), located(repo), base, settings.load(), tell)
+    return repository_check.starting_point(tenderhall.Client(), located(repo), base, settings.load(), tell)
 
 
 def project_here() -> str:
@@ -91,7 +91,7 @@ def project_here() -> str:
     here = repositories.located(".")
     if not repositories.checked_out(here):
         return ""
-    from tenderhall.workspace_check import project_around
+    from tenderhall.repository_check import project_around
 
     if project := project_around(tenderhall.Client(), here):
         tell(f"This is for the project {project.name}. With --no-repo the agent would start in an empty folder.")
