@@ -23,9 +23,9 @@ from tenderhall_base.wire.events.log import Events
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
+from tenderhall_base.wire.operations.status import FederationHealth
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
-from tenderhall_base.wire.status import FederationHealth
 from tenderhall_base.wire.tenders import DispatchTender, Remark, Tender, Tenders
 from tenderhall_base.wire.verdicts import ProofKind
 

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unauthorized, Unavailable, error_for
 from tenderhall_base.wire.agents.roster import Identity
-from tenderhall_base.wire.backups import PREFIX, HallReadiness
 from tenderhall_base.wire.common import describe
+from tenderhall_base.wire.operations.backups import PREFIX, HallReadiness
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

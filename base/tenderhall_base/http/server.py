@@ -26,9 +26,9 @@ from tenderhall_base.http.rate_limit import Allowances, Queue
 from tenderhall_base.http.request_log import Observed
 from tenderhall_base.stores.dumps import MAX_DUMP_BYTES
 from tenderhall_base.text import clean
-from tenderhall_base.wire import backups
 from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.common import MAX_DEPTH, NOT_BLANK
+from tenderhall_base.wire.operations import backups
 
 MAX_BODY_BYTES = MAX_HEAD_BYTES = 2**20
 _BROKE_OFF = "the upload broke off"

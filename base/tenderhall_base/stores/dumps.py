@@ -13,7 +13,7 @@ from pymongo.errors import PyMongoError
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.stores import versions
 from tenderhall_base.text import headline
-from tenderhall_base.wire.backups import Contents
+from tenderhall_base.wire.operations.backups import Contents
 
 PIECE_BYTES = 2**20
 MAX_DUMP_BYTES = 2**50

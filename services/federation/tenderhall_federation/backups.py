@@ -9,9 +9,9 @@ from collections.abc import AsyncIterable
 from tenderhall_base.errors import Conflict
 from tenderhall_base.stores import dumps, mongo_dumps
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.wire.backups import Origin, Reopened
 from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.market import Pause
+from tenderhall_base.wire.operations.backups import Origin, Reopened
 from tenderhall_federation import migrations
 from tenderhall_federation.commands import run_results
 from tenderhall_federation.identity.tokens import LASTING

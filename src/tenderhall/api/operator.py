@@ -5,8 +5,8 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.http.client import segment
 from tenderhall_base.wire.agents.roster import Admission, Agent, Runner, Runners, RunnerToken, Switch
 from tenderhall_base.wire.common import Done, Receipt, valid
+from tenderhall_base.wire.operations.status import Need, Needs
 from tenderhall_base.wire.runs import Run
-from tenderhall_base.wire.status import Need, Needs
 from tenderhall_base.wire.tenders import Remark, Tender
 
 

@@ -13,7 +13,7 @@ from typing import IO
 from pydantic import BaseModel, ValidationError
 
 from tenderhall_base.errors import HallError, Invalid
-from tenderhall_base.wire.backups import Contents
+from tenderhall_base.wire.operations.backups import Contents
 
 FORMAT_VERSION = 1
 CHUNK_BYTES = 2**20

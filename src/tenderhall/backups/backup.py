@@ -18,7 +18,7 @@ from tenderhall.config.location import Location
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
 from tenderhall_base.stores.dumps import Decoder
 from tenderhall_base.text import timestamp
-from tenderhall_base.wire.backups import PREFIX
+from tenderhall_base.wire.operations.backups import PREFIX
 
 
 class Summary(BaseModel):

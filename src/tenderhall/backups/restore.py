@@ -9,8 +9,8 @@ from tenderhall.backups.stores import FEDERATION, MEMORY, PROVENANCE, Stores
 from tenderhall.config.home import Home
 from tenderhall.config.location import Location
 from tenderhall_base.errors import Conflict, HallError, Invalid
-from tenderhall_base.wire.backups import PREFIX, Origin, Readiness, Reopened
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.operations.backups import PREFIX, Origin, Readiness, Reopened
 from tenderhall_base.wire.provenance import Audit
 
 

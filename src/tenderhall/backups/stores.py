@@ -6,7 +6,7 @@ from tenderhall.config.home import Home
 from tenderhall.config.location import Location
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import Connection
-from tenderhall_base.wire.backups import PREFIX, HallReadiness
+from tenderhall_base.wire.operations.backups import PREFIX, HallReadiness
 
 FEDERATION, PROVENANCE, MEMORY = "federation", "provenance", "memory"
 

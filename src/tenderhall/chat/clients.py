@@ -9,7 +9,7 @@ from tenderhall_base.http.client import Connection
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import Catalogue
 from tenderhall_base.wire.memory.search import Answered
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 
 _SEARCH_PATIENCE = 300
 _SOURCES = 5

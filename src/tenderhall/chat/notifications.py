@@ -8,7 +8,7 @@ from tenderhall.chat import reply_text
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.journal import Reply, Watch
 from tenderhall_base.errors import NotFound
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 
 _MOST_AT_ONCE = 10
 

@@ -10,7 +10,7 @@ from tenderhall.chat.message_split import closed
 from tenderhall_base.money import dollars
 from tenderhall_base.text import clip, headline, visible
 from tenderhall_base.wire.council import CouncilSession, Seat, Turn
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.waiting_reasons import Action
 

@@ -11,7 +11,7 @@ from tenderhall.chat.journal import Journal
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import client_options, retry_after
 from tenderhall_base.text import clip
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 
 _PLACE = "webhook"
 _LONGEST_WAIT = 300

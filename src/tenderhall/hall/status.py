@@ -13,8 +13,8 @@ from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.wire.agents.roster import Agent, Parked, Roster, Runner, Runners
 from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth
+from tenderhall_base.wire.operations.status import FederationHealth
 from tenderhall_base.wire.provenance import ProvenanceHealth
-from tenderhall_base.wire.status import FederationHealth
 
 State = Literal["ok", "degraded", "down"]
 

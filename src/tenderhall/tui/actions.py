@@ -11,7 +11,7 @@ from tenderhall_base import repositories
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import NewOutcome
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Tender
 
 # The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.

@@ -13,7 +13,7 @@ from tenderhall.tui.styles import MUTED, age, cell, clock, short_id, tone
 from tenderhall.tui.view import OpenTender
 from tenderhall_base.wire.agents.roster import Agent, Roster
 from tenderhall_base.wire.market import MarketReport
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status
 
 _MOST_CARDS = 60

@@ -16,7 +16,7 @@ from tenderhall.tui.styles import MUTED, NAME, WARN, Line, age, cell, clock, lin
 from tenderhall.tui.view import OpenTender, View
 from tenderhall.tui.widgets import Rows
 from tenderhall_base.errors import HallError
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Tender
 
 _OF_A_TENDER = ("permission", "review", "blocked")

@@ -14,7 +14,7 @@ from tenderhall.tui.styles import MUTED, age, cell, short_id, tone
 from tenderhall.tui.view import PAGE, OpenTender, View, pages
 from tenderhall.tui.widgets import Rows
 from tenderhall_base.errors import NotFound
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status, TenderSummary
 
 _ALL = "all"

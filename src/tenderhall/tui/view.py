@@ -17,7 +17,7 @@ from tenderhall.tui.widgets import Writing
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.wire.common import Page
 from tenderhall_base.wire.market import MarketReport
-from tenderhall_base.wire.status import Needs
+from tenderhall_base.wire.operations.status import Needs
 
 PAGE = 100
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tenderhall_base.wire.events.payloads import HallChanged
-from tenderhall_base.wire.imports import SOURCE, Batch, Result, Results
+from tenderhall_base.wire.operations.imports import SOURCE, Batch, Result, Results
 from tenderhall_federation.imports import credit, knowledge, messages, tenders
 from tenderhall_federation.imports.marks import Past
 from tenderhall_federation.storage.caller import Caller

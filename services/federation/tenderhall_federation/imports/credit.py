@@ -5,8 +5,8 @@ import json
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import is_agent_name
 from tenderhall_base.wire.events.payloads import CreditPaid, MailChanged
-from tenderhall_base.wire.imports import NOBODY, SOURCE, OldAck, OldBalance, Result
 from tenderhall_base.wire.ledger import CreditKind
+from tenderhall_base.wire.operations.imports import NOBODY, SOURCE, OldAck, OldBalance, Result
 from tenderhall_federation.imports.marks import Past
 from tenderhall_federation.storage.schema import NEW_STAMP
 

@@ -1,7 +1,7 @@
 """Old decisions, entities and edges."""
 
 from tenderhall_base.wire.events.payloads import DecisionMade, EdgeAdded, EntitiesIngested
-from tenderhall_base.wire.imports import SOURCE, OldDecision, OldEdge, OldEntity, OldRelation, Result
+from tenderhall_base.wire.operations.imports import SOURCE, OldDecision, OldEdge, OldEntity, OldRelation, Result
 from tenderhall_federation.governance.decisions import scrubbed
 from tenderhall_federation.imports.marks import Past
 

@@ -8,7 +8,7 @@ from bson import Timestamp
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import Payload
-from tenderhall_base.wire.imports import NOBODY, tender_number
+from tenderhall_base.wire.operations.imports import NOBODY, tender_number
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.transaction import Tx
 

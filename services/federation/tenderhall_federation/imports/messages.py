@@ -7,7 +7,7 @@ from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR
 from tenderhall_base.wire.events.payloads import MailChanged, PostCreated
-from tenderhall_base.wire.imports import NOBODY, SOURCE, OldMail, OldMessage, OldPost, Result
+from tenderhall_base.wire.operations.imports import NOBODY, SOURCE, OldMail, OldMessage, OldPost, Result
 from tenderhall_federation.commands import mail
 from tenderhall_federation.identity import roster
 from tenderhall_federation.imports.marks import Past

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tenderhall_base.redaction import scrub, without_keys
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import OutcomeImported, TenderMinted, TenderMoved
-from tenderhall_base.wire.imports import NOBODY, OldOutcome, OldTender, Result, tender_number
+from tenderhall_base.wire.operations.imports import NOBODY, OldOutcome, OldTender, Result, tender_number
 from tenderhall_base.wire.tenders import DEFAULT_LANE, NewTender, Status, TenderSummary
 from tenderhall_federation.commands import new_tenders
 from tenderhall_federation.imports.marks import Past, lost

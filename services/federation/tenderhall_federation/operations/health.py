@@ -11,8 +11,8 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import Reply, parsed
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.operations.status import FederationHealth
 from tenderhall_base.wire.provenance import ProvenanceHealth
-from tenderhall_base.wire.status import FederationHealth
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage import totals
 

@@ -11,7 +11,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.council import SessionSummary
 from tenderhall_base.wire.gates import Approval
-from tenderhall_base.wire.status import Need, NeedKind, Needs
+from tenderhall_base.wire.operations.status import Need, NeedKind, Needs
 from tenderhall_base.wire.tenders import Status
 from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions

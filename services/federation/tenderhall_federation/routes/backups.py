@@ -7,8 +7,8 @@ from fastapi.responses import StreamingResponse
 
 from tenderhall_base.http.server import uploaded
 from tenderhall_base.stores import dumps
-from tenderhall_base.wire.backups import PREFIX, HallReadiness, Origin, Reopened
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.operations.backups import PREFIX, HallReadiness, Origin, Reopened
 from tenderhall_federation import backups
 from tenderhall_federation.routes.dependencies import Operator, TheHall
 from tenderhall_federation.storage import schema

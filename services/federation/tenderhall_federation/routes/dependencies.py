@@ -14,9 +14,9 @@ from tenderhall_base.errors import Forbidden, Unauthorized, Unavailable
 from tenderhall_base.http.server import IdempotencyKey, PresentedToken, count_write, is_open_to
 from tenderhall_base.logs import note_run
 from tenderhall_base.stores.mongo import Database
-from tenderhall_base.wire import backups
 from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.common import Name
+from tenderhall_base.wire.operations import backups
 from tenderhall_federation.config import Config
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import sign_in_links, tokens

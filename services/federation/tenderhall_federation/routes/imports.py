@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from tenderhall_base.wire.imports import Batch, Results
+from tenderhall_base.wire.operations.imports import Batch, Results
 from tenderhall_federation.imports import batches
 from tenderhall_federation.routes.dependencies import OperatorCommand
 

@@ -7,8 +7,8 @@ from tenderhall_base.http.server import metrics_reply
 from tenderhall_base.wire.agents.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.events.log import Events
+from tenderhall_base.wire.operations.status import FederationHealth, Needs
 from tenderhall_base.wire.provenance import DecisionRecorded, Ingestion, Learned, NewDecision
-from tenderhall_base.wire.status import FederationHealth, Needs
 from tenderhall_federation.governance import decisions
 from tenderhall_federation.identity import sign_in_links, tokens
 from tenderhall_federation.market import availability

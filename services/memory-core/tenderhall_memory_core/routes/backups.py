@@ -8,8 +8,8 @@ from fastapi.responses import StreamingResponse
 from tenderhall_base.http.client import restore_under_way
 from tenderhall_base.http.server import PresentedToken, uploaded
 from tenderhall_base.stores import dumps
-from tenderhall_base.wire.backups import PREFIX, Readiness
 from tenderhall_base.wire.common import Done, Name
+from tenderhall_base.wire.operations.backups import PREFIX, Readiness
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Service
 from tenderhall_memory_core.storage import backups, postgres
 

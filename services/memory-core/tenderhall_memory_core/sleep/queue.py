@@ -10,8 +10,8 @@ from tenderhall_base.text import clean, clip, headline
 from tenderhall_base.wire.common import is_agent_name
 from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.events.log import Event
-from tenderhall_base.wire.imports import NOBODY
 from tenderhall_base.wire.memory.memories import Outcome
+from tenderhall_base.wire.operations.imports import NOBODY
 from tenderhall_base.wire.verdicts import HALTS, LOSSES, WINS, Verdict
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.storage import index

@@ -6,7 +6,7 @@ from tenderhall_base.text import headline
 from tenderhall_base.wire.common import HALL, OPERATOR
 from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.events.log import Event
-from tenderhall_base.wire.imports import NOBODY
+from tenderhall_base.wire.operations.imports import NOBODY
 from tenderhall_provenance.mapping.common import agent_named, decision_of, delegation, done_by, new_node, on, ref
 from tenderhall_provenance.nodes import Node, Prov, Ref
 

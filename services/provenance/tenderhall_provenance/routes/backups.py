@@ -9,8 +9,8 @@ from tenderhall_base.http.client import restore_under_way
 from tenderhall_base.http.server import PresentedToken, uploaded
 from tenderhall_base.stores import dumps, mongo_dumps
 from tenderhall_base.stores.mongo import Database
-from tenderhall_base.wire.backups import PREFIX, Readiness
 from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.operations.backups import PREFIX, Readiness
 from tenderhall_provenance.hash_chain import FORMAT_VERSION, Journal
 from tenderhall_provenance.routes.dependencies import BY_OPERATOR, Service
 

@@ -6,7 +6,7 @@ from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.money import dollars
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.roster import Agent
-from tenderhall_base.wire.status import Need
+from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status, Tender, title_and_body
 
 _NEEDS_IN_FULL, _MOST_LISTED = 5, 25

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from tenderhall.compat.syndicate_os.fields import LINE, Entry, key_of
 from tenderhall.compat.syndicate_os.paths import Folder
-from tenderhall_base.wire import imports
 from tenderhall_base.wire.common import describe
+from tenderhall_base.wire.operations import imports
 
 Placed = tuple[str, imports.Old]
 

@@ -12,7 +12,7 @@ from tenderhall.compat.syndicate_os.report import Report
 from tenderhall.config.location import Location
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import Connection
-from tenderhall_base.wire.imports import MAX_RECORDS, Batch, OldTender, Results, tender_number
+from tenderhall_base.wire.operations.imports import MAX_RECORDS, Batch, OldTender, Results, tender_number
 
 _BATCH_CHARACTERS = 500_000
 

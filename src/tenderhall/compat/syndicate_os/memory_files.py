@@ -14,8 +14,8 @@ from tenderhall.compat.syndicate_os.paths import Folder
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import BROADCAST
-from tenderhall_base.wire.imports import SOURCE
 from tenderhall_base.wire.memory.memories import NewMemory
+from tenderhall_base.wire.operations.imports import SOURCE
 from tenderhall_memory_search.chunks import headed_chunks
 
 _AT_ONCE = 100

@@ -8,7 +8,7 @@ from datetime import datetime
 from tenderhall.compat.syndicate_os.federation_files import Placed, each
 from tenderhall.compat.syndicate_os.fields import Entry, as_text, key_of
 from tenderhall.compat.syndicate_os.paths import Folder
-from tenderhall_base.wire.imports import NOBODY, OldDecision, OldEntity, OldRelation
+from tenderhall_base.wire.operations.imports import NOBODY, OldDecision, OldEntity, OldRelation
 from tenderhall_base.wire.provenance import Ingestion, NewDecision
 
 _GRAPH = "context-graph.json"

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import Response
 
 from tenderhall_base.wire.common import OPERATOR
-from tenderhall_base.wire.status import Needs
+from tenderhall_base.wire.operations.status import Needs
 from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.market import availability, daily_totals, report
 from tenderhall_federation.market.snapshot import survey

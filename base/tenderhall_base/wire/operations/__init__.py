@@ -1,0 +1,1 @@
+"""The models for running a hall: its status, its backups and imports into it."""
