@@ -11,8 +11,8 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import end_abandoned_runs
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.proof import baseline
+from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_agents.workspaces.mirror import lock_of
-from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.wire.agents.roster import HostHealth
 
 _DAY = 86_400

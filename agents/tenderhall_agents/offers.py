@@ -5,7 +5,7 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from tenderhall_agents.agent import CONFIG_FILE, PERSONA_FILE, AgentFolders
+from tenderhall_agents.agent_settings import CONFIG_FILE, PERSONA_FILE, AgentFolders
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_base.errors import HallError
 from tenderhall_base.text import clean, clip

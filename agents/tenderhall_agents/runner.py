@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tenderhall_agents import cleanup
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.config import Config
 from tenderhall_agents.council.model_call import ModelCaller
 from tenderhall_agents.council.worker import TurnWorker

@@ -1,7 +1,7 @@
 """Finding secrets by their shape, in what is posted, remembered or committed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tenderhall_base.text import REDACTED, clean
 
@@ -41,6 +41,12 @@ _LONG_VALUE = re.compile(
 _REMOTE_LOGIN = re.compile(r"://[\w.-]{1,100}:(?=[^\s/@]{0,99}\d)([^\s/@${<%]{10,200})@(?!localhost)[\w-]+\.[a-z]")
 _MADE_UP = re.compile(r"example|dummy|fake|sample|placeholder|x{5}|abcdef|123456|password", re.IGNORECASE)
 _SECRET_FIELD = re.compile(r"(key|tokens?|secret|passwords?|webhook(_url)?)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+
+
+def secret_variables(environment: Mapping[str, str]) -> list[str]:
+    """Returns the values of the variables whose names say that they are secret."""
+    return [value for name, value in environment.items() if _SECRET_VARIABLE.search(name.upper())]
 
 
 def secrets_in(config: object, is_secret: bool = False) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tenderhall_base.wire.gates import MAX_FINDINGS, Authority, Concern, Finding
 from tenderhall_constitution import calculus, text_scan
 from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.charter import Charter, Rule
-from tenderhall_constitution.scorer_and_canaries import undecided
+from tenderhall_constitution.second_look import undecided
 from tenderhall_constitution.tool_effects import Act, Place, Touch, acts_of
 
 _RATINGS: dict[Authority, int] = {"may": 1, "must_ask": 2, "never": 3}

@@ -12,16 +12,10 @@ from typing import Any
 
 from tenderhall_base.shell.commands import SHELLS, Command, Script, Turns, inline_scripts
 from tenderhall_constitution import known_programs
+from tenderhall_constitution.command_wrappers import unwrapped, without_options
 from tenderhall_constitution.known_programs import Mode, operands_of
 
 _MOST_NESTING = 6
-# Programs that run another, with those of their options that take a value.
-_WRAPPERS = {
-    "sudo": "-u -g -h -p", "doas": "-u", "env": "-u -C", "nohup": "", "time": "-o -f", "exec": "-a", "command": "",
-    "builtin": "", "nice": "-n", "ionice": "-c -n", "setsid": "", "stdbuf": "-i -o -e", "timeout": "-s -k",
-    "xargs": "-I -n -P -d -L -a -s -E", "busybox": "", "watch": "-n", "npx": "-p", "uvx": "--from --with",
-}  # fmt: skip
-_LAUNCHERS = {"uv run", "poetry run", "pipenv run", "pipx run", "bundle exec", "pnpm exec", "npm exec"}
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _MOST_MATCHES = 200
 
@@ -101,23 +95,6 @@ def _located(word: str, cwd: Path, place: Place, *, follow: bool = True) -> Path
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def _without_options(words: list[str], valued: tuple[str, ...] | list[str]) -> list[str]:
-    start = 0
-    while start < len(words) and re.match(r"-|\w+=|[\d.]+[smhd]?$", words[start]):
-        start += 2 if words[start] in valued else 1
-    return words[start:]
-
-
-def _unwrapped(command: Command) -> list[str]:
-    """Returns the words of the command that a wrapper such as `sudo` starts, or none if this is no wrapper."""
-    words, name = command.words, command.program
-    if name in _WRAPPERS and not (name == "command" and {"-v", "-V"} & set(words)):
-        return _without_options(words[1:], _WRAPPERS[name].split())
-    if " ".join([name, *words[1:2]]) in _LAUNCHERS or (name.startswith("python") and words[1:2] == ["-m"]):
-        return _without_options(words[2:], ("--with",))
-    return []
-
-
 class _Reader:
     def __init__(self, place: Place) -> None:
         self._place = place
@@ -142,8 +119,8 @@ class _Reader:
             return
         if command.program == "git":
             cwd = _located(dict(pairwise(command.words[:3])).get("-C", "."), cwd, self._place)
-            command = replace(command, words=["git", *_without_options(command.words[1:], _GIT_OPTIONS)])
-        inner = _unwrapped(command)
+            command = replace(command, words=["git", *without_options(command.words[1:], _GIT_OPTIONS)])
+        inner = unwrapped(command)
         yield Act("Bash", command, list(self._touches(replace(command, words=[]) if inner else command, cwd)))
         for words in filter(None, [self._with_piped_names(command, inner), *_run_by_find(command)]):
             yield from self._command(replace(command, words=words, reads=[], writes=[]), variables, cwd, depth + 1)

@@ -9,7 +9,7 @@ from typing import Any
 from tenderhall.api.operator import OperatorClient
 from tenderhall.config.home import Home
 from tenderhall.config.location import running_address
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.harnesses.protocol import NeedsOptIn
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.offers import offers

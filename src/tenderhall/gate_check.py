@@ -10,7 +10,7 @@ from tenderhall_base.text import REDACTED, clean
 from tenderhall_base.wire.gates import Gate, Ruling
 from tenderhall_constitution import gates
 from tenderhall_constitution.charter import Charter
-from tenderhall_constitution.scorer_and_canaries import SecondLook
+from tenderhall_constitution.second_look import SecondLook
 from tenderhall_constitution.tool_effects import Place
 
 

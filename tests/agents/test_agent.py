@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tenderhall import Invalid
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.offers import offers
 from tests.support.saving import AS_SAVED
 

@@ -17,7 +17,7 @@ from tenderhall.compat.paperclip import register
 from tenderhall.compat.syndicate_os import council_folders
 from tenderhall.config import hall_parts
 from tenderhall.config.settings import Settings
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.federation.spool import Spool
 from tenderhall_base.stores import dumps, mongo_dumps
 from tenderhall_base.stores.mongo import Database

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tenderhall.council.offline_session import models_of
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.council import File
 from tenderhall_constitution import charter_file

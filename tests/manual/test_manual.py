@@ -10,7 +10,7 @@ import typer
 from markdown_it import MarkdownIt
 
 import tenderhall
-from tenderhall_agents.agent import AgentConfig
+from tenderhall_agents.agent_settings import AgentConfig
 from tenderhall_constitution.charter import Charter
 from tests.manual import reference
 from tests.support.commands import every_command, is_group, options_of

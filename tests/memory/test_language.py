@@ -6,7 +6,7 @@ from tenderhall_base.redaction import scrub
 from tenderhall_base.search_terms import terms
 from tenderhall_memory_core.language.periods import named_in
 from tenderhall_memory_core.language.sameness import repeats, says_the_same, updates
-from tenderhall_memory_core.sleep import reports
+from tenderhall_memory_core.sleep import report_markers
 from tenderhall_memory_core.sleep.extraction import Extraction, valid_claims
 from tenderhall_memory_search.chunks import MAX_CHARS, chunks
 
@@ -143,7 +143,7 @@ def test_talk_of_secrets_is_no_secret(text):
 
 def test_a_report_gives_its_claims_however_they_are_marked_and_drops_its_echoes():
     woken = ["Pin the compiler version in CI."]
-    report = reports.read(
+    report = report_markers.read(
         "Fixed the build. As MEM-3 says, pin the compiler version in CI. All green.\r\n"
         "    - [MEM-9] anything at all\n"
         "- **Lesson learned:** Clear the cache first.\n"

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from tenderhall import Invalid
-from tenderhall.chat.transports import inbox_file
+from tenderhall.chat.transports import inbox_parser
 from tenderhall.config import settings
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_base.files_and_disk import read_text
 from tenderhall_constitution import charter_file
 from tenderhall_federation.market.replay_csv import read_tasks
@@ -35,7 +35,7 @@ def table_in(path):
 
 
 def messages_in(path):
-    return inbox_file.read(read_text(path)).messages
+    return inbox_parser.read(read_text(path)).messages
 
 
 def memories_in(path):
@@ -51,7 +51,7 @@ FILES = {
     "agent.toml": (AGENT, agent_in, (["web", "café"], 2.5)),
     "council-config.json": (CHARTER, charter_in, ("Café", 12.5)),
     "results.csv": (TABLE, table_in, [("web", "Modèle", 1250.5)]),
-    "inbox.md": (inbox_file.fresh("nyx: café\n/send\n!help\n/send\n"), messages_in, ["nyx: café", "!help"]),
+    "inbox.md": (inbox_parser.fresh("nyx: café\n/send\n!help\n/send\n"), messages_in, ["nyx: café", "!help"]),
     "notes.md": ("---\ntags: oven\n---\n# Crème\nUse a torch.\n", memories_in, ["tags: oven", "Crème Use a torch."]),
 }
 SAVED = AS_SAVED | {

@@ -13,7 +13,7 @@ from tenderhall.compat.syndicate_os.report import Report
 from tenderhall_base import redaction, search_terms
 from tenderhall_base.text import REDACTED
 from tenderhall_memory_core.language import periods, sameness
-from tenderhall_memory_core.sleep import reports
+from tenderhall_memory_core.sleep import report_markers
 from tenderhall_memory_core.storage.kinds import id_of, number_of
 from tenderhall_memory_search.chunks import MAX_CHARS, chunks
 from tests.support.properties import damaged, holds_for, or_refused, phrases, soup, words
@@ -152,13 +152,15 @@ def test_a_claim_says_the_same_as_itself_and_sameness_is_mutual(one, other):
 )
 def test_a_reports_claims_come_back_however_they_are_dressed(claims, dress):
     claims = [(kind, f"Pin compilers {text}") for kind, text in claims]
-    report = reports.read("\n\n".join(["Done.", *(dress.format(kind.upper(), text) for kind, text in claims)]), [])
+    report = report_markers.read(
+        "\n\n".join(["Done.", *(dress.format(kind.upper(), text) for kind, text in claims)]), []
+    )
     assert (report.account, [(each.kind, each.text) for each in report.claims]) == ("Done.", claims)
 
 
 @holds_for(soup("lesson", "fact", "goal", "thread", "s", ":", " (x)", "\n- ", "pin gcc ", "[MEM-1]", "**", "#"))
 def test_any_report_gives_only_claims_of_known_kinds(text):
-    found = reports.read(text, ["pin clang"])
+    found = report_markers.read(text, ["pin clang"])
     assert all(each.kind in ("lesson", "fact", "thread") and each.text.strip() for each in found.claims)
 
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from tenderhall_agents.harnesses.claude import permissions
 from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
 from tenderhall_agents.harnesses.clis.harness import _Order, _Run
-from tenderhall_agents.harnesses.protocol import decision_in
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_agents.process.transcript import Recorder
+from tenderhall_agents.report_markers import decision_in
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_council.formats import Contract
 from tenderhall_council.parsers.contracts import read

@@ -12,11 +12,11 @@ import tomlkit
 from hypothesis import strategies as st
 
 from tenderhall import Invalid
-from tenderhall.chat.transports import inbox_file
+from tenderhall.chat.transports import inbox_parser
 from tenderhall.compat.hermes_desktop import Gateway, gateways_in
 from tenderhall.config import settings
 from tenderhall.hall import doctor
-from tenderhall_agents.agent import AgentConfig, AgentFolders
+from tenderhall_agents.agent_settings import AgentConfig, AgentFolders
 from tenderhall_base.files_and_disk import decoded
 from tenderhall_constitution import charter_file, charter_text
 from tenderhall_council.library import Library, advisors_in
@@ -232,9 +232,9 @@ typed = soup("!help", "/send now", "nyx: ", "<!--", "-->", "```", "Page", "a", m
     st.lists(typed.map(str.strip).filter(bool)), typed, st.sampled_from(["/send", " /SEND\u00a0", "\ufeff/Send"])
 )
 def test_a_page_gives_back_its_messages_and_its_draft_survives_a_clearing(messages, draft, send):
-    found = inbox_file.read(inbox_file.fresh() + "".join(f"{text}\n{send}\n" for text in messages) + draft)
+    found = inbox_parser.read(inbox_parser.fresh() + "".join(f"{text}\n{send}\n" for text in messages) + draft)
     assert (found.messages, found.draft.strip(), found.is_sent) == (messages, draft.strip(), bool(messages))
-    again = inbox_file.read(inbox_file.fresh(found.draft))
+    again = inbox_parser.read(inbox_parser.fresh(found.draft))
     assert (again.draft, again.is_sent) == (found.draft, False)
 
 

@@ -20,7 +20,7 @@ from tenderhall.config.home import Home
 from tenderhall.hall import status, up_and_down
 from tenderhall.hall.embedded.mongod import database_of
 from tenderhall.hall.embedded.postgres import url_of
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_base.http.client import client_options
 from tests.support import tools
 from tests.support.ports import free_port

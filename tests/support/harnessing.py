@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.harnesses.protocol import Task
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Spawner

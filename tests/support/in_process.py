@@ -23,7 +23,7 @@ from tenderhall import cli
 from tenderhall.config import charter, hall_parts, settings
 from tenderhall.config.home import Address
 from tenderhall.hall.part_configs import make_plan
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.runner import Runner
 from tenderhall_base.http.server import server_for
 from tenderhall_federation import app as federation

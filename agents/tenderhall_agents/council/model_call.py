@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness, find_claude
 from tenderhall_agents.harnesses.local import ask_ollama
 from tenderhall_agents.harnesses.protocol import Question
@@ -16,7 +16,7 @@ from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
-from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import is_loopback
 from tenderhall_base.llm import hosted

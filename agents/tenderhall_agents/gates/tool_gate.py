@@ -17,7 +17,7 @@ from tenderhall_base.wire.common import MAX_TEXT
 from tenderhall_base.wire.gates import Finding, Ruling
 from tenderhall_base.wire.runs import NewApproval
 from tenderhall_constitution import gates
-from tenderhall_constitution.scorer_and_canaries import undecided
+from tenderhall_constitution.second_look import undecided
 from tenderhall_constitution.tool_effects import acts_of
 
 _ONLY_READ = ("Read", "Glob", "Grep")

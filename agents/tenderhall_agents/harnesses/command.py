@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tenderhall_agents.agent import Agent
+from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, Question, Task, decision_in
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, Question, Task
 from tenderhall_agents.process.transcript import Capture
+from tenderhall_agents.report_markers import decision_in
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.shell.commands import simple_commands

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.protocol import Question, Task

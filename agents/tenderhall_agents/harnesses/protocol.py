@@ -1,13 +1,12 @@
 """The interface of a harness, and the tasks and questions that it is given."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.process.spawner import Exit, Spawner
@@ -16,24 +15,14 @@ from tenderhall_agents.proof.run_check import RunCheck
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest
-from tenderhall_base.wire.runs import Decision, Telemetry
+from tenderhall_base.wire.runs import Telemetry
 from tenderhall_council.providers_and_prices import ModelSettings
 
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
 
-_DECISION = re.compile(
-    r"^\W*(?:VERDICT|DECISION)\W*:\W*((?a:accept|reject|unsure))(?:ed)?\W*$", re.IGNORECASE | re.MULTILINE
-)
-
 
 class NeedsOptIn(Invalid):
     """The agent's settings are valid, but its harness needs `bypass_approvals`."""
-
-
-def decision_in(report: str) -> Decision | None:
-    """Returns the decision of a reviewer that can only write text, if the report gives exactly one."""
-    decisions: set[Any] = {word.lower() for word in _DECISION.findall(report)}
-    return decisions.pop() if len(decisions) == 1 else None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import time
 from functools import lru_cache
 from importlib.metadata import entry_points
 
-from tenderhall_agents.agent import AgentConfig
+from tenderhall_agents.agent_settings import AgentConfig
 from tenderhall_agents.harnesses.adapter import Adapter
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.clis.codex import Codex

@@ -1,11 +1,10 @@
 """A run's transcript and cost, held until federation has them."""
 
 import math
-import re
 import threading
 from collections.abc import Mapping
 
-from tenderhall_base.redaction import without_keys
+from tenderhall_base.redaction import secret_variables, without_keys
 from tenderhall_base.text import HALL_SECRET, clean, clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT
 from tenderhall_base.wire.gates import Ruling
@@ -15,12 +14,11 @@ EVIDENCE_LIMIT = 50_000
 _ENTRY_LIMIT = 16_000
 _MAX_ENTRIES = 10_000
 _MAX_CHARACTERS = 10_000_000
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 class Recorder:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._secrets = [value for name, value in environment.items() if _SECRET_NAME.search(name.upper())]
+        self._secrets = secret_variables(environment)
         self._lock = threading.Lock()
         self._unsent: list[Entry] = []
         self._count = self._characters = 0

@@ -14,7 +14,8 @@ from typing import Any
 import json5
 import yaml
 
-from tenderhall_agents.workspaces.protected_paths import is_test, setting_at
+from tenderhall_agents.workspaces.file_rules.check_settings import setting_at
+from tenderhall_agents.workspaces.file_rules.tests_or_code import is_test
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "development")
 _REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt")

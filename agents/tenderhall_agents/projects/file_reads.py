@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tenderhall_agents.workspaces.manifests import is_manifest
+from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
 from tenderhall_agents.workspaces.submodules import links_in
 
 _EVERYTHING = "/"

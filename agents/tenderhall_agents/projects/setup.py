@@ -14,7 +14,7 @@ from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects import file_reads, toolchains
 from tenderhall_agents.projects.install_cache import Install, Installs
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.manifests import is_manifest
+from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
 from tenderhall_agents.workspaces.submodules import links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_base.errors import Invalid

@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.proof.check_runs import ON_THE_BASE, Checks
+from tenderhall_agents.proof.runs_and_reruns import ON_THE_BASE, Checks
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.file_rules.check_settings import named_paths
 from tenderhall_agents.workspaces.git import GitFailed
-from tenderhall_agents.workspaces.protected_paths import named_paths
 from tenderhall_base.errors import Invalid
 from tenderhall_base.shell.commands import every_command
 from tenderhall_base.text import clip

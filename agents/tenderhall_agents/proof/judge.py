@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.proof.check_runs import ON_THE_BASE, ON_THE_WORK, Checks
+from tenderhall_agents.proof.runs_and_reruns import ON_THE_BASE, ON_THE_WORK, Checks
 from tenderhall_agents.proof.verdicts import Judgement, Terms, Trial
-from tenderhall_agents.workspaces.work import Work
+from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_base.wire.tenders import Tender
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tenderhall_agents.proof.check_outcome import CaseResult
 from tenderhall_agents.proof.result_parsers import CargoTest, GoTest, NodeSpec, Reader, Tap, read_report
-from tenderhall_agents.workspaces.protected_paths import programs_in
+from tenderhall_agents.workspaces.file_rules.check_settings import programs_in
 from tenderhall_base.text import clean
 
 _HOOKS = Path(__file__).with_name("hooks")

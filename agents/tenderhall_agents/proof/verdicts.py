@@ -16,9 +16,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from tenderhall_agents.proof import comparison
+from tenderhall_agents import report_markers
+from tenderhall_agents.proof import before_and_after
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.workspaces.work import Split, Work
+from tenderhall_agents.workspaces.collected_work import Split, Work
 from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 
@@ -26,15 +27,6 @@ from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 Trial = Literal["baseline", "baseline again", "work", "old tests", "new tests"]
 Trials = Callable[[Trial], Outcome]
 
-_DECLARES_BLOCKED = re.compile(
-    r"^[^\w\n]*BLOCKED[^\w\n]*:(?![^\w\n]*(?:none|no|nothing|n/?a|false|0)[^\w\n]*$)", re.MULTILINE | re.IGNORECASE
-)
-_DECLARES_REFUSED = re.compile(r"(?:^[^\w\n]*REFUSED|\A\W{0,9}(?i:refused))[^\w\n]*:", re.MULTILINE)
-_ASKS_FOR_A_PERSON = re.compile(
-    r"\b(I|we) (still |will )?(need|require) (an? |the |some )?(human|person|operator)\b"
-    r"|\b(needs?|requires?) (an? )?human (input|help|intervention|decision|approval)",
-    re.IGNORECASE,
-)
 _COULD_BE_THE_DISK = (Verdict.ERROR, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.NO_CHANGE, Verdict.CHECK_FAILED)
 
 
@@ -93,7 +85,7 @@ def on_merge(work: Proof | None, trials: Trials) -> Judgement:
         return Judgement(Verdict.ERROR, "nothing was merged, since the set-up fails on the branch", merged.output)
     if not merged.passes:
         mended = work.proving.names if work else []
-        is_known = work and work.failing and comparison.has_only_known_failures(merged, trials("baseline"))
+        is_known = work and work.failing and before_and_after.has_only_known_failures(merged, trials("baseline"))
         if not is_known or merged.failed.keys() & set(mended):
             return Judgement(Verdict.CHECK_FAILED, merged.failure(" on the merged result"), merged.output, False)
     return Judgement(Verdict.MERGED, "", merged.output, checked=True)
@@ -103,10 +95,9 @@ def final(found: Judgement, around: Circumstances) -> Judgement:
     # Free text may mention a person in passing, so it does not outweigh a change that is proven.
     is_proven = found.verdict == Verdict.PASSED and found.proof is not None
     if found.verdict in BY_CHECK and not (is_proven or around.is_structured):
-        if line := _DECLARES_REFUSED.search(around.report):
-            why = around.report[line.end() :].strip(" *\n") or "It gave no reason."
+        if why := report_markers.refusal_in(around.report):
             return replace(found, verdict=Verdict.REFUSED, reason=why, hold="override")
-        if _DECLARES_BLOCKED.search(around.report) or _ASKS_FOR_A_PERSON.search(around.report):
+        if report_markers.is_blocked(around.report):
             return replace(found, verdict=Verdict.BLOCKED, reason=around.report.strip())
     if found.verdict == Verdict.REFUSED:
         return replace(found, hold="override")
@@ -175,21 +166,21 @@ class _Table:
     def _compare_with_the_base(self) -> None:
         work, split, proof = self.work, self._split, self._proof
         base = self._trials("baseline")
-        base = self._base = self._trials("baseline again") if comparison.rests_on(base, work) else base
+        base = self._base = self._trials("baseline again") if before_and_after.rests_on(base, work) else base
         proof.baseline_passes, proof.fails_as_base = base.passes, work.fails_like(base)
         proof.still_passing = len(base.passed.keys() & work.passed.keys())
         mended = (base.failed.keys() & work.passed.keys()) - set(work.flaky)
         self._mended = {name for name in mended if not (split.changes_doctests and " docs::" in name)}
         self._base_lacks_tests = base.is_empty or (split.adds_the_check and not base.ran)
         self._is_mended = not (base.passes or self._base_lacks_tests) and bool(work.passes or self._mended)
-        self._is_about_failures = not work.passes and comparison.is_about(work, self._terms.wording)
+        self._is_about_failures = not work.passes and before_and_after.is_about(work, self._terms.wording)
         self._must_mend_all = bool(work.failed) and (self._terms.is_own_check or self._is_about_failures)
 
     def _on_the_work(self) -> _Row | None:
         base, work = self._base, self.work
         if base.ran and work.passes and not (work.runner or self._split.settings):
             return _Row(Verdict.CHECK_FAILED, f"The check exited with 0, but none of its {len(base.ran)} tests ran.")
-        if work.passes or comparison.has_only_known_failures(work, base):
+        if work.passes or before_and_after.has_only_known_failures(work, base):
             return None
         if self._terms.is_guessed and self._proof.fails_as_base and not self._is_about_failures:
             return _review("The guessed check fails just as it does on the base")
@@ -197,10 +188,10 @@ class _Table:
 
     def _on_what_it_changes(self) -> _Row | None:
         split, proof = self._split, self._proof
-        proof.missing = Listed.of(comparison.missing(self._base, self.work, split))
+        proof.missing = Listed.of(before_and_after.missing(self._base, self.work, split))
         if self._is_mended and split.old_tests and not self._terms.frees_tests:
             old = self._trials("old tests")
-            if comparison.fails_still(old, self._base, self.work):
+            if before_and_after.fails_still(old, self._base, self.work):
                 proof.changed_expectations = Listed.of(old.failed.keys() - self.work.failed.keys())
                 changed = Listed.of([*split.test_files, *split.settings])
                 return _Row(Verdict.TAMPERED, f"The check passes only with its changes to {changed}.", old)
@@ -229,7 +220,7 @@ class _Table:
             named = f" {_tests(proof.proving, 'failed before and pass now')}." if self._mended else ""
             return _Row(Verdict.PASSED, f"Proven: it made the check pass.{named}")
         new = self._trials("new tests") if split.new_tests else None
-        by_its_tests = comparison.proving(new, work, base, split) if new else set()
+        by_its_tests = before_and_after.proving(new, work, base, split) if new else set()
         proof.proving = Listed.of(by_its_tests | self._mended)
         shown = f"{_tests(proof.proving, 'fail without the change and pass with it')}. " if proof.proving else ""
         if self._must_mend_all and not proof.proving:

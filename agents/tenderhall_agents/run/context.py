@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.config import Config
 from tenderhall_agents.federation.client import FederationClient

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tenderhall_agents.proof import verdicts
-from tenderhall_agents.proof.check_runs import ON_THE_BASE, ON_THE_MERGE
+from tenderhall_agents.proof.runs_and_reruns import ON_THE_BASE, ON_THE_MERGE
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_agents.run import preparation
 from tenderhall_agents.run.context import Context

@@ -1,6 +1,6 @@
 """The prompts that an agent is given."""
 
-from tenderhall_agents.agent import Agent
+from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_base.llm.prompts import Prompts
 from tenderhall_base.wire.agents.roster import Lease

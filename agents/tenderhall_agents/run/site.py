@@ -10,10 +10,10 @@ from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.projects import detection, toolchains
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.projects.setup import Setup
-from tenderhall_agents.proof.check_runs import Checks
+from tenderhall_agents.proof.runs_and_reruns import Checks
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.work import remove_tree
+from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.projects import Found, Project
 from tenderhall_base.wire.runs import Run

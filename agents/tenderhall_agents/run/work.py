@@ -14,8 +14,8 @@ from tenderhall_agents.run import preparation, prompts, teamwork
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.workspaces.checkout import GitWorkspace
+from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_agents.workspaces.folder import FolderWorkspace
-from tenderhall_agents.workspaces.work import Work
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.runs import Findings

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from tenderhall_agents.workspaces.file_rules.ignored_files import LITTER
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input, excluding
-from tenderhall_agents.workspaces.ignored_files import LITTER
 from tenderhall_agents.workspaces.submodules import declared, links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_base.text import headline

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tenderhall_agents.process.full_disk_wait import await_room
-from tenderhall_agents.workspaces import large_files
+from tenderhall_agents.workspaces.branch_and_commit_names import branch_for, trailers_for
+from tenderhall_agents.workspaces.file_rules import large_files
+from tenderhall_agents.workspaces.file_rules.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input, excluding
-from tenderhall_agents.workspaces.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.mirror import Mirror
 from tenderhall_agents.workspaces.submodules import Submodules
 from tenderhall_base.errors import Invalid
@@ -21,7 +22,6 @@ from tenderhall_base.repositories import is_url
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.runs import Findings, Run
 
-BRANCH_PREFIX = "tenderhall"
 PATCH_CHARS = 1_000_000
 
 # A user's global config must not make git overlook a change.
@@ -35,11 +35,8 @@ class BareClone:
     ) -> None:
         self.path = folder / "store.git"
         self.repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
-        # Git cannot hold both a branch "tenderhall" and branches under "tenderhall/".
-        separator = "-" if self.repository.git("branch", "--list", BRANCH_PREFIX) else "/"
-        self.branch = f"{BRANCH_PREFIX}{separator}{run.tender}-{run.id[:6]}"
+        self.branch, self.trailers = branch_for(run, self.repository.git), trailers_for(run)
         self._environment, self._stop = environment, stop
-        self.trailers = f"Tenderhall-Tender: {run.tender}\nTenderhall-Run: {run.id}\n"
         author = {"NAME": run.agent, "EMAIL": "agent@tenderhall.invalid"}
         self._identity = {f"GIT_{role}_{key}": author[key] for role in ("AUTHOR", "COMMITTER") for key in author}
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))

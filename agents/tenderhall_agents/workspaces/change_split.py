@@ -1,15 +1,16 @@
 """The split of a change into its code and its tests, so that each can be tried with the other's old form."""
 
-import posixpath
 import re
 from functools import partial
 
+from tenderhall_agents.workspaces import weakened_tests
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.collected_work import Split
 from tenderhall_agents.workspaces.diffs import Diff
-from tenderhall_agents.workspaces.early_stops import may_stop_early
-from tenderhall_agents.workspaces.manifests import is_manifest
-from tenderhall_agents.workspaces.protected_paths import Change, Roles, holds_cases, is_source
-from tenderhall_agents.workspaces.work import Split
+from tenderhall_agents.workspaces.file_rules.check_settings import Change, Roles
+from tenderhall_agents.workspaces.file_rules.early_stops import may_stop_early
+from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
+from tenderhall_agents.workspaces.file_rules.tests_or_code import holds_cases, is_source
 from tenderhall_base.wire.tenders import Tender
 
 _ATTRIBUTES = rb"(?:\#\[[^\n]*\][ \t\r]*\n)*"
@@ -19,12 +20,6 @@ _RUST_TESTS = re.compile(
     % (_ATTRIBUTES, _ATTRIBUTES),
     re.MULTILINE | re.DOTALL,
 )
-_DEFINES_A_TEST = re.compile(
-    r"""^\s*(?:(?:async )?def (test\w*)|func (Test\w*)|(?:it|test|specify|@test)\b[\w.]*[( ]\s*(["'`].+?["'`]))"""
-)
-_ASSERTS = re.compile(r"^\s*(assert|expect)")
-_SKIPS = re.compile(r"\b(skip\w*|only|todo)\s*\(|\bx(it|test|describe)\b|#\[ignore|@(Disabled|Ignore)\b", re.IGNORECASE)
-_EXITS = re.compile(r"\b(_?exit|quit|SystemExit)\s*\(\s*0?\s*\)|\bexit 0\b|^\s*raise SystemExit\s*$", re.IGNORECASE)
 
 
 def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, folder: str) -> Split:
@@ -62,7 +57,7 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
         loses_test_lines=any(diff.removed.get(path) for path in tests),
         changes_doctests=any(line.lstrip().startswith(("///", "//!")) for line in removed),
         may_stop_early=may_stop_early(tender.check, folder, partial(clone.content, base)),
-        suspicion=_suspicion(diff, tests),
+        suspicion=weakened_tests.suspicion(diff, tests),
     )
 
 
@@ -71,26 +66,3 @@ def _with_tests_of(clone: BareClone, code: bytes, other: bytes) -> str:
     wanted = _RUST_TESTS.findall(other)
     mixed = _RUST_TESTS.sub(lambda _: wanted.pop(0) if wanted else b"", code) + b"".join(m + b"\n" for m in wanted)
     return f"100644 blob {clone.git('hash-object', '-w', '--stdin', stdin=mixed)}"
-
-
-def _suspicion(diff: Diff, tests: list[str]) -> str:
-    added, removed = ([line for path in tests for line in each.get(path, [])] for each in (diff.added, diff.removed))
-    if gone := _tests_in(removed) - _tests_in(added):
-        return f"it removes the test {min(gone)}"
-    if _count(_SKIPS, added) > _count(_SKIPS, removed):
-        return "it seems to skip a test"
-    if _count(_ASSERTS, added) < _count(_ASSERTS, removed):
-        return "it removes an assertion"
-    for path, lines in diff.added.items():
-        is_prose = posixpath.splitext(path)[1] in (".md", ".rst", ".txt")
-        if not is_prose and _count(_EXITS, lines) > _count(_EXITS, diff.removed.get(path, [])):
-            return f"{path} can now end the process with 0"
-    return ""
-
-
-def _tests_in(lines: list[str]) -> set[str]:
-    return {name for line in lines if (found := _DEFINES_A_TEST.match(line)) for name in found.groups() if name}
-
-
-def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
-    return sum(bool(pattern.search(line[:500])) for line in lines)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from tenderhall_agents.workspaces import agent_changes, change_split, diffs
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.protected_paths import protected_by
+from tenderhall_agents.workspaces.branch_and_commit_names import subject_for
+from tenderhall_agents.workspaces.collected_work import Screen, Work
+from tenderhall_agents.workspaces.file_rules.protected_paths import protected_by
 from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
-from tenderhall_agents.workspaces.work import Screen, Work
 from tenderhall_base.errors import Invalid
-from tenderhall_base.text import clean, headline
+from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 
@@ -59,8 +60,7 @@ class GitWorkspace:
     def collect(self, screen: Screen) -> Work:
         """Returns what the agent has left so far. `publish` stores it."""
         found = agent_changes.take(self.tree, self.base, self._installed)
-        subject = f"{self._tender.id}: {headline(self._tender.title, 60)}"
-        work = self._examine(self.clone.commit(found.tree, self.base, subject), screen)
+        work = self._examine(self.clone.commit(found.tree, self.base, subject_for(self._tender)), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
         return replace(work, left_out=found.left_out)
 

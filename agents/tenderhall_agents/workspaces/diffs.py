@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
 
-from tenderhall_agents.workspaces import large_files
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.file_rules import large_files
 from tenderhall_agents.workspaces.git import excluding
 
 _OF_A_FILE = 1_000_000

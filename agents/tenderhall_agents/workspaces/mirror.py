@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_agents.workspaces.git import Git, GitFailed, Repository
-from tenderhall_agents.workspaces.work import remove_tree
 from tenderhall_base.errors import Invalid
 
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}

@@ -14,7 +14,7 @@ from tenderhall_memory_core import librarian
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities, edges
 from tenderhall_memory_core.models import hub
-from tenderhall_memory_core.sleep import extraction, lessons, queue
+from tenderhall_memory_core.sleep import extraction, learning, queue
 from tenderhall_memory_core.storage.kinds import REMEMBERED
 
 _IDLE_SECONDS = 15
@@ -60,7 +60,7 @@ class Worker:
             tasks.create_task(self._follower.follow())
             tasks.create_task(repeat("sleep", self._sleep, _IDLE_SECONDS))
             tasks.create_task(repeat("extraction", lambda: extraction.read_next(core), _IDLE_SECONDS))
-            tasks.create_task(repeat("reporting", lambda: lessons.report_next(core, self._federation), _IDLE_SECONDS))
+            tasks.create_task(repeat("reporting", lambda: learning.report_next(core, self._federation), _IDLE_SECONDS))
             tasks.create_task(repeat("indexing", self._index, _IDLE_SECONDS))
             tasks.create_task(repeat("summarising", self._summarise, _IDLE_SECONDS))
             if core.projection:
@@ -75,7 +75,7 @@ class Worker:
 
     async def _sleep(self) -> bool:
         async with self._sleeping:
-            return await lessons.sleep_on_next(self._core)
+            return await learning.sleep_on_next(self._core)
 
     async def _index(self) -> bool:
         core = self._core

@@ -23,9 +23,7 @@ from tenderhall_base.text import clean, headline
 from tenderhall_provenance.index import node_in
 from tenderhall_provenance.nodes import CLASSES
 from tenderhall_provenance.rdf import VOCABULARIES, Names, term
-from tenderhall_provenance.sparql_limits import MAX_CHARACTERS, MAX_MEMORY, MAX_ROWS
-
-_REACH_OUT = {"ServiceGraphPattern": "SERVICE", "DatasetClause": "FROM", "GraphGraphPattern": "GRAPH"}
+from tenderhall_provenance.sparql_limits import MAX_CHARACTERS, MAX_MEMORY, MAX_ROWS, refuse_other_graphs
 
 
 class _Nodes(Store):
@@ -64,10 +62,6 @@ def _refuse_fetches(event: str, _: tuple[Any, ...]) -> None:
 
 
 def _prepared(text: str, names: Names) -> Any:
-    def refuse(part: Any) -> None:
-        if keyword := _REACH_OUT.get(getattr(part, "name", "")):
-            raise Invalid(f"{keyword} is not allowed: a query reads only this hall's one graph")
-
     def spelled_out(part: Any) -> URIRef | None:
         """Expands a prefixed name. rdflib keeps one prefix per namespace, so a query's own would hide `prov:`."""
         is_known = getattr(part, "name", "") == "pname" and part.prefix in prefixes
@@ -75,7 +69,7 @@ def _prepared(text: str, names: Names) -> Any:
 
     try:
         parsed = parseQuery(text)
-        traverse(parsed, visitPre=refuse)
+        traverse(parsed, visitPre=refuse_other_graphs)
         prefixes = {**VOCABULARIES, "hall": names.base, "rdf": str(RDF), "xsd": str(XSD)}
         prefixes |= {each.prefix: str(each.iri) for each in parsed[0] if each.name == "PrefixDecl"}
         parsed[1] = traverse(parsed[1], visitPost=spelled_out)

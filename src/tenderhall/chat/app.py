@@ -13,7 +13,7 @@ from tenderhall.chat.clients import Clients
 from tenderhall.chat.config import Config
 from tenderhall.chat.journal import Journal
 from tenderhall.chat.message_queue import Dispatcher
-from tenderhall.chat.transports.local import Local
+from tenderhall.chat.transports.local_files import Local
 from tenderhall.chat.transports.protocol import Transport
 from tenderhall.chat.webhook import Webhook
 from tenderhall.config.home import Home

@@ -12,7 +12,6 @@ from tenderhall_base.wire.memory.search import Answered
 from tenderhall_base.wire.operations.status import Need
 
 _SEARCH_PATIENCE = 300
-_SOURCES = 5
 
 
 class Clients:
@@ -36,12 +35,12 @@ class Clients:
     def is_withheld(self, session_id: str, place: str) -> bool:
         return place != LOCAL and self.council.session(session_id).local_only
 
-    def search(self, query: str) -> Answered:
+    def search(self, query: str, sources: int) -> Answered:
         if not (url := self._location.memory_search_url):
             raise HallError("search needs memory, which MEMORY_ENABLED has switched off")
         search = Connection(url, self._location.token, retry=False, patience=_SEARCH_PATIENCE)
         try:
-            return search.get("/search/llm", Answered, q=query, k=_SOURCES)
+            return search.get("/search/llm", Answered, q=query, k=sources)
         except Unavailable as error:  # the dispatcher would take this to mean that the whole hall is down
             raise HallError(f"search is not working: {error}") from error
         finally:

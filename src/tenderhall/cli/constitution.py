@@ -54,7 +54,7 @@ def show_in_force(
 def validate(file: File = None, as_json: AsJson = False) -> None:
     """Say what is wrong with a charter, and what in it will have no effect."""
     from tenderhall.config import settings
-    from tenderhall_agents.agent import AgentFolders
+    from tenderhall_agents.agent_settings import AgentFolders
     from tenderhall_constitution import charter_file
 
     charter = charter_file.load(path := _file(file))

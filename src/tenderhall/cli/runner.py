@@ -48,7 +48,7 @@ def issue_token(
 ) -> None:
     """Print the token with which a runner joins from another host. It replaces that runner's earlier one."""
     from tenderhall.api.operator import OperatorClient
-    from tenderhall_agents.agent import valid_name
+    from tenderhall_agents.agent_settings import valid_name
 
     issued = OperatorClient().admit(name, [valid_name(each) for names in agent for each in names.split(",")])
     show_result(as_json, issued, issued.token)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tenderhall import agents
 from tenderhall.config.settings import Settings
-from tenderhall_agents.agent import valid_name
+from tenderhall_agents.agent_settings import valid_name
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness, is_free
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_base.errors import Invalid, NotFound

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from tenderhall.config.location import locate, running_address
 from tenderhall.config.settings import Settings
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.offers import offers
 from tenderhall_base.errors import Invalid
 from tenderhall_base.http.client import Connection

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tenderhall.config.settings import Settings
 from tenderhall.council.hall_session import OnTurn, this_host
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.council.worker import CALLS_AT_ONCE
 from tenderhall_agents.offers import offers
 from tenderhall_base.errors import Unavailable

@@ -19,7 +19,7 @@ from tenderhall.config.settings import Settings
 from tenderhall.hall import guest_runner, status
 from tenderhall.hall.compose import containers, docker
 from tenderhall.hall.embedded import engines, postgres
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.harnesses.registry import harness_for

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from tenderhall.config.settings import Settings
 from tenderhall.hall.runner_config import runner_config
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.runner import Runner
 from tenderhall_base.errors import Invalid, NotFound, Unauthorized
 from tenderhall_base.http.client import Connection, is_loopback

@@ -20,7 +20,7 @@ from tenderhall.hall.embedded import engines
 from tenderhall.hall.part_configs import make_plan
 from tenderhall.hall.processes import python_part, spawn
 from tenderhall.hall.supervisor import START_PATIENCE
-from tenderhall_agents.agent import AgentFolders
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.federation import spool
 from tenderhall_agents.process.spawner import end_abandoned_runs
 from tenderhall_base.errors import HallError, Unavailable

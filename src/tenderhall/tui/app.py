@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widgets import ContentSwitcher, Static, Tab, Tabs
 
 from tenderhall.config.settings import Settings
-from tenderhall.tui import actions, keys, layout
+from tenderhall.tui import action_forms, keys, layout
 from tenderhall.tui.board import Board
 from tenderhall.tui.cards import Card
 from tenderhall.tui.clients import LONG_POLL, Clients, aside
@@ -134,7 +134,7 @@ class Dashboard(ConnectedApp):
             self._last_minted = answers
             self.post_message(OpenTender(tender_id))
 
-        self._view.ask(actions.minting(self.clients, self._last_minted, on_minted))
+        self._view.ask(action_forms.minting(self.clients, self._last_minted, on_minted))
 
     def action_help(self) -> None:
         bindings = [*(Card.BINDINGS if isinstance(self._view, Overview) else []), *self._view.BINDINGS]

@@ -8,7 +8,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from tenderhall.tui import actions, keys
+from tenderhall.tui import action_forms, keys
 from tenderhall.tui.cards import Card, Cards, standings
 from tenderhall.tui.clients import aside
 from tenderhall.tui.dialogs import Question, Reader
@@ -90,9 +90,9 @@ class Overview(View):
     def _questions(self) -> dict[str, Question]:
         need = self._needs.get(self._rows.chosen)
         if need and need.kind not in _OF_A_TENDER:
-            return actions.on_need(self.dashboard.clients, need)
+            return action_forms.on_need(self.dashboard.clients, need)
         if need and self._tender and self._tender.id == need.id:
-            return actions.on_tender(self.dashboard.clients, self._tender)
+            return action_forms.on_tender(self.dashboard.clients, self._tender)
         return {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -102,7 +102,7 @@ class Overview(View):
         self.ask(self._questions[verb])
 
     def action_pause(self) -> None:
-        self.ask(actions.pausing(self.dashboard.clients))
+        self.ask(action_forms.pausing(self.dashboard.clients))
 
     def action_to_cards(self) -> None:
         for card in self.query(Card)[-1:]:
@@ -113,7 +113,7 @@ class Overview(View):
         if need.kind in _OF_A_TENDER:
             self.post_message(OpenTender(need.id))
         else:
-            self.app.push_screen(Reader(need.id, [*actions.account_of(need), Line(), *lines(need.command, MUTED)]))
+            self.app.push_screen(Reader(need.id, [*action_forms.account_of(need), Line(), *lines(need.command, MUTED)]))
 
     @on(Card.Switched)
     @work

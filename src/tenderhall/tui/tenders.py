@@ -5,7 +5,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from tenderhall.present.terminal import full_id
-from tenderhall.tui import actions, keys
+from tenderhall.tui import action_forms, keys
 from tenderhall.tui.clients import aside
 from tenderhall.tui.detail import Detail
 from tenderhall.tui.dialogs import Answers, Choice, Field, Question
@@ -114,8 +114,10 @@ class Tenders(View):
         if not tender or tender.id != self._rows.chosen:
             return {}
         asked = self._asked.get(tender.id)
-        of_its_run = actions.on_need(self.dashboard.clients, asked) if asked and tender.status == Status.AWARDED else {}
-        return actions.on_tender(self.dashboard.clients, tender) | of_its_run
+        of_its_run = (
+            action_forms.on_need(self.dashboard.clients, asked) if asked and tender.status == Status.AWARDED else {}
+        )
+        return action_forms.on_tender(self.dashboard.clients, tender) | of_its_run
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "decide":

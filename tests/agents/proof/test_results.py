@@ -6,7 +6,7 @@ import pytest
 
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
-from tenderhall_agents.proof.check_runs import WHOLE_CHECK, Checks
+from tenderhall_agents.proof.runs_and_reruns import WHOLE_CHECK, Checks
 from tests.support import toolchains, tools
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.check_outcome import CaseResult, Outcome
 from tenderhall_agents.proof.verdicts import Circumstances, Judgement, Terms
-from tenderhall_agents.workspaces.work import Split, Work
+from tenderhall_agents.workspaces.collected_work import Split, Work
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.verdicts import Listed, Proof, Verdict
 

@@ -2,7 +2,7 @@ import pytest
 
 from tenderhall_base.wire.agents.senses import Readings
 from tenderhall_base.wire.runs import Telemetry
-from tenderhall_federation.market.observer import Past, patterns
+from tenderhall_federation.market.behaviour_observer import Past, patterns
 from tenderhall_federation.runners.affect_readings import readings
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tenderhall import Conflict
 from tenderhall.chat import reply_text
-from tenderhall.tui import actions
+from tenderhall.tui import action_forms
 from tests.support.repo import CHECK, FIXED, WRONG
 
 DO = {
@@ -50,7 +50,7 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
 
     page = hall.http.get(f"/ui/tenders/{tender.id}").text
     assert set(re.findall(rf"/tenders/{tender.id}/(\w+)", page)) & set(DO) == decisions
-    assert {verb.lower() for verb in actions.on_tender(None, tender)} == decisions
+    assert {verb.lower() for verb in action_forms.on_tender(None, tender)} == decisions
     shown = hall.cli("tender", "show", tender.id).stdout
     assert set(re.findall(rf": tenderhall (?:tender )?(\w+) {tender.id}", shown)) == decisions - {"cancel"}
     if status != "closed":

@@ -8,7 +8,7 @@ import pytest
 
 from tenderhall import HallError, Invalid
 from tenderhall.chat.journal import Journal, Reply
-from tenderhall.chat.transports.local import Local
+from tenderhall.chat.transports.local_files import Local
 from tenderhall.config.home import Home
 from tests.support.gates import PLACE, ruling_on_call
 from tests.support.saving import AS_SAVED

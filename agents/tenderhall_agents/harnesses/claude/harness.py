@@ -5,7 +5,7 @@ import shlex
 import shutil
 from collections.abc import Mapping
 
-from tenderhall_agents.agent import Agent
+from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import hook, permissions
 from tenderhall_agents.harnesses.claude.schemas import REPORT_SCHEMA, VERDICT_SCHEMA

@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenderhall_agents.agent import Agent, AgentConfig
+from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
-from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task, decision_in
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task
 from tenderhall_agents.process.spawner import NETWORK_VARIABLES, Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture, Recorder
+from tenderhall_agents.report_markers import decision_in
 from tenderhall_base import account_faults
 from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable

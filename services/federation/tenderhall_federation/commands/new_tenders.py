@@ -74,8 +74,7 @@ async def create(
         **terms,
     }
     if parent:
-        fields["ancestors"], fields["approved"] = [*parent.ancestors, parent.id], parent.approved
-        fields["priority"] = new.priority or parent.priority
+        fields |= sub_tenders.place_under(parent, new)
     number = await tx.next_number("tenders")
     tender = TenderSummary(
         **fields, id=f"TENDER-{number}", status=Status.MINTED, created=timestamp(now), updated=timestamp(now)

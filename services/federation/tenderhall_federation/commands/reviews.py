@@ -11,7 +11,7 @@ from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import settlement
 from tenderhall_federation.governance import text_gates
-from tenderhall_federation.market import awards, bids, breaker, observer, runs
+from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, runs
 from tenderhall_federation.market.snapshot import Market, survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
@@ -161,5 +161,5 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     if not is_partial:
         await breaker.observe(tx, judged)
     if verdict == Verdict.REJECTED:
-        await observer.observe(tx, work.agent, tender.id)
+        await behaviour_observer.observe(tx, work.agent, tender.id)
     return work.id

@@ -24,6 +24,12 @@ async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, 
     return ""
 
 
+def place_under(parent: TenderSummary, new: NewTender) -> Doc:
+    """Returns what every sub-tender takes from its parent, even one that the hall itself has minted."""
+    ancestors = [*parent.ancestors, parent.id]
+    return {"ancestors": ancestors, "approved": parent.approved, "priority": new.priority or parent.priority}
+
+
 def inherited_terms(new: NewTender, parent: TenderSummary) -> Doc:
     terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
     if not (new.repo or new.project):

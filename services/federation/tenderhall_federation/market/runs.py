@@ -10,7 +10,7 @@ from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
-from tenderhall_federation.market import breaker, budgets, observer, track_record
+from tenderhall_federation.market import behaviour_observer, breaker, budgets, track_record
 from tenderhall_federation.state import approvals, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.schema import NEW_STAMP
@@ -63,7 +63,7 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
     if run.kind not in queries.BY_THE_HALL:
-        await observer.observe(tx, run.agent, run.tender)
+        await behaviour_observer.observe(tx, run.agent, run.tender)
 
 
 async def stop(tx: Tx, tender_id: str, reason: str) -> None:

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from tenderhall_base.wire.agents.senses import Readings
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.market.observer import Past
+from tenderhall_federation.market.behaviour_observer import Past
 
 
 def readings(runs: Sequence[Past]) -> Readings:

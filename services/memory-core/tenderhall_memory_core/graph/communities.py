@@ -15,6 +15,7 @@ from tenderhall_base.search_terms import is_stop_word, words
 from tenderhall_memory_core.models.prompts import prompts
 from tenderhall_memory_core.storage.postgres import Postgres
 
+_FEWEST_MEMBERS = 3
 _QUOTED = 12
 _SUMMARIES_A_ROUND = 20
 
@@ -57,7 +58,7 @@ async def _leiden(edges: str) -> list[list[int]]:
     if process.returncode:
         raise HallError(f"finding communities ended with {process.returncode}; the log has the cause")
     groups: list[list[int]] = json.loads(output)
-    return groups
+    return [group for group in groups if len(group) >= _FEWEST_MEMBERS]
 
 
 def _outlines(groups: list[list[str]]) -> list[str]:

@@ -10,8 +10,6 @@ import sys
 
 import igraph
 
-SMALLEST = 3
-
 
 def communities(edges: list[tuple[int, int, float]]) -> list[list[int]]:
     """Returns the communities, each with its best connected members first."""
@@ -19,7 +17,7 @@ def communities(edges: list[tuple[int, int, float]]) -> list[list[int]]:
     random.seed(42)
     found = graph.community_leiden("modularity", weights="weight", n_iterations=10)
     strength, names = graph.strength(weights="weight"), graph.vs["name"]
-    groups = (sorted(group, key=lambda vertex: -strength[vertex]) for group in found if len(group) >= SMALLEST)
+    groups = (sorted(group, key=lambda vertex: -strength[vertex]) for group in found)
     return [[names[vertex] for vertex in group] for group in groups]
 
 

@@ -10,7 +10,7 @@ from tenderhall_memory_core import memories, mind_access
 from tenderhall_memory_core.graph import view
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Caller, Few, Reader, Service, Writer, whose
-from tenderhall_memory_core.sleep import lessons
+from tenderhall_memory_core.sleep import learning
 from tenderhall_memory_core.wake import memory_chat, selection
 
 router = APIRouter(tags=["agents"])
@@ -82,7 +82,7 @@ async def sleep(
     service: Service, agent: Writer, body: wire.Sleep, idempotency_key: IdempotencyKey = None
 ) -> wire.Slept:
     """Learns from a session outside the hall. Only the operator can say how it ended."""
-    return await lessons.sleep_now(service.core, agent, body, idempotency_key)
+    return await learning.sleep_now(service.core, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/status")

@@ -17,10 +17,10 @@ from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.graph.edges import Edge, Relation, connect
 from tenderhall_memory_core.models.prompts import prompts
-from tenderhall_memory_core.sleep import queue, reports
+from tenderhall_memory_core.sleep import queue, report_markers
 from tenderhall_memory_core.sleep.drafts import from_claim
-from tenderhall_memory_core.sleep.lessons import used_by
-from tenderhall_memory_core.sleep.reports import Claim
+from tenderhall_memory_core.sleep.learning import used_by
+from tenderhall_memory_core.sleep.report_markers import Claim
 from tenderhall_memory_core.storage.postgres import Row
 
 _FEWEST_TERMS, _GROUNDED_SHARE, _WORTH_READING = 3, 0.7, 5
@@ -53,7 +53,7 @@ def valid_claims(extraction: Extraction, source: str, woken: Sequence[str]) -> d
         said = set(terms(each.text))
         invented = said - known
         is_grounded = len(invented) <= (1 - _GROUNDED_SHARE) * len(said) and all(map(str.isalpha, invented))
-        if len(said) >= _FEWEST_TERMS and is_grounded and not reports.is_echo(each.text, woken):
+        if len(said) >= _FEWEST_TERMS and is_grounded and not report_markers.is_echo(each.text, woken):
             # A subject as broad as one word would supersede facts that still hold.
             subject = each.subject if len(terms(each.subject)) > 1 else ""
             claims[place] = Claim(each.kind, clean(each.text.strip()), subject)
@@ -68,7 +68,7 @@ async def read_next(core: Core) -> bool:
 async def _read(core: Core, run: Row) -> None:
     async with core.db.read() as db:
         woken = [row["text"] for row in await used_by(db, run)]
-    account = (await asyncio.to_thread(reports.read, run["report"], woken)).account
+    account = (await asyncio.to_thread(report_markers.read, run["report"], woken)).account
     extraction, tokens = Extraction(memories=[], edges=[]), 0
     try:
         if len(terms(account)) >= _WORTH_READING:

@@ -10,7 +10,7 @@ from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.http.server import SLOW
 from tenderhall_base.wire.common import Line, Name, valid
 from tenderhall_base.wire.provenance import Audit, Export, Records, Sparql, Story
-from tenderhall_provenance import export, sparql, why_story
+from tenderhall_provenance import export, sparql, why_lookup
 from tenderhall_provenance.rdf import Names
 from tenderhall_provenance.routes.dependencies import BY_OPERATOR, READ, Service
 
@@ -20,7 +20,7 @@ router = APIRouter(tags=["provenance"])
 @router.get("/why/{subject:path}", dependencies=READ)
 async def why(service: Service, subject: Line) -> Story:
     """Tells the story of a tender, a commit, a memory, a run, an approval or a decision."""
-    told = await why_story.of(service.journal, subject)
+    told = await why_lookup.of(service.journal, subject)
     broken = (await service.auditor.chain()).broken_links
     problems = [told.problem, service.follower.problem, *(f"the hash chain is broken at record {n}" for n in broken)]
     problems += [f"record {n} could not be described, and is left out" for n in (await service.journal.parked())[:1]]

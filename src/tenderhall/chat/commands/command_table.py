@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tenderhall.chat import reply_text
-from tenderhall.chat.commands import channels, hall, rules_and_outcomes, seats, sessions
+from tenderhall.chat.commands import hall, rules_and_outcomes, seats_and_model, sessions, speaker_names
 from tenderhall.chat.commands.call import COLON, Call
 from tenderhall.chat.journal import Message
 from tenderhall_base.errors import Invalid, NotFound, Unavailable
@@ -75,14 +75,14 @@ _SECTIONS = {
         _Command("!backtest", "Who was right", rules_and_outcomes.backtest),
     ],
     "This channel": [
-        _Command("!roster", "Who can sit, and who does", channels.roster),
-        _Command("!invite ADVISORS", "On every board", channels.seat),
-        _Command("!kick ADVISORS", "On none", channels.seat),
-        _Command("!spawn PERSONAS", "Only those spawned sit", channels.seat),
-        _Command("!dismiss PERSONAS", "Takes them out", channels.seat),
-        _Command("!model [NAME|auto]", "Lists the models, or forces one", channels.model),
-        _Command("!local-only on|off", "Keeps sessions on the hall's machine", channels.local_only),
-        _Command("!clear", "Starts a new conversation", channels.clear),
+        _Command("!roster", "Who can sit, and who does", seats_and_model.roster),
+        _Command("!invite ADVISORS", "On every board", seats_and_model.seat),
+        _Command("!kick ADVISORS", "On none", seats_and_model.seat),
+        _Command("!spawn PERSONAS", "Only those spawned sit", seats_and_model.seat),
+        _Command("!dismiss PERSONAS", "Takes them out", seats_and_model.seat),
+        _Command("!model [NAME|auto]", "Lists the models, or forces one", seats_and_model.model),
+        _Command("!local-only on|off", "Keeps sessions on the hall's machine", seats_and_model.local_only),
+        _Command("!clear", "Starts a new conversation", seats_and_model.clear),
     ],
 }
 _BY_NAME = {each.name: each for commands in _SECTIONS.values() for each in commands}
@@ -126,7 +126,7 @@ def _run(call: Call) -> None:
     if command := _BY_NAME.get(call.name):
         call.usage = command.usage
         return command.run(call)
-    if call.name in (speakers := seats.speakers(call)):
+    if call.name in (speakers := speaker_names.speakers(call)):
         call.usage = f"!{call.name}: question"
         return sessions.ask(call)
     near = difflib.get_close_matches(call.name, [*_BY_NAME, *speakers], 2)

@@ -10,6 +10,7 @@ from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status, Tender, title_and_body
 
 _NEEDS_IN_FULL, _MOST_LISTED = 5, 25
+_SOURCES = 5
 
 
 def give(call: Call, agent: Agent, task: str) -> None:
@@ -142,7 +143,7 @@ def resume(call: Call) -> None:
 
 
 def search(call: Call) -> None:
-    found = call.hall.search(call.text())
+    found = call.hall.search(call.text(), _SOURCES)
     sources = (
         f"[{n}] `{each.path}`: {headline(' '.join(each.snippet.split()), 200)}"
         for n, each in enumerate(found.sources, 1)

@@ -5,8 +5,8 @@ from typing import Any
 
 from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
-from tenderhall.chat.commands.channels import channel_of
-from tenderhall.chat.commands.seats import is_free, spelled
+from tenderhall.chat.commands.seats_and_model import channel_of
+from tenderhall.chat.commands.speaker_names import is_free, spelled
 from tenderhall_base.errors import Invalid
 from tenderhall_base.money import dollars
 from tenderhall_base.wire.common import Receipt, valid

@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from tenderhall_agents.workspaces.early_stops import may_stop_early
-from tenderhall_agents.workspaces.protected_paths import Change, Roles, is_test, named_paths, protected_by
+from tenderhall_agents.workspaces.file_rules.check_settings import Change, Roles, named_paths
+from tenderhall_agents.workspaces.file_rules.early_stops import may_stop_early
+from tenderhall_agents.workspaces.file_rules.protected_paths import protected_by
+from tenderhall_agents.workspaces.file_rules.tests_or_code import is_test
 
 FILES = {
     "calc.py",

@@ -1,6 +1,6 @@
 """The files that are left out of an agent's work."""
 
-from tenderhall_agents.workspaces.protected_paths import TEST_FOLDERS
+from tenderhall_agents.workspaces.file_rules.tests_or_code import TEST_FOLDERS
 
 # What running a check leaves behind. It is no change, even where nothing tells git to ignore it.
 LITTER = [

@@ -21,9 +21,9 @@ from tenderhall_memory_core.duplicates import absorb
 from tenderhall_memory_core.graph.edges import Edge, connect
 from tenderhall_memory_core.mind import affect, goals, utility
 from tenderhall_memory_core.mind.state import RECENT, Past
-from tenderhall_memory_core.sleep import core_memories, queue, reports
+from tenderhall_memory_core.sleep import core_memories, queue, report_markers
 from tenderhall_memory_core.sleep.drafts import from_report
-from tenderhall_memory_core.sleep.reports import Report
+from tenderhall_memory_core.sleep.report_markers import Report
 from tenderhall_memory_core.storage import index
 from tenderhall_memory_core.storage.kinds import REMEMBERED, id_of, readers_for, shown
 from tenderhall_memory_core.storage.postgres import Row, Session
@@ -31,7 +31,7 @@ from tenderhall_memory_core.storage.postgres import Row, Session
 
 async def used_by(db: Session, run: Row) -> list[Row]:
     """Returns the memories in a run's prompt or named in its report, as far as its agent may read them."""
-    ids = list(dict.fromkeys([*run["memories"], *reports.named_in(run["report"])]))
+    ids = list(dict.fromkeys([*run["memories"], *report_markers.named_in(run["report"])]))
     rows = await db.rows("index.by_id", ids=ids)
     readable = [row for row in rows if row["reader"] in readers_for(run["agent"]) and row["kind"] in REMEMBERED]
     return [row for row in readable if row["run"] != run["id"]]
@@ -48,7 +48,7 @@ async def _sleep_on(core: Core, run: Row) -> None:
     async with core.db.read() as db:
         woken = [row["text"] for row in await used_by(db, run)]
         earlier = await db.rows("runs.learned_in", run=run["id"])
-    report = await asyncio.to_thread(reports.read, run["report"], woken)
+    report = await asyncio.to_thread(report_markers.read, run["report"], woken)
     own = [row for row in earlier if row["run"] == run["id"]]
     remembered = [row["text"] for row in own if not (row["about"] or row["kind"] == "case")]
     drafts = from_report(run, report, remembered)
@@ -98,7 +98,7 @@ async def sleep_now(core: Core, agent: str, request: Sleep, once: str | None) ->
 async def _credit(core: Core, db: Session, run: Row) -> list[Row]:
     """Moves the utility of the memories that the run used, after undoing what an earlier verdict on it did."""
     await db.rows("runs.undo_uses", run=run["id"])
-    used, named = await used_by(db, run), reports.named_in(run["report"])
+    used, named = await used_by(db, run), report_markers.named_in(run["report"])
     passed, changes = run["outcome"] == "passed", {row["id"]: 0.0 for row in used}
     if core.has("utility") and run["outcome"] != "blocked":
         advice = [row for row in used if row["kind"] != "identity" and not row["warning"]]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tenderhall.chat import message_split
 from tenderhall.chat.journal import LOCAL, Journal, Message, Reply
-from tenderhall.chat.transports import inbox_file
-from tenderhall.chat.transports.inbox_file import Page
+from tenderhall.chat.transports import inbox_parser
+from tenderhall.chat.transports.inbox_parser import Page
 from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import decoded
@@ -61,7 +61,7 @@ class Local:
 
     def _read(self, raw: bytes) -> Page:
         try:
-            found = inbox_file.read(decoded(raw, str(self._home.inbox)))
+            found = inbox_parser.read(decoded(raw, str(self._home.inbox)))
         except Invalid as error:
             if str(error) != self._complaint:
                 self._note(f"Nothing was sent: {error}")
@@ -92,7 +92,7 @@ class Local:
     def _finish(self, aside: Path, inbox: Path) -> None:
         """Reads the old page once more, for text that an open editor has written since, or a crash has left."""
         try:
-            found = inbox_file.read(decoded(aside.read_bytes(), str(aside)))
+            found = inbox_parser.read(decoded(aside.read_bytes(), str(aside)))
         except Invalid:
             kept = aside.rename(inbox.with_name(f"inbox-{datetime.now(UTC):%Y%m%d-%H%M%S}.md"))
             return self._note(f"inbox.md was being saved as it was cleared. That text is in {kept}.")
@@ -105,7 +105,7 @@ class Local:
         """Creates a new inbox.md. Returns False if an editor has made the file meanwhile."""
         try:
             with open(inbox, "x", encoding="utf-8", opener=_privately) as stream:
-                stream.write(inbox_file.fresh(draft))
+                stream.write(inbox_parser.fresh(draft))
         except FileExistsError:
             return False
         return True

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from tenderhall_agents.proof.check_outcome import Outcome
-from tenderhall_agents.workspaces.work import Split
+from tenderhall_agents.workspaces.collected_work import Split
 
 _IS_ABOUT_FAILURES = re.compile(
     r"\b(fail\w*|broken|red)\s+(\w+\s+)?(tests?|suite|build|checks?|CI)\b"

@@ -4,7 +4,7 @@ from typing import Any
 
 from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
-from tenderhall.chat.commands.seats import spelled
+from tenderhall.chat.commands.speaker_names import spelled
 from tenderhall_base.http.client import segment
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import MAX_MEMBERS, Channel, ChannelChange, Library
