@@ -14,9 +14,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from unittest import mock
 
+import typer
 import uvloop
 
 from tenderhall import cli
@@ -37,6 +38,7 @@ from tests.support.waiting import eventually
 # The environment, the current folder and stdout belong to the whole process.
 _one_command_at_a_time = threading.RLock()
 _included_routers = {}
+_command_of = cache(typer.main.get_command)  # Building the tree of commands takes longer than most of them run.
 
 
 class SystemHall(Hall):
@@ -56,6 +58,7 @@ class SystemHall(Hall):
             self._as_its_user(env),
             mock.patch.multiple(sys, argv=argv, stdin=stdin),
             mock.patch.object(cli, "gc"),  # The command tunes the collector for a process that is about to end.
+            mock.patch.object(typer.main, "get_command", _command_of),
             redirect_stdout(stdout),
             redirect_stderr(stderr),
         ):

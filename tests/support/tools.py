@@ -109,21 +109,19 @@ def axe():
 
 @cache
 def chromium():
-    """This machine's. If it has none, root gets Debian's, and anyone else Playwright's, for which this is None."""
-
-    def found():
-        return next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
-
+    """Debian's headless shell needs a third less CPU, so root installs it. None stands for Playwright's own."""
+    shell = "chromium-headless-shell"
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / "chromium.lock"):
-        if not found() and os.geteuid() == 0 and shutil.which("apt-get"):
-            print("Installing the package chromium ...", file=sys.stderr)
-            for step in (["update"], ["install", "--no-install-recommends", "chromium", "fonts-dejavu-core"]):
+        if not shutil.which(shell) and os.geteuid() == 0 and shutil.which("apt-get"):
+            print(f"Installing the package {shell} ...", file=sys.stderr)
+            for step in (["update"], ["install", "--no-install-recommends", shell, "fonts-dejavu-core"]):
                 env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
                 subprocess.run(["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *step], env=env, check=False)
-        if not found():
+        found = next(filter(None, map(shutil.which, (shell, "chromium", "google-chrome", "chromium-browser"))), None)
+        if not found:
             subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-    return found()
+    return found
 
 
 @cache
