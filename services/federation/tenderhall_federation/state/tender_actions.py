@@ -42,6 +42,8 @@ def _why_not(tender: Tender, action: Action) -> str:
             return ended
         case "dispatch":
             return f"{name} waits for `{way_on}`, since {tender.note}" if tender.wait.is_doubt else busy
+        case "merge" if status == Status.REVIEW:
+            return f"{name} is in review; accept it first with `{next_command(name, 'accept')}`"
         case "merge" if status != Status.CLOSED:
             return f"{name} is {status}; only a closed tender's work can be merged"
         case "merge":
