@@ -1,19 +1,16 @@
-"""The clean-up of the runner's folders and caches, and the report on its host's health."""
+"""The clean-up of the runner's folders and caches, and of programs that outlived their run."""
 
 import logging
-import os
-import shutil
 import time
-from importlib.metadata import version
 from pathlib import Path
 
 from tenderhall_agents.config import Config
-from tenderhall_agents.process.spawner import end_abandoned_runs
+from tenderhall_agents.process.spawner import RUN_MARK
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.proof import baseline
-from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_agents.workspaces.mirror import lock_of
-from tenderhall_base.wire.agents.roster import HostHealth
+from tenderhall_base.files_and_disk import remove_tree
+from tenderhall_base.processes import end_marked
 
 _DAY = 86_400
 
@@ -53,9 +50,7 @@ def _remove(folder: Path) -> None:
         log.error("cannot remove %s: %s", folder, error)
 
 
-def health(config: Config) -> HostHealth:
-    return HostHealth(
-        version=version("tenderhall"),
-        load=round(os.getloadavg()[0] / (os.cpu_count() or 1), 2),
-        free_disk_bytes=shutil.disk_usage(config.home).free,
-    )
+def end_abandoned_runs(work: Path) -> None:
+    """Ends the programs whose reaper was killed along with its runner. A run's folders are named for its id."""
+    for folder in work.glob("*"):
+        end_marked(RUN_MARK, folder.stem)

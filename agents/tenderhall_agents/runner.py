@@ -13,6 +13,7 @@ from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.config import Config
 from tenderhall_agents.council.model_call import ModelCaller
 from tenderhall_agents.council.worker import TurnWorker
+from tenderhall_agents.federation import host_health
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_agents.federation.heartbeat import heartbeat
 from tenderhall_agents.federation.spool import Spool, SpooledResult
@@ -162,7 +163,7 @@ class Runner:
         return [offer for offer in found if only is None or offer.name in only]
 
     def _check_in(self, offered: list[Offer] | None) -> float:
-        health = cleanup.health(self._config)
+        health = host_health.health(self._config)
         if offered is None:
             return self._client.withdraw(health)
         return self._client.check_in(offered, self._caller.models(), health)
@@ -173,7 +174,7 @@ class Runner:
         while not self._stopping.is_set():
             if time.monotonic() >= due:
                 with contextlib.suppress(HallError):  # The runs' own renewals report the error.
-                    due = time.monotonic() + self._client.withdraw(cleanup.health(self._config)) / 3
+                    due = time.monotonic() + self._client.withdraw(host_health.health(self._config)) / 3
             # The pause comes first, so that a lease that was already on its way can arrive.
             if self._stopping.wait(_TICK) or not (self._jobs or self._turn_worker.is_busy):
                 return
@@ -182,7 +183,7 @@ class Runner:
         self._stopping.set()
         try:
             # Otherwise the runs that are stopped below would be awarded to us again.
-            self._client.withdraw(cleanup.health(self._config))
+            self._client.withdraw(host_health.health(self._config))
         except HallError as error:
             log.info("cannot withdraw our agents: %s", error)
         jobs = dict(self._jobs)

@@ -1,5 +1,7 @@
 """Web addresses that people give the hall to call."""
 
+import ipaddress
+
 import httpx
 
 
@@ -12,3 +14,10 @@ def web_address(text: str) -> str:
     if url.scheme not in ("http", "https") or not url.host or " " in text or not 0 <= (url.port or 0) < 2**16:
         raise ValueError("expected an address that starts with https:// or http://")
     return text
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,7 +1,10 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
+import contextlib
 import errno
 import os
+import shutil
+import stat
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -62,3 +65,17 @@ def is_disk_full(folder: Path) -> bool:
         return False
     lacks_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM
     return bool(lacks_bytes or (disk.f_files and not disk.f_favail))
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder, even if a tool has made parts of it read-only, or has put a file or a link in its place."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        with contextlib.suppress(FileNotFoundError):  # Another thread may be removing a part of it.
+            folder.chmod(stat.S_IRWXU)
+            for child in folder.iterdir():
+                remove_tree(child)
+            folder.rmdir()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from tenderhall_base.http.client import is_loopback
+from tenderhall_base.addresses import is_loopback
 from tenderhall_base.llm.ollama import CONTEXT_TOKENS
 from tenderhall_base.wire.agents.chat_models import Api, ChatModel
 from tenderhall_base.wire.agents.roster import Offer

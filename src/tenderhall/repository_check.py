@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tenderhall.client import Client
 from tenderhall.config.settings import Settings
-from tenderhall_agents.workspaces.git import Repository
+from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_base import repositories
 from tenderhall_base.errors import Forbidden, Unauthorized
 from tenderhall_base.wire.projects import Project

@@ -16,9 +16,9 @@ from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
-from tenderhall_agents.workspaces.collected_work import remove_tree
+from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import HallError
-from tenderhall_base.http.client import is_loopback
+from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.llm import hosted
 from tenderhall_base.llm.ollama import Completion, OllamaConfig
 from tenderhall_base.redaction import scrub, without_long_secrets

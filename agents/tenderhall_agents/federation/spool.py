@@ -8,9 +8,8 @@ from typing import Literal
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from tenderhall_agents.federation.client import FederationClient
-from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_base.errors import Conflict, HallError, Unauthorized, Unavailable
-from tenderhall_base.files_and_disk import read_text, write_text
+from tenderhall_base.files_and_disk import read_text, remove_tree, write_text
 from tenderhall_base.stores import versions
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Entry, RunResult, Usage

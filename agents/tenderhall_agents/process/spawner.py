@@ -12,17 +12,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tenderhall_agents.process.environment_variables import allowed
 from tenderhall_agents.sandbox.bubblewrap import Launch, Sandbox, SandboxFailed
 from tenderhall_base.processes import end_marked
 
 RUN_MARK = "TENDERHALL_RUN"
-BASIC_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-NETWORK_VARIABLES = (
-    *_PROXIES,
-    *map(str.lower, _PROXIES),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
-)
 
 _REAPER = Path(__file__).with_name("reaper.py")
 _LONGEST_LINE = 32 * 2**20
@@ -40,17 +34,6 @@ class Stopped(Exception):
 class Exit:
     code: int
     timed_out: bool
-
-
-def allowed(environment: Mapping[str, str], extra: Iterable[str] = ()) -> dict[str, str]:
-    chosen = {name: environment[name] for name in (*BASIC_VARIABLES, *extra) if name in environment}
-    return {"PATH": os.defpath, "LANG": "C.UTF-8", **chosen}
-
-
-def end_abandoned_runs(work: Path) -> None:
-    """Ends the programs whose reaper was killed along with its runner. A run's folders are named for its id."""
-    for folder in work.glob("*"):
-        end_marked(RUN_MARK, folder.stem)
 
 
 @dataclass(frozen=True)

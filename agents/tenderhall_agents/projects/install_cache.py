@@ -18,9 +18,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_agents.workspaces.fingerprints import seal, walk
-from tenderhall_base.files_and_disk import write_text
+from tenderhall_base.files_and_disk import remove_tree, write_text
 
 _RECORD = "install.json"
 _LARGEST_TEXT = 2**20

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from tenderhall_agents.process.spawner import NETWORK_VARIABLES
+from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_base.shell.commands import every_command
 
 # These say where a toolchain is and how it reaches its registry. None moves an install out of the workspace.

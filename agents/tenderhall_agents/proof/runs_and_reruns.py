@@ -17,11 +17,10 @@ from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof.check_outcome import CaseResult, Outcome
 from tenderhall_agents.proof.result_collector import Results
-from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_agents.workspaces.file_rules.check_settings import named_paths
 from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_base.errors import Invalid
-from tenderhall_base.files_and_disk import write_text
+from tenderhall_base.files_and_disk import remove_tree, write_text
 from tenderhall_base.shell.commands import simple_commands
 
 ON_THE_BASE, ON_THE_WORK, ON_THE_MERGE = "on the base", "on the work", "on the merged result"

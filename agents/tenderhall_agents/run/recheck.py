@@ -8,9 +8,10 @@ from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.run.result import Result
 from tenderhall_agents.run.site import Site
-from tenderhall_agents.workspaces.collected_work import Work, remove_tree
+from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_base.errors import Invalid
+from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.wire.runs import Findings, Rejudged, Run
 from tenderhall_base.wire.verdicts import Verdict
 

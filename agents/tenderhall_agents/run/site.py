@@ -5,7 +5,8 @@ import threading
 from functools import partial
 
 from tenderhall_agents.config import Config
-from tenderhall_agents.process.spawner import Spawner, allowed
+from tenderhall_agents.process.environment_variables import allowed
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.projects import detection, toolchains
 from tenderhall_agents.projects.install_cache import Installs
@@ -13,8 +14,8 @@ from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.runs_and_reruns import Checks
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.collected_work import remove_tree
 from tenderhall_base.errors import Invalid
+from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.wire.projects import Found, Project
 from tenderhall_base.wire.runs import Run
 

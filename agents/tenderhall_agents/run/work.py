@@ -6,14 +6,13 @@ from collections.abc import Callable
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates import input_gate
 from tenderhall_agents.process import socket_server
-from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.proof import run_check
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_agents.run import preparation, prompts, teamwork
 from tenderhall_agents.run.context import Context
+from tenderhall_agents.run.kept_workspaces import keep, not_stored
 from tenderhall_agents.run.result import Result, failure
-from tenderhall_agents.workspaces.checkout import GitWorkspace
 from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_agents.workspaces.folder import FolderWorkspace
 from tenderhall_base.errors import HallError, Invalid
@@ -58,7 +57,7 @@ def _in_a_repository(run: Context) -> Result:
         made = workspace.collect(run.output_gate.lets_out)
         stored = run.with_patch(workspace.publish(made), setup.clone)
     except Exception as error:
-        return _not_stored(run, attempt, error, workspace)
+        return not_stored(run, attempt, error, workspace)
     place = run.config.kept / run.lease.run.id
     try:
         if made.left_out and not stored.unstored:
@@ -69,7 +68,7 @@ def _in_a_repository(run: Context) -> Result:
     except Exception as error:
         found = failure(error)
     note = f"\nWhat was left out is kept in {place}" if place.exists() else ""
-    return Result(found, attempt, stored, _keep(run, workspace) if stored.unstored else note)
+    return Result(found, attempt, stored, keep(run, workspace) if stored.unstored else note)
 
 
 def _in_a_folder(run: Context) -> Result:
@@ -86,9 +85,9 @@ def _judge_folder(run: Context, attempt: Attempt, workspace: FolderWorkspace, ju
     try:
         made = workspace.collect(run.output_gate.lets_out)
     except Exception as error:
-        return _not_stored(run, attempt, error)
+        return not_stored(run, attempt, error)
     found = _judged(run, attempt, lambda: judge.of_files(made, attempt.report, workspace.copy_to))
-    return Result(found, attempt, made.findings, _keep(run) if made.findings.unstored else "")
+    return Result(found, attempt, made.findings, keep(run) if made.findings.unstored else "")
 
 
 def _judged(run: Context, attempt: Attempt, judge: Callable[[], Judgement]) -> Judgement:
@@ -109,20 +108,3 @@ def _answering(run: Context, judge_now: Callable[[], Judgement]) -> contextlib.A
             return f"There is no verdict: {error}"
 
     return socket_server.serving_in_turn(run.site.folder / run_check.SOCKET, answer)
-
-
-def _not_stored(run: Context, attempt: Attempt, error: Exception, checkout: GitWorkspace | None = None) -> Result:
-    return Result(failure(error), attempt, note="" if isinstance(error, Stopped) else _keep(run, checkout))
-
-
-def _keep(run: Context, checkout: GitWorkspace | None = None) -> str:
-    """Moves a workspace that holds the only copy of some work to a lasting place, and says where."""
-    place = run.config.kept / run.lease.run.id
-    try:
-        place.parent.mkdir(exist_ok=True)
-        if checkout:
-            checkout.detach()
-        run.workspace.rename(place).touch()  # Retention counts from now.
-    except OSError as error:
-        return f"\nThe workspace could not be kept: {error}"
-    return f"\nNot all of the work could be stored. The workspace is kept in {place}"

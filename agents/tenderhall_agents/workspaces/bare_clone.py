@@ -14,7 +14,8 @@ from tenderhall_agents.process.full_disk_wait import await_room
 from tenderhall_agents.workspaces.branch_and_commit_names import branch_for, trailers_for
 from tenderhall_agents.workspaces.file_rules import large_files
 from tenderhall_agents.workspaces.file_rules.ignored_files import NEVER_WORK
-from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, Repository, as_input, excluding
+from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, as_input, excluding
+from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_agents.workspaces.mirror import Mirror
 from tenderhall_agents.workspaces.submodules import Submodules
 from tenderhall_base.errors import Invalid

@@ -18,23 +18,6 @@ from tenderhall_base.wire.tenders import Tender
 _UNDOING = "Put protected files back as they were"
 
 
-def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender]) -> str:
-    """Returns the tip of the tender's base, merged with the work of the tenders that it comes after."""
-    start = clone.repository.commit(tender.base or "HEAD")
-    clone.repository.require_whole(start)
-    clone.repository.require_writable(start, clone.branch)
-    for before in earlier:
-        if before.repo == tender.repo and before.work and before.work.commit:
-            try:
-                start = merge_commits(clone, start, clone.repository.commit(before.work.commit), f"Merge {before.id}")
-            except MergeConflict as files:
-                raise Invalid(
-                    f"the work of {before.id}, which this comes after, conflicts in {files};"
-                    f" land it first with `tenderhall tender merge {before.id}`"
-                ) from None
-    return start
-
-
 class GitWorkspace:
     def __init__(
         self, path: Path, clone: BareClone, tender: Tender, base: str, folder: str, is_secret: Callable[[str], bool]

@@ -1,11 +1,7 @@
 """The work that both kinds of workspace yield, and the removal of a workspace."""
 
-import contextlib
-import shutil
-import stat
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tenderhall_base.wire.runs import Findings
 
@@ -38,17 +34,3 @@ class Work:
     undone: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # Ignored files, secrets and build products.
     large: list[str] = field(default_factory=list)
-
-
-def remove_tree(folder: Path) -> None:
-    """Removes a folder, even if a tool has made parts of it read-only, or has put a file or a link in its place."""
-    if folder.is_symlink() or not folder.is_dir():
-        folder.unlink(missing_ok=True)
-        return
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        with contextlib.suppress(FileNotFoundError):  # Another thread may be removing a part of it.
-            folder.chmod(stat.S_IRWXU)
-            for child in folder.iterdir():
-                remove_tree(child)
-            folder.rmdir()

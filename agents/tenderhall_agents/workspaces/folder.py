@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tenderhall_agents.workspaces.collected_work import Screen, Work, remove_tree
+from tenderhall_agents.workspaces.collected_work import Screen, Work
 from tenderhall_agents.workspaces.file_rules.ignored_files import LITTER
-from tenderhall_base.files_and_disk import write_bytes
+from tenderhall_base.files_and_disk import remove_tree, write_bytes
 from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, ProducedFile
 from tenderhall_base.wire.verdicts import Listed

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tenderhall_agents.workspaces.collected_work import remove_tree
-from tenderhall_agents.workspaces.git import Git, GitFailed, Repository
+from tenderhall_agents.workspaces.git import Git, GitFailed
+from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_base.errors import Invalid
+from tenderhall_base.files_and_disk import remove_tree
 
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")

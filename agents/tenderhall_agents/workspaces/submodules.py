@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed, Repository
+from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
+from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_agents.workspaces.mirror import Mirror
 from tenderhall_base.errors import Invalid
 

@@ -1,7 +1,6 @@
 """HTTP calls to a service: tokens, retries and errors."""
 
 import contextlib
-import ipaddress
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from tenderhall_base import logs
+from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unauthorized, Unavailable, error_for
 from tenderhall_base.wire.agents.roster import Identity
 from tenderhall_base.wire.common import describe
@@ -39,13 +39,6 @@ def once_for(key: str) -> Iterator[None]:
 def segment(value: str) -> str:
     """Quotes a value as one segment of a URL's path."""
     return quote(value, safe="", errors="replace").replace(".", "%2E")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def retry_after(response: httpx.Response) -> float:

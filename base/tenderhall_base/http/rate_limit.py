@@ -1,4 +1,4 @@
-"""Rate limits. Each copy of a service counts in its own memory, so that they cost no database operation."""
+"""Limits on the size and rate of requests. Each copy of a service counts in its own memory, not in a database."""
 
 import contextlib
 import math
@@ -11,6 +11,7 @@ BURST, PER_SECOND = 5_000, 20
 BYTES_OF_A_WRITE = 10_000
 MEMORIES_OF_A_WRITE = 10
 AT_ONCE = 16
+MAX_BODY_BYTES = MAX_HEAD_BYTES = 2**20
 
 
 class Allowances:

@@ -1,4 +1,4 @@
-"""What every FastAPI service shares: errors, body limits, tokens and the server."""
+"""What every FastAPI service shares: errors, tokens and the server."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from tenderhall_base.errors import HallError, Invalid, TooLarge, TooMany, Unavailable
 from tenderhall_base.http import host_check, metrics
 from tenderhall_base.http.client import identify
-from tenderhall_base.http.rate_limit import Allowances, Queue
+from tenderhall_base.http.rate_limit import MAX_BODY_BYTES, MAX_HEAD_BYTES, Allowances, Queue
 from tenderhall_base.http.request_log import Observed
 from tenderhall_base.stores.dumps import MAX_DUMP_BYTES
 from tenderhall_base.text import clean
@@ -30,7 +30,6 @@ from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.common import MAX_DEPTH, NOT_BLANK
 from tenderhall_base.wire.operations import backups
 
-MAX_BODY_BYTES = MAX_HEAD_BYTES = 2**20
 _BROKE_OFF = "the upload broke off"
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,8 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from tenderhall_base.http.client import client_for
-from tenderhall_base.http.server import MAX_BODY_BYTES, in_background, new_app
+from tenderhall_base.http.rate_limit import MAX_BODY_BYTES
+from tenderhall_base.http.server import in_background, new_app
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
 from tenderhall_constitution import charter_file

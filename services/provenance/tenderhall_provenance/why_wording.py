@@ -1,13 +1,19 @@
 """Pure functions that put one event of a story into plain words."""
 
+from collections import Counter
 from typing import Any
 
 from tenderhall_base.money import exact_dollars
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.events import payloads
+from tenderhall_base.wire.events.payloads import GateRuled, Payload
 from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.waiting_reasons import WAITS
+from tenderhall_provenance import traces, why_wording
+from tenderhall_provenance.hash_chain import Journal
+from tenderhall_provenance.nodes import Ref
 
 _VERDICTS = {
     "passed": "passed",
@@ -26,6 +32,7 @@ _VERDICTS = {
 }
 _AMENDABLE = ["priority", "deadline", "policy", "budget_usd", "budget_tokens", "after"]
 _AMENDABLE += ["repo", "base", "check", "proof", "protect"]
+_USES_NAMED = 10
 
 
 def who(name: str) -> str:
@@ -224,3 +231,42 @@ def _of_council(data: payloads.CouncilChanged, by: str) -> str:
         "council.handed_back": f"Its team handed over the work of {', '.join(data.parts)}.",
         "council.judged": f"{by} recorded its outcome as {data.result or 'open'}{_since(data.notes)}",
     }[data.type]
+
+
+def calls(calls: list[GateRuled]) -> str:
+    tools = Counter(call.about for call in calls)
+    listed = ", ".join(tool if count == 1 else f"{tool} {count} times" for tool, count in tools.items())
+    return f"{calls[0].agent} called {listed}; the tool gate had no objection."
+
+
+async def summary(journal: Journal, doc: Doc, said: list[Payload]) -> str:
+    ref, tender = Ref.of(doc["_id"]), doc.get("tender")
+    started = next((each for each in said if isinstance(each, payloads.RunStarted) and each.id == doc.get("run")), None)
+    origin = f"{why_wording.who(started.agent)}'s run {started.id} on {tender}" if started else tender
+    match ref.kind:
+        case "tender":
+            moves = [each for each in said if isinstance(each, payloads.TenderMinted | payloads.TenderMoved)]
+            status = next((each.status for each in reversed(moves) if each.tender == ref.name), "only mentioned")
+            return f"{ref.name} is {'in review' if status == 'review' else status}."
+        case "commit" if started and started.kind in ("check", "external"):
+            return f"Commit {ref.name[:12]} was handed in by {started.agent} for {tender}."
+        case "commit" if origin:
+            return f"Commit {ref.name[:12]} was made by {origin}."
+        case "commit":
+            return f"Commit {ref.name[:12]} was not made by a run of this hall, but one started from it or checked it."
+        case "council":
+            return f"{ref.name} is a session of the council."
+        case "memory":
+            source = f"was learned from {origin}" if origin else "came from no tender"
+            return f"{ref.name} {source}. {await _uses(journal, ref)}"
+    trace = await traces.trace(journal.db, doc["id"], 1)
+    causes = [path.hops[0].from_scenario for path in trace.chain if hasattr(path, "hops")]
+    return f"{ref.id}: {doc['label']}" + (f"\nIts recorded causes: {'; '.join(causes)}" if causes else "")
+
+
+async def _uses(journal: Journal, memory: Ref) -> str:
+    in_prompts = {"links.to": memory.key, "type": "prompt"}
+    newest = await journal.db["nodes"].find(in_prompts, [("seq", -1)], _USES_NAMED, only=["tender"])
+    tenders = ", ".join(dict.fromkeys(doc["tender"] for doc in newest))
+    count = await journal.db["nodes"].count(in_prompts)
+    return f"It was in {count} prompt(s), lately for {tenders}." if newest else "It has been in no prompt."

@@ -1,17 +1,8 @@
-"""The calls to the provenance service, and the look-up behind `tenderhall why`."""
-
-import contextlib
-import re
-from pathlib import Path
+"""The calls to the provenance service."""
 
 from tenderhall.config import settings
 from tenderhall.config.location import locate
-from tenderhall_agents.workspaces.git import Git, GitFailed
-from tenderhall_base.errors import HallError, NotFound
-from tenderhall_base.http.client import Connection, segment
-from tenderhall_base.text import headline
-from tenderhall_base.wire.memory.memories import Memory
-from tenderhall_base.wire.provenance import Story
+from tenderhall_base.http.client import Connection
 
 _PATIENCE = 3_600  # an audit or a rebuild reads every record
 
@@ -19,63 +10,3 @@ _PATIENCE = 3_600  # an audit or a rebuild reads every record
 def connect() -> Connection:
     location = locate(settings.load())
     return Connection(location.provenance_url, location.token, retry=False, patience=_PATIENCE)
-
-
-def why(subject: str, folder: Path) -> Story:
-    """Returns the story of a subject. One that provenance does not know is looked up as a commit in `folder`."""
-    subject = subject.strip(" \t\r\n\"'[]")
-    subject = f"TENDER-{subject}" if re.fullmatch(r"[0-9]{1,6}", subject) else subject
-    if re.fullmatch(r"MEM-[0-9]+", subject.upper()):
-        return _of_memory(subject.upper())
-    try:
-        story = _story(subject)
-        if story.lines or not (commit := _commit_in(folder, subject)):  # a name such as main may be a branch
-            return story
-    except NotFound:
-        if re.match(r"(TENDER|ASK|COUNCIL)-[0-9]+$", subject.upper()) or not (commit := _commit_in(folder, subject)):
-            raise
-    return _of_commit(*commit)
-
-
-def _story(subject: str) -> Story:
-    return connect().get(f"/why/{segment(subject)}", Story)
-
-
-def _commit_in(folder: Path, revision: str) -> tuple[str, str] | None:
-    """Returns the commit's id and the run that its trailer names, or None if git does not know the revision."""
-    git = Git(folder, settings.load().environment)
-    try:
-        commit = git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        message = git("log", "-1", "--no-show-signature", "--format=%B", commit)
-    except GitFailed:
-        return None
-    return commit, "".join(re.findall(r"^\s*Tenderhall-Run: *([0-9a-f]+)\s*$", message, re.MULTILINE)[-1:])
-
-
-def _of_commit(commit: str, run: str) -> Story:
-    """Returns a commit's story, or else that of the run in its trailer, which survives a rebase but proves nothing."""
-    with contextlib.suppress(NotFound):
-        if (story := _story(commit)).tender or not run:
-            return story
-    if not run:
-        raise NotFound(f"commit {commit[:12]} was not made by this hall: it has no record here, and no trailer")
-    story = _story(run)
-    summary = f"Commit {commit[:12]} is not on record itself. Its trailer names run {run} of {story.tender}."
-    return story.model_copy(update={"subject": f"commit:{commit}", "summary": summary})
-
-
-def _of_memory(name: str) -> Story:
-    """Returns a memory's story with its text. Provenance knows only its id, since the text may be private."""
-    location, said = locate(settings.load()), ""
-    with contextlib.suppress(HallError):
-        memory = Connection(location.memory_core_url, location.token, retry=False).get(f"/memories/{name}", Memory)
-        taught = "" if memory.tender else f", stored for {memory.agent} on {memory.at:%Y-%m-%d}"
-        said = f'\nIt is {memory.state}, a {memory.kind}{taught}: "{headline(" ".join(memory.text.split()), 300)}"'
-    try:
-        story = _story(name)
-    except NotFound:
-        if not said:
-            raise
-        story = _story(memory.tender) if memory.tender else Story(subject=name, tender="", summary="", lines=[])
-        story.summary = f"{name} came from {memory.tender or 'no tender'}. It has been in no prompt."
-    return story.model_copy(update={"subject": name, "summary": story.summary + said})

@@ -24,7 +24,7 @@ from tenderhall.cli import (
     service,
 )
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.tender import decisions, new, show
+from tenderhall.cli.tender import decisions, dispatch_and_demo, new, show
 from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
@@ -42,7 +42,7 @@ for group in (new.commands, show.commands, decisions.commands):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
 app.add_typer(projects.commands, name="project")
-app.add_typer(new.top_level)
+app.add_typer(dispatch_and_demo.top_level)
 app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,12 +10,11 @@ from typer import Argument, Option
 
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.memories import facts_of
-from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
+from tenderhall.present.memories import show_agent, show_health, show_memory
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, tell, waiting, warn
 
 if TYPE_CHECKING:
     from tenderhall.api.memory import MemoryClient
-    from tenderhall_base.wire.memory.memories import AgentMemory, Memory, MemoryHealth
 
 commands = Commands("See, teach and tend what agents remember.")
 
@@ -47,10 +45,6 @@ def _text_or_file(given: str) -> str:
     """Returns the text, or the file's if it is @FILE. A text may start with @ too, as a decorator does."""
     names_a_file = given.startswith("@") and (" " not in given or os.path.isfile(given[1:]))  # noqa: PTH113
     return _file(given[1:]) if names_a_file else given
-
-
-def _show_memory(memory: "Memory", *notes: str) -> None:
-    show(f"{memory.id}  {', '.join([*facts_of(memory), *notes])}\n{textwrap.indent(memory.text.strip(), '  ')}\n")
 
 
 @commands.command()
@@ -89,7 +83,7 @@ def sleep(
         show_json(slept)
     else:
         for memory in slept.memories:
-            _show_memory(memory)
+            show_memory(memory)
 
 
 @commands.command()
@@ -110,34 +104,9 @@ def search(
         return
     for hit in recalled.memories:
         parts = " + ".join(f"{signal} {part:.2f}" for signal, part in hit.why.items())
-        _show_memory(hit, f"score {hit.score:.2f}" + (f" = {parts}" if explain and parts else ""))
+        show_memory(hit, f"score {hit.score:.2f}" + (f" = {parts}" if explain and parts else ""))
     if not recalled.memories:
         tell("Nothing was found.")
-
-
-def _show_health(health: "MemoryHealth") -> None:
-    waiting = ", ".join(f"{count} {name}" for name, count in health.backlog or () if count)
-    rows = {
-        "status": f"{health.status} {health.problem}",
-        "memories": "unknown" if health.memories is None else health.memories,
-        "embeddings": f"{health.embed_model}, {health.dimension} dimensions" if health.dimension else "none",
-        "deep recall": "yes" if health.deep else "needs the `deep` extra",
-        "neo4j": health.neo4j,
-        "waiting": waiting or ("nothing" if health.backlog else "unknown"),
-    }
-    for name, value in rows.items():
-        show(f"{name:<13}{value}".rstrip())
-
-
-def _show_agent(status: "AgentMemory") -> None:
-    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(status.memories.items())) or "none"
-    show(f"Memories of {status.agent}: {kinds}; {status.archived} archived. Shared by all: {status.shared}.")
-    if status.narrative:
-        show(status.narrative + (f" Mood: {status.affect.mood:+.2f}." if status.affect else ""))
-    if status.goals:
-        show_table(["goal", "state", "origin"], ([goal.text, goal.state, goal.origin] for goal in status.goals))
-    if status.communities:
-        show_table(["community", "size"], ([each.summary, each.size] for each in status.communities))
 
 
 @commands.command()
@@ -148,10 +117,10 @@ def status(
     """Show an agent's memories, mood and goals, or how the store is doing."""
     if agent:
         found = memory_client().status(agent)
-        show_json(found) if as_json else _show_agent(found)
+        show_json(found) if as_json else show_agent(found)
     else:
         health = memory_client().health()
-        show_json(health) if as_json else _show_health(health)
+        show_json(health) if as_json else show_health(health)
         raise typer.Exit(not health.postgres)
 
 
@@ -167,7 +136,7 @@ def dump(
         show_json(everything)
     else:
         for memory in everything.memories:
-            _show_memory(memory)
+            show_memory(memory)
 
 
 @commands.command()
@@ -205,7 +174,7 @@ def forget(
 def restore(memory_id: MemoryId, as_json: AsJson = False) -> None:
     """Bring an archived memory back."""
     restored = memory_client().restore(memory_id)
-    show_json(restored) if as_json else _show_memory(restored)
+    show_json(restored) if as_json else show_memory(restored)
 
 
 @commands.command()

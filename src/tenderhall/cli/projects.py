@@ -109,7 +109,7 @@ def add(
 ) -> None:
     """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
     from tenderhall.config import settings
-    from tenderhall_agents.workspaces.git import Repository
+    from tenderhall_agents.workspaces.local_repository import Repository
     from tenderhall_base.repositories import is_url, located, location
 
     hall, repo = tenderhall.Client(), located(repo)

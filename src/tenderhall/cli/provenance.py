@@ -34,9 +34,9 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Tell who did it, why they got the job, what they were told, and what checked it."""
-    from tenderhall.api import provenance
+    from tenderhall.api import why_lookup
 
-    story = provenance.why(subject, repo)
+    story = why_lookup.why(subject, repo)
     if as_json:
         return show_json(story)
     show(story.summary)

@@ -13,9 +13,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall.compat.roster import members
 from tenderhall.config.settings import Settings
+from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable, error_for
 from tenderhall_base.files_and_disk import read_text, write_text
-from tenderhall_base.http.client import client_options, is_loopback, segment
+from tenderhall_base.http.client import client_options, segment
 from tenderhall_base.stores import versions
 from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.agents.roster import Offer

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tenderhall_agents.workspaces.file_rules.ignored_files import LITTER
-from tenderhall_agents.workspaces.git import Repository
+from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.text import clean, clip

@@ -24,7 +24,8 @@ from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.offers import offers
-from tenderhall_agents.process.spawner import Spawner, allowed
+from tenderhall_agents.process.environment_variables import allowed
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bwrap
 from tenderhall_base.errors import HallError, NotFound
 from tenderhall_constitution import charter_file

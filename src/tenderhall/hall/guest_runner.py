@@ -11,8 +11,9 @@ from tenderhall.config.settings import Settings
 from tenderhall.hall.runner_config import runner_config
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.runner import Runner
+from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import Invalid, NotFound, Unauthorized
-from tenderhall_base.http.client import Connection, is_loopback
+from tenderhall_base.http.client import Connection
 from tenderhall_base.wire.agents.roster import MEMORY_RELAY, Standing
 
 Say = Callable[[str], None]

@@ -21,8 +21,8 @@ from tenderhall.hall.part_configs import make_plan
 from tenderhall.hall.processes import python_part, spawn
 from tenderhall.hall.supervisor import START_PATIENCE
 from tenderhall_agents.agent_settings import AgentFolders
+from tenderhall_agents.cleanup import end_abandoned_runs
 from tenderhall_agents.federation import spool
-from tenderhall_agents.process.spawner import end_abandoned_runs
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.processes import is_alive

@@ -11,7 +11,7 @@ from tenderhall_agents.harnesses.claude import hook, permissions
 from tenderhall_agents.harnesses.claude.schemas import REPORT_SCHEMA, VERDICT_SCHEMA
 from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
-from tenderhall_agents.process.spawner import NETWORK_VARIABLES
+from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.proof import run_check
 from tenderhall_agents.sandbox.claude_login import CREDENTIALS

@@ -12,7 +12,8 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task
-from tenderhall_agents.process.spawner import NETWORK_VARIABLES, Exit, Spawner, Stopped
+from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
+from tenderhall_agents.process.spawner import Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.report_markers import decision_in
 from tenderhall_base import account_faults

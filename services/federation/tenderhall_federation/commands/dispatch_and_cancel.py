@@ -8,7 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
-from tenderhall_federation.commands import new_tenders, tender_edits
+from tenderhall_federation.commands import new_tenders, tender_approvals
 from tenderhall_federation.commands.bids_and_claims import take_from_its_holder
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
@@ -56,7 +56,7 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
         agent=agent and await _runnable(tx, agent),
         attempts=max(tender.attempts, tender.failures + 1),
         budget_usd=request.budget_usd or tender.budget_usd,
-        approved=tx.caller.is_operator or tender_edits.stays_approved(tx, tender, request.budget_usd),
+        approved=tx.caller.is_operator or tender_approvals.stays_approved(tx, tender, request.budget_usd),
         cleared=tender.cleared and (tx.caller.is_operator or not request.note),
         guidance=[*tender.guidance, without_keys(request.note)] if request.note else tender.guidance,
         bids_close=None,

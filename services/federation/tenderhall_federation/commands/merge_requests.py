@@ -8,7 +8,7 @@ from tenderhall_base.wire.tenders import Merge, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import settlement
 from tenderhall_federation.market import bids, runs
-from tenderhall_federation.market.bids import Obstacle
+from tenderhall_federation.market.order_and_deadlines import Obstacle
 from tenderhall_federation.market.snapshot import survey
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import lifecycle, queries, tender_actions

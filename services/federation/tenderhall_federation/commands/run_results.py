@@ -6,7 +6,15 @@ from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, FAULTS, HALTS, LOSSES, NO_PROGRESS, RETRIED, WINS, Verdict
-from tenderhall_federation.commands import failing_checks, mail, merge_requests, rechecks, refusals, reviews, settlement
+from tenderhall_federation.commands import (
+    failing_checks,
+    mail_requests,
+    merge_requests,
+    rechecks,
+    refusals,
+    reviews,
+    settlement,
+)
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import runs
 from tenderhall_federation.messages import inbox
@@ -58,7 +66,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
     verdict = reviews.if_required(tx, tender, verdict, findings)
     if tender.answers and verdict not in FAULTS:
-        verdict = await mail.conclude_wake(tx, tender, verdict, findings)
+        verdict = await mail_requests.conclude_wake(tx, tender, verdict, findings)
         public = findings.model_dump(include={"files", "hold", "telemetry"})
         findings = Findings(reason=f"`tenderhall tender follow {tender.id}` shows the run.", **public)
     elif tender.answers:

@@ -1,4 +1,4 @@
-"""Changes to a tender's terms, and approvals of its spending or its text."""
+"""Changes to a tender's terms."""
 
 from tenderhall_base.errors import Conflict, Forbidden, Invalid
 from tenderhall_base.stores.mongo import Doc
@@ -6,9 +6,9 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.events.payloads import TenderAmended
 from tenderhall_base.wire.tenders import Amendment, Status, Tender, TenderSummary
-from tenderhall_federation.commands import failing_checks, new_tenders, refusals
+from tenderhall_federation.commands import failing_checks, new_tenders
+from tenderhall_federation.commands.tender_approvals import stays_approved
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
-from tenderhall_federation.market import awards
 from tenderhall_federation.state import lifecycle, projects, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
@@ -55,11 +55,6 @@ async def _mended(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
     return changes
 
 
-def stays_approved(tx: Tx, tender: TenderSummary, budget_usd: float | None) -> bool:
-    """An approval covers the budget that the operator saw."""
-    return tender.approved and (tx.caller.is_operator or budget_usd in (None, tender.budget_usd))
-
-
 async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> list[str]:
     if tender.status not in _CAN_START_ANEW:
         raise Conflict(f"tender already {tender.status}, so it is too late to change what it comes after")
@@ -75,17 +70,3 @@ async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> l
         seen |= further
         paths += [[*path, earlier] for earlier in further]
     return direct
-
-
-async def approve(tx: Tx, tender_id: str) -> Receipt:
-    tender = await queries.tender(tx.db, tender_id)
-    tender_actions.require(tender, "approve")
-    if tender.wait.is_doubt:
-        await refusals.lift_hold(tx, tender, "tender.cleared", "", tender.guidance)
-        return Receipt(status="approved", id=tender.id)
-    tx.emit(TenderAmended(type="tender.approved", tender=tender.id, budget_usd=tender.budget_usd))
-    if tender.waiting == "approval":
-        await awards.assign(tx, await lifecycle.move(tx, tender, "reopened", approved=True))
-    else:
-        await lifecycle.change(tx, tender, approved=True)
-    return Receipt(status="approved", id=tender.id)

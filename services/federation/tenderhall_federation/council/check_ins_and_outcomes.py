@@ -1,17 +1,17 @@
-"""The real outcomes of sessions, and the track records that follow from them."""
+"""The check-ins that ask how a session's advice turned out, and the outcomes that people report."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.redaction import scrub
-from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import headline, timestamp
 from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import OPERATOR, Receipt
 from tenderhall_base.wire.events.payloads import CouncilChanged
-from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.council import sessions
+from tenderhall_federation.council.advisor_records import Tally, book, scores
 from tenderhall_federation.council.sessions import Sitting
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.transaction import Tx
@@ -19,30 +19,17 @@ from tenderhall_federation.storage.transaction import Tx
 CHECK_IN_DAYS = (30, 60, 90)
 MAX_OUTCOMES = 50
 
-_SCORES = {("for", "good"): "right", ("against", "bad"): "right", ("for", "bad"): "wrong", ("against", "good"): "wrong"}
-
-Tally = Counter[tuple[str, str]]
-
 
 def _next_check_in(ended: str) -> str | None:
     marks = (datetime.fromisoformat(ended) + timedelta(days=days) for days in CHECK_IN_DAYS)
     return next((timestamp(mark) for mark in marks if mark > datetime.now(UTC)), None)
 
 
-async def _book(tx: Tx, cast: str, tally: Tally) -> None:
-    changes = [
-        ({"_id": f"{cast}:{name}"}, {"$inc": {count: step}, "$set": {"cast": cast, "name": name}})
-        for (name, count), step in tally.items()
-        if step
-    ]
-    await tx.db["voices"].update_each(changes, upsert=True)
-
-
 async def count_session(tx: Tx, sitting: Sitting, result: wire.Result) -> None:
     """Only the operator's sessions count, and for a frame only those that had a gate."""
     if sitting.session.by != OPERATOR:
         return
-    await _book(tx, "advisor", Counter((each.advisor, "sessions") for each in result.advice))
+    await book(tx, "advisor", Counter((each.advisor, "sessions") for each in result.advice))
     if result.advice:
         due = _next_check_in(timestamp())
         await sessions.change(tx, sitting.session.id, check_in=due, remind_at=due)
@@ -51,18 +38,7 @@ async def count_session(tx: Tx, sitting: Sitting, result: wire.Result) -> None:
         tally: Tally = Counter((frame, "runs") for frame in frames)
         for count, findings in (("proposed", result.findings + result.cut), ("kept", result.findings)):
             tally.update((frame, count) for each in findings for frame in frames.intersection(each.frames))
-        await _book(tx, "frame", tally)
-
-
-def _latest(outcomes: list[wire.Outcome]) -> wire.Outcome:
-    """A note with no result leaves the earlier result standing."""
-    judged = next((each for each in reversed(outcomes) if each.result), outcomes[-1])
-    return outcomes[-1].model_copy(update={"result": judged.result})
-
-
-def _scores(session: wire.CouncilSession) -> Tally:
-    result = (_latest(session.outcomes).result or "") if session.outcomes else ""
-    return Counter((each.advisor, score) for each in session.advice if (score := _SCORES.get((each.stance, result))))
+        await book(tx, "frame", tally)
 
 
 async def record(tx: Tx, session_id: str, new: wire.NewOutcome) -> Receipt:
@@ -73,11 +49,11 @@ async def record(tx: Tx, session_id: str, new: wire.NewOutcome) -> Receipt:
         raise Conflict(f"{session.id} is {session.state}, so it gave no result that could turn out well or badly")
     if len(session.outcomes) >= MAX_OUTCOMES:
         raise Conflict(f"{session.id} has {MAX_OUTCOMES} outcomes, which is the most")
-    before = _scores(session)
+    before = scores(session)
     session.outcomes.append(outcome := wire.Outcome(result=new.result, notes=scrub(new.notes.strip()), ts=timestamp()))
-    (difference := _scores(session)).subtract(before)
+    (difference := scores(session)).subtract(before)
     if session.by == OPERATOR:
-        await _book(tx, "advisor", difference)
+        await book(tx, "advisor", difference)
     due = session.check_in and _next_check_in(session.ended)
     outcomes = [each.model_dump() for each in session.outcomes]
     await sessions.change(tx, session.id, outcomes=outcomes, judged=outcome.ts, check_in=due, remind_at=due)
@@ -98,30 +74,3 @@ async def remind(tx: Tx) -> None:
         message = f"{session.id} advised {days} days ago on: {headline(session.topic, 300)}\n\nWhat came of it? `{how}`"
         await inbox.alert_operator(tx, message, session.id)
         await sessions.change(tx, session.id, remind_at=_next_check_in(session.ended))
-
-
-async def backtest(db: Database, limit: int) -> wire.Backtest:
-    records = []
-    for doc in await db["voices"].find({"cast": "advisor"}, [("_id", 1)]):
-        held, right, wrong = (doc.get(count, 0) for count in ("sessions", "right", "wrong"))
-        counts = {"sessions": held, "right": right, "wrong": wrong, "unscored": held - right - wrong}
-        records.append(wire.AdvisorRecord(advisor=doc["name"], **counts))
-    docs = await db["councils"].find({"judged": {"$gt": ""}}, [("judged", -1)], limit)
-    return wire.Backtest(
-        advisors=sorted(records, key=lambda each: each.wrong - each.right),
-        sessions=[wire.SessionSummary.model_validate(doc) for doc in docs],
-        results={doc["_id"]: _latest([*map(wire.Outcome.model_validate, doc["outcomes"])]) for doc in docs},
-    )
-
-
-async def frame_records(db: Database) -> dict[str, wire.FrameRecord]:
-    """A tender's state is read now, so that a later rejection counts."""
-    docs = await db["voices"].find({"cast": "frame"})
-    minted = [tender for doc in docs for tender in doc.get("tenders", [])]
-    states = {doc["_id"]: doc["status"] for doc in await db["tenders"].find({"_id": {"$in": minted}}, only=["status"])}
-    records = {}
-    for doc in docs:
-        ended = Counter(states[tender] for tender in doc.get("tenders", []))
-        outcomes = {"tendered": ended.total(), "closed": ended[Status.CLOSED], "failed": ended[Status.FAILED]}
-        records[doc["name"]] = wire.FrameRecord.model_validate(doc | outcomes)
-    return records

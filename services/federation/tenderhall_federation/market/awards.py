@@ -11,9 +11,10 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import baseline_turns, bids, runs
-from tenderhall_federation.market.bids import NO_SLOT, Entrant, Obstacle
+from tenderhall_federation.market import baseline_turns, bids, order_and_deadlines, runs
+from tenderhall_federation.market.bids import Entrant
 from tenderhall_federation.market.budgets import today
+from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle
 from tenderhall_federation.market.policy import Bidder, Choice, choose
 from tenderhall_federation.market.snapshot import AWARD_LOCK, survey
 from tenderhall_federation.messages import inbox
@@ -112,7 +113,7 @@ async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant,
     open_bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
     found = await bids.entrants(tx.db, tx.rules, market, tender, offers, open_bids)
     winner = next(entrant for entrant in found if entrant.name == agent)
-    obstacle = await bids.before_any_award(tx.db, market, tender) or winner.obstacle
+    obstacle = await order_and_deadlines.before_any_award(tx.db, market, tender) or winner.obstacle
     if obstacle in (None, NO_SLOT):
         obstacle = None if tx.caller.is_operator else bids.lacking_approval(tx.rules, tender, [winner])
     if obstacle:

@@ -3,40 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import OpenBid
-from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import LOSSES
-from tenderhall_base.wire.waiting_reasons import Waiting
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import baseline_turns, budgets, track_record
+from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
+from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle, before_any_award
 from tenderhall_federation.market.snapshot import Market
 from tenderhall_federation.state import queries
 
 _FIRM_PRICE = 1e6  # A bid's price is as certain as the mean of this many runs.
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """A reason why a tender cannot start. With no `ending`, the reason is temporary and the tender waits."""
-
-    waiting: Waiting
-    reason: str
-    ending: Literal["blocked", "failed"] | None = None
-
-    @property
-    def note(self) -> str:
-        return self.reason if self.ending else f"waiting {self.reason}"
-
-
-NO_SLOT = Obstacle("turn", "for a free slot on a runner")
 
 
 @dataclass(frozen=True)
@@ -78,20 +61,6 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
     if tender.team and not tender.team.brief:
         return Obstacle("team", f"for its team, {tender.team.session}")
     return in_the_way(found) or found
-
-
-async def before_any_award(db: Database, market: Market, tender: TenderSummary) -> Obstacle | None:
-    if tender.deadline and tender.deadline <= timestamp():
-        return Obstacle("", "its deadline has passed", "failed")
-    earlier = await queries.predecessors(db, tender)
-    for before in earlier:
-        if before.status in (Status.FAILED, Status.CANCELLED):
-            return Obstacle("", f"it comes after {before.id}, which is {before.status}", "blocked")
-    if unfinished := [before.id for before in earlier if before.status != Status.CLOSED]:
-        return Obstacle("earlier", f"for {', '.join(unfinished)} to close")
-    if prober := await baseline_turns.prober_ahead_of(db, tender):
-        return Obstacle("baseline", baseline_turns.waiting_for(prober))
-    return Obstacle("pause", "for `tenderhall resume`, since the hall is paused") if market.is_paused else None
 
 
 def lacking_approval(rules: Rules, tender: TenderSummary, found: Sequence[Entrant]) -> Obstacle | None:

@@ -15,13 +15,13 @@ from pymongo.errors import ConnectionFailure
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation.commands import mail, reviews
+from tenderhall_federation.commands import mail_requests, reviews
 from tenderhall_federation.council import tick as council
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, bids, runs
 from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
-from tenderhall_federation.market.bids import Obstacle
+from tenderhall_federation.market.order_and_deadlines import Obstacle
 from tenderhall_federation.market.snapshot import survey
 from tenderhall_federation.runners import leases
 from tenderhall_federation.state import approvals, lifecycle, queries
@@ -82,8 +82,8 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
         await _command(store, partial(_expire, doc["_id"]))
     if await store.db["approvals"].one(approvals.overdue()):
         await _command(store, approvals.expire)
-    for doc in await store.db["mail"].find(mail.overdue(store.rules.request_seconds), [("ts", 1)], 100):
-        await _command(store, partial(mail.escalate, mail_id=doc["_id"]))
+    for doc in await store.db["mail"].find(mail_requests.overdue(store.rules.request_seconds), [("ts", 1)], 100):
+        await _command(store, partial(mail_requests.escalate, mail_id=doc["_id"]))
     for doc in await store.db["tenders"].find({"status": Status.REVIEW, "reviewing": True}, IN_ORDER):
         await _command(store, partial(_seek_review, doc["_id"]))
     for work in await council.due(store.db):

@@ -7,6 +7,7 @@ from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import Name, Receipt
 from tenderhall_council import planner
 from tenderhall_federation.council import (
+    advisor_records,
     channels,
     check_ins_and_outcomes,
     commands,
@@ -26,7 +27,7 @@ Number = Annotated[int, Path(ge=1, le=2**53)]
 @router.get("/library", dependencies=deps.OPEN_READ)
 async def read_library(hall: deps.TheHall) -> wire.Library:
     """Lists the personas, advisors, formats, and frames with their track records."""
-    library, records = commands.library(hall.config).listing(), await check_ins_and_outcomes.frame_records(hall.db)
+    library, records = commands.library(hall.config).listing(), await advisor_records.frame_records(hall.db)
     for frame in library.frames:
         frame.record = records.get(frame.name, frame.record)
     return library
@@ -121,7 +122,7 @@ async def tender_from(
 
 @router.get("/backtest")
 async def read_backtest(hall: deps.TheHall, _: deps.Operator, limit: deps.Limit = 50) -> wire.Backtest:
-    return await check_ins_and_outcomes.backtest(hall.db, limit)
+    return await advisor_records.backtest(hall.db, limit)
 
 
 @router.get("/channels/{name}")

@@ -21,8 +21,9 @@ from tenderhall_federation.config import Config
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import sign_in_links, tokens
 from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
+from tenderhall_federation.storage.idempotency_keys import Once, remembered
 from tenderhall_federation.storage.long_poll import Topics
-from tenderhall_federation.storage.transaction import CLOSED, Once, Reply, Store, Work, remembered
+from tenderhall_federation.storage.transaction import CLOSED, Reply, Store, Work
 
 Cursor = Annotated[str | None, Query(max_length=100, description="The `next` value of the page before.")]
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait if there is nothing yet.")]

@@ -14,6 +14,7 @@ from tenderhall_federation.commands import (
     refusals,
     reviews,
     submissions,
+    tender_approvals,
     tender_edits,
 )
 from tenderhall_federation.council import commands, teams
@@ -104,7 +105,7 @@ async def amend(command: deps.MemberCommand, tender_id: str, body: wire.Amendmen
 
 @router.post("/tenders/{tender_id}/approve")
 async def approve(command: deps.OperatorCommand, tender_id: str, need: NeedKey = "") -> Receipt:
-    return await command(Receipt, _answering(need, tender_id, lambda tx: tender_edits.approve(tx, tender_id)))
+    return await command(Receipt, _answering(need, tender_id, lambda tx: tender_approvals.approve(tx, tender_id)))
 
 
 @router.post("/tenders/{tender_id}/refuse")

@@ -11,7 +11,7 @@ from tenderhall_council.library import Library
 from tenderhall_federation.commands import new_tenders
 from tenderhall_federation.config import Rules
 from tenderhall_federation.council import teams
-from tenderhall_federation.market import availability, awards, bids, budgets
+from tenderhall_federation.market import availability, awards, budgets, order_and_deadlines
 from tenderhall_federation.market.award_queue import IN_ORDER
 from tenderhall_federation.market.snapshot import is_paused, survey
 from tenderhall_federation.schedules.commands import StoredSchedule
@@ -90,7 +90,7 @@ async def drive(task: Driver, tx: Tx, schedule: StoredSchedule) -> Result:
         if len(kept) + len(taken) == task.limit:
             break
         # One that must wait for another would keep the driver from ever taking that other.
-        if not await bids.before_any_award(tx.db, market, tender):
+        if not await order_and_deadlines.before_any_award(tx.db, market, tender):
             terms = {"agent": task.agent or tender.agent, "budget_usd": tender.budget_usd or task.budget_usd}
             await awards.assign(tx, await lifecycle.move(tx, tender, "reopened", "", auto=True, **terms))
             taken.append(tender.id)

@@ -5,12 +5,11 @@ import json
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from tenderhall_base.errors import Conflict, HallError, Unavailable
+from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import Payload
@@ -25,7 +24,6 @@ Reply = TypeVar("Reply", bound=BaseModel)
 EVENTS_TOPIC = "events"
 UNNUMBERED = 0
 CLOSED = "the hall is being restored; if that was interrupted, run `tenderhall restore` again"
-_REPLY_LIFETIME = timedelta(hours=24)
 
 
 class Numbers:
@@ -85,14 +83,6 @@ class Tx:
 Work = Callable[[Tx], Awaitable[T]]
 
 
-@dataclass(frozen=True)
-class Once:
-    """An Idempotency-Key, and a digest of the request that it came with."""
-
-    key: str
-    request: str
-
-
 class Store:
     def __init__(self, db: Database, rules: Rules) -> None:
         self.db = db
@@ -143,24 +133,6 @@ class Store:
         if tx.refusal:
             raise tx.refusal
         return result
-
-
-async def remembered(tx: Tx, once: Once | None, reply: type[Reply], work: Work[Reply]) -> Reply:
-    """Does `work`, or returns the first reply again if its key was seen before."""
-    if once is None:
-        return await work(tx)
-    replies = tx.db["replies"]
-    if earlier := await replies.one({"_id": once.key}):
-        if earlier["request"] != once.request:
-            raise Conflict("this Idempotency-Key was already used for a different request")
-        return reply.model_validate_json(earlier["reply"])
-    await replies.insert({"_id": once.key, "request": once.request, "expires": datetime.now(UTC) + _REPLY_LIFETIME})
-    result = await work(tx)
-    if tx.refusal:
-        await replies.delete({"_id": once.key})
-    else:
-        await replies.update_all({"_id": once.key}, {"$set": {"reply": result.model_dump_json()}})
-    return result
 
 
 def from_now(seconds: float) -> Doc:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tenderhall_memory_core.recall.candidates import nearest
 from tenderhall_memory_core.storage.kinds import REMEMBERED, readers_for
-from tenderhall_memory_core.storage.postgres import Postgres, Session
+from tenderhall_memory_core.storage.postgres import Postgres, Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Space
 
 Relation = Literal["CAUSES", "ENABLES", "CONTRADICTS", "SUPPORTS", "PART_OF"]
@@ -48,3 +48,14 @@ async def link_similar(postgres: Postgres, space: Space) -> bool:
             await connect(db, edges)
             await db.rows("graph.linked", ids=[row["id"] for row in due])
     return bool(due)
+
+
+async def link(db: Session, run: Row, ids: Sequence[int]) -> None:
+    case, *claims = ids
+    edges = [Edge(claim, case, "LEARNED_IN") for claim in claims]
+    for other in await db.rows("runs.learned_around", tender=run["tender"]):
+        if other["agent"] != run["agent"]:
+            edges += [Edge(own, other["id"], "COLLABORATOR") for own in ids]
+        elif other["warning"] and run["outcome"] == "passed":
+            edges.append(Edge(case, other["id"], "RESOLVES"))
+    await connect(db, edges)

@@ -8,16 +8,16 @@ from tenderhall_base.wire.memory.memories import Hit, Mode, Recalled, Signal
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.recall import expansion
 from tenderhall_memory_core.recall.candidates import Pool, by_words_and_time
+from tenderhall_memory_core.recall.deep_mode import RERANKED, reread
 from tenderhall_memory_core.recall.question import Query, Question, pose
 from tenderhall_memory_core.recall.scores import Ranked, Ranking
-from tenderhall_memory_core.storage.kinds import id_of, shown
+from tenderhall_memory_core.storage.kinds import shown
 from tenderhall_memory_core.storage.postgres import Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
 _FROM_EACH_INDEX = 40
 _WITH_NEIGHBOURS = 20
 _SEEDS = 5
-_RERANKED, _CROSS_ENCODER, _LEAD_IN_WORDS = 24, 0.45, 25
 
 
 async def recall(core: Core, query: Query, k: int, mode: Mode = "fast") -> Recalled:
@@ -25,7 +25,7 @@ async def recall(core: Core, query: Query, k: int, mode: Mode = "fast") -> Recal
         question = await pose(db, query)
     if not question.shelves:
         return Recalled(memories=[])
-    wanted = max(k, _RERANKED) if mode == "deep" else k
+    wanted = max(k, RERANKED) if mode == "deep" else k
 
     async def by_words() -> list[int]:
         async with core.db.read() as db:
@@ -37,7 +37,7 @@ async def recall(core: Core, query: Query, k: int, mode: Mode = "fast") -> Recal
         hits = await as_hits(db, best)
         lead_ins = await db.rows("recall.lead_ins", ids=[each.id for each in best]) if mode == "deep" else []
     if mode == "deep":
-        hits = await _reread(core, query.text, hits, lead_ins)
+        hits = await reread(core, query.text, hits, lead_ins)
     return Recalled(memories=hits[:k], problem=embedded.problem)
 
 
@@ -74,14 +74,3 @@ def hit_of(row: Row, why: dict[str, float]) -> Hit:
 async def as_hits(db: Session, candidates: Sequence[Ranked]) -> list[Hit]:
     why = {each.id: each.why for each in candidates}
     return [hit_of(row, why[row["id"]]) for row in await db.rows("index.by_id", ids=list(why))] if why else []
-
-
-async def _reread(core: Core, question: str, hits: list[Hit], lead_ins: list[Row]) -> list[Hit]:
-    """Reranks the best hits with the cross-encoder. It also reads the text before each, which a hit may answer."""
-    before = {id_of(row["id"]): (row["text"] or "").split()[-_LEAD_IN_WORDS:] for row in lead_ins}
-    best = hits[:_RERANKED]
-    scores = await core.reranker.scores(question[:300], [" ".join([*before[hit.id], hit.text]) for hit in best])
-    for hit, score in zip(best, scores, strict=True):
-        hit.why["cross_encoder"] = round(_CROSS_ENCODER * (score - min(scores)), 4)
-        hit.score = round(sum(hit.why.values()), 4)
-    return sorted(hits, key=lambda hit: hit.score, reverse=True)

@@ -18,7 +18,7 @@ from tenderhall_base.wire.provenance import Learned, LearnedMemory
 from tenderhall_memory_core import mind_access
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.duplicates import absorb
-from tenderhall_memory_core.graph.edges import Edge, connect
+from tenderhall_memory_core.graph.edges import link
 from tenderhall_memory_core.mind import affect, goals, utility
 from tenderhall_memory_core.mind.state import RECENT, Past
 from tenderhall_memory_core.sleep import core_memories, queue, report_markers
@@ -63,7 +63,7 @@ async def _sleep_on(core: Core, run: Row) -> None:
             ids, _ = await absorb(db, drafts, embedded)
             if passed:
                 await db.rows("runs.verify", run=run["id"])
-            await _link(db, run, ids)
+            await link(db, run, ids)
             await _reflect(core, db, run, report, used)
     core.background.nudge()
 
@@ -109,17 +109,6 @@ async def _credit(core: Core, db: Session, run: Row) -> list[Row]:
     if core.has("promotion"):
         await db.rows("runs.promote", ids=ids, passes=core_memories.PASSES_TO_BE_CORE)
     return used
-
-
-async def _link(db: Session, run: Row, ids: Sequence[int]) -> None:
-    case, *claims = ids
-    edges = [Edge(claim, case, "LEARNED_IN") for claim in claims]
-    for other in await db.rows("runs.learned_around", tender=run["tender"]):
-        if other["agent"] != run["agent"]:
-            edges += [Edge(own, other["id"], "COLLABORATOR") for own in ids]
-        elif other["warning"] and run["outcome"] == "passed":
-            edges.append(Edge(case, other["id"], "RESOLVES"))
-    await connect(db, edges)
 
 
 async def _reflect(core: Core, db: Session, run: Row, report: Report, used: Sequence[Row]) -> None:

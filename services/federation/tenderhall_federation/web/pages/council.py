@@ -5,7 +5,13 @@ from fastapi import Response
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.council import NewSession
-from tenderhall_federation.council import check_ins_and_outcomes, commands, models, rules_and_topics, sessions
+from tenderhall_federation.council import (
+    advisor_records,
+    commands,
+    models,
+    rules_and_topics,
+    sessions,
+)
 from tenderhall_federation.routes import council
 from tenderhall_federation.routes.dependencies import After, Cursor, OperatorCommand
 from tenderhall_federation.storage.caller import THE_OPERATOR
@@ -41,7 +47,7 @@ async def preview(view: Private, command: OperatorCommand, body: NewSession) -> 
 
 @router.get("/ui/council/library")
 async def read_library(view: Private) -> Response:
-    records = {each.advisor: each for each in (await check_ins_and_outcomes.backtest(view.db, 1)).advisors}
+    records = {each.advisor: each for each in (await advisor_records.backtest(view.db, 1)).advisors}
     return await view.page("council_library.html", library=await council.read_library(view.hall), records=records)
 
 
