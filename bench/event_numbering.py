@@ -13,7 +13,7 @@ from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_constitution import charter_file
 from tenderhall_federation.config import Rules
 from tenderhall_federation.storage import event_log, schema
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.transaction import Store, Tx
 from tests.support.hall import Hall
 

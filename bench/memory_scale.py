@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from tenderhall_base.search_terms import is_stop_word
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 from tests.support import tools
 from tests.support.hall import Hall
 from tests.support.memory import health, recall, store
@@ -27,7 +27,9 @@ class Corpus:
     """English words by Zipf's law, in threads of 20 that each keep to a topic."""
 
     def __init__(self):
-        tokenizer = json.loads((hub.fetch(tools.CACHE / "models", hub.EMBEDDER) / hub.TOKENIZER_FILE).read_bytes())
+        tokenizer = json.loads(
+            (downloads.fetch(tools.CACHE / "models", downloads.EMBEDDER) / downloads.TOKENIZER_FILE).read_bytes()
+        )
         vocabulary = tokenizer["model"]["vocab"]  # the commonest first
         self.words = [w for w in vocabulary if w.isascii() and w.isalpha() and len(w) > 2 and not is_stop_word(w)]
         self.weights = list(itertools.accumulate(1 / (rank + 5) for rank in range(len(self.words))))

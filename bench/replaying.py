@@ -16,7 +16,7 @@ from tenderhall_constitution import charter_file
 from tenderhall_federation.commands import bids_and_claims, new_tenders, submissions
 from tenderhall_federation.config import Rules
 from tenderhall_federation.storage import schema
-from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 from tenderhall_federation.storage.transaction import Store
 
 _DATABASE = "bench_straight"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files_and_disk import read_text, write_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 
@@ -159,7 +159,7 @@ class AgentFolders:
 
 
 def _validated(settings: dict[str, Any], folder: Path) -> AgentConfig:
-    settings = versions.without_format(folder / CONFIG_FILE, settings, FORMAT_VERSION)
+    settings = format_versions.without_format(folder / CONFIG_FILE, settings, FORMAT_VERSION)
     try:
         return AgentConfig.model_validate(settings)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import RUN_MARK
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.proof import baseline
-from tenderhall_agents.workspaces.mirror import lock_of
+from tenderhall_agents.workspaces.remote_repository import lock_of
 from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.processes import end_marked
 

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from tenderhall_base.config_files import name_of_character
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.gates import Concern
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_constitution.custom_rule_syntax import MCP_TOOLS
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ def _data_in(text: str, where: str) -> Any:
         return data
     if not any(key.lower() == "character" and data[key] is not None for key in data):
         data["character"] = _shipped_character()
-    return versions.without_format(where, data, FORMAT_VERSION)
+    return format_versions.without_format(where, data, FORMAT_VERSION)
 
 
 @lru_cache(maxsize=8)

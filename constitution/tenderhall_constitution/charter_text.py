@@ -2,11 +2,11 @@
 
 from typing import get_args
 
-from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.gates import Authority
 from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.calculus import spelled
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 
 DOCUMENT_NAME = "CONSTITUTION.md"
 

@@ -9,7 +9,7 @@ from tenderhall_base.redaction import holds_a_key
 from tenderhall_base.wire.gates import MAX_FINDINGS, Authority, Concern, Finding, Gate, Ruling
 from tenderhall_constitution import calculus, text_scan
 from tenderhall_constitution.built_in_rules import BUILT_IN
-from tenderhall_constitution.charter import Charter, Rule
+from tenderhall_constitution.charter_schema import Charter, Rule
 from tenderhall_constitution.second_look import undecided
 from tenderhall_constitution.tool_effects import Act, Place, Touch, acts_of
 

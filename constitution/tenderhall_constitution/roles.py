@@ -3,7 +3,7 @@
 import re
 
 from tenderhall_base.wire.agents.roster import Offer
-from tenderhall_constitution.charter import Charter, Lane
+from tenderhall_constitution.charter_schema import Charter, Lane
 
 DEFAULT_MODEL = "sonnet"
 

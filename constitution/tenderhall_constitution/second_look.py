@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, create_model
 from tenderhall_base.errors import HallError
 from tenderhall_base.llm.ollama import Ollama
 from tenderhall_base.wire.gates import Concern, Finding, Gate
-from tenderhall_constitution.charter import Gates
+from tenderhall_constitution.charter_schema import Gates
 from tenderhall_constitution.charter_text import prompts
 
 # Ollama would silently cut what does not fit, so long material is read in overlapping pieces.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tenderhall_base.wire.council import Finding, Turn
-from tenderhall_council.formats import ON_FINDINGS, Step
+from tenderhall_council.format_schema import ON_FINDINGS, Step
 from tenderhall_council.parsers import contracts, synthesis
 from tenderhall_council.parsers.contracts import Reading
 from tenderhall_council.plan import Plan, Speaker

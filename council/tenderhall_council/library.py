@@ -13,11 +13,11 @@ from pydantic import BaseModel, ValidationError
 from tenderhall_base.config_files import listed, toml_in, with_plain_keys
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files_and_disk import read_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.wire import council as wire
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.council import Cast, FormatSummary, Frame, Voice
-from tenderhall_council.formats import Format
+from tenderhall_council.format_schema import Format
 
 Kind = TypeVar("Kind", bound=BaseModel)
 
@@ -94,7 +94,7 @@ def _name(given: str) -> str:
 
 
 def _fields_in(path: Path) -> dict[str, Any]:
-    return versions.without_format(path, _tidied(toml_in(path)), _FORMAT_VERSION)
+    return format_versions.without_format(path, _tidied(toml_in(path)), _FORMAT_VERSION)
 
 
 def _valid(model: type[Kind], fields: dict[str, Any], path: Path) -> Kind:

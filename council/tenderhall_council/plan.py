@@ -5,7 +5,7 @@ from pydantic import Field
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.council import File, Remark, Seat
-from tenderhall_council.formats import Dose, Format, Step
+from tenderhall_council.format_schema import Dose, Format, Step
 
 
 class Speaker(Seat):

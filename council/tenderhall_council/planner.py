@@ -10,9 +10,9 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import MAX_FILES_CHARS, Channel, CouncilSession, File, NewSession, Preview, Seat
 from tenderhall_constitution import roles
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_council import engine, hard_topics, prompt_text, turn_requests
-from tenderhall_council.formats import Format
+from tenderhall_council.format_schema import Format
 from tenderhall_council.library import Library, pick
 from tenderhall_council.model_router import NoRoute
 from tenderhall_council.plan import Plan

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.text import clip
 from tenderhall_base.wire.council import File
 from tenderhall_council.engine import Due, Spoken
-from tenderhall_council.formats import ON_FINDINGS
+from tenderhall_council.format_schema import ON_FINDINGS
 from tenderhall_council.parsers import claims
 from tenderhall_council.plan import Plan
 

@@ -11,7 +11,7 @@ from tenderhall_base.llm.ollama import CONTEXT_TOKENS
 from tenderhall_base.wire.agents.chat_models import Api, ChatModel
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution import roles
-from tenderhall_constitution.charter import Charter, Provider
+from tenderhall_constitution.charter_schema import Charter, Provider
 
 ENDPOINT, OLLAMA = "endpoint", "ollama"
 

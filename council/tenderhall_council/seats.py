@@ -11,7 +11,7 @@ import Stemmer
 
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.council import Cast, Channel, NewSession, Role, Voice
-from tenderhall_council.formats import Format
+from tenderhall_council.format_schema import Format
 from tenderhall_council.library import Library, pick
 from tenderhall_council.plan import Speaker
 

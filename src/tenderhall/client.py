@@ -11,7 +11,7 @@ from pydantic import BaseModel, RootModel
 
 from tenderhall.config import settings
 from tenderhall.config.location import locate
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tenderhall_base.errors import Invalid
 from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.wire import tenders as wire
@@ -100,7 +100,7 @@ class Client:
             proof=proof,
             acceptance=acceptance,
             by=by,
-            repo=repositories.located(repo) if repo else "",
+            repo=repository_addresses.located(repo) if repo else "",
             base=base,
             check=check,
             protect=protect,
@@ -156,7 +156,7 @@ class Client:
         """Changes a tender's terms. A term that is None stays as it is."""
         budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens}
         order = {"priority": priority, "deadline": deadline, "policy": policy, "after": after}
-        place = {"repo": repositories.located(repo) if repo else None, "base": base}
+        place = {"repo": repository_addresses.located(repo) if repo else None, "base": base}
         terms = valid(wire.Amendment, check=check, proof=proof, protect=protect, **place, **order, **budgets)
         return self._act(tender_id, "amend", terms)
 
@@ -222,7 +222,13 @@ class Client:
         wait: bool = True,
     ) -> Project:
         """Adds a project, and tries its set-up and check (detected unless given). It ends `ready` or `failing`."""
-        place = {"repo": repositories.located(repo), "folder": folder, "name": name, "runner": runner, "base": base}
+        place = {
+            "repo": repository_addresses.located(repo),
+            "folder": folder,
+            "name": name,
+            "runner": runner,
+            "base": base,
+        }
         new = valid(
             NewProject, **place, setup=setup, check=check, variables=variables, copy_in=copy_in, defaults=defaults
         )

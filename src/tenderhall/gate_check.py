@@ -9,7 +9,7 @@ from tenderhall_base.redaction import scrub
 from tenderhall_base.text import REDACTED, clean
 from tenderhall_base.wire.gates import Gate, Ruling
 from tenderhall_constitution import gates
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_constitution.second_look import SecondLook
 from tenderhall_constitution.tool_effects import Place
 

@@ -14,9 +14,9 @@ import pytest
 from tenderhall import Invalid
 from tenderhall.chat.journal import Journal
 from tenderhall.compat.paperclip import register
-from tenderhall.compat.syndicate_os import council_folders
 from tenderhall.config import hall_parts
 from tenderhall.config.settings import Settings
+from tenderhall.council import trial_and_trip_folders
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.federation.spool import Spool
 from tenderhall_base.stores import dumps, mongo_dumps
@@ -75,7 +75,7 @@ def test_a_newer_key_of_paperclips_is_kept(tmp_path):
 READERS = {
     "journal.json": lambda folder: Journal(folder / "journal.json"),
     "a-run/parcel.json": lambda folder: Spool(folder, folder / "kept", None, threading.Event()).send_leftovers(),
-    ".key": council_folders.read_key,
+    ".key": trial_and_trip_folders.read_key,
     "nyx/agent.toml": lambda folder: AgentFolders(folder).load("nyx"),
     "iris/agent.toml": lambda folder: AgentFolders(folder).change("iris", {"enabled": False}),
     "advisors/vet.toml": lambda folder: Library(folder).voices("advisor"),

@@ -6,11 +6,11 @@ import sys
 import threading
 from pathlib import Path
 
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tests.support import tools
 from tests.support.waiting import eventually
 
-COMPOSE = engines.Engine("docker-compose", "2", "docker-compose")
+COMPOSE = engine_downloads.Engine("docker-compose", "2", "docker-compose")
 # crun rejects hybrid cgroups. The wheels stand in for the package index.
 CONFIG = """
 [containers]

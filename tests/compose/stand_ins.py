@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tests.compose.podman import COMPOSE, Podman
 from tests.support import tools
 from tests.support.hall import ROOT
@@ -82,7 +82,7 @@ def main(folder):
     base = debian(folder / "debian", "python3-venv")
     add("python", lambda: base, "ENV PIP_NO_INDEX=1", "ENV PIP_FIND_LINKS=/wheels")
     add("mongo", lambda: with_engine(tools.mongod().parents[1], "mongodb", "/data/db"))
-    postgres, entry = engines.POSTGRES.prefix(tools.CACHE), 'ENTRYPOINT ["/entry"]'
+    postgres, entry = engine_downloads.POSTGRES.prefix(tools.CACHE), 'ENTRYPOINT ["/entry"]'
     add(
         "pgvector/pgvector",
         lambda: with_engine(postgres, "postgres", "/var/lib/postgresql", entry=POSTGRES_ENTRY),

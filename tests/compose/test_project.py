@@ -10,7 +10,7 @@ from tenderhall import Conflict, Invalid
 from tenderhall.config import ports
 from tenderhall.config.home import Address, Home
 from tenderhall.config.settings import Settings
-from tenderhall.hall.compose import containers, docker, project
+from tenderhall.hall.compose import containers, docker, generated_files
 from tenderhall.hall.part_configs import make_plan
 
 pytestmark = pytest.mark.system
@@ -25,7 +25,7 @@ def written(tmp_path, **variables):
     settings.home.make()
     secrets = settings.home.create_secrets()
     address = Address(host="127.0.0.1", ports=ports.choose(settings, {}), token="t", is_compose=True)
-    project.write(settings, secrets, make_plan(settings, secrets, address, None, None))
+    generated_files.write(settings, secrets, make_plan(settings, secrets, address, None, None))
     values = dotenv_values(settings.home.compose / ".env")
     additions = (settings.home.compose / "compose.settings.yaml").read_text().partition("\n")[2]
     configs = {name: values.get(f"TENDERHALL_{name}", "") for name in SERVICES}

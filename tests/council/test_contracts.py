@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall_base.wire.council import Finding
-from tenderhall_council.formats import Contract
+from tenderhall_council.format_schema import Contract
 from tenderhall_council.parsers.contracts import read, repaired
 from tenderhall_council.parsers.synthesis import applied
 

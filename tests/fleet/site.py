@@ -11,12 +11,12 @@ from contextlib import ExitStack
 from pymongo import MongoClient
 
 from tenderhall.config.ports import is_listening
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tests.support import tools
 from tests.support.hall import ROOT
 from tests.support.waiting import eventually
 
-CADDY = engines.Engine("caddy", "2.11", "caddy")
+CADDY = engine_downloads.Engine("caddy", "2.11", "caddy")
 HUB = "10.77.0.1"
 MONGO_PORTS = (27101, 27102, 27103)
 MONGO_URL = f"mongodb://{','.join(f'127.0.0.1:{port}' for port in MONGO_PORTS)}/?replicaSet=fleet"

@@ -11,7 +11,7 @@ from rdflib import PROV, RDFS, Literal
 from tenderhall import Conflict
 from tenderhall.config.home import Address
 from tenderhall.config.settings import Settings
-from tenderhall.hall.compose import project
+from tenderhall.hall.compose import generated_files
 from tenderhall.hall.part_configs import make_plan
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.input.stage import RUNNER, SERVICES
@@ -33,7 +33,7 @@ def test_containers_get_the_token_and_the_folders_to_index(tmp_path):
     settings.home.make()
     secrets, ports = settings.home.create_secrets(), dict.fromkeys(SERVICES, 1)
     address = Address(host="127.0.0.1", ports=ports, token="the-operators", is_compose=True)
-    project.write(settings, secrets, make_plan(settings, secrets, address, None, None))
+    generated_files.write(settings, secrets, make_plan(settings, secrets, address, None, None))
     federation = json.loads(dotenv_values(settings.home.compose / ".env")["TENDERHALL_FEDERATION"])
     assert federation["tokens"]["operator"] == "the-operators"
     additions = json.loads((settings.home.compose / "compose.settings.yaml").read_text().partition("\n")[2])

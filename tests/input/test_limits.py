@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from tenderhall_base.errors import TooMany
-from tenderhall_base.http import rate_limit
+from tenderhall_base.http import request_limits
 from tests.input.stage import SERVICES
 from tests.input.table import ROWS
 from tests.support.waiting import eventually, unique
@@ -156,8 +156,8 @@ def test_the_operator_and_runners_are_never_throttled(stage):
 
 
 def test_an_allowance_returns_at_its_rate_and_is_not_saved_up(monkeypatch):
-    now, allowances = 0, rate_limit.Allowances()
-    monkeypatch.setattr(rate_limit, "monotonic", lambda: now)
+    now, allowances = 0, request_limits.Allowances()
+    monkeypatch.setattr(request_limits, "monotonic", lambda: now)
 
     def writes_until_refused():
         done = 0
@@ -199,14 +199,16 @@ def test_slow_reads_of_provenance_queue_only_so_far(stage):
 @pytest.mark.parametrize("name", ["memory-core POST /chat", "memory-search GET /search/llm"])
 def test_questions_for_the_model_queue_only_so_far(stage, name):
     [row] = [row for row in ROWS if str(row) == name]
-    with ThreadPoolExecutor(rate_limit.AT_ONCE + 1) as pool:
+    with ThreadPoolExecutor(request_limits.AT_ONCE + 1) as pool:
         stage.ollama.awake.clear()
         try:
-            asked = [pool.submit(row.send, stage, "agent", *row.request(stage)) for _ in range(rate_limit.AT_ONCE + 1)]
+            asked = [
+                pool.submit(row.send, stage, "agent", *row.request(stage)) for _ in range(request_limits.AT_ONCE + 1)
+            ]
             assert_throttled(eventually(lambda: next((each for each in asked if each.done()), None)).result())
         finally:
             stage.ollama.awake.set()
-    assert [each.result().status_code for each in asked].count(200) == rate_limit.AT_ONCE
+    assert [each.result().status_code for each in asked].count(200) == request_limits.AT_ONCE
 
 
 @pytest.mark.parametrize("depth", [100, pytest.param(1_500, marks=pytest.mark.long)])

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 import tenderhall
 from tenderhall_agents.agent_settings import AgentConfig
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tests.manual import reference
 from tests.support.commands import every_command, is_group, options_of
 from tests.support.hall import ROOT

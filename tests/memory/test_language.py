@@ -4,7 +4,7 @@ import pytest
 
 from tenderhall_base.redaction import scrub
 from tenderhall_base.search_terms import terms
-from tenderhall_memory_core.language.periods import named_in
+from tenderhall_memory_core.language.dates import named_in
 from tenderhall_memory_core.language.sameness import repeats, says_the_same, updates
 from tenderhall_memory_core.sleep import report_markers
 from tenderhall_memory_core.sleep.extraction import Extraction, valid_claims

@@ -12,7 +12,7 @@ from tenderhall.compat.syndicate_os.damaged_json import Source
 from tenderhall.compat.syndicate_os.report import Report
 from tenderhall_base import redaction, search_terms
 from tenderhall_base.text import REDACTED
-from tenderhall_memory_core.language import periods, sameness
+from tenderhall_memory_core.language import dates, sameness
 from tenderhall_memory_core.sleep import report_markers
 from tenderhall_memory_core.storage.kinds import id_of, number_of
 from tenderhall_memory_search.chunks import MAX_CHARS, chunks
@@ -124,8 +124,8 @@ moments = st.datetimes(datetime(1990, 1, 1), datetime(2090, 1, 1), timezones=st.
 @holds_for(moments, moments, st.sampled_from(["%Y-%m-%d", "%-d %B %Y", "%b %-d, %Y", "%B %Y", "%Y-%m", "in %Y"]))
 def test_a_date_names_a_period_that_holds_it(moment, now, spelling):
     question = f"What broke {moment.strftime(spelling)}?"
-    start, end = periods.named_in(question, now)
-    assert start <= moment < end and periods.without_period(question) == "what broke ?"
+    start, end = dates.named_in(question, now)
+    assert start <= moment < end and dates.without_period(question) == "what broke ?"
 
 
 TIMES = (
@@ -135,7 +135,7 @@ TIMES = (
 
 @holds_for(soup(*TIMES.split("|"), most=6), moments)
 def test_any_period_runs_forwards(question, now):
-    period = periods.named_in(question, now)
+    period = dates.named_in(question, now)
     assert period is None or period[0] < period[1]
 
 

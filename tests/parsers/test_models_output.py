@@ -17,7 +17,7 @@ from tenderhall_agents.process.spawner import Exit
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.report_markers import decision_in
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_council.formats import Contract
+from tenderhall_council.format_schema import Contract
 from tenderhall_council.parsers.contracts import read
 from tests.support.harnessing import bench
 from tests.support.properties import damaged, holds_for, phrases, soup

@@ -14,16 +14,16 @@ from hypothesis import strategies as st
 from markupsafe import Markup
 
 from tenderhall.chat.commands.call import Call
-from tenderhall.chat.commands.sessions import _terms
+from tenderhall.chat.commands.council_sessions import _terms
 from tenderhall.cli.common.arguments import _moment, span_in_seconds
 from tenderhall.hall.log_viewer import Wanted
-from tenderhall_base import logs, repositories
+from tenderhall_base import logs, repository_addresses
 from tenderhall_base.http import host_check
 from tenderhall_base.shell.commands import Script, simple_commands
 from tenderhall_base.text import clean, clip, headline, visible
 from tenderhall_federation.messages import minionspeak
 from tenderhall_federation.schedules.cron import expression, in_words, next_after
-from tenderhall_federation.storage import pages, word_index
+from tenderhall_federation.storage import pagination, search_index
 from tenderhall_federation.web import diffs
 from tenderhall_provenance.audit import _parsed
 from tests.support.properties import damaged, edited, holds_for, or_refused, phrases, soup, words
@@ -95,8 +95,8 @@ def test_no_script_hides_a_command_on_the_line_before_it(rest):
 
 
 def is_found_by_its_term(mark, name):
-    found = word_index._TERM.fullmatch(word_index.term(mark, name))
-    return found and word_index._label(found[1], found[2] or found[3]) == word_index._label(mark, name)
+    found = search_index._TERM.fullmatch(search_index.term(mark, name))
+    return found and search_index._label(found[1], found[2] or found[3]) == search_index._label(mark, name)
 
 
 @holds_for(st.sampled_from(["#", "@", "lane:"]), soup("a", "#", ":", most=5))
@@ -110,13 +110,13 @@ def test_a_label_with_a_no_break_space_is_found_too():
 
 @holds_for(st.lists(st.integers(), max_size=12), st.integers(1, 5), soup("1", "9" * 19, "-", most=3))
 def test_pages_give_each_row_once_and_any_other_cursor_is_refused(rows, limit, text):
-    seen, cursor = pages.slice_of(rows, limit, None)
+    seen, cursor = pagination.slice_of(rows, limit, None)
     while cursor:
-        more, cursor = pages.slice_of(rows, limit, cursor)
+        more, cursor = pagination.slice_of(rows, limit, cursor)
         seen = seen + more
     assert seen == rows
     with or_refused("cursor"):
-        assert 0 <= pages.position(text) < 2**63
+        assert 0 <= pagination.position(text) < 2**63
 
 
 @holds_for(st.integers(0, 10**6), st.sampled_from([("s", 1), ("M", 60), (" h", 3_600), ("d ", 86_400)]))
@@ -147,7 +147,7 @@ def test_any_cron_is_next_due_later_on_a_whole_minute_or_is_refused(changed, zon
 @holds_for(soup("https://", "ssh://", "ext::", "git@", "u:secret@", "host", ":", "/a.git", "-o", "?", "[::1]", most=5))
 def test_a_repository_that_is_taken_is_no_option_and_holds_no_login(repo):
     try:
-        repositories.require_usable(repo)
+        repository_addresses.require_usable(repo)
     except ValueError as error:
         assert str(error).startswith("repo") and "secret" not in str(error)
     else:

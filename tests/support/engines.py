@@ -15,7 +15,7 @@ from pymongo import MongoClient
 
 from tenderhall.config.home import Home
 from tenderhall.hall import up_and_down
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tenderhall.hall.embedded.mongod import Mongod
 from tenderhall.hall.embedded.postgres import Postgres
 from tenderhall.hall.processes import spawn
@@ -70,7 +70,9 @@ def mongo():
 @cache
 def _postgres_url():
     def postgres(home, port):
-        return Postgres(tools.fetch(engines.POSTGRES), home.path / "postgres", port, home.secrets().derived("postgres"))
+        return Postgres(
+            tools.fetch(engine_downloads.POSTGRES), home.path / "postgres", port, home.secrets().derived("postgres")
+        )
 
     def answers(engine):
         try:

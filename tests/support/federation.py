@@ -10,7 +10,7 @@ from tenderhall_base.wire.agents.roster import CheckIn, Session
 from tenderhall_federation.config import Rules
 from tenderhall_federation.runners import leases
 from tenderhall_federation.storage import schema
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Store
 from tests.support import engines
 from tests.support.gates import charter_with

@@ -8,7 +8,7 @@ from tenderhall_agents.harnesses.protocol import Task
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
-from tenderhall_agents.proof.run_check import RunCheck
+from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_base.wire.runs import Telemetry
 from tests.support import tools
 from tests.support.council import settings_for

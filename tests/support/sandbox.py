@@ -3,10 +3,10 @@
 import ctypes
 from functools import cache
 
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tests.support import tools
 
-BUBBLEWRAP = engines.Engine("bubblewrap", "0.11", "bwrap")
+BUBBLEWRAP = engine_downloads.Engine("bubblewrap", "0.11", "bwrap")
 
 
 @cache

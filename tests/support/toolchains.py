@@ -5,13 +5,16 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tenderhall_agents.projects.toolchains import VARIABLES
 from tests.support import tools
 from tests.support.hall import BIN
 
-GIT_LFS = engines.Engine("git-lfs", "3", "git-lfs")
-_WHERE_MISSING = {"go": engines.Engine("go-nocgo", "1", "go"), "cargo": engines.Engine("rust", "1", "cargo")}
+GIT_LFS = engine_downloads.Engine("git-lfs", "3", "git-lfs")
+_WHERE_MISSING = {
+    "go": engine_downloads.Engine("go-nocgo", "1", "go"),
+    "cargo": engine_downloads.Engine("rust", "1", "cargo"),
+}
 _WHERE_MISSING["npm"] = tools.NODE
 
 

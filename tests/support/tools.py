@@ -10,15 +10,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tenderhall.hall.embedded import engines
-from tenderhall_memory_core.models import hub
+from tenderhall.hall.embedded import engine_downloads
+from tenderhall_memory_core.models import downloads
 
 CLAUDE_CODE = "2.1.358"
 CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = CACHE_HOME / "tenderhall"
-NODE = engines.Engine("nodejs", "26", "npm")
-MAVEN = engines.Engine("maven", "3.9", "mvn", ("openjdk 17.*",))
-OLLAMA = engines.Engine("ollama", "0.24", "ollama", ("ollama * cpu*",))
+NODE = engine_downloads.Engine("nodejs", "26", "npm")
+MAVEN = engine_downloads.Engine("maven", "3.9", "mvn", ("openjdk 17.*",))
+OLLAMA = engine_downloads.Engine("ollama", "0.24", "ollama", ("ollama * cpu*",))
 NEO4J = "5.26.30"
 AXE = "4.11.0"
 # Each other harness's package, version and program.
@@ -32,19 +32,19 @@ PYTHON_CLIS = {"hermes": ("hermes-agent", "0.19.0", "hermes"), "openharness": ("
 
 def fetch(engine):
     channel = os.environ.get("CONDA_CHANNEL", "conda-forge")
-    return engines.fetch(engine, CACHE, channel, lambda line: print(line, file=sys.stderr))
+    return engine_downloads.fetch(engine, CACHE, channel, lambda line: print(line, file=sys.stderr))
 
 
 @cache
 def mongod():
-    return fetch(engines.MONGODB)
+    return fetch(engine_downloads.MONGODB)
 
 
 @cache
 def memory():
-    fetch(engines.POSTGRES)
-    for model in hub.wanted():
-        hub.fetch(CACHE / "models", model)
+    fetch(engine_downloads.POSTGRES)
+    for model in downloads.wanted():
+        downloads.fetch(CACHE / "models", model)
 
 
 def installed(name, install):

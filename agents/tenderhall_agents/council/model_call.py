@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness, find_claude
-from tenderhall_agents.harnesses.local import ask_ollama
+from tenderhall_agents.harnesses.local_planner import ask_ollama
 from tenderhall_agents.harnesses.protocol import Question
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.cancellation import unless_stopped

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.errors import Conflict, HallError, Unauthorized, Unavailable
 from tenderhall_base.files_and_disk import read_text, remove_tree, write_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Entry, RunResult, Usage
 
@@ -38,7 +38,7 @@ class Reply(BaseModel):
 
 def require_readable(root: Path) -> None:
     for path in sorted(root.glob(f"*/{_RESULT_FILE}")):
-        versions.require_readable_file(path, FORMAT_VERSION)
+        format_versions.require_readable_file(path, FORMAT_VERSION)
 
 
 class Spool:

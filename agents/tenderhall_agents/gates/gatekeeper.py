@@ -13,7 +13,7 @@ from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.gates import Finding, Gate, Ruling
 from tenderhall_base.wire.runs import Telemetry
 from tenderhall_constitution import charter_file, gates
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_constitution.second_look import SecondLook
 from tenderhall_constitution.tool_effects import Place, Touch
 

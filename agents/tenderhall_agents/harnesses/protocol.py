@@ -11,7 +11,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.process.spawner import Exit, Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
-from tenderhall_agents.proof.run_check import RunCheck
+from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest

@@ -15,7 +15,7 @@ from tenderhall_agents.harnesses.clis.hermes import Hermes
 from tenderhall_agents.harnesses.clis.openclaw import OpenClaw
 from tenderhall_agents.harnesses.clis.openharness import OpenHarness
 from tenderhall_agents.harnesses.command import CommandHarness
-from tenderhall_agents.harnesses.local import LocalHarness
+from tenderhall_agents.harnesses.local_planner import LocalHarness
 from tenderhall_agents.harnesses.protocol import Harness
 from tenderhall_base.errors import Invalid
 

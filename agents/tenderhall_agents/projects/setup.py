@@ -11,11 +11,11 @@ from pathlib import Path
 from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
-from tenderhall_agents.projects import file_reads, toolchains
+from tenderhall_agents.projects import install_cache_inputs, toolchains
 from tenderhall_agents.projects.install_cache import Install, Installs
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
-from tenderhall_agents.workspaces.submodules import links_in
+from tenderhall_agents.workspaces.submodule_sources import links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clip
@@ -99,12 +99,15 @@ class Setup:
         key = hashlib.sha256(repr([self.identity(), manifests, submodules]).encode()).hexdigest()[:32]
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
         with holding(self.installs.lock(key), spawner.stop):
-            if self.must_run or self.installs.restore(key, partial(file_reads.digest, files), tree.path) is None:
-                with file_reads.watching(tree.path, files) as read:
+            if (
+                self.must_run
+                or self.installs.restore(key, partial(install_cache_inputs.digest, files), tree.path) is None
+            ):
+                with install_cache_inputs.watching(tree.path, files) as read:
                     self._run(tree, spawner)
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
-                needs = {name: file_reads.digest(files, name) for name in read}
+                needs = {name: install_cache_inputs.digest(files, name) for name in read}
                 self.installs.keep(key, Install(needs=needs, paths=tree.untracked_with_submodules()), tree.path)
                 tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
                 self.must_run = False

@@ -17,9 +17,9 @@ from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.judge import Judge, terms_of
-from tenderhall_agents.proof.run_check import RunCheck
+from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import memory, preparation, prompts
+from tenderhall_agents.run import memory, preparation, prompt_inputs
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.run.result import failure
 from tenderhall_agents.run.site import Site
@@ -74,11 +74,11 @@ class Context:
         agent = AgentFolders(self.config.agents).load(run.agent)
         recalled = memory.wake(self.config.memory_url, self.lease, self.recorder)
         preamble, memories = input_gate.on_memories(self.gates, *recalled)
-        prompt += prompts.senses_and_memory_prompt(self.lease, preamble)
+        prompt += prompt_inputs.senses_and_memory_prompt(self.lease, preamble)
         charter, folder = self.gates.charter, self.workspace / (setup.folder if setup else "")
         task = Task(
             agent=agent,
-            system_prompt=self.recorder.without_secrets(prompts.system_prompt(agent, charter)),
+            system_prompt=self.recorder.without_secrets(prompt_inputs.system_prompt(agent, charter)),
             prompt=self.recorder.without_secrets(prompt),
             check=RunCheck(check, folder, self.config.check_timeout) if check else None,
             is_review=run.kind == "review",
@@ -99,7 +99,7 @@ class Context:
             project_variables=setup.variables(self.workspace, check) if setup else {},
         )
         self.recorder.add("system", task.system_prompt)
-        self.recorder.add("prompt", task.prompt, prompts.sources(self.lease, memories))
+        self.recorder.add("prompt", task.prompt, prompt_inputs.sources(self.lease, memories))
         attempt = Attempt()
         try:
             attempt = harness_for(agent.config).work(task)

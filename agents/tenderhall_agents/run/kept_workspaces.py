@@ -4,7 +4,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result, failure
-from tenderhall_agents.workspaces.checkout import GitWorkspace
+from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 
 
 def not_stored(run: Context, attempt: Attempt, error: Exception, checkout: GitWorkspace | None = None) -> Result:

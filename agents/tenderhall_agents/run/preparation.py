@@ -9,7 +9,7 @@ from tenderhall_agents.proof.judge import Judge, terms_of
 from tenderhall_agents.run.site import Site, as_found, examined
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.base_commit import starting_commit
-from tenderhall_agents.workspaces.checkout import GitWorkspace
+from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clip

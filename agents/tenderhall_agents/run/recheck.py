@@ -9,7 +9,7 @@ from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.run.result import Result
 from tenderhall_agents.run.site import Site
 from tenderhall_agents.workspaces.collected_work import Work
-from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.wire.runs import Findings, Rejudged, Run

@@ -1,10 +1,10 @@
 """A reviewer agent reads a copy of the work. Whatever it changes there is thrown away."""
 
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import preparation, prompts
+from tenderhall_agents.run import preparation, prompt_inputs
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result
-from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
 from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.verdicts import Verdict
@@ -21,7 +21,7 @@ def review(run: Context) -> Result:
         patch = clone.patch(work) if work and work.commit else ""
     else:
         FolderWorkspace(run.workspace, run.outbox).restore(work.files if work else [], run.client.fetch_file)
-    attempt = run.run_agent(prompts.review_prompt(tender, patch), tender.check, setup)
+    attempt = run.run_agent(prompt_inputs.review_prompt(tender, patch), tender.check, setup)
     if ending := run.ending(attempt):
         return Result(ending, attempt)
     found = Judgement(Verdict.REVIEWED, f"Its decision: {attempt.decision or 'none that could be read'}.")

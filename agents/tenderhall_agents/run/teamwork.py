@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tenderhall_agents.workspaces.checkout import GitWorkspace
-from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
+from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clean
 from tenderhall_base.wire.agents.roster import Lease

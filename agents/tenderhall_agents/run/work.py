@@ -6,15 +6,15 @@ from collections.abc import Callable
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates import input_gate
 from tenderhall_agents.process import socket_server
-from tenderhall_agents.proof import run_check
+from tenderhall_agents.proof import run_check_command
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import preparation, prompts, teamwork
+from tenderhall_agents.run import preparation, prompt_inputs, teamwork
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.kept_workspaces import keep, not_stored
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.workspaces.collected_work import Work
-from tenderhall_agents.workspaces.folder import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.runs import Findings
@@ -47,7 +47,7 @@ def _in_a_repository(run: Context) -> Result:
     setup, judge, workspace = prepared.setup, prepared.judge, prepared.workspace(run.site)
     handed = teamwork.hand_over(run.lease, workspace, run.client.fetch_file)
     workspace.note_installed(preparation.make_ready(run.site, setup, workspace.tree, workspace.start, setup.base))
-    prompt = prompts.task_prompt(run.lease.model_copy(update={"tender": prepared.tender}), handed, prepared)
+    prompt = prompt_inputs.task_prompt(run.lease.model_copy(update={"tender": prepared.tender}), handed, prepared)
     with _answering(run, lambda: judge.of_commit(workspace.collect(lambda _: True), "")):
         attempt = run.run_agent(prompt, prepared.tender.check, setup)
     if attempt.verdict in RETRIED:
@@ -73,7 +73,7 @@ def _in_a_repository(run: Context) -> Result:
 
 def _in_a_folder(run: Context) -> Result:
     judge, workspace = run.folder_judge(), FolderWorkspace(run.workspace, run.outbox)
-    prompt = prompts.task_prompt(run.lease, teamwork.hand_over(run.lease, workspace, run.client.fetch_file))
+    prompt = prompt_inputs.task_prompt(run.lease, teamwork.hand_over(run.lease, workspace, run.client.fetch_file))
     with _answering(run, lambda: judge.of_files(Work(Findings(), changed=True), "", workspace.copy_to)):
         attempt = run.run_agent(prompt, run.lease.tender.check, None)
     if attempt.verdict in RETRIED:
@@ -103,8 +103,8 @@ def _answering(run: Context, judge_now: Callable[[], Judgement]) -> contextlib.A
 
     def answer(_: bytes) -> str:
         try:
-            return run_check.told(judge_now())
+            return run_check_command.told(judge_now())
         except (HallError, OSError) as error:
             return f"There is no verdict: {error}"
 
-    return socket_server.serving_in_turn(run.site.folder / run_check.SOCKET, answer)
+    return socket_server.serving_in_turn(run.site.folder / run_check_command.SOCKET, answer)

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from tenderhall_agents.workspaces.file_rules.ignored_files import LITTER
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input, excluding
-from tenderhall_agents.workspaces.submodules import declared, links_in
+from tenderhall_agents.workspaces.submodule_sources import declared, links_in
 from tenderhall_agents.workspaces.tree import Tree, is_behind_a_link
 from tenderhall_base.text import headline
 

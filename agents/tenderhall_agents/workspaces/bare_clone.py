@@ -16,10 +16,10 @@ from tenderhall_agents.workspaces.file_rules import large_files
 from tenderhall_agents.workspaces.file_rules.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, as_input, excluding
 from tenderhall_agents.workspaces.local_repository import Repository
-from tenderhall_agents.workspaces.mirror import Mirror
-from tenderhall_agents.workspaces.submodules import Submodules
+from tenderhall_agents.workspaces.remote_repository import Mirror
+from tenderhall_agents.workspaces.submodule_sources import Submodules
 from tenderhall_base.errors import Invalid
-from tenderhall_base.repositories import is_url
+from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clean, clip
 from tenderhall_base.wire.runs import Findings, Run
 

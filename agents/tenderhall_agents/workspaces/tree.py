@@ -13,7 +13,7 @@ from pathlib import Path
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.fingerprints import seal
 from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed
-from tenderhall_agents.workspaces.submodules import links_in
+from tenderhall_agents.workspaces.submodule_sources import links_in
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.text import clean, clip

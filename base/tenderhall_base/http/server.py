@@ -22,7 +22,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from tenderhall_base.errors import HallError, Invalid, TooLarge, TooMany, Unavailable
 from tenderhall_base.http import host_check, metrics
 from tenderhall_base.http.client import identify
-from tenderhall_base.http.rate_limit import MAX_BODY_BYTES, MAX_HEAD_BYTES, Allowances, Queue
+from tenderhall_base.http.request_limits import MAX_BODY_BYTES, MAX_HEAD_BYTES, Allowances, Queue
 from tenderhall_base.http.request_log import Observed
 from tenderhall_base.stores.dumps import MAX_DUMP_BYTES
 from tenderhall_base.text import clean

@@ -11,7 +11,7 @@ from bson.errors import BSONError
 from pymongo.errors import PyMongoError
 
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.text import headline
 from tenderhall_base.wire.operations.backups import Contents
 
@@ -91,7 +91,7 @@ class Decoder:
                 raise Unavailable(frame["error"])
             if self.opening is None:
                 if self._newest_format is not None:
-                    versions.require_readable("the dump", frame.get("format"), self._newest_format)
+                    format_versions.require_readable("the dump", frame.get("format"), self._newest_format)
                 self.opening = Opening(**frame)
                 return self.opening
             if "sent" in frame:

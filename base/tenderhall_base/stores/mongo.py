@@ -16,7 +16,7 @@ from pymongo import IndexModel, ReturnDocument, UpdateOne
 from pymongo.errors import OperationFailure, PyMongoError
 from pymongo.read_concern import ReadConcern
 
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 
 Doc = dict[str, Any]
 Update = Doc | list[Doc]
@@ -156,7 +156,7 @@ class Database:
         """Creates the collections and indexes, unless the data was written by a newer release."""
         # The stored version is raised, so that an earlier release does not take this one's data for its own.
         stored = await self["meta"].update({"_id": "format"}, {"$max": {"version": version}}, upsert=True)
-        versions.require_readable(f"the database {self._raw.name}", stored and stored["version"], version)
+        format_versions.require_readable(f"the database {self._raw.name}", stored and stored["version"], version)
         # Indexing `_id` is a no-op that creates the collection, which transactions cannot do side by side.
         await asyncio.gather(
             *(self._raw[name].create_indexes(list(each) or [IndexModel("_id")]) for name, each in collections.items())

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
 from tenderhall_base.wire.market import Policy
@@ -72,7 +72,7 @@ class NewProject(ProjectChanges):
 
     @model_validator(mode="after")
     def _names_a_repository(self) -> Self:
-        repositories.require_usable(self.repo)
+        repository_addresses.require_usable(self.repo)
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
@@ -89,7 +89,7 @@ class NewTender(Request):
         if self.team and not self.auto:
             raise ValueError("a team's tender cannot wait for a claim; it needs auto")
         if self.repo:
-            repositories.require_usable(self.repo)
+            repository_addresses.require_usable(self.repo)
         if (self.base or self.protect) and not (self.repo or self.project):
             raise ValueError("base and protect need a repo")
         if self.repo and self.project:
@@ -246,7 +246,7 @@ class Amendment(Request):
     @model_validator(mode="after")
     def _names_a_repository(self) -> Self:
         if self.repo is not None:
-            repositories.require_usable(self.repo)
+            repository_addresses.require_usable(self.repo)
         return self
 
 

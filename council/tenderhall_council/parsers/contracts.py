@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from tenderhall_base.text import headline
 from tenderhall_base.wire.council import Consensus, Finding, Stance
-from tenderhall_council.formats import ON_FINDINGS, Contract
+from tenderhall_council.format_schema import ON_FINDINGS, Contract
 from tenderhall_council.parsers import claims, grades, synthesis
 from tenderhall_council.parsers.labels import BULLET, bare, is_nothing, items, one_line, sections, spoken
 

@@ -8,19 +8,19 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from tenderhall_base.http.client import client_for
-from tenderhall_base.http.rate_limit import MAX_BODY_BYTES
+from tenderhall_base.http.request_limits import MAX_BODY_BYTES
 from tenderhall_base.http.server import in_background, new_app
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.runs import MAX_FILE_BYTES
 from tenderhall_constitution import charter_file
 from tenderhall_federation import backups, migrations
 from tenderhall_federation.config import Config, Rules
-from tenderhall_federation.council.commands import library
+from tenderhall_federation.council.start_and_stop import library
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.operations import tick, transcript_retention
 from tenderhall_federation.routes import (
-    board,
-    constitution,
+    board_and_mail,
+    charter_and_approvals,
     council,
     fleet,
     imports,
@@ -39,15 +39,15 @@ from tenderhall_federation.routes.runner import council_turns, memory_relay, pro
 from tenderhall_federation.runners import work_signal
 from tenderhall_federation.schedules.commands import hire_librarian
 from tenderhall_federation.schedules.timer import Timer
-from tenderhall_federation.storage import schema, word_index
+from tenderhall_federation.storage import schema, search_index
 from tenderhall_federation.storage.transaction import Store
 from tenderhall_federation.web import health, site
 from tenderhall_federation.web.event_feed import EventFeed
 
 _ROUTERS = (
-    board.router, tenders.router, market.router, runs.router, ledger.router, constitution.router, council.router,
-    status.router, protocol.router, council_turns.router, imports.router, endpoint.router, backup_router, fleet.router,
-    projects.router, memory_relay.router, schedules.router,
+    board_and_mail.router, tenders.router, market.router, runs.router, ledger.router, charter_and_approvals.router,
+    council.router, status.router, protocol.router, council_turns.router, imports.router, endpoint.router,
+    backup_router, fleet.router, projects.router, memory_relay.router, schedules.router,
 )  # fmt: skip
 
 
@@ -70,7 +70,7 @@ def create_app(config: Config) -> FastAPI:
                 in_background(tick.run(store, charter, config.lease_seconds)),
                 in_background(work_signal.keep_signalling(store)),
                 in_background(transcript_retention.Sweep(store, config.transcript_days).keep_up()),
-                in_background(word_index.keep_indexed(db)),
+                in_background(search_index.keep_indexed(db)),
                 in_background(app.state.mcp.run()),
             ):
                 app.state.hall = AppState(config, store, charter, provenance, memory, search)

@@ -19,7 +19,7 @@ from tenderhall_federation.operations import pauses
 from tenderhall_federation.schedules import commands as schedules
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage import event_log, schema, totals
-from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 from tenderhall_federation.storage.transaction import EVENTS_TOPIC, UNNUMBERED, Store, Tx
 
 _UNFINISHED = {"_id": "restore"}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.market import Policy
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tenderhall_memory_core.background import Worker
 from tenderhall_memory_core.config import Config
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.models.reranker import Reranker
-from tenderhall_memory_core.routes import agents, backups, index, store
+from tenderhall_memory_core.routes import agents, backups, search_index, store
 from tenderhall_memory_core.routes.dependencies import Parts
 from tenderhall_memory_core.storage.neo4j import Projection
 from tenderhall_memory_core.storage.postgres import Postgres
@@ -40,9 +40,9 @@ def create_app(config: Config) -> FastAPI:
             stack.push_async_callback(worker.stop)
             yield
 
-    limits = dict.fromkeys(("/agents/", index.router.prefix), _MAX_BATCH_BYTES)
+    limits = dict.fromkeys(("/agents/", search_index.router.prefix), _MAX_BATCH_BYTES)
     app = new_app("Tenderhall memory-core", lifespan, limits)
-    for routes in (agents, store, index, backups):
+    for routes in (agents, store, search_index, backups):
         app.include_router(routes.router)
     add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

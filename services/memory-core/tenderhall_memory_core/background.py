@@ -13,7 +13,7 @@ from tenderhall_base.wire.memory.memories import Backlog, MemoryHealth, Tidied
 from tenderhall_memory_core import librarian
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities, edges
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 from tenderhall_memory_core.sleep import extraction, learning, queue
 from tenderhall_memory_core.storage.kinds import REMEMBERED
 
@@ -121,7 +121,7 @@ class Worker:
             neo4j=projection.state if projection else "off",
             embed_model=space.model if space else "",
             dimension=space.dimension if space else 0,
-            deep=hub.has_deep_extra(),
+            deep=downloads.has_deep_extra(),
         )
         try:
             async with core.db.read() as db:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from tenderhall_memory_core.language.sameness import says_the_same, updates
 from tenderhall_memory_core.recall.candidates import by_words
 from tenderhall_memory_core.recall.question import Query, pose
-from tenderhall_memory_core.storage import index
-from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage import memory_rows
 from tenderhall_memory_core.storage.kinds import EVERYONE, readers_for
+from tenderhall_memory_core.storage.memory_rows import Draft
 from tenderhall_memory_core.storage.postgres import Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
@@ -30,9 +30,9 @@ async def absorb(db: Session, drafts: Sequence[Draft], embedded: Embedded) -> tu
         elif forgotten := await _forgotten_twin(db, draft):
             ids.append(forgotten)
         else:
-            (memory,), fresh = await index.add(db, [draft], replace(embedded, vectors=[vector]))
+            (memory,), fresh = await memory_rows.add(db, [draft], replace(embedded, vectors=[vector]))
             outdated = [row for row in alike if _is_outdated(row, draft) or (row in same and _gives_way(row, draft))]
-            await index.archive(db, [row["id"] for row in outdated if row["id"] != memory], "superseded", memory)
+            await memory_rows.archive(db, [row["id"] for row in outdated if row["id"] != memory], "superseded", memory)
             ids.append(memory)
             added += fresh
     return ids, added

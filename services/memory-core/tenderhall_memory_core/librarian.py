@@ -11,8 +11,8 @@ from tenderhall_base.wire.memory.memories import Tidied
 from tenderhall_memory_core.context import Core
 from tenderhall_memory_core.graph import communities
 from tenderhall_memory_core.language.sameness import says_the_same
-from tenderhall_memory_core.storage import index
-from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage import memory_rows
+from tenderhall_memory_core.storage.memory_rows import Draft
 from tenderhall_memory_core.storage.postgres import Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
@@ -48,7 +48,7 @@ async def _merge(db: Session, twins: Sequence[Row]) -> int:
     for pair in twins:
         if len(await db.column("index.active", ids=[pair["older"], pair["newer"]])) == 2:
             await db.rows("librarian.merge", older=pair["older"], newer=pair["newer"])
-            await index.archive(db, [pair["newer"]], "merged", pair["older"])
+            await memory_rows.archive(db, [pair["newer"]], "merged", pair["older"])
             merged += 1
     return merged
 
@@ -61,8 +61,8 @@ async def _consolidate(db: Session) -> int:
             ids, texts = (week[name][start : start + _IN_A_DIGEST] for name in ("ids", "texts"))
             lines = [f"In the week of {week['week']:%Y-%m-%d}:", *(headline(" ".join(t.split()), 300) for t in texts)]
             digest = Draft(week["agent"], week["agent"], "thread", "\n".join(lines), at=week["week"])
-            (memory,), _ = await index.add(db, [digest], Embedded(None, [None]))
-            await index.archive(db, ids, "consolidated", memory)
+            (memory,), _ = await memory_rows.add(db, [digest], Embedded(None, [None]))
+            await memory_rows.archive(db, ids, "consolidated", memory)
             count += len(ids)
     return count
 
@@ -70,7 +70,7 @@ async def _consolidate(db: Session) -> int:
 async def _prune(db: Session, days: float) -> int:
     idle = await db.rows("librarian.idle", days=days)
     worn = [row["id"] for row in idle if is_worn_out(**{name: row[name] for name in row if name != "id"})]
-    await index.archive(db, worn, "decayed")
+    await memory_rows.archive(db, worn, "decayed")
     return len(worn)
 
 

@@ -8,7 +8,7 @@ import httpx
 from tenderhall_base.errors import HallError
 from tenderhall_base.http.client import call
 from tenderhall_base.llm.ollama import Ollama
-from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.memory.memories import Hit, Recalled
 from tenderhall_base.wire.memory.search import Answered, Found, Passage
 

@@ -13,7 +13,7 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_provenance.audit import SECONDS_BETWEEN_AUDITS, Auditor
 from tenderhall_provenance.config import Config
 from tenderhall_provenance.hash_chain import COLLECTIONS, FORMAT_VERSION, Journal
-from tenderhall_provenance.routes import backups, bridge, queries
+from tenderhall_provenance.routes import backups, queries, syndicate_os
 from tenderhall_provenance.routes.dependencies import Parts
 
 
@@ -37,7 +37,7 @@ def create_app(config: Config) -> FastAPI:
                     yield
 
     app = new_app("Tenderhall provenance", lifespan)
-    for routes in (bridge, queries, backups):
+    for routes in (syndicate_os, queries, backups):
         app.include_router(routes.router)
     add_metrics(app, open_reads=config.open_reads, host_names=config.host_names)
     return app

@@ -11,7 +11,7 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.events.log import Event
 from tenderhall_base.wire.events.payloads import payload_of
-from tenderhall_provenance import index
+from tenderhall_provenance import stored_graph
 from tenderhall_provenance.mapping.common import subjects_of
 from tenderhall_provenance.mapping.event_nodes import nodes_in
 from tenderhall_provenance.nodes import Facts
@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 COLLECTIONS = {
     "records": [IndexModel("parked", sparse=True), IndexModel([("subjects", 1), ("_id", 1)], sparse=True)],
     "cursor": [],
-    **index.COLLECTIONS,
+    **stored_graph.COLLECTIONS,
 }
 UNDESCRIBABLE = (KeyError, TypeError, ValueError, AttributeError)
 
@@ -98,7 +98,7 @@ class Journal:
             await db["cursor"].update(_CURSOR, {"$set": {"seq": fresh[-1].seq, "hash": head}}, upsert=True)
             await db["records"].insert(*records)
             if facts:
-                await index.absorb(db, facts)
+                await stored_graph.absorb(db, facts)
 
         async with self._writing:
             await self.db.transaction(work)

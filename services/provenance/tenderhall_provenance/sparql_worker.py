@@ -20,10 +20,10 @@ from rdflib.store import Store
 
 from tenderhall_base.errors import HallError, Invalid, TooLarge, Unavailable
 from tenderhall_base.text import clean, headline
-from tenderhall_provenance.index import node_in
 from tenderhall_provenance.nodes import CLASSES
 from tenderhall_provenance.rdf import VOCABULARIES, Names, term
 from tenderhall_provenance.sparql_limits import MAX_CHARACTERS, MAX_MEMORY, MAX_ROWS, refuse_other_graphs
+from tenderhall_provenance.stored_graph import node_in
 
 
 class _Nodes(Store):

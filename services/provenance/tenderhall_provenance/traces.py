@@ -2,7 +2,7 @@
 
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.provenance import CausalPath, Hop, Trace, Truncation
-from tenderhall_provenance import index
+from tenderhall_provenance import stored_graph
 from tenderhall_provenance.nodes import CAUSAL
 
 MAX_CHAINS = 200
@@ -12,7 +12,7 @@ _LATEST = ["outcome", "verdict", "run", "award"]
 
 async def trace(db: Database, name: str, max_steps: int) -> Trace:
     """Returns the causes of a node. A tender is traced from its latest outcome, verdict, run or award."""
-    start = asked = await index.find(db, name)
+    start = asked = await stored_graph.find(db, name)
     if asked["_id"].startswith("tender:"):
         start = await db["nodes"].one({"tender": asked["id"], "type": {"$in": _LATEST}}, [("seq", -1)]) or asked
     paths: dict[str, list[Hop]] = {start["_id"]: []}

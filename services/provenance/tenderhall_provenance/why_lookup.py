@@ -6,14 +6,14 @@ from tenderhall_base.wire.events import payloads
 from tenderhall_base.wire.events.log import Event
 from tenderhall_base.wire.events.payloads import GateRuled, Payload
 from tenderhall_base.wire.provenance import Story, Told
-from tenderhall_provenance import index, why_wording
+from tenderhall_provenance import stored_graph, why_wording
 from tenderhall_provenance.hash_chain import Journal, events_in
 
 _MOST_EVENTS = 20_000
 
 
 async def of(journal: Journal, name: str) -> Story:
-    doc = await index.find(journal.db, name)
+    doc = await stored_graph.find(journal.db, name)
     story = Story(subject=doc["id"], tender=doc.get("tender", ""), summary="", lines=[])
     events: list[Event] = []
     if filed_under := story.tender or (doc["id"] if doc["type"] in ("approval", "council") else doc.get("council", "")):

@@ -9,7 +9,7 @@ from tenderhall.client import Client
 from tenderhall.config.location import Location
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import Connection, segment
-from tenderhall_base.repositories import located
+from tenderhall_base.repository_addresses import located
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import BROADCAST, MAX_TEXT, valid
 from tenderhall_base.wire.memory import memories as wire

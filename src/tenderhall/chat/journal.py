@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError
 from tenderhall_base.files_and_disk import read_text, write_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.common import describe
 
 FORMAT_VERSION = 1
@@ -69,7 +69,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        versions.require_readable_file(path, FORMAT_VERSION)
+        format_versions.require_readable_file(path, FORMAT_VERSION)
         try:
             self.state = State.model_validate_json(read_text(path)) if path.exists() else State()
         except ValidationError as error:

@@ -7,15 +7,15 @@ import sys
 
 from tenderhall.cli import (
     agent,
-    approvals,
     backups,
-    board,
-    compat,
+    board_and_mail,
     constitution,
     council,
     hall,
+    import_and_register,
     market,
     memory,
+    needs_and_approvals,
     projects,
     provenance,
     runner,
@@ -24,7 +24,7 @@ from tenderhall.cli import (
     service,
 )
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.tender import decisions, dispatch_and_demo, new, show
+from tenderhall.cli.tender import decisions, dispatch_and_demo, new_and_edit, show
 from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
@@ -38,7 +38,7 @@ app = Commands(
 )
 app.add_typer(hall.commands)
 tenders = Commands("Post work, and see and judge what came of it.")
-for group in (new.commands, show.commands, decisions.commands):
+for group in (new_and_edit.commands, show.commands, decisions.commands):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
 app.add_typer(projects.commands, name="project")
@@ -48,16 +48,16 @@ app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
 app.add_typer(runner.commands, name="runner")
 app.add_typer(schedules.commands, name="schedule")
-app.add_typer(board.commands)
+app.add_typer(board_and_mail.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(search.commands)
 app.add_typer(council.commands, name="council")
 app.add_typer(constitution.commands, name="constitution")
-app.add_typer(approvals.commands)
+app.add_typer(needs_and_approvals.commands)
 app.add_typer(backups.commands)
-app.add_typer(compat.import_commands, name="import")
+app.add_typer(import_and_register.import_commands, name="import")
 app.add_typer(service.commands, name="service")
-app.add_typer(compat.register_commands, name="register")
+app.add_typer(import_and_register.register_commands, name="register")
 app.add_typer(provenance.top_level)
 app.add_typer(provenance.audit, name="audit")
 app.add_typer(provenance.commands, name="provenance")

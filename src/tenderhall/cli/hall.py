@@ -107,7 +107,7 @@ def verify(as_json: AsJson = False) -> None:
     """Smoke-test a running hall, and leave nothing on its board."""
     from tenderhall.config import settings
     from tenderhall.config.location import locate
-    from tenderhall.hall.smoke_check import probes
+    from tenderhall.hall.verify import probes
 
     with waiting("Testing the hall"):
         results = list(probes(locate(settings.load())))

@@ -67,7 +67,7 @@ def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any]) ->
 
 def _named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
     from tenderhall.repository_check import project_around
-    from tenderhall_base.repositories import located
+    from tenderhall_base.repository_addresses import located
 
     by_name = next((each for each in hall.projects() if each.name == given), None)
     is_a_place = given in (".", "..") or "/" in given or ":" in given
@@ -110,7 +110,7 @@ def add(
     """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
     from tenderhall.config import settings
     from tenderhall_agents.workspaces.local_repository import Repository
-    from tenderhall_base.repositories import is_url, located, location
+    from tenderhall_base.repository_addresses import is_url, located, location
 
     hall, repo = tenderhall.Client(), located(repo)
     if not (is_url(repo) or runner):  # A mistyped path must not become a project.

@@ -13,7 +13,7 @@ from tenderhall.cli.common import completion
 from tenderhall.cli.common.arguments import Budget, Check, Lane, Protect, Repo, options_of, span_in_seconds
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
-from tenderhall.cli.tender import new
+from tenderhall.cli.tender import new_and_edit
 from tenderhall.present.terminal import AsJson, show_listing, show_result, tell, waiting, warn
 from tenderhall_base.errors import Invalid
 
@@ -168,7 +168,7 @@ def _defaults_of_its_project(terms: dict[str, Any]) -> dict[str, Any]:
 
 @kinds.command()
 @options_of("setup", Setup)
-@options_of("terms", new.terms_of_a_tender, without=["deadline"])
+@options_of("terms", new_and_edit.terms_of_a_tender, without=["deadline"])
 def tender(
     terms: dict[str, Any],
     setup: Setup,
@@ -211,7 +211,7 @@ def rotation(
 
     if not (texts := [*(prompt or []), *(prompts_in(prompts) if prompts else [])]):
         raise Invalid("give --prompt TEXT or --prompts FILE")
-    terms = new.terms_of_a_tender(
+    terms = new_and_edit.terms_of_a_tender(
         "", lane=lane, repo=repo, no_repo=not repo, check=check, protect=protect, budget=budget
     )
     work = {name: terms[name] for name in ("lane", "repo", "base", "check", "protect", "budget_usd")}

@@ -11,13 +11,13 @@ import httpx
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from tenderhall.compat.roster import members
+from tenderhall.compat.registered_agents import members
 from tenderhall.config.settings import Settings
 from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unavailable, error_for
 from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.http.client import client_options, segment
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.agents.roster import Offer
 
@@ -106,7 +106,7 @@ def _join(server: _Server, settings: Settings) -> _Joined:
     invite = settings.paperclip_invite
     path = settings.home.path / "paperclip" / f"{hashlib.sha256(invite.encode()).hexdigest()[:16]}.json"
     if path.exists():
-        versions.require_readable_file(path, _FORMAT_VERSION)
+        format_versions.require_readable_file(path, _FORMAT_VERSION)
         try:
             joined = _Joined.model_validate_json(read_text(path))
         except ValidationError:

@@ -6,7 +6,7 @@ from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_constitution import charter_file, charter_text
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 
 
 def own_copy(home: Home, *, must_exist: bool = True) -> Path:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.files_and_disk import read_text, write_text
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.common import describe
 
@@ -70,7 +70,7 @@ class Home:
 
     def require_readable(self) -> None:
         """Refuses a home from a newer release. The format covers the home's layout and the engines' files."""
-        versions.require_readable_file(self.path / "secrets.json", FORMAT_VERSION)
+        format_versions.require_readable_file(self.path / "secrets.json", FORMAT_VERSION)
 
     def make(self) -> None:
         self.require_readable()

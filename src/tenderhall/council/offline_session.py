@@ -18,7 +18,7 @@ from tenderhall_base.wire.agents.chat_models import Answer, ChatModel
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.council import DEFAULT_CHANNEL, Channel, CouncilSession, NewSession, Preview, Result, Turn
 from tenderhall_constitution import charter_file
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_council import engine, planner, providers_and_prices, results, turn_requests
 from tenderhall_council.engine import Due
 from tenderhall_council.library import Library

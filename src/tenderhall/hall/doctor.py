@@ -18,7 +18,7 @@ from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
 from tenderhall.hall import guest_runner, status
 from tenderhall.hall.compose import containers, docker
-from tenderhall.hall.embedded import engines, postgres
+from tenderhall.hall.embedded import engine_downloads, postgres
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
@@ -30,7 +30,7 @@ from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bw
 from tenderhall_base.errors import HallError, NotFound
 from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 
 _OLDEST_GIT = (2, 30)
 _LEAST_FREE_BYTES = 2 * 2**30
@@ -116,9 +116,9 @@ def _mongodb(settings: Settings) -> Iterator[Finding]:
         yield _fail("compose", reason, "start Docker") if reason else _ok("compose", "a container engine answers")
     elif settings.mongo_url:
         yield _ok("mongodb", "your own, at MONGO_URL")
-    elif reason := engines.why_no_mongodb():
+    elif reason := engine_downloads.why_no_mongodb():
         yield _fail("mongodb", reason, "set MONGO_URL to a MongoDB replica set of your own")
-    elif program := engines.MONGODB.installed(settings.cache):
+    elif program := engine_downloads.MONGODB.installed(settings.cache):
         version = _output([str(program), "--version"], {"LC_ALL": "C"}).partition("\n")[0]
         if version.startswith("db version"):
             yield _ok("mongodb", version)
@@ -136,7 +136,7 @@ def _memory(settings: Settings) -> Iterator[Finding]:
         yield _ok("postgres", "your own, at MEMORY_POSTGRES_URL")
     elif containers.mode_of(settings.home) == "compose":
         yield _ok("postgres", "in a container")
-    elif program := engines.POSTGRES.installed(settings.cache):
+    elif program := engine_downloads.POSTGRES.installed(settings.cache):
         try:
             postgres.launcher()
             yield _ok("postgres", _output([str(program), "--version"], {"LC_ALL": "C"}))
@@ -144,10 +144,10 @@ def _memory(settings: Settings) -> Iterator[Finding]:
             yield _fail("postgres", str(error), "run the hall as another user, or set MEMORY_POSTGRES_URL")
     else:
         yield _warn("postgres", "not fetched yet", "`tenderhall up` fetches it")
-    if missing := [model for model in hub.wanted() if not hub.is_fetched(settings.models, model)]:
+    if missing := [model for model in downloads.wanted() if not downloads.is_fetched(settings.models, model)]:
         yield _warn("models", f"not fetched yet: {', '.join(missing)}", "`tenderhall up` fetches them")
     else:
-        yield _ok("models", ", ".join(hub.wanted()))
+        yield _ok("models", ", ".join(downloads.wanted()))
     for _, root in settings.memory_roots:
         if not os.access(root, os.R_OK):
             yield _fail("memory roots", f"cannot read {root}", "correct MEMORY_ROOTS; commas separate its folders")

@@ -16,7 +16,7 @@ from tenderhall.config.home import Address, Home, Secrets
 from tenderhall.config.settings import Settings
 from tenderhall.hall import log_rotation, status
 from tenderhall.hall.compose import containers
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 from tenderhall.hall.part_configs import make_plan
 from tenderhall.hall.processes import python_part, spawn
 from tenderhall.hall.supervisor import START_PATIENCE
@@ -26,8 +26,8 @@ from tenderhall_agents.federation import spool
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.processes import is_alive
-from tenderhall_base.stores import versions
-from tenderhall_memory_core.models import hub
+from tenderhall_base.stores import format_versions
+from tenderhall_memory_core.models import downloads
 
 Say = Callable[[str], None]
 
@@ -44,7 +44,7 @@ def up(
     _require_room(home)
     # The runner and chat would refuse files from a newer release, and only be restarted again and again.
     spool.require_readable(home.spool)
-    versions.require_readable_file(home.journal, journal.FORMAT_VERSION)
+    format_versions.require_readable_file(home.journal, journal.FORMAT_VERSION)
     with _lock(home):
         home.stop_note.unlink(missing_ok=True)
         mode = containers.choose_mode(home, asked, prefer_compose=prefer_compose)
@@ -145,17 +145,17 @@ def _start(settings: Settings, secrets: Secrets, say: Say, *, is_compose: bool) 
 
 
 def _mongod_program(settings: Settings, say: Say) -> Path:
-    if reason := engines.why_no_mongodb():
+    if reason := engine_downloads.why_no_mongodb():
         raise Unavailable(f"{reason}; set MONGO_URL to a MongoDB replica set of your own")
-    return engines.fetch(engines.MONGODB, settings.cache, settings.conda_channel, say)
+    return engine_downloads.fetch(engine_downloads.MONGODB, settings.cache, settings.conda_channel, say)
 
 
 def _fetch_models(settings: Settings, say: Say) -> None:
     try:
-        for model in hub.wanted():
-            if not hub.is_fetched(settings.models, model):
+        for model in downloads.wanted():
+            if not downloads.is_fetched(settings.models, model):
                 say(f"Fetching the model {model} into {settings.models} ...")
-                hub.fetch(settings.models, model)
+                downloads.fetch(settings.models, model)
     except Unavailable as error:
         say(f"warning: {error}. memory-core tries again when it needs the model.")
 
@@ -163,10 +163,10 @@ def _fetch_models(settings: Settings, say: Say) -> None:
 def _postgres_program(settings: Settings, say: Say) -> Path:
     """Fetches PostgreSQL and returns its program. A failure only warns, since the hall can start without memory."""
     try:
-        return engines.fetch(engines.POSTGRES, settings.cache, settings.conda_channel, say)
+        return engine_downloads.fetch(engine_downloads.POSTGRES, settings.cache, settings.conda_channel, say)
     except Unavailable as error:
         say(f"warning: {error}\nThe hall has no memory until its next start.")
-        return engines.POSTGRES.prefix(settings.cache) / "bin" / engines.POSTGRES.program
+        return engine_downloads.POSTGRES.prefix(settings.cache) / "bin" / engine_downloads.POSTGRES.program
 
 
 def _await_health(home: Home) -> status.HallStatus | None:
@@ -180,7 +180,7 @@ def _await_health(home: Home) -> status.HallStatus | None:
         if now.ok:
             return now
         lacking = [name for name, part in now.parts.items() if part.state == "down" and name not in hall_parts.OPTIONAL]
-        if not lacking and any(versions.REFUSAL in part.detail for part in now.parts.values()):
+        if not lacking and any(format_versions.REFUSAL in part.detail for part in now.parts.values()):
             return now
         if lacking:
             _require_room(home)

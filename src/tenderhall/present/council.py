@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from tenderhall.compat.syndicate_os.council_folders import arm_in_words
+from tenderhall.council.trial_and_trip_folders import arm_in_words
 from tenderhall.present.terminal import show, tell, warn
 from tenderhall_base.money import exact_dollars
 from tenderhall_base.text import headline

@@ -3,7 +3,7 @@
 import textwrap
 
 from tenderhall_base.money import exact_dollars
-from tenderhall_base.repositories import is_url
+from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
 from tenderhall_base.wire.runs import Run

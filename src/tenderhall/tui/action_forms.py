@@ -7,7 +7,7 @@ from tenderhall.repository_check import starting_point
 from tenderhall.tui.clients import Clients
 from tenderhall.tui.dialogs import Answers, Field, Question
 from tenderhall.tui.styles import MUTED, WARN, Line, lines
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import NewOutcome
@@ -113,7 +113,7 @@ def minting(clients: GetClients, earlier: Answers, on_minted: Callable[[str, Ans
 
     def mint(answers: Answers) -> str:
         notes: list[str] = []
-        repo = answers["Repository"] and repositories.located(answers["Repository"])
+        repo = answers["Repository"] and repository_addresses.located(answers["Repository"])
         place = starting_point(clients().hall, repo, "", clients().settings, notes.append) if repo else {}
         tender = clients().hall.mint(
             answers["Title"],

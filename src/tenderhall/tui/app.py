@@ -13,15 +13,15 @@ from textual.widgets import ContentSwitcher, Static, Tab, Tabs
 
 from tenderhall.config.settings import Settings
 from tenderhall.tui import action_forms, keys, layout
-from tenderhall.tui.board import Board
-from tenderhall.tui.cards import Card
+from tenderhall.tui.agent_cards import Card
+from tenderhall.tui.board_tab import Board
 from tenderhall.tui.clients import LONG_POLL, Clients, aside
-from tenderhall.tui.council import Council
+from tenderhall.tui.council_tab import Council
 from tenderhall.tui.dialogs import Answers, Reader
 from tenderhall.tui.hall_tab import Overview
-from tenderhall.tui.memory import Memories
+from tenderhall.tui.memory_tab import Memories
 from tenderhall.tui.styles import BAD, GOOD, MUTED, WARN, plain
-from tenderhall.tui.tenders import Tenders
+from tenderhall.tui.tenders_tab import Tenders
 from tenderhall.tui.view import ConnectedApp, OpenTender, Pulse, View
 from tenderhall.tui.widgets import Keys
 from tenderhall_base.errors import HallError

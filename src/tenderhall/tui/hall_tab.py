@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from tenderhall.tui import action_forms, keys
-from tenderhall.tui.cards import Card, Cards, standings
+from tenderhall.tui.agent_cards import Card, Cards, standings
 from tenderhall.tui.clients import aside
 from tenderhall.tui.dialogs import Question, Reader
 from tenderhall.tui.styles import MUTED, NAME, WARN, Line, age, cell, clock, lines, plain

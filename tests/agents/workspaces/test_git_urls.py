@@ -7,7 +7,7 @@ import pytest
 
 from tenderhall import Invalid, Tender
 from tenderhall_agents import cleanup
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tests.support.guest import Guest
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually
@@ -102,8 +102,8 @@ def test_a_refused_push_loses_no_work(hall, server):
     ["https://a.test/b.git", "ssh://git@a.test:22/b", "git@a.test:b/c.git", "a:b", "file:///a b", "git://[::1]/b"],
 )
 def test_urls_as_people_copy_them_stay_as_they_are(url):
-    assert repositories.located(f" {url}\n") == url
-    repositories.require_usable(url)
+    assert repository_addresses.located(f" {url}\n") == url
+    repository_addresses.require_usable(url)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from tenderhall_federation.market.award_queue import AwardQueue
 from tenderhall_federation.messages import board
 from tenderhall_federation.operations import tick
 from tenderhall_federation.runners import leases, transcripts
-from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 pytestmark = pytest.mark.hall

@@ -30,7 +30,7 @@ from tenderhall_federation.operations import pauses, tick
 from tenderhall_federation.runners import leases, transcripts
 from tenderhall_federation.state import ledger
 from tenderhall_federation.storage import event_log
-from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR, Caller
 from tests.support.federation import RUNNER, SESSION, bare_store
 
 pytestmark = pytest.mark.hall

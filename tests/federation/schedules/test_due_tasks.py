@@ -28,7 +28,7 @@ from tenderhall_federation.runners import leases, transcripts
 from tenderhall_federation.schedules import commands
 from tenderhall_federation.schedules.timer import Timer
 from tenderhall_federation.state import queries
-from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 from tenderhall_federation.storage.transaction import Store
 from tests.support import engines
 from tests.support.federation import RUNNER, SESSION, bare_store

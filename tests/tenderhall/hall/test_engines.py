@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tenderhall import Unavailable
-from tenderhall.hall.embedded import engines
+from tenderhall.hall.embedded import engine_downloads
 
-ENGINE = engines.Engine("toy", "1", "toy")
+ENGINE = engine_downloads.Engine("toy", "1", "toy")
 PROGRAM = os.urandom(200_000)
 
 
@@ -69,18 +69,18 @@ def channel():
 def test_a_download_cut_halfway_is_a_clear_error_and_the_next_try_works(channel, tmp_path):
     channel.cuts, said = True, []
     with pytest.raises(Unavailable, match="could not fetch toy 1"):
-        engines.fetch(ENGINE, tmp_path, channel.url, said.append)
+        engine_downloads.fetch(ENGINE, tmp_path, channel.url, said.append)
     assert ENGINE.installed(tmp_path) is None
     assert any("Fetching 1 packages" in line for line in said)
 
     channel.cuts = False
-    assert engines.fetch(ENGINE, tmp_path, channel.url, said.append).read_bytes() == PROGRAM
+    assert engine_downloads.fetch(ENGINE, tmp_path, channel.url, said.append).read_bytes() == PROGRAM
 
 
 def test_an_install_that_was_killed_is_done_again_and_a_whole_one_needs_no_network(channel, tmp_path):
     half = ENGINE.prefix(tmp_path) / "bin" / "toy"
     half.parent.mkdir(parents=True)
     half.write_bytes(PROGRAM[:100])
-    assert engines.fetch(ENGINE, tmp_path, channel.url, print).read_bytes() == PROGRAM
+    assert engine_downloads.fetch(ENGINE, tmp_path, channel.url, print).read_bytes() == PROGRAM
     channel.files = {}
-    assert engines.fetch(ENGINE, tmp_path, channel.url, print) == half
+    assert engine_downloads.fetch(ENGINE, tmp_path, channel.url, print) == half

@@ -4,8 +4,8 @@ import threading
 import pytest
 
 from tenderhall.api.operator import OperatorClient
-from tenderhall.tui import evidence
-from tenderhall.tui.cards import Card
+from tenderhall.tui import tender_text
+from tenderhall.tui.agent_cards import Card
 from tests.support import memory
 from tests.support.council import convene, ended, sensibly
 from tests.support.dashboard import dashboard, piloted
@@ -386,5 +386,5 @@ async def test_with_no_hall_it_says_how_to_start_one_and_no_key_breaks_it(new_ha
 
 def test_a_diff_hides_no_line_that_looks_like_a_header():
     patch = "diff --git a/a b b/a b\nindex 1..2\n--- a/a b\n+++ b/a b\n@@ -1 +1 @@\n--- a comment\n+++ x\r"
-    shown = [line.gutter.plain + line.body.plain for line in evidence.diff(patch)]
+    shown = [line.gutter.plain + line.body.plain for line in tender_text.diff(patch)]
     assert shown == ["a b", "@@ -1 +1 @@", "--- a comment", "+++ x\\r"]

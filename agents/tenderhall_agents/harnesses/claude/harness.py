@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import hook, permissions
-from tenderhall_agents.harnesses.claude.schemas import REPORT_SCHEMA, VERDICT_SCHEMA
+from tenderhall_agents.harnesses.claude.report_schemas import REPORT_SCHEMA, VERDICT_SCHEMA
 from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
-from tenderhall_agents.proof import run_check
+from tenderhall_agents.proof import run_check_command
 from tenderhall_agents.sandbox.claude_login import CREDENTIALS
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.wire.agents.chat_models import Answer
@@ -90,7 +90,7 @@ class ClaudeHarness(Harness):
 def _environment(task: Task) -> dict[str, str]:
     env = {**_FIXED, **task.environment(*VARIABLES)}
     if task.check:  # After its own two minutes, Claude Code would move `run-check` to the background.
-        patience = str(int(1_000 * max(120, task.check.timeout * run_check.MOST_RUNS)))
+        patience = str(int(1_000 * max(120, task.check.timeout * run_check_command.MOST_RUNS)))
         env |= {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
     # Claude Code sources this before each Bash command, which would otherwise inherit the credentials.
     prelude = task.scratch / "prelude.sh"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from tenderhall_agents.proof import run_check
+from tenderhall_agents.proof import run_check_command
 from tenderhall_base.shell.commands import simple_commands
 
 # With no rule, these see only the workspace. A bare `Read` rule would open the whole host to them.
@@ -25,7 +25,7 @@ def for_check(check: str) -> list[str]:
     if not check:
         return []
     prefixes = [_bash(f"{shlex.join(command)} *") for command in simple_commands(check)]
-    return [_bash(run_check.NAME), _bash(f"{run_check.NAME} *"), _bash(check), *prefixes]
+    return [_bash(run_check_command.NAME), _bash(f"{run_check_command.NAME} *"), _bash(check), *prefixes]
 
 
 def hiding(paths: list[str]) -> list[str]:

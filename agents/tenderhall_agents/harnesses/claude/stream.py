@@ -7,7 +7,7 @@ from typing import Any, get_args
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import permissions
 from tenderhall_agents.harnesses.claude.hook import REPORT_TOOL
-from tenderhall_agents.harnesses.claude.schemas import claims_in
+from tenderhall_agents.harnesses.claude.report_schemas import claims_in
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Task
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_base import account_faults

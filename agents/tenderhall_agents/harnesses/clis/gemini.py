@@ -5,14 +5,14 @@ import os
 
 from tenderhall_agents.harnesses.adapter import Adapter, Turn
 from tenderhall_agents.harnesses.clis.common import Json, Tail, write_json
-from tenderhall_agents.proof import run_check
+from tenderhall_agents.proof import run_check_command
 from tenderhall_base.errors import Unauthorized
 
 _KEY = "GEMINI_API_KEY"
 _FILE_TOOLS = ["list_directory", "read_file", "grep_search", "glob", "replace", "write_file"]
 _TOOLS = {
     "none": [],
-    "confined": [*_FILE_TOOLS, f"run_shell_command({run_check.NAME})"],
+    "confined": [*_FILE_TOOLS, f"run_shell_command({run_check_command.NAME})"],
     "all": [*_FILE_TOOLS, "run_shell_command"],
 }
 _ESCAPED = "\n\nAbove, a backslash was put before each at sign. It is not part of the text.\n"

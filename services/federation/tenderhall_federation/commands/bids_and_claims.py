@@ -11,7 +11,7 @@ from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import roster
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import awards, breaker, budgets, runs
-from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.lifecycle import move, require
 from tenderhall_federation.storage.transaction import Tx

@@ -12,10 +12,10 @@ from tenderhall_federation.commands import new_tenders, tender_approvals
 from tenderhall_federation.commands.bids_and_claims import take_from_its_holder
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import awards, baseline_turns, runs
+from tenderhall_federation.market import awards, failing_check_queue, runs
 from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.state.lifecycle import move
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Store, Tx
 
@@ -44,7 +44,7 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
     if not text_gates.lets_through(tx, "input", "note", request.note, tender.id):
         return Receipt(status="refused", id=tender.id)
     await take_from_its_holder(tx, tender)
-    await baseline_turns.try_anew(tx, tender)
+    await failing_check_queue.try_anew(tx, tender)
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
     deadline = tender.deadline if tender.deadline and tender.deadline > timestamp() else None

@@ -10,8 +10,8 @@ from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
-from tenderhall_federation.market import baseline_turns, runs
-from tenderhall_federation.market.baseline_turns import BROKEN, CLEARED, TRIED
+from tenderhall_federation.market import failing_check_queue, runs
+from tenderhall_federation.market.failing_check_queue import BROKEN, CLEARED, TRIED
 from tenderhall_federation.state import lifecycle, projects, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
@@ -32,11 +32,11 @@ async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
     known = {"state": TRIED, "tender": tender.id, "project": tender.project, "failure": news.failure}
     doc = await tx.db["baselines"].update({"_id": key}, {"$setOnInsert": known, "$inc": {"met": 1}}, upsert=True)
     assert doc is not None
-    prober = await baseline_turns.prober_ahead_of(tx.db, tender)
+    prober = await failing_check_queue.prober_ahead_of(tx.db, tender)
     if not (prober or doc["state"] == BROKEN):
-        await baseline_turns.take_turn(tx, tender)
+        await failing_check_queue.take_turn(tx, tender)
         return Leave(may_start=True)
-    why = f"waiting {baseline_turns.waiting_for(prober)}" if prober else _seems_broken(doc)
+    why = f"waiting {failing_check_queue.waiting_for(prober)}" if prober else _seems_broken(doc)
     await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=f"no agent was started: {why}"), was_held=True)
     await lifecycle.move(tx, tender, "released" if prober else "blocked", run.id, note=why, **_HELD)
     return Leave(may_start=False)

@@ -14,7 +14,7 @@ from tenderhall_federation.commands import mail
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.state import approvals
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Tx
 
 _MOST_HELD = 10

@@ -6,10 +6,10 @@ from tenderhall_base.wire.events.payloads import TenderMerged
 from tenderhall_base.wire.runs import Findings, Run, RunKind
 from tenderhall_base.wire.tenders import Merge, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.commands import settlement
+from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.market import bids, runs
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
-from tenderhall_federation.market.snapshot import survey
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
@@ -58,5 +58,5 @@ async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, finding
         await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
         return
     attempts = max(tender.attempts, tender.failures + 1)
-    revived = await settlement.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
-    await settlement.release(tx, revived, findings.reason, run.id)
+    revived = await closing_and_retries.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
+    await closing_and_retries.release(tx, revived, findings.reason, run.id)

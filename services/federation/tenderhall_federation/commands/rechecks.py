@@ -6,7 +6,7 @@ from tenderhall_base.wire.events.payloads import RunRejudged
 from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, LOSSES, Verdict
-from tenderhall_federation.commands import failing_checks, merge_requests, reviews, settlement
+from tenderhall_federation.commands import closing_and_retries, failing_checks, merge_requests, reviews
 from tenderhall_federation.market import breaker, runs, track_record
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
@@ -66,19 +66,19 @@ async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failure
     taken_up["recheck"] = recheck  # With this, provenance derives the outcome from the new verdict.
     is_good = best.verdict in (Verdict.PASSED, Verdict.REVIEW)
     if tender.status == Status.CLOSED and best.verdict == Verdict.PASSED and best.agent == tender.holder:
-        await lifecycle.change(tx, tender, evidence=settlement.evidence_of(best), **taken_up)
+        await lifecycle.change(tx, tender, evidence=closing_and_retries.evidence_of(best), **taken_up)
         return
     if tender.status == Status.CLOSED:
         await ledger.reverse(tx, tender)
         why = f"A recheck took its verdict back. {best.reason}"
-        held = await settlement.revive(tx, tender, why, reversals=tender.reversals + 1, **taken_up)
+        held = await closing_and_retries.revive(tx, tender, why, reversals=tender.reversals + 1, **taken_up)
     elif is_good or tender.status == Status.REVIEW:
         held = await lifecycle.move(tx, await queries.summary(tx.db, tender.id), "rechecked", best.id, **taken_up)
     else:
         await lifecycle.change(tx, tender, failures=failures)
         return
     if best.verdict == Verdict.PASSED:
-        await settlement.close(tx, held, settlement.evidence_of(best), best.id)
+        await closing_and_retries.close(tx, held, closing_and_retries.evidence_of(best), best.id)
     elif is_good:
         await reviews.submit_run(tx, held, best, best.id)
     else:  # A recheck spends nothing, so another attempt waits for a dispatch.

@@ -9,10 +9,10 @@ from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_constitution import roles
-from tenderhall_federation.commands import settlement
+from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, runs
-from tenderhall_federation.market.snapshot import Market, survey
+from tenderhall_federation.market.lanes_and_runners import Market, survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
@@ -37,7 +37,7 @@ def if_required(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findi
 
 async def submit_run(tx: Tx, tender: TenderSummary, findings: Findings, run: str) -> None:
     """Only the operator may pass what the output gate doubts, or work of which a part is missing."""
-    evidence = settlement.evidence_of(findings)
+    evidence = closing_and_retries.evidence_of(findings)
     if not (findings.hold or findings.unstored):
         return await submit(tx, tender, evidence, run, findings.proof.summary if findings.proof else "")
     waiting = "clearance" if findings.hold else ""
@@ -110,7 +110,7 @@ async def reject(tx: Tx, tender_id: str, rejection: Rejection) -> Receipt:
     if tender.status == Status.CLOSED:
         await ledger.reverse(tx, tender)
         reason = _heading("Rejected", tx.caller.name, rejection.reason)
-        tender = await settlement.revive(tx, tender, reason, reversals=tender.reversals + 1)
+        tender = await closing_and_retries.revive(tx, tender, reason, reversals=tender.reversals + 1)
     elif not await _takes_over_review(tx, tender, rejection):
         return Receipt(status="refused", id=tender.id)
     await _reject(tx, tender, tx.caller.name, rejection, tx.caller.run)
@@ -137,13 +137,13 @@ def _heading(verdict: str, by: str, reason: str) -> str:
 async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str, in_run: str) -> None:
     heading = _heading("Accepted", by, reason)
     run = await judge_work(tx, tender, Verdict.ACCEPTED, by, heading, in_run)
-    await settlement.close(tx, tender, clip(f"{heading}\n\n{tender.evidence}", MAX_TEXT), run)
+    await closing_and_retries.close(tx, tender, clip(f"{heading}\n\n{tender.evidence}", MAX_TEXT), run)
 
 
 async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection, in_run: str) -> None:
     heading = _heading("Rejected", by, rejection.reason)
     run = await judge_work(tx, tender, Verdict.REJECTED, by, heading, in_run)
-    await settlement.count_failure(tx, tender, heading, run, retry=rejection.retry)
+    await closing_and_retries.count_failure(tx, tender, heading, run, retry=rejection.retry)
 
 
 async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, reason: str, in_run: str = "") -> str:

@@ -7,13 +7,13 @@ from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, FAULTS, HALTS, LOSSES, NO_PROGRESS, RETRIED, WINS, Verdict
 from tenderhall_federation.commands import (
+    closing_and_retries,
     failing_checks,
     mail_requests,
     merge_requests,
     rechecks,
     refusals,
     reviews,
-    settlement,
 )
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import runs
@@ -115,9 +115,9 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender, run.agent)}
             await runs.queue(tx, tender.id, run.agent, "check", **again)
         case _ if verdict in RETRIED:
-            await settlement.release(tx, tender, findings.reason, run.id)
+            await closing_and_retries.release(tx, tender, findings.reason, run.id)
         case _ if verdict in (*WINS, Verdict.HANDED_ON):
-            await settlement.close(tx, tender, settlement.evidence_of(findings), run.id)
+            await closing_and_retries.close(tx, tender, closing_and_retries.evidence_of(findings), run.id)
         case _, Verdict.REVIEW:
             await reviews.submit_run(tx, tender, findings, run.id)
         case _, Verdict.REFUSED:
@@ -126,7 +126,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await lifecycle.block(tx, tender, findings.reason, run.id, findings.hold)
         case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
-            await settlement.count_failure(tx, tender, findings.reason + advice, run.id)
+            await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id)
 
 
 async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
@@ -141,7 +141,7 @@ async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:
     if alert:
         await inbox.alert_operator(tx, alert)
     for queued in await queries.runs_where(tx.db, {"state": "queued", "account_keys": key}):
-        await settlement.withdraw(tx, queued, f"{key} is parked")
+        await closing_and_retries.withdraw(tx, queued, f"{key} is parked")
 
 
 async def _report_denials(tx: Tx, run: StoredRun, findings: Findings) -> None:

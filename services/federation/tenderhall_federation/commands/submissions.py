@@ -8,7 +8,7 @@ from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.commands import reviews, settlement
+from tenderhall_federation.commands import closing_and_retries, reviews
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.market import runs
 from tenderhall_federation.state import lifecycle, queries
@@ -29,7 +29,7 @@ async def close(tx: Tx, tender_id: str, request: wire.Close) -> Receipt:
     if tx.caller.is_operator:
         has_runs = await tx.db["runs"].find({"tender": tender.id}, limit=1, only=["_id"])
         run = await _accept_as_it_is(tx, tender, request) if has_runs else ""
-        await settlement.close(tx, tender, request.evidence, run)
+        await closing_and_retries.close(tx, tender, request.evidence, run)
         return Receipt(status="closed", id=tender.id)
     external = await _delivered(tx, tender, request)
     require(tender, "submitted")

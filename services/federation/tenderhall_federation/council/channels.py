@@ -7,7 +7,7 @@ from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import MAX_MEMBERS, Channel, ChannelChange, Conversation, CouncilSession, Remark
 from tenderhall_council.library import Library, pick
 from tenderhall_council.seats import ANY_MODEL
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

@@ -9,7 +9,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.council import Entries, Entry, NewEntry
 from tenderhall_federation.governance import text_gates
-from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR, Caller
 from tenderhall_federation.storage.transaction import Tx
 
 Kind = Literal["rule", "topic"]

@@ -12,8 +12,8 @@ from tenderhall_base.wire.events.payloads import CouncilChanged
 from tenderhall_council import engine
 from tenderhall_council.engine import Minutes
 from tenderhall_council.plan import Plan
-from tenderhall_federation.storage.caller import Caller
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.caller_permissions import Caller
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

@@ -17,12 +17,12 @@ from tenderhall_council import planner, prompt_text, results, turn_requests
 from tenderhall_council.engine import Due, place_of
 from tenderhall_council.library import Library
 from tenderhall_federation.commands import dispatch_and_cancel, new_tenders
-from tenderhall_federation.council import conclusions, models, sessions
+from tenderhall_federation.council import available_models, conclusions, sessions
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, budgets
 from tenderhall_federation.market.budgets import Amount
-from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.state import lifecycle, projects, queries
 from tenderhall_federation.storage.transaction import Tx
 
@@ -40,7 +40,7 @@ async def mint(tx: Tx, new: NewTender, team: NewTeam, library: Library) -> Recei
     budget = new.budget_usd or defaults.get("budget_usd") or tx.rules.delegation_usd
     if not budget:
         raise Invalid("a team needs a budget")
-    agents = [each for each in await models.on_offer(tx.db, tx.rules.charter) if each.api == "agent"]
+    agents = [each for each in await available_models.on_offer(tx.db, tx.rules.charter) if each.api == "agent"]
     request = valid(NewSession, **dict(team), topic=new.title, lane=lane)
     plan = planner.plan_for(request, library, Channel(name=""), tx.rules.charter, agents, team=True)
     session = planner.session_for(plan, await sessions.new_id(tx), "", tx.caller.name, budget)

@@ -8,12 +8,12 @@ from tenderhall_council import turn_requests
 from tenderhall_council.model_router import NoRoute
 from tenderhall_council.turn_requests import Call
 from tenderhall_federation.config import Rules
-from tenderhall_federation.council import models, sessions, turns
+from tenderhall_federation.council import available_models, sessions, turns
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market import budgets
 from tenderhall_federation.market.budgets import Amount, Pot
-from tenderhall_federation.market.snapshot import AWARD_LOCK, survey
+from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK, survey
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Tx, from_now
 
@@ -41,11 +41,11 @@ async def next_for(db: Database, rules: Rules, taker: Taker) -> Next | None:
     queued = await db["turns"].find({"state": "queued", **own}, [("stamp", 1)], _LOOKED_AT)
     if not queued or (market := await survey(db, rules)).is_paused:
         return None
-    offered = await models.by_runner(db, rules.charter)
+    offered = await available_models.by_runner(db, rules.charter)
     for session_id in dict.fromkeys(doc["session"] for doc in queued):
         sitting = await sessions.sitting(db, session_id)
         if sitting.plan.own_models is not None and taker.session:
-            hosts = [await models.on_offer(db, rules.charter, sitting.plan.own_models)]
+            hosts = [await available_models.on_offer(db, rules.charter, sitting.plan.own_models)]
         elif sitting.plan.own_models is None and taker.runner in offered:
             hosts = [offered[taker.runner], *(found for name, found in offered.items() if name != taker.runner)]
         else:

@@ -10,11 +10,11 @@ from tenderhall_base.text import clean
 from tenderhall_base.wire.events.payloads import CharterAdopted
 from tenderhall_base.wire.gates import CharterInForce
 from tenderhall_constitution import charter_file
-from tenderhall_constitution.charter import Charter
+from tenderhall_constitution.charter_schema import Charter
 from tenderhall_federation.config import Limits, Rules
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
 from tenderhall_federation.storage.transaction import Store, Tx
 

@@ -10,7 +10,7 @@ from tenderhall_base.wire.agents.roster import NewToken, Role
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_federation.identity import roster
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.idempotency_keys import Once
 from tenderhall_federation.storage.transaction import Tx
 

@@ -7,7 +7,7 @@ from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.operations.imports import SOURCE, Batch, Result, Results
 from tenderhall_federation.imports import credit, knowledge, messages, tenders
 from tenderhall_federation.imports.marks import Past
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Tx
 
 _TAKERS: dict[str, Callable[[Past, Any], Awaitable[Result]]] = {

@@ -11,12 +11,12 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import baseline_turns, bids, order_and_deadlines, runs
+from tenderhall_federation.market import bids, failing_check_queue, order_and_deadlines, runs
 from tenderhall_federation.market.bids import Entrant
 from tenderhall_federation.market.budgets import today
+from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK, survey
 from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle
 from tenderhall_federation.market.policy import Bidder, Choice, choose
-from tenderhall_federation.market.snapshot import AWARD_LOCK, survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle
 from tenderhall_federation.state.queries import StoredRun
@@ -126,7 +126,7 @@ async def _award(
 ) -> None:
     kind: RunKind = "work" if winner.host else "external"
     run = await reserve(tx, tender, winner, kind, **runs.as_attempt_at(tender, winner.name))
-    await baseline_turns.take_turn(tx, tender)
+    await failing_check_queue.take_turn(tx, tender)
     policy = _policy_for(tx, tender)
     award = AwardRecord(
         agent=winner.name, run=run.id, reason=reason, policy=policy, seed=seed, bids=all_bids, ts=timestamp()

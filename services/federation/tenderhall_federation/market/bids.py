@@ -15,8 +15,8 @@ from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
+from tenderhall_federation.market.lanes_and_runners import Market
 from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle, before_any_award
-from tenderhall_federation.market.snapshot import Market
 from tenderhall_federation.state import queries
 
 _FIRM_PRICE = 1e6  # A bid's price is as certain as the mean of this many runs.

@@ -7,8 +7,8 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.waiting_reasons import Waiting
-from tenderhall_federation.market import baseline_turns
-from tenderhall_federation.market.snapshot import Market
+from tenderhall_federation.market import failing_check_queue
+from tenderhall_federation.market.lanes_and_runners import Market
 from tenderhall_federation.state import queries
 
 
@@ -37,6 +37,6 @@ async def before_any_award(db: Database, market: Market, tender: TenderSummary) 
             return Obstacle("", f"it comes after {before.id}, which is {before.status}", "blocked")
     if unfinished := [before.id for before in earlier if before.status != Status.CLOSED]:
         return Obstacle("earlier", f"for {', '.join(unfinished)} to close")
-    if prober := await baseline_turns.prober_ahead_of(db, tender):
-        return Obstacle("baseline", baseline_turns.waiting_for(prober))
+    if prober := await failing_check_queue.prober_ahead_of(db, tender):
+        return Obstacle("baseline", failing_check_queue.waiting_for(prober))
     return Obstacle("pause", "for `tenderhall resume`, since the hall is paused") if market.is_paused else None

@@ -10,7 +10,7 @@ from tenderhall_federation.identity import roster
 from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.estimates import Stages
-from tenderhall_federation.market.snapshot import Market, survey
+from tenderhall_federation.market.lanes_and_runners import Market, survey
 from tenderhall_federation.storage import totals
 
 

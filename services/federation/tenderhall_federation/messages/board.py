@@ -10,7 +10,7 @@ from tenderhall_base.wire.common import MAX_TEXT, OPERATOR, Receipt
 from tenderhall_base.wire.events.payloads import PostCreated
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage import totals
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

@@ -9,7 +9,7 @@ from tenderhall_base.wire.board import Inbox, Mail, MarkRead, NewMail
 from tenderhall_base.wire.common import BROADCAST, HALL, MAX_TEXT, OPERATOR, Receipt
 from tenderhall_base.wire.events.payloads import MailChanged
 from tenderhall_federation.messages import minionspeak
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Store, Tx
 

@@ -14,9 +14,10 @@ from tenderhall_base.wire.memory.search import SearchHealth
 from tenderhall_base.wire.provenance import ProvenanceHealth
 from tenderhall_base.wire.tenders import Status
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import availability, budgets, daily_totals
-from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.market import budgets, daily_totals
+from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.operations import health
+from tenderhall_federation.runners import agent_list
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.transaction import Store
 
@@ -36,7 +37,7 @@ async def of_the_hall(store: Store) -> list[Gauge]:
 
 async def _work(store: Store) -> list[Gauge]:
     db = store.db
-    states = Counter(agent.state for agent in (await availability.offered(db, store.rules)).values())
+    states = Counter(agent.state for agent in (await agent_list.offered(db, store.rules)).values())
     tenders = await totals.of(db, totals.TENDERS)
     runs = {state: await db["runs"].count({"state": state}) for state in ("queued", "running")}
     return [

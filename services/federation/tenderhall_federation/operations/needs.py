@@ -15,9 +15,9 @@ from tenderhall_base.wire.operations.status import Need, NeedKind, Needs
 from tenderhall_base.wire.tenders import Status
 from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
-from tenderhall_federation.market.snapshot import AWARD_LOCK
+from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK
 from tenderhall_federation.state import approvals
-from tenderhall_federation.storage.caller import THE_OPERATOR
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
 _DETAIL = 2_000
 _OF_A_TENDER = ["status", "title", "note", "waiting", "updated", "moved", "budget_usd", "awarded_to", "claimed_by"]

@@ -3,12 +3,12 @@
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import HallChanged
 from tenderhall_base.wire.market import Pause, Paused, Resume, Resumed
-from tenderhall_federation.commands import failing_checks, settlement
+from tenderhall_federation.commands import closing_and_retries, failing_checks
 from tenderhall_federation.council import turns
 from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.identity import parked_accounts, roster
 from tenderhall_federation.market import breaker
-from tenderhall_federation.market.snapshot import AWARD_LOCK, is_paused
+from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK, is_paused
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Tx
 
@@ -22,7 +22,7 @@ async def pause(tx: Tx, request: Pause) -> Paused:
     states = ["queued"] if request.drain else ["queued", "running"]
     stopped = await queries.runs_where(tx.db, {"state": {"$in": states}, "kind": {"$in": queries.BY_AN_AGENT}})
     for run in stopped:
-        await settlement.withdraw(tx, run, "the hall was paused")
+        await closing_and_retries.withdraw(tx, run, "the hall was paused")
     if not request.drain:
         await turns.lose(tx, {}, "the hall was paused", is_retracted=True)
     return Paused(stopped=[run.tender for run in stopped if run.started])

@@ -21,12 +21,12 @@ from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, bids, runs
 from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
-from tenderhall_federation.market.snapshot import survey
 from tenderhall_federation.runners import leases
 from tenderhall_federation.state import approvals, lifecycle, queries
 from tenderhall_federation.storage import event_log
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, wait_for
 from tenderhall_federation.storage.transaction import Store, Tx, Work
 

@@ -8,14 +8,14 @@ from tenderhall_base.wire.common import Name, Receipt
 from tenderhall_council import planner
 from tenderhall_federation.council import (
     advisor_records,
+    available_models,
     channels,
     check_ins_and_outcomes,
-    commands,
     conclusions,
-    findings,
-    models,
     rules_and_topics,
     sessions,
+    start_and_stop,
+    tenders_from_findings,
 )
 from tenderhall_federation.routes import dependencies as deps
 
@@ -27,7 +27,7 @@ Number = Annotated[int, Path(ge=1, le=2**53)]
 @router.get("/library", dependencies=deps.OPEN_READ)
 async def read_library(hall: deps.TheHall) -> wire.Library:
     """Lists the personas, advisors, formats, and frames with their track records."""
-    library, records = commands.library(hall.config).listing(), await advisor_records.frame_records(hall.db)
+    library, records = start_and_stop.library(hall.config).listing(), await advisor_records.frame_records(hall.db)
     for frame in library.frames:
         frame.record = records.get(frame.name, frame.record)
     return library
@@ -36,7 +36,7 @@ async def read_library(hall: deps.TheHall) -> wire.Library:
 @router.get("/models")
 async def read_models(hall: deps.TheHall, _: deps.Operator) -> wire.Catalogue:
     await hall.charter.refresh()
-    found = await models.on_offer(hall.db, hall.store.rules.charter)
+    found = await available_models.on_offer(hall.db, hall.store.rules.charter)
     shown = [each.model_copy(update={"url": scrub(each.url)}) for each in found]
     return wire.Catalogue(models=shown, local_only=hall.config.council.local_only)
 
@@ -44,16 +44,16 @@ async def read_models(hall: deps.TheHall, _: deps.Operator) -> wire.Catalogue:
 @router.post("/preview")
 async def preview(hall: deps.TheHall, command: deps.MemberCommand, body: wire.NewSession) -> wire.Preview:
     """Shows who would sit, and which model would speak. It calls no model, and stores nothing."""
-    prepared = await commands.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
+    prepared = await start_and_stop.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
     return planner.preview_of(prepared.plan, prepared.models, prepared.budget_usd)
 
 
 @router.post("/sessions")
 async def convene(hall: deps.TheHall, command: deps.MemberCommand, body: wire.NewSession) -> Receipt:
-    prepared = await commands.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
+    prepared = await start_and_stop.prepare(hall.db, hall.config, hall.store.rules, command.caller, body)
     if hall.memory and command.caller.is_operator:
-        await commands.remind(prepared, hall.memory, hall.config.tokens["operator"], hall.store.rules)
-    return await command(Receipt, lambda tx: commands.convene(tx, body, prepared))
+        await start_and_stop.remind(prepared, hall.memory, hall.config.tokens["operator"], hall.store.rules)
+    return await command(Receipt, lambda tx: start_and_stop.convene(tx, body, prepared))
 
 
 @router.get("/sessions")
@@ -95,12 +95,12 @@ async def resume_session(
     hall: deps.TheHall, command: deps.MemberCommand, session_id: Name, body: wire.Resumption | None = None
 ) -> Receipt:
     request, local_only = body or wire.Resumption(), hall.config.council.local_only
-    return await command(Receipt, lambda tx: commands.resume(tx, session_id, request, local_only=local_only))
+    return await command(Receipt, lambda tx: start_and_stop.resume(tx, session_id, request, local_only=local_only))
 
 
 @router.post("/sessions/{session_id}/cancel")
 async def cancel_session(command: deps.MemberCommand, session_id: Name) -> Receipt:
-    return await command(Receipt, lambda tx: commands.cancel(tx, session_id))
+    return await command(Receipt, lambda tx: start_and_stop.cancel(tx, session_id))
 
 
 @router.post("/sessions/{session_id}/reveal")
@@ -117,7 +117,9 @@ async def record_outcome(command: deps.OperatorCommand, session_id: Name, body: 
 async def tender_from(
     command: deps.MemberCommand, session_id: Name, n: Number, body: wire.FindingTerms | None = None
 ) -> Receipt:
-    return await command(Receipt, lambda tx: findings.tender_from(tx, session_id, n, body or wire.FindingTerms()))
+    return await command(
+        Receipt, lambda tx: tenders_from_findings.tender_from(tx, session_id, n, body or wire.FindingTerms())
+    )
 
 
 @router.get("/backtest")
@@ -134,7 +136,10 @@ async def read_channel(hall: deps.TheHall, _: deps.Member, name: wire.Word) -> w
 async def change_channel(
     hall: deps.TheHall, command: deps.OperatorCommand, name: wire.Word, body: wire.ChannelChange
 ) -> wire.Channel:
-    library, found = commands.library(hall.config), await models.on_offer(hall.db, hall.store.rules.charter)
+    library, found = (
+        start_and_stop.library(hall.config),
+        await available_models.on_offer(hall.db, hall.store.rules.charter),
+    )
     return await command(wire.Channel, lambda tx: channels.change(tx, name, body, library, found))
 
 

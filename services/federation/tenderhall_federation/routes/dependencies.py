@@ -20,7 +20,7 @@ from tenderhall_base.wire.operations import backups
 from tenderhall_federation.config import Config
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import sign_in_links, tokens
-from tenderhall_federation.storage.caller import THE_OPERATOR, Caller
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR, Caller
 from tenderhall_federation.storage.idempotency_keys import Once, remembered
 from tenderhall_federation.storage.long_poll import Topics
 from tenderhall_federation.storage.transaction import CLOSED, Reply, Store, Work

@@ -5,7 +5,7 @@ from tenderhall_base.wire.common import Done, Name
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Cursor, Limit, Operator, OperatorCommand, TheHall
 from tenderhall_federation.runners import fleet
-from tenderhall_federation.storage.pages import slice_of
+from tenderhall_federation.storage.pagination import slice_of
 
 router = APIRouter(prefix="/runners", tags=["runners"])
 

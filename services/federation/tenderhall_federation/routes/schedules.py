@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from tenderhall_base.wire.agents.roster import Switch
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.schedules import NewSchedule, RecurringTender, Schedule, Schedules
-from tenderhall_federation.council import commands
+from tenderhall_federation.council import start_and_stop
 from tenderhall_federation.routes.dependencies import Cursor, Limit, Operator, OperatorCommand, TheHall
 from tenderhall_federation.schedules.commands import listing, remove, save, switch
 from tenderhall_federation.schedules.timer import Timer
@@ -21,7 +21,7 @@ async def list_schedules(hall: TheHall, _: Operator, limit: Limit = 1_000, curso
 @router.post("")
 async def save_schedule(hall: TheHall, command: OperatorCommand, body: NewSchedule) -> Schedule:
     if isinstance(body.task, RecurringTender) and body.task.tender.team:
-        commands.library(hall.config).format(body.task.tender.team.format, team=True)
+        start_and_stop.library(hall.config).format(body.task.tender.team.format, team=True)
     return await command(Schedule, lambda tx: save(tx, body))
 
 

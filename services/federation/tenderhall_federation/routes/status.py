@@ -11,10 +11,9 @@ from tenderhall_base.wire.operations.status import FederationHealth, Needs
 from tenderhall_base.wire.provenance import DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_federation.governance import decisions
 from tenderhall_federation.identity import sign_in_links, tokens
-from tenderhall_federation.market import availability
 from tenderhall_federation.operations import health, metrics, needs
 from tenderhall_federation.routes import dependencies as deps
-from tenderhall_federation.runners import switches
+from tenderhall_federation.runners import agent_list, agent_switches
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.transaction import CLOSED
 
@@ -41,7 +40,7 @@ async def whoami(caller: deps.Known) -> Identity:
 
 @router.get("/agents", dependencies=deps.OPEN_READ)
 async def read_roster(hall: deps.TheHall, limit: deps.Limit = 1_000, cursor: deps.Cursor = None) -> Roster:
-    return await availability.listing(hall.db, hall.store.rules, limit, cursor)
+    return await agent_list.listing(hall.db, hall.store.rules, limit, cursor)
 
 
 @router.get("/needs")
@@ -53,8 +52,8 @@ async def read_needs(hall: deps.TheHall, _: deps.Operator, limit: deps.Limit = 5
 @router.post("/agents/{name}/switch")
 async def switch(hall: deps.TheHall, command: deps.OperatorCommand, name: Name, body: Switch) -> Agent:
     """Switches an agent on or off, and answers once its runner has saved that. A run that has started goes on."""
-    await command(Done, lambda tx: switches.request(tx, name, body.enabled))
-    return await switches.outcome(hall.store, name, body.enabled)
+    await command(Done, lambda tx: agent_switches.request(tx, name, body.enabled))
+    return await agent_switches.outcome(hall.store, name, body.enabled)
 
 
 @router.post("/agents/{name}/tokens")

@@ -17,7 +17,7 @@ from tenderhall_federation.commands import (
     tender_approvals,
     tender_edits,
 )
-from tenderhall_federation.council import commands, teams
+from tenderhall_federation.council import start_and_stop, teams
 from tenderhall_federation.operations import needs
 from tenderhall_federation.routes import dependencies as deps
 from tenderhall_federation.state import lifecycle, queries
@@ -39,7 +39,7 @@ def _answering(need: str, tender_id: str, work: Work[Receipt]) -> Work[Receipt]:
 @router.post("/tenders")
 async def mint(hall: deps.TheHall, command: deps.MemberCommand, body: wire.NewTender) -> Receipt:
     if team := body.team:
-        return await command(Receipt, lambda tx: teams.mint(tx, body, team, commands.library(hall.config)))
+        return await command(Receipt, lambda tx: teams.mint(tx, body, team, start_and_stop.library(hall.config)))
     return await command(Receipt, lambda tx: new_tenders.mint(tx, body))
 
 

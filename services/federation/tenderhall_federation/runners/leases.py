@@ -7,16 +7,16 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import RunnerChanged
 from tenderhall_base.wire.runs import Holder, Run
 from tenderhall_constitution import roles
-from tenderhall_federation.commands import run_results, settlement
+from tenderhall_federation.commands import closing_and_retries, run_results
 from tenderhall_federation.council import turns
 from tenderhall_federation.identity import parked_accounts, roster, tokens
 from tenderhall_federation.market import runs
-from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.runners import senses
 from tenderhall_federation.state import projects, queries
 from tenderhall_federation.state.queries import StoredRun
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Tx, from_now, past
 
 _REPLACED_KEPT = 5
@@ -158,4 +158,4 @@ async def take_back(tx: Tx, run: StoredRun) -> None:
         await tx.db["runs"].update({"_id": run.id}, {"$set": {"host": ""}})
         tx.notify(queries.QUEUE_TOPIC)
     else:
-        await settlement.withdraw(tx, run, f"the runner {run.host} does not offer {run.agent} any more")
+        await closing_and_retries.withdraw(tx, run, f"the runner {run.host} does not offer {run.agent} any more")

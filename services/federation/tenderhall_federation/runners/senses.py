@@ -7,16 +7,17 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.senses import MOST_COUNTED, Result, Senses
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.config import Rules
-from tenderhall_federation.market import availability, behaviour_observer, budgets
+from tenderhall_federation.market import behaviour_observer, budgets
 from tenderhall_federation.market.budgets import Pot
 from tenderhall_federation.messages import inbox
+from tenderhall_federation.runners import agent_list
 from tenderhall_federation.runners.affect_readings import readings
 
 _RESULTS, _PEERS = 5, 20
 
 
 async def senses(db: Database, rules: Rules, agent: str, tender: TenderSummary | None) -> Senses:
-    runs, offered = await behaviour_observer.past_runs(db, agent), await availability.offered(db, rules)
+    runs, offered = await behaviour_observer.past_runs(db, agent), await agent_list.offered(db, rules)
     own = offered.pop(agent, None)
     daily = [budgets.hall_pot(rules), *([budgets.agent_pot(own)] if own else [])]
     peers = [peer for peer in offered.values() if peer.state != "off"]

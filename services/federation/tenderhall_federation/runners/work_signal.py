@@ -9,8 +9,8 @@ from pymongo.errors import PyMongoError
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Duty, Ring
 from tenderhall_federation.council.sessions import TURNS_TOPIC
-from tenderhall_federation.market.snapshot import is_paused
-from tenderhall_federation.runners import preflights, switches
+from tenderhall_federation.market.lanes_and_runners import is_paused
+from tenderhall_federation.runners import agent_switches, preflights
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, Signals, wait_for
 from tenderhall_federation.storage.transaction import Store
@@ -25,7 +25,7 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
         "lease": (queries.QUEUE_TOPIC, queries.queue_topic(runner)),
         "cue": (TURNS_TOPIC,),
         "preflight": (preflights.TOPIC,),
-        "switches": (switches.topic(runner),),
+        "switches": (agent_switches.topic(runner),),
     }
     with contextlib.ExitStack() as stack:
         heard = {duty: stack.enter_context(signals.listening(each)) for duty, each in topics.items()}
@@ -55,4 +55,4 @@ async def _topics_with_work(db: Database) -> list[str]:
         work = []
     if await preflights.is_any_waiting(db):
         work.append(preflights.TOPIC)
-    return work + [switches.topic(runner) for runner in await switches.awaited_runners(db)]
+    return work + [agent_switches.topic(runner) for runner in await agent_switches.awaited_runners(db)]

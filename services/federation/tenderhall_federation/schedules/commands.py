@@ -13,7 +13,7 @@ from tenderhall_federation.identity import roster
 from tenderhall_federation.schedules import librarian_time
 from tenderhall_federation.schedules.cron import expression, in_words, next_after, zone_named
 from tenderhall_federation.state import queries
-from tenderhall_federation.storage.pages import slice_of
+from tenderhall_federation.storage.pagination import slice_of
 from tenderhall_federation.storage.transaction import Tx
 
 TOPIC = "schedules"

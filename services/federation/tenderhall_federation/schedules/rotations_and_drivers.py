@@ -11,9 +11,10 @@ from tenderhall_council.library import Library
 from tenderhall_federation.commands import new_tenders
 from tenderhall_federation.config import Rules
 from tenderhall_federation.council import teams
-from tenderhall_federation.market import availability, awards, budgets, order_and_deadlines
+from tenderhall_federation.market import awards, budgets, order_and_deadlines
 from tenderhall_federation.market.award_queue import IN_ORDER
-from tenderhall_federation.market.snapshot import is_paused, survey
+from tenderhall_federation.market.lanes_and_runners import is_paused, survey
+from tenderhall_federation.runners import agent_list
 from tenderhall_federation.schedules.commands import StoredSchedule
 from tenderhall_federation.schedules.due_tasks import Result
 from tenderhall_federation.state import lifecycle, queries
@@ -56,7 +57,7 @@ def next_turn(turn: int, agents: Sequence[str], able: Container[str], prompts: i
 async def _able_agents(db: Database, rules: Rules) -> dict[str, bool]:
     return {
         name: agent.state == "ready" and min(await budgets.room_in(db, [budgets.agent_pot(agent)])) > 0
-        for name, agent in (await availability.offered(db, rules)).items()
+        for name, agent in (await agent_list.offered(db, rules)).items()
     }
 
 

@@ -21,7 +21,7 @@ from tenderhall_council.library import Library
 from tenderhall_federation.operations.health import Vital
 from tenderhall_federation.schedules import commands, due_tasks, rotations_and_drivers, watchdogs
 from tenderhall_federation.schedules.due_tasks import Result, Step
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS
 from tenderhall_federation.storage.transaction import Store, Work, from_now, past
 

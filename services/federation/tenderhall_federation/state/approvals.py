@@ -12,7 +12,7 @@ from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState
 from tenderhall_base.wire.runs import NewApproval, Run
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle, queries
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

@@ -11,7 +11,7 @@ from tenderhall_base.wire.events.payloads import CreditPaid, MailChanged
 from tenderhall_base.wire.ledger import Ack, Acked, Balance, CreditKind, Ledger, LedgerEntry, Score, Scoreboard
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.identity import roster
-from tenderhall_federation.storage.pages import page, slice_of
+from tenderhall_federation.storage.pagination import page, slice_of
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

@@ -4,7 +4,7 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clip, timestamp
 from tenderhall_base.wire.ledger import Outcome, Outcomes, OutcomeStats
 from tenderhall_federation.storage import totals
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx
 

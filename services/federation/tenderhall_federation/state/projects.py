@@ -4,7 +4,7 @@ import posixpath
 import re
 from itertools import count
 
-from tenderhall_base import repositories
+from tenderhall_base import repository_addresses
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
@@ -45,7 +45,7 @@ async def listing(db: Database) -> Projects:
 
 async def at(tx: Tx, repo: str, folder: str = "", name: str = "") -> Project:
     """Returns the project at that location, and adds one if there is none."""
-    location = repositories.location(repo, folder)
+    location = repository_addresses.location(repo, folder)
     doc = await tx.db["projects"].one({"location": location})
     if doc and name not in ("", doc["name"]):
         raise Conflict(f"that is the project {doc['name']} already")
@@ -123,7 +123,9 @@ async def change(tx: Tx, name: str, **changes: object) -> Project:
 async def take_findings(tx: Tx, project: Project, found: Found) -> None:
     """A runner cannot move a project, nor change what the operator has given."""
     fields: list[str] = [*project.guessed]
-    if repositories.location(found.repo, found.folder) == repositories.location(project.repo, project.folder):
+    if repository_addresses.location(found.repo, found.folder) == repository_addresses.location(
+        project.repo, project.folder
+    ):
         fields += ["repo", "folder"]
     changes = {field: getattr(found, field) for field in fields if getattr(found, field) != getattr(project, field)}
     if changes or not project.is_examined:
@@ -132,7 +134,7 @@ async def take_findings(tx: Tx, project: Project, found: Found) -> None:
 
 def base_of(project: Project) -> str:
     """Returns the base now, since the user may switch branches later. If it is empty, the first run fixes it."""
-    return project.base or repositories.checked_out(project.repo)
+    return project.base or repository_addresses.checked_out(project.repo)
 
 
 async def terms_for(tx: Tx, new: NewTender) -> Doc:

@@ -7,7 +7,7 @@ from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
 from tenderhall_federation.state import tender_actions
 from tenderhall_federation.storage import totals
-from tenderhall_federation.storage.pages import page
+from tenderhall_federation.storage.pagination import page
 
 QUEUE_TOPIC = "queue"
 # The kinds of run for which a runner starts an agent.

@@ -14,7 +14,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import Payload
 from tenderhall_federation.config import Rules
-from tenderhall_federation.storage.caller import Caller
+from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.long_poll import Signals
 from tenderhall_federation.storage.schema import NEW_STAMP
 

@@ -24,7 +24,7 @@ from tenderhall_federation.messages import inbox
 from tenderhall_federation.operations import needs
 from tenderhall_federation.routes.dependencies import AppState, TheHall, Visitor
 from tenderhall_federation.storage import event_log
-from tenderhall_federation.web import assets, jinja
+from tenderhall_federation.web import assets, template_filters
 from tenderhall_federation.web.event_feed import EventFeed
 
 Typed = Annotated[str, Query(max_length=2_000), AfterValidator(lambda text: clean(text).strip())]
@@ -99,7 +99,7 @@ class View:
 
     async def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         values |= {"view": self, "version": assets.VERSION}
-        return HTMLResponse(await asyncio.to_thread(jinja.render, template, values), status, HEADERS)
+        return HTMLResponse(await asyncio.to_thread(template_filters.render, template, values), status, HEADERS)
 
 
 def key_name(session: str) -> str:

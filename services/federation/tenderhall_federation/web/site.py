@@ -6,7 +6,7 @@ from tenderhall_federation.config import Config
 from tenderhall_federation.web import assets, live_updates
 from tenderhall_federation.web.pages import (
     agents,
-    board,
+    board_and_inbox,
     constitution,
     council,
     home,
@@ -20,7 +20,7 @@ from tenderhall_federation.web.pages import (
 
 
 def add_to(app: FastAPI, config: Config) -> None:
-    pages = home, board, tenders, projects, agents, schedules, memory, provenance, council, constitution
+    pages = home, board_and_inbox, tenders, projects, agents, schedules, memory, provenance, council, constitution
     for part in (assets, live_updates, *pages, sign_in):
         app.include_router(part.router, include_in_schema=False)
     if config.explorer_port:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation.storage import pages
+from tenderhall_federation.storage import pagination
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Rows:
 
 
 async def page(db: Database, query: Doc, limit: int, cursor: str | None) -> Rows:
-    docs, following = await pages.page(db["tenders"], query, limit, cursor, key="number")
+    docs, following = await pagination.page(db["tenders"], query, limit, cursor, key="number")
     costs = await _costs(db, docs)
     return Rows([Row(TenderSummary.model_validate(doc), costs.get(doc["_id"], 0)) for doc in docs], following)
 

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from tenderhall_base.llm.ollama import Ollama, Refused
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 from tenderhall_memory_core.models.transformer import Transformer, Vector
 
 # pgvector's HNSW index takes no more. Longer vectors keep their start, which such models are trained for.
@@ -43,9 +43,9 @@ def _unit(values: Sequence[float] | Vector) -> Vector | None:
 
 class BuiltIn:
     def __init__(self, cache: Path) -> None:
-        self._transformer = Transformer(cache, hub.EMBEDDER, max_tokens=256)
-        self.model = hub.EMBEDDER
-        self.digest = hashlib.sha256((cache / hub.EMBEDDER / hub.ONNX_FILE).read_bytes()).hexdigest()
+        self._transformer = Transformer(cache, downloads.EMBEDDER, max_tokens=256)
+        self.model = downloads.EMBEDDER
+        self.digest = hashlib.sha256((cache / downloads.EMBEDDER / downloads.ONNX_FILE).read_bytes()).hexdigest()
 
     async def embed(self, texts: Sequence[str], *, is_query: bool = False) -> list[Vector | None]:
         return [_unit(mean) for mean in await self._transformer.means([text[:_MAX_CHARS] for text in texts])]

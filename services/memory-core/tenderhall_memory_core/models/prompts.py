@@ -1,3 +1,3 @@
-from tenderhall_base.llm.prompts import Prompts
+from tenderhall_base.llm.prompt_renderer import Prompts
 
 prompts = Prompts("tenderhall_memory_core")

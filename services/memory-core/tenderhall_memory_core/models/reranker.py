@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tenderhall_base.errors import Invalid
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 from tenderhall_memory_core.models.transformer import Transformer
 
 
@@ -18,8 +18,8 @@ class Reranker:
     async def scores(self, question: str, texts: Sequence[str]) -> list[float]:
         async with self._loading:
             if self._transformer is None:
-                if not hub.has_deep_extra():
+                if not downloads.has_deep_extra():
                     raise Invalid("deep recall needs the `deep` extra: install onnx and safetensors beside Tenderhall")
-                self._transformer = await asyncio.to_thread(Transformer, self._cache, hub.CROSS_ENCODER, 160)
+                self._transformer = await asyncio.to_thread(Transformer, self._cache, downloads.CROSS_ENCODER, 160)
         pairs = [(question, text[:1_000]) for text in texts]
         return [float(score[0]) for score in await self._transformer.means(pairs)]

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, Truncation
 
 from tenderhall_base.errors import Unavailable
 from tenderhall_base.text import headline
-from tenderhall_memory_core.models import hub
+from tenderhall_memory_core.models import downloads
 
 Vector = NDArray[np.float32]
 Input = str | tuple[str, str]
@@ -24,12 +24,14 @@ class Transformer:
     """Each text runs alone: in an 8-bit model, the others in a batch would change its result."""
 
     def __init__(self, cache: Path, model: str, max_tokens: int) -> None:
-        folder = hub.fetch(cache, model)
+        folder = downloads.fetch(cache, model)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self._session = onnxruntime.InferenceSession(folder / hub.ONNX_FILE, options, ["CPUExecutionProvider"])
-            tokenizer = Tokenizer.from_file(str(folder / hub.TOKENIZER_FILE))
+            self._session = onnxruntime.InferenceSession(
+                folder / downloads.ONNX_FILE, options, ["CPUExecutionProvider"]
+            )
+            tokenizer = Tokenizer.from_file(str(folder / downloads.TOKENIZER_FILE))
         except Exception as error:  # neither library's errors share a base class
             raise Unavailable(f"{folder} is damaged ({headline(str(error), 200)}); delete it") from error
         tokenizer.truncation, tokenizer.padding = Truncation(max_length=max_tokens), None

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from tenderhall_base.search_terms import AUTHOR_MARK, is_stop_word, terms, words
 from tenderhall_base.wire.memory.memories import Signal
-from tenderhall_memory_core.language import periods
+from tenderhall_memory_core.language import dates
 from tenderhall_memory_core.storage.postgres import Row, Session
 
 _MAX_CHARS = 4_000
@@ -39,7 +39,7 @@ class Question:
     unseen: int  # how many of its terms no memory has
     mean_length: float
     authors: list[str]  # They are terms, in the order in which the query names them.
-    period: periods.Period | None
+    period: dates.Period | None
     asks_time: bool
     has_topic: bool  # "What happened last week" has a period, but no topic.
 
@@ -81,7 +81,7 @@ async def pose(db: Session, query: Query) -> Question:
         unseen=min(len(asked), _MAX_TERMS) - len(seen[:_MAX_TERMS]),
         mean_length=max(1, sum(shelf["terms"] for shelf in shelves) / max(1, size)),
         authors=[name for name in names if spread[name]],
-        period=periods.named_in(text, query.now) if "time" in query.signals else None,
-        asks_time=periods.asks_time(text),
-        has_topic=len(terms(periods.without_period(text))) > 1 if query.only_related else True,
+        period=dates.named_in(text, query.now) if "time" in query.signals else None,
+        asks_time=dates.asks_time(text),
+        has_topic=len(terms(dates.without_period(text))) > 1 if query.only_related else True,
     )

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from tenderhall_base.http.rate_limit import MEMORIES_OF_A_WRITE
+from tenderhall_base.http.request_limits import MEMORIES_OF_A_WRITE
 from tenderhall_base.http.server import SLOW, Asked, IdempotencyKey, count_write
 from tenderhall_base.wire.memory import memories as wire
-from tenderhall_memory_core import memories, mind_access
+from tenderhall_memory_core import mind_access, store_and_forget
 from tenderhall_memory_core.graph import view
 from tenderhall_memory_core.recall import search
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, Caller, Few, Reader, Service, Writer, whose
@@ -27,7 +27,7 @@ async def store_memories(
 ) -> wire.Stored:
     """Stores memories as they are given. They can be found as soon as this returns."""
     await count_write(request, caller.role, caller.name, 1 + len(body.memories) // MEMORIES_OF_A_WRITE)
-    return await memories.store(service.core, caller, agent, body.memories, idempotency_key)
+    return await store_and_forget.store(service.core, caller, agent, body.memories, idempotency_key)
 
 
 @router.post("/agents/{name}/remember")
@@ -41,7 +41,7 @@ async def remember(
 ) -> wire.Stored:
     """Stores one claim, unless it is known. A fact supersedes the one that it updates."""
     await count_write(request, caller.role, caller.name)
-    return await memories.remember(service.core, caller, agent, body, idempotency_key)
+    return await store_and_forget.remember(service.core, caller, agent, body, idempotency_key)
 
 
 @router.get("/agents/{name}/memories")
@@ -49,7 +49,7 @@ async def list_memories(
     service: Service, agent: Reader, archived: bool = False, limit: Few = 100, cursor: str | None = None
 ) -> wire.Memories:
     """Lists an agent's memories, the oldest first."""
-    return await memories.page(service.core, agent, archived, limit, cursor)
+    return await store_and_forget.page(service.core, agent, archived, limit, cursor)
 
 
 @router.get("/agents/{name}/recall")
@@ -87,7 +87,7 @@ async def sleep(
 
 @router.get("/agents/{name}/status")
 async def read_status(service: Service, agent: Reader) -> wire.AgentMemory:
-    return await memories.status(service.core, agent)
+    return await store_and_forget.status(service.core, agent)
 
 
 @router.get("/agents/{name}/graph", include_in_schema=False)

@@ -3,7 +3,7 @@ from fastapi import APIRouter, Response
 from tenderhall_base.http.server import Asked
 from tenderhall_base.wire.memory.memories import Forget, Memory, MemoryHealth, Tidied
 from tenderhall_base.wire.memory.search import Found
-from tenderhall_memory_core import documents, memories
+from tenderhall_memory_core import search_index, store_and_forget
 from tenderhall_memory_core.routes.dependencies import BY_OPERATOR, BY_PROVENANCE, Caller, Few, Service
 
 router = APIRouter(tags=["store"])
@@ -19,17 +19,17 @@ async def read_health(service: Service, response: Response) -> MemoryHealth:
 
 @router.get("/memories/{memory_id}")
 async def read_memory(service: Service, caller: Caller, memory_id: str) -> Memory:
-    return await memories.read(service.core, caller, memory_id)
+    return await store_and_forget.read(service.core, caller, memory_id)
 
 
 @router.post("/memories/{memory_id}/forget")
 async def forget(service: Service, caller: Caller, memory_id: str, body: Forget | None = None) -> Memory:
-    return await memories.forget(service.core, caller, memory_id, erase=bool(body and body.erase))
+    return await store_and_forget.forget(service.core, caller, memory_id, erase=bool(body and body.erase))
 
 
 @router.post("/memories/{memory_id}/restore", dependencies=BY_OPERATOR)
 async def restore(service: Service, caller: Caller, memory_id: str) -> Memory:
-    return await memories.restore(service.core, caller, memory_id)
+    return await store_and_forget.restore(service.core, caller, memory_id)
 
 
 @router.post("/tidy", dependencies=BY_OPERATOR)
@@ -40,4 +40,4 @@ async def tidy(service: Service) -> Tidied:
 
 @router.get("/decisions/alike", dependencies=BY_PROVENANCE, include_in_schema=False)
 async def find_alike(service: Service, q: Asked, k: Few) -> Found:
-    return await documents.alike(service.core, q, k)
+    return await search_index.alike(service.core, q, k)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from tenderhall_base.text import clip, headline
 from tenderhall_memory_core.mind.affect import VALENCE
 from tenderhall_memory_core.sleep.report_markers import Claim, Report
-from tenderhall_memory_core.storage.index import Draft
 from tenderhall_memory_core.storage.kinds import EVERYONE
+from tenderhall_memory_core.storage.memory_rows import Draft
 from tenderhall_memory_core.storage.postgres import Row
 
 

@@ -24,7 +24,7 @@ from tenderhall_memory_core.mind.state import RECENT, Past
 from tenderhall_memory_core.sleep import core_memories, queue, report_markers
 from tenderhall_memory_core.sleep.drafts import from_report
 from tenderhall_memory_core.sleep.report_markers import Report
-from tenderhall_memory_core.storage import index
+from tenderhall_memory_core.storage import memory_rows
 from tenderhall_memory_core.storage.kinds import REMEMBERED, id_of, readers_for, shown
 from tenderhall_memory_core.storage.postgres import Row, Session
 
@@ -79,7 +79,7 @@ async def _unlearn(core: Core, run: Row) -> None:
 
 async def _retract(db: Session, run: Row) -> None:
     for row in await db.rows("runs.retract", run=run["id"]):
-        await index.take_back(db, row["id"], "withdrawn")
+        await memory_rows.take_back(db, row["id"], "withdrawn")
 
 
 async def sleep_now(core: Core, agent: str, request: Sleep, once: str | None) -> Slept:

@@ -14,9 +14,9 @@ from tenderhall_base.wire.memory.memories import Outcome
 from tenderhall_base.wire.operations.imports import NOBODY
 from tenderhall_base.wire.verdicts import HALTS, LOSSES, WINS, Verdict
 from tenderhall_memory_core.context import Core
-from tenderhall_memory_core.storage import index
-from tenderhall_memory_core.storage.index import Draft
+from tenderhall_memory_core.storage import memory_rows
 from tenderhall_memory_core.storage.kinds import number_of
+from tenderhall_memory_core.storage.memory_rows import Draft
 from tenderhall_memory_core.storage.postgres import Postgres, Row, Session
 from tenderhall_memory_core.storage.vector_spaces import Embedded
 
@@ -109,7 +109,7 @@ async def _remember_session(db: Session, event: Event, data: payloads.CouncilCha
         for persona, text in data.remembered.items()
     ]
     if drafts:
-        await index.add(db, drafts, Embedded(None, [None] * len(drafts)))
+        await memory_rows.add(db, drafts, Embedded(None, [None] * len(drafts)))
 
 
 async def _add_for_tender(db: Session, event: Event, tender_id: str, run: Row) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from tenderhall_base.errors import Unavailable
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.text import headline
 from tenderhall_memory_core.config import Neo4jLogin
 from tenderhall_memory_core.storage.postgres import Postgres, Row, Session
@@ -79,7 +79,7 @@ class Projection:
         """Copies some edges. Returns whether there were any."""
         try:
             return await self._copy()
-        except (Unavailable, versions.NewerFormat):
+        except (Unavailable, format_versions.NewerFormat):
             self.state, self._is_checked = "down", False
             raise
 
@@ -87,7 +87,7 @@ class Projection:
         async with self._db.read() as db:
             (store,) = await db.rows("store.state")
         copied = next(iter(await self._run(_POSITION, store=store["id"])), {})
-        versions.require_readable("the graph in Neo4j", copied.get("format"), _FORMAT_VERSION)
+        format_versions.require_readable("the graph in Neo4j", copied.get("format"), _FORMAT_VERSION)
         self.position = copied.get("edge", 0)
         if not self._is_checked:
             await self._check(store["id"])

@@ -14,7 +14,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from tenderhall_base.errors import HallError, Unavailable
-from tenderhall_base.stores import versions
+from tenderhall_base.stores import format_versions
 from tenderhall_base.text import headline
 
 Row = dict[str, Any]
@@ -71,7 +71,7 @@ class Session:
 
     async def migrate(self, up_to: int | None = None) -> None:
         version, known = await self.value("store.version"), migrations()
-        versions.require_readable("its database", version, len(known))
+        format_versions.require_readable("its database", version, len(known))
         for number, path in enumerate(known[version:up_to], version + 1):
             await self._connection.execute(path.read_bytes())
             await self.rows("store.migrated", number=number)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tenderhall.chat import reply_text
-from tenderhall.chat.commands import hall, rules_and_outcomes, seats_and_model, sessions, speaker_names
+from tenderhall.chat.commands import council_sessions, hall, rules_and_outcomes, seats_and_model, speaker_names
 from tenderhall.chat.commands.call import COLON, Call
 from tenderhall.chat.journal import Message
 from tenderhall_base.errors import Invalid, NotFound, Unavailable
@@ -55,13 +55,13 @@ _SECTIONS = {
         _Command("!help", "This list", _help),
     ],
     "The council": [
-        _Command("!ask [NAMES]: question", "The cheapest capable model, or those named", sessions.ask),
-        _Command("!all: question", "Every persona in turn", sessions.ask),
-        _Command("!board [ADVISORS]: topic", "Advisors, and a verdict", sessions.hold),
-        _Command("!debate [A vs B] [--red A] [--socratic C]: topic", "Rounds, with a Red Team", sessions.hold),
-        _Command("!trip [micro|light|standard|heroic]: problem", "Findings that passed a gate", sessions.hold),
-        _Command("!consensus", "Sums up this channel's conversation", sessions.consensus),
-        _Command("!board-inbox N", "Puts a queued topic to the board", sessions.board_from_queue),
+        _Command("!ask [NAMES]: question", "The cheapest capable model, or those named", council_sessions.ask),
+        _Command("!all: question", "Every persona in turn", council_sessions.ask),
+        _Command("!board [ADVISORS]: topic", "Advisors, and a verdict", council_sessions.hold),
+        _Command("!debate [A vs B] [--red A] [--socratic C]: topic", "Rounds, with a Red Team", council_sessions.hold),
+        _Command("!trip [micro|light|standard|heroic]: problem", "Findings that passed a gate", council_sessions.hold),
+        _Command("!consensus", "Sums up this channel's conversation", council_sessions.consensus),
+        _Command("!board-inbox N", "Puts a queued topic to the board", council_sessions.board_from_queue),
     ],
     "Its records": [
         _Command("!queue: topic", "Keeps it for later", rules_and_outcomes.queue),
@@ -111,7 +111,7 @@ def carry_out(call: Call) -> None:
     elif call.message.is_addressed:
         _require_no_files(call)
         if text:
-            sessions.chat(call, text)
+            council_sessions.chat(call, text)
         else:
             _help(call)
 
@@ -128,7 +128,7 @@ def _run(call: Call) -> None:
         return command.run(call)
     if call.name in (speakers := speaker_names.speakers(call)):
         call.usage = f"!{call.name}: question"
-        return sessions.ask(call)
+        return council_sessions.ask(call)
     near = difflib.get_close_matches(call.name, [*_BY_NAME, *speakers], 2)
     hint = f"did you mean {' or '.join(f'`!{name}`' for name in near)}?" if near else "see `!help` and `!model`"
     raise NotFound(f"there is no command or model `!{call.name[:50]}`; {hint}")

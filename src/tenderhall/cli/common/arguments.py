@@ -79,23 +79,23 @@ def starting_point(repo: str, base: str = "") -> dict[str, str]:
         return {"repo": "", "base": base}
     from tenderhall import repository_check
     from tenderhall.config import settings
-    from tenderhall_base.repositories import located
+    from tenderhall_base.repository_addresses import located
 
     return repository_check.starting_point(tenderhall.Client(), located(repo), base, settings.load(), tell)
 
 
 def project_here() -> str:
     """Returns the path of the project around the current folder, or "" if there is none."""
-    from tenderhall_base import repositories
+    from tenderhall_base import repository_addresses
 
-    here = repositories.located(".")
-    if not repositories.checked_out(here):
+    here = repository_addresses.located(".")
+    if not repository_addresses.checked_out(here):
         return ""
     from tenderhall.repository_check import project_around
 
     if project := project_around(tenderhall.Client(), here):
         tell(f"This is for the project {project.name}. With --no-repo the agent would start in an empty folder.")
-        return repositories.location(project.repo, project.folder)
+        return repository_addresses.location(project.repo, project.folder)
     tell("This repository is no project, so the agent starts in an empty folder. `--repo .` gives it the repository.")
     return ""
 

@@ -8,10 +8,9 @@ from typing import Any
 import typer
 
 from tenderhall.api.council import CouncilClient
-from tenderhall.compat.syndicate_os import council_folders
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
-from tenderhall.council import attached_files, hall_session
+from tenderhall.council import attached_files, hall_session, trial_and_trip_folders
 from tenderhall.council.offline_session import Alone
 from tenderhall.present.council import Narrator, report
 from tenderhall.present.terminal import show, show_json, show_table, tell, waiting
@@ -62,9 +61,9 @@ class Sitting:
         return attend(self.holder, self._settings, self.holder.post("sessions", Receipt, self._request).id, narrator)
 
     def keep_trial(self, session: CouncilSession, runs: Path | None) -> None:
-        folder = council_folders.new_folder(runs or self._settings.home.council / "runs", "ab-")
+        folder = trial_and_trip_folders.new_folder(runs or self._settings.home.council / "runs", "ab-")
         key = self.holder.revealed().key if isinstance(self.holder, Alone) else {}
-        council_folders.write_trial(folder, session, key)
+        trial_and_trip_folders.write_trial(folder, session, key)
         tell(f"The arms and a score sheet are in {folder}; `tenderhall council reveal` takes that folder.")
 
 

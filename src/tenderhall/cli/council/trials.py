@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tenderhall.cli.council.arguments import council, session_id
-from tenderhall.compat.syndicate_os import council_folders
+from tenderhall.council import trial_and_trip_folders
 from tenderhall.present.terminal import show_result
 from tenderhall_base.errors import NotFound
 from tenderhall_base.wire.common import valid
@@ -14,11 +14,11 @@ def reveal(trial: Path, preferred: str, as_json: bool = False) -> None:
     request = valid(Reveal, preferred=preferred.lower() if preferred.lower() == "tie" else preferred.upper())
     if len(trial.parts) > 1 and not trial.is_dir():
         raise NotFound(f"there is no folder {trial}")
-    session, key = council_folders.read_key(trial) if trial.is_dir() else (session_id(str(trial)), {})
+    session, key = trial_and_trip_folders.read_key(trial) if trial.is_dir() else (session_id(str(trial)), {})
     if session:
         hall = council()
         key = hall.session(hall.act(session, "reveal", request).id).key
     elif request.preferred:
-        council_folders.note_preference(trial, request.preferred)
+        trial_and_trip_folders.note_preference(trial, request.preferred)
     arms = (f"{arm}: {side}" + (" (you preferred it)" if arm == request.preferred else "") for arm, side in key.items())
     show_result(as_json, {"key": key, "preferred": request.preferred}, "\n".join(arms))

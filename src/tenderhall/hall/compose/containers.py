@@ -5,7 +5,7 @@ from typing import Literal
 
 from tenderhall.config.home import Home, Secrets
 from tenderhall.config.settings import Settings
-from tenderhall.hall.compose import docker, project
+from tenderhall.hall.compose import docker, generated_files
 from tenderhall.hall.part_configs import Plan
 from tenderhall_base.errors import Conflict, Unavailable
 
@@ -37,7 +37,7 @@ def choose_mode(home: Home, asked: Mode | None, *, prefer_compose: bool) -> Mode
 
 def start(settings: Settings, secrets: Secrets, plan: Plan, say: Callable[[str], None]) -> None:
     home = settings.home
-    project.write(settings, secrets, plan)
+    generated_files.write(settings, secrets, plan)
     say(f"Building the image and starting the containers. {home.log(docker.LOG)} shows how far that is.")
     try:
         docker.run(home, "build")

@@ -13,7 +13,7 @@ from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, 
 from tenderhall_federation.commands import failing_checks, run_results
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
-from tenderhall_federation.runners import leases, preflights, switches, transcripts, work_signal
+from tenderhall_federation.runners import agent_switches, leases, preflights, transcripts, work_signal
 from tenderhall_federation.state import approvals, queries
 from tenderhall_federation.storage import files
 from tenderhall_federation.storage.transaction import Tx
@@ -71,9 +71,11 @@ async def lease(hall: TheHall, command: RunnerCommand, runner: OwnName, body: Se
 
 @router.post("/hosts/{runner}/switches")
 async def take_switches(hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0) -> Switches:
-    if not await command.finds_work(switches.topic(runner), lambda: switches.waiting(hall.db, runner), wait):
+    if not await command.finds_work(
+        agent_switches.topic(runner), lambda: agent_switches.waiting(hall.db, runner), wait
+    ):
         return Switches(enabled={})
-    return await command(Switches, lambda tx: switches.take(tx, runner))
+    return await command(Switches, lambda tx: agent_switches.take(tx, runner))
 
 
 @router.post("/hosts/{runner}/preflight")

@@ -10,10 +10,10 @@ from tenderhall_base.wire.agents.roster import Agent
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.memory.memories import AgentMemory
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import availability, daily_totals, report
-from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.market import daily_totals, report
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.routes import other_services
-from tenderhall_federation.runners import fleet, senses
+from tenderhall_federation.runners import agent_list, fleet, senses
 from tenderhall_federation.state import ledger, queries
 from tenderhall_federation.web import tender_rows
 from tenderhall_federation.web.layout import Public, View, new_router
@@ -27,7 +27,7 @@ _DAYS, _MOST_AGENTS, _LATEST = 30, 500, 10
 async def read_agents(view: Public) -> Response:
     db, rules = view.db, view.hall.store.rules
     listed, lanes, scores, days, live, market = await asyncio.gather(
-        availability.listing(db, rules, _MOST_AGENTS, None),
+        agent_list.listing(db, rules, _MOST_AGENTS, None),
         report.lane_records(db, {}),
         ledger.scoreboard(db, _MOST_AGENTS, None),
         daily_totals.last(db, _DAYS),
@@ -35,7 +35,7 @@ async def read_agents(view: Public) -> Response:
         survey(db, rules),
     )
     return await view.page(
-        "agents.html",
+        "agent_list.html",
         agents=sorted(listed.agents, key=lambda each: (not each.runner, each.name.casefold())),
         is_paused=listed.paused,
         lanes=lanes,
@@ -52,7 +52,7 @@ async def read_agent(view: Public, asked: Name) -> Response:
     db, rules = view.db, view.hall.store.rules
     name = await roster.known(db, asked)
     listed, lanes, days, runs, credits, mind = await asyncio.gather(
-        availability.listing(db, rules, _MOST_AGENTS, None),
+        agent_list.listing(db, rules, _MOST_AGENTS, None),
         report.lane_records(db, {"agent": name}),
         daily_totals.last(db, _DAYS, name),
         queries.last_runs(db, name, _LATEST),
@@ -61,7 +61,7 @@ async def read_agent(view: Public, asked: Name) -> Response:
     )
     runs = [*await queries.runs_where(db, {"agent": name, "state": "running"}), *runs]
     return await view.page(
-        "agent.html",
+        "agent_detail.html",
         agent=next((each for each in listed.agents if each.name == name), Agent(name=name, state="external")),
         lanes=lanes,
         days=days,

@@ -5,17 +5,11 @@ from fastapi import Response
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.council import NewSession
-from tenderhall_federation.council import (
-    advisor_records,
-    commands,
-    models,
-    rules_and_topics,
-    sessions,
-)
+from tenderhall_federation.council import advisor_records, available_models, rules_and_topics, sessions, start_and_stop
 from tenderhall_federation.routes import council
 from tenderhall_federation.routes.dependencies import After, Cursor, OperatorCommand
-from tenderhall_federation.storage.caller import THE_OPERATOR
-from tenderhall_federation.web import suggestions
+from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
+from tenderhall_federation.web import form_suggestions
 from tenderhall_federation.web.layout import FeedState, Private, new_router
 
 router = new_router()
@@ -26,16 +20,19 @@ _SESSIONS = 20
 @router.get("/ui/council")
 async def read_sessions(view: Private, cursor: Cursor = None) -> Response:
     try:
-        formats, problem = [each for each in commands.library(view.hall.config).formats.values() if not each.team], ""
+        formats, problem = (
+            [each for each in start_and_stop.library(view.hall.config).formats.values() if not each.team],
+            "",
+        )
     except Invalid as error:  # past sessions need no file
         formats, problem = [], f"No session can start until this is mended. {error}"
     return await view.page(
-        "council.html",
+        "council_session_list.html",
         listing=await sessions.listing(view.db, THE_OPERATOR, False, _SESSIONS, cursor),
         cursor=cursor,
         formats=formats,
         problem=problem,
-        models=await models.on_offer(view.db, view.hall.store.rules.charter),
+        models=await available_models.on_offer(view.db, view.hall.store.rules.charter),
         topics=(await rules_and_topics.listing(view.db, THE_OPERATOR, "topic")).entries,
     )
 
@@ -56,11 +53,11 @@ async def read_session(view: Private, session_id: Name) -> Response:
     session = await sessions.read(view.db, session_id, THE_OPERATOR)
     speaking = await view.db["turns"].find({"session": session.id, "state": "running"}, only=["speaker"])
     return await view.page(
-        "session.html",
+        "council_session_detail.html",
         session=session,
         speaking=[doc["speaker"] for doc in speaking],
-        used=await suggestions.terms(view.db),
-        agents=await suggestions.agents(view.hall),
+        used=await form_suggestions.terms(view.db),
+        agents=await form_suggestions.agents(view.hall),
     )
 
 
@@ -68,4 +65,4 @@ async def read_session(view: Private, session_id: Name) -> Response:
 async def read_turns(view: Private, session_id: Name, after: After = 0) -> Response:
     found = await view.db.read(lambda db: sessions.turns_of(db, session_id, THE_OPERATOR, after))
     state: FeedState = "more" if found.turns else "open" if found.state == "running" else "done"
-    return await view.feed("turns.html", state, found.turns[-1].n if found.turns else after, turns=found.turns)
+    return await view.feed("council_turns.html", state, found.turns[-1].n if found.turns else after, turns=found.turns)

@@ -7,10 +7,11 @@ from fastapi import Response
 from tenderhall_base.wire.common import OPERATOR
 from tenderhall_base.wire.operations.status import Needs
 from tenderhall_base.wire.tenders import Status
-from tenderhall_federation.market import availability, daily_totals, report
-from tenderhall_federation.market.snapshot import survey
+from tenderhall_federation.market import daily_totals, report
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.operations import needs
+from tenderhall_federation.runners import agent_list
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage import totals
 from tenderhall_federation.web import tender_rows
@@ -28,7 +29,7 @@ async def home(view: Public) -> Response:
         survey(db, rules),
         queries.runs_where(db, {"state": {"$in": ["running", "queued"]}}),
         tender_rows.page(db, {}, _LATEST, None),
-        availability.offered(db, rules),
+        agent_list.offered(db, rules),
         daily_totals.last(db, 1),
         view.event_feed.vitals(),
     )

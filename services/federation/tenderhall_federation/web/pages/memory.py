@@ -10,9 +10,9 @@ from tenderhall_base.http.server import IdempotencyKey
 from tenderhall_base.wire.common import BROADCAST, Name, Request
 from tenderhall_base.wire.memory import memories as wire
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import availability
 from tenderhall_federation.routes import other_services
 from tenderhall_federation.routes.dependencies import Cursor, Operator, TheHall
+from tenderhall_federation.runners import agent_list
 from tenderhall_federation.web import graph_layout
 from tenderhall_federation.web.layout import Private, Typed, View, new_router
 
@@ -55,7 +55,7 @@ async def explore(
 ) -> Response:
     if view.hall.memory is None:
         return await view.page("memory_off.html")
-    offered = await availability.offered(view.db, view.hall.store.rules)
+    offered = await agent_list.offered(view.db, view.hall.store.rules)
     agent = agent or next((name for name, each in offered.items() if each.enabled), BROADCAST)
     own, found, archive = f"/agents/{segment(agent)}", None, None
     if q:
@@ -65,7 +65,7 @@ async def explore(
         query = {"archived": True, "limit": _ARCHIVED, "cursor": cursor}
         archive = await other_services.memory(view.hall, f"{own}/memories", wire.Memories, None, **query)
     return await view.page(
-        "memory.html",
+        "memory_explorer.html",
         agent=agent,
         agents=list(dict.fromkeys([*offered, *await roster.names(view.db), agent, BROADCAST])),
         q=q,
@@ -83,7 +83,7 @@ async def explore(
 async def read_memory(view: Private, memory_id: Name) -> Response:
     memory = await other_services.memory(view.hall, f"/memories/{segment(memory_id)}", wire.Memory)
     agent = memory.agent or BROADCAST
-    return await view.page("one_memory.html", memory=memory, agent=agent, **await _graph(view, agent, [memory.id]))
+    return await view.page("memory_detail.html", memory=memory, agent=agent, **await _graph(view, agent, [memory.id]))
 
 
 @router.post("/ui/memories")
@@ -106,4 +106,4 @@ async def restore(hall: TheHall, _: Operator, memory_id: Name) -> wire.Memory:
 async def chat(view: Private, body: Conversation) -> Response:
     asked = wire.Chat(agent=body.agent, message=body.message, history=body.history[-_TURNS:])
     reply = await other_services.memory(view.hall, "/chat", wire.ChatReply, asked, patience=_CHAT_SECONDS)
-    return await view.render("chat_turn.html", message=body.message, reply=reply)
+    return await view.render("memory_chat_reply.html", message=body.message, reply=reply)

@@ -27,7 +27,7 @@ async def choose(view: Public, q: Typed = "", cursor: Cursor = None) -> Response
     latest, state = await asyncio.gather(
         tender_rows.page(view.db, {}, _LATEST, cursor), health.of_provenance(view.hall.provenance)
     )
-    return await view.page("provenance.html", latest=latest, state=state, cursor=cursor)
+    return await view.page("provenance_search.html", latest=latest, state=state, cursor=cursor)
 
 
 @router.get("/ui/exports/{subject}")
@@ -51,5 +51,10 @@ async def explore(view: Public, subject: Line) -> Response:
         found = await other_services.provenance(view.hall, f"/records/{segment(filed_under)}", Records)
     chain = await asyncio.to_thread(provenance_graph.of, filed_under, found.records)
     return await view.page(
-        "chain.html", story=story, filed_under=filed_under, chain=chain, is_cut=found.is_cut, most_lines=_LINES
+        "provenance_detail.html",
+        story=story,
+        filed_under=filed_under,
+        chain=chain,
+        is_cut=found.is_cut,
+        most_lines=_LINES,
     )

@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from tenderhall_federation.market.snapshot import is_paused
+from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.schedules import commands
 from tenderhall_federation.web.layout import Private, new_router
 

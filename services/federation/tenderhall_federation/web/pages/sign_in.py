@@ -11,7 +11,7 @@ from tenderhall_base.wire.common import Done
 from tenderhall_federation.config import Config
 from tenderhall_federation.identity import sign_in_links
 from tenderhall_federation.routes.dependencies import OperatorCommand, TheHall, Visitor
-from tenderhall_federation.storage.caller import THE_HALL
+from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.web.layout import HEADERS, Public, key_name, new_router
 
 router = new_router()

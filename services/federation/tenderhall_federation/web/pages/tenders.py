@@ -9,14 +9,14 @@ from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.tenders import Status
-from tenderhall_federation.council import commands
+from tenderhall_federation.council import start_and_stop
 from tenderhall_federation.identity import roster
 from tenderhall_federation.operations import needs
 from tenderhall_federation.routes.dependencies import After, Cursor
 from tenderhall_federation.runners import transcripts
 from tenderhall_federation.state import projects, queries
-from tenderhall_federation.storage import files, totals, word_index
-from tenderhall_federation.web import diffs, suggestions, tender_rows, transcript_steps
+from tenderhall_federation.storage import files, search_index, totals
+from tenderhall_federation.web import diffs, form_suggestions, tender_rows, transcript_steps
 from tenderhall_federation.web.layout import MOST_COUNTED, FeedState, Private, Public, Typed, new_router
 
 router = new_router()
@@ -35,7 +35,9 @@ async def read_market(
     cursor: Cursor = None,
 ) -> Response:
     db = view.db
-    query, is_indexing = await word_index.query(db, "tenders", f"{q} {word_index.term('lane:', lane) if lane else ''}")
+    query, is_indexing = await search_index.query(
+        db, "tenders", f"{q} {search_index.term('lane:', lane) if lane else ''}"
+    )
     is_filtered = bool(query or agent)
 
     def being(state: Status) -> Doc:
@@ -54,12 +56,12 @@ async def read_market(
     size, start = (_PAGE, cursor) if status else (_OF_A_GROUP, None)
     pages = await asyncio.gather(*(tender_rows.page(db, being(state), size, start) for state in shown))
     return await view.page(
-        "market.html",
+        "tender_list.html",
         groups=dict(zip(shown, pages, strict=True)),
         counts=counts,
         most_counted=MOST_COUNTED if is_filtered else None,
         filters={"status": status, "lane": lane, "agent": agent, "q": q},
-        lanes=sorted({lane, *(await suggestions.terms(db))["lane"]} - {""}),
+        lanes=sorted({lane, *(await form_suggestions.terms(db))["lane"]} - {""}),
         agents=sorted({agent, *await roster.names(db)} - {""}),
         cursor=cursor,
         is_indexing=is_indexing,
@@ -72,15 +74,15 @@ async def mint_form(view: Private, agent: Typed = "", like: Typed = "", project:
     team = original.team if original and not original.is_team_part else None
     session = await view.db["councils"].one({"_id": team.session}) if team else None
     return await view.page(
-        "mint.html",
+        "new_tender.html",
         like=original,
         chosen_team=session["format"] if session else "",
-        used=await suggestions.terms(view.db),
-        agents=await suggestions.agents(view.hall),
+        used=await form_suggestions.terms(view.db),
+        agents=await form_suggestions.agents(view.hall),
         chosen=agent,
         projects=(await projects.listing(view.db)).projects,
         chosen_project=original.project if original else project,
-        teams=[each for each in commands.library(view.hall.config).listing().formats if each.is_team],
+        teams=[each for each in start_and_stop.library(view.hall.config).listing().formats if each.is_team],
     )
 
 
@@ -91,12 +93,12 @@ async def read_tender(view: Public, tender_id: Name) -> Response:
     pending = {"state": "pending", "tender": tender.id}
     asked = await view.db["approvals"].find(pending, [("stamp", 1)]) if view.is_operator else []
     return await view.page(
-        "tender.html",
+        "tender_detail.html",
         tender=tender,
         need=need,
         awards={award.run: award for award in tender.awards},
         approvals=[Approval.model_validate(doc) for doc in asked],
-        agents=await suggestions.agents(view.hall),
+        agents=await form_suggestions.agents(view.hall),
         children=(await tender_rows.page(view.db, {"_id": {"$in": tender.children}}, _PAGE, None)).rows,
         below_usd=await tender_rows.cost_below(view.db, tender),
         credits=await view.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]),

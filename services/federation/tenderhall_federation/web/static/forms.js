@@ -1,6 +1,6 @@
 // Forms, buttons and dialogs. They call the routes that any other client calls.
-import { valuesOf } from "./fields.js";
-import { draw, refresh } from "./live.js";
+import { valuesOf } from "./form_values.js";
+import { draw, refresh } from "./live_updates.js";
 import { fragment, on, toast } from "./page.js";
 import { pageKey } from "./visitor.js";
 

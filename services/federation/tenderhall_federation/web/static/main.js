@@ -1,7 +1,7 @@
 import "./visitor.js";
 import "./forms.js";
-import "./keys.js";
-import "./times.js";
-import "./feeds.js";
+import "./keyboard_shortcuts.js";
+import "./relative_times.js";
+import "./transcript_feeds.js";
 import "./graphs.js";
-import "./live.js";
+import "./live_updates.js";

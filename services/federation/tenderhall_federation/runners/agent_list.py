@@ -1,0 +1,42 @@
+"""The roster as people see it: each agent, and whether it can work now."""
+
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Agent, Roster
+from tenderhall_constitution import roles
+from tenderhall_federation.config import Rules
+from tenderhall_federation.identity import parked_accounts, roster
+from tenderhall_federation.market import breaker
+from tenderhall_federation.market.lanes_and_runners import is_paused
+from tenderhall_federation.storage.pagination import slice_of
+
+
+async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
+    parked, paused = await parked_accounts.parked_now(db), await breaker.paused_agents(db)
+    agents: dict[str, Agent] = {}
+    for runner, offers in (await roster.live_runners(db)).items():
+        for offer in (roles.with_its_model(offer, rules.charter) for offer in offers):
+            agent = Agent(**dict(offer), runner=runner, state="ready")
+            if not offer.enabled:
+                agent.state = "broken" if offer.problem else "off"
+            elif offer.name in paused:
+                agent.state = "paused"
+            elif parked_accounts.blocking(offer, parked):
+                agent.state = "parked"
+            if offer.name not in agents or agents[offer.name].state != "ready":  # several runners may offer it
+                agents[offer.name] = agent
+    return agents
+
+
+async def listing(db: Database, rules: Rules, limit: int, cursor: str | None) -> Roster:
+    paused = await breaker.paused_agents(db)
+    agents = {
+        name: Agent(name=name, state="paused" if name in paused else "external") for name in await roster.names(db)
+    }
+    rows, following = slice_of(list((agents | await offered(db, rules)).values()), limit, cursor)
+    return Roster(
+        agents=rows,
+        runners=await roster.live_runner_names(db),
+        parked=list((await parked_accounts.parked_now(db)).values()),
+        paused=await is_paused(db),
+        next=following,
+    )
