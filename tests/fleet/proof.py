@@ -16,7 +16,7 @@ from tenderhall import HallError
 from tests.fleet.site import HUB, MONGO_URL, Site
 from tests.support.guest import Guest
 from tests.support.hall import Hall
-from tests.support.memory import await_idle, dump, postgres_url
+from tests.support.memory import await_idle, dump
 from tests.support.model import call, report, write
 from tests.support.repo import CHECK, FIXED, Repo
 from tests.support.waiting import eventually
@@ -33,7 +33,7 @@ def fleet(tmp_path_factory):
         shared = {"MONGO_URL": MONGO_URL, "MEMORY_ENABLED": "true", "REQUEST_TIMEOUT": "3"}
         one = site.enter_context(Hall(folder / "one", **shared, RUNNER_NAME="one")).up()
         two = site.enter_context(
-            Hall(folder / "two", **shared, RUNNER_NAME="two", MEMORY_POSTGRES_URL=postgres_url(one))
+            Hall(folder / "two", **shared, RUNNER_NAME="two", MEMORY_POSTGRES_URL=one.postgres_url())
         )
         shutil.copytree(one.home.charter.parent, two.home.charter.parent)
         shutil.copy(one.home.path / "secrets.json", two.home.path)

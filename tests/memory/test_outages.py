@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tenderhall.config import hall_parts
-from tenderhall.hall.embedded import postgres
+from tenderhall.hall.embedded import engine_downloads, postgres
 from tests.support import tools
 from tests.support.memory import await_idle, dump, health, ids, ok, recall, sql, store
 from tests.support.ports import free_port
@@ -69,7 +69,7 @@ def test_as_root_with_no_user_namespaces_postgres_runs_as_nobody(tmp_path, monke
     monkeypatch.setattr(postgres, "_IN_A_NAMESPACE", ["false"])
     monkeypatch.setattr(postgres, "launcher", postgres.launcher.__wrapped__)
     tmp_path.chmod(0o700)
-    server = postgres.Postgres(tools.fetch(tools.engines.POSTGRES), tmp_path / "postgres", free_port(), "a-password")
+    server = postgres.Postgres(tools.fetch(engine_downloads.POSTGRES), tmp_path / "postgres", free_port(), "a-password")
     with subprocess.Popen(server.command(), stderr=subprocess.DEVNULL, cwd=tmp_path) as process:
         try:
             ask = [server.program.with_name("psql"), server.url, "-c", "CREATE EXTENSION vector"]
