@@ -170,7 +170,7 @@ def test_files_are_stored_as_the_repositorys_own_settings_would(hall, attempt, c
         calc.git("config", name, value)
     calc.write({".git/weakest": "*.eml text\n"})
     calc.git("config", "core.attributesFile", ".git/weakest")
-    calc.commit({"old.secret": "plain\n", ".gitattributes": "*.eml -text\n"})
+    calc.commit({"old.secret": "plain\n", ".gitattributes": "*.eml -text\n"})  # pragma: allowlist secret
     tender = attempt(
         f"grep -q plain old.secret; {ADD_SUB}; echo hello > new.secret; printf 'a\\r\\n' | tee m.eml > dos.txt", calc
     )
