@@ -87,7 +87,7 @@ def test_it_fixes_a_bug_in_a_project_with_dependencies_and_proves_it(claude_hall
 def test_it_waits_for_a_check_as_long_as_the_hall_does(claude_hall, model, seconds):
     check = f"if [ $BASH_DEFAULT_TIMEOUT_MS -ge 900000 ]; then sleep {seconds}; echo $((2 - 1)) waited; fi"
     script = model.script([bash("run-check"), report()])
-    claude_hall.work(script.title, check=check)
+    claude_hall.client.wait(claude_hall.client.mint(script.title, auto=True, check=check).id, timeout=120 + seconds)
     assert "1 waited" in script.heard()
 
 

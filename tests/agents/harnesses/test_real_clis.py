@@ -1,7 +1,9 @@
 """Each other harness's real CLI, on a scripted model."""
 
 import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -28,9 +30,21 @@ def vendors():
 
 
 @pytest.fixture(scope="module")
-def fleet(tmp_path_factory, vendors):
+def on_disk():
+    """Other tests' folders may be in /dev/shm, which Codex's sandbox hides."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def tmp_path(on_disk):
+    return Path(tempfile.mkdtemp(dir=on_disk))
+
+
+@pytest.fixture(scope="module")
+def fleet(on_disk, vendors):
     settings = real(*CLIS) | vendors.settings()
-    with Hall(tmp_path_factory.mktemp("fleet"), **settings | {"PATH": f"{BIN}:{settings['PATH']}"}) as hall:
+    with Hall(Path(tempfile.mkdtemp(dir=on_disk)), **settings | {"PATH": f"{BIN}:{settings['PATH']}"}) as hall:
         yield hall.up()
 
 
