@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tenderhall import Invalid
 from tenderhall.chat.transports import inbox_parser
 from tenderhall.compat.hermes_desktop import Gateway, gateways_in
-from tenderhall.config import settings
+from tenderhall.config import sandbox, settings
 from tenderhall.hall import doctor
 from tenderhall_agents.agent_settings import AgentConfig, AgentFolders
 from tenderhall_base.files_and_disk import decoded
@@ -109,7 +109,7 @@ def test_any_value_gives_usable_settings_or_names_its_place(env_file, name, valu
     with or_refused(".env"):
         loaded = settings.load()
         assert loaded.home.path.is_absolute() and loaded.cache.is_absolute() and loaded.host_names
-        assert loaded.chat_models and (loaded.sandboxing or name == "RUN_SANDBOX")
+        assert loaded.chat_models and (sandbox.config_of(loaded) or name == "RUN_SANDBOX")
 
 
 results = st.tuples(st.booleans(), st.integers(0, 99_999).map(lambda cents: cents / 100))

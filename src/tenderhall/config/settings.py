@@ -15,7 +15,6 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from tenderhall.config import setting_types as types
 from tenderhall.config.home import Home
-from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
 from tenderhall_base.config_files import CURLY_QUOTES
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text
@@ -66,6 +65,8 @@ class Settings(BaseModel):
     run_sandbox_read: types.Paths = []
     run_sandbox_write: types.Paths = []
     run_sandbox_hide: types.Paths = []
+    run_memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    run_processes: Annotated[int, Field(ge=64, le=2**22)] = 4_096
     runner_name: Annotated[str, Field(pattern=r"^[\w.-]{0,100}$")] = ""
     runner_token: types.Token = ""
     drain_timeout: Annotated[float, Field(ge=0, le=7 * 86_400)] = 600
@@ -150,15 +151,6 @@ class Settings(BaseModel):
         """Returns the host names under which a caller with no token may reach the hall."""
         named = [*self.allowed_hosts, self.bind_host, self.federation_url, socket.gethostname()]
         return [host_check.name_in(each) for each in named if each]
-
-    @property
-    def sandboxing(self) -> SandboxConfig | None:
-        if not self.run_sandbox:
-            return None
-        secret = [self.backups, *self.run_sandbox_hide]
-        if os.path.isfile(".env"):  # noqa: PTH113
-            secret.append(_absolute(".env"))
-        return SandboxConfig(self.home.path, secret, self.run_sandbox_read, self.run_sandbox_write)
 
     @property
     def ollama(self) -> OllamaConfig:

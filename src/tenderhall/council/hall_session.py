@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tenderhall.api.council import CouncilClient
+from tenderhall.config import sandbox
 from tenderhall.config.settings import Settings
 from tenderhall_agents.council.model_call import ModelCaller
 from tenderhall_agents.council.worker import TurnWorker
@@ -25,7 +26,9 @@ _OUTAGE_PATIENCE = 120.0
 
 
 def this_host(settings: Settings, work: Path) -> ModelCaller:
-    return ModelCaller(settings.chat_models, settings.environment, settings.home.agents, work, settings.sandboxing)
+    return ModelCaller(
+        settings.chat_models, settings.environment, settings.home.agents, work, sandbox.config_of(settings)
+    )
 
 
 def own_models(council: CouncilClient, settings: Settings, *, here: bool) -> list[ChatModel] | None:

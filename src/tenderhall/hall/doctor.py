@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from tenderhall.chat import config as chat_config
-from tenderhall.config import ports
+from tenderhall.config import ports, sandbox
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
 from tenderhall.hall import guest_runner, status
@@ -205,7 +205,7 @@ def _claude(settings: Settings) -> Iterator[Finding]:
 
 
 def _sandbox(settings: Settings) -> Iterator[Finding]:
-    config = settings.sandboxing
+    config = sandbox.config_of(settings)
     if config is None:
         yield _ok("sandbox", "off; RUN_SANDBOX=true switches it on")
         return

@@ -2,6 +2,7 @@
 
 import socket
 
+from tenderhall.config import sandbox
 from tenderhall.config.settings import Settings
 from tenderhall_agents.config import Config
 
@@ -32,6 +33,6 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
         max_runs=settings.max_runs,
         check_timeout=settings.check_timeout,
         shared_variables=settings.run_env,
-        sandbox=settings.sandboxing,
+        sandbox=sandbox.config_of(settings),
         environment=environment | ({"FEDERATION_TOKEN": operator_token} if operator_token else {}),
     )

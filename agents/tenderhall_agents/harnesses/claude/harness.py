@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.claude import hook, permissions
+from tenderhall_agents.harnesses.claude import council_turn, hook, permissions
 from tenderhall_agents.harnesses.claude.report_schemas import REPORT_SCHEMA, VERDICT_SCHEMA
-from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
+from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
@@ -63,28 +63,10 @@ class ClaudeHarness(Harness):
         return stream.attempt(ended, stderr.text)
 
     def answer(self, question: Question) -> Answer:
-        """Runs Claude Code with no tools, and with our system prompt in place of its own."""
-        request, binary = question.request, find_claude(question.spawner.host_environment)
+        binary = find_claude(question.spawner.host_environment)
         if binary is None:
             return Answer(problem="Claude Code was not found")
-        (question.scratch / "system.md").write_text(question.system_prompt, encoding="utf-8")
-        options = {
-            "--output-format": "json",
-            "--model": request.model.model,
-            "--permission-mode": "dontAsk",
-            "--tools": "",
-            "--setting-sources": "",
-            "--system-prompt-file": str(question.scratch / "system.md"),
-            "--max-turns": "1",
-            "--max-budget-usd": f"{max(request.budget_usd, 0.000001):.6f}",
-        }
-        argv = [binary, *_FLAGS, *(word for option in options.items() for word in option)]
-        variables = question.spawner.environment(VARIABLES) | _FIXED
-        variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(request.max_tokens)
-        ended, stdout, stderr = question.put_to(argv, variables, request.prompt)
-        if (answer := answer_in(stdout)) and not ended.timed_out:
-            return answer
-        return Answer(problem=question.unanswered(ended, stderr), was_cut_off=ended.timed_out)
+        return council_turn.answer(question, [binary, *_FLAGS], question.spawner.environment(VARIABLES) | _FIXED)
 
 
 def _environment(task: Task) -> dict[str, str]:
