@@ -29,6 +29,7 @@ class Place:
     user: Path
     hall: Path
     repo: Path | None = None
+    is_sandboxed: bool = False
 
     def is_own(self, path: Path) -> bool:
         """Returns whether a path is in the workspace, a temporary folder or the user's cache, or is an empty device."""
