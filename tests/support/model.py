@@ -1,4 +1,7 @@
-"""A scripted Messages API on loopback, for the real `claude` binary."""
+"""A scripted Messages API on loopback, for the real `claude` binary.
+
+A step may also have the keys "tokens" (of plain input), "usage" (any of the API's counts) and "stop" (its stop reason).
+"""
 
 import json
 import threading
@@ -29,6 +32,13 @@ def report(summary="Done.", status="done"):
     return call("StructuredOutput", status=status, summary=summary)
 
 
+def delegate(*steps, **arguments):
+    """Starts a subagent, which takes these steps. Its `Script` is under the key "subagent"."""
+    script = Script([steps])
+    arguments = {"description": "Help out", "prompt": script.title, "subagent_type": "general-purpose"} | arguments
+    return call("Agent", **arguments) | {"subagent": script}
+
+
 def refuse(status, message="scripted refusal", headers=None):
     return {"status": status, "message": message, "headers": headers or {}}
 
@@ -56,6 +66,7 @@ class Model(loopback.Server):
     def __init__(self):
         super().__init__(_Handler)
         self.scripts = []
+        self.subagents = []
         self.requests = 0
         self.lock = threading.Lock()
 
@@ -75,14 +86,27 @@ class Model(loopback.Server):
         self.scripts.append(Script(attempts))
         return self.scripts[-1]
 
+    def next_step(self, raw, headers):
+        request = json.loads(raw)
+        # A subagent's title is in its parent's later messages too, so only the first message tells whose turn it is.
+        opening = json.dumps(request["messages"][0])
+        scripts = [each for each in self.scripts if each.title in raw]
+        scripts += [each for each in self.subagents if each.title in opening]
+        if not scripts:
+            return refuse(400, "no script")
+        step = scripts[-1].next_step(
+            headers.get("X-Claude-Code-Agent-Id") or headers["X-Claude-Code-Session-Id"], request
+        )
+        if "subagent" in step:
+            self.subagents.append(step["subagent"])
+        return step
+
 
 class _Handler(loopback.Handler):
     def answer(self, raw):
         with self.server.lock:
             self.server.requests += 1
-            script = next((script for script in reversed(self.server.scripts) if script.title in raw), None)
-            session = self.headers["X-Claude-Code-Session-Id"]
-            step = script.next_step(session, json.loads(raw)) if script else refuse(400, "no script")
+            step = self.server.next_step(raw, self.headers)
         if json.loads(raw)["model"] == "claude-gone":
             step = refuse(404, "model: claude-gone")
         if "status" in step:
@@ -104,16 +128,15 @@ def _events(model, step):
     else:
         block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}, "end_turn"
     message = {"id": f"msg_{uuid.uuid4().hex[:20]}", "type": "message", "role": "assistant", "model": model}
-    message |= {
-        "content": [],
-        "stop_reason": None,
-        "usage": {"input_tokens": step.get("tokens", 100), "output_tokens": 1},
-    }
+    usage = {"input_tokens": step.get("tokens", 100), "output_tokens": 20} | step.get("usage", {})
+    # As with the real API, the count of output tokens is known only at the end.
+    message |= {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    ending = {"delta": {"stop_reason": step.get("stop", stop)}, "usage": {"output_tokens": usage["output_tokens"]}}
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 20}},
+        {"type": "message_delta", **ending},
         {"type": "message_stop"},
     ]
