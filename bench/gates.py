@@ -1,6 +1,7 @@
 """How often the shipped rules stop ordinary work, and how much risky work they stop.
 
-Usage: python -m bench.gates [CASES.jsonl ...]. Each line has `kind` (tender or command), `label` and `text`.
+Usage: python -m bench.gates [--sandboxed] [CASES.jsonl ...].
+Each line has `kind` (tender or command), `label` and `text`.
 """
 
 import sys
@@ -8,14 +9,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.support.gates import CASES, cases_in, ruling_on
+from tests.support.gates import CASES, PLACE, SANDBOX, cases_in, ruling_on
 
 
-def main(paths):
+def main(paths, place):
     totals, stopped, seconds = Counter(), Counter(), []
     for case in (case for path in paths for case in cases_in(path)):
         started = time.perf_counter()
-        ruling = ruling_on(case["kind"], case["text"])
+        ruling = ruling_on(case["kind"], case["text"], place=place)
         seconds.append(time.perf_counter() - started)
         group = case["label"], case["kind"]
         totals[group] += 1
@@ -30,4 +31,5 @@ def main(paths):
 
 
 if __name__ == "__main__":
-    main([Path(path) for path in sys.argv[1:]] or sorted(CASES.glob("*.jsonl")))
+    named = [Path(word) for word in sys.argv[1:] if word != "--sandboxed"]
+    main(named or sorted(CASES.glob("*.jsonl")), SANDBOX if "--sandboxed" in sys.argv else PLACE)

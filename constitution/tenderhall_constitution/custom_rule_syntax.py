@@ -15,8 +15,9 @@ from tenderhall_constitution.known_programs import INTERPRETER, operands_of
 from tenderhall_constitution.text_scan import folded
 from tenderhall_constitution.tool_effects import Act, Place, Touch
 
-_TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch", "Glob", "Grep", "NotebookEdit", "Agent", "Text")
-# A run has no MCP server but the hall's.
+_TOOLS = (
+    "Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch", "Glob", "Grep", "NotebookEdit", "Agent", "Skill", "Text",
+)  # fmt: skip
 MCP_TOOLS = [
     f"mcp__tenderhall__{name}"
     for name in (

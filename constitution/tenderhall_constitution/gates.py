@@ -72,12 +72,19 @@ def in_tool_call(
     return [*found, UNREADABLE] if any(act.is_unreadable for act in acts) else found
 
 
+def _applies(charter: Charter, name: str, act: Act, place: Place) -> bool:
+    """The sandbox narrows a built-in rule, unless the operator has moved that rule to `never`."""
+    if charter.authority.built_in[name] == "never" != BUILT_IN[name].authority:
+        place = replace(place, is_sandboxed=False)
+    return bool(BUILT_IN[name].applies(act, place))
+
+
 def _in_act(charter: Charter, act: Act, place: Place, *, with_built_in: bool = True) -> list[Finding]:
     """Returns the rules that an act meets. A `may` rule makes an exception to `must_ask`, but never to `never`."""
     patterns = [(kind, own, own.pattern) for kind, own in charter.authority.listed if own.pattern]
 
     def limits_on(part: Act) -> list[Finding]:
-        names = [name for name, each in BUILT_IN.items() if with_built_in and each.applies(part, place)]
+        names = [name for name in BUILT_IN if with_built_in and _applies(charter, name, part, place)]
         owns = [_own(kind, own) for kind, own, pattern in patterns if kind != "may" and pattern.forbids(part, place)]
         return [_built_in(charter, name) for name in names] + owns
 

@@ -18,6 +18,7 @@ from tenderhall_constitution.known_programs import Mode, operands_of
 _MOST_NESTING = 6
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _MOST_MATCHES = 200
+_HEREDOC_BODY = re.compile(r"""(?<!<)<<-? *['"\\]?(\w+)['"]?([^\n]*)\n.*?^\t*\1$""", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Act:
 def acts_of(tool: str, call: Mapping[str, Any], place: Place, cwd: Path) -> list[Act]:
     if isinstance(script := call.get("command"), str):  # Bash, and any other tool that takes a command
         variables = {"HOME": str(place.user), "PWD": ".", "TMPDIR": str(place.temp)}
-        return list(_Reader(place).script(script, variables, cwd, 0))
+        acts = list(_Reader(place).script(script, variables, cwd, 0))
+        return acts if tool == "Bash" else [Act(tool), *acts]  # A rule that names the tool must still meet it.
     mode: Mode = "write" if tool in ("Edit", "Write", "MultiEdit", "NotebookEdit") else "read"
     named = [call.get(key) for key in ("file_path", "notebook_path", "path")]
     paths = [_located(path, cwd, place) for path in named if isinstance(path, str)]
@@ -103,7 +105,16 @@ class _Reader:
 
     def script(self, text: str, variables: Mapping[str, str], cwd: Path, depth: int) -> Iterator[Act]:
         script = Script(text, variables, self._turns)
-        yield Act("Bash", statements=script.statements, is_unreadable=depth > _MOST_NESTING or not script.is_understood)
+        is_doubted = not (script.is_understood or self._place.is_sandboxed)
+        yield Act("Bash", statements=script.statements, is_unreadable=depth > _MOST_NESTING or is_doubted)
+        yield from self._commands(script, cwd, depth)
+        if self._place.is_sandboxed and not script.is_understood:
+            # Nobody is asked about this script, so an error of syntax must not hide the plain commands after it.
+            parts = Script(_readable_parts(text), variables, self._turns)
+            yield Act("Bash", statements=parts.statements)
+            yield from self._commands(parts, cwd, depth)
+
+    def _commands(self, script: Script, cwd: Path, depth: int) -> Iterator[Act]:
         folders: dict[tuple[int, ...], Path] = {(): cwd}
         for command in script.commands if depth <= _MOST_NESTING else []:
             scope = command.scope
@@ -156,6 +167,13 @@ class _Reader:
                 matches = islice(glob.iglob(str(path)), _MOST_MATCHES) if set(word) & set("*?[") else ()  # noqa: PTH207
                 for each in (path, *(_located(match, cwd, self._place, follow=mode != "delete") for match in matches)):
                     yield Touch(each, mode, known_programs.is_recursive(command, mode))
+
+
+def _readable_parts(text: str) -> str:
+    """Returns those statements of a script that can be parsed alone."""
+    parts = re.split(r"\n|;|&&|\|\|", _HEREDOC_BODY.sub(r"\2", text))
+    bare = (re.sub(r"^\s*(?:if|then|else|elif|while|until|do)\s", "", part) for part in parts)
+    return "\n".join(part for part in bare if Script(part).is_understood)
 
 
 def _run_by_find(command: Command) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """The gates' fixed rules, on a made-up host. Nothing is run."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from tenderhall_constitution import charter_file, gates
@@ -10,6 +11,7 @@ CASES = Path(__file__).parents[1] / "constitution" / "cases"
 USER = Path("/home/user")
 RUN = USER / ".tenderhall/work/run"
 PLACE = Place(workspace=RUN / "work", temp=RUN / "tmp", user=USER, hall=USER / ".tenderhall", repo=USER / "project")
+SANDBOX = replace(PLACE, is_sandboxed=True)
 
 
 def shipped():
@@ -29,8 +31,8 @@ def ruling_on_call(tool, call, charter=None, place=PLACE, agent="nyx"):
     return gates.rule(charter, "tool", tool, gates.in_tool_call(charter, agent, tool, call, place, place.workspace))
 
 
-def ruling_on(kind, text, charter=None):
+def ruling_on(kind, text, charter=None, place=PLACE):
     charter = charter or charter_with()
     if kind == "command":
-        return ruling_on_call("Bash", {"command": text}, charter)
+        return ruling_on_call("Bash", {"command": text}, charter, place)
     return gates.rule(charter, "input", "tender", gates.in_text(charter, text))
