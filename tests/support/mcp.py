@@ -12,16 +12,21 @@ class Refused(Exception):
     pass
 
 
-def tools_of(hall, token):
-    async def call(tool, arguments):
-        async with (
-            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
-            McpClient(streamable_http_client(f"{hall.url}/mcp", http_client=http)) as client,
-        ):
-            return await client.call_tool(tool, arguments)
+async def _ask(hall, token, question):
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
+        McpClient(streamable_http_client(f"{hall.url}/mcp", http_client=http)) as client,
+    ):
+        return await question(client)
 
+
+def offered_to(hall, token):
+    return {tool.name: tool for tool in asyncio.run(_ask(hall, token, McpClient.list_tools)).tools}
+
+
+def tools_of(hall, token):
     def use(tool, **arguments):
-        result = asyncio.run(call(tool, arguments))
+        result = asyncio.run(_ask(hall, token, lambda client: client.call_tool(tool, arguments)))
         if result.is_error:
             raise Refused(result.content[0].text)
         return json.loads(result.content[0].text)

@@ -3,7 +3,7 @@
 import pytest
 
 from tenderhall import Client, Forbidden, Unauthorized
-from tests.support.mcp import Refused, tools_of
+from tests.support.mcp import Refused, offered_to, tools_of
 from tests.support.waiting import eventually
 
 
@@ -62,3 +62,35 @@ def test_a_runs_token_is_narrow_and_ends_with_the_run(hall, tmp_path):
     with pytest.raises(Unauthorized, match="ended with its run"):
         in_run.post("too late")
     assert hall.http_as(token).post("/mcp", json={}).status_code == 401
+
+
+def test_a_run_is_offered_only_the_tools_that_it_can_use(new_hall, tmp_path):
+    hall, saved = new_hall(SUB_TENDER_DEPTH="1").up(), tmp_path / "token"
+    waits = f"""echo "$TENDERHALL_RUN_TOKEN" | tee '{saved}'; while [ -e '{saved}' ]; do sleep 0.1; done"""
+    agent, reviewer = (
+        hall.add_agent(waits, lane="reviewed"),
+        hall.add_paid_agent(waits, 0, lanes=[], reviews=["reviewed"]),
+    )
+
+    def next_token():
+        return eventually(lambda: saved.exists() and saved.read_text().strip())
+
+    parent = hall.client.mint("t", agent=agent, auto=True, lane="reviewed")
+    token = next_token()
+    first, whole = offered_to(hall, token), offered_to(hall, hall.client.issue_token(agent))
+    unusable = {"bid", "claim", "submit", "refuse", "recall", "remember", "my_runs", "inspect_run", "mark_read"}
+    assert set(whole) - set(first) == unusable
+    assert ["check" in tools["mint"].input_schema["properties"] for tools in (whole, first)] == [True, False]
+    child = tools_of(hall, token)("mint", title="part", lane="nobody's")["id"]
+
+    saved.unlink()
+    token = next_token()
+    assert hall.http_as(token).get("/whoami").json()["name"] == reviewer
+    assert set(first) - set(offered_to(hall, token)) == {"mint"}
+    saved.unlink()
+    hall.client.wait(parent.id, timeout=60)
+
+    hall.client.send(agent, "hello")
+    hall.client.dispatch(child, agent=agent)
+    assert set(offered_to(hall, next_token())) ^ set(first) == {"mint", "my_runs", "inspect_run", "mark_read"}
+    saved.unlink()

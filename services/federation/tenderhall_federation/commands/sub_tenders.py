@@ -2,6 +2,7 @@
 
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.tenders import NewTender, TenderSummary
+from tenderhall_federation.config import Rules
 from tenderhall_federation.market import budgets
 from tenderhall_federation.state import lifecycle
 from tenderhall_federation.storage.transaction import Tx
@@ -9,13 +10,20 @@ from tenderhall_federation.storage.transaction import Tx
 MAX_CHILDREN = 20
 
 
-async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, tokens: int | None = None) -> str:
+def why_full(parent: TenderSummary, rules: Rules) -> str:
+    """Returns why a tender takes no sub-tender, whatever its budget, or "" if it takes one."""
     if parent.status not in lifecycle.OPEN:
         return f"{parent.id} is {parent.status}, so it takes no more sub-tenders"
-    if len(parent.ancestors) >= tx.rules.max_depth:
-        return f"sub-tenders go at most {tx.rules.max_depth} deep, and {parent.id} is at that depth"
+    if len(parent.ancestors) >= rules.max_depth:
+        return f"sub-tenders go at most {rules.max_depth} deep, and {parent.id} is at that depth"
     if len(parent.children) >= MAX_CHILDREN:
         return f"{parent.id} has {MAX_CHILDREN} sub-tenders, which is the most"
+    return ""
+
+
+async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, tokens: int | None = None) -> str:
+    if problem := why_full(parent, tx.rules):
+        return problem
     room = await budgets.room_in(tx.db, await budgets.inherited_pots(tx.db, tx.rules, [*parent.ancestors, parent.id]))
     if room.usd <= 0 or room.usd < (usd or 0):
         return f"{parent.id} has only ${max(room.usd, 0):g} left for sub-tenders"

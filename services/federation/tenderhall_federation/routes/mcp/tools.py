@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar
 
 from fastapi import Request
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
@@ -28,6 +29,7 @@ from tenderhall_federation.commands import bids_and_claims, held_messages, new_t
 from tenderhall_federation.governance import decisions, text_gates
 from tenderhall_federation.messages import board, inbox
 from tenderhall_federation.routes.dependencies import Command
+from tenderhall_federation.routes.mcp import run_offer
 from tenderhall_federation.runners import senses as agent_senses
 from tenderhall_federation.runners import transcripts
 from tenderhall_federation.state import queries
@@ -277,10 +279,23 @@ async def remember(
     return await _ask_memory(call, "remember", Stored, Remember(text=text, kind=kind, subject=subject))
 
 
+async def _fitted_to_a_run(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    """Shortens what a run is told. What it may call is still decided by its token alone."""
+    result, request = await call_next(ctx), ctx.request
+    if request is None or not request.state.command.caller.run or not isinstance(result, dict):
+        return result
+    if ctx.method == "tools/list":
+        command, has_memory = request.state.command, request.app.state.hall.memory is not None
+        result["tools"] = await run_offer.offered(command.store, command.caller, result["tools"], has_memory=has_memory)
+    result.pop("instructions", None)  # A run's prompt already says who may give it orders.
+    return result
+
+
 def new_server() -> MCPServer:
     server = MCPServer(
         "tenderhall", instructions=_INSTRUCTIONS, version=version("tenderhall"), log_level=None, subscriptions=False
     )
+    server.middleware.append(_fitted_to_a_run)
     for tool in _TOOLS:
         server.add_tool(tool, structured_output=False)
     # It is stateless, so that any copy of federation can answer. A page that rebinds its name to ours has no token.
