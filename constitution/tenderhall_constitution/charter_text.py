@@ -1,14 +1,18 @@
 """A charter written out as CONSTITUTION.md, or as a part of a prompt."""
 
+from collections.abc import Iterator
 from typing import get_args
 
 from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.gates import Authority
+from tenderhall_constitution import charter_file
 from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.calculus import spelled
 from tenderhall_constitution.charter_schema import Charter
 
 DOCUMENT_NAME = "CONSTITUTION.md"
+
+_MET_IN_HONEST_WORK = ("push", "publish")
 
 prompts = Prompts(__package__)
 
@@ -33,4 +37,18 @@ def document(charter: Charter) -> str:
 
 
 def for_prompt(charter: Charter) -> str:
-    return prompts.render("charter", charter=charter, classes=_classes(charter), built_in=BUILT_IN)
+    """Leaves out the shipped principles, which the skills repeat, and the limits that honest work does not meet."""
+    shipped = charter_file.load(charter_file.SHIPPED).principles
+    principles = [each for each in charter.principles if each not in shipped]
+    limits = {kind: list(_worth_telling(kind, rules)) for kind, rules in _classes(charter).items()}
+    return prompts.render("charter", charter=charter, principles=principles, limits=limits)
+
+
+def _worth_telling(kind: Authority, rules: list[tuple[str, str]]) -> Iterator[str]:
+    for name, does in rules:
+        if name not in BUILT_IN:
+            yield f"use {name}"
+        elif kind != BUILT_IN[name].authority:
+            yield does
+        elif name in _MET_IN_HONEST_WORK:
+            yield name

@@ -7,10 +7,7 @@ from tenderhall_base.wire.runs import Decision
 
 _FACT_SCHEMA = {
     "type": "object",
-    "properties": {
-        "subject": {"type": "string", "description": "What it gives the value of. It replaces older facts on that."},
-        "text": {"type": "string", "description": "The fact, as a whole sentence."},
-    },
+    "properties": {"subject": {"type": "string"}, "text": {"type": "string"}},
     "required": ["text"],
 }
 REPORT_SCHEMA = {
@@ -19,19 +16,17 @@ REPORT_SCHEMA = {
         "status": {
             "type": "string",
             "enum": ["done", "blocked", "refused"],
-            "description": "blocked: a person must act first. refused: it goes against the constitution.",
+            "description": (
+                "blocked: you lack a decision or access. refused: against the constitution. Neither is a failure."
+            ),
         },
-        "summary": {"type": "string", "description": "Your whole report. Only this is posted."},
+        "summary": {"type": "string", "description": "Your whole report. It is public."},
         "lessons": {
             "type": "array",
             "items": {"type": "string"},
-            "description": "New advice for later tenders, if any.",
+            "description": "Only new advice for later tenders.",
         },
-        "facts": {
-            "type": "array",
-            "items": _FACT_SCHEMA,
-            "description": "Settings, decisions or numbers that later tenders will need, if any.",
-        },
+        "facts": {"type": "array", "items": _FACT_SCHEMA, "description": "Settings or numbers, as sentences."},
     },
     "required": ["status", "summary"],
 }
