@@ -12,13 +12,12 @@ from tenderhall_base.wire.agents.chat_models import Api, ChatModel
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter_schema import Charter, Provider
+from tenderhall_council import price_library
 
 ENDPOINT, OLLAMA = "endpoint", "ollama"
 
 _PROVIDERS = {"openai": "https://api.openai.com/v1", "openrouter": "https://openrouter.ai/api/v1"}
-# Dollars for a million tokens in and out, as Claude Code 2.1.358 prices its aliases.
-_PRICES = {"haiku": (0.1, 0.5), "sonnet": (2.0, 10.0), "opus": (4.0, 20.0)}
-_ASSUMED_PRICE = _PRICES["sonnet"]
+_USUAL_MODEL = "sonnet"
 _HOSTED_CONTEXT = 200_000
 _OLLAMA_CLOUD = re.compile(r"[:-]cloud$", re.IGNORECASE)  # The local server runs these models elsewhere.
 _TAILNET = ipaddress.ip_network("100.64.0.0/10")
@@ -41,6 +40,7 @@ class ModelSettings:
 
 
 def of_host(settings: ModelSettings, *, has_claude: bool) -> list[ChatModel]:
+    """Lists a host's models. `joined` adds their prices, so that an idle runner need not load the price library."""
     found, context = [], settings.context_tokens
     if settings.endpoint_url:
         url, model = settings.endpoint_url, settings.endpoint_model
@@ -59,7 +59,7 @@ def joined(own: Iterable[ChatModel], charter: Charter, offers: Iterable[Offer]) 
     """Lists all models. Where names clash, the charter's provider wins over the host's, and both over an agent."""
     providers = charter.models.providers.items()
     provided = [_provided(name, each) for name, each in providers if each.model and each.base_url]
-    models = {each.name: each for each in [*own, *provided]}
+    models = {each.name: each for each in [*map(priced, own), *provided]}
     agents = [_agent(offer, charter) for offer in offers if offer.enabled and offer.name not in models]
     return [*models.values(), *agents]
 
@@ -74,24 +74,41 @@ def of_agent(named: str, settings: ModelSettings, environment: Mapping[str, str]
     """Resolves an agent's `model`. The result has no `url` if its provider is not set up on this host."""
     provider, model = split(named)
     if provider == OLLAMA:
-        return _served(provider, "ollama", settings.ollama_url, model, "", settings.context_tokens)
+        return priced(_served(provider, "ollama", settings.ollama_url, model, "", settings.context_tokens))
     key_variable = f"{provider.upper()}_API_KEY"
     url = environment.get(f"{provider.upper()}_BASE_URL", "").strip().rstrip("/")
     if not url and environment.get(key_variable, "").strip():
         url = _PROVIDERS[provider]
-    return _hosted(provider, "openai", model).model_copy(update={"url": url, "key_variable": key_variable})
+    return _at_list_price(
+        _hosted(provider, "openai", model).model_copy(update={"url": url, "key_variable": key_variable})
+    )
 
 
 def _hosted(name: str, api: Api, model: str) -> ChatModel:
-    prices = next((price for family, price in _PRICES.items() if family in model.lower()), _ASSUMED_PRICE)
-    terms = {"input_usd": prices[0], "output_usd": prices[1], "context_tokens": _HOSTED_CONTEXT}
-    return ChatModel.model_validate({"name": name, "api": api, "model": model, "is_strong": True, **terms})
+    return ChatModel(name=name, api=api, model=model, is_strong=True, context_tokens=_HOSTED_CONTEXT)
+
+
+def _is_hosted(api: Api, url: str, model: str) -> bool:
+    return api in ("anthropic", "claude") or is_ollama_cloud(model) or not _is_near(urlsplit(url).hostname or "")
+
+
+def priced(model: ChatModel) -> ChatModel:
+    """Gives a hosted model its list price, unless it states one."""
+    return _at_list_price(model) if model.is_free and _is_hosted(model.api, model.url, model.model) else model
+
+
+def _at_list_price(model: ChatModel, listed_as: str = "") -> ChatModel:
+    """Some models charge more for a long prompt. Their context ends there, so that one price holds for every call."""
+    name = listed_as or model.model
+    price = price_library.price(name, model.url)
+    context = price_library.longest_prompt_at_base_price(name, model.url, model.context_tokens)
+    return model.model_copy(update={"input_usd": price.input, "output_usd": price.output, "context_tokens": context})
 
 
 def _served(name: str, api: Api, url: str, model: str, key_variable: str, context_tokens: int) -> ChatModel:
     """Describes the model at a URL. A server on this machine or its own network is taken to be free and small."""
     host = urlsplit(url).hostname or ""
-    if api == "anthropic" or is_ollama_cloud(model) or not _is_near(host):
+    if _is_hosted(api, url, model):
         found = _hosted(name, api, model)
     else:
         found = ChatModel(name=name, api=api, model=model, context_tokens=context_tokens, is_local=is_loopback(host))
@@ -114,7 +131,7 @@ def _provided(name: str, provider: Provider) -> ChatModel:
     style = provider.api.lower()
     api: Api = "anthropic" if "anthropic" in style else "ollama" if "ollama" in style else "openai"
     url = provider.base_url.rstrip("/").removesuffix("/v1" if api == "ollama" else "")
-    found = _served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS)
+    found = priced(_served(name.strip().lower()[:100], api, url, provider.model, provider.key_variable, CONTEXT_TOKENS))
     stated = provider.model_dump(include={"input_usd", "output_usd", "context_tokens"})
     # A server on loopback that costs money is a proxy to somewhere else.
     is_local = found.is_local and not (provider.input_usd or provider.output_usd)
@@ -124,4 +141,9 @@ def _provided(name: str, provider: Provider) -> ChatModel:
 
 def _agent(offer: Offer, charter: Charter) -> ChatModel:
     found = _hosted(offer.name, "agent", roles.with_its_model(offer, charter).model)
-    return found if offer.max_cost_usd else found.model_copy(update={"input_usd": 0, "output_usd": 0})
+    if not offer.max_cost_usd:
+        return found
+    # An agent tells what each turn has cost. Where it names no hosted model, the price only sizes the reservation.
+    provider, model = split(found.model)
+    is_on_ollama = offer.harness == "local" or (provider == OLLAMA and not is_ollama_cloud(model))
+    return _at_list_price(found, model if model and not is_on_ollama else _USUAL_MODEL)

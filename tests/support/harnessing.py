@@ -10,6 +10,7 @@ from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_base.wire.runs import Telemetry
+from tenderhall_council import price_library
 from tests.support import tools
 from tests.support.council import settings_for
 from tests.support.model import call
@@ -23,6 +24,12 @@ SETTINGS = {
     "openclaw": {"model": "openai/scripted"},
     "openharness": {"model": "openai/scripted", "bypass_approvals": True},
 }
+
+
+def list_price(cli, usage):
+    """What these tokens cost on the model that the tests give this CLI."""
+    tokens = price_library.Tokens(usage.input_tokens, usage.output_tokens)
+    return price_library.price(SETTINGS[cli]["model"]).of(tokens)
 
 
 def writing(cli, path, text):

@@ -78,10 +78,14 @@ class FederationClient:
     def renew(self, run: str, holder: Holder, wait: float) -> None:
         self._beating.post(f"/runner/runs/{run}/renew", Done, holder, wait=wait)
 
-    def report_progress(self, run: str, holder: Holder, entries: list[Entry], usage: Usage) -> None:
+    def report_progress(
+        self, run: str, holder: Holder, entries: list[Entry], usage: Usage, *, is_final: bool = False
+    ) -> None:
         for start in range(0, max(len(entries), 1), _ENTRIES_PER_CALL):
             batch = entries[start : start + _ENTRIES_PER_CALL]
-            progress = Progress(runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage)
+            progress = Progress(
+                runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage, is_final=is_final
+            )
             self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
 
     def cue(self, wait: float, council: str = "") -> TurnRequest | None:

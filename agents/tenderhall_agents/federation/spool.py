@@ -88,7 +88,7 @@ class Spool:
     def _hand_in(self, run: str, spooled: SpooledResult | Reply) -> None:
         if isinstance(spooled, Reply):
             return self._client.report_answer(run, spooled.answer)
-        self._client.report_progress(run, spooled.result, spooled.entries, spooled.usage)
+        self._client.report_progress(run, spooled.result, spooled.entries, spooled.usage, is_final=True)
         for file in self.outbox(run).glob("*"):
             self._client.store_file(file.name, file.read_bytes())
         return self._client.report_result(run, spooled.result)

@@ -27,6 +27,7 @@ class Turn:
     _report: str = ""
     _failure: str = ""
     _usage: Usage = field(default_factory=Usage)
+    _cached_tokens: int = 0
     _calls: int = 0
     _failed_calls: int = 0
 
@@ -48,9 +49,10 @@ class Turn:
     def note(self, text: str) -> None:
         self._record("note", text)
 
-    def count(self, input_tokens: int, output_tokens: int, cost_usd: float = 0) -> None:
-        """Sets the totals so far, cached input included."""
+    def count(self, input_tokens: int, output_tokens: int, cost_usd: float = 0, *, cached_tokens: int = 0) -> None:
+        """Sets the totals so far. `cached_tokens` is the part of `input_tokens` that was read from a cache."""
         self._usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost_usd)
+        self._cached_tokens = max(0, min(cached_tokens, self._usage.input_tokens))
 
     def fail(self, message: str) -> None:
         """Records the CLI's own error, from which a rate limit, a bad login and the like are recognised."""

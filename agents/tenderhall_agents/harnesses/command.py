@@ -19,6 +19,8 @@ from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_council import price_library
+from tenderhall_council.price_library import Tokens
 
 
 class CommandHarness(Harness):
@@ -33,6 +35,7 @@ class CommandHarness(Harness):
             "TENDERHALL_MEMORY_URL": task.memory_url,
             "TENDERHALL_RUN_TOKEN": task.token,
         }
+        ended = None
         try:
             ended = task.spawner.run(
                 ["sh", "-c", _with_the_hosts_python(config.command, task)],
@@ -48,6 +51,8 @@ class CommandHarness(Harness):
             )
         finally:  # a run that was stopped has cost something too
             task.recorder.usage, problem = _usage_in(task.scratch)
+            if ended is None or ended.code or ended.timed_out:
+                task.recorder.usage = _with_a_cost(task.recorder.usage, task)
         attempt = Attempt(report=stdout.text, stderr=stderr.text, returncode=ended.code)
         if problem:
             return attempt.end(Verdict.ERROR, problem)
@@ -86,6 +91,14 @@ def _limits(usd: float, tokens: int, scratch: Path) -> dict[str, str]:
         "TENDERHALL_BUDGET_TOKENS": str(tokens),
         "TENDERHALL_USAGE": str(scratch / "usage.json"),
     }
+
+
+def _with_a_cost(usage: Usage, task: Task) -> Usage:
+    """A command that died may have written its tokens, but not yet their cost."""
+    if usage.cost_usd or not usage.tokens:
+        return usage
+    cost = price_library.price(task.agent.config.model).of(Tokens(usage.input_tokens, usage.output_tokens))
+    return usage.model_copy(update={"cost_usd": min(cost, task.budget_usd)})
 
 
 def _usage_in(scratch: Path) -> tuple[Usage, str]:

@@ -152,6 +152,7 @@ class Entry(Model):
 class Progress(Holder):
     entries: Annotated[list[Entry], Field(max_length=500)]
     usage: Usage
+    is_final: bool = Field(False, description="The usage replaces the estimates so far, even if they were higher.")
 
 
 class NewApproval(Holder):

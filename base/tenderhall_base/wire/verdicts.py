@@ -48,7 +48,6 @@ class _Is(Flag):
     RETRIED = auto()  # The run is started again without a person.
     BY_CHECK = auto()  # It comes from holding the work to its check.
     NO_PROGRESS = auto()  # The agent left nothing to build on.
-    CUT_OFF = auto()  # The run may have been killed before it reported its cost.
 
 
 # fmt: off
@@ -61,15 +60,15 @@ _MEANINGS = {
     Verdict.CHECK_FAILED: _Is.LOSS  | _Is.BY_CHECK,
     Verdict.NO_CHANGE:    _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
     Verdict.TAMPERED:     _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
-    Verdict.CRASHED:      _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
-    Verdict.TIMEOUT:      _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
-    Verdict.OVER_LIMIT:   _Is.LOSS  | _Is.CUT_OFF  | _Is.NO_PROGRESS,
+    Verdict.CRASHED:      _Is.LOSS                 | _Is.NO_PROGRESS,
+    Verdict.TIMEOUT:      _Is.LOSS                 | _Is.NO_PROGRESS,
+    Verdict.OVER_LIMIT:   _Is.LOSS                 | _Is.NO_PROGRESS,
     Verdict.REJECTED:     _Is.LOSS,
     Verdict.PROHIBITED:   _Is.LOSS,
     Verdict.PARKED:       _Is.FAULT                | _Is.RETRIED,
-    Verdict.LOST:         _Is.FAULT | _Is.CUT_OFF  | _Is.RETRIED,
+    Verdict.LOST:         _Is.FAULT                | _Is.RETRIED,
     Verdict.ERROR:        _Is.FAULT,
-    Verdict.CANCELLED:    _Is.FAULT | _Is.CUT_OFF,
+    Verdict.CANCELLED:    _Is.FAULT,
 }
 # fmt: on
 
@@ -79,7 +78,7 @@ def _having(meaning: _Is) -> tuple[Verdict, ...]:
 
 
 WINS, LOSSES, FAULTS, HALTS = map(_having, (_Is.WIN, _Is.LOSS, _Is.FAULT, _Is.HALT))
-RETRIED, BY_CHECK, NO_PROGRESS, CUT_OFF = map(_having, (_Is.RETRIED, _Is.BY_CHECK, _Is.NO_PROGRESS, _Is.CUT_OFF))
+RETRIED, BY_CHECK, NO_PROGRESS = map(_having, (_Is.RETRIED, _Is.BY_CHECK, _Is.NO_PROGRESS))
 
 
 class Listed(Model):

@@ -17,7 +17,7 @@ from tenderhall_agents.federation.spool import Spool
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.wire.agents.chat_models import ChatModel
 from tenderhall_base.wire.council import Catalogue, CouncilSession, Turn
-from tenderhall_council.providers_and_prices import ENDPOINT
+from tenderhall_council.providers_and_prices import ENDPOINT, priced
 
 OnTurn = Callable[[Turn], None]
 
@@ -38,7 +38,7 @@ def own_models(council: CouncilClient, settings: Settings, *, here: bool) -> lis
     if here or not endpoint:
         return own if here else None
     try:
-        return None if endpoint in council.get("models", Catalogue).models else own
+        return None if priced(endpoint) in council.get("models", Catalogue).models else own
     except HallError:  # an agent's token, which may not make calls
         return None
 

@@ -1,5 +1,6 @@
 """The other CLIs' adapters, on recordings of the real ones; and what they share, on small programs."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +9,7 @@ from tenderhall import Adapter, HallError
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_base.account_faults import cause_of
-from tests.support.harnessing import CLIS, bench
+from tests.support.harnessing import CLIS, bench, list_price
 from tests.support.recordings import REPORT, program, replaying
 from tests.support.vendors import READ, WRITTEN
 from tests.support.waiting import eventually
@@ -36,7 +37,7 @@ def test_a_run_gives_a_report_a_transcript_and_a_cost(replay, cli):
         assert ours.usage.input_tokens > 20_000
     else:
         assert (ours.usage.input_tokens, ours.usage.output_tokens) == (2 * READ, 2 * WRITTEN)
-    assert ours.usage.cost_usd == pytest.approx((2 * ours.usage.input_tokens + 10 * ours.usage.output_tokens) / 1e6)
+    assert ours.usage.cost_usd == pytest.approx(list_price(cli, ours.usage), abs=1e-6)
 
 
 @each_cli
@@ -67,7 +68,7 @@ def test_a_cli_that_prints_its_tokens_only_at_the_end_is_still_stopped_at_its_li
     [
         ({"model": "openrouter/a/b", "input_usd": 1, "output_usd": 100}, 0.006, "dummy-openrouter"),
         ({"model": "Ollama/small:3b", "max_cost_usd": 0}, 0, "none"),
-        ({"model": "ollama/big:cloud"}, 0.0044, "none"),
+        ({"model": "ollama/big:cloud"}, 0.033, "none"),
     ],
 )
 def test_the_model_decides_the_price_and_the_only_key_that_is_passed(replay, settings, cost, key):
@@ -145,10 +146,27 @@ def test_a_cost_that_is_not_told_does_not_pass_as_none(plain, script, verdict, c
     assert (ours.work().verdict, ours.usage.cost_usd) == (verdict, cost)
 
 
+def test_cached_input_gets_the_caches_price(tmp_path):
+    usage = {"input_tokens": 80_000, "cached_input_tokens": 70_000, "output_tokens": 0}
+    ended = json.dumps({"type": "turn.completed", "usage": usage})
+    (codex := tmp_path / "codex").write_text(f"#!/bin/sh\necho '{ended}'\n")
+    codex.chmod(0o755)
+    ours = bench(tmp_path, "codex", KEYS | {"CODEX_BIN": str(codex)})
+    assert (ours.work().verdict, ours.usage.cost_usd) == (None, (10_000 * 5 + 70_000 * 0.5) / 1e6)
+
+
+@pytest.mark.parametrize(("code", "limit", "cost"), [(1, 5, 0.3), (1, 0.1, 0.1), (0, 5, 0)])
+def test_a_command_that_dies_is_charged_for_the_tokens_that_it_told(tmp_path, code, limit, cost):
+    command = f"""echo '{{"input_tokens": 100000}}' > "$TENDERHALL_USAGE"; exit {code}"""
+    ours = bench(tmp_path, "command", {}, command=command, model="claude-sonnet-4-6", max_cost_usd=limit)
+    ours.work()
+    assert ours.usage.cost_usd == cost
+
+
 def test_a_timeout_in_the_first_call_is_charged_its_prompt(plain):
     ours = plain("sleep 600", timeout_seconds=0.2, prompt="word " * 600)
     assert ours.work().verdict == "timeout"
-    assert 0.002 < ours.usage.cost_usd < 0.003
+    assert 0.015 < ours.usage.cost_usd < 0.02
 
 
 def test_a_cancelled_run_keeps_its_cost(plain):

@@ -63,9 +63,9 @@ def test_a_cli_that_bypasses_its_approvals_is_broken_until_its_agent_opts_in(hal
     eventually(lambda: is_in_state(hall, name, "ready"))
 
     (run,) = hall.work("Mend it", lane=name, check="true").runs
-    assert (run.verdict, run.report, run.cost_usd) == ("passed", REPORT, 0.0044)
+    assert (run.verdict, run.report, run.cost_usd) == ("passed", REPORT, 0.033)
     (turn,) = turns_of(hall, convene(hall, "ask", "Split it?", members=["auto"], model=name)["id"])
-    assert (turn["text"], turn["cost_usd"], turn["is_estimated"]) == (REPORT, 0.0044, True)
+    assert (turn["text"], turn["cost_usd"], turn["is_estimated"]) == (REPORT, 0.033, True)
 
 
 def test_an_unknown_harness_adds_nothing(hall):
@@ -95,7 +95,7 @@ def test_the_manuals_plug_in_works_once_installed_and_broken_ones_break_only_the
     eventually(lambda: "must be a subclass of tenderhall.Adapter" in seen(hall, "odd").problem)
     eventually(lambda: is_in_state(hall, "toy", "ready"))
     (run,) = hall.work("Count", lane="toy", check="grep -x 4 words.txt").runs
-    assert (run.verdict, run.report, run.cost_usd) == ("passed", "Counted.", 0.003)
+    assert (run.verdict, run.report, run.cost_usd) == ("passed", "Counted.", 0.0225)
 
 
 def test_setting_up_minions_again_adds_only_the_missing(hall):

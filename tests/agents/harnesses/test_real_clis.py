@@ -10,7 +10,7 @@ import pytest
 from tenderhall_agents.process.spawner import Stopped
 from tests.support.council import convene, turns_of
 from tests.support.hall import BIN, Hall
-from tests.support.harnessing import CLIS, SETTINGS, bench, real, running, writing
+from tests.support.harnessing import CLIS, SETTINGS, bench, list_price, real, running, writing
 from tests.support.model import refuse, say
 from tests.support.ports import free_port
 from tests.support.repo import CHECK, FIXED
@@ -73,7 +73,7 @@ def test_it_closes_a_tender_and_is_charged_for_it(fleet, vendors, repo, cli):
     assert calls == 2 + len(checking) == 1 + run.telemetry.tool_calls
     if cli != "openharness":  # whose tokens are reckoned
         assert (run.input_tokens, run.output_tokens) == (calls * READ, calls * WRITTEN)
-    assert run.cost_usd == pytest.approx((2 * run.input_tokens + 10 * run.output_tokens) / 1e6) != 0
+    assert run.cost_usd == pytest.approx(list_price(cli, run), abs=1e-6) != 0
     told = [(entry.kind, entry.text) for entry in fleet.client.transcript(run.id).entries]
     assert [kind for kind, _ in told if kind in ("tool", "result", "text")] == ["tool", "result"] * (calls - 1) + [
         "text"
@@ -165,7 +165,7 @@ def test_it_is_stopped_when_its_budget_is_spent(alone, vendors, cli):
     ours = alone(cli, max_cost_usd=0.001)
     attempt = ours.work()
     assert (attempt.verdict, attempt.reason) == ("over_limit", "The agent used up its budget.")
-    assert 0.001 < ours.usage.cost_usd < 0.1
+    assert 0.001 < ours.usage.cost_usd < 0.75
 
 
 @each_cli

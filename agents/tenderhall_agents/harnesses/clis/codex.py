@@ -61,7 +61,9 @@ class Codex(OpenAiAdapter):
             case {"type": "error", "message": text} | {"item": {"type": "error", "message": text}}:
                 self.turn.note(text)
             case {"type": "turn.completed", "usage": usage}:
-                self.turn.count(usage["input_tokens"], usage["output_tokens"])
+                self.turn.count(
+                    usage["input_tokens"], usage["output_tokens"], cached_tokens=usage.get("cached_input_tokens", 0)
+                )
             case {"type": "turn.failed", "error": error}:
                 self.turn.fail(error["message"])
 
@@ -76,9 +78,9 @@ class Codex(OpenAiAdapter):
                     self.turn.result(str(output), failed=bool(_FAILED.search(str(output))))
                 case {
                     "type": "token_count",
-                    "info": {"total_token_usage": {"input_tokens": read, "output_tokens": written}},
+                    "info": {"total_token_usage": {"input_tokens": read, "output_tokens": written} as usage},
                 }:
-                    self.turn.count(read, written)
+                    self.turn.count(read, written, cached_tokens=usage.get("cached_input_tokens", 0))
 
     def finish(self, stdout: str) -> None:
         """Does nothing, since Codex's stdout holds events and no report."""

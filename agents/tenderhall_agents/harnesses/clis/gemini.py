@@ -76,8 +76,9 @@ class Gemini(Adapter):
                 if event["status"] != "success":
                     self._error = event.get("error", {}).get("message") or event["status"]
                 self.poll()  # Otherwise a later poll would replace these totals.
-                read = event["stats"]["input_tokens"]
-                self.turn.count(read, event["stats"]["total_tokens"] - read)  # Its output count leaves out thinking.
+                read, cached = event["stats"]["input_tokens"], event["stats"].get("cached", 0)
+                # Its output count leaves out thinking.
+                self.turn.count(read, event["stats"]["total_tokens"] - read, cached_tokens=cached)
 
     def _end_message(self) -> None:
         text, self._text = self._text, ""
@@ -88,7 +89,8 @@ class Gemini(Adapter):
         if new := {record["id"]: record["tokens"] for record in self._chats if record.get("tokens")}:
             self._tokens |= new
             read, total = (sum(each[what] for each in self._tokens.values()) for what in ("input", "total"))
-            self.turn.count(read, total - read)
+            cached = sum(each.get("cached", 0) for each in self._tokens.values())
+            self.turn.count(read, total - read, cached_tokens=cached)
 
     def finish(self, stdout: str) -> None:
         self._end_message()

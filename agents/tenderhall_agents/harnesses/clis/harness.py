@@ -23,11 +23,14 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_council import providers_and_prices
+from tenderhall_council import price_library, providers_and_prices
+from tenderhall_council.price_library import Tokens
 from tenderhall_council.prompt_text import tokens_in
 from tenderhall_council.providers_and_prices import ModelSettings
 
 _POLL_SECONDS = 1.0
+# Gemini picks a model itself unless it is given a full name.
+_GEMINIS_DEAREST = "gemini-pro-latest"
 _KEPT_OF_STDOUT = 8 * 2**20
 _UNKNOWN_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -136,9 +139,10 @@ class AdaptedHarness:
 class _Run:
     def __init__(self, name: str, order: _Order) -> None:
         self._name, self._order, self._recorder = name, order, order.recorder
-        own_prices = order.agent.config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True)
-        model = providers_and_prices.of_agent(order.agent.config.model, order.settings, order.spawner.host_environment)
-        self._model = model.model_copy(update=own_prices)
+        config = order.agent.config
+        named = _GEMINIS_DEAREST if name == "gemini" and not config.model.startswith("gemini-") else config.model
+        model = providers_and_prices.of_agent(named, order.settings, order.spawner.host_environment)
+        self._model = model.model_copy(update=config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True))
         self._stdout: list[str] = []
         self._printed, self._next_poll, self._overrun = 0, 0.0, ""
         self.costing = ""  # how the cost was estimated, if it was
@@ -225,13 +229,19 @@ class _Run:
         return bool(self._overrun)
 
     def _priced(self, usage: Usage) -> Usage:
-        prices = self._model
-        if usage.cost_usd and self._order.agent.config.input_usd is None:
+        model, has_own_prices = self._model, self._order.agent.config.input_usd is not None
+        if (usage.cost_usd and not has_own_prices) or not usage.tokens:
             self.costing = ""
             return usage
-        if usage.tokens and not prices.is_free:
-            self.costing = f"${prices.input_usd:g} and ${prices.output_usd:g} for a million tokens in and out"
-        cost = prices.price_of(usage.input_tokens, usage.output_tokens) if usage.tokens else usage.cost_usd
+        cost = model.price_of(usage.input_tokens, usage.output_tokens)
+        if not model.is_free:
+            self.costing = f"${model.input_usd:g} and ${model.output_usd:g} for a million tokens in and out"
+        if not (model.is_free or has_own_prices):
+            cached = self.turn._cached_tokens
+            tokens = Tokens(input=usage.input_tokens - cached, output=usage.output_tokens, cache_read=cached)
+            cost = price_library.price(model.model, model.url).of(tokens)
+            if not price_library.is_listed(model.model, model.url):
+                self.costing += ". No price is known for its model, so set input_usd and output_usd in agent.toml"
         return usage.model_copy(update={"cost_usd": cost})
 
     def _settle(self, ended: Exit | None) -> None:

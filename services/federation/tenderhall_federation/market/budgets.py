@@ -12,16 +12,12 @@ from typing import NamedTuple
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_base.wire.verdicts import CUT_OFF
 from tenderhall_federation.config import Rules
 from tenderhall_federation.state import queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
 EVER = "ever"
-
-# A run that is killed reports its tokens but no cost. Budgets then charge it this, which is dear, up to its limit.
-_USD_PER_UNPRICED_TOKEN = 25e-6
 
 
 class Amount(NamedTuple):
@@ -155,8 +151,6 @@ def _tokens(tokens: float) -> str:
 
 async def charge(tx: Tx, run: StoredRun) -> Amount:
     owed = Amount(run.cost_usd, run.tokens)
-    if not run.cost_usd and run.verdict in CUT_OFF:
-        owed = Amount(min(run.limit_usd, run.tokens * _USD_PER_UNPRICED_TOKEN), run.tokens)
     await draw(tx, run.pots, owed.minus(Amount(*run.charged)))
     return owed
 

@@ -26,11 +26,19 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
     for entry in entries.values():
         _announce(tx, run, entry)
-    await runs.revise(tx, run_id, {"$max": progress.usage.model_dump()})
-    if run.state == "ended" and progress.usage.cost_usd > run.cost_usd:
-        tx.emit(RunCharged(id=run_id, tender=run.tender, **progress.usage.model_dump()))
+    if not run.is_cost_final:  # Reports may arrive out of order.
+        await _book(tx, run, progress)
     tx.notify(queries.run_topic(run_id))
     return Done(status="stored")
+
+
+async def _book(tx: Tx, run: Run, progress: Progress) -> None:
+    usage = progress.usage.model_dump()
+    # The check of external work uses no tokens, and must leave the price that was bid.
+    is_final = progress.is_final and progress.usage.tokens
+    booked = await runs.revise(tx, run.id, {"$set": usage | {"is_cost_final": True}} if is_final else {"$max": usage})
+    if run.state == "ended" and booked.cost_usd != run.cost_usd:
+        tx.emit(RunCharged(id=run.id, tender=run.tender, **usage))
 
 
 async def _has_expired(db: Database, run_id: str) -> bool:

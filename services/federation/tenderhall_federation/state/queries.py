@@ -26,6 +26,7 @@ class StoredRun(Run):
     is_retry: bool = False
     is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
     pots: list[str] = []
+    is_cost_final: bool = False
     # These hold what has been booked so far, so that a late cost or a changed verdict books only the difference.
     charged: tuple[float, int] = (0, 0)
     tallied: tuple[int, int, int, float, int] = (0, 0, 0, 0, 0)
