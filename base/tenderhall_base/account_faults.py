@@ -6,6 +6,19 @@ from typing import Literal, NamedTuple
 FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
 
 _STATUS = r"(?:status|http|code)\W{0,4}"
+_OWNER = r"(\borg(ani[sz]ation)?|account|workspace|\bkey)"
+_SHUT = r"(disabled|deactivated|suspended|banned|revoked|archived|on.hold)"
+_SHUT_OUT = rf"{_OWNER}.{{0,30}}{_SHUT}|{_SHUT} {_OWNER}|org.not.allowed"
+
+# These errors are about one request. The account is sound, whatever else their text or status suggests.
+_REFUSAL = (
+    r"content.(filter|policy|management)|usage.polic|safeguards flagged|(input|prompt|message) was flagged"
+    r"|prohibited.content|(due to|reason:?) safety"
+)
+_TOO_LONG = (
+    r"(prompt|input) is too long|context.(length|window).(exceeded|limit)|exceeds? .{0,30}context.(length|window|limit)"
+    r"|maximum context length|input token count.{0,30}exceeds|output token maximum"
+)
 
 
 class _Fault(NamedTuple):
@@ -16,8 +29,10 @@ class _Fault(NamedTuple):
 # The first match wins. Billing comes first, since OpenAI sends an empty balance with the status of a rate limit.
 FAULTS: dict[FaultCause, _Fault] = {
     "billing": _Fault(
-        rf"insufficient.(quota|credit|balance|funds)|credit balance|billing.error|{_STATUS}402\b",
-        "It is out of credit. Add credit, then run `tenderhall resume`.",
+        r"insufficient.(quota|credit|balance|funds)|credit balance|billing.(error|hard|not|issue)|past.due"
+        r"|payment (required|method)|(out of|no|more) (\w+ )?credits|extra usage|usage credits|spend(ing)?.(limit|cap)"
+        rf"|budget has been exceeded|subscription.{{0,30}}(expired|ended)|{_STATUS}402\b",
+        "It is out of credit, or has reached a limit on spending. Mend that, then run `tenderhall resume`.",
     ),
     "rate_limit": _Fault(
         r"rate.?limit|usage.limit|hit your .*limit|(hour|daily|weekly|monthly|session|opus|sonnet) limit reached"
@@ -26,8 +41,8 @@ FAULTS: dict[FaultCause, _Fault] = {
     ),
     "login": _Fault(
         r"authenticat|unauthori[sz]ed|not logged in|run /login|oauth token|(invalid|incorrect).api.key|key not valid"
-        rf"|{_STATUS}40[13]\b",
-        "Its login is missing or expired. Sign in with `claude auth login`, then run `tenderhall resume`. "
+        rf"|{_SHUT_OUT}|credential|accept.{{0,40}}terms|terms.{{0,80}}accept|{_STATUS}40[13]\b",
+        "Its login is missing, expired or disabled. Sign in with `claude auth login`, then run `tenderhall resume`. "
         "If it uses an API key, fix that and restart its runner.",
     ),
     "model": _Fault(
@@ -35,7 +50,7 @@ FAULTS: dict[FaultCause, _Fault] = {
         "Its model is not available. Change `model` in the agent's agent.toml, or in the charter.",
     ),
     "outage": _Fault(
-        r"overloaded|high demand|unavailable|connect|fetch failed|network|timed out|status=None.*reason=api_error"
+        r"overloaded|high demand|unavailable|connect|fetch failed|network|timed out|server.error"
         rf"|{_STATUS}(5\d\d|408)\b",
         "Its service is failing or cannot be reached. Work resumes by itself.",
     ),
@@ -46,5 +61,12 @@ FAULTS: dict[FaultCause, _Fault] = {
 }
 
 
+def is_refusal(error: str) -> bool:
+    """An account that is shut for breaking a policy is no refusal of one request."""
+    return bool(re.search(_REFUSAL, error, re.I)) and not re.search(_SHUT_OUT, error, re.I)
+
+
 def cause_of(error: str) -> FaultCause | None:
+    if is_refusal(error) or re.search(_TOO_LONG, error, re.I):
+        return None
     return next((cause for cause, (signs, _) in FAULTS.items() if signs and re.search(signs, error, re.I)), None)

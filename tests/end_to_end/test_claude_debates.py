@@ -19,7 +19,7 @@ def test_a_debate_runs_through_claude_alone(claude_hall, model, tmp_path):
 
 
 def test_a_speaker_has_no_tools_and_an_error_is_no_answer(claude_hall, model, tmp_path):
-    for steps, cause in (([bash(f"touch {tmp_path}/ran")], "turns"), ([refuse(400, "too dull")], "too dull")):
+    for steps, cause in (([bash(f"touch {tmp_path}/ran")], "called a tool"), ([refuse(400, "too dull")], "too dull")):
         session = convene(claude_hall, "ask", model.script(steps).title, members=["nyx"], channel="tools")
         assert session["state"] == "failed" and cause in session["error"]
     assert not (tmp_path / "ran").exists()

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support import tools
 from tests.support.hall import ROOT
 from tests.support.model import bash, call, report, write
@@ -58,14 +60,14 @@ def test_a_token_budget_stops_it_without_a_mark_on_its_record(claude_hall, model
 
 def test_a_run_that_dies_before_naming_its_cost_is_still_charged(claude_hall, model):
     hall, agent = claude_hall, claude_hall.add_agent()
-    script = model.script([bash("run-check") | {"tokens": 10_000}], [report()])
+    script = model.script([bash("run-check") | {"tokens": 100_000}], [report()])
     check = '[ "$TENDERHALL_ATTEMPT" = 2 ] || sleep 600'
     tender = hall.client.mint(script.title, agent=agent, check=check, budget_usd=1, auto=True)
     eventually(lambda: hall.client.tender(tender.id).runs[0].tokens)
     hall.kill("runner")
     lost, passed = hall.client.wait(tender.id, timeout=120).runs
-    assert (lost.verdict, lost.cost_usd, passed.verdict, hall.record_of(agent)) == ("lost", 0, "passed", (1, 1, 0, 0))
-    assert 0.5 < passed.limit_usd < 0.8
+    assert (lost.verdict, passed.verdict, hall.record_of(agent)) == ("lost", "passed", (1, 1, 0, 0))
+    assert lost.cost_usd > 0 and passed.limit_usd == pytest.approx(1 - lost.cost_usd)
 
 
 def test_the_readmes_line_connects_a_persons_own_claude_code(claude_hall):

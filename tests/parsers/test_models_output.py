@@ -10,7 +10,8 @@ import pytest
 from hypothesis import strategies as st
 
 from tenderhall_agents.harnesses.claude import permissions
-from tenderhall_agents.harnesses.claude.stream import Stream, answer_in
+from tenderhall_agents.harnesses.claude.council_turn import Reply
+from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.clis.harness import _Order, _Run
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Exit
@@ -99,7 +100,7 @@ RESULT = {
     "subtype": "success",
     "is_error": False,
     "result": "r",
-    "usage": USAGE,
+    "modelUsage": {"m": {"inputTokens": 3, "outputTokens": 2}},
     "total_cost_usd": 0.1,
     "permission_denials": [{"tool_use_id": "d", "tool_name": "Read", "tool_input": {"file_path": "/x"}}],
     "structured_output": {"status": "done", "summary": "s", "lessons": ["l"], "facts": [{"subject": "s", "text": "t"}]},
@@ -154,9 +155,12 @@ def claude_task(tmp_path_factory):
     return replace(bench(tmp_path_factory.mktemp("stream"), "claude", {}).task, gate=SimpleNamespace(answers={}))
 
 
-@holds_for(damaged(RESULT).map(json.dumps))
-def test_claudes_answer_is_read_or_is_none_whatever_one_value_is(output):
-    answer = answer_in(output)
+@holds_for(lines_of("claude"))
+def test_claudes_answer_is_read_or_is_none_whatever_one_value_is(lines):
+    reply = Reply()
+    for line in lines:
+        reply.feed(line)
+    answer = reply.answer()
     assert answer is None or (answer.usage.cost_usd >= 0 and answer.model_dump_json())
 
 

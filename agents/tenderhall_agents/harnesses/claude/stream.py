@@ -2,24 +2,31 @@
 
 import json
 import shlex
+import time
 from typing import Any, get_args
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import permissions
 from tenderhall_agents.harnesses.claude.hook import REPORT_TOOL
+from tenderhall_agents.harnesses.claude.meter import Meter
 from tenderhall_agents.harnesses.claude.report_schemas import claims_in
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Task
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_base import account_faults
 from tenderhall_base.account_faults import FaultCause
-from tenderhall_base.text import headline
-from tenderhall_base.wire.agents.chat_models import Answer
-from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault, Usage
+from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault
 from tenderhall_base.wire.verdicts import Verdict
+
+UNKNOWN_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError)
 
 _LIMITS = {"error_max_turns": "turns", "error_max_budget_usd": "budget"}
 # The agent only failed to fill in the report. Its work may still be good.
 _UNREPORTED = "error_max_structured_output_retries"
+_INTERRUPTED = "error_during_execution"
+# After the report, Claude Code waits for its background commands. A server among them would never end.
+_BACKGROUND_SECONDS = 10.0
+_OUT_OF_CONTEXT = ("prompt_too_long", "blocking_limit", "rapid_refill_breaker")
+_OLD_NAMES = {"Agent": "Task"}  # Claude Code lists this tool under its old name.
 
 Json = dict[str, Any]
 
@@ -32,32 +39,43 @@ class Stream:
         self._result: Json = {}
         self._last_text = self._error_kind = ""
         self._resets_at: float | None = None
-        self._usage_by_message: dict[str, Json] = {}
+        self._meter = Meter()
+        self._has_begun = self._is_between_turns = self._is_dismissed = False
+        self._reported_at: float | None = None
+        self._subagents: dict[str, int] = {}
         self._calls: dict[str, Json] = {}
         self._denials: dict[str, Denial] = {}
         self._tools: dict[str, str] = {}
-        self._last_failure: object = None
+        self._last_failures: dict[str, object] = {}
         self._ungated = ""
         task.telemetry.tool_calls = 0
 
     def feed(self, line: str) -> None:
         try:
             self._take(json.loads(line))
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        except UNKNOWN_SHAPE:
             self._recorder.add("note", line)  # A line of an unknown shape is kept, and the run goes on.
 
     def is_over_limit(self) -> bool:
-        """Claude Code keeps to a budget in dollars by itself, but knows none in tokens."""
-        return bool(self._ungated) or (not self._result and self._recorder.usage.tokens > self._task.budget_tokens)
+        """Returns whether to stop Claude Code. It keeps to a budget in dollars by itself, but knows none in tokens."""
+        if self._ungated:
+            return True
+        if not self._is_between_turns:
+            return self._recorder.usage.tokens > self._task.budget_tokens
+        if self._reported_at is not None and time.monotonic() - self._reported_at > _BACKGROUND_SECONDS:
+            self._recorder.add("note", "The agent has reported, so its background commands are stopped.")
+            self._is_dismissed = True
+        return self._is_dismissed
 
     def _take(self, event: Json) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
                 self._offered_tools = event.get("tools", [])
+                self._is_between_turns = False  # Background work that ends starts another turn.
                 if any(server["status"] == "failed" for server in event.get("mcp_servers", [])):
                     self._recorder.add("note", "Claude Code could not connect to the hall's MCP tools.")
             case "system", "permission_denied":
-                self._deny(event["tool_use_id"], event["tool_name"], self._calls[event["tool_use_id"]])
+                self._deny(event["tool_use_id"], event["tool_name"], self._calls.get(event["tool_use_id"], {}))
             case "system", "api_retry":
                 self._recorder.add("note", f"Retrying after {event.get('error')} ({event.get('error_status')}).")
             case "system", "model_fallback":
@@ -65,49 +83,66 @@ class Stream:
             case "rate_limit_event", _ if event["rate_limit_info"]["status"] == "rejected":
                 resets_at = event["rate_limit_info"].get("resetsAt") or 0
                 self._resets_at = resets_at if 0 < resets_at < 2**33 else None
+            case "stream_event", _ if event["event"]["type"] in ("message_start", "message_delta"):
+                self._meter.take_api_event(event["event"], event.get("parent_tool_use_id"))
+                self._recorder.usage = self._meter.usage
             case "assistant", _:
                 self._take_message(event)
-            case "user", _:
+            case "user", _ if isinstance(event["message"]["content"], list):
                 for block in event["message"]["content"]:
                     if block["type"] == "tool_result":
-                        self._take_result(block)
+                        self._take_result(block, event)
             case "result", _:
-                self._result = event
+                if not self._is_dismissed:
+                    self._result, self._is_between_turns = event, True
+                if self._reported_at is not None or event.get("structured_output") or event.get("is_error"):
+                    self._reported_at = time.monotonic()
+                self._meter.take_result(event)
+                self._recorder.usage = self._meter.usage
                 for denied in event.get("permission_denials") or []:
                     self._deny(denied.get("tool_use_id", ""), denied["tool_name"], denied.get("tool_input") or {})
-                # An interrupted turn's total leaves out messages that were already counted.
-                cost, seen = event.get("total_cost_usd") or 0, list(self._usage_by_message.values())
-                totals = (_usage([event.get("usage") or {}], cost), _usage(seen, cost))
-                self._recorder.usage = max(totals, key=lambda usage: usage.tokens)
+
+    def _label(self, event: Json) -> str:
+        """Returns what a subagent's entries in the transcript start with. The agent's own have no label."""
+        if not (call_id := event.get("parent_tool_use_id")):
+            return ""
+        return f"[subagent {self._subagents.setdefault(event.get('agent_id') or call_id, len(self._subagents) + 1)}] "
 
     def _take_message(self, event: Json) -> None:
-        message = event["message"]
-        self._error_kind = event.get("error") or ""
+        message, label = event["message"], self._label(event)
+        self._has_begun, self._is_between_turns = True, False
+        if not label:
+            self._error_kind = event.get("error") or ""
         for block in message["content"]:
-            if block["type"] == "text":
-                self._last_text = block["text"]
-                self._recorder.add("text", block["text"])
+            if block["type"] == "text" and block["text"].strip():
+                self._recorder.add("text", label + block["text"])
+                if not label:
+                    self._last_text = block["text"]
             elif block["type"] == "tool_use":
                 self._calls[block["id"]], self._tools[block["id"]] = block["input"], block["name"]
-                self._recorder.add("tool", f"{block['name']} {json.dumps(block['input'], ensure_ascii=False)}")
-                # The CLI does not count a call to a tool that it was never given as a denial.
-                if self._offered_tools and block["name"] not in self._offered_tools:
-                    self._deny(block["id"], block["name"], block["input"])
-        # A message with several blocks arrives once for each, with the same usage.
-        self._usage_by_message[message.get("id", "")] = message.get("usage") or {}
-        self._recorder.usage = _usage(list(self._usage_by_message.values()), 0)
+                self._recorder.add("tool", f"{label}{block['name']} {json.dumps(block['input'], ensure_ascii=False)}")
+        self._meter.take_message(message)
+        self._recorder.usage = self._meter.usage
 
-    def _take_result(self, block: Json) -> None:
-        self._recorder.add("result", _plain(block.get("content", "")))
+    def _take_result(self, block: Json, event: Json) -> None:
+        label, text = self._label(event), _plain(block.get("content", ""))
+        self._recorder.add("result", text and label + text)
         call_id, seen, has_failed = block["tool_use_id"], self._task.telemetry, bool(block.get("is_error"))
-        if (tool := self._tools[call_id]) == REPORT_TOOL:
+        tool, call = self._tools.get(call_id, "a tool"), self._calls.get(call_id, {})
+        if tool == REPORT_TOOL:
             return
-        if not has_failed and call_id not in self._task.gate.answers:
-            self._ungated = tool
+        if call_id not in self._task.gate.answers:
+            if not has_failed or _was_permitted(call_id, event):  # A command that fails has still run.
+                self._ungated = tool
+            elif call_id in self._tools and not self._is_offered(tool):
+                self._deny(call_id, tool, call)  # The CLI does not count a call to a tool that it lacks as a denial.
         seen.tool_calls = (seen.tool_calls or 0) + 1
         seen.failed_calls += has_failed
-        seen.retries += self._last_failure == (tool, self._calls[call_id])
-        self._last_failure = (tool, self._calls[call_id]) if has_failed else None
+        seen.retries += self._last_failures.get(label) == (tool, call)
+        self._last_failures[label] = (tool, call) if has_failed else None
+
+    def _is_offered(self, tool: str) -> bool:
+        return not self._offered_tools or any(name in self._offered_tools for name in (tool, _OLD_NAMES.get(tool)))
 
     def _deny(self, call_id: str, tool: str, call: Json) -> None:
         if (answer := self._task.gate.answers.get(call_id)) and answer.decision == "deny":
@@ -134,17 +169,20 @@ class Stream:
         if self._ungated:
             cause = "a managed setting such as disableAllHooks or allowManagedHooksOnly may have switched hooks off"
             return attempt.end(Verdict.ERROR, f"Claude Code ran {self._ungated} without asking the tool gate; {cause}.")
-        if ended.timed_out and self._recorder.usage.tokens > self._task.budget_tokens:
-            return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._task.budget_tokens:,} tokens.")
-        if ended.timed_out:
+        is_done = self._is_dismissed or (self._is_between_turns and subtype != _INTERRUPTED)
+        if ended.timed_out and not is_done:
+            if self._recorder.usage.tokens > self._task.budget_tokens:
+                return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._task.budget_tokens:,} tokens.")
             return attempt.time_out(self._task.agent.config.timeout_seconds)
-        if not result:
+        if not result or (ended.code and not is_done and not result.get("is_error")):
             return self._without_result(attempt, ended)
         if subtype in _LIMITS:
             return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {_LIMITS[subtype]}.")
         # An API error arrives with the subtype "success", so only `is_error` tells.
-        if (result.get("is_error") or ended.code) and subtype != _UNREPORTED:
+        if result.get("is_error") and subtype != _UNREPORTED:
             return self._after_error(attempt)
+        if ended.code and not ended.timed_out and subtype != _UNREPORTED:
+            return attempt.end(Verdict.CRASHED, f"Claude Code exited with {ended.code} after its result.")
         if report.get("status") in ("blocked", "refused"):
             return attempt.end(Verdict(report["status"]), attempt.report)
         return attempt
@@ -152,7 +190,7 @@ class Stream:
     def _without_result(self, attempt: Attempt, ended: Exit) -> Attempt:
         what = f"Claude Code exited with {ended.code} and no result. {attempt.stderr}"
         what = self._recorder.safe(what.strip(), 1_000)
-        if self._offered_tools is None and not self._usage_by_message:  # the agent never got a turn
+        if self._offered_tools is None and not self._has_begun:
             cause: FaultCause = "missing_binary" if ended.code in NOT_FOUND_OR_NOT_RUNNABLE else "outage"
             return attempt.park(Fault(cause=cause, detail=what))
         return attempt.end(Verdict.CRASHED, what)
@@ -162,24 +200,24 @@ class Stream:
         # Without a `result`, the last text is the agent's own, and may speak of limits or logins for any reason.
         text = str(result.get("result") or result.get("errors") or result.get("subtype"))
         detail = self._recorder.safe(text, 1_000)
-        signs = f"{self._error_kind} status={result.get('api_error_status')} reason={result.get('terminal_reason')}"
-        if cause := account_faults.cause_of(f"{signs} {text}"):
-            resets_at = self._resets_at if cause == "rate_limit" else None
+        if result.get("stop_reason") == "refusal" or account_faults.is_refusal(text):
+            return attempt.end(Verdict.REFUSED, f"The model's safeguards stopped it. {detail}")
+        # Claude Code has already gone on and compacted as far as it can, so another paid run would end the same way.
+        if self._error_kind == "max_output_tokens" or result.get("terminal_reason") in _OUT_OF_CONTEXT:
+            advice = "The model ran out of output tokens or of context. Split the tender, or give it to another agent."
+            return attempt.end(Verdict.BLOCKED, f"{advice} {detail}")
+        status, kind = result.get("api_error_status"), self._error_kind
+        had_no_reply = not status and result.get("terminal_reason") == "api_error" and kind != "invalid_request"
+        cause = account_faults.cause_of(f"{kind} {result.get('api_error')} status={status} {text}")
+        if cause := cause or ("outage" if had_no_reply else None):
+            resets_at = self._resets_at if cause in ("rate_limit", "billing") else None
             return attempt.park(Fault(cause=cause, detail=detail, resets_at=resets_at))
         return attempt.end(Verdict.CRASHED, f"Claude Code failed: {detail}")
 
 
-def answer_in(output: str) -> Answer | None:
-    """Returns the answer in what `--output-format json` printed, or None if that holds no result."""
-    try:
-        result = json.loads(output)
-        usage = _usage([result.get("usage") or {}], result.get("total_cost_usd") or 0)
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return None
-    text = str(result.get("result") or "")
-    if result.get("is_error"):
-        return Answer(problem=headline(text or str(result.get("errors") or result.get("subtype")), 500), usage=usage)
-    return Answer(text=text, is_cut=result.get("stop_reason") == "max_tokens", usage=usage)
+def _was_permitted(call_id: str, event: Json) -> bool:
+    rulings = (each.get("permission_decision") for each in event.get("tool_result_meta") or [] if each["id"] == call_id)
+    return any(ruling and ruling.get("decision") == "accept" for ruling in rulings)
 
 
 def _plain(content: Any) -> str:
@@ -195,12 +233,3 @@ def _report_in(structured: Any) -> Json:
     lessons, facts = (each if isinstance(each, list) else [] for each in map(structured.get, ("lessons", "facts")))
     whole = [f for f in facts if isinstance(f, dict) and "text" in f and isinstance(f.get("subject", ""), str)]
     return structured | {"lessons": lessons, "facts": whole}
-
-
-def _usage(counts: list[Json], cost_usd: float) -> Usage:
-    inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    return Usage(
-        cost_usd=cost_usd,
-        input_tokens=sum(count.get(key) or 0 for count in counts for key in inputs),
-        output_tokens=sum(count.get("output_tokens") or 0 for count in counts),
-    )

@@ -1,12 +1,14 @@
 """A transcript's entries as the steps that a reader follows."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from tenderhall_base.text import clip, headline, visible
 from tenderhall_base.wire.runs import Entry
 
 _LONGEST = 20_000
+_CALL = re.compile(r"((?:\[subagent \d+\] )?[^ ]*) ?(.*)", re.DOTALL)
 _TELLING_ARGUMENTS = ("command", "file_path", "pattern", "url", "query", "title", "description", "message", "text")
 
 
@@ -27,7 +29,7 @@ def _step(entry: Entry) -> Step:
     text = clip(entry.text, _LONGEST)
     if entry.kind != "tool":
         return Step(entry, entry.kind, headline(text, 160), text)
-    name, _, rest = entry.text.partition(" ")
+    name, rest = _CALL.findall(entry.text)[0]
     try:
         arguments = {key: _spelled(value) for key, value in json.loads(rest).items()}
     except (ValueError, AttributeError, RecursionError):  # cut short, or from another harness
