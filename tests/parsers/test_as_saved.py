@@ -42,7 +42,7 @@ def memories_in(path):
     return [" ".join(chunk.split()) for chunk in read_if_changed(path, "all", None).chunks]
 
 
-ENV = "DAILY_BUDGET_USD=12.5\nAGENT_NAMES=nyx,orion\nLLM_MODEL=crème\n"
+ENV = "#TENDERHALL_HOME=\nDAILY_BUDGET_USD=12.5\nAGENT_NAMES=nyx,orion\nLLM_MODEL=crème\n"
 AGENT = 'lanes = ["web", "café"]\nmax_cost_usd = 2.5\n'
 CHARTER = '{\n"name": "Café",\n"budgets": {"daily_usd": 12.5}\n}\n'
 TABLE = "task_id,lane,model,resolved,cost_usd\nt1,web,Modèle,1,1250.5\n"
@@ -112,7 +112,7 @@ def test_a_file_reads_alike_however_it_was_typed(read, name, text):
     ("name", "text", "cause"),
     [
         (".env", ENV.replace("12.5", "12,5"), "DAILY_BUDGET_USD: Input should be a valid number"),
-        (".env", "FEDERATION_TOKEN=a b", "FEDERATION_TOKEN: it must have no space"),
+        (".env", f"{ENV}FEDERATION_TOKEN=a b", "FEDERATION_TOKEN: it must have no space"),
         (".env", "TENDERHALL_HOME=~no-such-user", "~no-such-user.*starts with ~/"),
         ("agent.toml", AGENT.replace('"café"', "“café”"), "line 1.*left double quotation mark"),
         ("agent.toml", AGENT.replace("usd =", "usd\u00a0="), "line 2.*no-break"),

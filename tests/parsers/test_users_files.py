@@ -105,7 +105,7 @@ PARSED = "TENDERHALL_HOME CLAUDE_BIN ADVISORS_JSON OLLAMA_API COUNCIL_API WEBHOO
 
 @holds_for(st.sampled_from(NAMES) | st.sampled_from(PARSED.split()), VALUES)
 def test_any_value_gives_usable_settings_or_names_its_place(env_file, name, value):
-    env_file.parents[1].joinpath(".env").write_text(f"RUN_SANDBOX=true\n{name}={value}")
+    env_file.parents[1].joinpath(".env").write_text(f"#TENDERHALL_HOME=\nRUN_SANDBOX=true\n{name}={value}")
     with or_refused(".env"):
         loaded = settings.load()
         assert loaded.home.path.is_absolute() and loaded.cache.is_absolute() and loaded.host_names

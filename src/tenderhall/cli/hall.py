@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting
+from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, tell, waiting, warn
 from tenderhall_base.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def up(
     from tenderhall.config import settings
     from tenderhall.hall import up_and_down
 
-    loaded = settings.load()
+    loaded = settings.load_for_a_start(warn)
     with waiting("Starting the hall"):
         now = up_and_down.up(
             loaded, tell, None if local is None else "local" if local else "compose", prefer_compose=prefer_compose

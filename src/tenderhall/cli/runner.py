@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tenderhall.cli.common import completion
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show_listing, show_result, tell
+from tenderhall.present.terminal import AsJson, show_listing, show_result, tell, warn
 
 if TYPE_CHECKING:
     from tenderhall_base.wire.agents.roster import Runner
@@ -33,7 +33,7 @@ def join(
     from tenderhall.hall import guest_runner
     from tenderhall_base import logs, redaction
 
-    loaded = settings.load()
+    loaded = settings.load_for_a_start(warn)
     logs.begin("runner", [token, *redaction.secrets_in(loaded.environment)])
     guest_runner.serve(loaded, url.strip() or loaded.federation_url, token.strip() or loaded.runner_token, tell)
 

@@ -18,7 +18,7 @@ def install(runner: OfRunner = False, as_json: AsJson = False) -> None:
     from tenderhall.config import settings
     from tenderhall.hall.systemd import Unit
 
-    loaded = settings.load()
+    loaded = settings.load_for_a_start(warn)
     unit = Unit(loaded.home, runner)
     for warning in (warnings := unit.install(loaded)):
         warn(warning)
@@ -46,4 +46,4 @@ def run() -> None:
     from tenderhall.config import settings
     from tenderhall.hall import main, up_and_down
 
-    up_and_down.keep_up(settings.load(), tell, main.stop_signal())
+    up_and_down.keep_up(settings.load_for_a_start(warn), tell, main.stop_signal())

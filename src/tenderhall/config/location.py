@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tenderhall.config import hall_parts
 from tenderhall.config.home import Address, Home
 from tenderhall.config.ports import USUAL_PORTS
-from tenderhall.config.settings import Settings
+from tenderhall.config.settings import Settings, ignored_file_notice
 from tenderhall_base.errors import Unavailable
 
 
@@ -26,7 +26,9 @@ def running_address(home: Home) -> Address | None:
 
 def own_hall(home: Home) -> Location:
     if (address := running_address(home)) is None:
-        raise Unavailable(f"the hall in {home.path} is not running; start it with `tenderhall up`")
+        problem = f"the hall in {home.path} is not running; start it with `tenderhall up`"
+        notice = ignored_file_notice()  # That file may name the hall that the user means.
+        raise Unavailable(f"{problem}. {notice}" if notice else problem)
     return location_of(address)
 
 

@@ -1,4 +1,4 @@
-"""Settings, from the environment, then `./.env`, then the home's `.env`."""
+"""Settings, from the environment, then `./.env` if that is the hall's, then the home's `.env`."""
 
 import difflib
 import io
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 from dotenv.variables import parse_variables
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
@@ -27,7 +27,10 @@ from tenderhall_council.providers_and_prices import ModelSettings
 _OURS = re.compile(
     r"(TENDERHALL|FEDERATION|PROVENANCE|SEMANTICA|CLAUDE|ANTHROPIC|OLLAMA|NEO4J|COUNCIL|TRIP)_", re.IGNORECASE
 )
-_COMMON_NAMES = ("TRANSPORT", "WEBHOOK_URL", "BACKUP_DIR", "BACKUP_ROTATION")
+_IN_THE_FOLDER = Path(".env")
+# Every copy of .env.example has this line as a comment, and no other program has a reason to.
+_MARK = re.compile(rb"\W*(export\s+)?TENDERHALL[_-]HOME\s*=", re.IGNORECASE)
+CLAUDE_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _INVISIBLE = re.compile("[\ufeff\u200b]")  # joining files, or copying from a web page, leaves these
 _ONLY_A_COMMENT = re.compile(r"[^=]*=[^\S\n]+#")
@@ -95,7 +98,7 @@ class Settings(BaseModel):
     memory_rank_by: Annotated[list[Literal["affect", "goals"]], types.AnyCaseWords] = []
     memory_wake_tokens: WakeTokens = 2_000
     memory_retention_days: types.Days = 30
-    memory_postgres_url: str = Field("", repr=False)  # a plain POSTGRES_URL in ./.env would be another program's
+    memory_postgres_url: str = Field("", repr=False)
     neo4j_uri: str = ""
     neo4j_user: str = Field("neo4j", validation_alias=AliasChoices("NEO4J_USER", "NEO4J_USERNAME"))
     neo4j_password: str = Field("", repr=False)
@@ -206,25 +209,45 @@ def config_folder() -> Path:
 
 
 def set_in(env_file: Path) -> set[str]:
-    return set(_read_env_file(env_file, is_ours=False))
+    return set(_read_env_file(env_file))
+
+
+def folders_file() -> Path | None:
+    """Returns ./.env if it is the hall's, which it shows by naming TENDERHALL_HOME, even in a comment."""
+    try:
+        content = _IN_THE_FOLDER.read_bytes() if _IN_THE_FOLDER.is_file() else b""
+    except OSError:
+        return None
+    # Another program's file may have any encoding. Without its NULs, UTF-16 reads like the others.
+    is_marked = any(map(_MARK.match, content.replace(b"\0", b"").splitlines()))
+    return _IN_THE_FOLDER.absolute() if is_marked else None
+
+
+def ignored_file_notice() -> str:
+    """Returns a warning if ./.env is ignored although it names settings, and otherwise an empty string."""
+    own = find_home().path / ".env"
+    try:
+        if folders_file() or _IN_THE_FOLDER.resolve() == own.resolve():
+            return ""
+        named = {_name_of(each.key) for each in _bindings(_IN_THE_FOLDER) if each.key and each.value}
+    except (Invalid, OSError):
+        return ""
+    if not (ignored := sorted(named & {*names(), *CLAUDE_VARIABLES})):
+        return ""
+    return (
+        f"{_IN_THE_FOLDER.absolute()} is ignored, so its {', '.join(ignored)} will not be used. If the file is meant"
+        f" for the hall, add the line `#TENDERHALL_HOME=` to it, or move its settings to {own}"
+    )
 
 
 def _outer_sources() -> dict[str, str]:
-    found, foreign = _read_env_file(Path(".env"), is_ours=False), left_to_another_program()
-    return {name: value for name, value in found.items() if name not in foreign} | _set_values(dict(os.environ))
-
-
-def left_to_another_program() -> list[str]:
-    """Returns the names to ignore in another program's ./.env, whose webhook or folder must not get our data."""
-    found = _read_env_file(Path(".env"), is_ours=False)
-    common = [name for name in _COMMON_NAMES if name in found]
-    is_ours = all(_OURS.match(name) or name.lower() in Settings.model_fields for name in found)
-    return [] if not common or is_ours or "tenderhall" in read_text(Path(".env")).lower() else common
+    path = folders_file()
+    return (_read_env_file(path) if path else {}) | _set_values(dict(os.environ))
 
 
 def load() -> Settings:
     home = find_home().path
-    merged = _read_env_file(home / ".env", is_ours=True) | _outer_sources() | {"TENDERHALL_HOME": str(home)}
+    merged = _read_env_file(home / ".env") | _outer_sources() | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
         merged["CLAUDE_BIN"] = str(types.expanded(claude).absolute()) if "/" in claude else claude
     try:
@@ -233,6 +256,13 @@ def load() -> Settings:
         raise Invalid(
             f"a setting is wrong (in the environment, ./.env or {home / '.env'}): {describe(error)}"
         ) from None
+
+
+def load_for_a_start(warn: Callable[[str], None]) -> Settings:
+    """Loads the settings that a hall or a runner will keep, so this is the time to say that a file is ignored."""
+    if notice := ignored_file_notice():
+        warn(notice)
+    return load()
 
 
 def _absolute(path: str) -> Path:
@@ -245,31 +275,33 @@ def _set_values(values: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in texts.items() if value.strip() or key == "AGENT_NAMES"}
 
 
-def _is_setting(text: str) -> bool:
-    return bool(_OURS.search(text)) or any(name in text.lower() for name in Settings.model_fields)
+def _name_of(key: str) -> str:
+    """Returns a setting's name in its usual spelling. Any other variable keeps its own, such as `no_proxy`."""
+    name = key.upper().replace("-", "_")
+    return name if _OURS.search(name) or any(each in name.lower() for each in Settings.model_fields) else key
 
 
-def _read_env_file(path: Path, *, is_ours: bool) -> dict[str, str]:
-    return _set_values(read(path, _is_setting, is_ours=is_ours))
-
-
-def read(path: Path, names_a_setting: Callable[[str], bool], *, is_ours: bool) -> dict[str, str]:
-    """Reads a .env file. If it may be another program's, a bad line is an error only if it names a setting."""
+def _bindings(path: Path) -> list[Binding]:
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises where a folder is unreadable)
-        return {}
+        return []
+    return list(parse_stream(io.StringIO(_INVISIBLE.sub("", read_text(path)))))
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
-    for binding in parse_stream(io.StringIO(_INVISIBLE.sub("", read_text(path)))):
+    for binding in _bindings(path):
         text = binding.original.string
+        if text.strip().startswith("```"):  # Settings that are copied from Markdown may bring its fence along.
+            continue
         if binding.error or (binding.key and binding.value is None):
-            if is_ours or names_a_setting(text):
-                line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-                raise Invalid(f"{path.absolute()}, line {line}: expected NAME=value, with any quotes closed")
-        elif binding.key and binding.value is not None:
-            name = binding.key.upper().replace("-", "_")
+            line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise Invalid(f"{path}, line {line}: expected NAME=value, with any quotes closed")
+        if binding.key and binding.value is not None:
+            name = _name_of(binding.key)
             value = "" if _ONLY_A_COMMENT.match(text) else binding.value.strip(CURLY_QUOTES)
             if not _IN_SINGLE_QUOTES.match(text):
                 filled = "".join(part.resolve({**os.environ, **found}) for part in parse_variables(value))
                 if filled or name not in _LIMITS or ":-" in value:
                     value = filled
-            found[name if names_a_setting(name) else binding.key] = value
-    return found
+            found[name] = value
+    return _set_values(found)

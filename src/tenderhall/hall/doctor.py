@@ -76,13 +76,11 @@ def _output(argv: list[str], env: dict[str, str]) -> str:
 
 
 def _unread(settings: Settings) -> Iterator[Finding]:
-    own_file = settings.home.path / ".env"
-    for path in dict.fromkeys((Path(".env").absolute(), own_file)):
+    for path in dict.fromkeys(filter(None, (settings_module.folders_file(), settings.home.path / ".env"))):
         for name, meant in settings_module.misspelt_in(path).items():
             yield _warn("settings", f"{name} in {path} is no setting", f"did you mean {meant}?")
-    for name in settings_module.left_to_another_program():
-        detail = f"{name} in ./.env is ignored, since that file seems to be another program's"
-        yield _warn("settings", detail, f"if it is meant for the hall, move it to {own_file}")
+    if notice := settings_module.ignored_file_notice():
+        yield _warn("settings", notice)
 
 
 def _git(settings: Settings) -> Iterator[Finding]:

@@ -18,7 +18,6 @@ _HEADER = "# Written by `tenderhall service install`. Put changes of your own in
 _TARGET = "default.target"
 # The unit carries these, since they say where things are and the home's .env cannot pass them on.
 _CARRIED = ("PATH", "XDG_CACHE_HOME")
-_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
 _OF_A_RUNNER = ("FEDERATION_URL", "RUNNER_TOKEN")
 _SECONDS_TO_STOP = 120
 
@@ -47,7 +46,7 @@ class Unit:
     def install(self, settings: Settings) -> list[str]:
         """Writes and enables the unit. Returns a warning for each setting that the service will lack."""
         self._require_ours()
-        folder = Path.cwd() if settings_module.set_in(Path(".env")) & _setting_names() else self.home.path
+        folder = Path.cwd() if settings_module.folders_file() else self.home.path
         text = self._text(settings, folder)
         self.home.make()
         write_bytes(self.path, [text.encode()], 0o644)
@@ -107,7 +106,7 @@ class Unit:
 
 
 def _setting_names() -> set[str]:
-    return {*settings_module.names(), *_CREDENTIALS}
+    return {*settings_module.names(), *settings_module.CLAUDE_VARIABLES}
 
 
 def _literal(text: str) -> str:

@@ -38,7 +38,7 @@ def boxed(folder_on_disk, claude_settings):
     hall = SystemHall(folder_on_disk / "hall", **claude_settings)
     hall.env["PATH"] += f":{bwrap().parent}"
     # The test's folder lies in /tmp, where all of it would be out of sight anyway.
-    plant(hall.folder / ".env", f"RUN_SANDBOX=true\nRUN_SANDBOX_READ={hall.folder}\nOTHER=decoy\n")
+    plant(hall.folder / ".env", f"#TENDERHALL_HOME=\nRUN_SANDBOX=true\nRUN_SANDBOX_READ={hall.folder}\nOTHER=decoy\n")
     with hall:
         yield hall.up()
 

@@ -204,7 +204,7 @@ def test_the_script_rotates_only_this_halls_backups(source, backup, tmp_path):
     others = [tmp_path / "tenderhall-0123456789ab-20190101-000000.zip", tmp_path / "mine.zip"]
     for path in ours + others:
         shutil.copy(backup.path, path)
-    (env_file := source.folder / ".env").write_text("BACKUP_ROTATION=2")
+    (env_file := source.folder / ".env").write_text("#TENDERHALL_HOME=\nBACKUP_ROTATION=2")
     source.run(ROOT / "scripts/backup.sh", BACKUP_DIR=str(tmp_path))
     env_file.unlink()
     (new,) = set(tmp_path.iterdir()) - {ours[-1], *others}

@@ -3,11 +3,13 @@ import re
 
 import pytest
 
-from tenderhall import Invalid
+from tenderhall import Client, Invalid, Unavailable
 from tenderhall.config import settings
 from tests.support.gates import charter_with
 from tests.support.hall import ROOT
 from tests.support.saving import AS_SAVED
+
+MARK = "#TENDERHALL_HOME=\n"
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +21,7 @@ def bare_environment(monkeypatch, tmp_path):
 
 def test_the_environment_beats_the_folders_file_which_beats_the_homes(tmp_path):
     (tmp_path / ".tenderhall/.env").write_text("MAX_RUNS=1\nFEDERATION_PORT=1\nSEMANTICA_PORT=1\nLEASE_SECONDS=9")
-    (tmp_path / ".env").write_text("MAX_RUNS=2\nFEDERATION_PORT=2\nLEASE_SECONDS=")
+    (tmp_path / ".env").write_text(f"{MARK}MAX_RUNS=2\nFEDERATION_PORT=2\nLEASE_SECONDS=")
     os.environ["MAX_RUNS"] = "3"
     loaded = settings.load()
     assert (loaded.max_runs, loaded.federation_port, loaded.provenance_port, loaded.lease_seconds) == (3, 2, 1, 9)
@@ -34,7 +36,7 @@ def test_the_environment_beats_the_folders_file_which_beats_the_homes(tmp_path):
     ],
 )
 def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
-    (tmp_path / ".env").write_bytes(save(text))
+    (tmp_path / ".env").write_bytes(save(MARK + text))
     loaded = settings.load()
     assert (loaded.federation_port, loaded.agent_names, loaded.open_reads) == (9000, ["a", "b"], False)
     assert loaded.environment["ANTHROPIC_API_KEY"] == "k"
@@ -54,16 +56,49 @@ def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
     ],
 )
 def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path, text, cause):
-    (tmp_path / ".env").write_text(text)
+    (tmp_path / ".tenderhall/.env").write_text(text)
     with pytest.raises(Invalid, match=cause) as refusal:
         settings.load()
     assert "hunter2" not in str(refusal.value)
 
 
-def test_another_programs_env_file_does_no_harm(tmp_path):
-    text = "not a setting at all\nPORT=3000\nENVIRONMENT=production\nBACKUP_ROTATION=daily\nMAX_RUNS=2"
-    (tmp_path / ".env").write_text(text)
-    assert settings.load().max_runs == 2
+@pytest.mark.defaults
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"MONGO_URL=mongodb://theirs/shop",
+        b"# We use Tenderhall.\nTENDERHALL_URL=x\nBIND_HOST=0.0.0.0\nANTHROPIC_API_KEY=theirs\nPATH=.",
+        b"not a setting at all\nMAX_RUNS='many\nOPEN_READS=true",
+        b"NAME=caf\xe9\nMAX_RUNS=2",
+    ],
+)
+def test_another_programs_env_file_changes_nothing(tmp_path, content):
+    without = settings.load()
+    (tmp_path / ".env").write_bytes(content)
+    assert settings.load_for_a_start(lambda _: None) == without
+
+
+def test_an_ignored_file_is_named_with_the_step_that_makes_it_count(tmp_path):
+    path, warnings = tmp_path / ".env", []
+    path.write_text("DATABASE_URL=theirs\nPORT=3000\n")
+    settings.load_for_a_start(warnings.append)
+    assert warnings == []
+
+    path.write_text("semantica_port=9\nANTHROPIC_API_KEY=hunter2\nPORT=3000\n")
+    settings.load_for_a_start(warnings.append)
+    [warning] = warnings
+    assert f"{path} is ignored, so its ANTHROPIC_API_KEY, SEMANTICA_PORT will" in warning and "hunter2" not in warning
+    with pytest.raises(Unavailable, match="is not running.*is ignored"):
+        Client()
+
+    path.write_text(path.read_text() + re.search("`(.+)`", warning)[1])
+    assert (settings.load_for_a_start(warnings.append).provenance_port, len(warnings)) == (9, 1)
+
+
+def test_the_homes_file_is_not_called_ignored_from_within_the_home(tmp_path, monkeypatch):
+    (tmp_path / ".tenderhall/.env").write_text("MAX_RUNS=2")
+    monkeypatch.chdir(tmp_path / ".tenderhall")
+    assert (settings.load().max_runs, settings.ignored_file_notice()) == (2, "")
 
 
 def test_the_example_lists_every_setting_with_its_default(tmp_path):
@@ -78,7 +113,7 @@ def test_the_example_lists_every_setting_with_its_default(tmp_path):
 
 
 def test_memory_settings_as_people_write_them(tmp_path):
-    (tmp_path / ".env").write_text(
+    (tmp_path / ".tenderhall/.env").write_text(
         "memory_roots=~/my notes, Nyx = private ,\nOLLAMA_HOST=0.0.0.0\nMEMORY_OFF=Goals, affect"
     )
     loaded = settings.load()
@@ -88,15 +123,6 @@ def test_memory_settings_as_people_write_them(tmp_path):
 
 def test_chat_settings_as_people_write_them(tmp_path):
     one, two = 10**17 + 1, 10**17 + 2
-    (tmp_path / ".env").write_text(f'transport=Both\nDISCORD_ALLOWED_USERS=["{one}", {two}]\nDISCORD_CHANNELS=<#{one}>')
+    (tmp_path / ".tenderhall/.env").write_text(f'transport=Both\nDISCORD_ALLOWED_USERS=["{one}", {two}]\nDISCORD_CHANNELS=<#{one}>')
     loaded = settings.load()
     assert (loaded.transport, loaded.discord_allowed_users, loaded.discord_channels) == ("both", [one, two], [one])
-
-
-def test_another_programs_webhook_and_transport_are_not_taken_for_ours(tmp_path):
-    text = "DATABASE_URL=x\nTRANSPORT=both\nWEBHOOK_URL=https://example.com/theirs"
-    (tmp_path / ".env").write_text(text)
-    assert (settings.load().transport, settings.load().webhook_url) == ("off", "")
-    assert settings.left_to_another_program() == ["TRANSPORT", "WEBHOOK_URL"]
-    (tmp_path / ".env").write_text(f"{(ROOT / '.env.example').read_text()}\n{text}")
-    assert settings.load().transport == "both"

@@ -27,7 +27,7 @@ def values(unit, key):
 
 def test_a_unit_is_enabled_holds_no_secret_and_goes_again(new_system_hall):
     hall = new_system_hall(FEDERATION_TOKEN=TOKEN)
-    (hall.folder / ".env").write_text(f"ANTHROPIC_API_KEY={TOKEN}")
+    (hall.folder / ".env").write_text(f"#TENDERHALL_HOME=\nANTHROPIC_API_KEY={TOKEN}")
     unit, warnings = install(hall)
     link = unit.parent / "default.target.wants" / unit.name
     assert link.resolve() == unit == hall.folder / "user/.config/systemd/user/tenderhall.service"
