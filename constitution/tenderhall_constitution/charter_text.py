@@ -8,7 +8,7 @@ from tenderhall_base.wire.gates import Authority
 from tenderhall_constitution import charter_file
 from tenderhall_constitution.built_in_rules import BUILT_IN
 from tenderhall_constitution.calculus import spelled
-from tenderhall_constitution.charter_schema import Charter
+from tenderhall_constitution.charter_schema import Budgets, Charter
 
 DOCUMENT_NAME = "CONSTITUTION.md"
 
@@ -31,9 +31,10 @@ def _cell(text: object) -> str:
     return " ".join(str(text).split()).replace("|", "\\|")
 
 
-def document(charter: Charter) -> str:
-    text = prompts.render("constitution", charter=charter, classes=_classes(charter), spelled=spelled, cell=_cell)
-    return text + "\n"
+def document(charter: Charter, in_force: Budgets | None = None) -> str:
+    """Returns the charter as Markdown. A hall passes the budgets that hold once its settings are counted."""
+    values = {"charter": charter, "budgets": in_force or charter.budgets, "classes": _classes(charter)}
+    return prompts.render("constitution", **values, spelled=spelled, cell=_cell) + "\n"
 
 
 def for_prompt(charter: Charter) -> str:

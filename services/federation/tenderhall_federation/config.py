@@ -13,6 +13,7 @@ class Limits:
     policy: Policy
     lane_policies: dict[str, Policy]
     daily_usd: float | None
+    is_daily_usd_chosen: bool  # If it is only the default, the charter may raise it too.
     daily_tokens: int | None
     approval_usd: float | None
     delegation_usd: float
@@ -32,6 +33,8 @@ class Rules(Limits):
     def under(cls, limits: Limits, charter: Charter) -> "Rules":
         """Combines the settings with the charter. Where both name a budget, the lower one holds."""
         fields = asdict(limits)
+        if charter.budgets.daily_usd is not None and not limits.is_daily_usd_chosen:
+            fields["daily_usd"] = None
         for name, limit in charter.budgets.model_dump(exclude={"run_usd"}, exclude_none=True).items():
             fields[name] = limit if fields[name] is None else min(limit, fields[name])
         return cls(**fields, charter=charter)

@@ -26,6 +26,10 @@ def _show_status(now: "HallStatus") -> None:
         show("Agents: " + ", ".join(a.name + ("" if a.state == "ready" else f" ({a.state})") for a in now.agents))
     if guests := [f"{runner.name} ({runner.state})" for runner in now.runners if runner.is_guest]:
         show(f"Guest runners: {', '.join(guests)}")
+    if today := now.today:
+        budget = ", with no daily limit" if today.limit_usd is None else f" of a daily budget of ${today.limit_usd:,.2f}"
+        tokens = "" if today.limit_tokens is None else f"; {today.spent_tokens:,} of {today.limit_tokens:,} tokens"
+        show(f"Spent today (UTC): ${today.spent_usd:,.2f}{budget}{tokens}")
     if now.paused:
         show("The hall is paused. `tenderhall resume` starts it again.")
     for parked in now.parked:

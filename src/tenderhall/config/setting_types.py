@@ -94,6 +94,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 Words = Annotated[list[str], BeforeValidator(_words)]
 AnyCase = BeforeValidator(lambda text: text.strip().lower())
+NoLimit = BeforeValidator(lambda text: None if str(text).strip().lower() in ("none", "off", "unlimited") else text)
 AnyCasePolicy = Annotated[Policy, AnyCase]
 AnyCaseWords = BeforeValidator(lambda text: _words(text.lower()))
 LanePolicies = Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)]

@@ -35,7 +35,7 @@ _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _INVISIBLE = re.compile("[\ufeff\u200b]")  # joining files, or copying from a web page, leaves these
 _ONLY_A_COMMENT = re.compile(r"[^=]*=[^\S\n]+#")
 _IN_SINGLE_QUOTES = re.compile(r"[^=]*=\s*'")
-# An empty value would lift these limits, so an unset ${VARIABLE} in one stays as written and is refused as no number.
+# An empty value could loosen these limits, so an unset ${VARIABLE} in one stays as written and is refused.
 _LIMITS = ("DAILY_BUDGET_USD", "DAILY_BUDGET_TOKENS", "APPROVAL_THRESHOLD_USD")
 
 
@@ -84,9 +84,9 @@ class Settings(BaseModel):
     backup_rotation: Annotated[int, Field(ge=1)] = 7
     award_policy: types.AnyCasePolicy = "balanced"
     lane_policies: types.LanePolicies = {}
-    daily_budget_usd: Dollars | None = None
-    daily_budget_tokens: Count | None = None
-    approval_threshold_usd: Dollars | None = None
+    daily_budget_usd: Annotated[Dollars | None, types.NoLimit] = 50
+    daily_budget_tokens: Annotated[Count | None, types.NoLimit] = None
+    approval_threshold_usd: Annotated[Dollars | None, types.NoLimit] = None
     sub_tender_budget_usd: Dollars = 5
     sub_tender_depth: Annotated[int, Field(ge=0, le=10)] = 2
     breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3

@@ -40,6 +40,7 @@ def limits_from(settings: Settings) -> federation_config.Limits:
         policy=settings.award_policy,
         lane_policies=settings.lane_policies,
         daily_usd=settings.daily_budget_usd,
+        is_daily_usd_chosen="daily_budget_usd" in settings.model_fields_set,
         daily_tokens=settings.daily_budget_tokens,
         approval_usd=settings.approval_threshold_usd,
         delegation_usd=settings.sub_tender_budget_usd,

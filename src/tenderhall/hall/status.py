@@ -11,6 +11,7 @@ from tenderhall.config.home import Address, Home
 from tenderhall_base.errors import HallError
 from tenderhall_base.files_and_disk import is_disk_full
 from tenderhall_base.wire.agents.roster import Agent, Parked, Roster, Runner, Runners
+from tenderhall_base.wire.market import MarketReport, Spending
 from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth
 from tenderhall_base.wire.operations.status import FederationHealth
@@ -34,6 +35,7 @@ class HallStatus(BaseModel):
     runners: list[Runner] = []
     parked: list[Parked] = []
     paused: bool = False
+    today: Spending | None = None
 
     @property
     def is_running(self) -> bool:
@@ -110,6 +112,7 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
     status.agents = [agent for agent in roster.agents if agent.runner]
     status.parked, status.paused = roster.parked, roster.paused
     status.runners = ask(federation.url, "/runners", Runners, address.token).runners
+    status.today = ask(federation.url, "/market", MarketReport, address.token).today[0]
     if runner.pid:
         own = {each.state for each in status.runners if not each.is_guest}
         if "ready" in own:

@@ -1,13 +1,41 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tenderhall import Conflict, Forbidden
+from tenderhall.config.settings import Settings
+from tenderhall.hall.part_configs import limits_from
+from tenderhall_federation.config import Rules
+from tests.support.gates import charter_with
 from tests.support.waiting import eventually, is_alive
 
 
 def spending(hall, scope="hall"):
     return next(row for row in hall.client.market().today if row.scope == scope)
+
+
+@pytest.mark.defaults
+def test_the_default_daily_budget_stops_an_agents_token_with_one_alert(new_hall):
+    hall = new_hall().up()
+    worker, (_, poster) = hall.add_paid_agent("echo done", 5), hall.outsider()
+    for _ in range(20):
+        poster.mint("t", agent=worker, auto=True)
+    eventually(lambda: [each.waiting for each in hall.client.tenders(status="minted").tenders] == ["budget"] * 10)
+    assert spending(hall).spent_usd == 50
+    [alert] = hall.alerts("budget")
+    assert "$50.00, is spent" in alert.message and "DAILY_BUDGET_USD" in alert.message
+    assert "of $50.00" in hall.http.get("/").text
+    assert re.search(r"in dollars</td>\s*<td>50", hall.http.get("/ui/constitution").text)
+
+
+@pytest.mark.parametrize(
+    ("setting", "in_the_charter", "in_force"),
+    [("", None, 50), ("", 200, 200), ("80", None, 80), ("80", 200, 80), ("None", None, None), ("off", 200, 200)],
+)
+def test_the_operator_raises_or_lifts_the_daily_budget(setting, in_the_charter, in_force):
+    limits = limits_from(Settings.model_validate({"DAILY_BUDGET_USD": setting} if setting else {}))
+    assert Rules.under(limits, charter_with(budgets={"daily_usd": in_the_charter})).daily_usd == in_force
 
 
 def test_ten_parallel_awards_cannot_overdraw_the_day(new_hall, tmp_path):

@@ -11,9 +11,8 @@ from tenderhall_base.wire.market import AwardRecord, Bid, OpenBid, Policy
 from tenderhall_base.wire.runs import RunKind
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import bids, failing_check_queue, order_and_deadlines, runs
+from tenderhall_federation.market import bids, budgets, failing_check_queue, order_and_deadlines, runs
 from tenderhall_federation.market.bids import Entrant
-from tenderhall_federation.market.budgets import today
 from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK, survey
 from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle
 from tenderhall_federation.market.policy import Bidder, Choice, choose
@@ -45,8 +44,9 @@ async def _meet(tx: Tx, tender: TenderSummary, obstacle: Obstacle) -> None:
         await lifecycle.block(tx, tender, obstacle.note, waiting=obstacle.waiting)
     elif (obstacle.waiting, obstacle.note) != (tender.waiting, tender.note):
         await lifecycle.change(tx, tender, waiting=obstacle.waiting, note=obstacle.note)
-        if obstacle.waiting == "budget" and await tx.db["market"].insert_new(f"alerted:{today()}", {"ts": timestamp()}):
-            await inbox.alert_operator(tx, f"{tender.id} is {obstacle.note}. Other tenders may wait too.", tender.id)
+        if obstacle.pot:
+            message = f"{tender.id} is {obstacle.note}. Other tenders may wait too."
+            await budgets.alert_once(tx, obstacle.pot, message, tender.id)
 
 
 def _policy_for(tx: Tx, tender: TenderSummary) -> Policy:

@@ -131,7 +131,7 @@ def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle
     host = market.hosts.get(offer.name)
     if short and not short.is_only_reserved:
         if short.pot.is_daily:
-            return Obstacle("budget", f"for the next UTC day, since {short.reason}")
+            return Obstacle("budget", f"for the next UTC day, since {short.reason}", pot=short.pot)
         if host is None:  # An external agent can bid again.
             return Obstacle("agent", f"for a lower bid, since {short.reason}")
         return Obstacle("", short.reason, "failed")

@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.config import Rules
+from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
@@ -159,3 +161,26 @@ async def draw(tx: Tx, pots: Sequence[str], amount: Amount) -> None:
     if any(amount):
         change = {"$inc": amount._asdict()}
         await tx.db["spending"].update_each([({"_id": key}, change) for key in (*pots, EVER)], upsert=True)
+        await _alert_if_spent(tx, hall_pot(tx.rules))
+
+
+async def _alert_if_spent(tx: Tx, day: Pot) -> None:
+    spent = (await spent_from(tx.db, [day.key]))[day.key]
+    for limit, used, words in zip(day.limit, spent, (_dollars, _tokens), strict=True):
+        if used >= limit > 0:
+            await alert_once(tx, day, f"Runs wait for the next UTC day, since {day.label}, {words(limit)}, is spent.")
+
+
+async def alert_once(tx: Tx, pot: Pot, message: str, tender: str = "") -> None:
+    """Tells the operator that a daily budget is used up. That is said again only on another day or at another limit."""
+    if await tx.db["market"].insert_new(f"alerted:{pot.key}:{pot.limit.usd}:{pot.limit.tokens}", {"ts": timestamp()}):
+        await inbox.alert_operator(tx, f"{message} {_how_to_raise(pot)}", tender)
+
+
+def _how_to_raise(pot: Pot) -> str:
+    if pot.key != day_key(today()):
+        return "The agent's `agent.toml` sets that budget."
+    return (
+        "To go on today, raise `DAILY_BUDGET_USD` or `DAILY_BUDGET_TOKENS` in the hall's `.env`, or set it to `none`,"
+        " and restart the hall. A lower budget in the charter still holds."
+    )

@@ -8,6 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.waiting_reasons import Waiting
 from tenderhall_federation.market import failing_check_queue
+from tenderhall_federation.market.budgets import Pot
 from tenderhall_federation.market.lanes_and_runners import Market
 from tenderhall_federation.state import queries
 
@@ -19,6 +20,7 @@ class Obstacle:
     waiting: Waiting
     reason: str
     ending: Literal["blocked", "failed"] | None = None
+    pot: Pot | None = None  # This is the daily budget that it waits for, if any.
 
     @property
     def note(self) -> str:

@@ -13,6 +13,8 @@ router = new_router()
 @router.get("/ui/constitution")
 async def read_constitution(view: Public) -> Response:
     await view.hall.charter.refresh()
-    charter = view.hall.store.rules.charter
-    text = re.sub(r"\A\s*<!--.*?-->", "", charter_text.document(charter), flags=re.DOTALL)
+    rules = view.hall.store.rules
+    in_force = {"daily_usd": rules.daily_usd, "daily_tokens": rules.daily_tokens, "approval_usd": rules.approval_usd}
+    document = charter_text.document(rules.charter, rules.charter.budgets.model_copy(update=in_force))
+    text = re.sub(r"\A\s*<!--.*?-->", "", document, flags=re.DOTALL)
     return await view.page("constitution.html", text=text, problem=view.hall.charter.problem)
