@@ -162,7 +162,9 @@ def test_the_pages_work_through_the_proxy(fleet):
     link = fleet.one.http.post("/sign-in-links").json()["path"]
     trusting = ssl.create_default_context(cafile=fleet.site.certificate)
     with httpx.Client(base_url=fleet.url, verify=trusting, trust_env=False) as browser:
-        assert "Secure" in browser.get(link).headers["set-cookie"]
+        signed_in = browser.get(link)
+        assert "Secure" in signed_in.headers["set-cookie"]
+        browser.headers["X-Page-Key"] = signed_in.headers["location"].partition("=")[2]
         assert fleet.guests[0].name in browser.get("/ui/agents").text
         with browser.stream("GET", "/ui/events") as stream:
             assert "open" in next(stream.iter_text())

@@ -13,7 +13,7 @@ def memory_hall(tmp_path_factory):
     for root in ("notes", "of nyx"):
         (folder / root).mkdir()
     roots = f"notes, nyx={folder / 'of nyx'}, ~/.tenderhall/agents"
-    with InProcessHall(folder, **SETTINGS, MEMORY_ROOTS=roots, AGENT_NAMES="athena,nyx") as shared:
+    with InProcessHall(folder, **SETTINGS, MEMORY_ROOTS=roots, AGENT_NAMES="athena,nyx", OPEN_READS="true") as shared:
         yield shared.up()
 
 

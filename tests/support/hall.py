@@ -133,6 +133,13 @@ class Hall:
         options = client_options(self.home.address().url(service), token) | {"timeout": 90}
         return httpx.Client(**options, transport=_PoolPerThread())
 
+    def signed_in(self, link=None):
+        """A client that has followed a sign-in link, and sends its cookie and its page key as the pages' scripts do."""
+        browser = self.http_as("")
+        answer = browser.get(link or self.http.post("/sign-in-links").json()["path"])
+        browser.headers["X-Page-Key"] = answer.headers["location"].partition("=")[2]
+        return browser
+
     def outsider(self):
         """A new agent with no runner: its name, and a client with its token."""
         name = unique()

@@ -55,7 +55,7 @@ def test_bootstrap_from_a_fresh_checkout_twice(new_system_hall, checkout, downlo
     second = hall.run(checkout / "bootstrap.sh", "--local", "--no-demo")
     assert "Installing" not in second.stderr
     [link] = re.findall(r"http://\S+sign-in\S+", second.stdout)
-    assert "Sign out" in hall.up().http_as("").get(link, follow_redirects=True).text
+    assert "Sign out" in hall.up().signed_in(link).get("/").text
     assert hall.client.tenders().count == 1
 
 

@@ -20,6 +20,11 @@ from tenderhall_base.wire.operations.backups import PREFIX, HallReadiness
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
+NEEDS_A_TOKEN = (
+    "this needs a token: send it as `Authorization: Bearer` or `X-Syndicate-Token`; `tenderhall env` prints the"
+    " operator's, and `tenderhall open` signs a browser in to the web pages"
+)
+
 _RETRY_PAUSES = (0.2, 1.0)
 _PATIENCE = 30.0
 _FROM_A_GATEWAY = (502, 504)  # A reverse proxy answers with these while the service behind it is down.
@@ -181,7 +186,7 @@ async def call(
 async def identify(federation: httpx.AsyncClient, token: str) -> Identity:
     """Asks federation whose token this is, since no other service knows the tokens."""
     if not (token and token.isascii()):
-        raise Unauthorized("this needs a token, as `Authorization: Bearer` or `X-Syndicate-Token`")
+        raise Unauthorized(NEEDS_A_TOKEN)
     try:
         caller = await call(federation, "/whoami", Identity, token=token)
     except Unavailable as error:

@@ -27,7 +27,9 @@ def _show_status(now: "HallStatus") -> None:
     if guests := [f"{runner.name} ({runner.state})" for runner in now.runners if runner.is_guest]:
         show(f"Guest runners: {', '.join(guests)}")
     if today := now.today:
-        budget = ", with no daily limit" if today.limit_usd is None else f" of a daily budget of ${today.limit_usd:,.2f}"
+        budget = (
+            ", with no daily limit" if today.limit_usd is None else f" of a daily budget of ${today.limit_usd:,.2f}"
+        )
         tokens = "" if today.limit_tokens is None else f"; {today.spent_tokens:,} of {today.limit_tokens:,} tokens"
         show(f"Spent today (UTC): ${today.spent_usd:,.2f}{budget}{tokens}")
     if now.paused:

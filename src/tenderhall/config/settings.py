@@ -55,7 +55,7 @@ class Settings(BaseModel):
     memory_core_url: str = ""
     memory_search_url: str = ""
     federation_token: types.Token = ""
-    open_reads: bool = True
+    open_reads: bool = False
     cors_origins: types.Words = []
     mongo_url: str = Field("", repr=False)
     conda_channel: str = "conda-forge"

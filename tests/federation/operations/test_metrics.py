@@ -32,7 +32,8 @@ def test_the_halls_figures_follow_its_work(hall):
     eventually(lambda: scrape(hall.http).get(("consumer_lag_events", "provenance")) == 0)
 
 
-def test_metrics_are_open_as_other_reads_are(hall):
+def test_metrics_are_open_as_other_reads_are(new_hall):
+    hall = new_hall(OPEN_READS="true").up()
     for service in ("federation", "provenance"):
         visitor, operator = hall.http_as("", service), hall.http_as(hall.token, service)
         assert scrape(visitor)["process_resident_memory_bytes",] > 0

@@ -1,10 +1,13 @@
 """What a token may say and learn. Which routes it reaches is in tests/input/access.toml."""
 
+import html
+import re
+
 import pytest
 from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 
-from tenderhall import Client, Forbidden, Invalid
+from tenderhall import Forbidden, Invalid
 from tests.support.waiting import unique
 
 
@@ -29,10 +32,10 @@ def test_only_the_operator_names_a_repository_or_a_check(hall, field):
         hall.outsider()[1].mint("t", **field)
 
 
-def test_mail_is_not_in_the_open_event_log(hall):
+def test_mail_is_not_in_the_event_log(hall):
     start = hall.client.events().head
     hall.client.send(hall.outsider()[0], "for your eyes only")
-    log = Client(hall.url).events(after=start).model_dump_json()
+    log = hall.outsider()[1].events(after=start).model_dump_json()
     assert "mail.sent" in log
     assert "your eyes" not in log
 
@@ -60,15 +63,46 @@ def test_mongodb_needs_credentials(system_hall):
         db.client.tenderhall_federation.posts.find_one()
 
 
-def test_a_sign_in_link_works_once_and_its_cookie_alone_only_reads(hall):
-    secret = unique("note")
-    hall.client.send("operator", secret)
+@pytest.mark.defaults
+def test_reads_need_a_token_and_a_visitor_is_told_how_to_sign_in(hall):
+    tender = hall.client.mint("t").id
+    for service, paths in {
+        "federation": ["/board", f"/tenders/{tender}", "/events", "/metrics", "/", f"/ui/tenders/{tender}"],
+        "provenance": ["/nodes", f"/why/{tender}", "/metrics"],
+    }.items():
+        stranger, operator = hall.http_as("", service), hall.http_as(hall.token, service)
+        for path in paths:
+            refusal = stranger.get(path)
+            assert (refusal.status_code, operator.get(path).status_code) == (401, 200), path
+            assert "tenderhall open" in refusal.text
+    assert hall.http_as("").get("/health").json()["tenders"] is None and hall.client.health().tenders
+
+
+def test_a_sign_in_link_works_once(hall):
     link = hall.cli("open").stdout.strip()
-    browser, stranger = hall.http_as(""), hall.http_as("")
-    signed_in = browser.get(link, follow_redirects=True)
-    assert "HttpOnly" in signed_in.history[0].headers["set-cookie"]
-    assert "Sign out" in signed_in.text
-    assert secret in browser.get("/ui/inbox").text
-    assert browser.post("/post", json={"from": "x", "message": "m"}).status_code == 401
-    assert stranger.get(link).status_code == 401
-    assert secret not in stranger.get("/").text + stranger.get("/ui/inbox").text
+    browser = hall.signed_in(link)
+    assert "Sign out" in browser.get("/").text
+    assert hall.http_as("").get(link).status_code == 401
+    del browser.headers["X-Page-Key"]
+    assert browser.get(link).headers["location"] == "/"
+
+
+@pytest.mark.defaults
+def test_a_server_that_gets_the_browsers_cookie_reads_nothing(hall):
+    secret, browser = unique("note"), hall.signed_in()
+    hall.client.send("operator", secret)
+    tender = hall.work(secret, agent=hall.add_agent(f"echo {secret} | tee made.txt"))
+    page, run = f"/ui/tenders/{tender.id}", tender.runs[0].id
+    download = html.unescape(re.search('href="(/files/[^"]+)"', browser.get(page).text)[1])
+    file, _, files_pass = download.partition("?")
+    paths = [page, "/ui/inbox", f"/ui/runs/{run}/transcript", f"/ui/exports/{tender.id}", f"/tenders/{tender.id}", file]
+    assert all(secret in browser.get(path).text for path in paths)
+
+    key = browser.headers.pop("X-Page-Key")
+    for path in [*paths, "/ui/events", "/ui/memory", "/events"]:
+        assert browser.get(path).status_code == 401, path
+        as_by_a_link = browser.get(path, headers={"Accept": "text/html"}).text
+        assert secret not in as_by_a_link and key not in as_by_a_link
+    # A download's link opens that one file, and only together with the cookie.
+    assert secret in browser.get(download).text
+    assert (browser.get(f"{page}?{files_pass}").status_code, hall.http_as("").get(download).status_code) == (401, 401)

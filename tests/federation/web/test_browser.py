@@ -137,7 +137,7 @@ def test_mint_watch_read_the_diff_accept_and_merge(visit, browser, hall, model, 
     expect(page.locator(".diff .added")).to_have_text("return a + b")
     expect(page.locator(".run strong").first).to_have_text("subtracted")
 
-    others = [Visit(browser, hall), Visit(browser, hall)]
+    others = [Visit(browser, hall).sign_in(), Visit(browser, hall).sign_in()]
     scores, graph = others[0].open("/ui/agents"), others[1].open(f"/ui/provenance/{tender}")
     expect(scores.locator(f"#score-{agent}")).to_have_count(0)
     expect(graph.locator(".box", has_text="credit")).to_have_count(0)
@@ -197,7 +197,6 @@ def test_a_form_outlasts_a_new_session_and_a_new_agent_and_a_bid_is_awarded(visi
         other.wait_for_url(lambda url: "#" not in url)
     press(page, "Mint tender")
     page.wait_for_url(re.compile("TENDER-"))
-    assert "401" in visit.complaints.pop()
     expect(page.locator("#terms")).to_contain_text(re.compile(f"nyx.*{earlier}", re.DOTALL))
 
     tender = hall.client.mint("Bid for it", after=[earlier], lane="W" * 60).id
@@ -330,8 +329,36 @@ def test_markup_typed_into_any_field_stays_text(visit, hall, repo):
         is_text_on(page.url)
 
 
+def test_reloads_new_tabs_and_downloads_stay_signed_in_until_the_page_key_is_lost(browser, new_hall):
+    hall = new_hall().up()
+    tender = hall.work("Write it down", body="A line.\n\n" * 100, agent=hall.add_agent("echo made | tee made.txt"))
+    visit = Visit(browser, hall).sign_in()
+    page = visit.open(f"/ui/tenders/{tender.id}#{tender.runs[0].id}")
+    expect(page.locator(".run")).to_be_in_viewport()
+    visit.open(f"/ui/tenders/{tender.id}").evaluate("scrollTo(0, 300)")
+    page.reload()
+    page.wait_for_function("() => scrollY === 300")
+    assert page.evaluate("document.compatMode") == "CSS1Compat"
+    with page.expect_download() as download:
+        page.get_by_role("link", name="made.txt").click()
+    assert download.value.path().read_text() == "made\n"
+    with visit.context.new_page() as tab:
+        tab.goto(f"/ui/provenance?q={tender.id}")
+        expect(tab).to_have_url(f"{hall.url}/ui/provenance/{tender.id}")
+        expect(tab.locator("main")).to_contain_text("Write it down")
+    page.goto("/#key-000000000000=junk")
+    expect(page.locator("main")).to_contain_text("Write it down")
+    assert visit.complaints == []
+
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    expect(page.locator("main")).to_contain_text("run tenderhall open")
+    assert "Write it down" not in page.content()
+    visit.context.close()
+
+
 def test_the_audit_notices_a_fault(browser, hall):
-    visit = Visit(browser, hall)
+    visit = Visit(browser, hall).sign_in()
     visit.open("/").evaluate("document.body.append(document.createElement('button'))")
     assert "button-name" in [rule for rule, *_ in visit.violations()]
     visit.context.close()
@@ -368,4 +395,4 @@ def test_an_empty_hall_says_what_to_do_and_an_open_page_outlasts_a_restart(brows
     press(page, "Sign out")
     expect(page.locator("#navigation")).to_contain_text("Not signed in")
     visit.context.close()
-    assert [each for each in visit.complaints if "net::ERR_" not in each and "503" not in each] == []
+    assert [each for each in visit.complaints if not re.search("net::ERR_|503|401", each)] == []

@@ -28,7 +28,8 @@ def signed_in(hall):
     return browser, {"X-Page-Key": answer.headers["location"].partition("=")[2]}
 
 
-def test_a_stranger_reads_only_what_the_open_routes_tell(hall):
+def test_with_open_reads_a_stranger_reads_only_what_the_open_routes_tell(new_hall):
+    hall = new_hall(OPEN_READS="true").up()
     tender = hall.work("t", agent=hall.add_agent("echo said"))
     of_the_run = {f"/ui/runs/{tender.runs[0].id}/{part}" for part in ("transcript", "diff")}
     stranger = hall.http_as("")
@@ -46,7 +47,7 @@ def test_a_write_needs_the_cookie_and_its_own_key(hall):
         for path in ("/post", "/ui/sign-out", "/ui/memories", "/ui/memory/chat", "/ui/council/preview"):
             assert browser.post(path, json=POST, headers=headers).status_code == 401, path
     assert hall.http_as("").post("/post", json=POST, headers=key).status_code == 401
-    assert key["X-Page-Key"] not in browser.get("/").text
+    assert key["X-Page-Key"] not in browser.get("/", headers=key).text
     assert browser.post("/post", json=POST, headers=key).status_code == 200
 
     stolen = {"Cookie": "; ".join(map("=".join, browser.cookies.items())), **key}
@@ -148,7 +149,7 @@ def test_the_stream_goes_on_from_the_last_event_that_was_heard(hall):
 
 def test_the_explorers_port_leads_to_the_explorer_and_serves_nothing(new_system_hall):
     port = free_port()
-    hall = new_system_hall(EXPLORER_PORT=str(port), ALLOWED_HOSTS="Hall.example").up()
+    hall = new_system_hall(EXPLORER_PORT=str(port), ALLOWED_HOSTS="Hall.example", OPEN_READS="true").up()
     tender = hall.client.mint("Trace me").id
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, follow_redirects=True) as door:
         assert door.get("/").url == f"{hall.url}/ui/provenance"

@@ -31,14 +31,14 @@ def test_the_environment_beats_the_folders_file_which_beats_the_homes(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "FEDERATION_PORT=9000\nAGENT_NAMES=a,b\nOPEN_READS=false\nANTHROPIC_API_KEY=k\n",
-        "export federation_port = '9000' # mine\nAgent_Names=\"a, b\"\nOPEN_READS=No\nanthropic_api_key=“k”\n",
+        "FEDERATION_PORT=9000\nAGENT_NAMES=a,b\nOPEN_READS=true\nANTHROPIC_API_KEY=k\n",
+        "export federation_port = '9000' # mine\nAgent_Names=\"a, b\"\nOPEN_READS=Yes\nanthropic_api_key=“k”\n",
     ],
 )
 def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
     (tmp_path / ".env").write_bytes(save(MARK + text))
     loaded = settings.load()
-    assert (loaded.federation_port, loaded.agent_names, loaded.open_reads) == (9000, ["a", "b"], False)
+    assert (loaded.federation_port, loaded.agent_names, loaded.open_reads) == (9000, ["a", "b"], True)
     assert loaded.environment["ANTHROPIC_API_KEY"] == "k"
 
 
@@ -123,6 +123,8 @@ def test_memory_settings_as_people_write_them(tmp_path):
 
 def test_chat_settings_as_people_write_them(tmp_path):
     one, two = 10**17 + 1, 10**17 + 2
-    (tmp_path / ".tenderhall/.env").write_text(f'transport=Both\nDISCORD_ALLOWED_USERS=["{one}", {two}]\nDISCORD_CHANNELS=<#{one}>')
+    (tmp_path / ".tenderhall/.env").write_text(
+        f'transport=Both\nDISCORD_ALLOWED_USERS=["{one}", {two}]\nDISCORD_CHANNELS=<#{one}>'
+    )
     loaded = settings.load()
     assert (loaded.transport, loaded.discord_allowed_users, loaded.discord_channels) == ("both", [one, two], [one])

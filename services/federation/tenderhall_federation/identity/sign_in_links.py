@@ -33,8 +33,13 @@ async def sign_out(tx: Tx, session: str) -> Done:
 
 
 def page_key(session: str, operator_token: str) -> str:
-    """Returns the key that a browser must send with its cookie to write. Other sites and ports never get it."""
+    """Returns the key that a browser must send with its cookie. Other sites and ports never get it."""
     return hmac.new(operator_token.encode(), b"page key " + session.encode(errors="replace"), "sha256").hexdigest()
+
+
+def pass_for(path: str, key: str) -> str:
+    """Returns what stands in for the page key on a GET of one path, since a link cannot send a header."""
+    return hmac.new(key.encode(), path.encode(errors="replace"), "sha256").hexdigest()[:32]
 
 
 async def is_signed_in(db: Database, session: str) -> bool:

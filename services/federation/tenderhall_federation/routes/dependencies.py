@@ -11,6 +11,7 @@ import httpx
 from fastapi import Depends, Query, Request
 
 from tenderhall_base.errors import Forbidden, Unauthorized, Unavailable
+from tenderhall_base.http.client import NEEDS_A_TOKEN
 from tenderhall_base.http.server import IdempotencyKey, PresentedToken, count_write, is_open_to
 from tenderhall_base.logs import note_run
 from tenderhall_base.stores.mongo import Database
@@ -31,7 +32,6 @@ After = Annotated[int, Query(ge=0, le=2**53)]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 
 _NEVER_CLOSED = ("/health", "/whoami", backups.PREFIX)
-_HOW_TO_SEND = "send it as `Authorization: Bearer` or `X-Syndicate-Token`; `tenderhall env` prints the operator's"
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,9 @@ class AppState:
         """Browsers share cookies between ports, so halls side by side each need their own."""
         return f"tenderhall_{self.config.hall}"
 
+    def page_key(self, session: str) -> str:
+        return sign_in_links.page_key(session, self.config.tokens["operator"])
+
 
 async def _hall(request: Request) -> AppState:
     hall: AppState = request.app.state.hall
@@ -67,11 +70,17 @@ async def _visitor(request: Request, hall: TheHall, token: PresentedToken) -> Ca
     if token:
         return await tokens.identify(hall.db, hall.config.tokens, token)
     session = request.cookies.get(hall.cookie, "")
-    if session and request.method != "GET":  # with its cookie alone, another site could make a browser act
-        expected = sign_in_links.page_key(session, hall.config.tokens["operator"])
-        if not hmac.compare_digest(request.headers.get("x-page-key", "").encode(), expected.encode()):
-            return None
-    return THE_OPERATOR if session and await sign_in_links.is_signed_in(hall.db, session) else None
+    if session and _has_key(request, hall.page_key(session)) and await sign_in_links.is_signed_in(hall.db, session):
+        return THE_OPERATOR
+    return None
+
+
+def _has_key(request: Request, key: str) -> bool:
+    """A browser sends its cookie to every port of the host, so the cookie counts only with the page key or a pass."""
+    shown = [(request.headers.get("x-page-key", ""), key)]
+    if request.method == "GET":
+        shown.append((request.query_params.get("pass", ""), sign_in_links.pass_for(request.scope["path"], key)))
+    return any(hmac.compare_digest(given.encode(errors="replace"), due.encode()) for given, due in shown)
 
 
 Visitor = Annotated[Caller | None, Depends(_visitor)]
@@ -79,7 +88,7 @@ Visitor = Annotated[Caller | None, Depends(_visitor)]
 
 async def _known(visitor: Visitor) -> Caller:
     if visitor is None:
-        raise Unauthorized(f"this needs a token: {_HOW_TO_SEND}")
+        raise Unauthorized(NEEDS_A_TOKEN)
     note_run(visitor.run)
     return visitor
 

@@ -3,7 +3,8 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from tenderhall_base.http.server import metrics_reply
+from tenderhall_base.errors import Unauthorized
+from tenderhall_base.http.server import PresentedToken, metrics_reply
 from tenderhall_base.wire.agents.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.events.log import Events
@@ -21,16 +22,23 @@ router = APIRouter(tags=["hall"])
 
 
 @router.get("/health")
-async def read_health(hall: deps.TheHall, response: Response) -> FederationHealth:
-    """Returns the hall's health, or 503 while MongoDB is down. It is open, so that a supervisor needs no token."""
+async def read_health(hall: deps.TheHall, token: PresentedToken, response: Response) -> FederationHealth:
+    """Returns the hall's health, or 503 while MongoDB is down. Only its names and counts need a token."""
     state = await health.of_federation(hall.db, hall.config.hall, hall.provenance)
     if state.mongodb:
         await hall.charter.refresh()
     state.charter_problem, state.closed = hall.charter.problem, CLOSED if hall.store.is_closed else ""
-    if not hall.config.open_reads:
+    if not (hall.config.open_reads or (state.mongodb and await _is_valid(hall, token))):
         state.agents = state.runners = state.tenders = state.posts = None
     response.status_code = 200 if state.ok else 503
     return state
+
+
+async def _is_valid(hall: deps.AppState, token: str) -> bool:
+    try:
+        return bool(token and await tokens.identify(hall.db, hall.config.tokens, token))
+    except Unauthorized:
+        return False
 
 
 @router.get("/whoami")

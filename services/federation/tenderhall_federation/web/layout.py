@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -19,7 +19,7 @@ from tenderhall_base.http.server import database_error
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import clean
 from tenderhall_base.wire.common import OPERATOR, describe
-from tenderhall_federation.identity import tokens
+from tenderhall_federation.identity import sign_in_links, tokens
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.operations import needs
 from tenderhall_federation.routes.dependencies import AppState, TheHall, Visitor
@@ -31,6 +31,7 @@ Typed = Annotated[str, Query(max_length=2_000), AfterValidator(lambda text: clea
 FeedState = Literal["more", "open", "done"]
 
 MOST_COUNTED = 99
+_HOW_TO_SIGN_IN = "To sign in, run `tenderhall open` on the hall's machine, and follow the link that it prints."
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -66,8 +67,8 @@ class View:
         return feed
 
     @property
-    def key_name(self) -> str:
-        return key_name(self.request.cookies.get(self.hall.cookie, "")) if self.is_operator else ""
+    def session(self) -> str:
+        return self.request.cookies.get(self.hall.cookie, "")
 
     @property
     def theme(self) -> str:
@@ -79,6 +80,12 @@ class View:
         query = {**self.request.query_params, "cursor": "", **changes}
         kept = urlencode({name: value for name, value in query.items() if value}, errors="replace")
         return f"?{kept}"
+
+    def with_pass(self, path: str, **query: object) -> str:
+        """Returns the address of a download or a stream, which the browser fetches without our scripts."""
+        if self.is_operator and self.session:
+            query["pass"] = sign_in_links.pass_for(unquote(path), self.hall.page_key(self.session))
+        return f"{path}?{urlencode(query)}" if query else path
 
     async def badges(self) -> Badges:
         if not self.is_operator:
@@ -103,7 +110,7 @@ class View:
 
 
 def key_name(session: str) -> str:
-    """Names the page key in the browser. No other site can guess it, so no link can replace the key."""
+    """Names the page key in the link that delivers it. No other site can guess it, so no link can replace the key."""
     return "key-" + tokens.digest(session)[:12]
 
 
@@ -113,9 +120,16 @@ async def _at_own_host(request: Request, hall: TheHall) -> None:
         raise host_check.stranger(host)
 
 
+class _LacksKeyError(Exception):
+    """A browser that has signed in has come by a link or a reload, and those cannot carry the page key."""
+
+
 async def _public_view(request: Request, hall: TheHall, visitor: Visitor) -> View:
+    is_navigation = "text/html" in request.headers.get("accept", "") and "x-page-key" not in request.headers
+    if visitor is None and request.method == "GET" and is_navigation and hall.cookie in request.cookies:
+        raise _LacksKeyError
     if visitor is None and not hall.config.open_reads:
-        raise Unauthorized("This hall is private. `tenderhall open` signs you in.")
+        raise Unauthorized(f"This hall is private. {_HOW_TO_SIGN_IN}")
     view = View(request, hall, bool(visitor and visitor.is_operator), await event_log.head(hall.db))
     request.state.view = view
     return view
@@ -126,7 +140,7 @@ Public = Annotated[View, Depends(_public_view)]
 
 async def _private_view(view: Public) -> View:
     if not view.is_operator:
-        raise Unauthorized("Only the operator sees this. `tenderhall open` signs you in.")
+        raise Unauthorized(f"Only the operator sees this. {_HOW_TO_SIGN_IN}")
     return view
 
 
@@ -142,6 +156,9 @@ class _PageRoute(APIRoute):
                 return await handle(request)
             try:
                 return await handle(request)
+            except _LacksKeyError:
+                view = View(request, request.app.state.hall)
+                return await view.render("loader.html", key_name=key_name(view.session))
             except RequestValidationError as error:
                 return await _error_page(request, Invalid(describe(list(error.errors()))))
             except PyMongoError as error:

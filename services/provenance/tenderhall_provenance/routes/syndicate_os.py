@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from tenderhall_base.errors import Unavailable
+from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import Reply, call, identify
 from tenderhall_base.http.server import Asked, IdempotencyKey, PresentedToken
 from tenderhall_base.wire import provenance as wire
@@ -22,7 +22,7 @@ _VERSION = version("tenderhall")
 
 
 @router.get("/health")
-async def read_health(service: Service, catch_up: bool = False) -> wire.ProvenanceHealth:
+async def read_health(service: Service, token: PresentedToken, catch_up: bool = False) -> wire.ProvenanceHealth:
     if catch_up:
         await service.follower.catch_up()
     chain, parked = await service.auditor.chain(), await service.journal.parked()
@@ -32,8 +32,11 @@ async def read_health(service: Service, catch_up: bool = False) -> wire.Provenan
         or (f"event {parked[0]} could not be described; the log has the cause" if parked else "")
     )
     graph = await stored_graph.stats(service.journal.db)
-    if not service.config.open_reads:  # This route needs no token, and users chose some of these names.
-        graph.node_types = graph.edge_types = {}
+    if not service.config.open_reads:
+        try:
+            await identify(service.federation, token)
+        except HallError:  # This route needs no token, but users chose some of these names.
+            graph.node_types = graph.edge_types = {}
     return wire.ProvenanceHealth(
         status="degraded" if problem else "ok",
         hall=service.config.hall,

@@ -22,12 +22,11 @@ async def sign_in(request: Request, hall: TheHall, visitor: Visitor, code: str =
     try:
         session = await hall.store.command(THE_HALL, lambda tx: sign_in_links.sign_in(tx, code))
     except Unauthorized:
-        if visitor is None:
+        if not (visitor or await sign_in_links.is_signed_in(hall.db, request.cookies.get(hall.cookie, ""))):
             raise
         return RedirectResponse("/", 303, HEADERS)
     # The key is told once, here. A page that repeated it would give it to whoever has got the cookie.
-    key = sign_in_links.page_key(session, hall.config.tokens["operator"])
-    response = RedirectResponse(f"/#{key_name(session)}={key}", 303, HEADERS)
+    response = RedirectResponse(f"/#{key_name(session)}={hall.page_key(session)}", 303, HEADERS)
     lifetime = int(sign_in_links.SESSION_LIFETIME.total_seconds())
     response.set_cookie(hall.cookie, session, lifetime, httponly=True, samesite="lax", secure=request.url.is_secure)
     return response

@@ -1,8 +1,8 @@
 // Forms, buttons and dialogs. They call the routes that any other client calls.
 import { valuesOf } from "./form_values.js";
-import { draw, refresh } from "./live_updates.js";
+import { refresh } from "./live_updates.js";
 import { fragment, on, toast } from "./page.js";
-import { pageKey } from "./visitor.js";
+import { ask } from "./visitor.js";
 
 const SIGNED_OUT = "You are not signed in here. Run `tenderhall open`, then send this again from this tab.";
 const UNANSWERED = "The hall did not answer. Try again: it will not be done twice.";
@@ -27,14 +27,10 @@ async function problemIn(response) {
 }
 
 async function post(source, values) {
-  const path = source.dataset.post, body = JSON.stringify(values), key = pageKey();
-  const headers = { "Content-Type": "application/json", "X-Page-Key": key, "Idempotency-Key": keyFor(source, path + body) };
-  const response = await fetch(path, { method: "POST", headers, body }).catch(() => Promise.reject(new Error(UNANSWERED)));
+  const path = source.dataset.post, body = JSON.stringify(values);
+  const headers = { "Content-Type": "application/json", "Idempotency-Key": keyFor(source, path + body) };
+  const response = await ask(path, { method: "POST", headers, body }).catch(() => Promise.reject(new Error(UNANSWERED)));
   if (response.status < 500) unanswered.delete(source);
-  if (response.status === 401) {
-    await draw("page").catch(() => {}); // which takes up a newer session
-    if (pageKey() && pageKey() !== key) return post(source, values);
-  }
   if (!response.ok) throw new Error(await problemIn(response));
   const answer = await (source.dataset.into ? response.text() : response.json());
   if (answer.status === "refused") throw new Error(REFUSED);

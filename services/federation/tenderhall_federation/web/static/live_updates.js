@@ -2,6 +2,7 @@
 import { isEdited, morph } from "./morph.js";
 import { all, whenDrawn } from "./page.js";
 import { tellTimes } from "./relative_times.js";
+import { ask } from "./visitor.js";
 
 const COUNTED = ["tender.", "approval.", "mail.", "account.", "agent.", "hall.", "council."];
 const SHORTEST_PAUSE = 400, RETRY = 3_000, WHILE_HIDDEN = 30_000;
@@ -24,17 +25,15 @@ function setOffline(cause) {
   if (notice.textContent !== text) notice.textContent = text;
 }
 
-export async function draw(what) {
-  const response = await fetch(what === "page" ? location.href : "/ui/badges");
+async function draw(what) {
+  const response = await ask(what === "page" ? location.href : "/ui/badges");
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (response.status >= 500) throw new Error(response.statusText, { cause: fresh.getElementById("cause")?.textContent });
   if (what === "badges") {
     for (const badge of all(".badge", fresh)) morph(document.getElementById(badge.id), badge);
     return showCount();
   }
-  const { version, key } = fresh.body.dataset;
-  if (key) document.body.dataset.key = key; // another tab may have signed in anew
-  if (version !== document.body.dataset.version || key !== document.body.dataset.key) {
+  if (["version", "visitor"].some((name) => fresh.body.dataset[name] !== document.body.dataset[name])) {
     const isTyping = all("form[data-post] :is(input, textarea)").some(isEdited);
     return isTyping || location.reload(); // a new release, or the session has ended
   }
@@ -86,7 +85,8 @@ function listen(isAnew) {
   stream?.close();
   streamed = topics;
   if (!isWanted) return;
-  const opened = (stream = new EventSource(`/ui/events?after=${seq}${topics}`));
+  const address = main().dataset.stream;
+  const opened = (stream = new EventSource(`${address}${address.includes("?") ? "&" : "?"}after=${seq}${topics}`));
   let mayHaveMissed = isAnew; // events are replayed, but a topic's stirring is not
   opened.onmessage = hear;
   opened.addEventListener("stir", () => refresh());
@@ -103,6 +103,6 @@ whenDrawn(() => {
 });
 document.addEventListener("visibilitychange", () => listen(true));
 addEventListener("pageshow", (event) => event.persisted && refresh());
-setInterval(() => document.hidden && document.body.dataset.key && refresh("badges"), WHILE_HIDDEN);
+setInterval(() => document.hidden && document.body.dataset.visitor === "operator" && refresh("badges"), WHILE_HIDDEN);
 setInterval(() => document.hidden || listed("follows").length === 0 || refresh(), IN_ANY_CASE);
 if (listed("follows").includes("retry")) setTimeout(refresh, RETRY);

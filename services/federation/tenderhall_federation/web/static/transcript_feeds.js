@@ -1,5 +1,6 @@
 // Transcripts, turns and diffs: lists that load once they can be seen, and then only grow.
 import { all, fragment, on, whenDrawn } from "./page.js";
+import { ask } from "./visitor.js";
 
 // A stirring between the page's rendering and its stream's opening is not heard.
 const IN_ANY_CASE = 3_000;
@@ -12,7 +13,7 @@ async function pull(feed) {
   known.isPulling = true;
   try {
     do {
-      const response = await fetch(`${feed.dataset.feed}?after=${known.after}`);
+      const response = await ask(`${feed.dataset.feed}?after=${known.after}`);
       if (!response.ok) return;
       const nodes = fragment((await response.text()).trim());
       const isAtEnd = feed.scrollHeight - feed.scrollTop - feed.clientHeight < 40;

@@ -1,28 +1,19 @@
-// What this browser keeps: the key that it needs to write, and its theme.
+// What this browser keeps: the key that makes its cookie count, and its theme.
 import { on, toast } from "./page.js";
 
 const THEMES = ["system", "light", "dark"];
 
-function stored(name) {
+function pageKey() {
   try {
-    return localStorage.getItem(name) ?? "";
+    return localStorage.getItem(document.body.dataset.keySlot) ?? "";
   } catch {
     return ""; // storage is blocked
   }
 }
 
-const name = document.body.dataset.key, told = {};
-if (name && location.hash.startsWith(`#${name}=`)) {
-  told[name] = location.hash.slice(name.length + 2);
-  history.replaceState(null, "", location.pathname + location.search);
-  try {
-    localStorage.setItem(name, told[name]);
-  } catch {
-    toast("This browser blocks storage, so only this page can act.", "warn");
-  }
-}
-
-export const pageKey = () => told[document.body.dataset.key] ?? stored(document.body.dataset.key);
+/** Calls the hall as this visitor. The key is read each time, since another tab may have signed in anew. */
+export const ask = (address, options = {}) =>
+  fetch(address, { ...options, headers: { ...options.headers, "X-Page-Key": pageKey() } });
 
 on("click", "[data-switches-theme]", () => {
   const { dataset } = document.documentElement;
