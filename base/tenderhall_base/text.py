@@ -1,8 +1,11 @@
 """Making any text safe to store and show."""
 
+import contextlib
+import logging
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 REDACTED = "[redacted]"
@@ -13,6 +16,10 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SECRET_SHAPES = re.compile(rf"{HALL_SECRET.pattern}|sk-ant-[\w-]{{20,}}")
 # A shorter value is a placeholder such as "dummy", and hiding it would mangle ordinary words.
 _SHORTEST_SECRET = 8
+_BLANKED = f"What looked like a secret in your text was blanked out, and is stored as {REDACTED}."
+_notices: ContextVar[set[str] | None] = ContextVar("notices", default=None)
+
+log = logging.getLogger(__name__)
 
 
 def new_secret() -> str:
@@ -25,7 +32,35 @@ def clean(text: str, known_secrets: Iterable[str] = ()) -> str:
     for secret in known_secrets:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, REDACTED)
-    return _SECRET_SHAPES.sub(REDACTED, _UNSTORABLE.sub("\ufffd", text))
+    return _SECRET_SHAPES.sub(blank, _UNSTORABLE.sub("\ufffd", text))
+
+
+def blank(_: object = None) -> str:
+    """Returns what stands in for a secret, and notes the blanking so that the writer can be told."""
+    if (notices := _notices.get()) is not None:
+        notices.add(_BLANKED)
+    return REDACTED
+
+
+@contextlib.contextmanager
+def noting_blanks() -> Iterator[None]:
+    """Within this block, which is one writer's request, `blanking_notice` knows whether anything was blanked."""
+    earlier = _notices.set(set())
+    try:
+        yield
+    finally:
+        _notices.reset(earlier)
+
+
+def tell_of_blanking() -> None:
+    """Passes on that a writer's text was blanked. Outside `noting_blanks`, Python prints the warning to stderr."""
+    if _notices.get() is None:
+        log.warning(_BLANKED)
+    blank()
+
+
+def blanking_notice() -> str:
+    return "".join(_notices.get() or ())
 
 
 def clip(text: str, limit: int) -> str:

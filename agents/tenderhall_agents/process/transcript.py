@@ -1,24 +1,34 @@
 """A run's transcript and cost, held until federation has them."""
 
 import math
+import re
 import threading
 from collections.abc import Mapping
 
-from tenderhall_base.redaction import secret_variables, without_keys
-from tenderhall_base.text import HALL_SECRET, clean, clip, timestamp
+from tenderhall_base.redaction import KeyLines, could_be_ordinary, secret_variables, without_keys
+from tenderhall_base.text import HALL_SECRET, REDACTED, clean, clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT
 from tenderhall_base.wire.gates import Ruling
 from tenderhall_base.wire.runs import Entry, EntryKind, Sources, Usage
 
 EVIDENCE_LIMIT = 50_000
 _ENTRY_LIMIT = 16_000
+_SHORTEST_PASSWORD = 6
 _MAX_ENTRIES = 10_000
 _MAX_CHARACTERS = 10_000_000
 
 
 class Recorder:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._secrets = secret_variables(environment)
+        variables = secret_variables(environment)
+        distinctive = {value for value in variables.values() if not could_be_ordinary(value)}
+        self._secrets = sorted(distinctive, key=len, reverse=True)
+        # A password such as `postgres` is hidden only after its own name, since elsewhere it is just a word.
+        self._after_their_names = [
+            re.compile(rf"""(\b{re.escape(name)}["']? ?[=:] ?["']?){re.escape(value)}(?![\w-])""")
+            for name, value in variables.items()
+            if value not in distinctive and len(value) >= _SHORTEST_PASSWORD
+        ]
         self._lock = threading.Lock()
         self._unsent: list[Entry] = []
         self._count = self._characters = 0
@@ -26,6 +36,8 @@ class Recorder:
         self.usage = Usage()
 
     def without_secrets(self, text: str) -> str:
+        for shape in self._after_their_names:
+            text = shape.sub(rf"\1{REDACTED}", text)
         return without_keys(clean(text, self._secrets))
 
     def holds_a_secret(self, text: str) -> bool:
@@ -74,8 +86,10 @@ class Capture:
         self._kind = kind
         self._lines: list[str] = []
         self._size = 0
+        self._without_key = KeyLines()
 
     def __call__(self, line: str) -> None:
+        line = self._without_key(line)
         self._left -= 1
         if self._left >= 0:
             self._recorder.add(self._kind, line)

@@ -14,12 +14,14 @@ from pydantic import BaseModel, ValidationError
 from tenderhall_base import logs
 from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import Conflict, HallError, Invalid, Unauthorized, Unavailable, error_for
+from tenderhall_base.text import tell_of_blanking
 from tenderhall_base.wire.agents.roster import Identity
 from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.operations.backups import PREFIX, HallReadiness
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
+NOTICE_HEADER = "X-Tenderhall-Notice"
 NEEDS_A_TOKEN = (
     "this needs a token: send it as `Authorization: Bearer` or `X-Syndicate-Token`; `tenderhall env` prints the"
     " operator's, and `tenderhall open` signs a browser in to the web pages"
@@ -73,6 +75,8 @@ def client_options(url: str, token: str) -> dict[str, Any]:
 
 
 def checked(response: httpx.Response) -> httpx.Response:
+    if NOTICE_HEADER in response.headers:
+        tell_of_blanking()
     if response.is_success:
         return response
     try:

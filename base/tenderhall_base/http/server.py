@@ -15,17 +15,18 @@ from fastapi.responses import JSONResponse
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 from pymongo.errors import ConnectionFailure, PyMongoError
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Lifespan, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tenderhall_base.errors import HallError, Invalid, TooLarge, TooMany, Unavailable
 from tenderhall_base.http import host_check, metrics
-from tenderhall_base.http.client import identify
+from tenderhall_base.http.client import NOTICE_HEADER, identify
 from tenderhall_base.http.request_limits import MAX_BODY_BYTES, MAX_HEAD_BYTES, Allowances, Queue
 from tenderhall_base.http.request_log import Observed
 from tenderhall_base.stores.dumps import MAX_DUMP_BYTES
-from tenderhall_base.text import clean
+from tenderhall_base.text import blanking_notice, clean, noting_blanks
 from tenderhall_base.wire.agents.roster import Role
 from tenderhall_base.wire.common import MAX_DEPTH, NOT_BLANK
 from tenderhall_base.wire.operations import backups
@@ -115,6 +116,7 @@ def new_app(title: str, lifespan: Lifespan[FastAPI], body_limits: dict[str, int]
     app = _App(title=title, version=version("tenderhall"), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.traffic, app.state.allowances, app.state.queue = metrics.Traffic(), Allowances(), Queue()
     app.add_middleware(_BodyLimit, limits={f"{backups.PREFIX}/load": MAX_DUMP_BYTES, **(body_limits or {})})
+    app.add_middleware(_TellOfBlanking)
     app.exception_handler(HallError)(_hall_error)
     app.exception_handler(PyMongoError)(_database_error)
     app.exception_handler(RequestValidationError)(_validation_error)
@@ -237,6 +239,25 @@ async def _validation_error(_: Request, error: RequestValidationError) -> JSONRe
         for row in error.errors()[:20]
     ]
     return JSONResponse({"detail": detail}, 422)
+
+
+class _TellOfBlanking:
+    """Adds a header to the reply to any write from which a secret was blanked out."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET":
+            return await self.app(scope, receive, send)
+
+        async def telling(message: Message) -> None:
+            if message["type"] == "http.response.start" and message["status"] < 300 and blanking_notice():
+                MutableHeaders(scope=message)[NOTICE_HEADER] = blanking_notice()
+            await send(message)
+
+        with noting_blanks():
+            return await self.app(scope, receive, telling)
 
 
 class _BodyLimit:

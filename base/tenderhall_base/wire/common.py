@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from tenderhall_base.errors import Invalid
-from tenderhall_base.text import clean
+from tenderhall_base.text import blanking_notice, clean, noting_blanks, tell_of_blanking
 
 OPERATOR = "operator"
 HALL = "hall"
@@ -50,6 +50,11 @@ class Request(Model):
 class Receipt(Model):
     status: str
     id: str
+    notice: str = Field(
+        default_factory=blanking_notice,
+        exclude_if=lambda notice: not notice,
+        description="Present if a secret was blanked out of what was sent.",
+    )
 
 
 class Done(Model):
@@ -91,6 +96,10 @@ def describe(problems: ValidationError | list[dict[str, Any]]) -> str:
 
 def valid(model: type[Body], /, **fields: Any) -> Body:
     try:
-        return model.model_validate(fields)
+        with noting_blanks():
+            body, was_blanked = model.model_validate(fields), blanking_notice()
     except ValidationError as error:
         raise Invalid(describe(error)) from None
+    if was_blanked:  # The hall will never see that secret, so it cannot tell the writer.
+        tell_of_blanking()
+    return body

@@ -12,7 +12,7 @@ from tenderhall.chat.journal import Journal, Reply
 from tenderhall.chat.notifications import Notifier
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import once_for
-from tenderhall_base.text import headline
+from tenderhall_base.text import blanking_notice, headline, noting_blanks
 
 # This is far less than the day for which federation remembers an Idempotency-Key.
 _FRESH_FOR = timedelta(hours=1)
@@ -78,8 +78,10 @@ def _carry_out(call: Call) -> None:
     message = call.message
     try:
         if datetime.now(UTC) - message.sent < _FRESH_FOR:
-            with once_for(f"chat/{message.key}"):
+            with once_for(f"chat/{message.key}"), noting_blanks():
                 command_table.carry_out(call)
+                if notice := blanking_notice():
+                    call.say(notice)
         elif command_table.is_for_us(message):
             advice = "See `!status`, and send it again if you still want it."
             call.say(f"This has waited over an hour, so it is dropped: {headline(message.text)}\n{advice}")

@@ -11,6 +11,7 @@ from tenderhall.api.memory import MemoryClient
 from tenderhall.api.operator import OperatorClient
 from tenderhall.config.location import locate
 from tenderhall.config.settings import Settings
+from tenderhall_base.text import blanking_notice, noting_blanks
 
 LONG_POLL = 20.0
 
@@ -41,3 +42,13 @@ async def aside(call: Callable[Arguments, Result], *args: Arguments.args, **kwar
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+async def written(action: Callable[[], str]) -> str:
+    """Runs an action that writes, and returns its outcome. That also says so if a secret was blanked out."""
+
+    def run() -> str:
+        with noting_blanks():
+            return "\n".join(filter(None, (action(), blanking_notice())))
+
+    return await aside(run)

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label, OptionList, Static
 
-from tenderhall.tui.clients import aside
+from tenderhall.tui.clients import written
 from tenderhall.tui.styles import BAD, MUTED, Line, cell, plain
 from tenderhall.tui.widgets import Pager, Rows, Writing
 from tenderhall_base.errors import HallError
@@ -126,7 +126,7 @@ class Form(ModalScreen[str]):
         problem = self.query_one("#problem", Static)
         problem.update(plain("Asking the hall…", MUTED))
         try:
-            self.dismiss(await aside(self._question.perform, answers))
+            self.dismiss(await written(lambda: self._question.perform(answers)))
         except (HallError, OSError) as error:
             problem.update(plain(str(error), BAD))
             self._is_busy = False

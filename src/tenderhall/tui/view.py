@@ -11,7 +11,7 @@ from textual.app import App
 from textual.containers import Vertical
 from textual.message import Message
 
-from tenderhall.tui.clients import Clients, aside
+from tenderhall.tui.clients import Clients, written
 from tenderhall.tui.dialogs import Form, Question
 from tenderhall.tui.widgets import Writing
 from tenderhall_base.errors import HallError, Unavailable
@@ -111,7 +111,7 @@ class View(Vertical):
     async def perform(self, action: Callable[[], str]) -> bool:
         """Runs an action without asking for confirmation. Returns whether it succeeded."""
         try:
-            self._report(await aside(action))
+            self._report(await written(action))
         except HallError as error:
             self.notify(str(error), severity="error")
             return False

@@ -3,6 +3,8 @@ import json
 import pytest
 
 from tenderhall_base.http.client import segment
+from tests.support.hall import BIN
+from tests.support.mcp import tools_of
 from tests.support.waiting import unique
 
 NASTY = "nul\x00 half\ud83d <script>alert(1)</script> \"'$(x)`y` {{7*7}} $where \u2028 😀"
@@ -74,3 +76,23 @@ def test_bad_bodies_get_a_short_refusal(hall, content, status):
 def test_a_token_pasted_into_a_post_is_blanked(hall):
     hall.client.post(f"mine is {hall.client.issue_token(unique())}!")
     assert hall.client.board(limit=1).messages[0].message == "mine is [redacted]!"
+
+
+@pytest.mark.defaults
+def test_a_writer_is_told_of_blanking_and_only_then(hall):
+    url, (name, agent) = "postgres://app:hunter2@db/shop", hall.outsider()  # pragma: allowlist secret
+    plain = hall.http.post("/post", json={"from": "operator", "message": "token = next_token_v2 [redacted]"})
+    assert "notice" not in plain.json() and "X-Tenderhall-Notice" not in plain.headers
+    assert hall.client.board(limit=1).messages[0].message == "token = next_token_v2 [redacted]"
+    assert "blanked" in agent.post(f"Use {url}").notice
+    assert "blanked" in hall.http.post("/send", json={"from": "operator", "to": name, "message": hall.token}).text
+    minted = hall.http.post("/tenders", json={"title": f"Migrate {url}"})
+    assert minted.json()["notice"] == minted.headers["X-Tenderhall-Notice"]
+    assert "hunter2" not in hall.http.get(f"/tenders/{minted.json()['id']}").text + hall.http.get("/board").text
+
+
+def test_the_command_line_and_an_agents_tools_tell_of_blanking(hall):
+    text = "The password is hunter2hunter2"
+    assert "blanked" in hall.run(BIN / "tenderhall", "tender", "cancel", hall.client.mint("t").id, "--reason", text).stderr
+    assert "blanked" in hall.run(BIN / "tenderhall", "post", "operator", f"Mine is {hall.token}").stderr
+    assert "blanked" in tools_of(hall, hall.client.issue_token(hall.outsider()[0]))("post", message=text)["notice"]

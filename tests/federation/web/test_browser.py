@@ -346,6 +346,10 @@ def test_reloads_new_tabs_and_downloads_stay_signed_in_until_the_page_key_is_los
         tab.goto(f"/ui/provenance?q={tender.id}")
         expect(tab).to_have_url(f"{hall.url}/ui/provenance/{tender.id}")
         expect(tab.locator("main")).to_contain_text("Write it down")
+    fill(visit.open("/ui/tenders/new"), title="Use redis://:hunter2@db")
+    press(page, "Mint tender")
+    expect(page.locator("h1")).to_contain_text("[redacted]")
+    expect(page.locator("#messages")).to_contain_text("was blanked out")
     page.goto("/#key-000000000000=junk")
     expect(page.locator("main")).to_contain_text("Write it down")
     assert visit.complaints == []

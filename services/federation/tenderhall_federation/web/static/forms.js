@@ -6,6 +6,7 @@ import { ask } from "./visitor.js";
 
 const SIGNED_OUT = "You are not signed in here. Run `tenderhall open`, then send this again from this tab.";
 const UNANSWERED = "The hall did not answer. Try again: it will not be done twice.";
+const NOTICE = "X-Tenderhall-Notice";
 const REFUSED = "The constitution's gate refused this text.";
 
 // A request whose answer was lost is sent again under the same key.
@@ -26,12 +27,19 @@ async function problemIn(response) {
   return text[0].toUpperCase() + text.slice(1);
 }
 
+/** A form that leads to another page leaves its notice for that page. */
+function tell(notice, source) {
+  if (source.dataset.then) sessionStorage.setItem(NOTICE, notice);
+  else toast(notice, "warn");
+}
+
 async function post(source, values) {
   const path = source.dataset.post, body = JSON.stringify(values);
   const headers = { "Content-Type": "application/json", "Idempotency-Key": keyFor(source, path + body) };
   const response = await ask(path, { method: "POST", headers, body }).catch(() => Promise.reject(new Error(UNANSWERED)));
   if (response.status < 500) unanswered.delete(source);
   if (!response.ok) throw new Error(await problemIn(response));
+  if (response.headers.has(NOTICE)) tell(response.headers.get(NOTICE), source);
   const answer = await (source.dataset.into ? response.text() : response.json());
   if (answer.status === "refused") throw new Error(REFUSED);
   return answer;
@@ -83,3 +91,8 @@ on("invalid", "details:not([open])", (details) => details.setAttribute("open", "
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("toggle", "details.reply[open]", (details) => details.querySelector("textarea").focus());
+
+if (document.body.dataset.visitor === "operator" && sessionStorage.getItem(NOTICE)) {
+  toast(sessionStorage.getItem(NOTICE), "warn");
+  sessionStorage.removeItem(NOTICE);
+}
