@@ -93,6 +93,8 @@ def test_a_writer_is_told_of_blanking_and_only_then(hall):
 
 def test_the_command_line_and_an_agents_tools_tell_of_blanking(hall):
     text = "The password is hunter2hunter2"
-    assert "blanked" in hall.run(BIN / "tenderhall", "tender", "cancel", hall.client.mint("t").id, "--reason", text).stderr
+    assert (
+        "blanked" in hall.run(BIN / "tenderhall", "tender", "cancel", hall.client.mint("t").id, "--reason", text).stderr
+    )
     assert "blanked" in hall.run(BIN / "tenderhall", "post", "operator", f"Mine is {hall.token}").stderr
     assert "blanked" in tools_of(hall, hall.client.issue_token(hall.outsider()[0]))("post", message=text)["notice"]

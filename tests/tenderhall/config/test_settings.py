@@ -88,7 +88,7 @@ def test_an_ignored_file_is_named_with_the_step_that_makes_it_count(tmp_path):
     settings.load_for_a_start(warnings.append)
     [warning] = warnings
     assert f"{path} is ignored, so its ANTHROPIC_API_KEY, SEMANTICA_PORT will" in warning and "hunter2" not in warning
-    with pytest.raises(Unavailable, match="is not running.*is ignored"):
+    with pytest.raises(Unavailable, match=r"is not running.*is ignored"):
         Client()
 
     path.write_text(path.read_text() + re.search("`(.+)`", warning)[1])
