@@ -196,8 +196,7 @@ def _is_assigned_secret(found: re.Match[str]) -> bool:
     is_argument = value != found["value"] and found["value"][len(value)] in ",)" and value.isalpha()
     if is_argument or _NAME_IN_CODE.fullmatch(value):
         return False
-    is_long_setting = label.isupper() and len(value) >= 8 and not _OF_NO_SECRET.search(label)
-    return is_chosen or is_long_setting or _is_token(label, value)
+    return is_chosen or _is_token(label, value)
 
 
 def _is_told_secret(found: re.Match[str]) -> bool:
@@ -208,8 +207,12 @@ def _is_told_secret(found: re.Match[str]) -> bool:
 
 
 def _is_token(label: str, value: str) -> bool:
-    is_word_and_number = len(value) >= 8 and bool(re.fullmatch(r"[A-Za-z]+\d{2,}", value))
-    return (is_word_and_number or _looks_random(value)) and not _OF_NO_SECRET.search(label)
+    """After a variable such as `GITEA_TOKEN`, any long value counts. After `token`, it must look generated."""
+    if _OF_NO_SECRET.search(label):
+        return False
+    is_setting = label.isupper() and not _NAME_IN_CODE.fullmatch(value)
+    is_word_and_number = bool(re.fullmatch(r"[A-Za-z]+\d{2,}", value))
+    return _looks_random(value) or (len(value) >= 8 and (is_setting or is_word_and_number))
 
 
 def holds_a_key(code: str) -> bool:

@@ -54,6 +54,7 @@ def test_ordinary_text_stays():
         ('"token": "{}"', "xK9mQ2vL7pR4"),
         ("token: {}", "hunter2222"),
         ("GITEA_TOKEN={}", "lowercaseonly"),
+        ('STRIPE_KEY="{}"', "lowercaseonly"),
         ("password={}", "hunter2"),
         ("password = {}", "SuperSecret123"),
         ("password: {}", "correct-horse-42"),
