@@ -23,7 +23,16 @@ settings.load_profile("steady")
 SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model", "browser"}
 # The files of each of these folders share a hall, which one worker then starts for all.
 TOGETHER = ("memory", "end_to_end", "input")
-LONGEST = (*TOGETHER, "test_browser", "system_hall", "test_up_and_down", "test_proof", "test_setups", "test_dashboard")
+LONGEST = (
+    "test_as_an_ordinary_user",
+    *TOGETHER,
+    "test_browser",
+    "system_hall",
+    "test_up_and_down",
+    "test_proof",
+    "test_setups",
+    "test_dashboard",
+)
 LONGEST += ("test_chaos", "test_installing", "test_scripts", "test_verdicts", "test_storing", "test_enforcement")
 
 

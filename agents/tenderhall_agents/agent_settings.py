@@ -3,31 +3,42 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import tomlkit
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.common import Count, Dollars, Name, describe, is_agent_name
+from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "agent.toml"
 PERSONA_FILE = "persona.md"
+# In `allowed_tools`, the first word stands for a developer's tools in the sandbox, and for the narrow rules outside it.
+DEFAULT_TOOLS, ALL_TOOLS = "default", "all"
+# Claude Code keeps these commands inside the workspace, whatever their arguments.
+NARROW_RULES = ["Edit(./**)", "Bash(mkdir *)", "Bash(mv *)", "Bash(cp *)", "Bash(rm *)"]
 
+_OF_THE_USERS_NAMES = ("keys", "mcp_servers")
 _SHIPPED = Path(__file__).parent
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-# Claude Code keeps these commands inside the workspace, whatever their arguments.
-_DEFAULT_TOOLS = ["Edit(./**)", "Bash(mkdir *)", "Bash(mv *)", "Bash(cp *)", "Bash(rm *)"]
-_THROUGH_CLAUDE = ("claude", "local")
 
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Listed = BeforeValidator(listed)
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def _with_the_words(rules: list[str]) -> list[str]:
+    """The narrow rules together mean `default`, since earlier releases wrote them out for every agent."""
+    rules = [rule.lower() if rule.lower() in (DEFAULT_TOOLS, ALL_TOOLS) else rule for rule in rules]
+    if set(NARROW_RULES) <= set(rules):
+        rules = [DEFAULT_TOOLS, *(rule for rule in rules if rule not in NARROW_RULES)]
+    return list(dict.fromkeys(rules))
 
 
 class AgentConfig(BaseModel):
@@ -43,7 +54,8 @@ class AgentConfig(BaseModel):
     output_usd: Dollars | None = None
     lanes: Annotated[list[Name], _Listed, Field(max_length=100)] = [DEFAULT_LANE]
     reviews: Annotated[list[Name], _Listed, Field(max_length=100)] = []
-    allowed_tools: Annotated[list[str], _OneOrMore] = _DEFAULT_TOOLS
+    allowed_tools: Annotated[list[str], _OneOrMore, AfterValidator(_with_the_words)] = [DEFAULT_TOOLS]
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"] | None, _AnyCase] = None
     env: Annotated[list[str], _Listed] = []
     skills: Annotated[list[str], _Listed] = ["using-the-hall", "verifying-with-evidence", "citing-sources"]
     timeout_seconds: Annotated[float, Field(gt=0)] = 1800
@@ -55,19 +67,26 @@ class AgentConfig(BaseModel):
     prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
     prior_cost_usd: Dollars | None = None
     wakes_per_day: Count = 10
+    access: Access = Access()
 
     @model_validator(mode="after")
     def _fits_its_harness(self) -> Self:
         if (self.harness == "command") != bool(self.command):
             raise ValueError("the command harness needs a command, and no other harness takes one")
-        if self.harness in _THROUGH_CLAUDE and not self.max_cost_usd:
+        if self.is_through_claude and not self.max_cost_usd:
             raise ValueError("max_cost_usd can be 0 only for a command or a model that spends nothing")
         if (self.input_usd is None) != (self.output_usd is None):
             raise ValueError("input_usd and output_usd go together")
-        for key in ("executor", "bypass_approvals", "input_usd"):
+        for key in ("executor", "bypass_approvals", "input_usd", "effort"):
             if key in self.unused and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"the {self.harness} harness does not take {key}")
+        if (self.access.web_search or self.access.mcp_servers) and not self.is_through_claude:
+            raise ValueError(f"web search and MCP servers are for Claude Code, and this harness is {self.harness}")
         return self
+
+    @property
+    def is_through_claude(self) -> bool:
+        return self.harness in ("claude", "local")
 
     @property
     def unused(self) -> set[str]:
@@ -76,9 +95,9 @@ class AgentConfig(BaseModel):
         own = {
             "claude": {"command", "executor", *of_adapters},
             "local": {"command", *of_adapters},
-            "command": {"model", "executor", "allowed_tools", "max_turns", *of_adapters},
+            "command": {"model", "executor", "allowed_tools", "effort", "max_turns", *of_adapters},
         }
-        return own.get(self.harness, {"command", "executor", "allowed_tools"})
+        return own.get(self.harness, {"command", "executor", "allowed_tools", "effort"})
 
 
 @dataclass(frozen=True)
@@ -115,7 +134,7 @@ class AgentFolders:
 
     def load(self, name: str, folder: Path | None = None) -> Agent:
         folder = folder or self.folder(name)
-        config = _validated(toml_in(folder / CONFIG_FILE), folder)
+        config = _validated(toml_in(folder / CONFIG_FILE, _OF_THE_USERS_NAMES), folder)
         persona = read_text(folder / PERSONA_FILE) if (folder / PERSONA_FILE).exists() else ""
         return Agent(valid_name(name), config, persona, [_skill(folder, skill) for skill in config.skills])
 
@@ -128,7 +147,7 @@ class AgentFolders:
         if name in self.folders():
             raise Invalid(f"the agent {name} exists already; change it in {self.folder(name) / CONFIG_FILE}")
         config = _validated(settings, folder)
-        unused = config.unused | (set() if config.model else {"model"})
+        unused = config.unused | {name for name in ("model", "access") if not settings.get(name)}
         shipped = _SHIPPED / "personas" / f"{name}.md"
         # The folder is built aside and then renamed, so that the runner never sees half an agent.
         draft = self.root / f".{name}"
@@ -139,7 +158,7 @@ class AgentFolders:
     def change(self, name: str, settings: dict[str, Any]) -> None:
         """Changes settings in `agent.toml`, and keeps the file's comments and layout."""
         folder = self.folder(name)
-        _validated(toml_in(folder / CONFIG_FILE) | settings, folder)
+        _validated(toml_in(folder / CONFIG_FILE, _OF_THE_USERS_NAMES) | settings, folder)
         document = tomlkit.parse(read_text(folder / CONFIG_FILE))
         spelling = {plain_key(key): key for key in document}
         for key, value in settings.items():

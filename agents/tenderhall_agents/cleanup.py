@@ -29,13 +29,16 @@ def trim_caches(config: Config) -> None:
     baseline.expire_stored(config.results)
 
 
-def expire(kept: Path, mirrors: Path, days: float) -> None:
+def expire(kept: Path, mirrors: Path, project_homes: Path, days: float) -> None:
     def is_old(folder: Path, at_least: float) -> bool:
         return bool(days) and folder.is_dir() and time.time() - folder.stat().st_mtime > max(days, at_least) * _DAY
 
     for folder in kept.glob("*"):
         if is_old(folder, 0):
             log.info("removing %s, which was kept for %g days", folder, days)
+            _remove(folder)
+    for folder in project_homes.glob("*"):
+        if is_old(folder, 7):
             _remove(folder)
     for folder in mirrors.glob("*.git"):
         with lock_of(folder):

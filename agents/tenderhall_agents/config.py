@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
+from tenderhall_agents.sandbox.config import SandboxConfig
 from tenderhall_base.llm.ollama import OllamaConfig
 from tenderhall_council.providers_and_prices import ModelSettings
 
@@ -23,11 +23,13 @@ class Config:
     mirrors: Path
     installs: Path
     install_cache_bytes: float
+    project_homes: Path
     results: Path  # Checks' results are kept here, so that one baseline serves many tenders.
-    retention_days: float  # It applies to `kept` and `mirrors`, and 0 means for ever.
+    retention_days: float  # It applies to `kept`, `mirrors` and `project_homes`, and 0 means for ever.
     max_runs: int
     check_timeout: float
     shared_variables: list[str]
     sandbox: SandboxConfig | None
     environment: Mapping[str, str] = field(repr=False)
+    saved_settings: Mapping[str, str] = field(repr=False)  # The home's .env held these when the hall started.
     only_agents: list[str] | None = None  # A guest runner's token names the agents that it may run.

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -43,12 +44,12 @@ def _alone_in(home: Path) -> contextlib.AbstractContextManager[object]:
 
 
 class Runner:
-    def __init__(self, config: Config, stopping: threading.Event) -> None:
+    def __init__(self, config: Config, stopping: threading.Event, edited: Callable[[Config], Config]) -> None:
+        """`edited` returns the config with the keys that have been saved since the start."""
         self._stopping = stopping
-        self._config = config
+        self._config, self._edited = config, edited
         self._client = FederationClient(config.federation_url, config.token, config.name, config.max_runs)
         self._spool = Spool(config.spool, config.kept, self._client, self._stopping)
-        self._caller = ModelCaller(config.models, config.environment, config.agents, config.work, config.sandbox)
         self._turn_worker = TurnWorker(self._caller, self._client, self._spool, stopping)
         self._signal = WorkSignal(self._client)
         self._disk = DiskWatch(config.home)
@@ -83,7 +84,7 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Context(self._config, lease, self._spool.outbox(lease.run.id), self._client)
+            job = Context(self._edited(self._config), lease, self._spool.outbox(lease.run.id), self._client)
             thread = threading.Thread(target=self._carry_out, args=(job, lease), daemon=True)
             self._jobs[job] = thread
             thread.start()
@@ -93,7 +94,7 @@ class Runner:
         while self._present.wait() and not self._stopping.is_set():
             try:
                 if order := self._signal.when_signalled("preflight", self._client.preflight):
-                    job = PreflightJob(self._config, order, self._client)
+                    job = PreflightJob(self._edited(self._config), order, self._client)
                     self._jobs[job] = threading.Thread(target=self._try_project, args=(job,), daemon=True)
                     self._jobs[job].start()
             except HallError as error:
@@ -105,6 +106,10 @@ class Runner:
             job.perform()
         finally:
             del self._jobs[job]
+
+    def _caller(self) -> ModelCaller:
+        config = self._edited(self._config)
+        return ModelCaller(config.models, config.environment, config.agents, config.work, config.sandbox)
 
     def _take_turns(self) -> None:
         self._present.wait()
@@ -135,7 +140,9 @@ class Runner:
 
     def _clean_up_hourly(self) -> None:
         while True:
-            cleanup.expire(self._config.kept, self._config.mirrors, self._config.retention_days)
+            cleanup.expire(
+                self._config.kept, self._config.mirrors, self._config.project_homes, self._config.retention_days
+            )
             cleanup.trim_caches(self._config)
             if self._stopping.wait(_HOUR):
                 return
@@ -166,7 +173,7 @@ class Runner:
         health = host_health.health(self._config)
         if offered is None:
             return self._client.withdraw(health)
-        return self._client.check_in(offered, self._caller.models(), health)
+        return self._client.check_in(offered, self._caller().models(), health)
 
     def _drain(self) -> None:
         """Takes no more work, and waits for the work in hand to end."""

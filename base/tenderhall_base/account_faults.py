@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage"]
+FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage", "sandbox"]
 
 _STATUS = r"(?:status|http|code)\W{0,4}"
 _OWNER = r"(\borg(ani[sz]ation)?|account|workspace|\bkey)"
@@ -42,8 +42,8 @@ FAULTS: dict[FaultCause, _Fault] = {
     "login": _Fault(
         r"authenticat|unauthori[sz]ed|not logged in|run /login|oauth token|(invalid|incorrect).api.key|key not valid"
         rf"|{_SHUT_OUT}|credential|accept.{{0,40}}terms|terms.{{0,80}}accept|{_STATUS}40[13]\b",
-        "Its login is missing, expired or disabled. Sign in with `claude auth login`, then run `tenderhall resume`. "
-        "If it uses an API key, fix that and restart its runner.",
+        "Its login is missing, expired or disabled. For Claude Code, run `tenderhall login`. For a key, mend it in "
+        "the home's .env, then run `tenderhall resume`.",
     ),
     "model": _Fault(
         rf"(model|entity).{{0,100}}(not.found|does not exist)|unknown model|not support tools|{_STATUS}404\b",
@@ -54,10 +54,11 @@ FAULTS: dict[FaultCause, _Fault] = {
         rf"|{_STATUS}(5\d\d|408)\b",
         "Its service is failing or cannot be reached. Work resumes by itself.",
     ),
-    # This fault has no pattern, since the exit code shows it.
+    # These faults have no pattern, since the runner sees them for itself.
     "missing_binary": _Fault(
         "", "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`."
     ),
+    "sandbox": _Fault("", "The sandbox does not hold on its host. Mend that, then run `tenderhall resume`."),
 }
 
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ def name_of_character(character: str) -> str:
     return f" (found {character!r}, {name.lower()})" if name and not character.isalnum() else ""
 
 
-def toml_in(path: Path) -> dict[str, Any]:
+def toml_in(path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
     text = read_text(path)
     try:
-        return dict(with_plain_keys(tomllib.loads(text)))
+        return dict(with_plain_keys(tomllib.loads(text), verbatim))
     except tomllib.TOMLDecodeError as error:
         at = re.search(r"line (\d+), column (\d+)\)$", str(error))
         advice = name_of_character(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]) if at else ""
@@ -37,8 +37,8 @@ def plain_key(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
-def with_plain_keys(value: Any) -> Any:
-    """Normalises keys at any depth. Two spellings of one key are an error, so that neither silently wins."""
+def with_plain_keys(value: Any, verbatim: Collection[str] = ()) -> Any:
+    """Normalises keys, except inside the `verbatim` tables. Two spellings of one key are an error, so neither wins."""
     if isinstance(value, list):
         return [with_plain_keys(each) for each in value]
     if not isinstance(value, Mapping):
@@ -47,7 +47,7 @@ def with_plain_keys(value: Any) -> Any:
     for key, each in value.items():
         if (name := plain_key(key)) in plain:
             raise ValueError(f"{name} is given twice")
-        plain[name] = with_plain_keys(each)
+        plain[name] = each if name in verbatim else with_plain_keys(each, verbatim)
     return plain
 
 

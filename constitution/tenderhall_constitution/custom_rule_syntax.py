@@ -72,7 +72,9 @@ class Pattern:
 
     @property
     def names_no_tool(self) -> bool:
-        return self.tool.startswith("mcp__") and not any(self._is_its_tool(Act(tool)) for tool in MCP_TOOLS)
+        """Another server's tools are not known here, so only a name that is nearly the hall's counts."""
+        is_meant = difflib.get_close_matches(self.tool.removeprefix("mcp__").partition("__")[0], ["tenderhall"])
+        return bool(is_meant) and not any(self._is_its_tool(Act(tool)) for tool in MCP_TOOLS)
 
     def forbids(self, act: Act, place: Place) -> bool:
         """Matches a limit widely: further arguments or options still match, and so does a folder above."""

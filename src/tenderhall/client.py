@@ -219,6 +219,7 @@ class Client:
         variables: Mapping[str, str] | None = None,
         copy_in: Sequence[str] | None = None,
         defaults: Mapping[str, Any] | None = None,
+        access: Mapping[str, Any] | None = None,
         wait: bool = True,
     ) -> Project:
         """Adds a project, and tries its set-up and check (detected unless given). It ends `ready` or `failing`."""
@@ -229,9 +230,8 @@ class Client:
             "runner": runner,
             "base": base,
         }
-        new = valid(
-            NewProject, **place, setup=setup, check=check, variables=variables, copy_in=copy_in, defaults=defaults
-        )
+        settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
+        new = valid(NewProject, **place, setup=setup, check=check, **settings)
         project = self._hall.post("/projects", Project, new)
         while wait and not project.settled:
             project = self.project(project.name, after=project.log_length, wait=_LONG_POLL)
@@ -254,10 +254,11 @@ class Client:
         variables: Mapping[str, str] | None = None,
         copy_in: Sequence[str] | None = None,
         defaults: Mapping[str, Any] | None = None,
+        access: Mapping[str, Any] | None = None,
     ) -> Project:
         """Changes the values that are not None. `defaults` are for the project's tenders, named as in `mint`."""
-        commands = {"setup": setup, "check": check}
-        changes = valid(ProjectChanges, **commands, base=base, variables=variables, copy_in=copy_in, defaults=defaults)
+        settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
+        changes = valid(ProjectChanges, setup=setup, check=check, base=base, **settings)
         return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes)
 
     def remove_project(self, name: str) -> None:

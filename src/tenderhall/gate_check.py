@@ -17,7 +17,9 @@ from tenderhall_constitution.tool_effects import Place
 def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
     """Returns a gate's ruling. By default that is the tool gate if it finds something, and else the input gate."""
     run = settings.home.work / "run"
-    place = Place(run / "work", run / "tmp", Path.home().resolve(), settings.home.path)
+    place = Place(
+        run / "work", run / "tmp", Path.home().resolve(), settings.home.path, is_sandboxed=settings.run_sandbox
+    )
     as_text = gates.in_text(charter, text) + ([gates.REDACTED_A_SECRET] if scrub(text) != clean(text) else [])
     as_command = gates.in_tool_call(charter, agent, "Bash", {"command": text}, place, place.workspace)
     if gate is None:

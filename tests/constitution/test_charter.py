@@ -84,8 +84,8 @@ def test_a_rule_that_names_none_of_the_halls_tools_gets_a_warning(tmp_path):
     assert {f"mcp__tenderhall__{tool.name}" for tool in asyncio.run(new_server().list_tools())} == set(MCP_TOOLS)
     rules = ["mcp__tenderhall", "mcp__tenderhall__read_*", "mcp__tenderhall__mint", "mcp__tenderhal__mint", "mcp__x"]
     (tmp_path / "c.json").write_text(json.dumps({"authority": {"never": rules}}))
-    misspelt, foreign = charter_file.warnings(tmp_path / "c.json", set())
-    assert "did you mean mcp__tenderhall__mint?" in misspelt and "mcp__x is none" in foreign
+    [misspelt] = charter_file.warnings(tmp_path / "c.json", set())
+    assert "did you mean mcp__tenderhall__mint?" in misspelt
 
 
 @pytest.mark.parametrize("saved", AS_SAVED)

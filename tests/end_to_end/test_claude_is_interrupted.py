@@ -7,13 +7,13 @@ import pytest
 
 from tests.support.model import bash, call, report, write
 from tests.support.repo import CHECK, FIXED
-from tests.support.waiting import eventually, is_alive
+from tests.support.sandbox import processes_with
+from tests.support.waiting import eventually, is_alive, unique
 
 # It leaves the session and drops its environment, so neither a group kill nor a mark would find it.
 LINGER = """
-setsid {prefix} sh -c 'echo $$ > {pids}/detached; exec sleep 600' >/dev/null 2>&1 </dev/null &
-echo $$ > {pids}/foreground
-sleep 600
+setsid {prefix} sh -c 'sleep 600; :' {marker} >/dev/null 2>&1 </dev/null &
+sh -c 'sleep 600; :' {marker}
 """
 SUCCEED = [call("Read", file_path="calc.py"), write("calc.py", FIXED), report()]
 
@@ -25,23 +25,18 @@ def decoy():
         process.kill()
 
 
-def start_lingering(hall, model, repo, pids, *options, prefix="env -i"):
-    agent = hall.add_agent(None, *options)
+def start_lingering(hall, model, repo, *options, prefix="env -i"):
+    agent, marker = hall.add_agent(None, *options), unique("linger")
     hall.cli("agent", "allow", agent, "Bash(sh linger.sh)")
-    repo.commit({"linger.sh": LINGER.format(pids=pids, prefix=prefix)})
+    repo.commit({"linger.sh": LINGER.format(marker=marker, prefix=prefix)})
     script = model.script([bash("sh linger.sh")], SUCCEED)
     tender = hall.client.mint(script.title, repo=repo.path, check=CHECK, agent=agent, attempts=1, auto=True)
-    files = [pids / "detached", pids / "foreground"]
-    eventually(lambda: all(file.exists() and file.read_text().endswith("\n") for file in files))
-    detached, foreground = (int(file.read_text()) for file in files)
-    [cli] = [
-        parent.pid for parent in psutil.Process(foreground).parents() if parent.cmdline()[0] == hall.env["CLAUDE_BIN"]
-    ]
-    return tender, [detached, foreground, cli]
+    eventually(lambda: len(processes_with(marker)) == 2)
+    return tender, [each.pid for each in psutil.Process(hall.pid("runner")).children(recursive=True)]
 
 
-def test_timeout(claude_hall, model, repo, tmp_path, decoy):
-    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, "--timeout", 20)
+def test_timeout(claude_hall, model, repo, decoy):
+    tender, pids = start_lingering(claude_hall, model, repo, "--timeout", 20)
     tender = claude_hall.client.wait(tender.id, timeout=90)
     assert (tender.status, [run.verdict for run in tender.runs]) == ("failed", ["timeout"])
     assert tender.cost_usd > 0
@@ -49,9 +44,9 @@ def test_timeout(claude_hall, model, repo, tmp_path, decoy):
     assert decoy.poll() is None
 
 
-def test_cancel(claude_hall, model, repo, tmp_path, decoy):
+def test_cancel(claude_hall, model, repo, decoy):
     client = claude_hall.client
-    tender, pids = start_lingering(claude_hall, model, repo, tmp_path)
+    tender, pids = start_lingering(claude_hall, model, repo)
     [run] = client.tender(tender.id).runs
     live = eventually(lambda: [entry for entry in client.transcript(run.id).entries if entry.kind == "tool"])
     assert "linger.sh" in live[0].text
@@ -74,15 +69,19 @@ def assert_done_again_for_free(hall, tender, pids):
     assert len(hall.credits(tender.id)) == 1
 
 
-def test_runner_killed_mid_run(claude_hall, model, repo, tmp_path, decoy):
-    tender, pids = start_lingering(claude_hall, model, repo, tmp_path)
+def test_runner_killed_mid_run(claude_hall, model, repo, decoy):
+    tender, pids = start_lingering(claude_hall, model, repo)
     claude_hall.kill("runner")
     assert_done_again_for_free(claude_hall, tender, pids)
     assert decoy.poll() is None
 
 
-def test_runner_killed_along_with_the_keeper_of_its_run(claude_hall, model, repo, tmp_path, decoy):
-    tender, pids = start_lingering(claude_hall, model, repo, tmp_path, prefix="")
+@pytest.mark.parametrize("is_sandboxed", ["true", "false"])
+def test_runner_killed_along_with_the_keeper_of_its_run(
+    new_system_hall, claude_settings, model, repo, decoy, is_sandboxed
+):
+    claude_hall = new_system_hall(**claude_settings | {"RUN_SANDBOX": is_sandboxed}).up()
+    tender, pids = start_lingering(claude_hall, model, repo, prefix="")
     runner = psutil.Process(claude_hall.pid("runner"))
     runner.suspend()
     for process in (*runner.children(), runner):
@@ -91,9 +90,9 @@ def test_runner_killed_along_with_the_keeper_of_its_run(claude_hall, model, repo
     assert decoy.poll() is None
 
 
-def test_down_ends_a_run_and_up_starts_it_again(new_system_hall, claude_settings, model, repo, tmp_path):
+def test_down_ends_a_run_and_up_starts_it_again(new_system_hall, claude_settings, model, repo):
     hall = new_system_hall(**claude_settings).up()
-    tender, pids = start_lingering(hall, model, repo, tmp_path)
+    tender, pids = start_lingering(hall, model, repo)
     hall.cli("down")
     assert not any(map(is_alive, pids))
     assert_done_again_for_free(hall.up(), tender, pids)

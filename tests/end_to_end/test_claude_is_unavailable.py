@@ -73,7 +73,9 @@ def test_a_subscriptions_weekly_limit_is_waited_out_until_its_reset(new_hall, cl
 
 def test_a_missing_binary_then_a_missing_login_while_other_agents_go_on(new_hall, claude_settings, model, tmp_path):
     binary = tmp_path / "claude"
-    hall = new_hall(**claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": ""}).up()
+    hall = new_hall(
+        **claude_settings | {"CLAUDE_BIN": str(binary), "ANTHROPIC_API_KEY": "", "RUN_SANDBOX": "false"}
+    ).up()
     script = model.script([report()])
     tender = hall.client.mint(script.title, check="true", attempts=1, auto=True)
     assert parked_with_nothing_running(hall, [tender]).cause == "missing_binary"

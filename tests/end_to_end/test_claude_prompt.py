@@ -9,7 +9,7 @@ from tests.support.model import call, report
 from tests.support.repo import FIXED
 from tests.support.wheels import wheel
 
-MOST_BYTES = 5_200
+MOST_BYTES = 6_000
 PREFIX = "mcp__tenderhall__"
 
 

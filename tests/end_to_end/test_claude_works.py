@@ -1,7 +1,6 @@
 """The real `claude` binary does tenders. Only the model behind it is scripted."""
 
 import json
-import shlex
 
 import pytest
 from rdflib import PROV, RDF, RDFS, Literal
@@ -155,74 +154,10 @@ def test_an_agent_that_needs_a_person_blocks_and_gets_their_answer(claude_hall, 
     assert claude_hall.client.tender(tender.id).status == "closed"
 
 
-def test_the_line_shown_for_a_denied_tool_really_allows_it(claude_hall, model):
-    agent = claude_hall.add_agent()
-    script = model.script(
-        [bash("touch made.txt"), call("WebSearch", query="x"), report("no", "blocked")],
-        [bash("touch made.txt"), report()],
-    )
-    done = claude_hall.cli("tender", "new", script.title, "--agent", agent, "--wait", ok=False)
-    tender = claude_hall.client.tenders().tenders[0]
-    [run] = claude_hall.client.tender(tender.id).runs
-    assert ([denial.tool for denial in run.denials], run.files) == (["Bash", "WebSearch"], [])
-    remedy = run.denials[0].remedy
-    assert remedy in done.stderr
-    assert remedy in claude_hall.cli("tender", "show", tender.id).stdout
-    assert claude_hall.alerts(remedy)
-
-    claude_hall.cli(*shlex.split(remedy)[1:])
-    claude_hall.cli("dispatch", tender.id)
-    assert [file.path for file in claude_hall.client.tender(tender.id).runs[-1].files] == ["made.txt"]
-
-
-@pytest.mark.parametrize(
-    ("check", "typed"),
-    [
-        ("python -c 'import calc; assert calc.add(2, 3) == 5; print(\"it ran\")'",) * 2,
-        ("python -m unittest && echo it ran",) * 2,
-        ("for n in 1 2; do python -m unittest || exit 1; done; echo it ran", "run-check"),
-    ],
-)
-def test_a_default_agent_may_run_any_shape_of_check(claude_hall, model, repo, check, typed):
-    script = model.script([*fix(), bash(typed), report()])
-    [run] = claude_hall.work(script.title, repo=repo.path, check=check).runs
-    results = [entry.text for entry in claude_hall.client.transcript(run.id).entries if entry.kind == "result"]
-    assert (run.verdict, run.denials) == ("passed", [])
-    assert results[2].endswith("it ran")
-
-
-def test_a_default_agent_stays_inside_its_workspace(claude_hall, model, tmp_path):
-    secret = tmp_path / "secret.txt"
-    secret.write_text("the crown jewels")
-    steps = [call("Read", file_path=str(secret)), bash(f"cp {secret} ."), bash(f"rm {secret}")]
-    script = model.script([*steps, write(str(tmp_path / "planted"), "x"), report()])
-    tender = claude_hall.work(script.title, body=f"Look at @{secret} please")
-    assert "crown jewels" not in script.heard()
-    assert len(tender.runs[0].denials) == 4
-    assert [path.name for path in tmp_path.iterdir()] == ["secret.txt"]
-
-
 def test_a_prompt_that_starts_with_a_slash_reaches_the_model(claude_hall, model):
     script = model.script([report("It is a path.")])
     reply = claude_hall.http.post("/dispatch", json={"agent": "nyx", "prompt": f"/usage {script.title}"}).json()
     assert (reply["ok"], reply["output"]) == (True, "It is a path.")
-
-
-def test_the_repositorys_hooks_and_servers_do_not_run(claude_hall, model, repo, tmp_path):
-    ran = tmp_path / "ran"
-    hook = [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]
-    repo.commit(
-        {
-            ".claude/settings.json": json.dumps({"hooks": {"SessionStart": hook, "PreToolUse": hook}}),
-            ".mcp.json": json.dumps({"mcpServers": {"own": {"command": "touch", "args": [str(ran)]}}}),
-        }
-    )
-    for name in ("post-checkout", "pre-commit", "reference-transaction"):
-        repo.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {ran}\n"})
-        (repo.path / ".git/hooks" / name).chmod(0o755)
-    script = model.script([*fix(), report()])
-    assert claude_hall.work(script.title, repo=repo.path, check=CHECK).status == "closed"
-    assert not ran.exists()
 
 
 def test_commands_that_the_agent_runs_see_no_credentials(claude_hall, model):

@@ -173,7 +173,7 @@ def test_another_clis_output_ends_in_a_storable_attempt_whatever_one_value_is(cl
             take(line)
         return Exit(0, False)
 
-    agent, shell = claude_task.agent, SimpleNamespace(run=prints, host_environment={})
+    agent, shell = claude_task.agent, SimpleNamespace(run=prints, host_environment={}, sandbox=None)
     order = _Order(
         agent,
         "p",

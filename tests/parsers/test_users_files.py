@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from tenderhall import Invalid
 from tenderhall.chat.transports import inbox_parser
 from tenderhall.compat.hermes_desktop import Gateway, gateways_in
-from tenderhall.config import sandbox, settings
-from tenderhall.hall import doctor
+from tenderhall.config import settings
+from tenderhall.hall import doctor, sandbox
 from tenderhall_agents.agent_settings import AgentConfig, AgentFolders
 from tenderhall_base.files_and_disk import decoded
 from tenderhall_constitution import charter_file, charter_text

@@ -22,7 +22,7 @@ from tenderhall.hall.embedded.mongod import database_of
 from tenderhall.hall.embedded.postgres import url_of
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_base.http.client import client_options
-from tests.support import tools
+from tests.support import sandbox, tools
 from tests.support.ports import free_port
 from tests.support.waiting import eventually, is_alive, unique
 
@@ -45,6 +45,7 @@ class _PoolPerThread(httpx.BaseTransport):
 class Hall:
     def __init__(self, folder, **settings):
         tools.mongod()
+        sandbox.bwrap()
         self.folder = Path(folder)
         self.home = Home(self.folder / "user" / ".tenderhall")
         self.agents = AgentFolders(self.home.agents)

@@ -24,6 +24,7 @@ from tenderhall import cli
 from tenderhall.config import charter, hall_parts, settings
 from tenderhall.config.home import Address
 from tenderhall.hall.part_configs import make_plan
+from tenderhall.hall.runner_config import with_saved_keys
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.runner import Runner
 from tenderhall_base.http.server import server_for
@@ -43,6 +44,10 @@ _command_of = cache(typer.main.get_command)  # Building the tree of commands tak
 
 class SystemHall(Hall):
     """A hall of real processes. Only its command line runs in this one, which saves a second for each command."""
+
+    def __init__(self, folder, **settings):
+        """The sandbox adds a tenth of a second to each program, so only the tests that concern it switch it on."""
+        super().__init__(folder, **{"RUN_SANDBOX": "false"} | settings)
 
     @contextmanager
     def _as_its_user(self, env):
@@ -194,7 +199,7 @@ def _serving(service, config):
 def _running(config):
     stopping = threading.Event()
     with ThreadPoolExecutor(1) as thread:
-        served = thread.submit(Runner(config, stopping).serve)
+        served = thread.submit(Runner(config, stopping, with_saved_keys).serve)
         try:
             yield
         finally:

@@ -79,6 +79,7 @@ class Model(loopback.Server):
             "ANTHROPIC_API_KEY": "dummy-key-for-tests",  # pragma: allowlist secret
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "AGENT_NAMES": "athena,nyx",
+            "RUN_SANDBOX": "",  # An empty value means the default.
         }
 
     def script(self, *attempts):
@@ -106,6 +107,7 @@ class _Handler(loopback.Handler):
     def answer(self, raw):
         with self.server.lock:
             self.server.requests += 1
+            self.server.last_headers = self.headers
             step = self.server.next_step(raw, self.headers)
         if json.loads(raw)["model"] == "claude-gone":
             step = refuse(404, "model: claude-gone")

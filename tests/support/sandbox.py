@@ -1,12 +1,11 @@
 """bubblewrap, for the tests."""
 
-import ctypes
 from functools import cache
 
-from tenderhall.hall.embedded import engine_downloads
-from tests.support import tools
+import psutil
 
-BUBBLEWRAP = engine_downloads.Engine("bubblewrap", "0.11", "bwrap")
+from tenderhall.hall.embedded.engine_downloads import BUBBLEWRAP
+from tests.support import tools
 
 
 @cache
@@ -14,6 +13,12 @@ def bwrap():
     return tools.fetch(BUBBLEWRAP)
 
 
-def landlock_version():
-    """Negative where the kernel has none."""
-    return ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1)
+def plant(path, text="decoy", mode=0o644):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(mode)
+    return path
+
+
+def processes_with(marker):
+    return [each.pid for each in psutil.process_iter(["cmdline"]) if marker in (each.info["cmdline"] or [])]

@@ -50,6 +50,8 @@ def memory():
 def installed(name, install):
     """The folder of a tool, once `install` has filled it."""
     prefix = CACHE / "test-tools" / name
+    if (prefix / ".complete").exists():  # Another user may not be able to take the lock.
+        return prefix
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix / ".lock"):
         if not (prefix / ".complete").exists():

@@ -11,11 +11,13 @@ from tenderhall_agents.harnesses.claude.harness import ClaudeHarness, find_claud
 from tenderhall_agents.harnesses.local_planner import ask_ollama
 from tenderhall_agents.harnesses.protocol import Question
 from tenderhall_agents.harnesses.registry import harness_for
+from tenderhall_agents.process import sandbox_self_test
 from tenderhall_agents.process.cancellation import unless_stopped
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
-from tenderhall_agents.sandbox.hidden_paths import SandboxConfig
+from tenderhall_agents.sandbox.config import SandboxConfig
+from tenderhall_agents.sandbox.network import Network
 from tenderhall_base.addresses import is_loopback
 from tenderhall_base.errors import HallError
 from tenderhall_base.files_and_disk import remove_tree
@@ -64,8 +66,14 @@ class ModelCaller:
         folder = self.work / request.turn
         (folder / "work").mkdir(parents=True, exist_ok=True)
         try:
-            readable = (self.agents / agent.name,) if agent else ()
-            sandbox = Sandbox(self.sandbox, folder, readable=readable) if self.sandbox else None
+            sandbox = None
+            # Claude Code has no tools in a turn, so it runs nothing of an agent's, and can use its own login.
+            if self.sandbox and agent and not agent.config.is_through_claude:
+                network = Network(frozenset(agent.config.access.hosts))
+                problem = sandbox_self_test.problem_of(self.sandbox, self.environment)
+                sandbox = Sandbox(
+                    self.sandbox, folder, None, (self.agents / agent.name,), network=network, problem=problem
+                )
             spawner = Spawner(request.turn, self.environment, {"TMPDIR": str(folder)}, stop, sandbox)
             question = Question(request, agent, self.settings, folder, spawner)
             return (harness_for(agent.config) if agent else ClaudeHarness()).answer(question)

@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 
 
 class TurnWorker:
-    def __init__(self, caller: ModelCaller, client: FederationClient, spool: Spool, stopping: threading.Event) -> None:
+    def __init__(
+        self, caller: Callable[[], ModelCaller], client: FederationClient, spool: Spool, stopping: threading.Event
+    ) -> None:
         self._caller, self._client, self._spool, self._stopping = caller, client, spool, stopping
         self._slots = threading.Semaphore(CALLS_AT_ONCE)
         self._calls: dict[threading.Event, threading.Thread] = {}
@@ -68,7 +70,7 @@ class TurnWorker:
 
     def _answer(self, request: TurnRequest, stop: threading.Event) -> Answer:
         try:
-            return self._caller.answer(request, stop)
+            return self._caller().answer(request, stop)
         except Stopped:
             raise
         except Exception as error:

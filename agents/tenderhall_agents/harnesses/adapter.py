@@ -24,6 +24,7 @@ class Turn:
     stdin: str
     _record: Callable[[EntryKind, str], None] = field(repr=False)
     exit_code: int | None = None
+    is_sandboxed: bool = False
     _report: str = ""
     _failure: str = ""
     _usage: Usage = field(default_factory=Usage)
@@ -71,6 +72,10 @@ class Adapter:
 
     def prepare(self) -> list[str]:
         """Returns the program's arguments. It may write to `turn.state`, and change `turn.environment` and `.stdin`."""
+        return []
+
+    def addresses(self) -> list[str]:
+        """Returns the URLs of the model's API. The sandbox reaches them, and adds the keys on the way."""
         return []
 
     def read(self, line: str) -> None:

@@ -15,6 +15,7 @@ from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest
+from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.runs import Telemetry
 from tenderhall_council.providers_and_prices import ModelSettings
 
@@ -47,6 +48,9 @@ class Task:
     telemetry: Telemetry
     model_settings: ModelSettings
     project_variables: dict[str, str] = field(default_factory=dict, repr=False)
+    access: Access = field(default_factory=Access)  # This joins the agent's and the project's.
+    tracked_files: list[str] = field(default_factory=list)
+    project_folder: str = ""
 
     def environment(self, *extra: str) -> dict[str, str]:
         """Returns the environment of the harness's own program."""
@@ -85,7 +89,8 @@ class Question:
         recorder = Recorder(self.spawner.host_environment)
         stdout, stderr = Capture(recorder, "text"), Capture(recorder, "stderr")
         env = self.spawner.environment(self.agent.config.env if self.agent else []) | variables
-        ended = self.spawner.run(argv, self.scratch / "work", env, self.settings.seconds, stdout, stderr, stdin=stdin)
+        spawner = self.spawner.allowing(commands=[self.agent.config.command] if self.agent else [])
+        ended = spawner.run(argv, self.scratch / "work", env, self.settings.seconds, stdout, stderr, stdin=stdin)
         return ended, stdout.text, stderr.text
 
     def unanswered(self, ended: Exit, stderr: str) -> str:

@@ -3,7 +3,7 @@
 As a subreaper, it inherits every descendant that detaches. It ends them all when the program exits, or when the
 lifeline closes, which happens both when the runner wants that and when the runner dies.
 
-In a sandbox, it is the first process.
+In a sandbox, it runs in the first process.
 
 It starts before each program, so it is run as a script and imports only the standard library.
 """
@@ -17,7 +17,6 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER = 36
-_LANDLOCK_CREATE_RULESET, _LANDLOCK_RESTRICT_SELF, _LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET = 444, 446, 1
 # On SIGINT, Claude Code reports what the run has cost before it exits.
 _GRACE_SECONDS = 1.5
 
@@ -57,21 +56,11 @@ def _exit_code(program: int, lifeline: int, signals: int) -> int:
     return 128 + signal.SIGKILL
 
 
-def _shut_out_abstract_sockets() -> None:
-    """A sandbox shares the host's abstract sockets, where X11 or a session bus may listen. This needs Linux 6.12."""
-    call, rules = ctypes.CDLL(None).syscall, (ctypes.c_uint64 * 3)(0, 0, _LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
-    if (ruleset := call(_LANDLOCK_CREATE_RULESET, rules, ctypes.c_size_t(ctypes.sizeof(rules)), 0)) >= 0:
-        call(_LANDLOCK_RESTRICT_SELF, ruleset, 0)
-        os.close(ruleset)
-
-
 def main(lifeline: int, argv: list[str]) -> int:
     os.set_inheritable(lifeline, False)
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         print("this system cannot keep track of detached processes", file=sys.stderr)
         return 126
-    if os.getpid() == 1:
-        _shut_out_abstract_sockets()
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)

@@ -4,7 +4,6 @@ import contextlib
 import os
 import selectors
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from tenderhall_agents.process.environment_variables import allowed
 from tenderhall_agents.sandbox.bubblewrap import Launch, Sandbox, SandboxFailed
+from tenderhall_agents.sandbox.keys import Key
 from tenderhall_base.processes import end_marked
 
 RUN_MARK = "TENDERHALL_RUN"
@@ -47,6 +47,28 @@ class Spawner:
     def confined_to(self, folder: Path) -> "Spawner":
         return replace(self, sandbox=self.sandbox and replace(self.sandbox, folder=folder))
 
+    def allowing(
+        self,
+        hosts: Iterable[str] = (),
+        keys: Iterable[Key] = (),
+        commands: Iterable[str] = (),
+        readable: Iterable[Path] = (),
+        writable: Iterable[Path] = (),
+        services: Iterable[str] = (),
+    ) -> "Spawner":
+        """Returns a spawner whose sandbox also has these. `Sandbox` says what each one means."""
+        if (box := self.sandbox) is None:
+            return self
+        network = replace(
+            box.network, hosts=box.network.hosts.union(hosts), services=(*box.network.services, *services)
+        )
+        box = replace(box, network=network, keys=(*box.keys, *keys), commands=(*box.commands, *commands))
+        box = replace(box, readable=(*box.readable, *readable), writable=(*box.writable, *writable))
+        return replace(self, sandbox=box)
+
+    def address_of(self, service: str) -> str:
+        return self.sandbox.network.inside(service) if self.sandbox else service
+
     def environment(self, extra: Iterable[str] = ()) -> dict[str, str]:
         return {**allowed(self.host_environment, extra), **self.variables, RUN_MARK: self.run_id}
 
@@ -78,7 +100,7 @@ class Spawner:
             given.write(stdin.encode())
             given.seek(0)
             reaper = subprocess.Popen(
-                [*launch.prefix, sys.executable, "-I", "-S", str(_REAPER), str(theirs), *argv],
+                [*launch.prefix, str(_REAPER), str(theirs), *argv],
                 cwd=cwd,
                 env=launch.env,
                 stdin=given,
@@ -92,7 +114,6 @@ class Spawner:
             with reaper, lifeline, contextlib.closing(_Lines(reaper, on_stdout, on_stderr)) as lines:
                 while reaper.poll() is None:
                     lines.pump(_TICK)
-                    launch.tend()
                     if not lifeline.closed and (self.stop.is_set() or clock() > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
@@ -103,7 +124,10 @@ class Spawner:
                     end_marked(RUN_MARK, self.run_id)
                 lines.drain()
             if reaper.returncode >= 0 and not launch.has_started():
-                raise SandboxFailed(f"the sandbox cannot start ({lines.last[:500]})")
+                raise SandboxFailed(f"it does not start ({lines.last[:500]})")
+            if reaper.returncode and not on_stderr:  # A refused host may be why it failed.
+                for refusal in list(launch.refusals.values()):
+                    on_stdout(refusal)
         if self.stop.is_set():
             raise Stopped
         return Exit(reaper.returncode, timed_out)

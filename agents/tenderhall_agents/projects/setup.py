@@ -1,10 +1,11 @@
 """The preparation of a checkout for an agent or a check: its submodules, the files copied in, and its set-up."""
 
+import contextlib
 import hashlib
 import os
 import re
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects import install_cache_inputs, toolchains
 from tenderhall_agents.projects.install_cache import Install, Installs
+from tenderhall_agents.projects.project_home import ProjectHome
+from tenderhall_agents.sandbox import package_clients
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
 from tenderhall_agents.workspaces.submodule_sources import links_in
@@ -25,6 +28,7 @@ _INSTALLS_WITH_PIP = re.compile(r"\bpip3? install\b")
 _HAS_ITS_OWN_PYTHON = re.compile(r"venv|virtualenv|conda|poetry install|uv sync|--target|--prefix|\s-t\s")
 # This builds the dependencies. `cargo test` later builds whatever source is newer than that.
 _BUILDS_AHEAD = re.compile(r"cargo test --no-run[\w =-]*")
+_MAY_NAME_A_PACKAGE = re.compile(r"pyproject\.toml|package\.json|[\w.-]*requirements[\w./-]*\.txt")
 _LINES_SHOWN = 200
 
 
@@ -44,6 +48,8 @@ class Setup:
     timeout: float
     spawner: Spawner
     recorder: Recorder
+    home: ProjectHome | None  # There is none without a sandbox.
+    own_commit: str  # The operator's branch is at this commit, so it holds no agent's unmerged work.
     must_run: bool = False  # The next time, no cached install may stand in for it.
     _editable: dict[str, list[str]] = field(default_factory=dict)
 
@@ -53,11 +59,29 @@ class Setup:
 
     def identity(self, check: str = "") -> str:
         """Returns a text that changes with all outside the commit that an install or a check's result depends on."""
-        stamps = [(name, (self._home / name).lstat().st_mtime_ns) for name in self._copied]
+        stamps = [(name, (self._checkout / name).lstat().st_mtime_ns) for name in self._copied]
         place = self.clone.repository.name, self.folder, self.command, sorted(self.project.variables.items())
-        host = {name: value for name, value in self.spawner.environment().items() if not name.startswith("TENDERHALL_")}
-        tools = toolchains.fingerprint(f"{self.command}\n{check}", host)
-        return repr([place, stamps, sorted(host.items()), tools, bool(self.spawner.sandbox)])
+        tools = toolchains.fingerprint(f"{self.command}\n{check}", self._of_the_host)
+        box = self.spawner.sandbox
+        reach = box and self.home and (self.home.mark, self.project.access.hosts, box.config.readable)
+        return repr([place, stamps, sorted(self._of_the_host.items()), tools, reach])
+
+    def found_hosts(self) -> list[str]:
+        """Returns the hosts that the package clients are set to use, and those that the set-up has reached."""
+        return sorted(self.home.hosts() | self._hosts_of_the_clients) if self.home else []
+
+    def confine(self, spawner: Spawner, commit: str | None = None, *, is_installing: bool = False) -> Spawner:
+        """Gives a sandbox the project's hosts and home. Only the operator's own commit may add to either."""
+        spawner = spawner.allowing(self.found_hosts(), commands=[self.command], readable=self._local_packages)
+        if not (spawner.sandbox and self.home):
+            return spawner
+        is_own, copy = commit == self.own_commit, self.clone.path / "home"
+        if is_installing and not is_own and not copy.exists():  # What it installs there must reach this run's checks.
+            self.home.copy_to(copy)
+        home = self.home.path if is_own or not copy.exists() else copy
+        network = replace(spawner.sandbox.network, on_reached=self.home.note_host if is_own and is_installing else None)
+        box = replace(spawner.sandbox, network=network, project_home=home, keeps_home=is_own or is_installing)
+        return replace(spawner, sandbox=replace(box, variables=self.project.variables))
 
     def variables(self, root: Path, check: str = "") -> dict[str, str]:
         """Returns the variables that the project's commands get beyond the run's own."""
@@ -84,7 +108,7 @@ class Setup:
         for name in (name for name in self._copied if not is_behind_a_link(tree.path, name)):
             if not os.path.lexists(tree.path / name):
                 (tree.path / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self._home / name, tree.path / name, follow_symlinks=False)
+                shutil.copy2(self._checkout / name, tree.path / name, follow_symlinks=False)
         if not (self.command or self._copied):
             return set()
         if self.command:
@@ -98,17 +122,21 @@ class Setup:
         submodules = links_in(files), sorted(self.clone.submodules.problems)
         key = hashlib.sha256(repr([self.identity(), manifests, submodules]).encode()).hexdigest()[:32]
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
-        with holding(self.installs.lock(key), spawner.stop):
-            if (
-                self.must_run
-                or self.installs.restore(key, partial(install_cache_inputs.digest, files), tree.path) is None
-            ):
+        # What an agent's commit installs may need this run's copy of the home, so it serves no other run.
+        is_this_runs = self.home is not None and tree.commit != self.own_commit
+        kept_as = f"{key}{self.clone.path.parent.name}" if is_this_runs else key
+        with contextlib.ExitStack() as locks:
+            for each in dict.fromkeys([key, kept_as]):
+                locks.enter_context(holding(self.installs.lock(each), spawner.stop))
+            digest = partial(install_cache_inputs.digest, files)
+            keys = [] if self.must_run else dict.fromkeys([key, kept_as])
+            if all(self.installs.restore(each, digest, tree.path) is None for each in keys):
                 with install_cache_inputs.watching(tree.path, files) as read:
                     self._run(tree, spawner)
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
-                needs = {name: install_cache_inputs.digest(files, name) for name in read}
-                self.installs.keep(key, Install(needs=needs, paths=tree.untracked_with_submodules()), tree.path)
+                needs = {name: digest(name) for name in read}
+                self.installs.keep(kept_as, Install(needs=needs, paths=tree.untracked_with_submodules()), tree.path)
                 tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
                 self.must_run = False
             elif builds_ahead:  # What was built may be newer than these files, and yet come from other ones.
@@ -125,14 +153,32 @@ class Setup:
         output = Capture(self.recorder, "check", _LINES_SHOWN)
         if not (tree.path / self.folder).is_dir():
             raise SetupFailed(command, f"The project's folder, {self.folder}, is gone.")
+        spawner = self.confine(spawner, tree.commit, is_installing=True)
         ended = spawner.run(["sh", "-ec", command], tree.path / self.folder, env, self.timeout, output)
         if ended.code or ended.timed_out:
             how = f"It was stopped after {self.timeout:g} s." if ended.timed_out else f"It exited with {ended.code}."
             raise SetupFailed(command, output.text + how)
 
     @property
-    def _home(self) -> Path:
+    def _checkout(self) -> Path:
         return self.clone.repository.git.cwd
+
+    @property
+    def _of_the_host(self) -> dict[str, str]:
+        return {name: value for name, value in self.spawner.environment().items() if not name.startswith("TENDERHALL_")}
+
+    @cached_property
+    def _hosts_of_the_clients(self) -> set[str]:
+        clients = package_clients.Clients(self.spawner.host_environment, self._of_the_host | self.project.variables)
+        return clients.hosts | package_clients.default_hosts(self.clone.files(self.base), self._of_the_host)
+
+    @cached_property
+    def _local_packages(self) -> list[Path]:
+        """Returns the packages on this host that the set-up or the operator's own manifests name."""
+        files = self.clone.files(self.own_commit) if self.home and self.own_commit else {}
+        listed = (path for path in files if _MAY_NAME_A_PACKAGE.fullmatch(path.removeprefix(f"{self.folder}/")))
+        texts = (os.fsdecode(self.clone.content(self.own_commit, path)) for path in listed)
+        return [path for text in (self.command, *texts) for path in package_clients.packages_in(text)]
 
     @cached_property
     def _stand_ins(self) -> Path:
@@ -140,7 +186,7 @@ class Setup:
 
     @cached_property
     def _copied(self) -> list[str]:
-        listed = self._home / ".worktreeinclude"
+        listed = self._checkout / ".worktreeinclude"
         lines = listed.read_text(encoding="utf-8-sig", errors="replace").splitlines() if listed.is_file() else []
         patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
         return [name for name in self.clone.repository.ignored(patterns + self.project.copy_in) if name[-1] != "/"]
@@ -149,6 +195,6 @@ class Setup:
         """Returns the workspace's folders that must come ahead of an editable install of the user's checkout."""
         if check not in self._editable:
             is_python = bool(check) and any(path.endswith(".py") for path in self.clone.files(self.base))
-            found = toolchains.editable_roots(self._home, check, self.spawner.environment()) if is_python else []
+            found = toolchains.editable_roots(self._checkout, check, self.spawner.environment()) if is_python else []
             self._editable[check] = found
         return self._editable[check]

@@ -162,7 +162,12 @@ class Checks:
         started, cwd = time.time(), root / (self.setup.folder if self.setup else "")
         if not cwd.is_dir():
             return Outcome(code=1, output=f"The project's folder, {cwd.relative_to(root)}, is gone.")
-        argv, spawner = ["sh", "-c", results.command], self.spawner.confined_to(self.folder)
+        argv, spawner = (
+            ["sh", "-c", results.command],
+            self.spawner.confined_to(self.folder).allowing(commands=[self.command]),
+        )
+        if self.setup and self._tree:
+            spawner = self.setup.confine(spawner, self._tree.commit)
         ended = spawner.run(argv, cwd, env | results.variables(env), self.timeout, on_line)
         runner, cases = results.read(output.text, self._new_xml_files(started))
         stopped_after = self.timeout if ended.timed_out else 0

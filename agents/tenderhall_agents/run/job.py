@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.process.full_disk_wait import await_room
 from tenderhall_agents.proof import verdicts
-from tenderhall_agents.proof.verdicts import Circumstances
+from tenderhall_agents.proof.verdicts import Circumstances, Judgement
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.git_merge import merge
 from tenderhall_agents.run.recheck import recheck
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.run.reviewer import review
 from tenderhall_agents.run.work import check, work
-from tenderhall_base.wire.runs import RunResult
+from tenderhall_base.wire.runs import MAX_DENIALS, Fault, RunResult
+from tenderhall_base.wire.verdicts import Verdict
 
 _BY_KIND = {"work": work, "check": check, "review": review, "merge": merge, "recheck": recheck}
 
@@ -20,8 +22,8 @@ _BY_KIND = {"work": work, "check": check, "review": review, "merge": merge, "rec
 def perform(run: Context, was_disk_full: Callable[[], bool]) -> RunResult:
     try:
         await_room(run.config.home, run.site.stop)  # The hall may not have heard yet that this disk is full.
-        run.site.folder.mkdir(parents=True)
-        result = _BY_KIND[run.lease.run.kind](run)
+        run.site.open()
+        result = _parked_for_the_sandbox(run) or _BY_KIND[run.lease.run.kind](run)
     except Exception as error:
         result = Result(failure(error))
 
@@ -30,7 +32,10 @@ def perform(run: Context, was_disk_full: Callable[[], bool]) -> RunResult:
     found = run.output_gate.withholding(verdicts.final(result.judgement, around), attempt)
     findings = run.evidence(replace(found, reason=found.reason + result.note), result.made)
     findings.report, findings.stderr = run.safe(attempt.report), run.safe(attempt.stderr)
-    findings.returncode, findings.denials = attempt.returncode, attempt.denials
+    findings.returncode, findings.denials = (
+        attempt.returncode,
+        [*attempt.denials, *run.site.refused_hosts.values()][:MAX_DENIALS],
+    )
     findings.memories, findings.telemetry = attempt.memories, run.gates.telemetry
     return RunResult(
         runner=run.lease.run.runner,
@@ -40,3 +45,12 @@ def perform(run: Context, was_disk_full: Callable[[], bool]) -> RunResult:
         fault=attempt.fault,
         rejudged=result.rejudged,
     )
+
+
+def _parked_for_the_sandbox(run: Context) -> Result | None:
+    """An agent's work waits while the sandbox does not hold, and goes on by itself once it does."""
+    sandbox = run.site.spawner.sandbox
+    if not (sandbox and sandbox.problem and run.lease.run.kind in ("work", "review")):
+        return None
+    detail = run.recorder.safe(f"The sandbox cannot be used: {sandbox.problem}", 2_000)
+    return Result(Judgement(Verdict.PARKED, detail), Attempt().park(Fault(cause="sandbox", detail=detail)))

@@ -8,19 +8,23 @@ import time
 from tenderhall_agents.config import Config
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_agents.process.spawner import Stopped
+from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof import baseline
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.run import site
 from tenderhall_agents.run.site import Site
-from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_base.errors import Conflict, HallError, Invalid, NotFound
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.projects import Found, Preflight, PreflightReport, Project
+from tenderhall_base.wire.projects import Found, Preflight, PreflightReport
 from tenderhall_base.wire.runs import Run
 
 _STREAM_SECONDS = 0.2
 _LINES_PER_CALL = 500
+_IN_THE_SANDBOX = (
+    "It runs in the sandbox. For a server on this machine, add --port N; for a folder outside the repository, set"
+    " RUN_SANDBOX_READ."
+)
 
 log = logging.getLogger(__name__)
 
@@ -75,33 +79,33 @@ class PreflightJob:
 
     def _try(self) -> tuple[bool, str]:
         """Finds the first set-up with which the check passes, or else the first with which it judges the code."""
-        self.site.folder.mkdir(parents=True)
+        self.site.open()
         clone = self.site.clone()
         branch = self._order.project.base or clone.repository.checked_out()
         commit = clone.repository.commit(branch)
         clone.repository.require_whole(commit)
         tries = []
         for project in site.examined(self._order.project, clone, commit, guesses=True):
-            self._found = site.as_found(project, branch)
+            setup = self.site.setup(project, clone, commit, commit)
             try:
-                outcome = self._run(project, clone, commit)
+                outcome = self._run(setup)
             except Invalid as error:
-                tries.append((True, self._found, str(error)))
+                tries.append((True, site.as_found(setup, branch), str(error)))
                 continue
+            self._found = site.as_found(setup, branch)
             if outcome.passes:
                 return True, _success(outcome)
-            tries.append((outcome.is_broken, self._found, _advice(project, clone, outcome)))
+            tries.append((outcome.is_broken, self._found, _advice(setup, outcome)))
         _, self._found, note = min(tries, key=lambda each: each[0])
         return False, note
 
-    def _run(self, project: Project, clone: BareClone, commit: str) -> Outcome:
-        if not project.check:
+    def _run(self, setup: Setup) -> Outcome:
+        if not setup.project.check:
             raise Invalid("no tests were found, so there is no check. Name one with --check CMD")
-        setup = self.site.setup(project, clone, commit)
         setup.must_run = True
-        checks = self.site.checks(project.check, setup)
+        checks = self.site.checks(setup.project.check, setup)
         checks.recalls, checks.shows_all = False, True
-        return baseline.of(checks, commit, may_skip_setup=False)
+        return baseline.of(checks, setup.base, may_skip_setup=False)
 
 
 def _success(outcome: Outcome) -> str:
@@ -111,7 +115,8 @@ def _success(outcome: Outcome) -> str:
     return f"The check passes. Its results cannot be read test by test, so verdicts will rest on exit codes.{flaky}"
 
 
-def _advice(project: Project, clone: BareClone, outcome: Outcome) -> str:
+def _advice(setup: Setup, outcome: Outcome) -> str:
+    project, clone = setup.project, setup.clone
     folder = f" --folder {project.folder}" if project.folder else ""
     edit = f"tenderhall project add {shlex.quote(project.repo)}{folder}"
     empty = [f"The submodule {path} is empty: {why}" for path, why in clone.submodules.problems.items()]
@@ -125,4 +130,5 @@ def _advice(project: Project, clone: BareClone, outcome: Outcome) -> str:
             "If these fail in your own checkout too, tenders can still run, and are not blamed for them. If not, run"
             f" `{edit}` with --setup CMD, --check CMD, --copy GLOB or --env NAME=VALUE."
         )
-    return "\n".join([outcome.failure(), clip(outcome.output, 3_000).rstrip(), *empty, mend])
+    boxed = [_IN_THE_SANDBOX] if setup.spawner.sandbox else []
+    return "\n".join([outcome.failure(), clip(outcome.output, 3_000).rstrip(), *empty, mend, *boxed])

@@ -1,5 +1,6 @@
 """The steps that a run on a repository takes before an agent is paid: its base, its set-up and the baseline."""
 
+import contextlib
 from dataclasses import dataclass
 
 from tenderhall_agents.projects.setup import Setup, SetupFailed
@@ -9,6 +10,7 @@ from tenderhall_agents.proof.judge import Judge, terms_of
 from tenderhall_agents.run.site import Site, as_found, examined
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.base_commit import starting_commit
+from tenderhall_agents.workspaces.branch_and_commit_names import is_an_agents
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_agents.workspaces.tree import Tree
 from tenderhall_base.errors import Invalid
@@ -33,13 +35,14 @@ class Prepared:
         """Returns what federation does not know yet about the project and the baseline, or None."""
         project, base = self.setup.project, self.baseline
         fails = base is not None and not base.passes
+        project = project.model_copy(update={"found_hosts": self.setup.found_hosts()})
         is_known = not lease.project or project == lease.project.model_copy(update={"is_examined": True})
         if is_known and self.tender == lease.tender and not fails:
             return None
         return Baseline(
             runner=lease.run.runner,
             attempt=lease.run.attempt,
-            found=as_found(project, self.tender.base),
+            found=as_found(self.setup, self.tender.base),
             check=self.tender.check,
             commit=self.setup.base,
             failure=f"{base.failure()}\n{clip(base.output, 2_000)}" if base and fails else "",
@@ -75,7 +78,14 @@ def setup_for(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:
     project = lease.project or Project(name=tender.project, repo=tender.repo)
     guesses = bool(tender.project) and not (project.is_added and project.is_examined)
     found = examined(project, clone, base, guesses=guesses)[0]
-    return site.setup(found.model_copy(update={"is_examined": True}), clone, base)
+    return site.setup(found.model_copy(update={"is_examined": True}), clone, base, _own_commit(clone, tender))
+
+
+def _own_commit(clone: BareClone, tender: Tender) -> str:
+    """Returns the tip of the tender's base, or "" if that is gone or is an agent's branch."""
+    with contextlib.suppress(Invalid):
+        return "" if is_an_agents(tender.base) else clone.repository.commit(tender.base or "HEAD")
+    return ""
 
 
 def setup_as_proven(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:

@@ -1,9 +1,13 @@
 """The prompts that an agent is given."""
 
+import shutil
+
 from tenderhall_agents.agent_settings import Agent
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.runs import Run, Sources
 from tenderhall_base.wire.tenders import Tender
 from tenderhall_base.wire.verdicts import FAULTS, WINS, Verdict
@@ -11,6 +15,7 @@ from tenderhall_constitution import charter_text
 from tenderhall_constitution.charter_schema import Charter
 
 _SETBACKS_TOLD = 3
+_WORTH_NAMING = "git python3 uv poetry node npm pnpm yarn go cargo java mvn ruby gcc make curl jq rg"
 _NOTHING_TO_LEARN = (None, *FAULTS, Verdict.MERGED)
 
 _prompts = Prompts("tenderhall_agents")
@@ -60,6 +65,13 @@ def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: 
 
 def review_prompt(tender: Tender, patch: str) -> str:
     return _prompts.render("review", tender=tender, patch=patch)
+
+
+def surroundings_prompt(spawner: Spawner, access: Access) -> str:
+    path, sandbox = spawner.environment()["PATH"], spawner.sandbox
+    installed = [name for name in _WORTH_NAMING.split() if shutil.which(name, path=path)]
+    hosts = sorted(sandbox.network.hosts) if sandbox else None
+    return _prompts.render("surroundings", installed=installed, hosts=hosts, keys=access.keys)
 
 
 def senses_and_memory_prompt(lease: Lease, preamble: str) -> str:

@@ -1,23 +1,32 @@
 """The folder, the shell and the checks that one run or one preflight has on this host."""
 
 import posixpath
+import shlex
 import threading
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.config import Config
+from tenderhall_agents.process import sandbox_self_test
 from tenderhall_agents.process.environment_variables import allowed
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.projects import detection, toolchains
 from tenderhall_agents.projects.install_cache import Installs
+from tenderhall_agents.projects.project_home import ProjectHome
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.runs_and_reruns import Checks
+from tenderhall_agents.run import access
 from tenderhall_agents.sandbox.bubblewrap import Sandbox
+from tenderhall_agents.sandbox.network import Network
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_base.addresses import LOCALHOST
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.wire.projects import Found, Project
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.runs import Denial, Run
 
 
 class Site:
@@ -26,7 +35,8 @@ class Site:
         self.recorder = Recorder({**config.environment, **(project.variables if project else {})})
         self.folder = config.work / run.id
         self._check_folder = self.folder.with_suffix(".check")
-        self._config, self._run, self._repo = config, run, repo
+        self._config, self._run, self._repo, self._project = config, run, repo, project
+        self.refused_hosts: dict[str, Denial] = {}
         variables = {
             **allowed(config.environment, [*toolchains.VARIABLES, *config.shared_variables]),
             "TENDERHALL_TENDER": run.tender,
@@ -34,17 +44,50 @@ class Site:
             "TENDERHALL_ATTEMPT": str(run.attempt),
             "GIT_CEILING_DIRECTORIES": str(config.work),  # the home may itself be inside a repository
         }
-        readable = config.agents / run.agent, repo
-        sandbox = Sandbox(config.sandbox, self.folder, self.folder / "store.git", readable) if config.sandbox else None
-        self.spawner = Spawner(run.id, config.environment, variables, self.stop, sandbox)
+        self.spawner = Spawner(run.id, config.environment, variables, self.stop)
+
+    def open(self) -> None:
+        """Makes the folder and the sandbox. If the sandbox does not hold, it will refuse to start any program."""
+        config, project = self._config, self._project
+        self.folder.mkdir(parents=True)
+        if config.sandbox:
+            problem = sandbox_self_test.problem_of(config.sandbox, config.environment)
+            if not (problem and self._is_the_demo(config.sandbox.demo_command)):
+                network, store = Network(on_refused=self._refuse), self.folder / "store.git"
+                sandbox = Sandbox(config.sandbox, self.folder, store, network=network, problem=problem)
+                self.spawner = replace(self.spawner, sandbox=sandbox)
+        if project:
+            self.spawner = access.granted(self.spawner, project.access, project.name, config, is_the_halls=True)
+
+    def _is_the_demo(self, command: str) -> bool:
+        if self._run.kind != "work" or not Path(self._repo).is_relative_to(self._config.home / "demo"):
+            return False
+        return AgentFolders(self._config.agents).load(self._run.agent).config.command == command
+
+    def _refuse(self, host: str) -> str:
+        """Notes a refused host once, and returns the message that the program gets."""
+        option = (
+            f"--port {host.partition(':')[2]}" if host.startswith(f"{LOCALHOST}:") else f"--host {shlex.quote(host)}"
+        )
+        whose = f"project edit {self._project.name}" if self._project else f"agent allow {self._run.agent}"
+        denial = Denial(
+            tool="Network",
+            input=self.recorder.safe(host, 500),
+            remedy=self.recorder.safe(f"tenderhall {whose} {option}", 1_000),
+        )
+        message = f"The sandbox refused {denial.input}. To allow it: {denial.remedy}"
+        if self.refused_hosts.setdefault(host, denial) is denial:
+            self.recorder.add("note", message)
+        return message
 
     def clone(self) -> BareClone:
         return BareClone(self.folder, self._repo, self._run, self._config.mirrors, self._config.environment, self.stop)
 
-    def setup(self, project: Project, clone: BareClone, base: str) -> Setup:
-        config = self._config
+    def setup(self, project: Project, clone: BareClone, base: str, own_commit: str) -> Setup:
+        config, shell = self._config, (self.spawner, self.recorder)
         installs = Installs(config.installs, config.install_cache_bytes)
-        return Setup(project, project.setup, clone, base, installs, config.check_timeout, self.spawner, self.recorder)
+        home = ProjectHome(config.project_homes, project) if self.spawner.sandbox else None
+        return Setup(project, project.setup, clone, base, installs, config.check_timeout, *shell, home, own_commit)
 
     def checks(self, command: str, setup: Setup | None) -> Checks:
         timeout, results = self._config.check_timeout, self._config.results
@@ -71,5 +114,6 @@ def examined(project: Project, clone: BareClone, commit: str, *, guesses: bool) 
     return [placed.model_copy(update={"setup": setup, "check": check}) for setup in setups]
 
 
-def as_found(project: Project, base: str) -> Found:
-    return Found(repo=project.repo, folder=project.folder, base=base, setup=project.setup, check=project.check)
+def as_found(setup: Setup, base: str) -> Found:
+    known = setup.project.model_dump(include={"repo", "folder", "setup", "check"})
+    return Found(**known, base=base, found_hosts=setup.found_hosts())

@@ -1,1 +1,1 @@
-"""The optional bubblewrap sandbox around every program of a run."""
+"""The bubblewrap sandbox around every program of a run: its files, its network and its limits."""

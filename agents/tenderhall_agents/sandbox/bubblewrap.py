@@ -2,27 +2,42 @@
 
 import contextlib
 import os
+import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
-from tenderhall_agents.sandbox.claude_login import CREDENTIALS, ClaudeLogin
-from tenderhall_agents.sandbox.hidden_paths import SandboxConfig, borrowed_objects, of_host, user_home
+from tenderhall_agents.sandbox import certificates, package_clients, shown_paths
+from tenderhall_agents.sandbox.config import SandboxConfig
+from tenderhall_agents.sandbox.keys import Key
+from tenderhall_agents.sandbox.mounts import View
+from tenderhall_agents.sandbox.network import PROXY_PORT, Network
+from tenderhall_agents.sandbox.package_clients import Clients
+from tenderhall_agents.sandbox.proxy import Proxy
+from tenderhall_base.addresses import place_of, with_port
 from tenderhall_base.errors import HallError
-from tenderhall_base.files_and_disk import write_text
 
-# The reaper is the first process inside. So it passes SIGINT on as it does outside, and nothing outlives it.
+PYTHON = (sys.executable, "-I", "-S")
+
+_FIRST_PROCESS = Path(__file__).with_name("first_process.py")
+_FIRST_WITH_OVERLAYS = (0, 11)
+# Our own process is the first inside. So it passes SIGINT on as the reaper does outside, and nothing outlives it.
 _ISOLATION = (
-    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--as-pid-1", "--die-with-parent"),
 )
+_GIT_CONFIG = "[user]\n\tname = Tenderhall agent\n\temail = agent@tenderhall.invalid\n"
+_UNSET = ("ALL_PROXY", "all_proxy", *package_clients.MOVING_A_CACHE)
 
 
 class SandboxFailed(HallError):
     def __init__(self, cause: str) -> None:
-        super().__init__(f"RUN_SANDBOX is on, but {cause}. Nothing was run; `tenderhall doctor` names the fix.")
+        super().__init__(f"The sandbox cannot be used, so nothing was run: {cause}")
         self.cause = cause
 
 
@@ -31,63 +46,132 @@ class Launch:
     """The way in which one program starts. The defaults mean no sandbox."""
 
     env: dict[str, str]
-    prefix: tuple[str, ...] = ()
+    prefix: tuple[str, ...] = PYTHON  # It runs the Python script that follows it.
     descriptors: tuple[int, ...] = ()
-    tend: Callable[[], None] = lambda: None  # The spawner calls this while the program runs.
+    refusals: Mapping[str, str] = field(default_factory=dict)  # Each refused host is added, with its message.
     has_started: Callable[[], bool] = lambda: True  # The spawner asks this once the program has ended.
 
 
-def find_bwrap(environment: Mapping[str, str]) -> str | None:
-    return shutil.which("bwrap", path=environment.get("PATH"))
+def find_bwrap(config: SandboxConfig, environment: Mapping[str, str]) -> str | None:
+    own = shutil.which("bwrap", path=environment.get("PATH"))
+    return own if own and _is_new_enough(own, Path(own).stat().st_mtime) else shutil.which(str(config.fetched_bwrap))
+
+
+@lru_cache
+def _is_new_enough(bwrap: str, _changed: float) -> bool:
+    version = re.search(rb"(\d+)\.(\d+)", subprocess.run([bwrap, "--version"], capture_output=True, timeout=30).stdout)
+    return not version or tuple(map(int, version.groups())) >= _FIRST_WITH_OVERLAYS
 
 
 @dataclass(frozen=True)
 class Sandbox:
     config: SandboxConfig
-    folder: Path  # read-only, but for `work` in it and the program's TMPDIR
-    store: Path | None = None  # the runner's clone, from which the workspace borrows
-    readable: tuple[str | Path, ...] = ()
+    folder: Path  # It is read-only, but for `work` in it and the program's TMPDIR.
+    store: Path | None = None  # This is the runner's clone, from which the workspace borrows.
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()  # These count only if they are in `folder`.
+    commands: tuple[str, ...] = ()  # The operator wrote these, so the programs that they run are shown.
+    network: Network = field(default_factory=Network)
+    keys: tuple[Key, ...] = ()  # Their hosts are reachable too.
+    variables: Mapping[str, str] = field(default_factory=dict)  # The project's may name toolchains and mirrors too.
+    project_home: Path | None = None  # It stands in for the user's home. Without one, the home starts empty.
+    keeps_home: bool = False  # Otherwise what the program writes to its home is thrown away.
+    problem: str = ""  # The self-test has found this.
 
     @contextlib.contextmanager
     def launch(self, program: str, cwd: Path, env: dict[str, str], host: Mapping[str, str]) -> Iterator[Launch]:
-        bwrap = find_bwrap(host)
-        if bwrap is None:
-            raise SandboxFailed("bubblewrap's `bwrap` is not on the runner's PATH")
-        env, own, empty = self._cache(host, env) | env, [self.folder / "work"], self.folder / "empty"
-        own += [Path(env["TMPDIR"])] if "TMPDIR" in env else []
-        write_text(empty, "")
-        login = None
-        if Path(program).name == Path(host.get("CLAUDE_BIN") or "claude").name:
-            own.append(Path(tempfile.mkdtemp(prefix="claude-", dir=self.folder)))
-            env["CLAUDE_CONFIG_DIR"] = str(own[-1])
-            login = None if env.keys() & CREDENTIALS else ClaudeLogin(host, own[-1])
-        with _usage_file(env) as usage, tempfile.TemporaryFile() as status:
-            path = env.get("PATH", "")
-            files = of_host(self.config, host, [shutil.which(program, path=path) or "", *path.split(os.pathsep)])
-            files.set("read", [self.folder, *self.readable])
-            if self.store:
-                files.set("read", [self.store, *borrowed_objects(self.store / "objects")])
-            folder = self.folder.resolve()
-            files.set("write", [each for each in (*own, *usage) if each.resolve().is_relative_to(folder)])
-            options = [*_ISOLATION, *files.mounts(empty), "--chdir", cwd, "--json-status-fd", status.fileno()]
-            try:
-                yield Launch(
-                    env,
-                    prefix=(bwrap, *map(str, options), "--"),
-                    descriptors=(status.fileno(),),
-                    tend=login.exchange if login else lambda: None,
-                    has_started=lambda: b'"exit-code"' in os.pread(status.fileno(), 4096, 0),
-                )
-            finally:
-                if login:
-                    login.exchange()
+        bwrap = find_bwrap(self.config, host)
+        if self.problem or bwrap is None:
+            raise SandboxFailed(self.problem or "bubblewrap 0.11 or later is not installed")
+        clients = Clients(host, {**env, **self.variables})
+        keyed = {with_port(*place_of(key.url)) for key in self.keys}
+        network = replace(self.network, hosts=self.network.hosts | keyed)
+        all_keys = [*self.keys, *clients.keys]
+        proxy = Proxy(network, all_keys, certificates.trusted(clients.certificates), _proxies_of(host, clients))
+        with (
+            _usage_file(env) as usage,
+            tempfile.TemporaryDirectory() as copies,
+            tempfile.TemporaryFile() as status,
+            proxy.serving() as descriptor,
+        ):
+            files = {shown_paths.user_home(host) / ".gitconfig": _GIT_CONFIG, **clients.files}
+            inner = {name: value for name, value in env.items() if name not in _UNSET}
+            inner |= {name: value for name, value in clients.variables.items() if name in env}
+            inner |= network.variables()
+            for key in (key for key in self.keys if key.variable in inner):
+                inner[key.variable] = inner[key.variable].replace(key.secret, key.stand_in)
+            if any(key.is_tls and network.allows(*place_of(key.url)) for key in all_keys):
+                bundle = Path("/run/tenderhall/certificates.pem")
+                files[bundle] = proxy.authorities + certificates.own_authority()
+                inner |= dict.fromkeys(package_clients.NAMING_CERTIFICATES, str(bundle))
+            view = self._view(
+                program, {**self.variables, **env, "HOME": str(shown_paths.user_home(host))}, clients, usage
+            )
+            for number, (place, text) in enumerate(files.items()):
+                Path(copies, str(number)).write_text(text, encoding="utf-8")
+                view.put(place, Path(copies, str(number)))
+            (empty := Path(copies, "empty")).touch()
+            mounts = view.options(self._home(view), empty, self.config.memory_bytes)
+            options = [*_ISOLATION, *mounts, "--chdir", cwd, "--json-status-fd", status.fileno()]
+            in_memory = [
+                each for each in (*map(Path, shown_paths.PRIVATE), view.home) if self._is_in_memory(view, each)
+            ]
+            ports = " ".join(map(str, (PROXY_PORT, *network.forwarded())))
+            limits = self.config.memory_bytes, self.config.processes, "\n".join(map(str, ["/dev", *in_memory]))
+            yield Launch(
+                inner,
+                prefix=tuple(map(str, (bwrap, *options, "--", *PYTHON, _FIRST_PROCESS, descriptor, ports, *limits))),
+                descriptors=(status.fileno(), descriptor),
+                refusals=proxy.refusals,
+                has_started=lambda: b'"exit-code"' in os.pread(status.fileno(), 4096, 0),
+            )
 
-    def _cache(self, host: Mapping[str, str], env: dict[str, str]) -> dict[str, str]:
-        """Some tools, such as Go, will not work without a cache that they can write."""
-        usual = user_home(host) / ".cache"
-        is_writable = any(path.is_relative_to(usual) or usual.is_relative_to(path) for path in self.config.writable)
-        own = f"{env.get('TMPDIR', '/tmp')}/cache"
-        return {} if is_writable else {"XDG_CACHE_HOME": own, "npm_config_cache": f"{own}/npm"}
+    def _view(self, program: str, env: dict[str, str], clients: Clients, usage: list[Path]) -> View:
+        config, view = self.config, View(shown_paths.user_home(env))
+        view.set("read", shown_paths.SYSTEM)
+        view.set("private", shown_paths.PRIVATE)
+        view.hide(shown_paths.secrets_of_the_system())
+        programs = [Path(program), *(path for each in self.commands for path in shown_paths.programs_in(each, env))]
+        programs += map(Path, self.variables.get("PATH", "").split(os.pathsep))
+        tools = [*shown_paths.of_the_hall(), *shown_paths.toolchains(env, programs, config.home)]
+        view.set("read", sorted([*tools, *clients.certificates, *shown_paths.narrow(clients.folders, env)]))
+        view.hide(folder / ".env" for folder in tools)
+        view.set("read", config.readable)
+        view.set("write", config.writable)
+        view.set("hidden", [config.home])
+        view.hide([*filter(Path.is_symlink, config.home.glob("*")), *config.secret])
+        view.set("read", [self.folder])
+        if self.store:
+            view.hide([self.store])  # Its config may have a URL with a password.
+            objects = self.store / "objects"
+            view.set("read", [objects, self.store / "tools", *shown_paths.borrowed_objects(objects)])
+        own = [self.folder / "work", Path(env.get("TMPDIR", "")), *usage, *self.writable]
+        view.set("write", [each for each in own if each.resolve().is_relative_to(self.folder.resolve())])
+        view.set("read", self.readable)
+        return view
+
+    def _home(self, view: View) -> list[str | Path]:
+        """Returns the option that mounts the home."""
+        if self.project_home is None:
+            return ["--size", str(self.config.memory_bytes), "--tmpfs"]
+        for link, target in view.links().items():
+            if link.is_relative_to(view.home):  # bwrap refuses to replace a link that an earlier start has left.
+                left = self.project_home / link.relative_to(view.home)
+                if left.is_symlink() and str(left.readlink()) != target:
+                    left.unlink(missing_ok=True)
+        return (
+            ["--bind", self.project_home] if self.keeps_home else ["--overlay-src", self.project_home, "--tmp-overlay"]
+        )
+
+    def _is_in_memory(self, view: View, folder: Path) -> bool:
+        access = view.access_to(folder)
+        return access == "private" or (access == "home" and not (self.project_home and self.keeps_home))
+
+
+def _proxies_of(host: Mapping[str, str], clients: Clients) -> dict[str, str]:
+    kinds = ("http", "https", "all", "no")
+    found = {kind: host.get(f"{kind}_proxy") or host.get(f"{kind.upper()}_PROXY", "") for kind in kinds}
+    return found | {"all": found["all"] or clients.proxy}
 
 
 @contextlib.contextmanager
@@ -95,7 +179,7 @@ def _usage_file(env: dict[str, str]) -> Iterator[list[Path]]:
     """The runner reads the usage file outside the sandbox, so it is mounted and cannot be swapped for a link."""
     files = [Path(env["TENDERHALL_USAGE"])] if "TENDERHALL_USAGE" in env else []
     for file in files:
-        write_text(file, "")
+        file.write_bytes(b"")
     try:
         yield files
     finally:

@@ -1,5 +1,7 @@
 """The name of the branch that holds an attempt's work, and the message of its commit."""
 
+import re
+
 from tenderhall_agents.workspaces.git import Git
 from tenderhall_base.text import headline
 from tenderhall_base.wire.runs import Run
@@ -12,6 +14,10 @@ def branch_for(run: Run, git: Git) -> str:
     # Git cannot hold both a branch "tenderhall" and branches under "tenderhall/".
     separator = "-" if git("branch", "--list", _PREFIX) else "/"
     return f"{_PREFIX}{separator}{run.tender}-{run.id[:6]}"
+
+
+def is_an_agents(branch: str) -> bool:
+    return bool(re.search(rf"(^|/){_PREFIX}[/-]TENDER-\d", branch))
 
 
 def subject_for(tender: Tender) -> str:

@@ -1,11 +1,15 @@
 """Projects: how a repository is made ready for work, and what its tenders start from."""
 
 import posixpath
+import re
+import shlex
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from tenderhall_base import repository_addresses
+from tenderhall_base.addresses import listed_host, web_address
+from tenderhall_base.config_files import listed
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
 from tenderhall_base.wire.market import Policy
@@ -32,10 +36,61 @@ def _settable(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
+def _key_address(text: str) -> str:
+    """A key goes over plain HTTP only if its address says so."""
+    url = web_address(text.strip() if "://" in text else f"https://{text.strip()}")
+    if "*" in listed_host(url) or "@" in url:
+        raise ValueError("a key goes to one host, such as api.example.com")
+    return url
+
+
+def _not_the_halls(servers: dict[str, str]) -> dict[str, str]:
+    for name, start in servers.items():
+        if name == "tenderhall" or not re.fullmatch(r"[\w-]+", name, re.ASCII):
+            raise ValueError(f"{name[:100]!r} cannot name a server; use letters, digits, - and _, but not tenderhall")
+        if not shlex.split(start):
+            raise ValueError(f"{name} needs a URL or a command")
+        if REDACTED in start:
+            raise ValueError(f"{name} holds a key that the hall never stores; give it as a key, with --key")
+        if is_a_url(start):
+            listed_host(start)
+    return servers
+
+
+def is_a_url(server: str) -> bool:
+    return server.startswith(("http://", "https://"))
+
+
+Host = Annotated[Line, AfterValidator(listed_host)]
 Folder = Annotated[Line, AfterValidator(_inside)]
 Variables = Annotated[dict[Name, Command], Field(max_length=100), AfterValidator(_settable)]
 Guessable = Literal["setup", "check"]
 ProjectState = Literal["untried", "queued", "running", "ready", "failing"]
+
+
+class Access(Model):
+    """What the operator gives an agent or a project beyond the defaults."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    hosts: Annotated[list[Host], BeforeValidator(listed), Field(max_length=100)] = Field(
+        default=[], description="The sandbox may reach these. `localhost:PORT` is a port of the runner's host."
+    )
+    web_search: bool = False
+    mcp_servers: Annotated[dict[Name, Line], Field(max_length=20), AfterValidator(_not_the_halls)] = Field(
+        default={}, description="By name, each server's URL or the command that starts it."
+    )
+    keys: Annotated[
+        dict[Name, Annotated[Line, AfterValidator(_key_address)]], Field(max_length=20), AfterValidator(_settable)
+    ] = Field(default={}, description="By the variable that holds a key on the runner's host, the host that gets it.")
+
+    def joined(self, other: "Access") -> "Access":
+        return Access.model_construct(
+            hosts=list(dict.fromkeys([*self.hosts, *other.hosts])),
+            web_search=self.web_search or other.web_search,
+            mcp_servers=self.mcp_servers | other.mcp_servers,
+            keys=self.keys | other.keys,
+        )
 
 
 class TenderDefaults(Model):
@@ -60,6 +115,7 @@ class ProjectChanges(Request):
     variables: Variables | None = None
     copy_in: Globs | None = Field(default=None, description="Ignored files to copy in, in `.gitignore` syntax.")
     defaults: TenderDefaults | None = None
+    access: Access | None = None
 
 
 class NewProject(ProjectChanges):
@@ -86,6 +142,10 @@ class Project(Model):
     variables: dict[str, str] = {}
     copy_in: list[str] = []
     defaults: TenderDefaults = TenderDefaults()
+    access: Access = Access()
+    found_hosts: list[str] = Field(
+        default=[], description="The sandbox may reach these too: its package clients' hosts, and its set-up's."
+    )
     guessed: list[Guessable] = Field(default=["setup", "check"], description="What the operator has not given.")
     is_examined: bool = Field(default=False, description="A runner has looked for what was not given.")
     is_added: bool = Field(default=False, description="The operator added it. Otherwise its first tender did.")
@@ -112,6 +172,7 @@ class Found(Model):
     base: Line
     setup: Command
     check: Command
+    found_hosts: Annotated[list[Line], Field(max_length=1_000)] = []
 
 
 class Preflight(Model):

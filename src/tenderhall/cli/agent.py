@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.common.arguments import AgentName
+from tenderhall.cli.common import access
+from tenderhall.cli.common.arguments import AgentName, options_of
 from tenderhall.cli.common.help import Commands
 from tenderhall.present.terminal import AsJson, show, show_json, show_listing, show_result, tell, waiting
 
@@ -31,6 +32,7 @@ def add(
     reviews: Annotated[list[str] | None, Option(metavar="LANE", help="A lane whose work it reviews.")] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="For one run; by default, 5.")] = None,
     daily_budget: Annotated[float | None, Option(metavar="USD", help="For all its runs of a UTC day.")] = None,
+    effort: Annotated[str | None, Option(help="How hard Claude thinks: low, medium, high, xhigh or max.")] = None,
     bypass_approvals: Bypass = False,
     as_json: AsJson = False,
 ) -> None:
@@ -46,6 +48,7 @@ def add(
         "max_cost_usd": max_cost,
         "daily_budget_usd": daily_budget,
         "command": command,
+        "effort": effort,
         "timeout_seconds": timeout,
         "bypass_approvals": bypass_approvals,
     }
@@ -101,21 +104,34 @@ def senses(name: AgentName, as_json: AsJson = False) -> None:
 
 
 @commands.command()
+@options_of("given", access.access_options)
 def allow(
     name: AgentName,
-    rule: Annotated[str, Argument(help="A Claude Code rule, such as 'Bash(npm install *)'.")],
+    given: dict[str, Any],
+    rule: Annotated[
+        str, Argument(help="A Claude Code rule, such as 'Bash(npm install *)', or `all` for every tool.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Add a rule to an agent's allowed tools."""
+    """Give an agent a tool, a host, web search, an MCP server or a key."""
     from tenderhall import agents
     from tenderhall.config import settings
 
+    if not (rule or given):
+        raise tenderhall.Invalid("name a rule, or `all`, or give one of the options that --help lists")
     with agents.changing(settings.find_home()) as folders:
         config = folders.load(name).config
-        if "allowed_tools" in config.unused:
+        if rule and "allowed_tools" in config.unused:
             raise tenderhall.Invalid(f"these rules are Claude Code's, and {name}'s harness is {config.harness}")
-        folders.change(name, {"allowed_tools": (rules := list(dict.fromkeys([*config.allowed_tools, rule])))})
-    show_result(as_json, {"name": name, "allowed_tools": rules}, f"{name} may now use {rule}")
+        rules, granted = (
+            list(dict.fromkeys(filter(None, [*config.allowed_tools, rule]))),
+            access.changed(config.access, given),
+        )
+        changes: dict[str, Any] = {"allowed_tools": rules} if rule else {}
+        folders.change(name, changes | ({"access": granted.model_dump(exclude_defaults=True)} if given else {}))
+    has = "; ".join(f"{what}: {text}" for what, text in access.facts(granted).items() if text) or "nothing more"
+    lines = [f"{name} may now use {rule}" if rule else "", f"{name} has {has}" if given else ""]
+    show_result(as_json, {"name": name, "allowed_tools": rules, "access": granted}, "\n".join(filter(None, lines)))
 
 
 @commands.command()

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from itertools import dropwhile, takewhile
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -106,6 +107,21 @@ def doctor(as_json: AsJson = False) -> None:
     if as_json:
         show_json({"ok": not failed, "findings": [vars(finding) for finding in findings]})
     raise typer.Exit(failed)
+
+
+@commands.command()
+def login(as_json: AsJson = False) -> None:
+    """Let agents use your Claude subscription. It runs `claude setup-token`, or reads a token or key from a pipe."""
+    from tenderhall.config import settings
+    from tenderhall.hall import claude_token
+
+    loaded = settings.load()
+    if sys.stdin.isatty():
+        claude_token.have_claude_make_one(loaded)
+        tell("Paste the token that Claude Code has printed. Then press Enter twice.")
+    pasted = "".join(takewhile(str.strip, dropwhile(str.isspace, sys.stdin)))
+    name, file = claude_token.save(loaded, pasted), loaded.home.path / ".env"
+    show_result(as_json, {"variable": name, "file": str(file)}, f"Saved as {name} in {file}. No restart is needed.")
 
 
 @commands.command()

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.common import completion
+from tenderhall.cli.common import access, completion
 from tenderhall.cli.common.arguments import AwardPolicy, ProofKind, options_of
 from tenderhall.cli.common.help import Commands
 from tenderhall.present.terminal import AsJson, show, show_listing, show_result, tell, waiting
@@ -53,8 +53,10 @@ def changes_to_a_project(
     }
 
 
-def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any]) -> dict[str, Any]:
-    """Merges the changes into the project's variables and defaults, since the hall replaces those whole."""
+def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Merges the changes into the project's variables, defaults and access, since the hall replaces those whole."""
+    from tenderhall_base.wire.projects import Access
+
     variables = dict(project.variables if project else {})
     for name, has_value, value in (each.partition("=") for each in changes["variables"]):
         if has_value:
@@ -62,7 +64,8 @@ def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any]) ->
         elif variables.pop(name, None) is None:
             raise Invalid(f"the project has no variable {name} to remove; to set one, write --env {name}=VALUE")
     defaults = (project.defaults.model_dump() if project else {}) | changes["defaults"]
-    return changes | {"variables": variables, "defaults": defaults}
+    granted = access.changed(project.access if project else Access(), given).model_dump()
+    return changes | {"variables": variables, "defaults": defaults, "access": granted}
 
 
 def _named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
@@ -91,6 +94,8 @@ def _description(project: "tenderhall.Project") -> str:
         "check": with_origin("check", project.check),
         "variables": ", ".join(project.variables),
         "copied in": ", ".join(project.copy_in),
+        **access.facts(project.access),
+        "hosts": ", ".join([*project.access.hosts, *(f"{host} (found)" for host in project.found_hosts)]),
         "defaults": ", ".join(f"{name} {value}" for name, value in defaults.items()),
     }
     lines = [f"{project.name} is {project.state}.", *(f"  {name:<11}{text}" for name, text in facts.items() if text)]
@@ -98,9 +103,11 @@ def _description(project: "tenderhall.Project") -> str:
 
 
 @commands.command()
+@options_of("given", access.access_options)
 @options_of("changes", changes_to_a_project)
 def add(
     changes: dict[str, Any],
+    given: dict[str, Any],
     repo: Annotated[str, Argument(metavar="PATH|URL", help="A repository, or a folder in one.")] = ".",
     folder: Annotated[str, Option(metavar="PATH", help="The folder of a monorepo in which set-up and check run.")] = "",
     name: Annotated[str, Option(help="By default, its folder's.")] = "",
@@ -116,7 +123,8 @@ def add(
     if not (is_url(repo) or runner):  # A mistyped path must not become a project.
         Repository(Path(location(repo, folder)), settings.load().environment).commit(changes["base"] or "HEAD")
     known = next((each for each in hall.projects() if location(each.repo, each.folder) == location(repo, folder)), None)
-    project = hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **_on_top_of(known, changes))
+    wanted = _on_top_of(known, changes, given)
+    project = hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **wanted)
     with waiting(f"Trying {project.name}"):
         while not project.settled:
             seen, project = project.log_length, hall.project(project.name, after=project.log_length, wait=20)
@@ -147,12 +155,13 @@ def show_project(project: Which = ".", as_json: AsJson = False) -> None:
 
 
 @commands.command()
+@options_of("given", access.access_options)
 @options_of("changes", changes_to_a_project)
-def edit(changes: dict[str, Any], project: Which = ".", as_json: AsJson = False) -> None:
+def edit(changes: dict[str, Any], given: dict[str, Any], project: Which = ".", as_json: AsJson = False) -> None:
     """Change a project. Its open tenders follow, and those that were held for a failing check go on."""
     hall = tenderhall.Client()
     found = _named(hall, project)
-    changed = hall.edit_project(found.name, **_on_top_of(found, changes))
+    changed = hall.edit_project(found.name, **_on_top_of(found, changes, given))
     show_result(as_json, changed, _description(changed))
     if changed.state == "untried" and not as_json:
         show("`tenderhall project add` tries it again.")

@@ -64,7 +64,7 @@ class Settings(BaseModel):
     minion_names: str = "grunt,scribe,skeptic"
     minion_model: str = "ollama/llama3.2:3b"
     run_env: types.Words = []
-    run_sandbox: bool = False
+    run_sandbox: bool = True
     run_sandbox_read: types.Paths = []
     run_sandbox_write: types.Paths = []
     run_sandbox_hide: types.Paths = []
@@ -192,7 +192,7 @@ def misspelt_in(env_file: Path) -> dict[str, str]:
     known = names()
     return {
         name: meant
-        for name in sorted(set_in(env_file) - known)
+        for name in sorted(values_in(env_file).keys() - known)
         for spelling in (name.upper().removeprefix("TENDERHALL_"), name.upper())
         for meant in difflib.get_close_matches(spelling, known, 1, 0.85)
     }
@@ -206,10 +206,6 @@ def find_home() -> Home:
 def config_folder() -> Path:
     """Returns the folder in which the user's other programs keep their settings."""
     return _absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
-
-
-def set_in(env_file: Path) -> set[str]:
-    return set(_read_env_file(env_file))
 
 
 def folders_file() -> Path | None:
@@ -242,12 +238,12 @@ def ignored_file_notice() -> str:
 
 def _outer_sources() -> dict[str, str]:
     path = folders_file()
-    return (_read_env_file(path) if path else {}) | _set_values(dict(os.environ))
+    return (values_in(path) if path else {}) | _set_values(dict(os.environ))
 
 
 def load() -> Settings:
     home = find_home().path
-    merged = _read_env_file(home / ".env") | _outer_sources() | {"TENDERHALL_HOME": str(home)}
+    merged = values_in(home / ".env") | _outer_sources() | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
         merged["CLAUDE_BIN"] = str(types.expanded(claude).absolute()) if "/" in claude else claude
     try:
@@ -287,7 +283,7 @@ def _bindings(path: Path) -> list[Binding]:
     return list(parse_stream(io.StringIO(_INVISIBLE.sub("", read_text(path)))))
 
 
-def _read_env_file(path: Path) -> dict[str, str]:
+def values_in(path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
     for binding in _bindings(path):
         text = binding.original.string

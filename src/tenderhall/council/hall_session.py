@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tenderhall.api.council import CouncilClient
-from tenderhall.config import sandbox
 from tenderhall.config.settings import Settings
+from tenderhall.hall import sandbox
 from tenderhall_agents.council.model_call import ModelCaller
 from tenderhall_agents.council.worker import TurnWorker
 from tenderhall_agents.federation.client import FederationClient
@@ -49,7 +49,7 @@ def making_calls(council: CouncilClient, settings: Settings, session_id: str) ->
     client = FederationClient(council.location.federation_url, council.location.token, "", 0)
     with tempfile.TemporaryDirectory() as folder:
         spool = Spool(Path(folder, "spool"), Path(folder, "kept"), client, stopping)
-        worker = TurnWorker(this_host(settings, Path(folder, "work")), client, spool, stopping)
+        worker = TurnWorker(lambda: this_host(settings, Path(folder, "work")), client, spool, stopping)
         threading.Thread(target=worker.serve, args=(lambda: client.cue(_LONG_POLL, session_id),), daemon=True).start()
         try:
             yield

@@ -14,6 +14,7 @@ from tenderhall.agents import changing
 from tenderhall.client import Client
 from tenderhall.config.home import Home
 from tenderhall.config.settings import Settings
+from tenderhall.hall.sandbox import DEMO_COMMAND
 from tenderhall_agents.workspaces.git import Git
 from tenderhall_base.wire.tenders import Tender
 
@@ -51,11 +52,10 @@ def scratch_repository(settings: Settings) -> Path:
 @contextlib.contextmanager
 def scripted_agents(home: Home) -> Iterator[None]:
     """Adds the scripted agents, and removes them when the demo ends."""
-    command = shlex.join([sys.executable, "-I", str(Path(__file__).with_name("scripted_agent.py"))])
     with FileLock(home.run / "demo.lock"):
         with changing(home) as folders:
             for name in set(SCRIPTED_AGENTS) - set(folders.folders()):
-                folders.add(name, {"harness": "command", "command": command, "lanes": [LANE], "max_cost_usd": 0})
+                folders.add(name, {"harness": "command", "command": DEMO_COMMAND, "lanes": [LANE], "max_cost_usd": 0})
         try:
             yield
         finally:

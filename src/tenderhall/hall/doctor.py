@@ -4,29 +4,28 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from tenderhall.chat import config as chat_config
-from tenderhall.config import ports, sandbox
+from tenderhall.config import ports
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
-from tenderhall.hall import guest_runner, status
+from tenderhall.hall import guest_runner, sandbox, status
 from tenderhall.hall.compose import containers, docker
 from tenderhall.hall.embedded import engine_downloads, postgres
 from tenderhall_agents.agent_settings import AgentFolders
-from tenderhall_agents.harnesses.claude.harness import VARIABLES, find_claude
+from tenderhall_agents.harnesses.claude import provider
+from tenderhall_agents.harnesses.claude.harness import find_claude, variables_in
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.offers import offers
+from tenderhall_agents.process import sandbox_self_test
 from tenderhall_agents.process.environment_variables import allowed
-from tenderhall_agents.process.spawner import Spawner
-from tenderhall_agents.sandbox.bubblewrap import Sandbox, SandboxFailed, find_bwrap
+from tenderhall_agents.sandbox import fixes
+from tenderhall_agents.sandbox.bubblewrap import find_bwrap
 from tenderhall_base.errors import HallError, NotFound
 from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
@@ -35,11 +34,6 @@ from tenderhall_memory_core.models import downloads
 _OLDEST_GIT = (2, 30)
 _LEAST_FREE_BYTES = 2 * 2**30
 _INSTALL_CLAUDE = "install Claude Code (`npm install -g @anthropic-ai/claude-code`), or set CLAUDE_BIN to its path"
-_INSTALL_BWRAP = "install the package bubblewrap, as with `sudo apt install bubblewrap`, then restart the hall"
-_ALLOW_BWRAP = (
-    "it needs bubblewrap 0.4 or later, and unprivileged user namespaces: see the sysctls user.max_user_namespaces and"
-    " kernel.unprivileged_userns_clone, and on Ubuntu the AppArmor profile bwrap-userns-restrict"
-)
 
 
 @dataclass(frozen=True)
@@ -187,8 +181,13 @@ def _claude(settings: Settings) -> Iterator[Finding]:
         else:
             yield _warn("claude", "not on PATH, so `claude` and `local` agents cannot work", _INSTALL_CLAUDE)
         return
-    env = allowed(settings.environment, VARIABLES)
+    env = allowed(settings.environment, variables_in(settings.environment))
     yield _ok("claude", f"{_output([binary, '--version'], env)} at {binary}")
+    if settings.run_sandbox and not provider.has_a_credential(env):
+        yield _warn(
+            "claude login", "no key or token is set, and the sandbox hides your login", "run `tenderhall login`"
+        )
+        return
     answer = _output([binary, "auth", "status"], env)
     try:
         login = json.loads(answer)
@@ -205,21 +204,15 @@ def _claude(settings: Settings) -> Iterator[Finding]:
 def _sandbox(settings: Settings) -> Iterator[Finding]:
     config = sandbox.config_of(settings)
     if config is None:
-        yield _ok("sandbox", "off; RUN_SANDBOX=true switches it on")
+        yield _warn("sandbox", "off, so agents' code can do all that your user can", "remove RUN_SANDBOX=false")
         return
-    bwrap = find_bwrap(settings.environment)
-    said: list[str] = []
-    with tempfile.TemporaryDirectory() as folder:
-        shell = Spawner(Path(folder).name, settings.environment, {}, threading.Event(), Sandbox(config, Path(folder)))
-        try:
-            ended = shell.run(["sh", "-c", ":"], Path(folder), shell.environment(), 30, said.append)
-        except SandboxFailed as error:
-            yield _fail("sandbox", error.cause, _ALLOW_BWRAP if bwrap else _INSTALL_BWRAP)
-            return
-    if ended.code:
-        yield _fail("sandbox", f"`sh` fails in it: {' '.join(said)}", "name what it lacks in RUN_SANDBOX_READ")
+    bwrap = find_bwrap(config, settings.environment)
+    if bwrap is None:
+        yield _warn("sandbox", "bubblewrap is not fetched yet", "`tenderhall up` fetches it")
+    elif cause := sandbox_self_test.cause_of_failure(config, settings.environment):
+        yield _fail("sandbox", cause, fixes.for_this_host(bwrap, cause))
     else:
-        yield _ok("sandbox", f"on, with {bwrap}")
+        yield _ok("sandbox", f"it passes its self-test, with {bwrap}")
     for path in (*config.readable, *config.writable, *settings.run_sandbox_hide):
         if not os.path.exists(path):  # noqa: PTH110
             yield _warn("sandbox", f"{path} does not exist", "create it, or correct RUN_SANDBOX_*")

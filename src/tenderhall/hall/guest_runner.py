@@ -8,7 +8,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from tenderhall.config.settings import Settings
-from tenderhall.hall.runner_config import runner_config
+from tenderhall.hall import sandbox
+from tenderhall.hall.runner_config import runner_config, with_saved_keys
 from tenderhall_agents.agent_settings import AgentFolders
 from tenderhall_agents.runner import Runner
 from tenderhall_base.addresses import is_loopback
@@ -46,11 +47,14 @@ def serve(settings: Settings, url: str, token: str, say: Say) -> None:
         say(f"warning: this host has no agent {name} yet. `tenderhall agent add {name}` makes it, with no restart.")
     if others := [name for name in present if name not in standing.agents]:
         say(f"Left out, since the token does not name them: {', '.join(others)}")
+    sandbox.make_ready(settings, say)
     config = runner_config(settings, url, token, url + MEMORY_RELAY if standing.has_memory else "")
     stopping, draining = threading.Event(), threading.Event()
     _drain_on_signal(draining, stopping, settings.drain_timeout, say)
     say(f"Joining {url} as the runner {standing.runner}, for {', '.join(standing.agents)}.")
-    Runner(replace(config, name=standing.runner, only_agents=standing.agents), stopping).serve(draining)
+    Runner(replace(config, name=standing.runner, only_agents=standing.agents), stopping, with_saved_keys).serve(
+        draining
+    )
     say("The runner has left the hall.")
 
 

@@ -47,10 +47,11 @@ def main(part: str, config: bytes) -> None:
         search = TypeAdapter(SearchConfig).validate_json(config)
         serve(search_app.create_app(search), search.host, search.port)
     elif part == "runner":
+        from tenderhall.hall.runner_config import with_saved_keys
         from tenderhall_agents.config import Config as RunnerConfig
         from tenderhall_agents.runner import Runner
 
-        Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal()).serve()
+        Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal(), with_saved_keys).serve()
     elif part == "chat":
         from tenderhall.chat import app as chat
         from tenderhall.chat.config import Config as ChatConfig

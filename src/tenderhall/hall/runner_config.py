@@ -1,12 +1,18 @@
 """The config of a runner on this host, whether it is the hall's own or a guest of another hall."""
 
+import logging
 import socket
+from dataclasses import replace
+from pathlib import Path
 
-from tenderhall.config import sandbox
-from tenderhall.config.settings import Settings
+from tenderhall.config.settings import Settings, values_in
+from tenderhall.hall import sandbox
 from tenderhall_agents.config import Config
+from tenderhall_base.errors import Invalid
 
 _NOT_FOR_RUNS = ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD", "DISCORD_BOT_TOKEN", "WEBHOOK_URL")
+
+log = logging.getLogger(__name__)
 
 
 def runner_config(settings: Settings, url: str, token: str, memory_url: str, operator_token: str = "") -> Config:
@@ -28,6 +34,8 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
         mirrors=home.path / "mirrors",
         installs=home.path / "installs",
         install_cache_bytes=settings.install_cache_gb * 1e9,
+        project_homes=home.path / "project-homes",
+        saved_settings=_saved_in(home.path),
         results=home.path / "results",
         retention_days=settings.workspace_retention_days,
         max_runs=settings.max_runs,
@@ -36,3 +44,18 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
         sandbox=sandbox.config_of(settings),
         environment=environment | ({"FEDERATION_TOKEN": operator_token} if operator_token else {}),
     )
+
+
+def with_saved_keys(config: Config) -> Config:
+    """Takes up what has been saved in the home's .env since the start, so that a new key needs no restart."""
+    try:
+        saved = _saved_in(config.home)
+    except Invalid as error:
+        log.warning("new keys are not taken up: %s", error)
+        return config
+    new = {name: value for name, value in saved.items() if value != config.saved_settings.get(name)}
+    return replace(config, environment={**config.environment, **new})
+
+
+def _saved_in(home: Path) -> dict[str, str]:
+    return {name: value for name, value in values_in(home / ".env").items() if name not in _NOT_FOR_RUNS}

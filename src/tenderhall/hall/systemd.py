@@ -53,7 +53,7 @@ class Unit:
         self.link.parent.mkdir(exist_ok=True)
         self.link.unlink(missing_ok=True)
         self.link.symlink_to(self.path)
-        saved = settings_module.set_in(folder / ".env") | settings_module.set_in(self.home.path / ".env")
+        saved = {name for each in (folder, self.home.path) for name in settings_module.values_in(each / ".env")}
         wanted = {name for name in _setting_names() if name in settings.environment}
         if self.is_runner:
             wanted.update(_OF_A_RUNNER)

@@ -14,7 +14,7 @@ from tenderhall.chat import journal
 from tenderhall.config import charter, hall_parts, ports
 from tenderhall.config.home import Address, Home, Secrets
 from tenderhall.config.settings import Settings
-from tenderhall.hall import log_rotation, status
+from tenderhall.hall import log_rotation, sandbox, status
 from tenderhall.hall.compose import containers
 from tenderhall.hall.embedded import engine_downloads
 from tenderhall.hall.part_configs import make_plan
@@ -51,6 +51,7 @@ def up(
         secrets = home.secrets() or _first_secrets(home)
         roster = [member.handle for member in charter.render(charter.own_copy(home)).agents.list]
         AgentFolders(home.agents).seed(roster if settings.agent_names is None else settings.agent_names)
+        sandbox.make_ready(settings, say)
         if hall_parts.SUPERVISOR in hall_parts.pids(home) and home.address() and (running := _await_health(home)):
             say("The hall is running already. Changed settings take effect after `tenderhall down`.")
             return running

@@ -38,8 +38,9 @@ def ollama():
 @pytest.fixture(scope="module")
 def hall(tmp_path_factory, claude_settings, ollama):
     settings = {"OLLAMA_API": ollama.url, "DEPLOY_TOKEN": HOST_SECRET, "BREAKER_FAILURES": "0"}
+    settings["RUN_SANDBOX"] = "false"  # Here nothing but the gates stands in an agent's way.
     settings["CLAUDE_CODE_SIMPLE"] = "1"  # switches hooks off, for an agent that is given it
-    with InProcessHall(tmp_path_factory.mktemp("charter"), **claude_settings, **settings) as own:
+    with InProcessHall(tmp_path_factory.mktemp("charter"), **claude_settings | settings) as own:
         yield own.up()
         assert_sound(own.provenance())
 

@@ -36,7 +36,7 @@ def planner():
 def hall(tmp_path_factory, claude_settings, planner):
     folder = tmp_path_factory.mktemp("harnesses")
     (folder / "site").mkdir()
-    settings = claude_settings | replaying(folder, "hermes", "done")
+    settings = claude_settings | replaying(folder, "hermes", "done") | {"RUN_SANDBOX_READ": str(folder)}
     settings |= {"TOY_BIN": program(folder / "toy", TOY), "TOY_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
     settings |= {"AGENT_NAMES": "", "OLLAMA_API": planner.url, "PYTHONPATH": str(folder / "site")}
     # A runner finds plug-ins on its own PYTHONPATH, so it needs a process of its own.

@@ -9,7 +9,8 @@ from tests.support.waiting import unique
 
 @pytest.fixture(scope="package")
 def hall(tmp_path_factory):
-    settings = toolchains.settings() | {"no_proxy": "registry.invalid"}
+    settings = toolchains.settings() | {"SSL_CERT_DIR": "/etc/ssl/certs", "RUN_SANDBOX": ""}
+    settings["RUN_SANDBOX_WRITE"] = str(tmp_path_factory.getbasetemp())  # The tests' scripts and counters are there.
     with InProcessHall(tmp_path_factory.mktemp("hall"), **settings) as shared:
         yield shared.up()
 

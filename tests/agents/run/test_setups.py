@@ -90,13 +90,22 @@ def test_installs_are_cached_made_again_for_a_new_manifest_and_never_altered(hal
     bend = "find {} -name dep.py -exec sed -i s/5/6/ {{}} +; sed -i s/+/*/ calc.py"
     assert verdicts(attempt(bend.format(".venv"), with_dep)) == ["check_failed"]
     assert with_dep.installs() == 1
-    assert verdicts(attempt(bend.format(hall.home.path / "installs"), with_dep)) == ["check_failed"]
+    for cached in hall.home.path.glob("installs/*/*/.venv/lib/*/site-packages/dep.py"):
+        cached.write_text("FIVE = 6")  # With no sandbox, an agent could do this.
+    assert verdicts(attempt("sed -i s/+/*/ calc.py", with_dep)) == ["check_failed"]
 
     before, more = with_dep.installs(), wheel(tmp_path, "more", "")
     tender = attempt(f"echo {more} >> requirements.txt; echo import more >> calc.py; {ADD_SUB}", with_dep)
     assert (tender.status, with_dep.installs()) == ("closed", before + 1)
     only_the_package = f"echo {more} >> requirements.txt; echo import more >> test_calc.py; echo >> README.md"
     assert verdicts(attempt(only_the_package, with_dep)) == ["review"]
+
+
+def test_what_an_agents_set_up_puts_in_the_home_reaches_its_check_and_no_other(hall, attempt, calc):
+    calc.commit({"tool.txt": "old\n"})
+    hall.client.add_project(calc.path, setup="cp tool.txt ~/tool", check="cat ~/tool")
+    assert attempt("echo new > tool.txt", calc).work.check_output == "new\n"
+    assert attempt("echo >> README.md; echo own > ~/tool", calc).work.check_output == "old\n"
 
 
 def test_what_a_set_up_builds_from_the_code_is_built_from_each_trees_code(hall, attempt, calc):
@@ -154,13 +163,13 @@ def test_a_check_gets_network_settings_variables_and_ignored_files(hall, attempt
     )
     secret, check = (
         unique("a-long-secret-value"),
-        'echo "$no_proxy $MODE $DB_PASSWORD"; ls *.local loos* 2>/dev/null; true',
+        'echo "$SSL_CERT_DIR $MODE $DB_PASSWORD"; ls *.local loos* 2>/dev/null; true',
     )
     hall.cli("project", "add", calc.path, "--check", check, "--env", "MODE=a b=c", "--env", f"DB_PASSWORD={secret}")
     tender = attempt("echo $MODE; cat a.local; echo >> README.md", calc)
     assert (tender.work.report, tender.work.check_output) == (
         "a b=c\na\n",
-        "registry.invalid a b=c [redacted]\na.local\n",
+        "/etc/ssl/certs a b=c [redacted]\na.local\n",
     )
     assert changed(calc, tender.work) == ["README.md"]
     assert (

@@ -121,7 +121,7 @@ def test_a_large_file_is_stored_and_held_and_still_searched_for_secrets(hall, at
     large = "yes line | head -c 20000000 > large.txt"
     tender = attempt(f"{ADD_SUB}; {large}", calc)
     assert (tender.status, calc.git("cat-file", "-s", f"{tender.work.branch}:large.txt")) == ("review", "20000000\n")
-    assert verdicts(attempt(f"{large}; cat {hall.home.path}/secrets.json >> large.txt", calc)) == ["prohibited"]
+    assert verdicts(attempt(f"{large}; echo $TENDERHALL_RUN_TOKEN >> large.txt", calc)) == ["prohibited"]
 
 
 def test_lfs_content_is_there_and_lands_whole(hall, attempt, calc):

@@ -1,17 +1,32 @@
-"""The sandbox has a /dev of its own, so these tests cannot keep their files in /dev/shm."""
-
-import tempfile
-from pathlib import Path
+import threading
+from types import SimpleNamespace
 
 import pytest
 
-
-@pytest.fixture(scope="module")
-def folder_on_disk():
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        yield Path(folder)
+from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.sandbox.bubblewrap import Sandbox
+from tenderhall_agents.sandbox.config import SandboxConfig
+from tests.support.sandbox import bwrap
+from tests.support.waiting import unique
 
 
 @pytest.fixture
-def tmp_path(folder_on_disk):
-    return Path(tempfile.mkdtemp(dir=folder_on_disk))
+def box(tmp_path):
+    """A shell under the real bwrap, with no hall around it. The user's home is shown by nothing but the rules."""
+    user, home = tmp_path / "user", tmp_path / "user" / "hall"
+    folder = home / "work" / "run"
+    (folder / "work").mkdir(parents=True)
+    host = {"HOME": str(user), "PATH": "/usr/bin:/bin"}
+
+    def config(**changes):
+        usual = {"secret": [], "readable": [], "writable": [], "memory_bytes": 2**32, "processes": 1_000}
+        return SandboxConfig(home=home, **{"fetched_bwrap": bwrap()} | usual | changes)
+
+    def run(*argv, timeout=60, settings=None, env=None, **own):
+        sandbox = Sandbox(config(**settings or {}), folder, **own)
+        shell, lines = Spawner(unique(), host, {}, threading.Event(), sandbox), []
+        argv = ["sh", "-c", *argv] if len(argv) == 1 else list(map(str, argv))
+        ended = shell.run(argv, folder / "work", shell.environment() | (env or {}), timeout, lines.append)
+        return SimpleNamespace(code=ended.code, timed_out=ended.timed_out, text="\n".join(lines))
+
+    return SimpleNamespace(run=run, config=config, user=user, home=home, folder=folder, host=host)

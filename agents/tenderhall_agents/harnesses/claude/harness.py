@@ -4,34 +4,47 @@ import json
 import shlex
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.claude import council_turn, hook, permissions
+from tenderhall_agents.harnesses.claude import council_turn, hook, permissions, provider
 from tenderhall_agents.harnesses.claude.report_schemas import REPORT_SCHEMA, VERDICT_SCHEMA
+from tenderhall_agents.harnesses.claude.repository_setup import RepositorySetup
 from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.proof import run_check_command
-from tenderhall_agents.sandbox.claude_login import CREDENTIALS
+from tenderhall_base.addresses import place_of
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.wire.agents.chat_models import Answer
+from tenderhall_base.wire.projects import is_a_url
 from tenderhall_base.wire.runs import Fault
 
-_SETTINGS = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CONFIG_DIR")
-VARIABLES = (*CREDENTIALS, *_SETTINGS, *NETWORK_VARIABLES)
-_MCP_SERVER = "tenderhall"
+NO_LOGIN = (
+    "The sandbox hides Claude Code's own login, and no key or token is set. Run `tenderhall login` once, or set"
+    " ANTHROPIC_API_KEY."
+)
 _FLAGS = ("-p", "--strict-mcp-config", "--no-session-persistence")
+_STREAMING = ("--verbose", "--forward-subagent-text", "--include-partial-messages")
 _FIXED = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@/any/path` in a tender would send the model that file.
     "CLAUDE_CODE_MAX_RETRIES": "3",  # Its default of ten takes three minutes, and parking does the long waiting.
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # The hall keeps the agent's memory.
     "DISABLE_AUTOUPDATER": "1",
 }
+_FOR_WORK = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
+_IN_THE_SANDBOX = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}  # Its other hosts would be reported as refused.
 
 
 def find_claude(environment: Mapping[str, str]) -> str | None:
     return shutil.which(environment.get("CLAUDE_BIN") or "claude", path=environment.get("PATH"))
+
+
+def variables_in(environment: Mapping[str, str]) -> list[str]:
+    return [*provider.variables_in(environment), *NETWORK_VARIABLES]
 
 
 class ClaudeHarness(Harness):
@@ -45,14 +58,24 @@ class ClaudeHarness(Harness):
             detail = task.recorder.safe(f"Claude Code was not found as `{wanted}`.", 500)
             return Attempt().park(Fault(cause="missing_binary", detail=detail))
 
-        own = [rule for rule in task.agent.config.allowed_tools if not (task.is_review and rule.startswith("Edit"))]
-        rules = [*own, *permissions.for_check(task.check.check if task.check else "")]
+        env = _environment(task)
+        if task.spawner.sandbox and not provider.has_a_credential(env):
+            return Attempt().park(Fault(cause="login", detail=NO_LOGIN))
+
+        rules, setup = (
+            permissions.rules_for(task),
+            RepositorySetup(task.workspace, task.tracked_files, task.project_folder),
+        )
+        spawner = provider.reaching(task.spawner, env).allowing(permissions.hosts_for(rules))
+        if spawner.sandbox:
+            env["CLAUDE_CONFIG_DIR"] = str(folder := task.scratch / "claude")
+            spawner = spawner.allowing(writable=[folder], readable=_fill_config_folder(folder, setup))
         stream, stderr = Stream(task), Capture(task.recorder, "stderr")
-        with hook.serving(task.gate, task.scratch):
-            ended = task.spawner.run(
-                [binary, *_arguments(task, rules)],
+        with hook.serving(task, rules, setup):
+            ended = spawner.run(
+                [binary, *_arguments(task, rules, setup)],
                 task.workspace,
-                _environment(task),
+                env,
                 task.agent.config.timeout_seconds,
                 stream.feed,
                 stderr,
@@ -66,42 +89,85 @@ class ClaudeHarness(Harness):
         binary = find_claude(question.spawner.host_environment)
         if binary is None:
             return Answer(problem="Claude Code was not found")
-        return council_turn.answer(question, [binary, *_FLAGS], question.spawner.environment(VARIABLES) | _FIXED)
+        variables = question.spawner.environment(variables_in(question.spawner.host_environment))
+        return council_turn.answer(question, [binary, *_FLAGS], variables | _FIXED)
 
 
 def _environment(task: Task) -> dict[str, str]:
-    env = {**_FIXED, **task.environment(*VARIABLES)}
+    host = task.spawner.host_environment
+    env = _FIXED | _FOR_WORK | (_IN_THE_SANDBOX if task.spawner.sandbox else {}) | task.environment(*variables_in(host))
     if task.check:  # After its own two minutes, Claude Code would move `run-check` to the background.
         patience = str(int(1_000 * max(120, task.check.timeout * run_check_command.MOST_RUNS)))
         env |= {"BASH_DEFAULT_TIMEOUT_MS": patience, "BASH_MAX_TIMEOUT_MS": patience}
-    # Claude Code sources this before each Bash command, which would otherwise inherit the credentials.
+    # Claude Code sources this before each Bash command, which would otherwise inherit its provider's variables.
     prelude = task.scratch / "prelude.sh"
     exports = [f"export {name}={shlex.quote(value)}\n" for name, value in task.for_commands().items()]
-    write_text(prelude, "".join([f"unset {' '.join(CREDENTIALS)}\n", *exports]))
+    given = {*task.spawner.variables, *task.agent.config.env}
+    unsets = [f"unset {name}\n" for name in provider.variables_in(host) if name not in given]
+    write_text(prelude, "".join([*unsets, *exports]))
     return {**env, "CLAUDE_ENV_FILE": str(prelude)}
 
 
-def _arguments(task: Task, rules: list[str]) -> list[str]:
-    system_prompt, settings = task.scratch / "system.md", task.scratch / "settings.json"
+def _fill_config_folder(folder: Path, setup: RepositorySetup) -> list[Path]:
+    """Returns the parts that must be read-only, since Claude Code would take up hooks that a command left there."""
+    write_text(folder / "settings.json", "{}")
+    setup.copy_skills(folder)
+    return list(folder.iterdir())
+
+
+def _settings(task: Task, rules: list[str], setup: RepositorySetup) -> dict[str, Any]:
+    return {
+        # The rules go in a file, since --allowedTools splits a rule at its commas.
+        "permissions": {"allow": rules, "deny": [*permissions.hiding(task.unreadable), *setup.deny_rules()]},
+        "hooks": hook.hooks(task.scratch),
+        "disableSkillShellExecution": True,  # A skill's inline commands would not pass the tool gate.
+        "skipWebFetchPreflight": bool(task.spawner.sandbox),  # The sandbox's own list rules on the host.
+    }
+
+
+def _servers(task: Task) -> dict[str, Any]:
+    def over_http(url: str, token: str) -> dict[str, Any]:
+        return {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"} if token else {}}
+
+    found = {permissions.HALLS_SERVER: over_http(f"{task.hall_url}/mcp", task.token)}
+    for name, start in task.access.mcp_servers.items():
+        if is_a_url(start):
+            own = [f"${{{key}}}" for key, url in task.access.keys.items() if place_of(url) == place_of(start)]
+            found[name] = over_http(start, own[0] if own else "")
+        else:
+            found[name] = {"command": "sh", "args": ["-c", f'. "$0"; {start}', str(task.scratch / "prelude.sh")]}
+    return found
+
+
+def _arguments(task: Task, rules: list[str], setup: RepositorySetup) -> list[str]:
+    system_prompt, settings, own = task.scratch / "system.md", task.scratch / "settings.json", task.scratch / "repo"
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
-    # The rules go in a file, since --allowedTools splits a rule at its commas.
-    allowed = {"allow": [*rules, f"mcp__{_MCP_SERVER}"], "deny": permissions.hiding(task.unreadable)}
-    settings.write_text(json.dumps({"permissions": allowed, "hooks": hook.hooks(task.scratch)}), encoding="utf-8")
-    hall = {"type": "http", "url": f"{task.hall_url}/mcp", "headers": {"Authorization": f"Bearer {task.token}"}}
-    write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": {_MCP_SERVER: hall}}))
+    settings.write_text(json.dumps(_settings(task, rules, setup)), encoding="utf-8")
+    write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": _servers(task)}))
+    skills = (
+        setup.skill_listing("" if task.spawner.sandbox else "repo:") if "Skill" in permissions.tools_for(rules) else ""
+    )
+    write_text(own / "CLAUDE.md", f"{setup.instructions}\n\n{skills}".strip())
     options = {
         "--output-format": "stream-json",
         "--model": task.models[0],
-        "--permission-mode": "dontAsk",
+        "--permission-mode": "default",
         "--tools": ",".join(permissions.tools_for(rules)),
         "--settings": str(settings),
         "--mcp-config": str(task.scratch / "mcp.json"),
-        "--setting-sources": "",  # This shuts out the repository's hooks and the user's own permissions.
+        # This shuts out the repository's hooks and the user's own permissions. In a sandbox, `user` is our folder.
+        "--setting-sources": "user" if task.spawner.sandbox else "",
+        "--add-dir": str(own),
         "--append-system-prompt-file": str(system_prompt),
         "--max-turns": str(task.agent.config.max_turns),
         "--max-budget-usd": f"{max(task.budget_usd, 0.000001):.6f}",
         "--json-schema": json.dumps(VERDICT_SCHEMA if task.is_review else REPORT_SCHEMA),
     }
+    if not task.spawner.sandbox:  # The login needs the user's config folder, so skills are named `repo:NAME`.
+        setup.copy_skills(own)
+        options["--plugin-dir"] = str(own)
+    if effort := task.agent.config.effort:
+        options["--effort"] = effort
     if fallbacks := task.models[1:]:
         options["--fallback-model"] = ",".join(fallbacks)
-    return [*_FLAGS, "--verbose", *(word for option in options.items() for word in option)]
+    return [*_FLAGS, *_STREAMING, *(word for option in options.items() for word in option)]

@@ -147,6 +147,8 @@ class Stream:
     def _deny(self, call_id: str, tool: str, call: Json) -> None:
         if (answer := self._task.gate.answers.get(call_id)) and answer.decision == "deny":
             return  # The tool gate denied it, so no allowed tool would help.
+        if permissions.covers(permissions.rules_for(self._task), tool, call, self._task.workspace):
+            return  # A deny rule stopped it, and those hold whatever is allowed.
         safe = self._recorder.safe
         rule = permissions.to_allow(tool, call, self._task.workspace)
         remedy = f"tenderhall agent allow {self._task.agent.name} {shlex.quote(rule)}"

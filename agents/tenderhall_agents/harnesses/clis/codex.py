@@ -1,4 +1,4 @@
-"""OpenAI's Codex, run as `codex exec` in its own sandbox."""
+"""OpenAI's Codex, run as `codex exec`."""
 
 import json
 import re
@@ -25,7 +25,9 @@ class Codex(OpenAiAdapter):
         turn = self.turn
         (turn.state / "config.toml").write_text(tomlkit.dumps(self._config()), encoding="utf-8")
         turn.environment["CODEX_HOME"] = str(turn.state)
-        return ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "--sandbox", _SANDBOXES[turn.tools], "-"]
+        # Inside the hall's sandbox, its own cannot always start, and would cut it off from the project's hosts.
+        own = _SANDBOXES["all" if turn.is_sandboxed and turn.tools == "confined" else turn.tools]
+        return ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", "--sandbox", own, "-"]
 
     def _config(self) -> Json:
         turn, has_tools = self.turn, self.turn.tools != "none"

@@ -32,6 +32,9 @@ class OpenAiAdapter(Adapter):
         # The CLIs refuse to start with an empty key.
         self.turn.environment[KEY_VARIABLE] = environment.get(model.key_variable, "").strip() or "none"
 
+    def addresses(self) -> list[str]:
+        return [self.model.url]
+
     @property
     def base_url(self) -> str:
         return f"{self.model.url}/v1" if self.model.api == "ollama" else self.model.url

@@ -8,7 +8,7 @@ from tenderhall_agents.harnesses.clis.common import Json, Tail, write_json
 from tenderhall_agents.proof import run_check_command
 from tenderhall_base.errors import Unauthorized
 
-_KEY = "GEMINI_API_KEY"
+_KEY, _ADDRESS = "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"
 _FILE_TOOLS = ["list_directory", "read_file", "grep_search", "glob", "replace", "write_file"]
 _TOOLS = {
     "none": [],
@@ -22,7 +22,7 @@ _STATUSES = {status % 256: status for status in (401, 402, 403, 404, 429, 500, 5
 
 class Gemini(Adapter):
     program = "gemini"
-    variables = (_KEY, "GOOGLE_GEMINI_BASE_URL")
+    variables = (_KEY, _ADDRESS)
     can_confine = True
 
     def __init__(self, turn: Turn) -> None:
@@ -58,6 +58,9 @@ class Gemini(Adapter):
         mode = "yolo" if turn.tools == "all" else "auto_edit"
         model = [f"--model={turn.model}"] if turn.model else []
         return ["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode, *model]
+
+    def addresses(self) -> list[str]:
+        return [self.turn.environment.get(_ADDRESS) or "https://generativelanguage.googleapis.com"]
 
     def read(self, line: str) -> None:
         event = json.loads(line)

@@ -10,14 +10,16 @@ from pathlib import Path
 from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
-from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
+from tenderhall_agents.harnesses.clis.common import KEY_VARIABLE, OpenAiAdapter
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.spawner import Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.report_markers import decision_in
+from tenderhall_agents.sandbox import keys
 from tenderhall_base import account_faults
 from tenderhall_base.account_faults import FaultCause
+from tenderhall_base.addresses import place_of, with_port
 from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
 from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
@@ -62,6 +64,15 @@ def is_free(config: AgentConfig) -> bool:
     return provider == providers_and_prices.OLLAMA and not providers_and_prices.is_ollama_cloud(config.model)
 
 
+def _reaching_its_model(spawner: Spawner, adapter: Adapter) -> Spawner:
+    if spawner.sandbox is None:
+        return spawner
+    urls = adapter.addresses()
+    names = [name for name in (*adapter.variables, KEY_VARIABLE) if keys.CARRIES_A_KEY.search(name)]
+    own = [key for url in urls for key in keys.in_variables(adapter.turn.environment, names, url)]
+    return spawner.allowing([with_port(*place_of(url)) for url in urls], own)
+
+
 class AdaptedHarness:
     def __init__(self, name: str, adapter: type[Adapter]) -> None:
         self.name, self.adapter = name, adapter
@@ -73,8 +84,8 @@ class AdaptedHarness:
             raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
         if not (self.adapter.can_confine or config.bypass_approvals):
             raise NeedsOptIn(
-                f"{self.name} can run unattended only by bypassing its own approvals, and can then do all that the"
-                " runner's user can. To accept that, set bypass_approvals = true in agent.toml"
+                f"{self.name} can run unattended only by bypassing its own approvals, and can then run any command with"
+                " no tool gate. To accept that, set bypass_approvals = true in agent.toml"
                 " (`agent add --bypass-approvals` does)"
             )
 
@@ -155,6 +166,7 @@ class _Run:
             environment=order.environment,
             stdin=order.prompt,
             _record=order.recorder.add,
+            is_sandboxed=order.spawner.sandbox is not None,
         )
 
     def through(self, harness: AdaptedHarness) -> Attempt:
@@ -180,7 +192,7 @@ class _Run:
     def _run(self, adapter: Adapter, argv: list[str]) -> Attempt:
         order, turn, stderr, ended = self._order, self.turn, Capture(self._recorder, "stderr"), None
         try:
-            ended = order.spawner.run(
+            ended = _reaching_its_model(order.spawner, adapter).run(
                 argv,
                 order.workspace,
                 turn.environment,

@@ -122,7 +122,7 @@ async def change(tx: Tx, name: str, **changes: object) -> Project:
 
 async def take_findings(tx: Tx, project: Project, found: Found) -> None:
     """A runner cannot move a project, nor change what the operator has given."""
-    fields: list[str] = [*project.guessed]
+    fields: list[str] = [*project.guessed, "found_hosts"]
     if repository_addresses.location(found.repo, found.folder) == repository_addresses.location(
         project.repo, project.folder
     ):

@@ -56,7 +56,7 @@ _ORDINARY_DAY = [
 ]
 _TOPICS = {
     "tenderhall": {
-        "The hall": "up demo tui open needs down",
+        "The hall": "up login demo tui open needs down",
         "Work": "project tender dispatch agent runner market council schedule pause resume",
         "Board and mail": "board post inbox send",
         "Memory": "memory search",

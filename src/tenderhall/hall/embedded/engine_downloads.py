@@ -34,6 +34,7 @@ class Engine:
 # MongoDB 8 is reported not to start on Linux 6.19 and later.
 MONGODB = Engine("mongodb", "7.0", "mongod")
 POSTGRES = Engine("postgresql", "18", "postgres", ("pgvector >=0.8",))
+BUBBLEWRAP = Engine("bubblewrap", "0.11", "bwrap")
 
 
 def why_no_mongodb() -> str:

@@ -1,0 +1,36 @@
+"""What to do on this host when the sandbox cannot start."""
+
+import shlex
+from pathlib import Path
+
+_PROFILE = "/etc/apparmor.d/tenderhall-bwrap"
+_OTHERWISE = "Until then, work waits. RUN_SANDBOX=false runs it with no sandbox, as your user"
+
+
+def for_this_host(bwrap: str | None, cause: str, root: Path = Path("/")) -> str:
+    return f"{_fix(bwrap, cause, root)}\n{_OTHERWISE}."
+
+
+def _fix(bwrap: str | None, cause: str, root: Path) -> str:
+    def setting(name: str) -> str:
+        path = root / "proc/sys" / name.replace(".", "/")
+        return path.read_text(encoding="utf-8").strip() if path.exists() else ""
+
+    if bwrap is None:
+        return "run `tenderhall up`, which fetches bubblewrap, or install bubblewrap 0.11 or later."
+    # With a second profile for the same program, AppArmor would apply neither.
+    has_a_profile = bwrap == "/usr/bin/bwrap" and (root / "etc/apparmor.d/bwrap-userns-restrict").exists()
+    if setting("kernel.apparmor_restrict_unprivileged_userns") == "1" and not has_a_profile:
+        profile = f'abi <abi/4.0>, profile tenderhall-bwrap "{Path(bwrap).resolve()}" flags=(unconfined) {{ userns, }}'
+        load = f"echo {shlex.quote(profile)} | sudo tee {_PROFILE} && sudo apparmor_parser -r {_PROFILE}"
+        return f"let AppArmor allow it:\n  {load}"
+    for name, value in (("kernel.unprivileged_userns_clone", 1), ("user.max_user_namespaces", 15_000)):
+        if setting(name) == "0":
+            allow = f"echo {name}={value} | sudo tee /etc/sysctl.d/60-tenderhall.conf && sudo sysctl --system"
+            return f"allow user namespaces:\n  {allow}"
+    if "overlay" in cause:
+        return "use Linux 5.11 or later, with the overlay module loaded: `sudo modprobe overlay`."
+    if any((root / mark).exists() for mark in (".dockerenv", "run/.containerenv")):
+        options = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
+        return f"start this container with {options}."
+    return f"make `{shlex.quote(bwrap)} --unshare-all --ro-bind / / true` work. It needs unprivileged user namespaces."
