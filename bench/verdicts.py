@@ -35,7 +35,8 @@ def replaying(**settings):
     with tempfile.TemporaryDirectory() as folder, Hall(folder, **toolchains.settings(), **settings) as hall:
         patches = Path(folder, "patches")
         patches.mkdir()
-        agent = hall.up().add_agent(f"date +%s.%N; git apply {patches}/$TENDERHALL_TENDER && date +%s.%N")
+        hall.up(RUN_SANDBOX_READ=str(patches))
+        agent = hall.add_agent(f"date +%s.%N; git apply {patches}/$TENDERHALL_TENDER && date +%s.%N")
 
         def hand_in(repo, title, patch, before_start=lambda: None):
             tender = hall.client.mint(title, repo=repo, agent=agent, attempts=1)
