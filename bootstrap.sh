@@ -32,6 +32,8 @@ Sign in to the web pages:
 
 Next, give a real agent a task in one of your repositories:
   source $(printf %q "$venv/bin/activate")
-  tenderhall doctor
-  tenderhall tender new "Fix the failing test" --repo path/to/repo --check "python3 -m unittest" --budget 2 --wait
+  tenderhall login    # unless ANTHROPIC_API_KEY is set
+  cd path/to/repo
+  tenderhall project add .
+  tenderhall tender new "Fix the failing test" --budget 2 --wait
 END
