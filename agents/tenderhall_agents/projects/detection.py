@@ -81,6 +81,7 @@ def guess(files: Files) -> Guess:
     found = [each for ecosystem in (_python, _node, _go, _rust) if (each := ecosystem(files))]
     tested = [each for each in found if each[1]]
     installers = " && ".join(setup for setup, _ in tested or found if setup)
+    installers = installers or _java_setup(files)
     setups = [*_scripts_for_agents(files), installers, *_recipes_for_containers(files)]
     check = " && ".join(check for _, check in tested) or _other_check(files)
     return Guess(list(dict.fromkeys(filter(None, setups))) or [""], check)
@@ -192,6 +193,13 @@ def _rust(files: Files) -> tuple[str, str] | None:
         return None
     scope = "" if files.setting("Cargo.toml", "workspace.members") is None else " --workspace"
     return f"cargo test --no-run{scope}", f"cargo test --no-fail-fast{scope}"
+
+
+def _java_setup(files: Files) -> str:
+    """The check would fetch these by itself, but only a set-up shows the sandbox which hosts it needs."""
+    if files.has("pom.xml"):
+        return f"{'./mvnw' if files.has('mvnw') else 'mvn'} --batch-mode --quiet --fail-never dependency:resolve"
+    return "./gradlew --quiet dependencies" if files.has("gradlew") else ""
 
 
 def _other_check(files: Files) -> str:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 class Install(BaseModel):
     needs: dict[str, str]  # What the set-up read beyond its manifests, each with a digest.
     paths: list[str]
+    home: str = ""  # The copy of the project's home with which it was made, if any.
     origin: str = ""  # The workspace in which it was made.
     naming_origin: list[str] = []
     size: int = 0
@@ -45,8 +46,8 @@ class Installs:
         """Returns the lock file that must be held while that key's installs are restored or kept."""
         return self.root / f"{key}.lock"
 
-    def restore(self, key: str, digest: Callable[[str], str], workspace: Path) -> list[str] | None:
-        """Puts a cached install in the workspace. Returns its paths, or None if no install fits."""
+    def restore(self, key: str, digest: Callable[[str], str], workspace: Path) -> Install | None:
+        """Puts a cached install in the workspace, and returns it. Returns None if no install fits."""
         for entry, install in _entries(self.root, f"{key}-*"):
             if any(digest(path) != wanted for path, wanted in install.needs.items()):
                 continue
@@ -56,7 +57,7 @@ class Installs:
                 continue
             _move_in(entry / "spare", install, workspace)
             self._prepare_next(key, entry)
-            return install.paths
+            return install
         return None
 
     def keep(self, key: str, install: Install, workspace: Path) -> None:

@@ -9,6 +9,7 @@ import hashlib
 import os
 import secrets
 import subprocess
+import tempfile
 from pathlib import Path
 
 from tenderhall_base.wire.projects import Project
@@ -26,10 +27,11 @@ class ProjectHome:
             mark.symlink_to(secrets.token_hex(8))
         self.mark = str(mark.readlink())  # An install may need what is in here, so it is made again if this changes.
 
-    def copy_to(self, copy: Path) -> None:
+    def copy_into(self, folder: Path) -> Path:
         """Another run may be writing here, so a file that has gone meanwhile is no error."""
-        copy.mkdir()
+        copy = Path(tempfile.mkdtemp(prefix="home-", dir=folder))
         subprocess.run(["cp", "-a", "--reflink=auto", f"{self.path}/.", copy], capture_output=True, check=False)
+        return copy
 
     def hosts(self) -> set[str]:
         return set(self._hosts.read_text(encoding="utf-8").split())

@@ -12,7 +12,7 @@ from pathlib import Path
 from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
-from tenderhall_agents.projects import install_cache_inputs, toolchains
+from tenderhall_agents.projects import install_cache_inputs, package_sources, toolchains
 from tenderhall_agents.projects.install_cache import Install, Installs
 from tenderhall_agents.projects.project_home import ProjectHome
 from tenderhall_agents.sandbox import package_clients
@@ -28,7 +28,6 @@ _INSTALLS_WITH_PIP = re.compile(r"\bpip3? install\b")
 _HAS_ITS_OWN_PYTHON = re.compile(r"venv|virtualenv|conda|poetry install|uv sync|--target|--prefix|\s-t\s")
 # This builds the dependencies. `cargo test` later builds whatever source is newer than that.
 _BUILDS_AHEAD = re.compile(r"cargo test --no-run[\w =-]*")
-_MAY_NAME_A_PACKAGE = re.compile(r"pyproject\.toml|package\.json|[\w.-]*requirements[\w./-]*\.txt")
 _LINES_SHOWN = 200
 
 
@@ -51,6 +50,7 @@ class Setup:
     home: ProjectHome | None  # There is none without a sandbox.
     own_commit: str  # The operator's branch is at this commit, so it holds no agent's unmerged work.
     must_run: bool = False  # The next time, no cached install may stand in for it.
+    _own_home: str = ""  # The tree that was last prepared has this copy of the project's home, if any.
     _editable: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -72,16 +72,16 @@ class Setup:
 
     def confine(self, spawner: Spawner, commit: str | None = None, *, is_installing: bool = False) -> Spawner:
         """Gives a sandbox the project's hosts and home. Only the operator's own commit may add to either."""
-        spawner = spawner.allowing(self.found_hosts(), commands=[self.command], readable=self._local_packages)
         if not (spawner.sandbox and self.home):
             return spawner
-        is_own, copy = commit == self.own_commit, self.clone.path / "home"
-        if is_installing and not is_own and not copy.exists():  # What it installs there must reach this run's checks.
-            self.home.copy_to(copy)
-        home = self.home.path if is_own or not copy.exists() else copy
-        network = replace(spawner.sandbox.network, on_reached=self.home.note_host if is_own and is_installing else None)
-        box = replace(spawner.sandbox, network=network, project_home=home, keeps_home=is_own or is_installing)
-        return replace(spawner, sandbox=replace(box, variables=self.project.variables))
+        packages = [path for text in self._naming_sources for path in package_sources.packages_in(text)]
+        indexes = tuple(url for text in self._naming_sources for url in package_sources.indexes_in(text))
+        is_own, home = commit == self.own_commit, Path(self._own_home or self.home.path)
+        box = replace(spawner.sandbox, variables=self.project.variables, indexes=indexes)
+        box = replace(box, project_home=home, keeps_home=is_own or is_installing)
+        if is_own and is_installing:
+            box = replace(box, network=replace(box.network, on_reached=self.home.note_host))
+        return replace(spawner, sandbox=box).allowing(self.found_hosts(), commands=[self.command], readable=packages)
 
     def variables(self, root: Path, check: str = "") -> dict[str, str]:
         """Returns the variables that the project's commands get beyond the run's own."""
@@ -99,6 +99,7 @@ class Setup:
     def prepare(self, tree: Tree, commit: str, spawner: Spawner, head: str = "") -> set[str]:
         """Checks the commit out and sets it up. Returns the paths that are there beside the commit's."""
         self.clone.require_lfs(commit)
+        self._own_home = ""
         tree.reset(commit, head)
         problems = self.clone.submodules.problems
         told = set(problems)
@@ -122,24 +123,32 @@ class Setup:
         submodules = links_in(files), sorted(self.clone.submodules.problems)
         key = hashlib.sha256(repr([self.identity(), manifests, submodules]).encode()).hexdigest()[:32]
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
-        # What an agent's commit installs may need this run's copy of the home, so it serves no other run.
-        is_this_runs = self.home is not None and tree.commit != self.own_commit
-        kept_as = f"{key}{self.clone.path.parent.name}" if is_this_runs else key
+        # On an agent's commit, a set-up gets a copy of the home. What it installs then serves no other run.
+        is_apart = self.home is not None and tree.commit != self.own_commit
+        kept_as = f"{key}{self.clone.path.parent.name}" if is_apart else key
+        keys, digest = dict.fromkeys([key, kept_as]), partial(install_cache_inputs.digest, files)
         with contextlib.ExitStack() as locks:
-            for each in dict.fromkeys([key, kept_as]):
+            for each in keys:
                 locks.enter_context(holding(self.installs.lock(each), spawner.stop))
-            digest = partial(install_cache_inputs.digest, files)
-            keys = [] if self.must_run else dict.fromkeys([key, kept_as])
-            if all(self.installs.restore(each, digest, tree.path) is None for each in keys):
+            cached = (self.installs.restore(each, digest, tree.path) for each in keys)
+            if self.must_run or not (found := next(filter(None, cached), None)):
+                if is_apart and self.home:
+                    self._own_home = str(self.home.copy_into(self.clone.path))
                 with install_cache_inputs.watching(tree.path, files) as read:
                     self._run(tree, spawner)
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
                 needs = {name: digest(name) for name in read}
-                self.installs.keep(kept_as, Install(needs=needs, paths=tree.untracked_with_submodules()), tree.path)
+                self.installs.keep(
+                    kept_as,
+                    Install(needs=needs, paths=tree.untracked_with_submodules(), home=self._own_home),
+                    tree.path,
+                )
                 tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
                 self.must_run = False
-            elif builds_ahead:  # What was built may be newer than these files, and yet come from other ones.
+                return
+            self._own_home = found.home
+            if builds_ahead:  # What was built may be newer than these files, and yet come from other ones.
                 for path in (path for path, entry in files.items() if entry.startswith("100")):
                     os.utime(tree.path / path)
 
@@ -170,15 +179,14 @@ class Setup:
     @cached_property
     def _hosts_of_the_clients(self) -> set[str]:
         clients = package_clients.Clients(self.spawner.host_environment, self._of_the_host | self.project.variables)
-        return clients.hosts | package_clients.default_hosts(self.clone.files(self.base), self._of_the_host)
+        return clients.hosts | package_sources.default_hosts(self.clone.files(self.base), self._of_the_host)
 
     @cached_property
-    def _local_packages(self) -> list[Path]:
-        """Returns the packages on this host that the set-up or the operator's own manifests name."""
-        files = self.clone.files(self.own_commit) if self.home and self.own_commit else {}
-        listed = (path for path in files if _MAY_NAME_A_PACKAGE.fullmatch(path.removeprefix(f"{self.folder}/")))
-        texts = (os.fsdecode(self.clone.content(self.own_commit, path)) for path in listed)
-        return [path for text in (self.command, *texts) for path in package_clients.packages_in(text)]
+    def _naming_sources(self) -> list[str]:
+        """Returns the operator's own texts that may name an index or a package file: the set-up and the manifests."""
+        files = self.clone.files(self.own_commit) if self.own_commit else {}
+        own = (path for path in files if package_sources.MAY_NAME_ONE.fullmatch(path.removeprefix(f"{self.folder}/")))
+        return [self.command, *(os.fsdecode(self.clone.content(self.own_commit, path)) for path in own)]
 
     @cached_property
     def _stand_ins(self) -> Path:

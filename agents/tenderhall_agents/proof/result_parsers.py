@@ -13,6 +13,7 @@ from tenderhall_agents.proof.check_outcome import CaseResult, Status
 
 _SOURCE_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
 _JEST_STATUS: dict[str, Status] = {"passed": "passed", "failed": "failed"}
+_LARGEST_REPORT = 256 * 2**20
 
 
 class Reader(Protocol):
@@ -158,6 +159,9 @@ class NodeSpec(_Nested):
 def read_report(path: Path) -> list[CaseResult] | None:
     """Returns a report's cases, or None if the file is no report or was cut off."""
     try:
+        # The check has made it, and we read it outside the sandbox. It could be a link, a pipe or endless.
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST_REPORT:
+            return None
         if path.suffix == ".xml":
             root = ElementTree.parse(path).getroot()
             is_junit = root.tag in ("testsuite", "testsuites")

@@ -151,7 +151,7 @@ class Checks:
         report.write_text(trial.report, encoding="utf-8")
         env = self.spawner.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(report)}
         env |= self.setup.variables(root, self.command) if self.setup else {}
-        results = Results(self.command, root, scratch / "results", trial.only)
+        results = Results(self.command, root, reports := self.folder / "results", trial.only)
         output = Capture(self.recorder, "check", _LINES_SHOWN if trial.is_shown else 0)
 
         def on_line(line: str) -> None:
@@ -162,13 +162,10 @@ class Checks:
         started, cwd = time.time(), root / (self.setup.folder if self.setup else "")
         if not cwd.is_dir():
             return Outcome(code=1, output=f"The project's folder, {cwd.relative_to(root)}, is gone.")
-        argv, spawner = (
-            ["sh", "-c", results.command],
-            self.spawner.confined_to(self.folder).allowing(commands=[self.command]),
-        )
+        spawner = self.spawner.confined_to(self.folder).allowing(commands=[self.command], writable=[reports])
         if self.setup and self._tree:
             spawner = self.setup.confine(spawner, self._tree.commit)
-        ended = spawner.run(argv, cwd, env | results.variables(env), self.timeout, on_line)
+        ended = spawner.run(["sh", "-c", results.command], cwd, env | results.variables(env), self.timeout, on_line)
         runner, cases = results.read(output.text, self._new_xml_files(started))
         stopped_after = self.timeout if ended.timed_out else 0
         return Outcome(code=ended.code, output=output.text, stopped_after=stopped_after, runner=runner, cases=cases)

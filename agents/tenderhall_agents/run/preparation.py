@@ -78,13 +78,15 @@ def setup_for(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:
     project = lease.project or Project(name=tender.project, repo=tender.repo)
     guesses = bool(tender.project) and not (project.is_added and project.is_examined)
     found = examined(project, clone, base, guesses=guesses)[0]
-    return site.setup(found.model_copy(update={"is_examined": True}), clone, base, _own_commit(clone, tender))
+    return site.setup(found.model_copy(update={"is_examined": True}), clone, base, _own_commit(clone, project, tender))
 
 
-def _own_commit(clone: BareClone, tender: Tender) -> str:
-    """Returns the tip of the tender's base, or "" if that is gone or is an agent's branch."""
-    with contextlib.suppress(Invalid):
-        return "" if is_an_agents(tender.base) else clone.repository.commit(tender.base or "HEAD")
+def _own_commit(clone: BareClone, project: Project, tender: Tender) -> str:
+    """Returns the tip of the project's base, or of the user's current branch if the tender starts there."""
+    here = clone.repository.checked_out()
+    branch = here if tender.base == here else project.base or here
+    with contextlib.suppress(Invalid):  # The branch may be gone.
+        return "" if is_an_agents(branch) else clone.repository.commit(branch)
     return ""
 
 

@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,14 +20,17 @@ from tenderhall_agents.projects.project_home import ProjectHome
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.runs_and_reruns import Checks
 from tenderhall_agents.run import access
-from tenderhall_agents.sandbox.bubblewrap import Sandbox
+from tenderhall_agents.sandbox.bubblewrap import PYTHON, Sandbox
 from tenderhall_agents.sandbox.network import Network
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_base.addresses import LOCALHOST
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
+from tenderhall_base.text import clean
 from tenderhall_base.wire.projects import Found, Project
 from tenderhall_base.wire.runs import Denial, Run
+
+_COPY_FOLDER = Path(__file__).parents[1] / "process" / "copy_folder.py"
 
 
 class Site:
@@ -94,6 +98,17 @@ class Site:
         made = Checks(command, timeout, self._check_folder, self.spawner, self.recorder, results, setup)
         made.require_runnable()
         return made
+
+    def copy_of_the_workspace(self, left_out: Iterable[str] = ()) -> Path:
+        """Copies it inside the sandbox. An agent that is at work could swap a folder for a link while we read it."""
+        copy, said = self.folder / "copy", list[str]()
+        remove_tree(copy)
+        copy.mkdir()
+        argv = [*PYTHON, str(_COPY_FOLDER), str(self.folder / "work"), str(copy)]
+        shell, names = self.spawner.allowing(writable=[copy]), clean("\n".join(left_out))
+        if shell.run(argv, copy, shell.environment(), self._config.check_timeout, said.append, stdin=names).code:
+            raise Invalid(f"the workspace cannot be copied: {' '.join(said[-1:])}")
+        return copy
 
     def clear(self) -> None:
         remove_tree(self.folder)

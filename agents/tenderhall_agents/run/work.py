@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates import input_gate
@@ -48,7 +49,7 @@ def _in_a_repository(run: Context) -> Result:
     handed = teamwork.hand_over(run.lease, workspace, run.client.fetch_file)
     workspace.note_installed(preparation.make_ready(run.site, setup, workspace.tree, workspace.start, setup.base))
     prompt = prompt_inputs.task_prompt(run.lease.model_copy(update={"tender": prepared.tender}), handed, prepared)
-    with _answering(run, lambda: judge.of_commit(workspace.collect(lambda _: True), "")):
+    with _answering(run, lambda: judge.of_commit(workspace.preview(run.site.copy_of_the_workspace), "")):
         attempt = run.run_agent(prompt, prepared.tender.check, setup)
     if attempt.verdict in RETRIED:
         return Result(Judgement(attempt.verdict, attempt.reason), attempt)
@@ -74,7 +75,12 @@ def _in_a_repository(run: Context) -> Result:
 def _in_a_folder(run: Context) -> Result:
     judge, workspace = run.folder_judge(), FolderWorkspace(run.workspace, run.outbox)
     prompt = prompt_inputs.task_prompt(run.lease, teamwork.hand_over(run.lease, workspace, run.client.fetch_file))
-    with _answering(run, lambda: judge.of_files(Work(Findings(), changed=True), "", workspace.copy_to)):
+
+    def judge_now() -> Judgement:
+        copy_to = partial(workspace.copy_to, source=run.site.copy_of_the_workspace())
+        return judge.of_files(Work(Findings(), changed=True), "", copy_to)
+
+    with _answering(run, judge_now):
         attempt = run.run_agent(prompt, run.lease.tender.check, None)
     if attempt.verdict in RETRIED:
         return Result(Judgement(attempt.verdict, attempt.reason), attempt)

@@ -21,6 +21,7 @@ from tenderhall_agents.sandbox.package_clients import Clients
 from tenderhall_agents.sandbox.proxy import Proxy
 from tenderhall_base.addresses import place_of, with_port
 from tenderhall_base.errors import HallError
+from tenderhall_base.files_and_disk import remove_tree
 
 PYTHON = (sys.executable, "-I", "-S")
 
@@ -31,6 +32,7 @@ _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--as-pid-1", "--die-with-parent"),
 )
+_AUTHORITIES = Path("/run/tenderhall/certificates.pem")
 _GIT_CONFIG = "[user]\n\tname = Tenderhall agent\n\temail = agent@tenderhall.invalid\n"
 _UNSET = ("ALL_PROXY", "all_proxy", *package_clients.MOVING_A_CACHE)
 
@@ -74,6 +76,7 @@ class Sandbox:
     network: Network = field(default_factory=Network)
     keys: tuple[Key, ...] = ()  # Their hosts are reachable too.
     variables: Mapping[str, str] = field(default_factory=dict)  # The project's may name toolchains and mirrors too.
+    indexes: tuple[str, ...] = ()  # The project names these in its own files.
     project_home: Path | None = None  # It stands in for the user's home. Without one, the home starts empty.
     keeps_home: bool = False  # Otherwise what the program writes to its home is thrown away.
     problem: str = ""  # The self-test has found this.
@@ -83,48 +86,51 @@ class Sandbox:
         bwrap = find_bwrap(self.config, host)
         if self.problem or bwrap is None:
             raise SandboxFailed(self.problem or "bubblewrap 0.11 or later is not installed")
-        clients = Clients(host, {**env, **self.variables})
+        user = shown_paths.user_home(host)
+        clients = Clients(host, {**env, **self.variables}, self.indexes)
         keyed = {with_port(*place_of(key.url)) for key in self.keys}
         network = replace(self.network, hosts=self.network.hosts | keyed)
-        all_keys = [*self.keys, *clients.keys]
-        proxy = Proxy(network, all_keys, certificates.trusted(clients.certificates), _proxies_of(host, clients))
+        authorities = certificates.trusted(clients.certificates)
+        proxy = Proxy(network, [*self.keys, *clients.keys], authorities, _proxies_of(host, clients, keyed))
+        inner, files = self._variables(env, clients, network), {user / ".gitconfig": _GIT_CONFIG, **clients.files}
+        if any(key.is_tls and network.allows(*place_of(key.url)) for key in proxy.keys):
+            files[_AUTHORITIES] = authorities + certificates.own_authority()
+            inner |= dict.fromkeys(package_clients.NAMING_CERTIFICATES, str(_AUTHORITIES))
         with (
             _usage_file(env) as usage,
             tempfile.TemporaryDirectory() as copies,
             tempfile.TemporaryFile() as status,
-            proxy.serving() as descriptor,
+            _setting(inner) as variables,
+            proxy.serving() as line,
         ):
-            files = {shown_paths.user_home(host) / ".gitconfig": _GIT_CONFIG, **clients.files}
-            inner = {name: value for name, value in env.items() if name not in _UNSET}
-            inner |= {name: value for name, value in clients.variables.items() if name in env}
-            inner |= network.variables()
-            for key in (key for key in self.keys if key.variable in inner):
-                inner[key.variable] = inner[key.variable].replace(key.secret, key.stand_in)
-            if any(key.is_tls and network.allows(*place_of(key.url)) for key in all_keys):
-                bundle = Path("/run/tenderhall/certificates.pem")
-                files[bundle] = proxy.authorities + certificates.own_authority()
-                inner |= dict.fromkeys(package_clients.NAMING_CERTIFICATES, str(bundle))
-            view = self._view(
-                program, {**self.variables, **env, "HOME": str(shown_paths.user_home(host))}, clients, usage
-            )
+            view = self._view(program, {**self.variables, **env, "HOME": str(user)}, clients, usage)
             for number, (place, text) in enumerate(files.items()):
                 Path(copies, str(number)).write_text(text, encoding="utf-8")
                 view.put(place, Path(copies, str(number)))
             (empty := Path(copies, "empty")).touch()
             mounts = view.options(self._home(view), empty, self.config.memory_bytes)
-            options = [*_ISOLATION, *mounts, "--chdir", cwd, "--json-status-fd", status.fileno()]
-            in_memory = [
-                each for each in (*map(Path, shown_paths.PRIVATE), view.home) if self._is_in_memory(view, each)
-            ]
-            ports = " ".join(map(str, (PROXY_PORT, *network.forwarded())))
-            limits = self.config.memory_bytes, self.config.processes, "\n".join(map(str, ["/dev", *in_memory]))
+            options = [*_ISOLATION, *mounts, "--chdir", cwd, "--args", variables, "--json-status-fd", status.fileno()]
+            first = [*PYTHON, _FIRST_PROCESS, line, " ".join(map(str, (PROXY_PORT, *network.forwarded())))]
             yield Launch(
-                inner,
-                prefix=tuple(map(str, (bwrap, *options, "--", *PYTHON, _FIRST_PROCESS, descriptor, ports, *limits))),
-                descriptors=(status.fileno(), descriptor),
+                {name: value for name, value in inner.items() if name.startswith("TENDERHALL_")},
+                prefix=tuple(map(str, (bwrap, *options, "--", *first, *self._limits(view)))),
+                descriptors=(status.fileno(), variables, line),
                 refusals=proxy.refusals,
                 has_started=lambda: b'"exit-code"' in os.pread(status.fileno(), 4096, 0),
             )
+
+    def _variables(self, env: dict[str, str], clients: Clients, network: Network) -> dict[str, str]:
+        inner = {name: clients.variables.get(name, value) for name, value in env.items() if name not in _UNSET}
+        for key in (key for key in self.keys if key.variable in inner):
+            inner[key.variable] = inner[key.variable].replace(key.secret, key.stand_in)
+        return inner | network.variables(inner)
+
+    def _limits(self, view: View) -> list[str | int]:
+        """Returns the limits, and the folders whose files take memory."""
+        folders = [each for each in map(Path, shown_paths.PRIVATE) if view.access_to(each) == "private"]
+        if view.access_to(view.home) == "home" and not self.keeps_home:
+            folders.append(view.home)
+        return [self.config.memory_bytes, self.config.processes, "\n".join(map(str, ["/dev", *folders]))]
 
     def _view(self, program: str, env: dict[str, str], clients: Clients, usage: list[Path]) -> View:
         config, view = self.config, View(shown_paths.user_home(env))
@@ -134,8 +140,9 @@ class Sandbox:
         programs = [Path(program), *(path for each in self.commands for path in shown_paths.programs_in(each, env))]
         programs += map(Path, self.variables.get("PATH", "").split(os.pathsep))
         tools = [*shown_paths.of_the_hall(), *shown_paths.toolchains(env, programs, config.home)]
-        view.set("read", sorted([*tools, *clients.certificates, *shown_paths.narrow(clients.folders, env)]))
-        view.hide(folder / ".env" for folder in tools)
+        authorities = filter(certificates.holds_only_certificates, dict.fromkeys(clients.certificates))
+        view.set("read", sorted([*tools, *authorities, *shown_paths.narrow(clients.folders, env)]))
+        view.hide(folder / name for folder in tools for name in shown_paths.NOT_OF_A_TOOLCHAIN)
         view.set("read", config.readable)
         view.set("write", config.writable)
         view.set("hidden", [config.home])
@@ -154,24 +161,34 @@ class Sandbox:
         """Returns the option that mounts the home."""
         if self.project_home is None:
             return ["--size", str(self.config.memory_bytes), "--tmpfs"]
+        home = self.project_home.resolve()
+        # bwrap refuses to make a link where an earlier start has left another link or a mount point.
         for link, target in view.links().items():
-            if link.is_relative_to(view.home):  # bwrap refuses to replace a link that an earlier start has left.
-                left = self.project_home / link.relative_to(view.home)
-                if left.is_symlink() and str(left.readlink()) != target:
-                    left.unlink(missing_ok=True)
-        return (
-            ["--bind", self.project_home] if self.keeps_home else ["--overlay-src", self.project_home, "--tmp-overlay"]
-        )
-
-    def _is_in_memory(self, view: View, folder: Path) -> bool:
-        access = view.access_to(folder)
-        return access == "private" or (access == "home" and not (self.project_home and self.keeps_home))
+            if link.is_relative_to(view.home) and os.path.lexists(left := home / link.relative_to(view.home)):
+                is_current = left.is_symlink() and str(left.readlink()) == target
+                if not is_current and left.parent.resolve() == left.parent:
+                    remove_tree(left)
+        return ["--bind", home] if self.keeps_home else ["--overlay-src", home, "--tmp-overlay"]
 
 
-def _proxies_of(host: Mapping[str, str], clients: Clients) -> dict[str, str]:
+def _proxies_of(host: Mapping[str, str], clients: Clients, keyed: set[str]) -> dict[str, str]:
+    """A proxy that only a package client names is not for the model's API or other services."""
     kinds = ("http", "https", "all", "no")
     found = {kind: host.get(f"{kind}_proxy") or host.get(f"{kind.upper()}_PROXY", "") for kind in kinds}
-    return found | {"all": found["all"] or clients.proxy}
+    if found["http"] or found["https"] or found["all"]:
+        return found
+    return {"all": clients.proxy, "no": ",".join([found["no"], clients.no_proxy, *keyed])}
+
+
+@contextlib.contextmanager
+def _setting(variables: dict[str, str]) -> Iterator[int]:
+    """Yields a file of options. In bwrap's own environment, LD_LIBRARY_PATH could run an agent's code outside."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(
+            os.fsencode(f"--setenv\0{name}\0{value}\0") for name, value in variables.items() if "\0" not in value
+        )
+        file.seek(0)
+        yield file.fileno()
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ Their authority exists only in this process's memory, and only programs in a san
 
 import contextlib
 import ipaddress
+import os
 import re
 import ssl
 import tempfile
@@ -19,6 +20,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+_OF_THE_SYSTEM = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _AUTHORITY = x509.Name.from_rfc4514_string("CN=Tenderhall sandbox")
 _AUTHORITYS_KEY = ec.generate_private_key(ec.SECP256R1())
@@ -27,10 +29,18 @@ _AUTHORITYS_KEY = ec.generate_private_key(ec.SECP256R1())
 def trusted(files: Iterable[Path]) -> str:
     """Returns the system's authorities together with those in these files."""
     found: list[bytes] = []
-    for file in dict.fromkeys([Path(ssl.get_default_verify_paths().cafile or certifi.where()), *files]):
+    # Our own Python may have a list of its own, which lacks a company's authority.
+    for file in dict.fromkeys(
+        [*map(Path, _OF_THE_SYSTEM), Path(ssl.get_default_verify_paths().cafile or certifi.where()), *files]
+    ):
         with contextlib.suppress(OSError):
             found += _CERTIFICATE.findall(file.read_bytes())
     return "".join(f"{each.decode(errors='replace')}\n" for each in dict.fromkeys(found))
+
+
+def holds_only_certificates(file: Path) -> bool:
+    content = file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b""
+    return b"CERTIFICATE" in content and b"PRIVATE KEY" not in content
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from tenderhall_agents.sandbox import aws_signature
 
@@ -41,7 +41,8 @@ def in_variables(environment: Mapping[str, str], names: Iterable[str], url: str)
 
 def added(keys: Sequence[Key], method: str, target: str, headers: Headers) -> tuple[str, Headers]:
     """Returns a request's target and headers with the keys in them."""
-    for key in (key for key in keys if key.variable):
+    # The signature comes last, since it covers the other headers.
+    for key in sorted((key for key in keys if key.variable), key=lambda key: key.variable == aws_signature.VARIABLE):
         if key.variable == aws_signature.VARIABLE:
             headers = aws_signature.renewed(key.secret, method, target, headers)
             continue
@@ -50,16 +51,18 @@ def added(keys: Sequence[Key], method: str, target: str, headers: Headers) -> tu
         headers = [(name, _replaced(key, value) if CARRIES_A_KEY.search(name) else value) for name, value in headers]
         # A compressed answer could not be searched for the key.
         headers = [(name, value) for name, value in headers if name != "accept-encoding"]
-    of_mirrors = [key for key in keys if not key.variable]
-    # A password that may also publish packages serves only to fetch them.
+    # A password that may also publish packages, or read other projects, serves only to fetch from its mirror.
+    path = unquote(target.partition("?")[0])
+    of_mirrors = [key for key in keys if not key.variable and path.startswith(_scope(key)) and ".." not in path]
     if of_mirrors and method in ("GET", "HEAD") and "authorization" not in dict(headers):
-        nearest = max(of_mirrors, key=lambda key: _shared_length(urlsplit(key.url).path, target))
+        nearest = max(of_mirrors, key=lambda key: (path.startswith(urlsplit(key.url).path), len(key.url)))
         headers = [*headers, ("authorization", nearest.secret)]
     return target, headers
 
 
-def _shared_length(path: str, target: str) -> int:
-    return next((n for n, (a, b) in enumerate(zip(path, target, strict=False)) if a != b), len(path))
+def _scope(key: Key) -> str:
+    """A mirror keeps its files beside its index, as in /team/simple and /team/files."""
+    return unquote(urlsplit(key.url).path).rstrip("/").rpartition("/")[0] + "/"
 
 
 def _replaced(key: Key, value: str) -> str:

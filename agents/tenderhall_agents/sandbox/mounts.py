@@ -38,7 +38,7 @@ class View:
 
     def put(self, path: Path, copy: Path) -> None:
         """Shows `copy` in place of the host's file."""
-        if self.access_to(path := Path(os.path.realpath(path.parent), path.name)) in _OF_THE_HOST:
+        if self.access_to(path := self._followed(path.parent) / path.name) in _OF_THE_HOST:
             path = self._followed(path)
         self._copies[path], self._rules[path] = copy, "read"
 

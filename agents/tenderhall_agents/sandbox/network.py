@@ -1,7 +1,7 @@
 """The rules of a sandbox's network: which hosts it may reach, and by which of its own ports."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
@@ -39,7 +39,7 @@ class Network:
             found[urlsplit(self.inside(url)).port or 0] = place_of(url)
         return found
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, own: Mapping[str, str]) -> dict[str, str]:
         proxy = f"http://127.0.0.1:{PROXY_PORT}"
         # A set-up may use a mirror on this host, and only the proxy could learn of that.
         found = dict.fromkeys(_PROXIES, proxy) | {
@@ -52,8 +52,8 @@ class Network:
             **{name.lower(): value for name, value in found.items()},
             **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), proxy),
             "NODE_USE_ENV_PROXY": "1",
-            "GRADLE_OPTS": java,
-            "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
+            "GRADLE_OPTS": f"{own.get('GRADLE_OPTS', '')} {java}",
+            "MAVEN_OPTS": f"{own.get('MAVEN_OPTS', '')} {java} -Daether.connector.http.useSystemProperties=true",
         }
 
     def is_a_service(self, host: str, port: int) -> bool:

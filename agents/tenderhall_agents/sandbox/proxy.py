@@ -83,12 +83,12 @@ class Proxy:
         request = await _read_request(client)
         is_tunnel = request.method == b"CONNECT"
         url = urlsplit(("//" if is_tunnel else "") + request.target.decode())
-        host, port = place_of(url.geturl())
+        (host, port), is_tls = place_of(url.geturl()), url.scheme == "https"
         if "*" in host:  # Otherwise the operator would be advised to allow far more than one host.
             return await _reply(client, 400, "That is no host.")
-        name, outer = as_listed(host, port), self._outer_for(host, port, is_tunnel)
+        name, outer = as_listed(host, port), self._outer_for(host, port, is_tunnel or is_tls)
         try:
-            server = await asyncio.wait_for(self._connect(host, port, outer, is_tunnel), _CONNECT_SECONDS)
+            server = await asyncio.wait_for(self._connect(host, port, outer, is_tunnel or is_tls), _CONNECT_SECONDS)
         except _Refused as refusal:
             self.refusals[name] = self.network.on_refused(str(refusal) or name)
             return await _reply(client, 403, self.refusals[name])
@@ -100,8 +100,12 @@ class Proxy:
             if is_tunnel:
                 client[1].write(b"HTTP/1.1 200 Connected" + _END_OF_HEAD)
                 return await self._carry(client, server, host, port)
-            own = [key for key in self.keys if place_of(key.url) == (host, port) and not key.is_tls]
-            return await _pass_on(request, client, server, url.netloc.rpartition("@")[2], own, outer)
+            if is_tls:  # Some clients leave the TLS to their proxy.
+                await server[1].start_tls(certificates.for_a_client(self.authorities), server_hostname=url.hostname)
+            own = [key for key in self.keys if place_of(key.url) == (host, port) and key.is_tls == is_tls]
+            return await _pass_on(
+                request, client, server, url.netloc.rpartition("@")[2], own, None if is_tls else outer
+            )
 
     def _outer_for(self, host: str, port: int, is_tunnel: bool) -> SplitResult | None:
         outer = self.outer.get("https" if is_tunnel else "http") or self.outer.get("all")

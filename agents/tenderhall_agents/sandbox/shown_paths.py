@@ -21,6 +21,7 @@ _IN_HOME = """
     .rustup/settings.toml .rustup/toolchains/* .local/share/uv/python/[!.]*
 """
 _NAMING_A_TOOLCHAIN = ("PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR", "JAVA_HOME", "GOROOT")
+NOT_OF_A_TOOLCHAIN = (".env", ".condarc", "var")
 _INTERPRETER = re.compile(r"(python|node|ruby|perl|php)[\d.]*|(ba|da|z)?sh|\.|source")
 
 
@@ -84,7 +85,8 @@ def programs_in(command: str, environment: Mapping[str, str]) -> Iterator[Path]:
 
 def _is_too_wide(path: Path, user: Path) -> bool:
     real = Path(os.path.realpath(path))
-    return str(real) in PRIVATE or Path(os.path.realpath(user / ".local")).is_relative_to(real)
+    holds_much = (Path(os.path.realpath(each)) for each in (user, user / ".local"))
+    return str(real) in PRIVATE or any(each.is_relative_to(real) for each in holds_much)
 
 
 def _install_of(path: Path, user: Path) -> Path | None:
@@ -93,8 +95,16 @@ def _install_of(path: Path, user: Path) -> Path | None:
         return Path(*path.parts[: path.parts.index("node_modules") + 1])
     folder = path if path.name == "bin" else path.parent
     prefix = folder.parent
-    has = [name for name in ("lib", "libexec", ".git") if os.path.exists(prefix / name)]  # noqa: PTH110
-    return prefix if folder.name == "bin" and has and ".git" not in has and not _is_too_wide(prefix, user) else None
+    if folder.name != "bin" or _is_too_wide(prefix, user) or not _has(prefix, "lib", "libexec"):
+        return None
+    around = (each for each in (prefix, *prefix.parents) if not _is_too_wide(each, user))
+    # Homebrew is a checkout itself, and an environment may lie inside one.
+    is_an_install = _has(prefix, "pyvenv.cfg", "conda-meta", "Cellar") or not any(_has(each, ".git") for each in around)
+    return prefix if is_an_install else None
+
+
+def _has(folder: Path, *names: str) -> bool:
+    return any(os.path.exists(folder / name) for name in names)  # noqa: PTH110  (Path.exists may raise)
 
 
 def _link_targets(path: Path) -> list[Path]:

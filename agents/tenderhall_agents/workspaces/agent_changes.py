@@ -27,7 +27,7 @@ class Snapshot:
 
 
 def take(checkout: Tree, base: str, installed: Mapping[str, int]) -> Snapshot:
-    """Returns a snapshot. It changes nothing in the checkout, so the agent may still be at work.
+    """Returns a snapshot. It changes nothing in the checkout.
 
     `installed` has the ctime of each path that came with the set-up.
     """

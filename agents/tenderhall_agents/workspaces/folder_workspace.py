@@ -58,9 +58,9 @@ class FolderWorkspace:
             paths = (Path(folder, name) for name in sorted(set(names) - skipped))
             yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
-    def copy_to(self, destination: Path) -> None:
+    def copy_to(self, destination: Path, source: Path | None = None) -> None:
         def left_out(folder: str, names: list[str]) -> set[str]:
             special = {name for name in names if Path(folder, name).is_fifo() or Path(folder, name).is_socket()}
             return _litter(folder, names) | special
 
-        shutil.copytree(self.path, destination, symlinks=True, ignore=left_out)
+        shutil.copytree(source or self.path, destination, symlinks=True, ignore=left_out)

@@ -1,6 +1,7 @@
 """The workspace of a tender with a repository. All that reaches the user's repository is one new branch."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,8 +42,17 @@ class GitWorkspace:
         self._installed = {path: agent_changes.stamp(self.path / path) for path in paths}
 
     def collect(self, screen: Screen) -> Work:
-        """Returns what the agent has left so far. `publish` stores it."""
-        found = agent_changes.take(self.tree, self.base, self._installed)
+        """Returns what the agent has left. `publish` stores it."""
+        return self._collect(self.tree, screen)
+
+    def preview(self, copy_without: Callable[[Iterable[str]], Path]) -> Work:
+        """Returns the work of an agent that is still at it. This reads a copy, which lacks what the set-up made."""
+        copied = copy.copy(self.tree)
+        copied.path = copy_without(self._installed)
+        return self._collect(copied, lambda _: True)
+
+    def _collect(self, tree: Tree, screen: Screen) -> Work:
+        found = agent_changes.take(tree, self.base, self._installed)
         work = self._examine(self.clone.commit(found.tree, self.base, subject_for(self._tender)), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
         return replace(work, left_out=found.left_out)

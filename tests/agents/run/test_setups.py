@@ -105,7 +105,13 @@ def test_what_an_agents_set_up_puts_in_the_home_reaches_its_check_and_no_other(h
     calc.commit({"tool.txt": "old\n"})
     hall.client.add_project(calc.path, setup="cp tool.txt ~/tool", check="cat ~/tool")
     assert attempt("echo new > tool.txt", calc).work.check_output == "new\n"
-    assert attempt("echo >> README.md; echo own > ~/tool", calc).work.check_output == "old\n"
+    undone = "echo new > tool.txt; run-check --verdict | grep Verdict; git checkout tool.txt; echo >> README.md"
+    assert attempt(f"{undone}; echo own > ~/tool", calc).work.check_output == "old\n"
+
+
+def test_a_check_cannot_hang_the_runner_with_what_it_leaves_as_results(attempt, calc):
+    check = "cd $TENDERHALL_RESULTS; mkfifo pipe.xml; ln -s /dev/zero endless.json"
+    assert verdicts(attempt("echo >> README.md", calc, check=check, proof="check")) == ["passed"]
 
 
 def test_what_a_set_up_builds_from_the_code_is_built_from_each_trees_code(hall, attempt, calc):

@@ -33,6 +33,21 @@ def test_the_home_shows_toolchains_and_nothing_that_is_not_listed(box):
     assert found == [str(box.user / name) for name in shown.split()]
 
 
+def test_linked_folders_of_the_home_keep_their_settings_and_show_no_more(box, tmp_path):
+    plant(box.user / "dotfiles/pip/pip.conf", "[global]")
+    for link, target in ((".config", box.user / "dotfiles"), (".local", plant(tmp_path / "disk/x").parent)):
+        (box.user / link).symlink_to(target)
+    hidden = [plant(box.user / name) for name in ("lib/x", "mono/.git/x", "mono/api/lib/x", "mono/api/master.key")]
+    for folder in ("bin", "mono/api/bin"):
+        box.host["PATH"] += f":{plant(box.user / folder / 'tool').parent}"
+    assert readable(box, [settings := box.user / ".config/pip/pip.conf", *hidden]) == [str(settings)]
+
+
+def test_a_variable_for_the_loader_reaches_the_program_and_not_bwrap(box):
+    assert box.run("echo $LD_DEBUG_OUTPUT", env={"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{box.user}/log"}).code == 0
+    assert list(box.user.glob("log*")) == [] and box.run("echo $LD_ANY", env={"LD_ANY": "set"}).text == "set"
+
+
 def test_only_the_systems_public_files_are_there(box):
     private = [path for path in Path("/etc").glob("*") if path.is_file() and not path.stat().st_mode & stat.S_IROTH]
     assert readable(box, ["/etc/passwd", __file__, *private]) == ["/etc/passwd"] and private

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tenderhall_agents.sandbox.keys import Blanker, Key
+from tenderhall_agents.sandbox.keys import Blanker, Key, added
 from tenderhall_agents.sandbox.network import Network
 from tenderhall_agents.sandbox.package_clients import Clients
 from tenderhall_base.addresses import listed_host
@@ -159,6 +159,46 @@ def test_a_clients_mirror_works_and_its_password_stays_outside(box, internet, na
         and "/data/cache" not in said
     )
     assert [headers["authorization"] for _, _, headers in internet.seen] == [header, None]
+
+
+HIDING_PLACES = [
+    (".config/pip/pip.conf", "[global]\nproxy = me:{}@proxy.test:8080\ntimeout = 5"),
+    (".config/pip/pip.conf", "[global]\nextra-index-url =\n  https://me:a,{}@pypi.cert.test/simple\ntimeout = 5"),
+    (".cargo/config.toml", '[registries]\nown = {{ index = "https://api.test", token = "{}" }}\ntimeout = 5'),
+    (".cargo/config.toml", '[env]\nAPI_KEY = "{0}"\nDB = "postgres://me:{0}@db/shop"\ntimeout = 5'),
+    (".yarnrc.yml", "npmScopes:\n  own:\n    npmAuthToken: >-\n      {}\n    timeout: 5"),
+    (".yarnrc", 'https-proxy "http://me:{}@proxy.test:8080"\ntimeout 5'),
+    (".nvm/versions/node/v20/etc/npmrc", "//api.test/:_authToken={}\ntimeout=5"),
+]
+
+
+@pytest.mark.parametrize(("name", "text"), HIDING_PLACES)
+def test_no_password_is_left_in_a_clients_settings(box, name, text):
+    file = plant(box.user / name, text.format(KEY))
+    box.host["PATH"] += f":{box.user}/.nvm/versions/node/v20/bin"
+    clients = Clients(box.host, {})
+    assert KEY not in clients.files[file] and "timeout" in clients.files[file]
+    assert "proxy.test:8080" not in clients.hosts
+
+
+@pytest.mark.parametrize(
+    ("target", "is_added"),
+    [
+        ("/team/simple/six/", True),
+        ("/team/files/six.whl", True),
+        ("/other.git/info/refs", False),
+        ("/team/%2e%2e/x", False),
+    ],
+)
+def test_a_mirrors_password_opens_nothing_else_on_its_host(target, is_added):
+    _, headers = added([Key("https://api.test/team/simple", BASIC)], "GET", target, [])
+    assert headers == [("authorization", BASIC)] * is_added
+
+
+def test_a_client_may_leave_tls_to_the_proxy(box, internet):
+    code = "import http.client as http; line = http.HTTPConnection('127.0.0.1', 61001)\n"
+    code += "line.request('GET', 'https://api.test/a'); print(line.getresponse().readline())"
+    assert "served /a" in python(box, code, network=Network(frozenset(NAMES)), env=internet.env)
 
 
 def test_a_mirror_in_a_variable_gets_its_password_from_netrc_and_a_certificate_is_shown(box, internet):

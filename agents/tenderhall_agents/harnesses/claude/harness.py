@@ -68,6 +68,7 @@ class ClaudeHarness(Harness):
         )
         spawner = provider.reaching(task.spawner, env).allowing(permissions.hosts_for(rules))
         if spawner.sandbox:
+            env = provider.without_other_secrets(env, task.agent.config.env)
             env["CLAUDE_CONFIG_DIR"] = str(folder := task.scratch / "claude")
             spawner = spawner.allowing(writable=[folder], readable=_fill_config_folder(folder, setup))
         stream, stderr = Stream(task), Capture(task.recorder, "stderr")

@@ -10,7 +10,7 @@ from tenderhall_base.addresses import place_of, with_port
 
 _CREDENTIALS = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", aws_signature.VARIABLE),
+    *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "AWS_SESSION_TOKEN", aws_signature.VARIABLE),
 )
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _OF_ANY = (
@@ -28,6 +28,12 @@ _OF_A_CLOUD = {
 def variables_in(environment: Mapping[str, str]) -> list[str]:
     patterns = [_OF_ANY, *filter(None, [_OF_A_CLOUD.get(_cloud(environment))])]
     return [name for name in environment if any(re.fullmatch(pattern, name) for pattern in patterns)]
+
+
+def without_other_secrets(env: Mapping[str, str], own: list[str]) -> dict[str, str]:
+    """Drops a cloud's secrets that the proxy cannot add, since commands could read them. The agent's `own` stay."""
+    others = {name for name in variables_in(env) if name.endswith(("SECRET", "TOKEN", "PASSWORD", "KEY"))}
+    return {name: value for name, value in env.items() if name not in others or name in (*_CREDENTIALS, *own)}
 
 
 def has_a_credential(environment: Mapping[str, str]) -> bool:
