@@ -75,3 +75,18 @@ def test_a_bad_or_taken_name_is_refused(folders, name):
     with pytest.raises(Invalid):
         folders.add(name, {})
     assert len(folders.folders()) == 4
+
+
+@pytest.mark.parametrize(
+    ("access", "problem"),
+    [
+        ({"keys": {"MAPS_KEY": "a1b2c3d4e5"}}, "put the key itself into the home's .env"),
+        ({"keys": {"MAPS_KEY": "*.example.com"}}, "a key goes to one host"),
+        ({"hosts": "example.com, localhost"}, "localhost needs a port"),
+        ({"mcp_servers": {"tenderhall": "serve"}}, "cannot name a server"),
+        ({"host": ["example.com"]}, "there is no such setting"),
+    ],
+)
+def test_wrong_access_is_refused_with_its_cause(tmp_path, access, problem):
+    with pytest.raises(Invalid, match=problem):
+        AgentFolders(tmp_path).add("nyx", {"access": access})

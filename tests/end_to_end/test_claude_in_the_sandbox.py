@@ -124,6 +124,8 @@ def test_the_operator_gives_web_search_a_server_a_host_and_effort(claude_hall, m
     claude_hall.cli("agent", "allow", agent, "--mcp", f"own={shlex.join([sys.executable, str(server)])}")
     with Site() as docs:
         options = ["--setup", "", "--check", "true", "--web-search", "--port", docs.server_port, "--name", unique()]
+        plant(claude_hall.home.path / ".env", "DOCS_KEY=the-key-of-the-docs")
+        options += ["--mcp", f"docs={docs.url}/mcp", "--key", f"DOCS_KEY={docs.url}"]
         claude_hall.cli("project", "add", repo.path, *options)
         script = model.script([call("mcp__own__look"), bash(f"{GET} {docs.url}/page"), report()])
         [run] = claude_hall.work(script.title, repo=repo.path, agent=agent, attempts=1).runs
@@ -131,3 +133,7 @@ def test_the_operator_gives_web_search_a_server_a_host_and_effort(claude_hall, m
     assert {"WebSearch", "WebFetch"} <= {tool["name"] for tool in request["tools"]}
     assert request["output_config"]["effort"] == "low" and run.denials == []
     assert "TENDERHALL_TENDER" in sees and "ANTHROPIC" not in sees and "served /page" in page
+    assert (
+        next(headers["authorization"] for _, path, headers in docs.seen if path == "/mcp")
+        == "Bearer the-key-of-the-docs"
+    )

@@ -38,6 +38,7 @@ def test_a_subscriber_is_running_after_one_step(new_hall, claude_settings, tmp_p
         script = model.script([bash("run-check"), report()])
         tender = hall.client.mint(script.title, check=LOOK, auto=True)
         eventually(lambda: hall.alerts("tenderhall login"))
+        assert "tenderhall login" in hall.cli("needs", ok=None).stdout
         assert "tenderhall login" in hall.cli("doctor", ok=None).stdout and model.requests == 0
 
         def login(pasted):

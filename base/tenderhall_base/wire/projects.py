@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from tenderhall_base import repository_addresses
 from tenderhall_base.addresses import listed_host, web_address
 from tenderhall_base.config_files import listed
+from tenderhall_base.redaction import without_keys
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
 from tenderhall_base.wire.market import Policy
@@ -39,6 +40,8 @@ def _settable(variables: dict[str, str]) -> dict[str, str]:
 def _key_address(text: str) -> str:
     """A key goes over plain HTTP only if its address says so."""
     url = web_address(text.strip() if "://" in text else f"https://{text.strip()}")
+    if without_keys(text) != text or REDACTED in text or not re.search("[.:]", text):
+        raise ValueError("name the host that gets the key here, and put the key itself into the home's .env")
     if "*" in listed_host(url) or "@" in url:
         raise ValueError("a key goes to one host, such as api.example.com")
     return url

@@ -64,8 +64,8 @@ class RepositorySetup:
             name, here = path.relative_to(self._root), path.parents[1].relative_to(self._root)
             try:
                 permissions = json5.loads(self._text(path).strip() or "{}").get("permissions") or {}
-                rules = [*permissions.get("deny", []), *permissions.get("ask", [])]
-                found += [_rooted(rule, here) for rule in rules]
+                rules = permissions.get("deny", []) + permissions.get("ask", [])
+                found += [_rooted(" ".join(rule.split()), here) for rule in rules]
             except (ValueError, TypeError, AttributeError) as error:
                 raise Invalid(f"the deny rules in {name} cannot be read, so no agent was started: {error}") from None
         return found
@@ -112,7 +112,7 @@ class RepositorySetup:
     def _text(self, path: Path) -> str:
         raw = path.read_bytes() if self._is_inside(path) and os.path.isfile(path) else b""  # noqa: PTH113
         text: str = webencodings.decode(raw, "utf-8")[0]
-        return "" if "\0" in text else text.replace("\r\n", "\n")
+        return "" if "\0" in text else re.sub(r"\r\n?", "\n", text)
 
     def _with_imports(self, path: Path, depth: int = 0) -> str:
         if (real := Path(os.path.realpath(path))) in self._seen or depth > _DEEPEST_IMPORT:

@@ -114,7 +114,8 @@ def _of_account(doc: Doc) -> Need:
     name, since = doc["_id"], doc.get("first", "")
     title = f"{name} is parked until {doc['until']:%Y-%m-%d %H:%M} UTC"
     detail = f"{account_faults.FAULTS[doc['cause']].advice}\n\n{doc['detail']}"
-    command = shlex.join(["tenderhall", "resume", name])
+    needs_a_token = doc["cause"] == "login" and "`tenderhall login`" in doc["detail"]
+    command = "tenderhall login" if needs_a_token else shlex.join(["tenderhall", "resume", name])
     return _need("account", name, since, title=title, detail=detail, since=since, command=command)
 
 
