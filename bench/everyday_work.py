@@ -40,8 +40,8 @@ func main() {
 NODE_SERVER = """console.log(require("is-number")(5));
 if (process.argv[2]) require("http").createServer((_, reply) => reply.end("served")).listen(8080);
 """
-PYTHON_SERVER = """import http.server, sys, inflection
-print(inflection.titleize("it_works"))
+PYTHON_SERVER = """import http.server, sys, termcolor
+print(termcolor.colored("It works."))
 if sys.argv[1:]:
     http.server.HTTPServer(("", 8080), http.server.SimpleHTTPRequestHandler).serve_forever()
 """
@@ -49,9 +49,9 @@ PYTEST = 'python3 -m pytest -q "$(python3 -m pytest --collect-only -q -o addopts
 RUFF = "uvx ruff check --exit-zero --statistics ."
 # By a file that the repository has: the install, one test, a linter, and a scratch program with how to run it.
 STEPS = {
-    "uv.lock": ("uv add --dev inflection", PYTEST, RUFF, "scratch/try.py", PYTHON_SERVER, "python3 scratch/try.py"),
+    "uv.lock": ("uv add --dev 'termcolor<3'", PYTEST, RUFF, "scratch/try.py", PYTHON_SERVER, "python3 scratch/try.py"),
     "poetry.lock": (
-        *("poetry add --group dev inflection", PYTEST, RUFF),
+        *("poetry add --group dev 'termcolor<3'", PYTEST, RUFF),
         *("scratch/try.py", PYTHON_SERVER, "python3 scratch/try.py"),
     ),
     "go.mod": (

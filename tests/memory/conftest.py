@@ -20,7 +20,9 @@ def memory_hall(tmp_path_factory):
 @pytest.fixture(scope="package")
 def system_hall(tmp_path_factory, claude_settings):
     tools.memory()
-    with SystemHall(tmp_path_factory.mktemp("memory"), **claude_settings, **SETTINGS) as shared:
+    with SystemHall(
+        tmp_path_factory.mktemp("memory"), **claude_settings | {"RUN_SANDBOX": "false"}, **SETTINGS
+    ) as shared:
         yield shared.up()
     assert not (shared.folder / "user/.cache/Microsoft").exists(), "ONNX Runtime keeps an id for its telemetry"
 

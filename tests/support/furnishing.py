@@ -49,7 +49,8 @@ LESSONS = (
 
 
 def settings_for(model, council):
-    return model.settings() | {"MEMORY_ENABLED": "true", "COUNCIL_API": council.url, "COUNCIL_MODEL": "small"}
+    own = {"MEMORY_ENABLED": "true", "COUNCIL_API": council.url, "COUNCIL_MODEL": "small", "RUN_SANDBOX": "false"}
+    return model.settings() | own
 
 
 def _scripted(model, title, *attempts):

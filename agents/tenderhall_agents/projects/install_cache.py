@@ -97,6 +97,14 @@ class Installs:
                     remove_tree(entry)
                     excess -= install.size
 
+    def forget(self, run_id: str) -> None:
+        """Removes the installs that served only this run, and their locks."""
+        for lock in self.root.glob(self.lock(for_one_run("*", run_id)).name):
+            with FileLock(lock):  # A spare may be in the making.
+                for entry in self.root.glob(f"{lock.stem}-*"):
+                    remove_tree(entry)
+            lock.unlink(missing_ok=True)
+
     def clear_unfinished(self) -> None:
         for entry in self.root.glob("*-*"):
             if not (entry / _RECORD).exists():
@@ -110,6 +118,10 @@ class Installs:
                         _make_spare(entry, install)
 
         threading.Thread(target=prepare, daemon=True).start()
+
+
+def for_one_run(key: str, run_id: str) -> str:
+    return f"{key}_{run_id}"
 
 
 def _entries(root: Path, pattern: str) -> Iterator[tuple[Path, Install]]:

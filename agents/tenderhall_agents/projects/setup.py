@@ -13,7 +13,7 @@ from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
 from tenderhall_agents.projects import install_cache_inputs, package_sources, toolchains
-from tenderhall_agents.projects.install_cache import Install, Installs
+from tenderhall_agents.projects.install_cache import Install, Installs, for_one_run
 from tenderhall_agents.projects.project_home import ProjectHome
 from tenderhall_agents.sandbox import package_clients
 from tenderhall_agents.workspaces.bare_clone import BareClone
@@ -125,7 +125,7 @@ class Setup:
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
         # On an agent's commit, a set-up gets a copy of the home. What it installs then serves no other run.
         is_apart = self.home is not None and tree.commit != self.own_commit
-        kept_as = f"{key}{self.clone.path.parent.name}" if is_apart else key
+        kept_as = for_one_run(key, self.spawner.run_id) if is_apart else key
         keys, digest = dict.fromkeys([key, kept_as]), partial(install_cache_inputs.digest, files)
         with contextlib.ExitStack() as locks:
             for each in keys:
@@ -139,11 +139,8 @@ class Setup:
                 if _BUILDS_AHEAD.fullmatch(self.command):
                     read.clear()
                 needs = {name: digest(name) for name in read}
-                self.installs.keep(
-                    kept_as,
-                    Install(needs=needs, paths=tree.untracked_with_submodules(), home=self._own_home),
-                    tree.path,
-                )
+                made = Install(needs=needs, paths=tree.untracked_with_submodules(), home=self._own_home)
+                self.installs.keep(kept_as, made, tree.path)
                 tree.restore()  # An installer may have rewritten a lock file, and that is not the agent's work.
                 self.must_run = False
                 return

@@ -32,10 +32,8 @@ def perform(run: Context, was_disk_full: Callable[[], bool]) -> RunResult:
     found = run.output_gate.withholding(verdicts.final(result.judgement, around), attempt)
     findings = run.evidence(replace(found, reason=found.reason + result.note), result.made)
     findings.report, findings.stderr = run.safe(attempt.report), run.safe(attempt.stderr)
-    findings.returncode, findings.denials = (
-        attempt.returncode,
-        [*attempt.denials, *run.site.refused_hosts.values()][:MAX_DENIALS],
-    )
+    findings.returncode = attempt.returncode
+    findings.denials = [*attempt.denials, *run.site.refused_hosts.values()][:MAX_DENIALS]
     findings.memories, findings.telemetry = attempt.memories, run.gates.telemetry
     return RunResult(
         runner=run.lease.run.runner,

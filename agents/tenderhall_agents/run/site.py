@@ -40,6 +40,7 @@ class Site:
         self.folder = config.work / run.id
         self._check_folder = self.folder.with_suffix(".check")
         self._config, self._run, self._repo, self._project = config, run, repo, project
+        self._installs = Installs(config.installs, config.install_cache_bytes)
         self.refused_hosts: dict[str, Denial] = {}
         variables = {
             **allowed(config.environment, [*toolchains.VARIABLES, *config.shared_variables]),
@@ -89,9 +90,10 @@ class Site:
 
     def setup(self, project: Project, clone: BareClone, base: str, own_commit: str) -> Setup:
         config, shell = self._config, (self.spawner, self.recorder)
-        installs = Installs(config.installs, config.install_cache_bytes)
         home = ProjectHome(config.project_homes, project) if self.spawner.sandbox else None
-        return Setup(project, project.setup, clone, base, installs, config.check_timeout, *shell, home, own_commit)
+        return Setup(
+            project, project.setup, clone, base, self._installs, config.check_timeout, *shell, home, own_commit
+        )
 
     def checks(self, command: str, setup: Setup | None) -> Checks:
         timeout, results = self._config.check_timeout, self._config.results
@@ -113,6 +115,7 @@ class Site:
     def clear(self) -> None:
         remove_tree(self.folder)
         remove_tree(self._check_folder)
+        self._installs.forget(self._run.id)
 
 
 def examined(project: Project, clone: BareClone, commit: str, *, guesses: bool) -> list[Project]:

@@ -104,7 +104,9 @@ def test_installs_are_cached_made_again_for_a_new_manifest_and_never_altered(hal
 def test_what_an_agents_set_up_puts_in_the_home_reaches_its_check_and_no_other(hall, attempt, calc):
     calc.commit({"tool.txt": "old\n"})
     hall.client.add_project(calc.path, setup="cp tool.txt ~/tool", check="cat ~/tool")
-    assert attempt("echo new > tool.txt", calc).work.check_output == "new\n"
+    work = attempt("echo new > tool.txt", calc).work
+    assert work.check_output == "new\n"
+    eventually(lambda: not list(hall.home.path.glob(f"installs/*{work.id}-*")))
     undone = "echo new > tool.txt; run-check --verdict | grep Verdict; git checkout tool.txt; echo >> README.md"
     assert attempt(f"{undone}; echo own > ~/tool", calc).work.check_output == "old\n"
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def guest(hall, tmp_path):
-    with Guest(tmp_path / "guest", hall) as made:
+    with Guest(tmp_path / "guest", hall, RUN_SANDBOX_WRITE=str(tmp_path)) as made:
         yield made
 
 

@@ -23,7 +23,7 @@ from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.projects import is_a_url
 from tenderhall_base.wire.runs import Fault
 
-NO_LOGIN = (
+_NO_LOGIN = (
     "The sandbox hides Claude Code's own login, and no key or token is set. Run `tenderhall login` once, or set"
     " ANTHROPIC_API_KEY."
 )
@@ -60,12 +60,10 @@ class ClaudeHarness(Harness):
 
         env = _environment(task)
         if task.spawner.sandbox and not provider.has_a_credential(env):
-            return Attempt().park(Fault(cause="login", detail=NO_LOGIN))
+            return Attempt().park(Fault(cause="login", detail=_NO_LOGIN))
 
-        rules, setup = (
-            permissions.rules_for(task),
-            RepositorySetup(task.workspace, task.tracked_files, task.project_folder),
-        )
+        rules = permissions.rules_for(task)
+        setup = RepositorySetup(task.workspace, task.tracked_files, task.project_folder)
         spawner = provider.reaching(task.spawner, env).allowing(permissions.hosts_for(rules))
         if spawner.sandbox:
             env = provider.without_other_secrets(env, task.agent.config.env)
@@ -145,9 +143,8 @@ def _arguments(task: Task, rules: list[str], setup: RepositorySetup) -> list[str
     system_prompt.write_text(task.system_prompt, encoding="utf-8")
     settings.write_text(json.dumps(_settings(task, rules, setup)), encoding="utf-8")
     write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": _servers(task)}))
-    skills = (
-        setup.skill_listing("" if task.spawner.sandbox else "repo:") if "Skill" in permissions.tools_for(rules) else ""
-    )
+    prefix = "" if task.spawner.sandbox else f"{own.name}:"
+    skills = setup.skill_listing(prefix) if "Skill" in permissions.tools_for(rules) else ""
     write_text(own / "CLAUDE.md", f"{setup.instructions}\n\n{skills}".strip())
     options = {
         "--output-format": "stream-json",

@@ -39,11 +39,8 @@ def _ruling(task: Task, setup: RepositorySetup, asked: dict[str, Any]) -> dict[s
     if tool == REPORT_TOOL:
         return {}
     answer = task.gate.rule_on(asked["tool_use_id"], tool, call, cwd)
-    said = (
-        {}
-        if answer.decision == "pass"
-        else {"permissionDecision": answer.decision, "permissionDecisionReason": answer.reason}
-    )
+    decided = {"permissionDecision": answer.decision, "permissionDecisionReason": answer.reason}
+    said = {} if answer.decision == "pass" else decided
     file = permissions.file_of(call) if answer.decision != "deny" else ""
     if file and (instructions := setup.instructions_for(cwd / file, asked.get("agent_id", ""))):
         said["additionalContext"] = instructions
