@@ -176,7 +176,7 @@ def _looks_random(value: str) -> bool:
 
 
 def _is_login(found: re.Match[str]) -> bool:
-    """Code and bug reports are full of addresses like `https://foo:bar@host`. Any database's password counts."""
+    """Code and bug reports are full of web addresses with made-up logins. Any database's password counts."""
     is_of_the_web = found.string.endswith(("http", "https"), 0, found.start())
     return not (is_of_the_web and _PLAIN_WORDS.fullmatch(found["value"]) and len(found["value"]) < 16)
 

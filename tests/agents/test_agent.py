@@ -80,7 +80,7 @@ def test_a_bad_or_taken_name_is_refused(folders, name):
 @pytest.mark.parametrize(
     ("access", "problem"),
     [
-        ({"keys": {"MAPS_KEY": "a1b2c3d4e5"}}, "put the key itself into the home's .env"),
+        ({"keys": {"MAPS_KEY": "a1b2c3d4e5"}}, "put the key itself into the home's .env"),  # pragma: allowlist secret
         ({"keys": {"MAPS_KEY": "*.example.com"}}, "a key goes to one host"),
         ({"hosts": "example.com, localhost"}, "localhost needs a port"),
         ({"mcp_servers": {"tenderhall": "serve"}}, "cannot name a server"),

@@ -31,10 +31,11 @@ Unexpected token: 'else if'
 PAD_TOKEN = "padding"
 SORT_KEY=timestamp
 password = input("Password: ") + salt("x")
-errors = {{password: "Password is required"}}
+errors = {{password: "Password is required"}}  # pragma: allowlist secret
 The token is base64-encoded, and the password is sha256-hashed.
 Add basic end-to-end-tests-v2 for the key TENDER1
-postgres://user:password@localhost/db and postgres://app:${{DB_PASSWORD}}@db and f"redis://:{{pw}}@db"
+postgres://user:password@localhost/db  # pragma: allowlist secret
+postgres://app:${{DB_PASSWORD}}@db and f"redis://:{{pw}}@db"
 http://localhost:8080?email=ann@example.org and docker://alpine:3@sha256:0a
 A key starts with {BEGIN}
     def loadPrivateKeyFromFile(path):
@@ -49,7 +50,7 @@ def test_ordinary_text_stays():
 @pytest.mark.parametrize(
     ("text", "secret"),
     [
-        ("token = {}", "9f8e7d6c5b4a39281706"),
+        ("token = {}", "9f8e7d6c5b4a39281706"),  # pragma: allowlist secret
         ("token={}", "550e8400-e29b-41d4-a716-446655440000"),
         ('"token": "{}"', "xK9mQ2vL7pR4"),
         ("token: {}", "hunter2222"),
@@ -72,12 +73,14 @@ def test_a_password_in_a_database_url_is_blanked_in_any_text():
     for url in ("postgres://app:{}@localhost/shop", "redis://:{}@db:6379", "jdbc:mysql://db/shop?user=a&password={}"):
         for password in ("postgres", "pw1", "p@ss%2Fw0rd", "123456"):
             assert without_keys(url.format(password)) == url.format("[redacted]")
+    # pragma: allowlist nextline secret
     examples = "parse('https://foo:bar@example.org') and get('http://localhost/login?user=a&password=wrong')"
     assert without_keys(examples) == examples
 
 
 @pytest.mark.defaults
 def test_a_variable_that_holds_a_plain_word_is_blanked_only_after_its_name():
+    # pragma: allowlist nextline secret
     variables = {"POSTGRES_PASSWORD": "postgres", "SORT_KEY": "created_at", "SSH_KEY": "/home/ann/.ssh/id_ed25519"}
     recorder = Recorder(variables | {"DB_PASSWORD": "Tr0ub4dor", "MY_SECRET": "correct-horse-battery"})
     ordinary = "Fix db/postgres.py, sort by created_at, and read /home/ann/.ssh/id_ed25519"

@@ -84,7 +84,7 @@ def test_an_ignored_file_is_named_with_the_step_that_makes_it_count(tmp_path):
     settings.load_for_a_start(warnings.append)
     assert warnings == []
 
-    path.write_text("semantica_port=9\nANTHROPIC_API_KEY=hunter2\nPORT=3000\n")
+    path.write_text("semantica_port=9\nANTHROPIC_API_KEY=hunter2\nPORT=3000\n")  # pragma: allowlist secret
     settings.load_for_a_start(warnings.append)
     [warning] = warnings
     assert f"{path} is ignored, so its ANTHROPIC_API_KEY, SEMANTICA_PORT will" in warning and "hunter2" not in warning
