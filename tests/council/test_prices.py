@@ -23,6 +23,7 @@ def endpoint_for(tmp_path, url, model):
         ("http://127.0.0.1:9/v1", "gpt-4o-mini", (0, 0)),
     ],
 )
+@pytest.mark.defaults
 def test_a_hosted_model_has_its_list_price(tmp_path, url, model, usd):
     found = endpoint_for(tmp_path, url, model)
     assert (found.input_usd, found.output_usd) == usd
