@@ -41,6 +41,11 @@ def with_port(host: str, port: int | None) -> str:
     return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
 
 
+def host_and_port(url: str) -> str:
+    """Returns a URL's host with its port written out, which is how a sandbox's list names that one server."""
+    return with_port(*place_of(url))
+
+
 def listed_host(text: str) -> str:
     """Returns a host or a URL as a sandbox's list has it: `*`, `name`, `*.name`, `name:port` or `localhost:port`."""
     if (text := text.strip()) == "*":

@@ -19,7 +19,7 @@ from tenderhall_agents.sandbox.mounts import View
 from tenderhall_agents.sandbox.network import PROXY_PORT, Network
 from tenderhall_agents.sandbox.package_clients import Clients
 from tenderhall_agents.sandbox.proxy import Proxy
-from tenderhall_base.addresses import place_of, with_port
+from tenderhall_base.addresses import host_and_port, place_of
 from tenderhall_base.errors import HallError
 from tenderhall_base.files_and_disk import remove_tree
 
@@ -88,7 +88,7 @@ class Sandbox:
             raise SandboxFailed(self.problem or "bubblewrap 0.11 or later is not installed")
         user = shown_paths.user_home(host)
         clients = Clients(host, {**env, **self.variables}, self.indexes)
-        keyed = {with_port(*place_of(key.url)) for key in self.keys}
+        keyed = {host_and_port(key.url) for key in self.keys}
         network = replace(self.network, hosts=self.network.hosts | keyed)
         authorities = certificates.trusted(clients.certificates)
         proxy = Proxy(network, [*self.keys, *clients.keys], authorities, _proxies_of(host, clients, keyed))

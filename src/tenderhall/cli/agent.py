@@ -123,10 +123,8 @@ def allow(
         config = folders.load(name).config
         if rule and "allowed_tools" in config.unused:
             raise tenderhall.Invalid(f"these rules are Claude Code's, and {name}'s harness is {config.harness}")
-        rules, granted = (
-            list(dict.fromkeys(filter(None, [*config.allowed_tools, rule]))),
-            access.changed(config.access, given),
-        )
+        rules = list(dict.fromkeys(filter(None, [*config.allowed_tools, rule])))
+        granted = access.changed(config.access, given)
         changes: dict[str, Any] = {"allowed_tools": rules} if rule else {}
         folders.change(name, changes | ({"access": granted.model_dump(exclude_defaults=True)} if given else {}))
     has = "; ".join(f"{what}: {text}" for what, text in access.facts(granted).items() if text) or "nothing more"

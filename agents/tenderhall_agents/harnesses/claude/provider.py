@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.sandbox import aws_signature, keys
 from tenderhall_agents.sandbox.keys import Key
-from tenderhall_base.addresses import place_of, with_port
+from tenderhall_base.addresses import host_and_port
 
 _CREDENTIALS = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
@@ -48,7 +48,7 @@ def reaching(spawner: Spawner, env: Mapping[str, str]) -> Spawner:
     secrets = [value.strip() for name, _, value in headers if keys.CARRIES_A_KEY.search(name) and value.strip()]
     own = [Key(url, secret, _HEADERS) for url in urls for secret in secrets]
     own += [key for url in urls for key in keys.in_variables(env, _CREDENTIALS, url)]
-    return spawner.allowing([with_port(*place_of(url)) for url in urls], own)
+    return spawner.allowing(map(host_and_port, urls), own)
 
 
 def _cloud(environment: Mapping[str, str]) -> str:

@@ -19,7 +19,7 @@ from tenderhall_agents.report_markers import decision_in
 from tenderhall_agents.sandbox import keys
 from tenderhall_base import account_faults
 from tenderhall_base.account_faults import FaultCause
-from tenderhall_base.addresses import place_of, with_port
+from tenderhall_base.addresses import host_and_port
 from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
 from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
@@ -70,7 +70,7 @@ def _reaching_its_model(spawner: Spawner, adapter: Adapter) -> Spawner:
     urls = adapter.addresses()
     names = [name for name in (*adapter.variables, KEY_VARIABLE) if keys.CARRIES_A_KEY.search(name)]
     own = [key for url in urls for key in keys.in_variables(adapter.turn.environment, names, url)]
-    return spawner.allowing([with_port(*place_of(url)) for url in urls], own)
+    return spawner.allowing(map(host_and_port, urls), own)
 
 
 class AdaptedHarness:
