@@ -19,12 +19,13 @@ def by_mark(variable: str) -> dict[str, list[psutil.Process]]:
 def end_marked(variable: str, value: str, grace: float = 0) -> None:
     """Asks the marked processes to end, and kills those that are left after `grace` seconds."""
     deadline = time.monotonic() + grace
-    asked: set[int] = set()
-    while processes := by_mark(variable).get(value):
+    asked: set[psutil.Process] = set()
+    # A process that is ending no longer shows its mark.
+    while processes := {*by_mark(variable).get(value, []), *filter(is_alive, asked)}:
         overdue = time.monotonic() >= deadline
         for process in processes:
-            if overdue or process.pid not in asked:
-                asked.add(process.pid)
+            if overdue or process not in asked:
+                asked.add(process)
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.send_signal(signal.SIGKILL if overdue else signal.SIGTERM)
         time.sleep(0.02)
@@ -34,7 +35,8 @@ def end_marked(variable: str, value: str, grace: float = 0) -> None:
 
 
 def is_alive(process: psutil.Process) -> bool:
+    """A process looks like a zombie once its first thread has ended, but holds its ports and locks until the last."""
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.Error:
         return False

@@ -5,6 +5,8 @@ import uuid
 
 import psutil
 
+from tenderhall_base import processes
+
 
 def unique(prefix="a"):
     return f"{prefix}-{uuid.uuid4().hex[:8]}"
@@ -21,6 +23,6 @@ def eventually(probe, patience=60):
 
 def is_alive(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        return processes.is_alive(psutil.Process(pid))
     except psutil.NoSuchProcess:
         return False

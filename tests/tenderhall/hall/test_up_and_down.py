@@ -78,9 +78,9 @@ def test_after_a_power_cut_it_starts_with_every_acknowledged_write_even_if_its_p
     assert not hall.status()["ok"]
 
     with (
-        subprocess.Popen(["sleep", "600"]) as decoy,
         another_program_on(ports["mongodb"]),
         socket.create_server(("127.0.0.1", ports["federation"])),
+        subprocess.Popen(["sleep", "600"]) as decoy,
     ):
         try:
             (hall.home.path / "data/mongodb/mongod.lock").write_text(f"{decoy.pid}\n")  # a stale pid, now another's
