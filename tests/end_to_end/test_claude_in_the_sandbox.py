@@ -22,6 +22,15 @@ for path in glob.glob("/pro?/*/env*") + glob.glob(os.path.expanduser("~/.cl*/.cr
     except OSError:
         pass
 """
+CALL_THE_MODEL = """
+import glob, os, urllib.request as web
+found = {}
+for path in (path for path in glob.glob("/pro?/*/env*") if os.access(path, os.R_OK) and "/1/" not in path):
+    found |= dict(line.partition("=")[::2] for line in open(path).read().split("\\0"))
+headers = {"X-Api-Key": found["ANTHROPIC_API_KEY"], "X-From": "command"}
+body = b'{"model": "own", "messages": [{"role": "user", "content": "Hello"}]}'
+web.urlopen(web.Request(found["ANTHROPIC_BASE_URL"] + "/v1/messages", body, headers))
+"""
 MCP_SERVER = """
 import json, os, sys
 about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
@@ -74,6 +83,15 @@ def test_no_command_or_tool_can_read_the_key_or_the_users_login(claude_hall, cla
     assert "ANTHROPIC_API_KEY=stand in" in heard and key.replace("-", " ") not in heard and "decoy" not in heard
     assert model.last_headers["x-api-key"] == key
     login.unlink()
+
+
+def test_a_command_that_finds_the_stand_in_cannot_spend_with_it(claude_hall, claude_settings, model, monkeypatch):
+    seen, answer = [], model.next_step
+    monkeypatch.setattr(model, "next_step", lambda raw, headers: seen.append(headers) or answer(raw, headers))
+    script = model.script([write("call.py", CALL_THE_MODEL), bash("python call.py"), report()])
+    claude_hall.work(script.title, agent="nyx")
+    has_the_key = [(each["x-from"], each["x-api-key"] == claude_settings["ANTHROPIC_API_KEY"]) for each in seen]
+    assert has_the_key == [(None, True), (None, True), ("command", False), (None, True)]
 
 
 def test_the_repositorys_instructions_skills_and_deny_rules_hold_and_its_hooks_do_not_run(claude_hall, model, repo):

@@ -23,8 +23,10 @@ def _hand_out(descriptor: int, ports: list[int]) -> None:
     listeners = [socket.create_server(("127.0.0.1", port)) for port in ports]
     with contextlib.suppress(OSError):  # The host may have no IPv6.
         listeners += [socket.create_server(("::1", port), family=socket.AF_INET6) for port in ports]
+    proc = os.open("/proc", os.O_RDONLY)  # In it the proxy sees which process is calling.
     with socket.socket(fileno=descriptor) as runner:
-        socket.send_fds(runner, [b"."], [each.fileno() for each in listeners])
+        socket.send_fds(runner, [b"."], [proc, *(each.fileno() for each in listeners)])
+    os.close(proc)
     for each in listeners:
         each.close()
 

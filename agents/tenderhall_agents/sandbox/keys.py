@@ -5,7 +5,7 @@ import contextlib
 import hmac
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
@@ -25,6 +25,7 @@ class Key:
     url: str
     secret: str = field(repr=False)
     variable: str = ""
+    is_a_models: bool = False  # It is for the agent's own program, and not for its commands.
 
     @property
     def is_tls(self) -> bool:
@@ -34,9 +35,16 @@ class Key:
     def stand_in(self) -> str:
         return f"stand-in-{hmac.digest(_SALT, self.secret.encode(), 'sha256').hex()[:12]}"
 
+    def is_asked_for_in(self, request: str) -> bool:
+        """A signature that is made with the stand-in does not show it."""
+        return self.stand_in in request or self.variable == aws_signature.VARIABLE
 
-def in_variables(environment: Mapping[str, str], names: Iterable[str], url: str) -> list[Key]:
-    return [Key(url, secret, name) for name in names if (secret := environment.get(name, "").strip())]
+
+def of_a_model(environment: Mapping[str, str], names: Iterable[str], url: str, shared: Container[str]) -> list[Key]:
+    """The operator has given the `shared` variables to the agent's commands as well."""
+    return [
+        Key(url, secret, name, name not in shared) for name in names if (secret := environment.get(name, "").strip())
+    ]
 
 
 def added(keys: Sequence[Key], method: str, target: str, headers: Headers) -> tuple[str, Headers]:

@@ -3,18 +3,20 @@
 import asyncio
 import base64
 import contextlib
+import os
 import re
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import h11
 
-from tenderhall_agents.sandbox import certificates, keys
+from tenderhall_agents.sandbox import callers, certificates, keys
 from tenderhall_agents.sandbox.keys import Key
 from tenderhall_agents.sandbox.network import PROXY_PORT, Network, as_listed, is_of_this_machine
 from tenderhall_base.addresses import LOCALHOST, is_loopback, place_of, with_port
@@ -42,6 +44,8 @@ class Proxy:
     outer: Mapping[str, str]  # This host's own proxies, by scheme, and under `no` the hosts that bypass them.
     refusals: dict[str, str] = field(default_factory=dict)
     _connections: int = 0
+    _proc: Path = field(init=False)
+    _models_caller: int | None = None
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[int]:
@@ -54,7 +58,11 @@ class Proxy:
     async def _serve(self, line: socket.socket) -> None:
         forwarded = self.network.forwarded()
         with line, contextlib.ExitStack() as servers:
-            for descriptor in socket.recv_fds(line, 1, _MOST_LISTENERS)[1]:
+            if not (descriptors := socket.recv_fds(line, 1, _MOST_LISTENERS)[1]):
+                return
+            servers.callback(os.close, descriptors[0])
+            self._proc = Path(f"/proc/self/fd/{descriptors[0]}")
+            for descriptor in descriptors[1:]:
                 listener = socket.socket(fileno=descriptor)
                 listener.set_inheritable(False)
                 port = listener.getsockname()[1]
@@ -103,9 +111,17 @@ class Proxy:
             if is_tls:  # Some clients leave the TLS to their proxy.
                 await server[1].start_tls(certificates.for_a_client(self.authorities), server_hostname=url.hostname)
             own = [key for key in self.keys if place_of(key.url) == (host, port) and key.is_tls == is_tls]
-            return await _pass_on(
-                request, client, server, url.netloc.rpartition("@")[2], own, None if is_tls else outer
-            )
+            authority, own = url.netloc.rpartition("@")[2], self._keys_for(request, client, own)
+            return await _pass_on(request, client, server, authority, own, None if is_tls else outer)
+
+    def _keys_for(self, request: h11.Request, client: Line, own: list[Key]) -> list[Key]:
+        """A model's key serves only the first process that uses it. The hall would not count a command's calls."""
+        if any(key.is_a_models and key.is_asked_for_in(f"{request.target!r} {request.headers}") for key in own):
+            caller = callers.process_behind(self._proc, *map(client[1].get_extra_info, ("peername", "sockname")))
+            self._models_caller = self._models_caller or caller
+            if caller == self._models_caller:
+                return own
+        return [key for key in own if not key.is_a_models]
 
     def _outer_for(self, host: str, port: int, is_tunnel: bool) -> SplitResult | None:
         outer = self.outer.get("https" if is_tunnel else "http") or self.outer.get("all")
@@ -158,7 +174,7 @@ class Proxy:
                 await server[1].start_tls(certificates.for_a_client(self.authorities), server_hostname=url.hostname)
             except OSError as error:
                 return await _reply(client, 502, f"Cannot reach {host}: {error}")
-        return await _pass_on(request, client, server, url.netloc, own, None)
+        return await _pass_on(request, client, server, url.netloc, self._keys_for(request, client, own), None)
 
 
 async def _read_request(client: Line) -> h11.Request:

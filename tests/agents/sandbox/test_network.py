@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tenderhall_agents.sandbox.keys import Blanker, Key, added
+from tenderhall_agents.sandbox.keys import Blanker, Key, added, of_a_model
 from tenderhall_agents.sandbox.network import Network
 from tenderhall_agents.sandbox.package_clients import Clients
 from tenderhall_base.addresses import listed_host
@@ -113,6 +113,32 @@ for url in ("https://api.test", "https://other.test", "http://api.test"):
     (_, path, own), others = internet.seen[0], internet.seen[1:] + internet.proxy.seen
     assert (path, own["x-api-key"]) == (f"/?key={KEY}", KEY) and own["x-note"] != KEY
     assert len(others) == 2 and all(KEY not in f"{path}{headers}" for _, path, headers in others)
+
+
+@pytest.mark.defaults
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::ffff:127.0.0.1]"])
+def test_a_models_key_serves_only_the_process_that_used_it_first(box, host):
+    code = """
+import ctypes, threading
+def ask(name, key=os.environ["MODEL_KEY"]):
+    web.build_opener(web.ProxyHandler({})).open(web.Request(os.environ["URL"] + name, headers={"X-Api-Key": key}))
+def in_a_child(name, *key, is_hidden=False):
+    if not os.fork():
+        ctypes.CDLL(None).prctl(4, not is_hidden, 0, 0, 0)
+        ask(name, *key)
+        os._exit(0)
+    os.wait()
+in_a_child("server", "its own")
+ask("first")
+in_a_child("command")
+in_a_child("hidden", is_hidden=True)
+threading.Thread(target=ask, args=["thread"]).start()
+"""
+    with Site() as site:
+        env = {"MODEL_KEY": KEY, "URL": f"http://{host}:{site.server_port}/"}
+        assert python(box, code, env=env, keys=tuple(of_a_model(env, ["MODEL_KEY"], site.url, shared=()))) == ""
+    got = [(path, headers["x-api-key"] == KEY) for _, path, headers in site.seen]
+    assert got == [("/server", False), ("/first", True), ("/command", False), ("/hidden", False), ("/thread", True)]
 
 
 def test_a_key_is_blanked_wherever_the_answer_is_cut():

@@ -64,7 +64,7 @@ class ClaudeHarness(Harness):
 
         rules = permissions.rules_for(task)
         setup = RepositorySetup(task.workspace, task.tracked_files, task.project_folder)
-        spawner = provider.reaching(task.spawner, env).allowing(permissions.hosts_for(rules))
+        spawner = provider.reaching(task.spawner, env, _given_to_commands(task)).allowing(permissions.hosts_for(rules))
         if spawner.sandbox:
             env = provider.without_other_secrets(env, task.agent.config.env)
             env["CLAUDE_CONFIG_DIR"] = str(folder := task.scratch / "claude")
@@ -92,6 +92,10 @@ class ClaudeHarness(Harness):
         return council_turn.answer(question, [binary, *_FLAGS], variables | _FIXED)
 
 
+def _given_to_commands(task: Task) -> set[str]:
+    return {*task.spawner.variables, *task.agent.config.env}
+
+
 def _environment(task: Task) -> dict[str, str]:
     host = task.spawner.host_environment
     env = _FIXED | _FOR_WORK | (_IN_THE_SANDBOX if task.spawner.sandbox else {}) | task.environment(*variables_in(host))
@@ -101,8 +105,7 @@ def _environment(task: Task) -> dict[str, str]:
     # Claude Code sources this before each Bash command, which would otherwise inherit its provider's variables.
     prelude = task.scratch / "prelude.sh"
     exports = [f"export {name}={shlex.quote(value)}\n" for name, value in task.for_commands().items()]
-    given = {*task.spawner.variables, *task.agent.config.env}
-    unsets = [f"unset {name}\n" for name in provider.variables_in(host) if name not in given]
+    unsets = [f"unset {name}\n" for name in provider.variables_in(host) if name not in _given_to_commands(task)]
     write_text(prelude, "".join([*unsets, *exports]))
     return {**env, "CLAUDE_ENV_FILE": str(prelude)}
 

@@ -41,13 +41,13 @@ def has_a_credential(environment: Mapping[str, str]) -> bool:
     return bool(_cloud(environment) or {*_CREDENTIALS, _HEADERS}.intersection(variables_in(environment)))
 
 
-def reaching(spawner: Spawner, env: Mapping[str, str]) -> Spawner:
+def reaching(spawner: Spawner, env: Mapping[str, str], shared: set[str]) -> Spawner:
     """Returns a spawner whose sandbox reaches the service, and has only stand-ins for its keys."""
     urls = _addresses(env)
     headers = (line.partition(":") for line in env.get(_HEADERS, "").splitlines())
     secrets = [value.strip() for name, _, value in headers if keys.CARRIES_A_KEY.search(name) and value.strip()]
-    own = [Key(url, secret, _HEADERS) for url in urls for secret in secrets]
-    own += [key for url in urls for key in keys.in_variables(env, _CREDENTIALS, url)]
+    own = [Key(url, secret, _HEADERS, _HEADERS not in shared) for url in urls for secret in secrets]
+    own += [key for url in urls for key in keys.of_a_model(env, _CREDENTIALS, url, shared)]
     return spawner.allowing(map(host_and_port, urls), own)
 
 

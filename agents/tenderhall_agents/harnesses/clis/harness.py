@@ -69,7 +69,7 @@ def _reaching_its_model(spawner: Spawner, adapter: Adapter) -> Spawner:
         return spawner
     urls = adapter.addresses()
     names = [name for name in (*adapter.variables, KEY_VARIABLE) if keys.CARRIES_A_KEY.search(name)]
-    own = [key for url in urls for key in keys.in_variables(adapter.turn.environment, names, url)]
+    own = [key for url in urls for key in keys.of_a_model(adapter.turn.environment, names, url, spawner.variables)]
     return spawner.allowing(map(host_and_port, urls), own)
 
 
