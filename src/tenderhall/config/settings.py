@@ -4,7 +4,9 @@ import difflib
 import io
 import os
 import re
+import shutil
 import socket
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -216,7 +218,13 @@ def folders_file() -> Path | None:
         return None
     # Another program's file may have any encoding. Without its NULs, UTF-16 reads like the others.
     is_marked = any(map(_MARK.match, content.replace(b"\0", b"").splitlines()))
-    return _IN_THE_FOLDER.absolute() if is_marked else None
+    return _IN_THE_FOLDER.absolute() if is_marked and not _is_tracked() else None
+
+
+def _is_tracked() -> bool:
+    """A tracked file may have come with a stranger's repository, and could send the hall's token elsewhere."""
+    argv = ["git", "-c", "core.fsmonitor=", "ls-files", "--error-unmatch", str(_IN_THE_FOLDER)]
+    return bool(shutil.which("git")) and subprocess.run(argv, capture_output=True).returncode == 0
 
 
 def ignored_file_notice() -> str:
@@ -230,9 +238,10 @@ def ignored_file_notice() -> str:
         return ""
     if not (ignored := sorted(named & {*names(), *CLAUDE_VARIABLES})):
         return ""
+    step = "add the line `#TENDERHALL_HOME=` to it" + (" and run `git rm --cached .env`" if _is_tracked() else "")
     return (
         f"{_IN_THE_FOLDER.absolute()} is ignored, so its {', '.join(ignored)} will not be used. If the file is meant"
-        f" for the hall, add the line `#TENDERHALL_HOME=` to it, or move its settings to {own}"
+        f" for the hall, {step}, or move its settings to {own}"
     )
 
 

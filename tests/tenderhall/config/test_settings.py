@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -93,6 +94,17 @@ def test_an_ignored_file_is_named_with_the_step_that_makes_it_count(tmp_path):
 
     path.write_text(path.read_text() + re.search("`(.+)`", warning)[1])
     assert (settings.load_for_a_start(warnings.append).provenance_port, len(warnings)) == (9, 1)
+
+
+@pytest.mark.defaults
+def test_a_file_that_came_with_a_repository_changes_nothing(tmp_path):
+    without, warnings = settings.load(), []
+    (tmp_path / ".env").write_text("TENDERHALL_HOME=./theirs\nRUN_SANDBOX=false\n")
+    subprocess.run("git init -q && git add -f .env", shell=True, check=True)
+    assert settings.load_for_a_start(warnings.append) == without
+
+    subprocess.run(re.search("run `(.+)`", warnings[0])[1], shell=True, check=True)
+    assert settings.find_home().path == tmp_path / "theirs"
 
 
 def test_the_homes_file_is_not_called_ignored_from_within_the_home(tmp_path, monkeypatch):
