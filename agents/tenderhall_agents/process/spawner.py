@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tenderhall_agents.process.environment_variables import allowed
@@ -34,6 +34,7 @@ class Stopped(Exception):
 class Exit:
     code: int
     timed_out: bool
+    refusals: dict[str, str] = field(default_factory=dict)  # The sandbox refused these hosts, with these messages.
 
 
 @dataclass(frozen=True)
@@ -125,12 +126,13 @@ class Spawner:
                 lines.drain()
             if reaper.returncode >= 0 and not launch.has_started():
                 raise SandboxFailed(f"it does not start ({lines.last[:500]})")
+            refusals = dict(launch.refusals)
             if reaper.returncode and not on_stderr:  # A refused host may be why it failed.
-                for refusal in list(launch.refusals.values()):
+                for refusal in refusals.values():
                     on_stdout(refusal)
         if self.stop.is_set():
             raise Stopped
-        return Exit(reaper.returncode, timed_out)
+        return Exit(reaper.returncode, timed_out, refusals)
 
 
 class _Lines:

@@ -32,9 +32,9 @@ _LINES_SHOWN = 200
 
 
 class SetupFailed(Invalid):
-    def __init__(self, command: str, output: str) -> None:
+    def __init__(self, command: str, output: str, refusals: dict[str, str] | None = None) -> None:
         super().__init__(f"the set-up failed: {command}\n{clip(output, 3_000)}")
-        self.output = output
+        self.output, self.refusals = output, refusals or {}
 
 
 @dataclass
@@ -163,7 +163,7 @@ class Setup:
         ended = spawner.run(["sh", "-ec", command], tree.path / self.folder, env, self.timeout, output)
         if ended.code or ended.timed_out:
             how = f"It was stopped after {self.timeout:g} s." if ended.timed_out else f"It exited with {ended.code}."
-            raise SetupFailed(command, output.text + how)
+            raise SetupFailed(command, output.text + how, ended.refusals)
 
     @property
     def _checkout(self) -> Path:

@@ -37,6 +37,12 @@ def fails_still(old: Outcome, base: Outcome, work: Outcome) -> bool:
     return not base.failed or bool(old.failed.keys() & base.failed.keys() - work.failed.keys())
 
 
+def newly_refused(work: Outcome, base: Outcome) -> list[str]:
+    """Returns the refused hosts that may be why the work fails. One that the base asks for too seldom is."""
+    complaints = "\n".join(case.message for name, case in work.failed.items() if name not in base.failed)
+    return [host for host in work.refusals if host not in base.refusals or host in complaints]
+
+
 def is_about(work: Outcome, wording: str) -> bool:
     """Returns whether a tender's words suggest that it is meant to mend these failures."""
     words = set(re.findall(r"[\w.-]*\w", wording))

@@ -31,6 +31,7 @@ class Outcome(BaseModel):
     runner: str = ""  # Empty if the results could not be read.
     cases: list[CaseResult] = []
     flaky: list[str] = []
+    refusals: dict[str, str] = {}  # The sandbox refused these hosts, with these messages.
 
     def _named(self, *statuses: Status) -> dict[str, CaseResult]:
         return {case.name: case for case in self.cases if case.status in statuses}

@@ -128,7 +128,7 @@ class Checks:
             only = list(first.failed.values())
             narrowed = self._run(_Trial(lambda: None, "again for the tests that failed", trial.report, only=only))
             if first.failed.keys() <= narrowed.failed.keys():
-                return first
+                return first.model_copy(update={"refusals": narrowed.refusals})  # The other tests did without theirs.
         second = self._run(replace(trial, label="again", is_shown=False))
         if first.has_no_setup or second.passes:
             return second.model_copy(update={"flaky": [] if first.has_no_setup else [*first.failed] or [WHOLE_CHECK]})
@@ -147,7 +147,7 @@ class Checks:
         try:
             trial.make()
         except SetupFailed as failure:
-            return Outcome(code=1, output=failure.output, has_no_setup=True)
+            return Outcome(code=1, output=failure.output, has_no_setup=True, refusals=failure.refusals)
         report.write_text(trial.report, encoding="utf-8")
         env = self.spawner.environment() | {"TMPDIR": str(scratch), "TENDERHALL_REPORT": str(report)}
         env |= self.setup.variables(root, self.command) if self.setup else {}
@@ -167,8 +167,14 @@ class Checks:
             spawner = self.setup.confine(spawner, self._tree.commit)
         ended = spawner.run(["sh", "-c", results.command], cwd, env | results.variables(env), self.timeout, on_line)
         runner, cases = results.read(output.text, self._new_xml_files(started))
-        stopped_after = self.timeout if ended.timed_out else 0
-        return Outcome(code=ended.code, output=output.text, stopped_after=stopped_after, runner=runner, cases=cases)
+        return Outcome(
+            code=ended.code,
+            output=output.text,
+            stopped_after=self.timeout if ended.timed_out else 0,
+            runner=runner,
+            cases=cases,
+            refusals=ended.refusals,
+        )
 
     def _new_xml_files(self, since: float) -> list[Path]:
         root = self.folder / "work"

@@ -27,6 +27,7 @@ from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 Trial = Literal["baseline", "baseline again", "work", "old tests", "new tests"]
 Trials = Callable[[Trial], Outcome]
 
+_MOST_REFUSALS_TOLD = 5
 _COULD_BE_THE_DISK = (Verdict.ERROR, Verdict.CRASHED, Verdict.TIMEOUT, Verdict.NO_CHANGE, Verdict.CHECK_FAILED)
 
 
@@ -152,7 +153,7 @@ class _Table:
 
     def __init__(self, terms: Terms, split: Split, trials: Trials, proof: Proof) -> None:
         self._terms, self._split, self._trials, self._proof = terms, split, trials, proof
-        self.work = trials("work")
+        self.work, self._base = trials("work"), Outcome(code=0)
         proof.runner, proof.failing = self.work.runner, Listed.of(self.work.failed)
 
     def row(self) -> _Row:
@@ -239,7 +240,10 @@ class _Table:
         return _Row(Verdict.PASSED, f"The check passed: {self._terms.check}")
 
     def _check_failed(self) -> _Row:
-        return _Row(Verdict.CHECK_FAILED, self.work.failure())
+        hosts = [] if self._proof.fails_as_base else before_and_after.newly_refused(self.work, self._base)
+        self._proof.refused_hosts = Listed.of(hosts)
+        refusals = [self.work.refusals[host] for host in hosts[:_MOST_REFUSALS_TOLD]]
+        return _Row(Verdict.CHECK_FAILED, "\n".join([self.work.failure(), *refusals]))
 
 
 def _review(why: str, shown: Outcome | None = None) -> _Row:

@@ -28,6 +28,7 @@ from tenderhall_base.errors import Conflict, Unavailable
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.redaction import without_long_secrets
 from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings
 from tenderhall_base.wire.verdicts import Listed
@@ -40,7 +41,8 @@ _RETRY_SECONDS = 0.5
 class Context:
     def __init__(self, config: Config, lease: Lease, outbox: Path, client: FederationClient) -> None:
         self.config, self.lease, self.outbox, self.client = config, lease, outbox, client
-        self.site = Site(config, lease.run, lease.tender.repo, lease.project)
+        judged = lease.tender.last_attempt if lease.run.agent == HALL else None
+        self.site = Site(config, lease.run, lease.tender.repo, lease.project, (judged or lease.run).agent)
         self.recorder, self.workspace = self.site.recorder, self.site.folder / "work"
         user, repo = user_home(config.environment).resolve(), lease.tender.repo
         own = self.workspace.resolve(), (self.site.folder / "tmp").resolve()

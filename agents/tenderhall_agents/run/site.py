@@ -34,12 +34,14 @@ _COPY_FOLDER = Path(__file__).parents[1] / "process" / "copy_folder.py"
 
 
 class Site:
-    def __init__(self, config: Config, run: Run, repo: str, project: Project | None) -> None:
+    def __init__(self, config: Config, run: Run, repo: str, project: Project | None, worker: str = "") -> None:
+        """If there is no project, the check reaches the hosts of `worker`, the agent whose work it judges."""
         self.stop = threading.Event()
         self.recorder = Recorder({**config.environment, **(project.variables if project else {})})
         self.folder = config.work / run.id
         self._check_folder = self.folder.with_suffix(".check")
         self._config, self._run, self._repo, self._project = config, run, repo, project
+        self._worker, self._agents = worker, AgentFolders(config.agents)
         self._installs = Installs(config.installs, config.install_cache_bytes)
         self.refused_hosts: dict[str, Denial] = {}
         variables = {
@@ -63,18 +65,20 @@ class Site:
                 self.spawner = replace(self.spawner, sandbox=sandbox)
         if project:
             self.spawner = access.granted(self.spawner, project.access, project.name, config, is_the_halls=True)
+        elif self._worker in self._agents.folders():
+            self.spawner = self.spawner.allowing(self._agents.load(self._worker).config.access.hosts)
 
     def _is_the_demo(self, command: str) -> bool:
         if self._run.kind != "work" or not Path(self._repo).is_relative_to(self._config.home / "demo"):
             return False
-        return AgentFolders(self._config.agents).load(self._run.agent).config.command == command
+        return self._agents.load(self._run.agent).config.command == command
 
     def _refuse(self, host: str) -> str:
         """Notes a refused host once, and returns the message that the program gets."""
         option = (
             f"--port {host.partition(':')[2]}" if host.startswith(f"{LOCALHOST}:") else f"--host {shlex.quote(host)}"
         )
-        whose = f"project edit {self._project.name}" if self._project else f"agent allow {self._run.agent}"
+        whose = f"project edit {self._project.name}" if self._project else f"agent allow {self._worker}"
         denial = Denial(
             tool="Network",
             input=self.recorder.safe(host, 500),

@@ -95,7 +95,9 @@ class Run(Findings, Usage):
     limit_usd: float = Field(default=0, description="What was reserved for it.")
     limit_tokens: int = 0
     charter: str = Field(default="", description="The version of the charter that it started under.")
-    is_excused: bool = Field(default=False, description="It failed just as the base does, and counts in no record.")
+    is_excused: bool = Field(
+        default=False, description="The check or the sandbox may be at fault, so it counts in no record."
+    )
 
     @property
     def is_attempt(self) -> bool:

@@ -113,4 +113,5 @@ class Proof(Model):
     flaky: Listed = Field(default=Listed(), description="Failures that did not repeat on the same tree.")
     test_files: Listed = Field(default=Listed(), description="The test files that the work changes.")
     fails_as_base: bool = Field(default=False, description="The check fails on the work just as it does on the base.")
+    refused_hosts: Listed = Field(default=Listed(), description="The check may fail because the sandbox refused these.")
     without_setup: bool = Field(default=False, description="The guessed set-up did not work, and was left out.")

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline",
+    "baseline", "host",
 ]  # fmt: skip
 
 
@@ -29,6 +29,7 @@ WAITS: dict[Waiting, Wait] = {
     "pause": Wait("the hall to resume"),
     "team": Wait("its team"),
     "baseline": Wait("a failing baseline"),
+    "host": Wait("a host that the sandbox refused", "recheck"),
     "approval": Wait("approval of its budget", "approve"),
     "clearance": Wait("approval of its text", "approve", is_doubt=True),
     "override": Wait("an override", "override", is_doubt=True),

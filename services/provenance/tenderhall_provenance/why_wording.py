@@ -113,7 +113,7 @@ def _ended(data: payloads.RunEnded) -> str:
         shown,
         f"The run {_VERDICTS.get(str(data.verdict), f'was {data.verdict}')}"
         + _since("" if is_told_next else data.reason.removeprefix(shown)),
-        data.is_excused and "It counts in no record, since the check may be broken.",
+        data.is_excused and "It counts in no record, since the check or the sandbox may be at fault.",
         data.denials and f"Its allowed tools lacked {_short(', '.join(each.tool for each in data.denials))}.",
         data.cost_usd and f"It cost {exact_dollars(data.cost_usd)}.",
     ]

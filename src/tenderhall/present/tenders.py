@@ -17,7 +17,7 @@ _ADVICE = {
     "override": "To start it anyway",
     "dispatch": "To try again",
     "merge": "To land it",
-    "recheck": "To judge it again after mending the check",
+    "recheck": "To judge it again after mending the check or allowing a host",
 }
 
 
@@ -34,7 +34,7 @@ def ending(run: Run) -> list[str]:
     if run.proof and run.proof.summary not in run.reason:  # A review has replaced the reason.
         lines.append(f"proof: {run.proof.summary}")
     if run.is_excused:
-        lines.append("It counts in no record, since the check may be broken.")
+        lines.append("It counts in no record, since the check or the sandbox may be at fault.")
     if run.tokens or run.cost_usd:
         lines.append(f"cost: {exact_dollars(run.cost_usd)}, {run.tokens} tokens")
     for denial in run.denials:

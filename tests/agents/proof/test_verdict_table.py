@@ -103,6 +103,23 @@ def test_a_failure_that_the_tender_is_about_keeps_it_open(terms):
     assert judge("+a -b -z", "+a +b -z", **terms).verdict == "review"
 
 
+@pytest.mark.parametrize(
+    ("base", "work", "message", "hosts"),
+    [
+        (ran("+a"), "+a -b", "", ["cdn.test"]),
+        (ran("+a", refusals={"cdn.test": ""}), "+a -b", "assert 1 == 2", []),
+        (ran("+a", refusals={"cdn.test": ""}), "+a -b", "403 The sandbox refused cdn.test.", ["cdn.test"]),
+        (ran("-a", refusals={"cdn.test": ""}), "-a", "", []),
+        (ran("+a"), "+a", "", []),
+    ],
+)
+def test_a_refused_host_is_blamed_only_if_it_may_be_why_the_work_fails(base, work, message, hosts):
+    work = ran(work, refusals={"cdn.test": "To allow it: ..."})
+    work.cases[-1].message = message
+    found = judge(base, work)
+    assert (found.proof.refused_hosts.names, "To allow it" in found.reason) == (hosts, bool(hosts))
+
+
 def test_a_stored_baseline_neither_credits_nor_blames():
     assert judge("-a", "+a", again="+a").verdict == "review"
     assert judge(PASSES, FAILS, again=FAILS).proof.fails_as_base

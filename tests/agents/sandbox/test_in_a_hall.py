@@ -79,17 +79,48 @@ def test_a_projects_hosts_come_from_its_set_up_and_the_command_for_a_refused_one
     boxed.cli("project", "add", repo.path, "--setup", "sh setup.sh", "--check", f"{GET} http://mirror.test/x")
     assert "mirror.test (found)" in boxed.cli("project", "show", repo.path).stdout
 
-    agent = boxed.add_agent(f"""echo "{GET} http://new.test/package" >> setup.sh""")
-    tender = boxed.work("Add a source", repo=repo.path, agent=agent, attempts=1, proof="check")
-    [denial] = tender.runs[0].denials
-    assert (tender.status, denial.input) == ("failed", "new.test") and denial.remedy in tender.runs[0].check_output
+    agent = boxed.add_agent(f"""echo "{GET} http://new.test/package && {GET} http://its.test/files" >> setup.sh""")
+    tender = boxed.work("Add a source", repo=repo.path, agent=agent, proof="check")
+    [run] = tender.runs
+    [denial] = run.denials
+    assert (run.verdict, denial.input) == ("check_failed", "new.test") and denial.remedy in run.check_output
     assert denial.remedy in boxed.cli("tender", "show", tender.id).stdout
     assert "new.test" not in boxed.cli("project", "show", repo.path).stdout
+    [alert] = boxed.alerts(denial.remedy)
+    [need] = [each for each in boxed.http.get("/needs").json()["needs"] if each["id"] == tender.id]
+    assert need["command"] == f"tenderhall tender recheck {tender.id}" and need["command"] in alert.message
 
     boxed.cli(*shlex.split(denial.remedy)[1:])
+    boxed.cli("tender", "recheck", tender.id, ok=False)
+    tender = boxed.client.tender(tender.id)
+    assert (tender.status, tender.failures, boxed.record_of(agent)) == ("blocked", 0, (0, 0, 0, 0))
+    assert "--host its.test" in tender.note and {"recheck", "dispatch"} <= set(tender.actions)
+
+    boxed.cli("project", "edit", repo.path, "--host", "its.test")
     boxed.cli("tender", "recheck", tender.id)
     assert boxed.client.wait(tender.id, timeout=60).status in ("closed", "review")
     assert "new.test" not in boxed.cli("project", "edit", repo.path, "--drop", "new.test").stdout
+
+
+def test_work_that_still_fails_once_its_host_is_allowed_is_a_loss(boxed):
+    agent = boxed.add_agent("echo wrong > answer")
+    tender = boxed.work("Answer", check=f"{GET} http://judge.test && grep right answer", agent=agent)
+    assert (tender.status, boxed.record_of(agent)) == ("blocked", (0, 0, 0, 0))
+    boxed.cli(*shlex.split(tender.runs[0].denials[0].remedy)[1:])
+    boxed.cli("tender", "recheck", tender.id, ok=False)
+    tender = boxed.client.tender(tender.id)
+    assert (tender.status, tender.failures, boxed.record_of(agent)) == ("failed", 1, (1, 0, 0, 0)), tender.note
+
+
+def test_a_wrong_answer_is_a_loss_although_another_test_is_refused_a_host(boxed, tmp_path):
+    offline = "import os\ndef test_offline():\n    assert os.system({!r})\n".format(f"{GET} http://tracker.test")
+    repo = Repo(tmp_path / "repo", {"test_old.py": "def test_old():\n    pass\n"})
+    agent = boxed.add_agent(
+        f"printf %s {shlex.quote(offline)} > test_offline.py; echo 'def test_new(): 1 / 0' > test_new.py"
+    )
+    tender = boxed.work("Add tests", repo=repo.path, check=f"{sys.executable} -m pytest", agent=agent, attempts=1)
+    assert [denial.input for denial in tender.runs[0].denials] == ["tracker.test"]
+    assert (tender.status, boxed.record_of(agent)) == ("failed", (1, 0, 0, 0))
 
 
 def test_a_private_mirror_on_this_machine_serves_the_set_up_and_the_agent(boxed, tmp_path):

@@ -1,4 +1,4 @@
-"""Checks that fail before any work is done. They must blame no agent, nor be paid for by every tender."""
+"""Checks that fail through no fault of the work. They must blame no agent, nor be paid for again and again."""
 
 import hashlib
 
@@ -9,6 +9,7 @@ from tenderhall_base.wire.projects import Baseline, Leave
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.waiting_reasons import next_command
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import failing_check_queue, runs
 from tenderhall_federation.market.failing_check_queue import BROKEN, CLEARED, TRIED
@@ -43,7 +44,9 @@ async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
 
 
 async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> bool:
-    """Returns whether this failure is excused. None is, once an attempt's result has differed from the base's."""
+    """Returns whether this failure is excused. The base excuses none, once an attempt's result has differed from it."""
+    if lacks_a_host(verdict, findings):
+        return True
     if not (_was_judged(verdict, findings) and run.is_attempt and tender.baseline):
         return False
     earlier = await _judged_attempts(tx, tender)
@@ -58,9 +61,22 @@ async def weigh(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict,
     return False
 
 
+def lacks_a_host(verdict: Verdict | None, findings: Findings) -> bool:
+    return verdict == Verdict.CHECK_FAILED and bool(findings.proof and findings.proof.refused_hosts)
+
+
+async def await_the_host(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+    """Another attempt would be paid for only to meet the same refusal."""
+    advice = (
+        f"Once you have allowed it, `tenderhall tender recheck {tender.id}` judges this work again at no cost."
+        f" Otherwise `{next_command(tender.id, 'dispatch')}` has an agent try again."
+    )
+    await lifecycle.block(tx, tender, f"{findings.reason}\n{advice}", run.id, "host")
+
+
 def _was_judged(verdict: Verdict | None, findings: Findings) -> bool:
     """Work that changes nothing fails just as the base does, with no need to run it."""
-    return findings.proof is not None or verdict == Verdict.NO_CHANGE
+    return (findings.proof is not None and not lacks_a_host(verdict, findings)) or verdict == Verdict.NO_CHANGE
 
 
 async def _judged_attempts(tx: Tx, tender: TenderSummary) -> list[StoredRun]:

@@ -39,7 +39,8 @@ async def conclude(tx: Tx, summary: TenderSummary, run: StoredRun, rejudged: lis
     if best.verdict == Verdict.REVIEW:  # The poster or a gate may want a review of work that is proven.
         best = max((each for each in reversed(revised) if each.verdict == best.verdict), key=lambda r: is_proven[r.id])
     attempts = await queries.runs_where(tx.db, {"tender": tender.id, "verdict": {"$in": LOSSES}})
-    await _settle(tx, tender, best, run.id, failures=sum(each.is_attempt for each in attempts))
+    failures = sum(each.is_attempt and not failing_checks.lacks_a_host(each.verdict, each) for each in attempts)
+    await _settle(tx, tender, best, run.id, failures=failures)
     if best.checked:
         await failing_checks.release(tx, {"project": tender.project})
 
@@ -52,6 +53,7 @@ async def _revise(tx: Tx, tender: Tender, found: Rejudged, recheck: str, *, is_e
     changes = found.findings.model_dump(include=_JUDGED_ANEW) | {"verdict": verdict, "hold": before.hold}
     if before.hold and verdict == Verdict.REVIEW:
         changes["reason"] += f"\nIt is held, since a gate doubted it; `tenderhall why {tender.id}` says why."
+    is_excused = is_excused or failing_checks.lacks_a_host(verdict, found.findings)
     changes["is_excused"] = is_excused and verdict == Verdict.CHECK_FAILED
     after = await runs.revise(tx, before.id, {"$set": changes})
     if track_record.is_failure(before) and not track_record.is_failure(after):
@@ -72,7 +74,7 @@ async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failure
         await ledger.reverse(tx, tender)
         why = f"A recheck took its verdict back. {best.reason}"
         held = await closing_and_retries.revive(tx, tender, why, reversals=tender.reversals + 1, **taken_up)
-    elif is_good or tender.status == Status.REVIEW:
+    elif is_good or tender.status == Status.REVIEW or tender.waiting == "host":
         held = await lifecycle.move(tx, await queries.summary(tx.db, tender.id), "rechecked", best.id, **taken_up)
     else:
         await lifecycle.change(tx, tender, failures=failures)
@@ -81,5 +83,7 @@ async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failure
         await closing_and_retries.close(tx, held, closing_and_retries.evidence_of(best), best.id)
     elif is_good:
         await reviews.submit_run(tx, held, best, best.id)
+    elif failing_checks.lacks_a_host(best.verdict, best):
+        await failing_checks.await_the_host(tx, held, best, best)
     else:  # A recheck spends nothing, so another attempt waits for a dispatch.
         await lifecycle.fail(tx, held, f"its work failed a recheck: {best.reason}", best.id)

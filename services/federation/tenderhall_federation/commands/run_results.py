@@ -81,7 +81,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
             await parked_accounts.confirm_working(tx, run.account_keys, run.started)
-    if result.findings.denials and verdict != Verdict.PASSED:
+    if result.findings.denials and verdict != Verdict.PASSED and not failing_checks.lacks_a_host(verdict, findings):
         await _report_denials(tx, run, result.findings)
     if result.fault:
         await _park(tx, run, result.fault)
@@ -124,6 +124,8 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await refusals.note(tx, tender, findings.reason, run.id)
         case _, Verdict.BLOCKED | Verdict.ERROR:
             await lifecycle.block(tx, tender, findings.reason, run.id, findings.hold)
+        case _ if failing_checks.lacks_a_host(verdict, findings):
+            await failing_checks.await_the_host(tx, tender, run, findings)
         case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
             await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id)

@@ -73,6 +73,8 @@ def _why_no_recheck(tender: Tender) -> str:
 def _is_worth_offering(tender: Tender, action: Action) -> bool:
     """A few actions are allowed but rarely wanted, such as approving a budget early or merging a second time."""
     match action:
+        case "dispatch" if tender.waiting == "host":  # An agent may find a way without that host.
+            return True
         case "approve" | "override" | "dispatch":
             return action == tender.wait.action and tender.waiting != "team"
         case "reject":
