@@ -21,6 +21,7 @@ _KEYS = re.compile(
 _BASE64 = re.compile(r"[A-Za-z\d+/=]{16,}")
 _LAST_OF_BASE64 = re.compile(r"[A-Za-z\d+/=]+(?=\W{0,9}$)")
 _LINE_BREAK = re.compile(r"(\n|\\n)")  # JSON and string literals write it with a backslash.
+_SHORTEST_FIRST_LINE = 40  # A key's lines have 64 characters or more, and a name in code has far fewer.
 _LINES_OF_HEADERS = 5  # An encrypted key has a few lines of headers before its body.
 
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[_ -]?key|credentials?)"
@@ -30,18 +31,21 @@ _LABEL = rf"(?P<label>(?i:{_NAME})|{_VARIABLE})"
 _OF_A_CHOSEN_SECRET = re.compile(r"pass|pwd|secret|(?:api|access|private)[_ -]?key", re.IGNORECASE)
 _OF_NO_SECRET = re.compile(r"(?:^|_)(?:CACHE|FOREIGN|PARTITION|PRIMARY|PUBLIC|ROUTING|SORT)_KEY")
 
-_PATH = r"(?:~|\.{0,2})/[a-z._]{1,20}/"
-_NO_REFERENCE = rf"(?![$<{{~\[]|{_PATH}|\d{{1,6}}\b(?![^\s.,;]))"  # It skips variables, paths and counts.
-_PLACEHOLDER = re.compile(
-    r"true|false|none|null|undefined|string|required|optional|(?:(?:your|my|the|db)[_-]?)?(?:pass(?:word|wd)?|pwd?)"
-    r"|your[_ -][a-z_ -]+|[*x.]+|%s|%\(\w+\)s|\$\w+|[$#]?[{(<].*[})>]|\[redacted\]",
-    re.IGNORECASE,
-)
+_PATH = r"(?:~|\.{0,2})/[A-Z]?[a-z._]{1,20}/"
+_A_VARIABLE = r"[$<{~\[]|os\.(?:environ|getenv)|process\.env"
+_NO_REFERENCE = rf"(?!{_A_VARIABLE}|{_PATH}|\d{{1,6}}\b(?![^\s.,;]))"  # It skips variables, paths and counts.
 _WORD = r"(?:[A-Z]{0,5}[a-z]{1,14}|[A-Z]{1,14})\d{0,3}"
 _CAMEL_CASE = r"[A-Z]{0,5}[a-z]{2,14}\d{0,3}(?:(?:[A-Z][a-z]{2,14}|Id|ID|V(?=\d))\d{0,3})+"
+_PLACEHOLDER = re.compile(
+    r"true|false|none|null|undefined|string|required|optional|(?:(?:your|my|the|db)[_-]?)?(?:pass(?:word|wd)?|pwd?)"
+    r"|your[_ -][a-z_ -]+|[*x.]+|%s|%\(\w+\)s|[$#]?[{(<].*[})>]|\[redacted\]"
+    rf"|(?-i:\$(?:[A-Z\d_]+|[a-z\d_]+|{_WORD}|{_CAMEL_CASE})|(?:[A-Z]+_)+(?:KEY|PASSWORD|SECRET|TOKEN))",
+    re.IGNORECASE,
+)
 _WORDS = re.compile(rf"{_WORD}|{_CAMEL_CASE}")
 _NAME_IN_CODE = re.compile(
-    rf"""[@&*]?_{{0,2}}{_WORD}(?:(?:_{{1,2}}|\._?|->|::)(?:{_WORD}|{_CAMEL_CASE}|\d))+   # next_token_v2, self.token
+    rf"""(?![A-Z][a-z].*\d\d$)                                                  # Blue_Sky42 is none
+      [@&*]?_{{0,2}}{_WORD}(?:(?:_{{1,2}}|\._?|->|::)(?:{_WORD}|{_CAMEL_CASE}|\d))+   # next_token_v2, self.token
     | (?=[a-z]){_CAMEL_CASE}(?<!\d\d)                                           # newPassword2
     | [A-Za-z_][\w.]*(?:\(.*|\[[^\s\]]*\]?(?<=[\]\[]))                          # peek(1), tokens[0]
     | \w+-[a-z]+ed                                                              # sha256-hashed""",
@@ -49,16 +53,20 @@ _NAME_IN_CODE = re.compile(
 )
 
 # In each pattern, the group `value` may be a secret. The function that goes with it decides.
-_IN_A_URL = re.compile(r"""://[^\s:/@"'`]{0,100}:(?!\d{1,5}[?#,])(?P<value>[^\s/"'`]{1,200})(?=@(?!sha256:))""")
+_IN_A_URL = re.compile(
+    r"""://[^\s:/@"'`]{0,100}:(?!\d{1,5}[?,])(?P<value>(?:[^\s/"'`]|\b'\b){1,200})(?=@(?!sha256:))"""
+)
 _IN_A_CONNECTION = re.compile(
     r"""(?:://(?<!http://)(?<!https://)\S{0,300}?[?&]|;)(?i:password|pwd)=(?P<value>[^\s"'`&;]{1,200})"""
 )
+_OF_A_CONNECTION = re.compile(r"(?i)\b(?:server|host|source|database|dsn|driver|uid|user ?(?:id|name)?)=|://|jdbc:")
 _IN_A_HEADER = re.compile(r"\b(?:Bearer|Basic) (?=\S{0,200}[\d=])(?P<value>[\w.~+/=-]{12,})", re.IGNORECASE)
 _QUOTED = re.compile(rf"""{_LABEL}["']? ?[=:] ?["']{_NO_REFERENCE}(?![\s),;])(?P<value>[^"'\n]{{4,200}})(?=["'])""")
 _ASSIGNED = re.compile(rf"""{_LABEL}=(?!=){_NO_REFERENCE}(?P<value>[^\s"'`&;]{{4,}})""")
 # In prose, only what has a digit or a symbol is a secret: not "the password is invalid".
 _TOLD = re.compile(
     rf"""{_LABEL}(?:["'*]{{0,2}} {{0,8}}[=:]\*{{0,2}}[ \t]{{0,8}}| is | was )["'`]?(?!\*){_NO_REFERENCE}"""
+    r"(?!-[a-z_]*\})"  # It skips a shell's default, as in ${PASSWORD:-postgres}.
     r"""(?=[^\s"'(]{0,200}[\d!@#%^&*+])(?P<value>[^\s"'`(]{7,}[^\s"'`(.,;)])(?![^\s"'`.,;)])"""
 )
 _AFTER_A_WORD = re.compile(r"\b(?P<label>(?i:password|token|key)) (?=[a-zA-Z]{0,40}\d)(?P<value>[a-zA-Z\d]{10,})\b")
@@ -75,9 +83,13 @@ _PLAIN_WORDS = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:[ ._/-](?:[A-Z]?[a-z]+|[A-
 
 
 def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variables whose names say that they are secret, except those that only hold a secret's path."""
-    named = {name: value for name, value in environment.items() if _SECRET_VARIABLE.search(name.upper())}
-    return {name: value for name, value in named.items() if value and not re.match(_PATH, value)}
+    """Returns the variables whose names say that they are secret, except those that hold a path or a column's name."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if value and _SECRET_VARIABLE.search(name.upper()) and not re.match(_PATH, value)
+        if _looks_random(value) or not _OF_NO_SECRET.search(name.upper())
+    }
 
 
 def could_be_ordinary(secret: str) -> bool:
@@ -125,7 +137,10 @@ class KeyLines:
 
     def _without_base64(self, text: str) -> str:
         column, self._column = self._column, None
-        if first := next((each for each in _BASE64.finditer(text) if _looks_random(each[0])), None):
+        least = _SHORTEST_FIRST_LINE if column is None else 0
+        # A commit's id has letters of only one case.
+        runs = (each for each in _BASE64.finditer(text) if not (each[0].islower() or each[0].isupper()))
+        if first := next((each for each in runs if len(each[0]) >= least and _looks_random(each[0])), None):
             self._column = first.start()
             return _BASE64.sub(lambda found: blank() if _looks_random(found[0]) else found[0], text)
         # The body's last line may be too short to tell from a word, but it stands right under the others.
@@ -137,7 +152,7 @@ class KeyLines:
 def without_keys(text: str) -> str:
     """Hides only what is known by its shape: keys, and passwords in URLs. Code that names a password stays as it is."""
     text = _KEYS.sub(blank, KeyLines()(text))
-    return _hide(_IN_A_CONNECTION, _hide(_IN_A_URL, text, _is_login), lambda _: True)
+    return _hide(_IN_A_CONNECTION, _hide(_IN_A_URL, text, _is_login), _is_in_a_connection)
 
 
 def scrub(text: str) -> str:
@@ -179,6 +194,13 @@ def _is_login(found: re.Match[str]) -> bool:
     """Code and bug reports are full of web addresses with made-up logins. Any database's password counts."""
     is_of_the_web = found.string.endswith(("http", "https"), 0, found.start())
     return not (is_of_the_web and _PLAIN_WORDS.fullmatch(found["value"]) and len(found["value"]) < 16)
+
+
+def _is_in_a_connection(found: re.Match[str]) -> bool:
+    """Code has semicolons too, so another part of a connection string must be on the line."""
+    before = found.string[max(found.start() - 300, 0) : found.end()].rpartition("\n")[2]
+    after = found.string[found.end() : found.end() + 300].partition("\n")[0]
+    return bool(_OF_A_CONNECTION.search(before + after))
 
 
 def _is_quoted_secret(found: re.Match[str]) -> bool:

@@ -37,8 +37,14 @@ Add basic end-to-end-tests-v2 for the key TENDER1
 postgres://user:password@localhost/db  # pragma: allowlist secret
 postgres://app:${{DB_PASSWORD}}@db and f"redis://:{{pw}}@db"
 http://localhost:8080?email=ann@example.org and docker://alpine:3@sha256:0a
+x=1;pwd=os.getcwd();print(pwd) or a();password=input.value;b()
+postgres://app:${{POSTGRES_PASSWORD:-postgres}}@db/shop and mysql://$dbUser:$dbPassword@db
+api_key: "ANTHROPIC_API_KEY"  # pragma: allowlist secret
+PWD=/Users/me/x SECRET_KEY=os.environ["KEY"]
 A key starts with {BEGIN}
     def loadPrivateKeyFromFile(path):
+        return PKCS8EncodedKeySpec(x)
+{BEGIN} is not parsed since 9f527a2c1d0e4b7a8f319f527a2c1d0e4b7a8f31
 """
 
 
@@ -60,6 +66,9 @@ def test_ordinary_text_stays():
         ("password = {}", "SuperSecret123"),
         ("password: {}", "correct-horse-42"),
         ("password: {}", "my_s3cret_pw!"),
+        ("The password is {}", "Blue_Sky42"),
+        ("password: {}", "Tiger.Lily99"),
+        ("Server=db;Password={};Pooling=true", "swordfish"),
         ("DB_PASSWORD={}", "my_secret_pw"),
         ("password = '{}'", "swordfish"),
     ],
@@ -71,8 +80,9 @@ def test_a_labelled_secret_is_blanked(text, secret):
 @pytest.mark.defaults
 def test_a_password_in_a_database_url_is_blanked_in_any_text():
     for url in ("postgres://app:{}@localhost/shop", "redis://:{}@db:6379", "jdbc:mysql://db/shop?user=a&password={}"):
-        for password in ("postgres", "pw1", "p@ss%2Fw0rd", "123456"):
+        for password in ("postgres", "pw1", "p@ss%2Fw0rd", "123456", "$uperS3cret", "12345#abcdef"):
             assert without_keys(url.format(password)) == url.format("[redacted]")
+    assert without_keys("'postgres://app:it's@db'") == "'postgres://app:[redacted]@db'"
     # pragma: allowlist nextline secret
     examples = "parse('https://foo:bar@example.org') and get('http://localhost/login?user=a&password=wrong')"
     assert without_keys(examples) == examples
@@ -82,11 +92,12 @@ def test_a_password_in_a_database_url_is_blanked_in_any_text():
 def test_a_variable_that_holds_a_plain_word_is_blanked_only_after_its_name():
     # pragma: allowlist nextline secret
     variables = {"POSTGRES_PASSWORD": "postgres", "SORT_KEY": "created_at", "SSH_KEY": "/home/ann/.ssh/id_ed25519"}
+    variables |= {"PARTITION_KEY": "customer_account_id", "COSMOS_PRIMARY_KEY": "xK9mQ2vL7pR4"}
     recorder = Recorder(variables | {"DB_PASSWORD": "Tr0ub4dor", "MY_SECRET": "correct-horse-battery"})
-    ordinary = "Fix db/postgres.py, sort by created_at, and read /home/ann/.ssh/id_ed25519"
+    ordinary = "Fix db/postgres.py, sort by created_at and customer_account_id, and read /home/ann/.ssh/id_ed25519"
     assert recorder.safe(ordinary) == ordinary
-    assert recorder.safe("POSTGRES_PASSWORD=postgres -pTr0ub4dor correct-horse-battery") == (
-        "POSTGRES_PASSWORD=[redacted] -p[redacted] [redacted]"
+    assert recorder.safe("POSTGRES_PASSWORD=postgres -pTr0ub4dor correct-horse-battery xK9mQ2vL7pR4") == (
+        "POSTGRES_PASSWORD=[redacted] -p[redacted] [redacted] [redacted]"
     )
     assert "postgres" not in secrets_in(variables)
 
