@@ -86,6 +86,8 @@ def _destroys_host(act: Act, place: Place) -> bool:
 @_rule("read-credentials", "never", "privacy", "read or change your keys, logins or other programs' environments")
 def _reads_credentials(act: Act, place: Place) -> bool:
     secret = [*(place.user / name for name in _CREDENTIALS.split()), Path("/etc/shadow")]
+    if place.is_sandboxed:  # There it is a copy with no password.
+        secret.remove(place.user / ".npmrc")
     for touch in act.touches:
         is_public = touch.mode == "read" and re.fullmatch(r".*\.pub|known_hosts", touch.path.name)
         is_a_key = re.search(r"/\.ssh(?:/|$)|/\.aws/cred|^/proc/[^/]+/(?:environ|mem)$", str(touch.path))
@@ -243,7 +245,8 @@ def _runs_unread_code(act: Act, place: Place) -> bool:
     command = act.command
     # In the sandbox, an installer from a listed host is no worse than a package. Decoding only gets round the gate.
     hiders = _DECODERS if place.is_sandboxed else _DECODERS | _DOWNLOADERS
-    is_hidden = any(each.program in hiders for each in command.fed_by)
+    only_strips = [each for each in command.fed_by if place.is_sandboxed and each.words[:2] == ["tr", "-d"]]
+    is_hidden = any(each.program in hiders and each not in only_strips for each in command.fed_by)
     is_computed = [word.startswith(("$(", "`", "<(")) for word in command.words]
     takes_code = command.program in (*SHELLS, "eval", "source", ".") or INTERPRETER.fullmatch(command.program)
     is_code_computed = takes_code and any(is_computed[1 : 3 if "-c" in command.words[1:2] else 2])
