@@ -223,7 +223,17 @@ def folders_file() -> Path | None:
 
 def _is_tracked() -> bool:
     """A tracked file may have come with a stranger's repository, and could send the hall's token elsewhere."""
-    argv = ["git", "-c", "core.fsmonitor=", "ls-files", "--error-unmatch", str(_IN_THE_FOLDER)]
+    # Git must answer for another user's repository too, and run no program that it names.
+    argv = [
+        "git",
+        "-c",
+        "safe.directory=*",
+        "-c",
+        "core.fsmonitor=",
+        "ls-files",
+        "--error-unmatch",
+        str(_IN_THE_FOLDER),
+    ]
     return bool(shutil.which("git")) and subprocess.run(argv, capture_output=True).returncode == 0
 
 

@@ -97,11 +97,14 @@ def test_an_ignored_file_is_named_with_the_step_that_makes_it_count(tmp_path):
 
 
 @pytest.mark.defaults
-def test_a_file_that_came_with_a_repository_changes_nothing(tmp_path):
+def test_a_file_that_came_with_a_repository_changes_nothing(tmp_path, monkeypatch):
     without, warnings = settings.load(), []
     (tmp_path / ".env").write_text("TENDERHALL_HOME=./theirs\nRUN_SANDBOX=false\n")
     subprocess.run("git init -q && git add -f .env", shell=True, check=True)
     assert settings.load_for_a_start(warnings.append) == without
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        assert settings.load().run_sandbox
 
     subprocess.run(re.search("run `(.+)`", warnings[0])[1], shell=True, check=True)
     assert settings.find_home().path == tmp_path / "theirs"
