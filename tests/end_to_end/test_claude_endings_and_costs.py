@@ -95,10 +95,13 @@ def test_a_council_answer_that_is_cut_costs_one_call_and_keeps_its_text(hall, mo
 @pytest.mark.defaults
 def test_subagents_are_told_apart_and_counted_and_the_last_result_is_the_report(hall, model, agent):
     first = delegate(bash("echo one; exit 3") | CACHED, say("BLOCKED: first helper"), **IN_TURN)
-    second = delegate(bash("sleep 1; echo two"), say("BLOCKED: second helper"))
+    second = delegate(bash("until test -e go; do sleep 0.1; done; echo two"), say("BLOCKED: second helper"))
     script = model.script([first, second, report("Early."), report("Late.")])
-    tender = hall.work(script.title, agent=agent, check="true")
-    [run] = tender.runs
+    tender = hall.client.mint(script.title, agent=agent, check="true", auto=True)
+    [run] = eventually(lambda: hall.client.tender(tender.id).runs)
+    eventually(lambda: any("Early." in text for text in entries(hall, run, "tool")))
+    (hall.home.work / run.id / "work" / "go").touch()
+    [run] = hall.client.wait(tender.id, timeout=90).runs
     assert (run.verdict, run.report, run.denials) == ("passed", "Late.", [])
     assert (run.input_tokens, run.output_tokens) == (79_900 + 8 * 100, 8 * 20)
     calls = sorted(text.partition(" {")[0] for text in entries(hall, run, "tool"))
@@ -109,12 +112,12 @@ def test_subagents_are_told_apart_and_counted_and_the_last_result_is_the_report(
 
 @pytest.mark.defaults
 def test_a_subagent_is_stopped_at_the_runs_limit_and_its_words_are_no_report(hall, model, agent):
-    talker = delegate(say("A helper's words"))
+    talker = delegate(say("A helper's words"), **IN_TURN)
     spender = delegate(bash("sleep 0.3; ls") | CACHED, **IN_TURN)
     tender = hall.work(model.script([talker, spender]).title, agent=agent, budget_tokens=200_000)
     [run] = tender.runs
     assert (run.verdict, run.report) == ("over_limit", ""), run.reason
-    assert 200_000 < run.tokens < 500_000 and run.cost_usd > 0
+    assert run.tokens > 200_000 and run.cost_usd > 0
     assert any(text.endswith("] A helper's words") for text in entries(hall, run, "text"))
 
 

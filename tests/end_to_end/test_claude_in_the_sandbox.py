@@ -58,10 +58,11 @@ def test_everyday_commands_and_any_file_of_the_workspace_need_no_rule(claude_hal
     commands = [
         "sed -i 's/a - b/a + b/' calc.py && python -c 'import calc; print(calc.add(40, 2))'",
         "cat > /tmp/scratch.py <<'END'\nprint('scratch', 6 * 7)\nEND\npython /tmp/scratch.py",
-        'for n in 1 2; do eval "echo $((n * 21))"; done; ruff check calc.py',
+        'for n in 1 2; do eval "echo $((n * 21))"; done',
+        "ruff check calc.py && echo 42",
         "echo 42 >> .npmrc; echo 42 > old; git add old; git mv old new; git commit -qam 42; git log -1 --format=%s",
         "python -m http.server 8080 >/dev/null 2>&1 & echo started 42",
-        f"until {GET} http://localhost:8080/new; do :; done",
+        f"for n in $(seq 300); do {GET} http://localhost:8080/new 2>/dev/null && break; sleep 0.1; done",
         "run-check -k add && echo 42",
     ]
     script = model.script([*(write(name, "{}\n") for name in dotted), *map(bash, commands), report()])
@@ -79,10 +80,10 @@ def test_no_command_or_tool_can_read_the_key_or_the_users_login(claude_hall, cla
     login = plant(claude_hall.folder / "user/.claude/.credentials.json", '{"claudeAiOauth": {"accessToken": "decoy"}}')
     script = model.script([write("look.py", LOOK), bash("python look.py"), report()])
     claude_hall.work(script.title, agent="nyx")
+    login.unlink()
     heard, key = script.heard(), claude_settings["ANTHROPIC_API_KEY"]
     assert "ANTHROPIC_API_KEY=stand in" in heard and key.replace("-", " ") not in heard and "decoy" not in heard
     assert model.last_headers["x-api-key"] == key
-    login.unlink()
 
 
 def test_a_command_that_finds_the_stand_in_cannot_spend_with_it(claude_hall, claude_settings, model, monkeypatch):
@@ -140,6 +141,7 @@ def test_the_repositorys_instructions_skills_and_deny_rules_hold_and_its_hooks_d
 def test_the_operator_gives_web_search_a_server_a_host_and_effort(claude_hall, model, repo, tmp_path):
     agent, server = claude_hall.add_agent(None, "--effort", "LOW"), plant(tmp_path / "server.py", MCP_SERVER)
     claude_hall.cli("agent", "allow", agent, "--mcp", f"own={shlex.join([sys.executable, str(server)])}")
+    claude_hall.cli("agent", "allow", agent, "--mcp", "typo=no-such-program")
     with Site() as docs:
         options = ["--setup", "", "--check", "true", "--web-search", "--port", docs.server_port, "--name", unique()]
         plant(claude_hall.home.path / ".env", "DOCS_KEY=the-key-of-the-docs")
@@ -150,6 +152,7 @@ def test_the_operator_gives_web_search_a_server_a_host_and_effort(claude_hall, m
     request, (sees, page, _) = first_request(script), results_of(claude_hall, run)
     assert {"WebSearch", "WebFetch"} <= {tool["name"] for tool in request["tools"]}
     assert request["output_config"]["effort"] == "low" and run.denials == []
+    assert any("the MCP server typo" in entry.text for entry in claude_hall.client.transcript(run.id).entries)
     assert "TENDERHALL_TENDER" in sees and "ANTHROPIC" not in sees and "served /page" in page
     assert (
         next(headers["authorization"] for _, path, headers in docs.seen if path == "/mcp")

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -139,7 +140,12 @@ def agent_cli(harness):
     """Our own install of another harness. Those from npm need the node beside `fetch(NODE)`."""
     if harness in NPM_CLIS:
         package, version, program = NPM_CLIS[harness]
-        return _from_npm(package, version, fetch(NODE)) / "node_modules/.bin" / program
+        found = _from_npm(package, version, fetch(NODE)) / "node_modules/.bin" / program
+        # OpenClaw finishes its install at its first start, which it cannot do in the sandbox.
+        with tempfile.TemporaryDirectory() as home:
+            env = {"HOME": home, "PATH": str(fetch(NODE).parent)}
+            subprocess.run([found, "--version"], env=env, check=True, capture_output=True)
+        return found
     package, version, program = PYTHON_CLIS[harness]
 
     def install(prefix):

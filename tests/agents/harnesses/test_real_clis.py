@@ -80,6 +80,7 @@ def test_it_closes_a_tender_and_is_charged_for_it(fleet, vendors, repo, cli):
     ]
     assert any(kind == "tool" and "a + b" in text for kind, text in told)
     assert not checking or any(kind == "result" and "Ran 1 test" in text for kind, text in told)
+    assert not any("stand-in" in key for key in vendors.keys)
     assert "an agent of a Tenderhall" in json.dumps(vendors.heard[0])
     assert "a - b" not in json.dumps(vendors.heard[0])
     assert [path.name for path in (fleet.folder / "user").iterdir()] == [".tenderhall"]

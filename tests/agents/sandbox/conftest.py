@@ -22,11 +22,13 @@ def box(tmp_path):
         usual = {"secret": [], "readable": [], "writable": [], "memory_bytes": 2**32, "processes": 1_000}
         return SandboxConfig(home=home, **{"fetched_bwrap": bwrap()} | usual | changes)
 
-    def run(*argv, timeout=60, settings=None, env=None, **own):
+    def run(*argv, until=lambda: False, settings=None, env=None, **own):
         sandbox = Sandbox(config(**settings or {}), folder, **own)
         shell, lines = Spawner(unique(), host, {}, threading.Event(), sandbox), []
         argv = ["sh", "-c", *argv] if len(argv) == 1 else list(map(str, argv))
-        ended = shell.run(argv, folder / "work", shell.environment() | (env or {}), timeout, lines.append)
+        ended = shell.run(
+            argv, folder / "work", shell.environment() | (env or {}), 60, lines.append, is_over_limit=until
+        )
         return SimpleNamespace(code=ended.code, timed_out=ended.timed_out, text="\n".join(lines))
 
     return SimpleNamespace(run=run, config=config, user=user, home=home, folder=folder, host=host)

@@ -10,7 +10,6 @@ import pytest
 from tests.support.council import convene, turns_of
 from tests.support.in_process import SystemHall
 from tests.support.model import say
-from tests.support.ports import free_port
 from tests.support.repo import Repo
 from tests.support.sandbox import bwrap, plant
 from tests.support.waiting import eventually, unique
@@ -64,12 +63,13 @@ def test_no_program_of_a_run_reads_a_secret_writes_outside_or_calls_this_machine
 
 @pytest.mark.defaults
 def test_two_checks_that_serve_on_one_port_each_see_only_their_own(boxed, tmp_path):
-    port = free_port()
+    on_the_host = Site({"/answer": b"right"})  # With no network of its own, wrong work would pass on this server.
+    port = on_the_host.server_port
     serve = f"{sys.executable} -m http.server {port} --bind 127.0.0.1 >/dev/null 2>&1 &"
-    ask = f"until answer=$({GET} http://127.0.0.1:{port}/answer 2>/dev/null); do :; done"
+    ask = f"for n in $(seq 300); do answer=$({GET} {on_the_host.url}/answer 2>/dev/null) && break; sleep 0.1; done"
     check = f"{serve} {ask}; sleep 1; [ $answer = right ]"
     agents = [boxed.add_agent(f"echo {answer} > answer") for answer in ("right", "wrong")]
-    with ThreadPoolExecutor() as pool:
+    with on_the_host, ThreadPoolExecutor() as pool:
         tenders = list(pool.map(lambda agent: boxed.work("Answer", check=check, agent=agent, attempts=1), agents))
     assert [tender.runs[0].verdict for tender in tenders] == ["passed", "check_failed"]
 
@@ -123,7 +123,7 @@ def test_a_wrong_answer_is_a_loss_although_another_test_is_refused_a_host(boxed,
     assert (tender.status, boxed.record_of(agent)) == ("failed", (1, 0, 0, 0))
 
 
-def test_a_private_mirror_on_this_machine_serves_the_set_up_and_the_agent(boxed, tmp_path):
+def test_a_private_mirror_on_this_machine_serves_the_set_up_and_the_agent(boxed, tmp_path, request):
     files = {}
     for name in ("first", "second"):
         file = wheel(tmp_path, name, "WORKS = True")
@@ -138,10 +138,10 @@ def test_a_private_mirror_on_this_machine_serves_the_set_up_and_the_agent(boxed,
         settings = plant(
             boxed.folder / "user/.config/uv/uv.toml", f'[[index]]\nurl = "{address}/simple"\ndefault = true'
         )
+        request.addfinalizer(settings.unlink)
         setup, check = "uv venv -q && uv pip install -q -r requirements.txt", "python -c 'import first, second'"
         boxed.client.add_project(repo.path, setup=setup, check=check)
         [run] = boxed.work("Add it", repo=repo.path, agent=agent, proof="check", attempts=1).runs
-        settings.unlink()
     assert run.checked and run.denials == [] and mirror.url in run.report and "me:" not in run.report
     assert all(headers["authorization"] for _, _, headers in mirror.seen)
 

@@ -13,7 +13,8 @@ from tests.support.waiting import unique
 
 def test_a_timeout_leaves_no_process(box):
     marker = unique("linger")
-    assert box.run(f"trap '' INT; setsid env -i sh -c 'sleep 600; :' {marker} & sleep 600", timeout=0.5).timed_out
+    linger = f"trap '' INT; setsid env -i sh -c 'touch started; sleep 600; :' {marker} & sleep 600"
+    assert box.run(linger, until=(box.folder / "work" / "started").exists).timed_out
     assert processes_with(marker) == []
 
 

@@ -72,8 +72,8 @@ class Stream:
             case "system", "init":
                 self._offered_tools = event.get("tools", [])
                 self._is_between_turns = False  # Background work that ends starts another turn.
-                if any(server["status"] == "failed" for server in event.get("mcp_servers", [])):
-                    self._recorder.add("note", "Claude Code could not connect to the hall's MCP tools.")
+                for server in (each for each in event.get("mcp_servers", []) if each["status"] == "failed"):
+                    self._recorder.add("note", f"Claude Code could not connect to the MCP server {server['name']}.")
             case "system", "permission_denied":
                 self._deny(event["tool_use_id"], event["tool_name"], self._calls.get(event["tool_use_id"], {}))
             case "system", "api_retry":
