@@ -17,7 +17,7 @@ _ADVICE = {
     "override": "To start it anyway",
     "dispatch": "To try again",
     "merge": "To land it",
-    "recheck": "To judge it again after mending the check or allowing a host",
+    "recheck": "To judge it again after mending the check",
 }
 
 
