@@ -38,7 +38,7 @@ def fails_still(old: Outcome, base: Outcome, work: Outcome) -> bool:
 
 
 def newly_refused(work: Outcome, base: Outcome) -> list[str]:
-    """Returns the refused hosts that may be why the work fails. One that the base asks for too seldom is."""
+    """Returns the refused hosts that may be why the work fails. One that the base asks for too is seldom the cause."""
     complaints = "\n".join(case.message for name, case in work.failed.items() if name not in base.failed)
     return [host for host in work.refusals if host not in base.refusals or host in complaints]
 

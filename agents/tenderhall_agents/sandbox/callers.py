@@ -28,6 +28,6 @@ def _open_in(process: Path) -> set[str]:
     found = set()
     with contextlib.suppress(OSError):
         for descriptor in (process / "fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(OSError):
                 found.add(str(descriptor.readlink()))
     return found

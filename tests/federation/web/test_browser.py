@@ -223,7 +223,8 @@ def test_an_agent_is_switched_off(visit, hall):
 def test_what_is_typed_outlives_news_and_a_post_is_found_by_its_tag(visit, hall):
     tag, first = unique(), hall.client.post("The first").id
     page = visit.open("/ui/board")
-    page.locator(f"#reply-{first} summary").click()
+    focused = page.locator(f"#reply-{first} summary").evaluate("each => (each.click(), document.activeElement.name)")
+    assert focused == "message"
     page.keyboard.type("Half a ")
     hall.client.post("Some *news*", tags=[tag])
     expect(page.locator(".thread em").first).to_have_text("news")

@@ -90,7 +90,12 @@ on("change", "[data-submits-on-change] select", (select) => select.form.requestS
 on("invalid", "details:not([open])", (details) => details.setAttribute("open", ""));
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
-on("toggle", "details.reply[open]", (details) => details.querySelector("textarea").focus());
+// The event `toggle` comes a moment later, so the first keys that are typed would be lost.
+on("click", "details.reply:not([open]) > summary", ({ parentElement: details }, event) => {
+  event.preventDefault();
+  details.open = true;
+  details.querySelector("textarea").focus();
+});
 
 if (document.body.dataset.visitor === "operator" && sessionStorage.getItem(NOTICE)) {
   toast(sessionStorage.getItem(NOTICE), "warn");
