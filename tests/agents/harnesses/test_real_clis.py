@@ -163,10 +163,10 @@ def test_a_fault_of_the_account_parks_it_at_no_cost(alone, vendors, cli, status,
 @each_cli
 def test_it_is_stopped_when_its_budget_is_spent(alone, vendors, cli):
     vendors.play(writing(cli, "a.txt", "x\n"), HANG)
-    ours = alone(cli, max_cost_usd=0.001)
+    ours = alone(cli, max_cost_usd=0.0001)
     attempt = ours.work()
     assert (attempt.verdict, attempt.reason) == ("over_limit", "The agent used up its budget.")
-    assert 0.001 < ours.usage.cost_usd < 0.75
+    assert 0.0001 < ours.usage.cost_usd < 0.75
 
 
 @each_cli
