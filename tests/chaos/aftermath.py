@@ -67,8 +67,13 @@ def _positions(hall):
 def _events(hall):
     found = []
     while events := hall.client.events(after=found[-1][0] if found else 0).events:
-        found += [[event.seq, event.type, event.data.get("tender") or event.data.get("id")] for event in events]
+        found += [[event.seq, _kind_of(event), event.data.get("tender") or event.data.get("id")] for event in events]
     return found
+
+
+def _kind_of(event):
+    """A run that mends a failing check reopens the tenders that were held behind it. No client has asked for that."""
+    return "tender.let_go" if (event.type, event.actor) == ("tender.reopened", "runner") else event.type
 
 
 def _strays(rig):
