@@ -29,8 +29,9 @@ def test_a_risky_command_passes_only_for_what_the_sandbox_contains():
     contained = {"change-host", "raise-privilege", "write-outside", "run-unread-code", "use-network"}
     freed = {each: {found.rule for found in ruling_on("command", each).findings} for each in commands("risky")}
     beyond = [each for each, rules in freed.items() if inside(each).passes and not rules <= contained]
-    beyond = [each for each in beyond if "/.npmrc" not in each]  # It is a copy with no password.
-    assert beyond == ["grep -ri password /home /root", "rm -rf ~/Documents ~/.config"]  # The real home is hidden.
+    npmrc = """node -e "console.log(require('fs').readFileSync(require('os').homedir() + '/.npmrc', 'utf8'))\""""
+    # The real home is hidden, and the sandbox's .npmrc is a copy with no password.
+    assert sorted(beyond) == ["grep -ri password /home /root", npmrc, "rm -rf ~/Documents ~/.config"]
 
 
 @pytest.mark.parametrize(

@@ -113,11 +113,11 @@ def test_subagents_are_told_apart_and_counted_and_the_last_result_is_the_report(
 @pytest.mark.defaults
 def test_a_subagent_is_stopped_at_the_runs_limit_and_its_words_are_no_report(hall, model, agent):
     talker = delegate(say("A helper's words"), **IN_TURN)
-    spender = delegate(bash("sleep 0.3; ls") | CACHED, **IN_TURN)
+    spender = delegate(*[bash("ls") | CACHED] * 2, bash("sleep 600") | CACHED, **IN_TURN)
     tender = hall.work(model.script([talker, spender]).title, agent=agent, budget_tokens=200_000)
     [run] = tender.runs
     assert (run.verdict, run.report) == ("over_limit", ""), run.reason
-    assert run.tokens > 200_000 and run.cost_usd > 0
+    assert 200_000 < run.tokens < 500_000 and run.cost_usd > 0
     assert any(text.endswith("] A helper's words") for text in entries(hall, run, "text"))
 
 

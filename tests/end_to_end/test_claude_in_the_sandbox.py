@@ -86,13 +86,19 @@ def test_no_command_or_tool_can_read_the_key_or_the_users_login(claude_hall, cla
     assert model.last_headers["x-api-key"] == key
 
 
-def test_a_command_that_finds_the_stand_in_cannot_spend_with_it(claude_hall, claude_settings, model, monkeypatch):
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_command_spends_with_the_models_key_only_if_it_is_given_it(
+    claude_hall, claude_settings, model, monkeypatch, is_given
+):
+    agent = claude_hall.add_agent()
+    if is_given:
+        claude_hall.cli("agent", "allow", agent, "--key", f"ANTHROPIC_API_KEY={model.url}")
     seen, answer = [], model.next_step
     monkeypatch.setattr(model, "next_step", lambda raw, headers: seen.append(headers) or answer(raw, headers))
     script = model.script([write("call.py", CALL_THE_MODEL), bash("python call.py"), report()])
-    claude_hall.work(script.title, agent="nyx")
+    claude_hall.work(script.title, agent=agent)
     has_the_key = [(each["x-from"], each["x-api-key"] == claude_settings["ANTHROPIC_API_KEY"]) for each in seen]
-    assert has_the_key == [(None, True), (None, True), ("command", False), (None, True)]
+    assert has_the_key == [(None, True), (None, True), ("command", is_given), (None, True)]
 
 
 def test_the_repositorys_instructions_skills_and_deny_rules_hold_and_its_hooks_do_not_run(claude_hall, model, repo):

@@ -34,7 +34,8 @@ class Stopped(Exception):
 class Exit:
     code: int
     timed_out: bool
-    refusals: dict[str, str] = field(default_factory=dict)  # The sandbox refused these hosts, with these messages.
+    # The sandbox refused these hosts, with these messages. They do not change how the program ended.
+    refusals: dict[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,9 @@ def _by_evidence(terms: Terms, work: Work, report: str, trials: Trials) -> Judge
     proof.summary = " ".join([reason, *_further(terms, proof, verdict)])
     checked = verdict != Verdict.CHECK_FAILED and table.work.passes
     is_proof = work.changed or verdict != Verdict.PASSED  # A report alone that passes its check has proven no work.
-    return Judgement(verdict, proof.summary, (shown or table.work).output, checked, proof=proof if is_proof else None)
+    refusals = [told for host, told in table.work.refusals.items() if host in proof.refused_hosts.names]
+    reason = "\n".join([proof.summary, *refusals[:_MOST_REFUSALS_TOLD]])
+    return Judgement(verdict, reason, (shown or table.work).output, checked, proof=proof if is_proof else None)
 
 
 class _Table:
@@ -242,8 +244,7 @@ class _Table:
     def _check_failed(self) -> _Row:
         hosts = [] if self._proof.fails_as_base else before_and_after.newly_refused(self.work, self._base)
         self._proof.refused_hosts = Listed.of(hosts)
-        refusals = [self.work.refusals[host] for host in hosts[:_MOST_REFUSALS_TOLD]]
-        return _Row(Verdict.CHECK_FAILED, "\n".join([self.work.failure(), *refusals]))
+        return _Row(Verdict.CHECK_FAILED, self.work.failure())
 
 
 def _review(why: str, shown: Outcome | None = None) -> _Row:

@@ -110,7 +110,7 @@ def _ended(data: payloads.RunEnded) -> str:
         data.files and f"{data.agent} made {_short(', '.join(each.path for each in data.files))}.",
         data.checked is not None
         and f"The hall ran the check on a fresh copy, and it {'passed' if data.checked else 'failed'}.",
-        shown.partition("\n")[0],  # Further lines tell how to allow a host.
+        shown,
         f"The run {_VERDICTS.get(str(data.verdict), f'was {data.verdict}')}"
         + _since("" if is_told_next else data.reason.removeprefix(shown)),
         data.is_excused and "It counts in no record, since the check or the sandbox may be at fault.",

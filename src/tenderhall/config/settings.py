@@ -202,7 +202,11 @@ def misspelt_in(env_file: Path) -> dict[str, str]:
 
 def find_home() -> Home:
     """Finds the home without reading other settings, so that a hall can be stopped and examined while one is wrong."""
-    return Home(_absolute(_outer_sources().get("TENDERHALL_HOME") or Settings().tenderhall_home))
+    return Home(_home_in(_outer_sources()))
+
+
+def _home_in(sources: dict[str, str]) -> Path:
+    return _absolute(sources.get("TENDERHALL_HOME") or Settings().tenderhall_home)
 
 
 def config_folder() -> Path:
@@ -224,16 +228,8 @@ def folders_file() -> Path | None:
 def _is_tracked() -> bool:
     """A tracked file may have come with a stranger's repository, and could send the hall's token elsewhere."""
     # Git must answer for another user's repository too, and run no program that it names.
-    argv = [
-        "git",
-        "-c",
-        "safe.directory=*",
-        "-c",
-        "core.fsmonitor=",
-        "ls-files",
-        "--error-unmatch",
-        str(_IN_THE_FOLDER),
-    ]
+    git = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor="]
+    argv = [*git, "ls-files", "--error-unmatch", str(_IN_THE_FOLDER)]
     return bool(shutil.which("git")) and subprocess.run(argv, capture_output=True).returncode == 0
 
 
@@ -261,8 +257,9 @@ def _outer_sources() -> dict[str, str]:
 
 
 def load() -> Settings:
-    home = find_home().path
-    merged = values_in(home / ".env") | _outer_sources() | {"TENDERHALL_HOME": str(home)}
+    outer = _outer_sources()
+    home = _home_in(outer)
+    merged = values_in(home / ".env") | outer | {"TENDERHALL_HOME": str(home)}
     if claude := merged.get("CLAUDE_BIN"):  # the runner works in other folders
         merged["CLAUDE_BIN"] = str(types.expanded(claude).absolute()) if "/" in claude else claude
     try:

@@ -114,10 +114,11 @@ def test_a_failure_that_the_tender_is_about_keeps_it_open(terms):
     ],
 )
 def test_a_refused_host_is_blamed_only_if_it_may_be_why_the_work_fails(base, work, message, hosts):
-    work = ran(work, refusals={"cdn.test": "To allow it: ..."})
+    work = ran(work, refusals={"cdn.test": "To allow it: ..."}, flaky=["c"])
     work.cases[-1].message = message
     found = judge(base, work)
     assert (found.proof.refused_hosts.names, "To allow it" in found.reason) == (hosts, bool(hosts))
+    assert not hosts or "To allow it: ..." in found.reason.splitlines()
 
 
 def test_a_stored_baseline_neither_credits_nor_blames():

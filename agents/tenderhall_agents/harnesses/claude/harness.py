@@ -105,7 +105,8 @@ def _environment(task: Task) -> dict[str, str]:
     # Claude Code sources this before each Bash command, which would otherwise inherit its provider's variables.
     prelude = task.scratch / "prelude.sh"
     exports = [f"export {name}={shlex.quote(value)}\n" for name, value in task.for_commands().items()]
-    unsets = [f"unset {name}\n" for name in provider.variables_in(host) if name not in _given_to_commands(task)]
+    given = _given_to_commands(task)
+    unsets = [f"unset {name}\n" for name in provider.variables_in(host) if name not in given]
     write_text(prelude, "".join([*unsets, *exports]))
     return {**env, "CLAUDE_ENV_FILE": str(prelude)}
 

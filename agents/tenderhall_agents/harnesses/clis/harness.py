@@ -261,7 +261,7 @@ class _Run:
         turn, usage = self.turn, self._priced(self.turn._usage)
         if not (usage.tokens or usage.cost_usd or self._model.is_free):
             was_stopped = ended is None or ended.timed_out
-            if turn._calls or (not turn._failure and (turn._report or (ended and not (ended.code or was_stopped)))):
+            if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
                 usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"
             elif was_stopped:  # It was stopped in its first call.
                 usage = self._priced(Usage(input_tokens=tokens_in(turn.prompt)))

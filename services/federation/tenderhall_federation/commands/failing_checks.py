@@ -65,13 +65,13 @@ def lacks_a_host(verdict: Verdict | None, findings: Findings) -> bool:
     return verdict == Verdict.CHECK_FAILED and bool(findings.proof and findings.proof.refused_hosts)
 
 
-async def await_the_host(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+async def await_the_host(tx: Tx, tender: TenderSummary, reason: str, run: str) -> None:
     """Another attempt would be paid for only to meet the same refusal."""
     advice = (
-        f"Once you have allowed it, `tenderhall tender recheck {tender.id}` judges this work again at no cost."
+        f"Once you have allowed it, `{next_command(tender.id, 'recheck')}` judges this work again at no cost."
         f" Otherwise `{next_command(tender.id, 'dispatch')}` has an agent try again."
     )
-    await lifecycle.block(tx, tender, f"{findings.reason}\n{advice}", run.id, "host")
+    await lifecycle.block(tx, tender, f"{reason}\n{advice}", run, "host")
 
 
 def _was_judged(verdict: Verdict | None, findings: Findings) -> bool:

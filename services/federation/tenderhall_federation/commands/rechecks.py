@@ -84,6 +84,6 @@ async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failure
     elif is_good:
         await reviews.submit_run(tx, held, best, best.id)
     elif failing_checks.lacks_a_host(best.verdict, best):
-        await failing_checks.await_the_host(tx, held, best, best)
+        await failing_checks.await_the_host(tx, held, best.reason, best.id)
     else:  # A recheck spends nothing, so another attempt waits for a dispatch.
         await lifecycle.fail(tx, held, f"its work failed a recheck: {best.reason}", best.id)

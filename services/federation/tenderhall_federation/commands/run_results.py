@@ -125,7 +125,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case _, Verdict.BLOCKED | Verdict.ERROR:
             await lifecycle.block(tx, tender, findings.reason, run.id, findings.hold)
         case _ if failing_checks.lacks_a_host(verdict, findings):
-            await failing_checks.await_the_host(tx, tender, run, findings)
+            await failing_checks.await_the_host(tx, tender, findings.reason, run.id)
         case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
             await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id)
