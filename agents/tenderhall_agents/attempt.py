@@ -20,6 +20,7 @@ class Attempt:
     fault: Fault | None = None
     denials: list[Denial] = field(default_factory=list)
     memories: list[str] = field(default_factory=list)  # These ids were in the agent's prompt.
+    could_not_resume: bool = False  # The conversation was refused before anything was spent.
 
     def end(self, verdict: Verdict, reason: str) -> "Attempt":
         self.verdict, self.reason = verdict, reason

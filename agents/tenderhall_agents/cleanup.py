@@ -8,6 +8,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.process.spawner import RUN_MARK
 from tenderhall_agents.projects.install_cache import Installs
 from tenderhall_agents.proof import baseline
+from tenderhall_agents.session import state_in
 from tenderhall_agents.workspaces.remote_repository import lock_of
 from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.processes import end_marked
@@ -29,13 +30,17 @@ def trim_caches(config: Config) -> None:
     baseline.expire_stored(config.results)
 
 
-def expire(kept: Path, mirrors: Path, project_homes: Path, days: float) -> None:
+def expire(kept: Path, mirrors: Path, project_homes: Path, sessions: Path, days: float) -> None:
     def is_old(folder: Path, at_least: float) -> bool:
         return bool(days) and folder.is_dir() and time.time() - folder.stat().st_mtime > max(days, at_least) * _DAY
 
     for folder in kept.glob("*"):
         if is_old(folder, 0):
             log.info("removing %s, which was kept for %g days", folder, days)
+            _remove(folder)
+    for folder in sessions.glob("*"):
+        if is_old(folder, 1) and not ((state := state_in(folder)) and state.progress and state.progress.is_attached):
+            log.info("removing the session %s, which nobody has gone on from", folder)
             _remove(folder)
     for folder in project_homes.glob("*"):
         if is_old(folder, 7):

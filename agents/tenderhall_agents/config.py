@@ -18,6 +18,7 @@ class Config:
     home: Path
     agents: Path
     work: Path
+    sessions: Path  # An agent works here, and what a later run may go on from stays here.
     spool: Path
     kept: Path  # for work that could not be stored anywhere else
     mirrors: Path
@@ -25,7 +26,7 @@ class Config:
     install_cache_bytes: float
     project_homes: Path
     results: Path  # Checks' results are kept here, so that one baseline serves many tenders.
-    retention_days: float  # It applies to `kept`, `mirrors` and `project_homes`, and 0 means for ever.
+    retention_days: float  # It applies to `sessions`, `kept`, `mirrors` and `project_homes`. 0 means for ever.
     max_runs: int
     check_timeout: float
     shared_variables: list[str]

@@ -26,7 +26,8 @@ from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
-from tenderhall_base.wire.agents.roster import Lease, Offer
+from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_base.wire.verdicts import FAULTS
 
 _TICK = 0.5
 _PARTING_SECONDS = 20.0
@@ -84,8 +85,13 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Context(self._edited(self._config), lease, self._spool.outbox(lease.run.id), self._client)
-            thread = threading.Thread(target=self._carry_out, args=(job, lease), daemon=True)
+            job = Context(self._edited(self._config), lease, self._spool.outbox(lease.run.id), self._client, self._disk)
+            earlier = [
+                thread
+                for other, thread in self._jobs.copy().items()
+                if isinstance(other, Context) and other.session.folder == job.session.folder
+            ]
+            thread = threading.Thread(target=self._carry_out, args=(job, earlier), daemon=True)
             self._jobs[job] = thread
             thread.start()
 
@@ -124,25 +130,31 @@ class Runner:
                 log.warning("cannot switch an agent: %s", error)
                 self._stopping.wait(_TICK)
 
-    def _carry_out(self, job: Context, lease: Lease) -> None:
-        run, started = lease.run, time.monotonic()
+    def _carry_out(self, job: Context, earlier: list[threading.Thread]) -> None:
+        """The `earlier` runs have ended for federation, but may not have let go of the session's folder yet."""
+        run, is_stored = job.lease.run, False
         log.info("run %s: %s takes %s, attempt %d", run.id, run.agent, run.tender, run.attempt)
+        beating = heartbeat(self._client, job.lease, job.recorder, job.site.stop, job.steers)
         try:
-            with logs.about(run.id, run.id), heartbeat(self._client, lease, job.recorder, job.site.stop):
-                result = perform(job, lambda: self._disk.was_full_since(started))
+            with logs.about(run.id, run.id), beating:
+                for thread in earlier:
+                    thread.join()
+                result = perform(job)
                 log.info("run %s: %s", run.id, result.verdict)
                 spooled = SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
-                self._spool.send(run.id, spooled)
+                is_stored = self._spool.send(run.id, spooled) and result.verdict not in FAULTS and run.kind != "attach"
         finally:
             self._slots.release()
-            del self._jobs[job]
-            job.site.clear()
+            try:
+                job.site.clear()
+                job.session.close(keeps_files=not is_stored)
+            finally:
+                del self._jobs[job]
 
     def _clean_up_hourly(self) -> None:
         while True:
-            cleanup.expire(
-                self._config.kept, self._config.mirrors, self._config.project_homes, self._config.retention_days
-            )
+            config = self._config
+            cleanup.expire(config.kept, config.mirrors, config.project_homes, config.sessions, config.retention_days)
             cleanup.trim_caches(self._config)
             if self._stopping.wait(_HOUR):
                 return

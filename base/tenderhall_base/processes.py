@@ -6,6 +6,9 @@ import time
 
 import psutil
 
+# It asks a part of the hall to finish the work in hand, and then to exit.
+DRAIN_SIGNAL = signal.SIGUSR1
+
 
 def by_mark(variable: str) -> dict[str, list[psutil.Process]]:
     found: dict[str, list[psutil.Process]] = {}

@@ -195,6 +195,22 @@ class Client:
         """Rejects work that is in review. With the operator's token, it can also reject closed work."""
         return self._act(tender_id, "reject", valid(wire.Rejection, reason=reason, retry=retry))
 
+    def revise(self, tender_id: str, text: str, *, budget_usd: float | None = None) -> Tender:
+        """Has the same agent go on from its work. `wait` gives the result."""
+        return self._act(tender_id, "revise", valid(wire.Revision, text=text, budget_usd=budget_usd))
+
+    def steer(self, tender_id: str, text: str) -> Tender:
+        """Speaks to the running agent. Its run's `steers_read` shows when it has read the text."""
+        return self._act(tender_id, "steer", valid(wire.Steer, text=text))
+
+    def attach(self, tender_id: str) -> Tender:
+        """Takes the work over by hand. After `wait`, the last run has the `workspace` and the `conversation`."""
+        return self._act(tender_id, "attach")
+
+    def hand_back(self, tender_id: str) -> Tender:
+        """Has the attached workspace stored and judged. `wait` gives the result."""
+        return self._act(tender_id, "hand-back")
+
     def merge(self, tender_id: str, *, into: str = "") -> Tender:
         """Starts the merge. After `wait`, the tender's `merged` is set if the work has landed."""
         return self._act(tender_id, "merge", valid(wire.Merge, into=into))

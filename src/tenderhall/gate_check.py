@@ -16,7 +16,7 @@ from tenderhall_constitution.tool_effects import Place
 
 def ruling_on(settings: Settings, charter: Charter, text: str, gate: Gate | None, agent: str) -> Ruling:
     """Returns a gate's ruling. By default that is the tool gate if it finds something, and else the input gate."""
-    run = settings.home.work / "run"
+    run = settings.home.sessions / "run"
     place = Place(
         run / "work", run / "tmp", Path.home().resolve(), settings.home.path, is_sandboxed=settings.run_sandbox
     )

@@ -77,7 +77,7 @@ def test_the_cost_shows_while_it_runs_and_claudes_own_figure_replaces_it(hall, m
     estimate = eventually(lambda: hall.client.tender(tender.id).cost_usd)
     [run] = hall.client.tender(tender.id).runs
     eventually(lambda: any("until" in text for text in entries(hall, run, "tool")))
-    (hall.home.work / run.id / "work" / "go").touch()
+    (hall.home.sessions / run.id / "work" / "go").touch()
     tender = hall.client.wait(tender.id, timeout=90)
     assert 0 < tender.cost_usd < estimate
     assert (tender.runs[0].input_tokens, tender.runs[0].output_tokens) == (80_100, 40)
@@ -100,7 +100,7 @@ def test_subagents_are_told_apart_and_counted_and_the_last_result_is_the_report(
     tender = hall.client.mint(script.title, agent=agent, check="true", auto=True)
     [run] = eventually(lambda: hall.client.tender(tender.id).runs)
     eventually(lambda: any("Early." in text for text in entries(hall, run, "tool")))
-    (hall.home.work / run.id / "work" / "go").touch()
+    (hall.home.sessions / run.id / "work" / "go").touch()
     [run] = hall.client.wait(tender.id, timeout=90).runs
     assert (run.verdict, run.report, run.denials) == ("passed", "Late.", [])
     assert (run.input_tokens, run.output_tokens) == (79_900 + 8 * 100, 8 * 20)

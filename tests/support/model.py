@@ -44,7 +44,7 @@ def refuse(status, message="scripted refusal", headers=None):
 
 
 class Script:
-    """One list of steps for each start of the CLI. The last list, and the last step of each, repeat."""
+    """One list of steps for each conversation, however often it is resumed. The last list and step repeat."""
 
     def __init__(self, attempts):
         self.attempts = list(attempts)

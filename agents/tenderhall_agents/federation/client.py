@@ -12,7 +12,7 @@ from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply
 from tenderhall_base.wire.common import Done, Receipt
 from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
-from tenderhall_base.wire.runs import Entry, Holder, NewApproval, Progress, RunResult, Usage
+from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Usage
 
 _ENTRIES_PER_CALL = 50
 
@@ -75,8 +75,9 @@ class FederationClient:
             self._unanswered[path] = key
             raise
 
-    def renew(self, run: str, holder: Holder, wait: float) -> None:
-        self._beating.post(f"/runner/runs/{run}/renew", Done, holder, wait=wait)
+    def renew(self, run: str, holder: Holder, wait: float, heard: int = 0) -> list[str]:
+        """Returns all of the run's steers, at once if there are more than `heard`."""
+        return self._beating.post(f"/runner/runs/{run}/renew", Held, holder, heard=heard, wait=wait).steers
 
     def report_progress(
         self, run: str, holder: Holder, entries: list[Entry], usage: Usage, *, is_final: bool = False

@@ -1,4 +1,4 @@
-"""The threads that renew a run's lease, stream its transcript, and stop the run if it is cancelled."""
+"""The threads that renew a run's lease, stream its transcript, hear its steers, and stop it if it is cancelled."""
 
 import contextlib
 import logging
@@ -33,13 +33,19 @@ def keep_renewing(renew: Callable[[float], None], seconds: float, done: threadin
 
 
 @contextlib.contextmanager
-def heartbeat(client: FederationClient, lease: Lease, recorder: Recorder, stop: threading.Event) -> Iterator[None]:
+def heartbeat(
+    client: FederationClient, lease: Lease, recorder: Recorder, stop: threading.Event, steers: list[str]
+) -> Iterator[None]:
+    """Each steer that federation has for the run is added to `steers`."""
     run = lease.run.id
     holder = Holder(runner=lease.run.runner, attempt=lease.run.attempt)
     done = threading.Event()
 
+    def renew_once(wait: float) -> None:
+        steers.extend(client.renew(run, holder, wait, len(steers))[len(steers) :])
+
     def renew() -> None:
-        keep_renewing(lambda wait: client.renew(run, holder, wait), lease.seconds, done, stop)
+        keep_renewing(renew_once, lease.seconds, done, stop)
 
     def stream() -> None:
         sent_usage = recorder.usage

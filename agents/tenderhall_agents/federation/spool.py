@@ -48,12 +48,13 @@ class Spool:
     def outbox(self, run: str) -> Path:
         return self._root / run / "files"
 
-    def send(self, run: str, spooled: SpooledResult | Reply) -> None:
+    def send(self, run: str, spooled: SpooledResult | Reply) -> bool:
+        """Returns whether federation has taken the result."""
         try:
             write_text(self._root / run / _RESULT_FILE, spooled.model_dump_json())
         except OSError as error:
             log.error("the result of run %s is only in memory: %s", run, error)
-        self._deliver(run, spooled)
+        return self._deliver(run, spooled)
 
     def send_leftovers(self) -> None:
         require_readable(self._root)
@@ -69,21 +70,23 @@ class Spool:
             else:
                 self._deliver(folder.name, spooled)
 
-    def _deliver(self, run: str, spooled: SpooledResult | Reply) -> None:
+    def _deliver(self, run: str, spooled: SpooledResult | Reply) -> bool:
+        is_taken = False
         while True:
             try:
                 self._hand_in(run, spooled)
+                is_taken = True
             except Conflict as error:
                 log.info("the result of run %s is no longer wanted: %s", run, error)
             except (Unavailable, Unauthorized) as error:
                 log.warning("the result of run %s waits: %s", run, error)
                 if self._stopping.wait(_RETRY_SECONDS):
-                    return
+                    return False
                 continue
             except HallError as error:
                 self._set_aside(run, error)
             remove_tree(self._root / run)
-            return
+            return is_taken
 
     def _hand_in(self, run: str, spooled: SpooledResult | Reply) -> None:
         if isinstance(spooled, Reply):

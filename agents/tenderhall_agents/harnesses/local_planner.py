@@ -10,6 +10,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.protocol import Question, Task
 from tenderhall_agents.process.cancellation import unless_stopped
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_base import account_faults
 from tenderhall_base.errors import Invalid, Unavailable
 from tenderhall_base.llm.ollama import Completion, Ollama, OllamaConfig, Refused
@@ -36,8 +37,13 @@ class LocalHarness:
     def account(self, agent: Agent) -> str:
         return "local"  # Otherwise Ollama's faults would park every Claude agent
 
+    def conversation(self, session: Path, agent: str, spawner: Spawner) -> Path | None:
+        return ClaudeHarness().conversation(session, agent, spawner)
+
     def work(self, task: Task) -> Attempt:
         config, settings, started = task.agent.config, task.model_settings, time.monotonic()
+        if task.conversation:  # It has the plan already.
+            return ClaudeHarness().work(replace(task, models=[config.executor]))
         model = _planner(config, settings)
         rules = _prompts.render("local_planner_system", agent=task.agent)
         prompt = _prompts.render("local_planner_task", task=task.prompt, files=_files_in(task.workspace))

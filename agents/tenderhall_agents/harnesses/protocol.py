@@ -1,6 +1,7 @@
 """The interface of a harness, and the tasks and questions that it is given."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -51,6 +52,9 @@ class Task:
     access: Access = field(default_factory=Access)  # This joins the agent's and the project's.
     tracked_files: list[str] = field(default_factory=list)
     project_folder: str = ""
+    on_the_base: Callable[[str], bytes] = lambda _: b""  # It returns a file as it was before any agent's work.
+    conversation: Path | None = None  # The prompt goes on with this one.
+    new_steers: Callable[[], list[str]] = list  # It returns each steer once.
 
     def environment(self, *extra: str) -> dict[str, str]:
         """Returns the environment of the harness's own program."""
@@ -106,6 +110,10 @@ class Harness(Protocol):
 
     def account(self, agent: Agent) -> str:
         """Returns the account's name. Agents on one host with the same account are parked together."""
+
+    def conversation(self, session: Path, agent: str, spawner: Spawner) -> Path | None:
+        """Returns the conversation that it can go on with. By default, it goes on from the files and a summary."""
+        return None
 
     def work(self, task: Task) -> Attempt: ...
 

@@ -31,6 +31,7 @@ def serving(path: Path, answer: Callable[[bytes], str]) -> Iterator[None]:
         daemon_threads = True
         request_queue_size = socket.SOMAXCONN
 
+    path.unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_PATH)
     try:
         server = Server(f"/proc/self/fd/{folder}/{path.name}", Handler)  # The real path may be too long to bind.

@@ -7,9 +7,10 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO
 
 from tenderhall_agents.process.environment_variables import allowed
 from tenderhall_agents.sandbox.bubblewrap import Launch, Sandbox, SandboxFailed
@@ -21,6 +22,7 @@ RUN_MARK = "TENDERHALL_RUN"
 _REAPER = Path(__file__).with_name("reaper.py")
 _LONGEST_LINE = 32 * 2**20
 _TICK = 0.05
+_FROZEN = 2.0
 _REAPER_PATIENCE = 10.0
 
 OnLine = Callable[[str], None]
@@ -82,7 +84,7 @@ class Spawner:
         timeout: float,
         on_stdout: OnLine,
         on_stderr: OnLine | None = None,
-        stdin: str = "",
+        stdin: str | IO[bytes] = "",
         is_over_limit: Callable[[], bool] = lambda: False,
         clock: Callable[[], float] = time.monotonic,
     ) -> Exit:
@@ -96,11 +98,9 @@ class Spawner:
         with (
             os.fdopen(ours, "wb") as lifeline,
             os.fdopen(theirs, "rb"),
-            tempfile.TemporaryFile() as given,
+            _holding(stdin) if isinstance(stdin, str) else stdin as given,
             launching as launch,
         ):
-            given.write(stdin.encode())
-            given.seek(0)
             reaper = subprocess.Popen(
                 [*launch.prefix, str(_REAPER), str(theirs), *argv],
                 cwd=cwd,
@@ -111,12 +111,15 @@ class Spawner:
                 pass_fds=[theirs, *launch.descriptors],
                 start_new_session=True,
             )
-            deadline = clock() + timeout
+            deadline = (looked := clock()) + timeout
             timed_out = False
             with reaper, lifeline, contextlib.closing(_Lines(reaper, on_stdout, on_stderr)) as lines:
                 while reaper.poll() is None:
                     lines.pump(_TICK)
-                    if not lifeline.closed and (self.stop.is_set() or clock() > deadline or is_over_limit()):
+                    before, looked = looked, clock()
+                    if looked - before > _FROZEN:  # The program was frozen along with us, so that time is not its own.
+                        deadline += looked - before
+                    if not lifeline.closed and (self.stop.is_set() or looked > deadline or is_over_limit()):
                         timed_out = not self.stop.is_set()
                         deadline = time.monotonic()
                         lifeline.close()
@@ -134,6 +137,14 @@ class Spawner:
         if self.stop.is_set():
             raise Stopped
         return Exit(reaper.returncode, timed_out, refusals)
+
+
+@contextlib.contextmanager
+def _holding(text: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.seek(0)
+        yield file
 
 
 class _Lines:

@@ -79,6 +79,13 @@ def on_work(terms: Terms, work: Work, report: str, trials: Trials) -> Judgement:
     return replace(found, reason="\n".join(note for note in (found.reason, *notes) if note))
 
 
+def at_a_limit(stop: Judgement, found: Judgement) -> Judgement:
+    """Work that ran out of time or budget is judged like any other. If it fails, the limit is named as the cause."""
+    if found.verdict == Verdict.CHECK_FAILED:
+        return replace(found, verdict=stop.verdict, reason=f"{stop.reason} {found.reason}")
+    return replace(found, reason=f"{found.reason}\n{stop.reason} So its work may be unfinished.")
+
+
 def on_merge(work: Proof | None, trials: Trials) -> Judgement:
     """The merged tree may keep failures that the branch has, except those that the work was to mend."""
     merged = trials("work")

@@ -1,6 +1,5 @@
 """One run on this host, from an empty folder to the result that federation gets."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from tenderhall_agents.attempt import Attempt
@@ -12,23 +11,23 @@ from tenderhall_agents.run.git_merge import merge
 from tenderhall_agents.run.recheck import recheck
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.run.reviewer import review
-from tenderhall_agents.run.work import check, work
+from tenderhall_agents.run.work import attach, check, work
 from tenderhall_base.wire.runs import MAX_DENIALS, Fault, RunResult
 from tenderhall_base.wire.verdicts import Verdict
 
-_BY_KIND = {"work": work, "check": check, "review": review, "merge": merge, "recheck": recheck}
+_BY_KIND = {"work": work, "check": check, "review": review, "merge": merge, "recheck": recheck, "attach": attach}
 
 
-def perform(run: Context, was_disk_full: Callable[[], bool]) -> RunResult:
+def perform(run: Context) -> RunResult:
     try:
         await_room(run.config.home, run.site.stop)  # The hall may not have heard yet that this disk is full.
-        run.site.open()
+        run.open()
         result = _parked_for_the_sandbox(run) or _BY_KIND[run.lease.run.kind](run)
     except Exception as error:
         result = Result(failure(error))
 
     attempt, unanswered, doubts = result.attempt, run.tool_gate.unanswered, run.output_gate.doubts
-    around = Circumstances(attempt.report, attempt.is_structured, unanswered, doubts, was_disk_full())
+    around = Circumstances(attempt.report, attempt.is_structured, unanswered, doubts, run.was_disk_full())
     found = run.output_gate.withholding(verdicts.final(result.judgement, around), attempt)
     findings = run.evidence(replace(found, reason=found.reason + result.note), result.made)
     findings.report, findings.stderr = run.safe(attempt.report), run.safe(attempt.stderr)

@@ -7,9 +7,11 @@ from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof import baseline
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.judge import Judge, terms_of
+from tenderhall_agents.run import starting_point
 from tenderhall_agents.run.site import Site, as_found, examined
+from tenderhall_agents.run.starting_point import Start
+from tenderhall_agents.session import Session
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.base_commit import starting_commit
 from tenderhall_agents.workspaces.branch_and_commit_names import is_an_agents
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_agents.workspaces.tree import Tree
@@ -26,6 +28,7 @@ class Prepared:
     setup: Setup
     judge: Judge
     baseline: Outcome | None
+    start: Start
 
     def workspace(self, site: Site, base: str = "") -> GitWorkspace:
         setup, is_secret = self.setup, site.recorder.holds_a_secret
@@ -49,9 +52,10 @@ class Prepared:
         )
 
 
-def prepare(site: Site, lease: Lease, clone: BareClone) -> Prepared:
+def prepare(site: Site, lease: Lease, clone: BareClone, session: Session) -> Prepared:
     tender = lease.tender.model_copy(update={"base": lease.tender.base or clone.repository.checked_out()})
-    setup = setup_for(site, lease, clone, starting_commit(clone, tender, lease.earlier))
+    start = starting_point.find(clone, tender, lease.earlier, session)
+    setup = setup_for(site, lease, clone, start.base)
     project = setup.project
     if not tender.has_own_check and (lease.project or not tender.check):
         tender.check = project.check
@@ -69,7 +73,7 @@ def prepare(site: Site, lease: Lease, clone: BareClone) -> Prepared:
     if is_guessed and outcome and outcome.is_broken:
         site.recorder.add("note", f"The guessed check does not work here, so there is none: {tender.check}")
         tender.check, checks, outcome = "", None, None
-    return Prepared(tender, setup, Judge(terms_of(tender, is_guessed=is_guessed), checks), outcome)
+    return Prepared(tender, setup, Judge(terms_of(tender, is_guessed=is_guessed), checks), outcome, start)
 
 
 def setup_for(site: Site, lease: Lease, clone: BareClone, base: str) -> Setup:

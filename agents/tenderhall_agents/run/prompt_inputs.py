@@ -1,6 +1,7 @@
 """The prompts that an agent is given."""
 
 import shutil
+from dataclasses import dataclass, field
 
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.process.spawner import Spawner
@@ -8,63 +9,79 @@ from tenderhall_agents.run.preparation import Prepared
 from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.projects import Access
-from tenderhall_base.wire.runs import Run, Sources
+from tenderhall_base.wire.runs import Continuation, Run, Sources
 from tenderhall_base.wire.tenders import Tender
-from tenderhall_base.wire.verdicts import FAULTS, WINS, Verdict
+from tenderhall_base.wire.verdicts import FAULTS, WINS
 from tenderhall_constitution import charter_text
 from tenderhall_constitution.charter_schema import Charter
 
 _SETBACKS_TOLD = 3
 _WORTH_NAMING = "git python3 uv poetry node npm pnpm yarn go cargo java mvn ruby gcc make curl jq rg"
-_NOTHING_TO_LEARN = (None, *FAULTS, Verdict.MERGED)
+_NOTHING_TO_LEARN = (None, *FAULTS, *WINS)
 
 _prompts = Prompts("tenderhall_agents")
+
+
+@dataclass
+class Situation:
+    """What an agent finds in its workspace, beside the base."""
+
+    link: Continuation | None  # The workspace was made to go on from this.
+    earlier: Run | None  # This is the link's run.
+    was_interrupted: bool
+    is_in_place: bool  # The interrupted run's files are still there.
+    has_earlier_work: bool = False
+    conflicts: list[str] = field(default_factory=list)
+    teamwork: list[tuple[Run, str | None]] = field(default_factory=list)
 
 
 def system_prompt(agent: Agent, charter: Charter) -> str:
     return f"{_prompts.render('system', agent=agent)}\n{charter_text.for_prompt(charter)}\n"
 
 
-def _worth_telling(tender: Tender) -> list[Run]:
-    runs = (run for run in tender.runs if run.kind not in ("review", "recheck"))
-    return [run for run in runs if run.verdict not in _NOTHING_TO_LEARN]
-
-
-def _unmerged(tender: Tender) -> Run | None:
-    return next((run for run in reversed(_worth_telling(tender)) if run.verdict in WINS and run.commit), None)
-
-
-def _setbacks(tender: Tender) -> list[Run]:
-    return [run for run in _worth_telling(tender) if run.verdict not in WINS][-_SETBACKS_TOLD:]
+def _setbacks(tender: Tender, link: Continuation | None) -> list[Run]:
+    """Returns the last attempts that came to nothing. Work that has gone on since is no setback."""
+    went_on = {each.run for each in (link, *(run.continuation for run in tender.runs)) if each}
+    attempts = (run for run in tender.runs if run.is_attempt and run.id not in went_on)
+    return [run for run in attempts if run.verdict not in _NOTHING_TO_LEARN][-_SETBACKS_TOLD:]
 
 
 def sources(lease: Lease, memories: list[str]) -> Sources:
     if lease.run.kind == "review":
         return Sources(memories=memories, runs=[work.id] if (work := lease.tender.work) else [])
-    earlier = [before.work for before in lease.earlier]
-    runs = [*earlier, *lease.teamwork, _unmerged(lease.tender), *_setbacks(lease.tender)]
-    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=[run.id for run in runs if run])
+    link = lease.run.continuation
+    runs = [*(before.work for before in lease.earlier), *lease.teamwork, *_setbacks(lease.tender, link)]
+    names = [*(run.id for run in runs if run), *([link.run] if link else [])]
+    return Sources(memories=memories, mail=[each.id for each in lease.mail], runs=names)
 
 
-def task_prompt(lease: Lease, teamwork: list[tuple[Run, str | None]], prepared: Prepared | None = None) -> str:
-    baseline = prepared and prepared.baseline
-    accepted = _unmerged(lease.tender)
+def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, told: int | None) -> str:
+    """A conversation that has had `told` of the tender's notes is given only what is new."""
+    if told is not None:
+        notes = lease.tender.guidance[told:]
+        return _prompts.render("resume", tender=lease.tender, situation=situation, notes=notes, mail=lease.mail)
+    tender = prepared.tender.model_copy(update={"guidance": lease.tender.guidance}) if prepared else lease.tender
+    baseline, setbacks = prepared and prepared.baseline, _setbacks(tender, situation.link)
+    last, clone = setbacks[-1] if setbacks and not situation.link else None, prepared and prepared.setup.clone
     return _prompts.render(
         "task",
-        tender=lease.tender,
+        tender=tender,
         earlier=lease.earlier,
-        teamwork=teamwork,
+        teamwork=situation.teamwork,
+        situation=situation,
+        recap=lease.recap,
+        notes=tender.guidance,
         mail=lease.mail,
         setup=prepared and prepared.setup,
         baseline=baseline,
         failure=baseline.failure() if baseline and not baseline.passes else "",
-        setbacks=_setbacks(lease.tender),
-        unmerged=prepared.setup.clone.patch(accepted) if accepted and prepared else "",
+        setbacks=setbacks,
+        last_patch=clone.patch(last) if last and last.commit and clone and clone.git.has(last.commit) else "",
     )
 
 
-def review_prompt(tender: Tender, patch: str) -> str:
-    return _prompts.render("review", tender=tender, patch=patch)
+def review_prompt(patch: str, lease: Lease, told: int | None) -> str:
+    return _prompts.render("review", tender=lease.tender, patch=patch, is_resumed=told is not None)
 
 
 def surroundings_prompt(spawner: Spawner, access: Access) -> str:

@@ -25,7 +25,7 @@ class Result:
 def failure(error: Exception) -> Judgement:
     """Returns the judgement for an error in the runner, which is never the agent's failure."""
     if isinstance(error, Stopped):
-        return Judgement(Verdict.LOST, "its runner was stopped")
+        return Judgement(Verdict.SUSPENDED, "its runner was stopped")
     if isinstance(error, HallError | OSError):
         return Judgement(Verdict.ERROR, str(error))
     log.error("a run broke", exc_info=error)

@@ -1,7 +1,9 @@
 """A reviewer agent reads a copy of the work. Whatever it changes there is thrown away."""
 
+from functools import partial
+
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import preparation, prompt_inputs
+from tenderhall_agents.run import agent_turn, preparation, prompt_inputs
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result
 from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
@@ -21,7 +23,9 @@ def review(run: Context) -> Result:
         patch = clone.patch(work) if work and work.commit else ""
     else:
         FolderWorkspace(run.workspace, run.outbox).restore(work.files if work else [], run.client.fetch_file)
-    attempt = run.run_agent(prompt_inputs.review_prompt(tender, patch), tender.check, setup)
+    attempt = agent_turn.take(run, partial(prompt_inputs.review_prompt, patch), tender.check, setup)
+    if not attempt.fault:
+        run.output_gate.take_report(attempt)
     if ending := run.ending(attempt):
         return Result(ending, attempt)
     found = Judgement(Verdict.REVIEWED, f"Its decision: {attempt.decision or 'none that could be read'}.")

@@ -34,12 +34,14 @@ _COPY_FOLDER = Path(__file__).parents[1] / "process" / "copy_folder.py"
 
 
 class Site:
-    def __init__(self, config: Config, run: Run, repo: str, project: Project | None, worker: str = "") -> None:
+    def __init__(
+        self, config: Config, run: Run, repo: str, project: Project | None, worker: str = "", folder: Path | None = None
+    ) -> None:
         """If there is no project, the check reaches the hosts of `worker`, the agent whose work it judges."""
         self.stop = threading.Event()
         self.recorder = Recorder({**config.environment, **(project.variables if project else {})})
-        self.folder = config.work / run.id
-        self._check_folder = self.folder.with_suffix(".check")
+        self._own_folder = config.work / run.id  # It also shows that the run's programs may be alive.
+        self.folder, self._check_folder = folder or self._own_folder, self._own_folder.with_suffix(".check")
         self._config, self._run, self._repo, self._project = config, run, repo, project
         self._worker, self._agents = worker, AgentFolders(config.agents)
         self._installs = Installs(config.installs, config.install_cache_bytes)
@@ -49,14 +51,14 @@ class Site:
             "TENDERHALL_TENDER": run.tender,
             "TENDERHALL_AGENT": run.agent,
             "TENDERHALL_ATTEMPT": str(run.attempt),
-            "GIT_CEILING_DIRECTORIES": str(config.work),  # the home may itself be inside a repository
+            "GIT_CEILING_DIRECTORIES": f"{config.work}:{config.sessions}",  # the home may itself be in a repository
         }
         self.spawner = Spawner(run.id, config.environment, variables, self.stop)
 
     def open(self) -> None:
         """Makes the folder and the sandbox. If the sandbox does not hold, it will refuse to start any program."""
         config, project = self._config, self._project
-        self.folder.mkdir(parents=True)
+        self._own_folder.mkdir(parents=True)
         if config.sandbox:
             problem = sandbox_self_test.problem_of(config.sandbox, config.environment)
             if not (problem and self._is_the_demo(config.sandbox.demo_command)):
@@ -117,7 +119,7 @@ class Site:
         return copy
 
     def clear(self) -> None:
-        remove_tree(self.folder)
+        remove_tree(self._own_folder)
         remove_tree(self._check_folder)
         self._installs.forget(self._run.id)
 

@@ -1,25 +1,29 @@
-"""An agent does a tender's work, or an external agent's work is checked. Either way, the work is stored and judged."""
+"""An agent or a person does a tender's work, or an external agent's work is checked. It is stored and judged."""
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates import input_gate
+from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.process import socket_server
-from tenderhall_agents.proof import run_check_command
+from tenderhall_agents.proof import run_check_command, verdicts
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import preparation, prompt_inputs, teamwork
+from tenderhall_agents.run import agent_turn, prompt_inputs, workspace_opening
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.kept_workspaces import keep, not_stored
+from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
+from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.wire.gates import HOLDS
 from tenderhall_base.wire.runs import Findings
-from tenderhall_base.wire.verdicts import RETRIED, Verdict
+from tenderhall_base.wire.verdicts import AT_A_LIMIT, RETRIED, Verdict
 
 
 def work(run: Context) -> Result:
@@ -29,7 +33,11 @@ def work(run: Context) -> Result:
 
 
 def check(run: Context) -> Result:
-    """Judges the report or the branch that an external agent has handed in."""
+    """Judges the report or the branch that an external agent has handed in, or the workspace that a person has."""
+    if run.lease.run.continuation:
+        if not run.session.progress:
+            raise Invalid(f"the workspace that was handed back is gone from {run.workspace}")
+        return _in_a_repository(run) if run.lease.tender.repo else _in_a_folder(run)
     attempt = Attempt(report=run.lease.run.report, is_structured=True)
     if not run.lease.tender.repo:
         return _judge_folder(run, attempt, FolderWorkspace(run.workspace, run.outbox), run.folder_judge())
@@ -40,50 +48,90 @@ def check(run: Context) -> Result:
     except Invalid as error:
         return Result(Judgement(Verdict.NO_CHANGE, str(error)), attempt)
     stored = run.with_patch(workspace.publish(made), prepared.setup.clone)
-    return Result(_judged(run, attempt, lambda: prepared.judge.of_commit(made, attempt.report)), attempt, stored)
+    return Result(_judged(run, attempt, made, partial(prepared.judge.of_commit, made)), attempt, stored)
+
+
+def attach(run: Context) -> Result:
+    """Makes the workspace ready for a person, and leaves it."""
+    session = run.session
+    if run.lease.tender.repo:
+        workspace, _ = workspace_opening.in_a_repository(run, run.prepare())
+        (session.folder / "tmp").mkdir(exist_ok=True)
+        workspace.renew_git_folder(session.folder / "tmp" / f"git-before-{run.lease.run.id}")
+    else:
+        workspace_opening.in_a_folder(run)
+    assert session.progress
+    session.progress.is_attached, session.progress.attempt = True, None
+    session.save()
+    conversation = ClaudeHarness().conversation(session.folder, session.state.speaker, run.site.spawner)
+    places = Findings(workspace=str(run.workspace), conversation=str(conversation or ""))
+    return Result(Judgement(Verdict.HANDED_ON, f"The workspace is in {run.workspace}"), made=places)
+
+
+def _finished(run: Context) -> Attempt | None:
+    """Returns the attempt if only its verdict is missing, since a person has done the work or the agent is through."""
+    if run.lease.run.kind == "check":
+        return Attempt(report="The operator finished the work by hand.", is_structured=True)
+    progress = run.session.progress
+    if progress and progress.attempt and run.session.state.told >= len(run.lease.tender.guidance):
+        run.recorder.add("note", "The agent had finished before the interruption, so its work is only judged.")
+        return replace(progress.attempt)
+    return None
 
 
 def _in_a_repository(run: Context) -> Result:
-    prepared = run.prepare()
-    setup, judge, workspace = prepared.setup, prepared.judge, prepared.workspace(run.site)
-    handed = teamwork.hand_over(run.lease, workspace, run.client.fetch_file)
-    workspace.note_installed(preparation.make_ready(run.site, setup, workspace.tree, workspace.start, setup.base))
-    prompt = prompt_inputs.task_prompt(run.lease.model_copy(update={"tender": prepared.tender}), handed, prepared)
-    with _answering(run, lambda: judge.of_commit(workspace.preview(run.site.copy_of_the_workspace), "")):
-        attempt = run.run_agent(prompt, prepared.tender.check, setup)
+    prepared, attempt = run.prepare(), _finished(run)
+    workspace, situation = workspace_opening.in_a_repository(run, prepared)
+    if attempt is None:
+        prompter, judge = partial(prompt_inputs.task_prompt, situation, prepared), prepared.judge
+        with _answering(run, lambda: judge.of_commit(workspace.preview(run.site.copy_of_the_workspace), "")):
+            attempt = agent_turn.take(run, prompter, prepared.tender.check, prepared.setup)
     if attempt.verdict in RETRIED:
         return Result(Judgement(attempt.verdict, attempt.reason), attempt)
+    return _judge_repository(run, attempt, workspace, prepared)
 
+
+def _judge_repository(run: Context, attempt: Attempt, workspace: GitWorkspace, prepared: Prepared) -> Result:
+    judge, start, progress = prepared.judge, prepared.start, run.session.progress
+    assert progress
     try:
+        run.output_gate.take_report(attempt)
         made = workspace.collect(run.output_gate.lets_out)
-        stored = run.with_patch(workspace.publish(made), setup.clone)
+        earlier = start.files if start.files != start.base else ""
+        stored = run.with_patch(workspace.publish(made), workspace.clone, earlier)
     except Exception as error:
         return not_stored(run, attempt, error, workspace)
     place = run.config.kept / run.lease.run.id
     try:
         if made.left_out and not stored.unstored:
             workspace.set_aside(made.left_out, place)
-        if judge.checks and not stored.unstored:
+        if judge.checks and stored.commit and not stored.unstored:
+            progress.commit = stored.commit
+            run.session.save()
             judge.checks.take_over(workspace.tree)
-        found = run.ending(attempt) or judge.of_commit(made, attempt.report)
+        found = _judged(run, attempt, made, partial(judge.of_commit, made))
     except Exception as error:
         found = failure(error)
     note = f"\nWhat was left out is kept in {place}" if place.exists() else ""
-    return Result(found, attempt, stored, keep(run, workspace) if stored.unstored else note)
+    is_kept = stored.unstored and found.verdict not in RETRIED
+    return Result(found, attempt, stored, keep(run, workspace) if is_kept else note)
 
 
 def _in_a_folder(run: Context) -> Result:
-    judge, workspace = run.folder_judge(), FolderWorkspace(run.workspace, run.outbox)
-    prompt = prompt_inputs.task_prompt(run.lease, teamwork.hand_over(run.lease, workspace, run.client.fetch_file))
+    judge, attempt = run.folder_judge(), _finished(run)
+    workspace, situation = workspace_opening.in_a_folder(run)
 
     def judge_now() -> Judgement:
         copy_to = partial(workspace.copy_to, source=run.site.copy_of_the_workspace())
         return judge.of_files(Work(Findings(), changed=True), "", copy_to)
 
-    with _answering(run, judge_now):
-        attempt = run.run_agent(prompt, run.lease.tender.check, None)
+    if attempt is None:
+        prompter = partial(prompt_inputs.task_prompt, situation, None)
+        with _answering(run, judge_now):
+            attempt = agent_turn.take(run, prompter, run.lease.tender.check, None)
     if attempt.verdict in RETRIED:
         return Result(Judgement(attempt.verdict, attempt.reason), attempt)
+    run.output_gate.take_report(attempt)
     return _judge_folder(run, attempt, workspace, judge)
 
 
@@ -92,14 +140,18 @@ def _judge_folder(run: Context, attempt: Attempt, workspace: FolderWorkspace, ju
         made = workspace.collect(run.output_gate.lets_out)
     except Exception as error:
         return not_stored(run, attempt, error)
-    found = _judged(run, attempt, lambda: judge.of_files(made, attempt.report, workspace.copy_to))
-    return Result(found, attempt, made.findings, keep(run) if made.findings.unstored else "")
+    found = _judged(run, attempt, made, lambda report: judge.of_files(made, report, workspace.copy_to))
+    is_kept = made.findings.unstored and found.verdict not in RETRIED
+    return Result(found, attempt, made.findings, keep(run) if is_kept else "")
 
 
-def _judged(run: Context, attempt: Attempt, judge: Callable[[], Judgement]) -> Judgement:
+def _judged(run: Context, attempt: Attempt, made: Work, judge: Callable[[str], Judgement]) -> Judgement:
     """An error while judging must not lose the work, which is stored by now."""
     try:
-        return run.ending(attempt) or judge()
+        if attempt.verdict in AT_A_LIMIT and made.changed and not run.lease.tender.answers:
+            stop = Judgement(attempt.verdict, attempt.reason)
+            return run.output_gate.prohibition or verdicts.at_a_limit(stop, judge(attempt.report))
+        return run.ending(attempt) or judge(attempt.report)
     except Exception as error:
         return failure(error)
 

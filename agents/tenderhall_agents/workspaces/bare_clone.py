@@ -43,13 +43,15 @@ class BareClone:
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
         self._files: dict[str, dict[str, str]] = {}
         self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
-        self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
+        if not self.path.exists():  # An interrupted run's clone is taken up, since its workspace borrows from it.
+            self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
         self._adopt_rules(self.path)
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
         if self._has_lfs:
             # LFS content is read from the user's repository and written to it. What it lacks comes from its origin.
             storage = self.repository.git_folder / self.repository.settings.get("lfs.storage", "lfs")
             storage.mkdir(exist_ok=True)
+            (self.path / "lfs").unlink(missing_ok=True)
             (self.path / "lfs").symlink_to(storage)
             self.git("config", "remote.origin.url", self.repository.upstream)
         self.submodules = Submodules(self.repository, mirrors, environment)

@@ -22,7 +22,7 @@ class FolderWorkspace:
         """Files to be stored are copied into `outbox`, under their hashes."""
         self.path = path
         self._outbox = outbox
-        path.mkdir()
+        path.mkdir(exist_ok=True)
 
     def restore(self, files: list[ProducedFile], fetch: Callable[[str], bytes]) -> None:
         for file in files:

@@ -1,6 +1,7 @@
 """The workspace of a tender with a repository. All that reaches the user's repository is one new branch."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from tenderhall_agents.workspaces.collected_work import Screen, Work
 from tenderhall_agents.workspaces.file_rules.protected_paths import protected_by
 from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
 from tenderhall_base.errors import Invalid
+from tenderhall_base.files_and_disk import remove_tree
 from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
@@ -26,7 +28,7 @@ class GitWorkspace:
         """The check runs in `folder`. The files are not there until `tree` has been reset."""
         self.path, self.clone, self.tree = path, clone, Tree(clone, path)
         self.base = self.start = base
-        self._installed: dict[str, int] = {}
+        self.installed: dict[str, int] = {}
         self._tender, self._folder, self._is_secret = tender, folder, is_secret
 
     def take_in(self, run: Run) -> bool:
@@ -39,7 +41,23 @@ class GitWorkspace:
 
     def note_installed(self, paths: set[str]) -> None:
         """Notes the paths that came with the set-up, and so are not the agent's work."""
-        self._installed = {path: agent_changes.stamp(self.path / path) for path in paths}
+        self.installed = {path: agent_changes.stamp(self.path / path) for path in paths}
+
+    def take_up(self, start: str, index: str, installed: dict[str, int]) -> None:
+        """Goes on with the checkout that an interrupted run has left in place."""
+        self.start = self.tree.commit = start
+        self.tree.index, self.installed = self.clone.path / index, installed
+        self.tree.git = self.tree.git_with(self.tree.index)
+
+    def renew_git_folder(self, old_place: Path) -> None:
+        """A person's git runs outside the sandbox, so it must not meet hooks or settings that an agent has written."""
+        remove_tree(old_place)
+        if os.path.lexists(self.path / ".git"):
+            (self.path / ".git").rename(old_place)
+        self.clone.lend_history(self.path, self.base)
+        git = self.clone.git_in(self.path)
+        git("config", "diff.ignoreSubmodules", "all")
+        git("read-tree", self.base)
 
     def collect(self, screen: Screen) -> Work:
         """Returns what the agent has left. `publish` stores it."""
@@ -48,11 +66,11 @@ class GitWorkspace:
     def preview(self, copy_without: Callable[[Iterable[str]], Path]) -> Work:
         """Returns the work of an agent that is still at it. This reads a copy, which lacks what the set-up made."""
         copied = copy.copy(self.tree)
-        copied.path = copy_without(self._installed)
+        copied.path = copy_without(self.installed)
         return self._collect(copied, lambda _: True)
 
     def _collect(self, tree: Tree, screen: Screen) -> Work:
-        found = agent_changes.take(tree, self.base, self._installed)
+        found = agent_changes.take(tree, self.base, self.installed)
         work = self._examine(self.clone.commit(found.tree, self.base, subject_for(self._tender)), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
         return replace(work, left_out=found.left_out)

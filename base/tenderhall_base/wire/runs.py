@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.account_faults import FaultCause
-from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Request, Text
+from tenderhall_base.wire.common import Count, Dollars, Done, Line, Model, Name, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
 from tenderhall_base.wire.verdicts import Proof, Verdict
@@ -17,10 +17,11 @@ MAX_REJUDGED = 20
 PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-RunKind = Literal["work", "external", "check", "review", "merge", "recheck"]
-NO_ATTEMPTS = ["review", "merge", "recheck"]
+RunKind = Literal["work", "external", "check", "review", "merge", "recheck", "attach"]
+NO_ATTEMPTS = ["review", "merge", "recheck", "attach"]
+Cause = Literal["suspension", "answer", "revision", "retry", "conflict", "attach"]
 Decision = Literal["accept", "reject", "unsure"]
-EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note"]
+EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note", "steer"]
 
 
 class Usage(Model):
@@ -69,6 +70,9 @@ class Findings(Model):
     branch: Line = ""
     diff_summary: Text = ""
     patch: Sha256 | None = Field(default=None, description="The file that holds its diff, up to a million characters.")
+    own_patch: Sha256 | None = Field(default=None, description="Its diff from the earlier work that it went on from.")
+    workspace: Line = Field(default="", description="The folder on its runner's host that a person has been handed.")
+    conversation: Line = Field(default="", description="The file there that holds Claude Code's conversation.")
     check_output: Text = ""
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
@@ -79,6 +83,21 @@ class Findings(Model):
     unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
     hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
     telemetry: Telemetry = Telemetry()
+
+    @property
+    def has_made_something(self) -> bool:
+        return bool(self.commit or self.files or self.unstored)
+
+
+class Continuation(Model):
+    """The earlier run that a run goes on from, and why."""
+
+    run: str
+    cause: Cause
+    agent: str
+    runner: str = Field(description="It keeps that run's conversation, and any files that are not stored yet.")
+    text: str = Field(default="", description="What the agent is asked or answered.")
+    has_landed: bool = Field(default=False, description="The earlier work is in the tender's base already.")
 
 
 class Run(Findings, Usage):
@@ -98,6 +117,9 @@ class Run(Findings, Usage):
     is_excused: bool = Field(
         default=False, description="The check or the sandbox may be at fault, so it counts in no record."
     )
+    continuation: Continuation | None = None
+    steers: list[str] = Field(default=[], description="What was said to its agent while it ran.")
+    steers_read: int = Field(default=0, description="How many of those the agent has read.")
 
     @property
     def is_attempt(self) -> bool:
@@ -117,6 +139,12 @@ class Holder(Request):
 
     runner: Name
     attempt: Count
+
+
+class Held(Done):
+    """The reply to the renewal of a lease."""
+
+    steers: list[str] = []
 
 
 class Rejudged(Model):

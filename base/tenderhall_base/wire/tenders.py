@@ -10,9 +10,9 @@ from tenderhall_base import repository_addresses
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
-from tenderhall_base.wire.runs import MAX_REJUDGED, Run
+from tenderhall_base.wire.runs import MAX_REJUDGED, Continuation, Run
 from tenderhall_base.wire.teams import NewTeam, Teamwork
-from tenderhall_base.wire.verdicts import BY_CHECK, WINS, ProofKind, Verdict
+from tenderhall_base.wire.verdicts import AT_A_LIMIT, BY_CHECK, WINS, ProofKind, Verdict
 from tenderhall_base.wire.waiting_reasons import WAITS, Action, Wait, Waiting
 
 DEFAULT_LANE = "general"
@@ -146,7 +146,8 @@ class TenderSummary(Model):
     closings: int = 0
     merged: str = Field(default="", description="The commit with which its work landed.")
     note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
-    guidance: list[str] = Field(default=[], description="What the operator added when dispatching it.")
+    guidance: list[str] = Field(default=[], description="What was added with a dispatch, a revision or a steer.")
+    continuation: Continuation | None = Field(default=None, description="What its next attempt goes on from.")
 
     @property
     def holder(self) -> str:
@@ -187,12 +188,19 @@ class Tender(TenderSummary):
         return last if last and last.verdict in (*WINS, Verdict.REVIEW) else None
 
     @property
+    def latest_work(self) -> Run | None:
+        """Returns the attempt that a revision goes on from: its work, or else the last that made anything."""
+        made = (run for run in reversed(self.runs) if run.is_attempt and run.has_made_something)
+        return self.work or next(made, self.last_attempt)
+
+    @property
     def recheckable(self) -> list[Run]:
         """Returns the attempts with stored work that no person has decided on and no failed merge has outdated."""
         since = [n for n, run in enumerate(self.runs) if run.kind == "merge" and run.verdict in _UNFIT][-1:]
         current = self.runs[since[0] :] if since else self.runs
         stored = [run for run in current if run.is_attempt and (run.commit or run.files)]
-        return [run for run in stored if run.verdict in BY_CHECK and run.verdict != Verdict.NO_CHANGE][-MAX_REJUDGED:]
+        judged = {*BY_CHECK, *AT_A_LIMIT} - {Verdict.NO_CHANGE}
+        return [run for run in stored if run.verdict in judged][-MAX_REJUDGED:]
 
 
 class Tenders(Page):
@@ -258,6 +266,14 @@ class DispatchTender(Request):
     agent: Name = ""
     note: Text = Field(default="", description="Goes into the prompt; use it to answer a blocked agent.")
     budget_usd: Budget | None = None
+
+
+class Steer(Request):
+    text: Evidence
+
+
+class Revision(Steer):
+    budget_usd: Budget | None = Field(default=None, description="A new budget for the whole tender.")
 
 
 class Dispatch(Request):

@@ -21,7 +21,7 @@ class Verdict(StrEnum):
     REVIEW = "review"
     BLOCKED = "blocked"
     REFUSED = "refused"
-    HANDED_ON = "handed_on"  # The work goes to the rest of its team. Only the team's final work is judged.
+    HANDED_ON = "handed_on"  # The work goes to the rest of its team or to a person, and is judged later.
     CHECK_FAILED = "check_failed"
     NO_CHANGE = "no_change"
     TAMPERED = "tampered"
@@ -31,6 +31,7 @@ class Verdict(StrEnum):
     REJECTED = "rejected"
     PROHIBITED = "prohibited"
     PARKED = "parked"
+    SUSPENDED = "suspended"
     LOST = "lost"
     ERROR = "error"
     CANCELLED = "cancelled"
@@ -45,9 +46,10 @@ class _Is(Flag):
     LOSS = auto()  # It counts against the agent, and uses up one of the tender's attempts.
     FAULT = auto()  # The host or the account failed, or the run was stopped. It blames no agent.
     HALT = auto()  # The agent stopped to ask for a person.
-    RETRIED = auto()  # The run is started again without a person.
+    RETRIED = auto()  # Another run goes on from it, without a person.
     BY_CHECK = auto()  # It comes from holding the work to its check.
-    NO_PROGRESS = auto()  # The agent left nothing to build on.
+    NO_PROGRESS = auto()  # The agent brought nothing to an end.
+    AT_A_LIMIT = auto()  # The agent was stopped for its time or its budget.
 
 
 # fmt: off
@@ -61,11 +63,12 @@ _MEANINGS = {
     Verdict.NO_CHANGE:    _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
     Verdict.TAMPERED:     _Is.LOSS  | _Is.BY_CHECK | _Is.NO_PROGRESS,
     Verdict.CRASHED:      _Is.LOSS                 | _Is.NO_PROGRESS,
-    Verdict.TIMEOUT:      _Is.LOSS                 | _Is.NO_PROGRESS,
-    Verdict.OVER_LIMIT:   _Is.LOSS                 | _Is.NO_PROGRESS,
+    Verdict.TIMEOUT:      _Is.LOSS  | _Is.AT_A_LIMIT | _Is.NO_PROGRESS,
+    Verdict.OVER_LIMIT:   _Is.LOSS  | _Is.AT_A_LIMIT | _Is.NO_PROGRESS,
     Verdict.REJECTED:     _Is.LOSS,
     Verdict.PROHIBITED:   _Is.LOSS,
     Verdict.PARKED:       _Is.FAULT                | _Is.RETRIED,
+    Verdict.SUSPENDED:    _Is.FAULT                | _Is.RETRIED,
     Verdict.LOST:         _Is.FAULT                | _Is.RETRIED,
     Verdict.ERROR:        _Is.FAULT,
     Verdict.CANCELLED:    _Is.FAULT,
@@ -78,7 +81,7 @@ def _having(meaning: _Is) -> tuple[Verdict, ...]:
 
 
 WINS, LOSSES, FAULTS, HALTS = map(_having, (_Is.WIN, _Is.LOSS, _Is.FAULT, _Is.HALT))
-RETRIED, BY_CHECK, NO_PROGRESS = map(_having, (_Is.RETRIED, _Is.BY_CHECK, _Is.NO_PROGRESS))
+RETRIED, BY_CHECK, NO_PROGRESS, AT_A_LIMIT = map(_having, (_Is.RETRIED, _Is.BY_CHECK, _Is.NO_PROGRESS, _Is.AT_A_LIMIT))
 
 
 class Listed(Model):

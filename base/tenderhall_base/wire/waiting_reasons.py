@@ -4,12 +4,13 @@ from typing import Literal, NamedTuple
 
 Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline", "host",
+    "baseline", "host", "person",
 ]  # fmt: skip
 
 
 Action = Literal[
     "accept", "reject", "approve", "override", "dispatch", "merge", "recheck", "cancel", "amend", "edit_check",
+    "revise", "steer", "attach", "hand_back",
 ]  # fmt: skip
 
 
@@ -30,6 +31,7 @@ WAITS: dict[Waiting, Wait] = {
     "team": Wait("its team"),
     "baseline": Wait("a failing baseline"),
     "host": Wait("a host that the sandbox refused", "recheck"),
+    "person": Wait("your work by hand", "hand_back"),
     "approval": Wait("approval of its budget", "approve"),
     "clearance": Wait("approval of its text", "approve", is_doubt=True),
     "override": Wait("an override", "override", is_doubt=True),
@@ -40,5 +42,7 @@ def next_command(tender_id: str, action: Action) -> str:
     """Returns the command line with which the operator takes this action."""
     if action == "dispatch":
         return f'tenderhall dispatch {tender_id} --note "..."'
-    reason = ' --reason "..."' if action in ("reject", "override") else ""
-    return f"tenderhall tender {action} {tender_id}{reason}"
+    if action == "hand_back":
+        return f"tenderhall tender attach {tender_id} --done"
+    more = {"reject": ' --reason "..."', "override": ' --reason "..."', "revise": ' "..."', "steer": ' "..."'}
+    return f"tenderhall tender {action} {tender_id}{more.get(action, '')}"

@@ -21,6 +21,7 @@ class Limits:
     breaker_failures: int
     claim_seconds: float
     request_seconds: float
+    return_seconds: float  # Interrupted work waits this long for the runner that keeps it.
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _VERDICTS = {
     "conflict": "met a conflict",
     "crashed": "crashed",
     "merged": "succeeded",
-    "handed_on": "handed its work on to its team",
+    "handed_on": "handed the work on",
 }
 _AMENDABLE = ["priority", "deadline", "policy", "budget_usd", "budget_tokens", "after"]
 _AMENDABLE += ["repo", "base", "check", "proof", "protect"]
@@ -71,7 +71,7 @@ def _auction(data: payloads.TenderAuctioned) -> str:
 
 def _started(data: payloads.RunStarted) -> str:
     kinds = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}
-    what = kinds.get(data.kind, f"attempt {data.attempt}")
+    what = (kinds | {"attach": "to ready its workspace"}).get(data.kind, f"attempt {data.attempt}")
     host = f" on {data.runner}" if data.runner else ""
     return f"{who(data.agent)} started {what}{host} (run {data.id}), under charter {data.charter}."
 
@@ -192,6 +192,9 @@ def _told(data: payloads.Payload | None, by: str) -> str:
             return f"{data.agent} {'earned' if data.amount >= 0 else 'lost'} {abs(data.amount):g} {data.kind} credit."
         case payloads.MemoryLearned():
             return _learned(data)
+        case payloads.TenderDirected():
+            deeds = {"tender.revised": "asked for a revision", "tender.steered": "told its agent"}
+            return f"{by} {deeds.get(data.type, 'took the work over by hand')}{_since(data.text)}"
         case payloads.PatternNoticed():
             return f"the observer saw {data.pattern} in {data.agent}: {data.evidence}."
         case payloads.DecisionMade():

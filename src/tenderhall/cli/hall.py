@@ -63,15 +63,27 @@ def up(
 
 
 @commands.command()
-def down(as_json: AsJson = False) -> None:
-    """Stop the hall. Its data stays, and interrupted tenders start again with it."""
+def down(
+    drain: Annotated[bool, Option("--drain", help="First let the runs that have started finish.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop the hall. Its data stays, and after `up` each run goes on where it was suspended."""
     from tenderhall.config import settings
     from tenderhall.hall import up_and_down
+    from tenderhall_agents.session import running_tenders
 
+    home = settings.find_home()
+    running = running_tenders(home.sessions, home.work)
+    if drain and running:
+        tell(f"Waiting for the runs of {', '.join(running)}. A plain `tenderhall down` suspends them instead.")
     with waiting("Stopping the hall"):
-        was_running = up_and_down.down(settings.find_home())
+        was_draining = drain and up_and_down.drain(home)
+        suspended = running_tenders(home.sessions, home.work)
+        was_running = up_and_down.down(home) or was_draining
     words = "The hall has stopped." if was_running else "The hall was not running."
-    show_result(as_json, {"was_running": was_running}, words)
+    if was_running and suspended:
+        words += f" Suspended the runs of {', '.join(suspended)}, which go on after `tenderhall up`."
+    show_result(as_json, {"was_running": was_running, "suspended": suspended if was_running else []}, words)
 
 
 @commands.command()

@@ -99,9 +99,9 @@ def pause(
     drain: Annotated[bool, Option("--drain", help="Let the runs that have started finish.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stop all work, also across a restart. Stopped tenders keep their attempts, and wait for `resume`."""
+    """Suspend all work, also across a restart. After `resume`, each run goes on where it stopped."""
     paused = tenderhall.Client().pause(drain=drain)
-    stopped = f" Stopped the runs of {', '.join(paused.stopped)}." if paused.stopped else ""
+    stopped = f" Suspended the runs of {', '.join(paused.stopped)}." if paused.stopped else ""
     show_result(as_json, paused, f"The hall is paused.{stopped}")
 
 

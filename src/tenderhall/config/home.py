@@ -62,6 +62,7 @@ class Home:
         self.council = self.path / "council"
         self.run = self.path / "run"
         self.stop_note = self.run / "stopped"
+        self.sessions = self.path / "sessions"
         self.spool = self.path / "spool"
         self.work = self.path / "work"
 

@@ -10,6 +10,7 @@ import threading
 from pydantic import TypeAdapter
 
 from tenderhall_base import logs
+from tenderhall_base.processes import DRAIN_SIGNAL
 from tenderhall_base.redaction import secrets_in
 
 
@@ -51,7 +52,8 @@ def main(part: str, config: bytes) -> None:
         from tenderhall_agents.config import Config as RunnerConfig
         from tenderhall_agents.runner import Runner
 
-        Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal(), with_saved_keys).serve()
+        runner = Runner(TypeAdapter(RunnerConfig).validate_json(config), stop_signal(), with_saved_keys)
+        runner.serve(_set_by(DRAIN_SIGNAL))
     elif part == "chat":
         from tenderhall.chat import app as chat
         from tenderhall.chat.config import Config as ChatConfig
@@ -61,15 +63,19 @@ def main(part: str, config: bytes) -> None:
         from tenderhall.hall.part_configs import Plan
         from tenderhall.hall.supervisor import Supervisor
 
-        sys.exit(Supervisor(Plan.model_validate_json(config), stop_signal()).run())
+        sys.exit(Supervisor(Plan.model_validate_json(config), stop_signal(), _set_by(DRAIN_SIGNAL)).run())
 
 
 def stop_signal() -> threading.Event:
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    return _set_by(signal.SIGTERM, signal.SIGINT)
+
+
+def _set_by(*signals: int) -> threading.Event:
+    event = threading.Event()
+    for number in signals:
         # A new thread sets the event, since the handler may interrupt the main thread while that holds its lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
-    return stopping
+        signal.signal(number, lambda *_: threading.Thread(target=event.set).start())
+    return event
 
 
 if __name__ == "__main__":

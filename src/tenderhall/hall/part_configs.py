@@ -48,6 +48,7 @@ def limits_from(settings: Settings) -> federation_config.Limits:
         breaker_failures=settings.breaker_failures,
         claim_seconds=settings.claim_timeout,
         request_seconds=settings.request_timeout,
+        return_seconds=2 * settings.lease_seconds,
     )
 
 

@@ -29,6 +29,7 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
         home=home.path,
         agents=home.agents,
         work=home.work,
+        sessions=home.sessions,
         spool=home.spool,
         kept=home.path / "kept",
         mirrors=home.path / "mirrors",

@@ -18,6 +18,7 @@ from tenderhall.hall.part_configs import Plan
 from tenderhall.hall.processes import python_part, spawn
 from tenderhall_base.errors import HallError
 from tenderhall_base.files_and_disk import is_disk_full
+from tenderhall_base.processes import DRAIN_SIGNAL
 from tenderhall_base.text import clip
 
 START_PATIENCE = 90.0
@@ -40,9 +41,9 @@ class _Part:
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, stopping: threading.Event) -> None:
+    def __init__(self, plan: Plan, stopping: threading.Event, draining: threading.Event) -> None:
         self._home = Home(plan.home)
-        self._stopping = stopping
+        self._stopping, self._draining = stopping, draining
 
         def service(name: str, config: object) -> _Part:
             unready = partial(status.silence, plan.address.url(name), plan.federation.hall)
@@ -72,7 +73,7 @@ class Supervisor:
                     self._start(part)
                 for part in stage:
                     self._await_ready(part)
-            while not self._stopping.wait(_TICK):
+            while not (self._stopping.wait(_TICK) or self._is_drained()):
                 for part in self._parts:
                     self._revive(part)
                 self._bound_logs()
@@ -86,6 +87,14 @@ class Supervisor:
                     part.process.terminate()  # in case its mark could not be read
                     part.process.wait()
         return 0
+
+    def _is_drained(self) -> bool:
+        """Passes a drain on to the runner, which then takes no more work, and exits when it has none."""
+        runner = next(part.process for part in self._parts if part.name == "runner")
+        if self._draining.is_set() and runner and runner.poll() is None:
+            runner.send_signal(DRAIN_SIGNAL)
+            return False
+        return self._draining.is_set()
 
     def _start(self, part: _Part) -> None:
         part.started = time.monotonic()

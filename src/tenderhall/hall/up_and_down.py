@@ -25,7 +25,7 @@ from tenderhall_agents.cleanup import end_abandoned_runs
 from tenderhall_agents.federation import spool
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.files_and_disk import is_disk_full
-from tenderhall_base.processes import is_alive
+from tenderhall_base.processes import DRAIN_SIGNAL, is_alive
 from tenderhall_base.stores import format_versions
 from tenderhall_memory_core.models import downloads
 
@@ -66,6 +66,19 @@ def down(home: Home) -> bool:
         with suppress(OSError):  # a full disk must not keep the hall from stopping
             home.stop_note.touch()
         return _stop(home)
+
+
+def drain(home: Home) -> bool:
+    """Has the hall stop itself once its runner has finished the work in hand. Returns whether it was running."""
+    if not (pid := hall_parts.pids(home).get(hall_parts.SUPERVISOR)):
+        return False
+    with suppress(OSError):
+        home.stop_note.touch()
+    with suppress(psutil.NoSuchProcess):
+        (supervisor := psutil.Process(pid)).send_signal(DRAIN_SIGNAL)
+        while is_alive(supervisor):
+            time.sleep(0.1)
+    return True
 
 
 def keep_up(settings: Settings, say: Say, stopping: threading.Event) -> None:

@@ -1,5 +1,6 @@
 """A tender as text: its terms, its bids, its runs, and what the reader can do next."""
 
+import shlex
 import textwrap
 
 from tenderhall_base.money import exact_dollars
@@ -13,20 +14,40 @@ from tenderhall_base.wire.waiting_reasons import next_command
 _ADVICE = {
     "accept": "To accept it",
     "reject": "To turn it down",
+    "revise": "To have its agent change it",
+    "hand_back": "To have your work judged",
     "approve": "To let it start",
     "override": "To start it anyway",
     "dispatch": "To try again",
     "merge": "To land it",
     "recheck": "To judge it again after mending the check",
 }
+_GOING_ON = {
+    "suspension": "where it was interrupted",
+    "answer": "with an answer",
+    "revision": "with a revision",
+    "retry": "to finish it",
+    "conflict": "to resolve a conflict",
+    "attach": "by hand",
+}
 
 
 def opening(tender: Tender, run: Run) -> list[str]:
     """Returns a run's heading, followed by why its agent got the work."""
-    if run.kind in ("merge", "recheck"):
+    if run.kind in ("merge", "recheck", "attach"):
         return [run.kind.capitalize()]
+    if run.kind == "check" and run.continuation:
+        return [f"Attempt {run.attempt}, by hand"]
     what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
-    return [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
+    lines = [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
+    if link := run.continuation:
+        lines.append(f"It goes on {_GOING_ON[link.cause]}" + (f": {headline(link.text, 200)}" if link.text else "."))
+    return lines
+
+
+def resuming(run: Run) -> list[str]:
+    """Returns the arguments with which a person resumes a conversation. They shut out hooks that an agent wrote."""
+    return ["--resume", run.conversation, "--setting-sources", "user", "--strict-mcp-config"]
 
 
 def ending(run: Run) -> list[str]:
@@ -53,6 +74,9 @@ def conclusion(tender: Tender) -> str:
         lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
         in_git = f"git diff {work.base[:10]} {work.branch}"
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
+    if tender.waiting == "person" and (handed := tender.runs[-1]).conversation:
+        resume = shlex.join(["claude", *resuming(handed)])
+        lines.append(f"To go on with its conversation: cd {shlex.quote(handed.workspace)} && {resume}")
     if tender.last_attempt and (files := tender.last_attempt.files):
         lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
     if tender.children:
@@ -98,6 +122,8 @@ def particulars(tender: Tender, run: Run) -> list[str]:
     """Returns the lines that go below a run's heading: its bids, its ending and what it used and made."""
     details = [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
     details += [*ending(run), run.runner and f"runner: {run.runner}", run.branch and f"branch: {run.branch}"]
+    for n, text in enumerate(run.steers):
+        details.append(f"steer ({'read' if n < run.steers_read else 'not read'}): {headline(text, 200)}")
     if run.memories:
         details.append(f"memories: {', '.join(run.memories)}")
     details += [f"file: {file.path} ({file.size} bytes)" for file in run.files]

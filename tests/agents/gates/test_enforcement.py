@@ -190,7 +190,7 @@ def test_a_call_does_not_run_if_the_scorer_or_the_gate_itself_fails(hall, model,
     tender = hall.client.mint(script.title, agent=agent, auto=True, attempts=1)
     asked = pending(hall)
     assert "could not decide" in asked.why
-    (hall.home.work / asked.run / "gate.sock").unlink()
+    (hall.home.sessions / asked.run / "gate.sock").unlink()
     hall.client.answer(asked.id, approve=False)
     hall.client.wait(tender.id, timeout=120)
     assert (list(tmp_path.iterdir()), "The tool gate did not answer." in script.heard()) == ([], True)

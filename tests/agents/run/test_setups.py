@@ -45,7 +45,7 @@ def test_a_project_is_added_with_no_option_and_a_tender_needs_only_a_title(hall,
     (inner := with_dep.path / "inner").mkdir()
     tender = json.loads(in_folder(hall, inner, "tender", "new", "Subtract", "--wait", "--json").stdout)
     assert (tender["status"], tender["lane"], tender["attempts"], tender["budget_usd"]) == ("closed", agent, 5, 2)
-    assert str(hall.home.work / tender["runs"][0]["id"]) in tender["runs"][0]["report"]
+    assert str(hall.home.sessions / tender["runs"][0]["id"]) in tender["runs"][0]["report"]
     assert hall.client.mint("t", project=project["name"], attempts=3, lane="general").attempts == 3
     assert not json.loads(in_folder(hall, inner, "tender", "new", "t", "--no-repo", "--manual", "--json").stdout)[
         "repo"

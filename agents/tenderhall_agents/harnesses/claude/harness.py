@@ -1,5 +1,6 @@
 """Claude Code, run as `claude -p`."""
 
+import contextlib
 import json
 import shlex
 import shutil
@@ -9,25 +10,29 @@ from typing import Any
 
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.claude import council_turn, hook, permissions, provider
+from tenderhall_agents.harnesses.claude import conversations, council_turn, hook, permissions, provider
+from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.report_schemas import REPORT_SCHEMA, VERDICT_SCHEMA
 from tenderhall_agents.harnesses.claude.repository_setup import RepositorySetup
 from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
+from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.proof import run_check_command
+from tenderhall_agents.session import CONVERSATION
 from tenderhall_base.addresses import place_of
-from tenderhall_base.files_and_disk import write_text
+from tenderhall_base.files_and_disk import remove_tree, write_text
 from tenderhall_base.wire.agents.chat_models import Answer
 from tenderhall_base.wire.projects import is_a_url
 from tenderhall_base.wire.runs import Fault
+from tenderhall_base.wire.verdicts import Verdict
 
 _NO_LOGIN = (
     "The sandbox hides Claude Code's own login, and no key or token is set. Run `tenderhall login` once, or set"
     " ANTHROPIC_API_KEY."
 )
-_FLAGS = ("-p", "--strict-mcp-config", "--no-session-persistence")
+_FLAGS = ("-p", "--strict-mcp-config")
 _STREAMING = ("--verbose", "--forward-subagent-text", "--include-partial-messages")
 _FIXED = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@/any/path` in a tender would send the model that file.
@@ -63,33 +68,50 @@ class ClaudeHarness(Harness):
             return Attempt().park(Fault(cause="login", detail=_NO_LOGIN))
 
         rules = permissions.rules_for(task)
-        setup = RepositorySetup(task.workspace, task.tracked_files, task.project_folder)
+        setup = RepositorySetup(task.workspace, task.tracked_files, task.project_folder, task.on_the_base)
         spawner = provider.reaching(task.spawner, env, _given_to_commands(task)).allowing(permissions.hosts_for(rules))
         if spawner.sandbox:
             env = provider.without_other_secrets(env, task.agent.config.env)
             env["CLAUDE_CONFIG_DIR"] = str(folder := task.scratch / "claude")
-            spawner = spawner.allowing(writable=[folder], readable=_fill_config_folder(folder, setup))
-        stream, stderr = Stream(task), Capture(task.recorder, "stderr")
-        with hook.serving(task, rules, setup):
-            ended = spawner.run(
-                [binary, *_arguments(task, rules, setup)],
-                task.workspace,
-                env,
-                task.agent.config.timeout_seconds,
-                stream.feed,
-                stderr,
-                stdin=task.prompt,
-                is_over_limit=stream.is_over_limit,
-                clock=task.gate.clock,
-            )
-        return stream.attempt(ended, stderr.text)
+            fixed = _fill_config_folder(folder, setup)
+            (task.scratch / CONVERSATION).mkdir(exist_ok=True)
+            (folder / "projects").symlink_to(task.scratch / CONVERSATION)
+            spawner = spawner.allowing(writable=[folder, task.scratch / CONVERSATION], readable=fixed)
+        try:
+            with hook.serving(task, rules, setup):
+                return _converse(task, spawner, [binary, *_arguments(task, rules, setup)], env)
+        finally:
+            self.conversation(task.scratch, task.agent.name, spawner)
+
+    def conversation(self, session: Path, agent: str, spawner: Spawner) -> Path | None:
+        if not spawner.sandbox:
+            conversations.take_from_the_user(session, agent, spawner.host_environment)
+        return conversations.find(session, agent)
 
     def answer(self, question: Question) -> Answer:
         binary = find_claude(question.spawner.host_environment)
         if binary is None:
             return Answer(problem="Claude Code was not found")
         variables = question.spawner.environment(variables_in(question.spawner.host_environment))
-        return council_turn.answer(question, [binary, *_FLAGS], variables | _FIXED)
+        return council_turn.answer(question, [binary, *_FLAGS, "--no-session-persistence"], variables | _FIXED)
+
+
+def _converse(task: Task, spawner: Spawner, argv: list[str], env: dict[str, str]) -> Attempt:
+    with contextlib.closing(Messages(task)) as messages, messages.stdin:
+        stream, stderr = Stream(task, messages), Capture(task.recorder, "stderr")
+
+        def is_over_limit() -> bool:
+            messages.send_new_steers()  # The spawner calls this many times a second.
+            return stream.is_over_limit()
+
+        seconds, clock = task.agent.config.timeout_seconds, task.gate.clock
+        ended = spawner.run(
+            argv, task.workspace, env, seconds, stream.feed, stderr, messages.stdin, is_over_limit, clock
+        )
+    attempt = stream.attempt(ended, stderr.text)
+    is_refused = attempt.verdict in (Verdict.CRASHED, Verdict.BLOCKED) and not task.recorder.usage.tokens
+    attempt.could_not_resume = bool(task.conversation) and is_refused
+    return attempt
 
 
 def _given_to_commands(task: Task) -> set[str]:
@@ -113,6 +135,7 @@ def _environment(task: Task) -> dict[str, str]:
 
 def _fill_config_folder(folder: Path, setup: RepositorySetup) -> list[Path]:
     """Returns the parts that must be read-only, since Claude Code would take up hooks that a command left there."""
+    remove_tree(folder)
     write_text(folder / "settings.json", "{}")
     setup.copy_skills(folder)
     return list(folder.iterdir())
@@ -149,8 +172,10 @@ def _arguments(task: Task, rules: list[str], setup: RepositorySetup) -> list[str
     write_text(task.scratch / "mcp.json", json.dumps({"mcpServers": _servers(task)}))
     prefix = "" if task.spawner.sandbox else f"{own.name}:"
     skills = setup.skill_listing(prefix) if "Skill" in permissions.tools_for(rules) else ""
+    remove_tree(own)
     write_text(own / "CLAUDE.md", f"{setup.instructions}\n\n{skills}".strip())
     options = {
+        "--input-format": "stream-json",
         "--output-format": "stream-json",
         "--model": task.models[0],
         "--permission-mode": "default",
@@ -168,6 +193,10 @@ def _arguments(task: Task, rules: list[str], setup: RepositorySetup) -> list[str
     if not task.spawner.sandbox:  # The login needs the user's config folder, so skills are named `repo:NAME`.
         setup.copy_skills(own)
         options["--plugin-dir"] = str(own)
+    if task.conversation:
+        options["--resume"] = str(task.conversation)
+    else:
+        options["--session-id"] = conversations.id_for(task.scratch, task.agent.name)
     if effort := task.agent.config.effort:
         options["--effort"] = effort
     if fallbacks := task.models[1:]:

@@ -15,7 +15,9 @@ _CHARACTERS_IN_A_TOKEN = 4
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, earlier: Json | None = None) -> None:
+        """A resumed conversation's totals include the `earlier` ones, which are paid for already."""
+        self._before = _totals_of(earlier or {})
         self._reported = Usage()
         self._messages: dict[str, Usage] = {}
         self._in_report: set[str] = set()
@@ -48,11 +50,11 @@ class Meter:
 
     def take_result(self, result: Json) -> None:
         """`modelUsage` covers all turns and subagents so far, whereas `usage` covers only the agent's last turn."""
-        models = (result.get("modelUsage") or {}).values()
+        total, before = _totals_of(result), self._before
         self._reported = Usage(
-            cost_usd=result.get("total_cost_usd") or 0,
-            input_tokens=sum(each.get(kind) or 0 for each in models for kind in _INPUTS),
-            output_tokens=sum(each.get("outputTokens") or 0 for each in models),
+            cost_usd=max(round(total.cost_usd - before.cost_usd, 9), 0),
+            input_tokens=max(total.input_tokens - before.input_tokens, 0),
+            output_tokens=max(total.output_tokens - before.output_tokens, 0),
         )
         self._in_report = set(self._messages)
 
@@ -70,6 +72,15 @@ class Meter:
             cost = price_library.price(message.get("model", ""), prompt_tokens=tokens.all_input).of(tokens)
             usage = Usage(cost_usd=cost, input_tokens=tokens.all_input, output_tokens=tokens.output)
             self._messages[message.get("id", "")] = usage
+
+
+def _totals_of(result: Json) -> Usage:
+    models = (result.get("modelUsage") or {}).values()
+    return Usage(
+        cost_usd=result.get("total_cost_usd") or 0,
+        input_tokens=sum(each.get(kind) or 0 for each in models for kind in _INPUTS),
+        output_tokens=sum(each.get("outputTokens") or 0 for each in models),
+    )
 
 
 def _length(block: Json) -> int:

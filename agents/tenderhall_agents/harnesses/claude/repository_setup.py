@@ -7,7 +7,7 @@ here, before the agent starts, and handed over without anything that could run a
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 import json5
@@ -31,9 +31,10 @@ _HARMLESS_FIELDS = """
 
 
 class RepositorySetup:
-    def __init__(self, workspace: Path, tracked: list[str], folder: str) -> None:
+    def __init__(self, workspace: Path, tracked: list[str], folder: str, on_the_base: Callable[[str], bytes]) -> None:
         """`folder` is the project's, whose instructions hold from the start as those of the top folder do."""
         self._root, self._seen = workspace.resolve(), set[Path]()
+        self._on_the_base = on_the_base
         self._folders = [self._root / each for each in reversed([Path(folder), *Path(folder).parents])]
         self._scoped: list[tuple[GitIgnoreSpec, str]] = []
         self._told: set[tuple[str, str]] = set()
@@ -56,16 +57,17 @@ class RepositorySetup:
         return "\n\n".join(new)
 
     def deny_rules(self) -> list[str]:
-        """Returns its `deny` and `ask` rules, since nobody is there to ask."""
+        """Returns its `deny` and `ask` rules, since nobody is there to ask. An earlier run cannot lift the base's."""
         found = []
         for path in (
             each / ".claude" / name for each in self._folders for name in ("settings.json", "settings.local.json")
         ):
             name, here = path.relative_to(self._root), path.parents[1].relative_to(self._root)
             try:
-                permissions = json5.loads(self._text(path).strip() or "{}").get("permissions") or {}
-                rules = permissions.get("deny", []) + permissions.get("ask", [])
-                found += [_rooted(" ".join(rule.split()), here) for rule in rules]
+                for text in dict.fromkeys([self._text(path), _decoded(self._on_the_base(str(name)))]):
+                    permissions = json5.loads(text.strip() or "{}").get("permissions") or {}
+                    rules = permissions.get("deny", []) + permissions.get("ask", [])
+                    found += [_rooted(" ".join(rule.split()), here) for rule in rules]
             except (ValueError, TypeError, AttributeError) as error:
                 raise Invalid(f"the deny rules in {name} cannot be read, so no agent was started: {error}") from None
         return found
@@ -110,9 +112,7 @@ class RepositorySetup:
         return Path(os.path.realpath(path)).is_relative_to(self._root)
 
     def _text(self, path: Path) -> str:
-        raw = path.read_bytes() if self._is_inside(path) and os.path.isfile(path) else b""  # noqa: PTH113
-        text: str = webencodings.decode(raw, "utf-8")[0]
-        return "" if "\0" in text else re.sub(r"\r\n?", "\n", text)
+        return _decoded(path.read_bytes() if self._is_inside(path) and os.path.isfile(path) else b"")  # noqa: PTH113
 
     def _with_imports(self, path: Path, depth: int = 0) -> str:
         if (real := Path(os.path.realpath(path))) in self._seen or depth > _DEEPEST_IMPORT:
@@ -124,6 +124,11 @@ class RepositorySetup:
         for name in filter(None, _IMPORT.findall(text)):
             parts.append(self._with_imports(real.parent / name.replace("\\ ", " ").rstrip(".,;:)"), depth + 1))
         return "\n\n".join(filter(None, parts))
+
+
+def _decoded(raw: bytes) -> str:
+    text: str = webencodings.decode(raw, "utf-8")[0]
+    return "" if "\0" in text else re.sub(r"\r\n?", "\n", text)
 
 
 def _rooted(rule: str, folder: Path) -> str:

@@ -6,8 +6,9 @@ import time
 from typing import Any, get_args
 
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.claude import permissions
+from tenderhall_agents.harnesses.claude import conversations, permissions
 from tenderhall_agents.harnesses.claude.hook import REPORT_TOOL
+from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.meter import Meter
 from tenderhall_agents.harnesses.claude.report_schemas import claims_in
 from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Task
@@ -32,14 +33,14 @@ Json = dict[str, Any]
 
 
 class Stream:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, messages: Messages) -> None:
+        self._task, self._messages = task, messages
         self._recorder = task.recorder
         self._offered_tools: list[str] | None = None
         self._result: Json = {}
         self._last_text = self._error_kind = ""
         self._resets_at: float | None = None
-        self._meter = Meter()
+        self._meter = Meter(conversations.totals_in(task.conversation) if task.conversation else None)
         self._has_begun = self._is_between_turns = self._is_dismissed = False
         self._reported_at: float | None = None
         self._subagents: dict[str, int] = {}
@@ -74,6 +75,8 @@ class Stream:
                 self._is_between_turns = False  # Background work that ends starts another turn.
                 for server in (each for each in event.get("mcp_servers", []) if each["status"] == "failed"):
                     self._recorder.add("note", f"Claude Code could not connect to the MCP server {server['name']}.")
+            case "command_lifecycle", _ if event["state"] == "started":
+                self._messages.note_read(event["command_uuid"])
             case "system", "permission_denied":
                 self._deny(event["tool_use_id"], event["tool_name"], self._calls.get(event["tool_use_id"], {}))
             case "system", "api_retry":
@@ -93,6 +96,7 @@ class Stream:
                     if block["type"] == "tool_result":
                         self._take_result(block, event)
             case "result", _:
+                self._messages.close()
                 if not self._is_dismissed:
                     self._result, self._is_between_turns = event, True
                 if self._reported_at is not None or event.get("structured_output") or event.get("is_error"):

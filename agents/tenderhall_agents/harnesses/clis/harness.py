@@ -11,7 +11,7 @@ from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
 from tenderhall_agents.harnesses.clis.common import KEY_VARIABLE, OpenAiAdapter
-from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, NeedsOptIn, Question, Task
+from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, NeedsOptIn, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
 from tenderhall_agents.process.spawner import Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture, Recorder
@@ -73,7 +73,7 @@ def _reaching_its_model(spawner: Spawner, adapter: Adapter) -> Spawner:
     return spawner.allowing(map(host_and_port, urls), own)
 
 
-class AdaptedHarness:
+class AdaptedHarness(Harness):
     def __init__(self, name: str, adapter: type[Adapter]) -> None:
         self.name, self.adapter = name, adapter
 

@@ -109,6 +109,7 @@ class Lease(Model):
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
     teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
     mail: list[Mail]
+    recap: list[str] = Field([], description="The agent's last steps before it was interrupted.")
     charter: str = Field(description="The charter, as JSON.")
     senses: Senses
     token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")

@@ -106,6 +106,14 @@ class TenderHeld(_OfTender):
     overrides: str = ""
 
 
+class TenderDirected(_OfTender):
+    """Someone has asked for a revision, has spoken to the running agent, or has taken the work over by hand."""
+
+    type: Literal["tender.revised", "tender.steered", "tender.attached"]
+    run: str
+    text: str = ""
+
+
 class TenderMerged(_OfTender):
     type: Literal["tender.merged"] = "tender.merged"
     run: str

@@ -6,8 +6,7 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.market import awards, runs
+from tenderhall_federation.market import awards, continuations
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import ledger, lifecycle, outcomes, queries
 from tenderhall_federation.state.lifecycle import move
@@ -63,7 +62,7 @@ async def release(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **c
 
 
 async def withdraw(tx: Tx, run: Run, reason: str) -> None:
-    """Takes back an agent's run, with no attempt used up. The hall's timer gives a review out again."""
-    await runs.end(tx, run, Verdict.CANCELLED, Findings(reason=reason))
+    """Suspends an agent's run, with no attempt used up. The hall's timer gives a review out again."""
+    await continuations.suspend(tx, run, reason)
     if run.is_attempt:
         await release(tx, await queries.summary(tx.db, run.tender), reason)

@@ -48,6 +48,8 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
     agent = request.agent or held_by or tender.agent
     deadline = tender.deadline if tender.deadline and tender.deadline > timestamp() else None
+    if tender.continuation and tender.continuation.cause == "answer":
+        tender.continuation.text = without_keys(request.note)
     reopened = await move(
         tx,
         tender,
@@ -61,6 +63,7 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
         guidance=[*tender.guidance, without_keys(request.note)] if request.note else tender.guidance,
         bids_close=None,
         baseline="",
+        continuation=tender.continuation and tender.continuation.model_dump(),
         deadline=deadline,
         due=deadline or NO_DEADLINE,
     )

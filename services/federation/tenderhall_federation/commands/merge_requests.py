@@ -6,8 +6,8 @@ from tenderhall_base.wire.events.payloads import TenderMerged
 from tenderhall_base.wire.runs import Findings, Run, RunKind
 from tenderhall_base.wire.tenders import Merge, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.commands import closing_and_retries
-from tenderhall_federation.market import bids, runs
+from tenderhall_federation.commands import revisions_and_steers
+from tenderhall_federation.market import awards, bids, runs
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
 from tenderhall_federation.messages import board
@@ -45,18 +45,17 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
         message = f"{tender.id} is merged: {tender.title}\n\n{findings.reason}"
         await board.announce(tx, HALL, message, tender.id, "merged")
     elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
-        await _have_it_redone(tx, tender, run, findings)
+        await _have_it_redone(tx, tender, findings)
     else:
         await lifecycle.change(tx, tender)
 
 
-async def _have_it_redone(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:
+async def _have_it_redone(tx: Tx, tender: TenderSummary, findings: Findings) -> None:
     """Reopens the tender. If no attempt could start, it stays closed instead, and can be merged later."""
     market = await survey(tx.db, tx.rules)
     found = await bids.on_work(tx.db, tx.rules, market, tender.model_copy(update={"deadline": None}))
     if isinstance(found, Obstacle) and found.ending == "failed":
         await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
         return
-    attempts = max(tender.attempts, tender.failures + 1)
-    revived = await closing_and_retries.revive(tx, tender, findings.reason, base=findings.branch, attempts=attempts)
-    await closing_and_retries.release(tx, revived, findings.reason, run.id)
+    whole, why = await queries.with_runs(tx.db, tender), f"{findings.reason}\n\n{findings.check_output}".strip()
+    await awards.assign(tx, await revisions_and_steers.take_up(tx, whole, "conflict", why, base=findings.branch))

@@ -2,16 +2,17 @@
 
 from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub
+from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import MAX_TEXT, Receipt
 from tenderhall_base.wire.events.payloads import RunRejudged, TenderHeld
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
-from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.governance import text_gates
-from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, runs
+from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, continuations, runs
 from tenderhall_federation.market.lanes_and_runners import Market, survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
@@ -66,13 +67,19 @@ async def _give_out(tx: Tx, tender: TenderSummary, market: Market) -> None:
         return await hand_to_a_person(tx, tender, f"lane {tender.lane} has no reviewer other than the worker")
     found = await bids.entrants(tx.db, tx.rules, market, tender, reviewers, [])
     if reviewer := next((entrant for entrant in found if not entrant.obstacle), None):
-        await awards.reserve(tx, tender, reviewer, "review")
+        await awards.reserve(tx, tender, reviewer, "review", continuation=await _interrupted_review(tx, tender))
         await lifecycle.change(tx, tender, note=f"{reviewer.name} is reviewing it")
     elif (obstacle := bids.in_the_way(found)) and obstacle.ending:
         await hand_to_a_person(tx, tender, f"no review can be paid for: {obstacle.reason}")
     elif obstacle and (note := f"its review is {obstacle.note}") != tender.note:
         await lifecycle.change(tx, tender, note=note)
     return None
+
+
+async def _interrupted_review(tx: Tx, tender: TenderSummary) -> Doc | None:
+    last = (await queries.runs_where(tx.db, {"tender": tender.id}))[-1:]
+    is_interrupted = last and last[0].kind == "review" and last[0].verdict in RETRIED
+    return continuations.from_run(last[0], "suspension") if is_interrupted else None
 
 
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Findings) -> None:

@@ -1,11 +1,21 @@
 """The results of runs, and what each verdict leads to."""
 
 from tenderhall_base.errors import Conflict, Invalid
-from tenderhall_base.stores.mongo import Database
+from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_base.wire.verdicts import BY_CHECK, FAULTS, HALTS, LOSSES, NO_PROGRESS, RETRIED, WINS, Verdict
+from tenderhall_base.wire.verdicts import (
+    AT_A_LIMIT,
+    BY_CHECK,
+    FAULTS,
+    HALTS,
+    LOSSES,
+    NO_PROGRESS,
+    RETRIED,
+    WINS,
+    Verdict,
+)
 from tenderhall_federation.commands import (
     closing_and_retries,
     failing_checks,
@@ -14,27 +24,29 @@ from tenderhall_federation.commands import (
     rechecks,
     refusals,
     reviews,
+    work_by_hand,
 )
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import runs
+from tenderhall_federation.market import continuations, runs
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
-# Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
-MAX_CUT_SHORT = 3
+# Work that keeps killing its runner must not be started without end.
+MAX_LOST = 3
 
 _WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 _HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
 # A runner may give only these verdicts, by the kind of run.
-_OF_ANY_RUN = {Verdict.LOST, Verdict.ERROR}
+_OF_ANY_RUN = {Verdict.SUSPENDED, Verdict.LOST, Verdict.ERROR}
 _OF_AN_AGENT = {*_OF_ANY_RUN, *NO_PROGRESS, *HALTS, Verdict.PROHIBITED}
 _POSSIBLE = {
     "work": {*_OF_AN_AGENT, *BY_CHECK, Verdict.PARKED},
     "check": {*_OF_AN_AGENT, *BY_CHECK},
     "review": {*_OF_AN_AGENT, Verdict.REVIEWED, Verdict.PARKED},
     "recheck": {*_OF_ANY_RUN, Verdict.REVIEWED},
+    "attach": {*_OF_ANY_RUN, Verdict.HANDED_ON},
     "merge": {*_OF_ANY_RUN, Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED},
 }
 
@@ -98,12 +110,16 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
 
 
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
-    if verdict in RETRIED and await _is_always_cut_short(tx, tender):
-        reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
+    if run.is_attempt:
+        tender = await lifecycle.change(tx, tender, continuation=_sequel(tender, run, verdict, findings))
+    if verdict == Verdict.LOST and await _is_always_lost(tx, tender):
+        reason = f"{MAX_LOST} runs in a row were lost; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
         case "merge", _:
             await merge_requests.conclude(tx, tender, run, verdict, findings)
+        case "attach", _:
+            await work_by_hand.conclude(tx, tender, run, verdict, findings)
         case "recheck", _:
             await lifecycle.change(tx, tender)
         case "review", _ if verdict in RETRIED:
@@ -111,10 +127,10 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case "review", _:
             decision = findings.decision if verdict == Verdict.REVIEWED else None
             await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))
-        case "check", Verdict.LOST:
-            again = {"report": run.report, "branch": run.branch, **runs.as_attempt_at(tender, run.agent)}
-            await runs.queue(tx, tender.id, run.agent, "check", **again)
-        case _ if verdict in RETRIED:
+        case "check", _ if verdict in RETRIED:
+            again = run.model_dump(include={"report", "branch", "lane", "is_retry", "continuation"})
+            await runs.queue(tx, tender.id, run.agent, "check", host=run.runner if run.continuation else "", **again)
+        case _ if verdict in RETRIED or _was_steered_too_late(run, verdict, findings):
             await closing_and_retries.release(tx, tender, findings.reason, run.id)
         case _ if verdict in (*WINS, Verdict.HANDED_ON):
             await closing_and_retries.close(tx, tender, closing_and_retries.evidence_of(findings), run.id)
@@ -128,14 +144,36 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await failing_checks.await_the_host(tx, tender, findings.reason, run.id)
         case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
-            await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id)
+            is_by_hand = run.kind == "check" and run.continuation  # The person decides whether an agent is paid next.
+            await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id, retry=not is_by_hand)
 
 
-async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
-    """A run that was parked before it spent anything does not count."""
+def _sequel(tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> Doc | None:
+    """Returns what the tender's next attempt goes on from, now that this one has ended."""
+    unchanged = tender.continuation.model_dump() if tender.continuation else None
+    has_worked = run.cost_usd or run.tokens or findings.has_made_something
+    if verdict in FAULTS:
+        if run.kind == "work" and (has_worked or verdict in (Verdict.SUSPENDED, Verdict.LOST)):
+            return continuations.from_run(run, "suspension")
+        return unchanged
+    if verdict == Verdict.BLOCKED and findings.hold:  # The input gate stopped it before its agent started.
+        return unchanged
+    if _was_steered_too_late(run, verdict, findings):
+        return continuations.from_run(run, "revision", "\n\n".join(run.steers[run.steers_read :]))
+    if verdict == Verdict.BLOCKED or failing_checks.lacks_a_host(verdict, findings):
+        return continuations.from_run(run, "answer")
+    return continuations.from_run(run, "retry") if verdict in AT_A_LIMIT and findings.has_made_something else None
+
+
+def _was_steered_too_late(run: StoredRun, verdict: Verdict, findings: Findings) -> bool:
+    """Work must not come to rest while its agent has yet to read a steer. After a failure, the retry reads it."""
+    comes_to_rest = verdict in (Verdict.PASSED, Verdict.REVIEW) or (verdict == Verdict.BLOCKED and not findings.hold)
+    return comes_to_rest and run.steers_read < len(run.steers)
+
+
+async def _is_always_lost(tx: Tx, tender: TenderSummary) -> bool:
     past = await queries.runs_where(tx.db, {"tender": tender.id})
-    counted = [run for run in past if run.verdict != Verdict.PARKED or run.cost_usd or run.tokens][-MAX_CUT_SHORT:]
-    return sum(run.verdict in RETRIED for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
+    return [run.verdict for run in past[-MAX_LOST:]] == [Verdict.LOST] * MAX_LOST
 
 
 async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:

@@ -67,6 +67,8 @@ async def _auction(tx: Tx, tender: TenderSummary, found: list[Entrant], by: str)
 
 def _why(tx: Tx, tender: TenderSummary, choice: Choice, bidders: int) -> str:
     name = choice.winner.name
+    if (link := tender.continuation) and link.agent == name and bidders == 1:
+        return f"{name} goes on from its own work"
     if tender.agent:
         return f"The tender names {name}"
     if bidders == 1:
@@ -125,7 +127,8 @@ async def _award(
     tx: Tx, tender: TenderSummary, winner: Entrant, all_bids: list[Bid], reason: str, by: str, seed: int, decider: str
 ) -> None:
     kind: RunKind = "work" if winner.host else "external"
-    run = await reserve(tx, tender, winner, kind, **runs.as_attempt_at(tender, winner.name))
+    link = tender.continuation if winner.host else None
+    run = await reserve(tx, tender, winner, kind, continuation=link, **runs.as_attempt_at(tender, winner.name))
     await failing_check_queue.take_turn(tx, tender)
     policy = _policy_for(tx, tender)
     award = AwardRecord(

@@ -12,7 +12,7 @@ from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import budgets, track_record
+from tenderhall_federation.market import budgets, continuations, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
 from tenderhall_federation.market.lanes_and_runners import Market
@@ -46,13 +46,15 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
         return obstacle
     if tender.bids_close and tender.bids_close > timestamp():
         return Obstacle("bids", f"for bids until {tender.bids_close[:19]}Z")
+    if obstacle := await continuations.absent_runner(db, rules, market, tender):
+        return obstacle
     market = market.for_work_on(tender)
-    if tender.agent:
-        offers = [offer for offer in market.offers.values() if offer.name == tender.agent]
-        wanted = f"a runner that has {tender.agent} switched on"
+    if agent := tender.agent or continuations.own_agent(market, tender):
+        offers = [offer for offer in market.offers.values() if offer.name == agent]
+        wanted = f"a runner that has {agent} switched on"
     else:
         offers, wanted = market.workers(tender.lane), f"a runner with an agent for lane {tender.lane}"
-    bids = [bid for bid in tender.bids if tender.agent in ("", bid.agent) and bid.agent not in market.offers]
+    bids = [bid for bid in tender.bids if agent in ("", bid.agent) and bid.agent not in market.offers]
     if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
     found = await entrants(db, rules, market, tender, offers, bids)
@@ -99,11 +101,16 @@ async def entrants(
     needs = {name: _usual_need(known[name], estimate) for name, estimate in estimated.items()}
     known_needs = [needs[name] for name, estimate in estimated.items() if estimate.usd is not None]
 
+    link = tender.continuation
+    used = {offer.name: await continuations.spent_before(db, link, offer.name) for offer in offers}
+
     def enter(offer: Offer) -> Entrant:
         bid, estimate, pots = outside.get(offer.name), estimated[offer.name], [*shared, own[offer.name]]
         if bid:
             estimate = Estimate(estimate.chance, estimate.weight, bid.price_usd, _FIRM_PRICE)
-        cap, usual = Amount(offer.max_cost_usd, offer.max_tokens), needs[offer.name]
+        left = Amount(offer.max_cost_usd, offer.max_tokens).minus(used[offer.name])
+        cap = Amount(max(left.usd, 0), max(left.tokens, 0))
+        usual = Amount() if link and link.cause != "retry" else needs[offer.name]  # Most of the work is done.
         allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
         granted = allowance if isinstance(allowance, Amount) else Amount()
         return Entrant(

@@ -29,15 +29,23 @@ class Market:
     is_paused: bool
     charter: Charter
     at_home: dict[str, tuple[str, Offer]] | None  # what the hall's own runners offer; None while none is present
+    placed: list[tuple[str, Offer]]  # each runner with each of its agents
     needs_home: bool = False
 
     def for_work_on(self, tender: TenderSummary) -> "Market":
+        """Places each agent where it reaches the tender's repository, and the run that the tender goes on from."""
+        market = self._at_home() if tender.repo.startswith("/") else self
+        return market._preferring(tender.continuation.runner) if tender.continuation else market
+
+    def _at_home(self) -> "Market":
         """A repository that is named by its path is taken to be on the hall's own host."""
-        if not tender.repo.startswith("/"):
-            return self
         placed = (self.at_home or {}).items()
         offers, hosts = {name: offer for name, (_, offer) in placed}, {name: host for name, (host, _) in placed}
         return replace(self, offers=self.offers | offers, hosts=self.hosts | hosts, needs_home=True)
+
+    def _preferring(self, runner: str) -> "Market":
+        offers = {offer.name: offer for host, offer in self.placed if host == runner}
+        return replace(self, offers=self.offers | offers, hosts=self.hosts | dict.fromkeys(offers, runner))
 
     def _in_reach(self, offers: list[Offer]) -> list[Offer]:
         """Prefers the hall's own agents for a local path. Guests never get one because its runner is restarting."""
@@ -99,6 +107,7 @@ async def survey(db: Database, rules: Rules) -> Market:
         paused_agents=await breaker.paused_agents(db),
         is_paused=await is_paused(db),
         charter=rules.charter,
+        placed=placed,
     )
 
 

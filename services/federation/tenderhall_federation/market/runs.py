@@ -57,13 +57,24 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         await tx.db["runs"].delete({"_id": run.id})
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
-    ended = await revise(tx, run.id, {"$set": ending | fields})
+    ended = await revise(tx, run.id, {"$set": ending | await _take_over_the_record(tx, run) | fields})
     tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     tx.notify(queries.run_topic(run.id))
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
     if run.kind not in queries.BY_THE_HALL:
         await behaviour_observer.observe(tx, run.agent, run.tender)
+
+
+async def _take_over_the_record(tx: Tx, run: Run) -> Doc:
+    """An agent's runs that go on from each other are one try, with their cost added up. A failure stays its own."""
+    if not (run.continuation and run.kind == "work"):
+        return {}
+    earlier = await queries.run(tx.db, run.continuation.run)
+    if earlier.agent != run.agent or track_record.is_failure(earlier):
+        return {}
+    await revise(tx, earlier.id, {"$set": {"lane": ""}})
+    return {"carried": (earlier.carried[0] + earlier.cost_usd, earlier.carried[1] + earlier.tokens)}
 
 
 async def stop(tx: Tx, tender_id: str, reason: str) -> None:

@@ -23,7 +23,7 @@ def _tally_of(run: StoredRun) -> Tally:
     tally = Tally(tries=int(run.verdict in WINS or is_failure(run)), wins=int(run.verdict in WINS))
     is_cost_known = run.pots and (run.cost_usd or run.verdict not in NO_PROGRESS or not run.tokens)
     if is_cost_known and run.verdict in (*WINS, *LOSSES, Verdict.REVIEW, Verdict.BLOCKED):
-        tally.priced, tally.usd, tally.tokens = 1, run.cost_usd, run.tokens
+        tally.priced, tally.usd, tally.tokens = 1, run.cost_usd + run.carried[0], run.tokens + run.carried[1]
     return tally
 
 

@@ -14,7 +14,7 @@ from tenderhall_federation.storage.transaction import Tx
 
 
 async def pause(tx: Tx, request: Pause) -> Paused:
-    """Stopped tenders return to the market with no attempt used up."""
+    """Runs are suspended, and go on after a resume with no attempt used up."""
     if not await is_paused(tx.db):
         await tx.db["market"].update(AWARD_LOCK, {"$set": {"paused": True, "since": timestamp()}}, upsert=True)
     tx.emit(HallChanged(type="hall.paused", drain=request.drain))

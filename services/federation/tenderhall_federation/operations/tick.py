@@ -19,10 +19,11 @@ from tenderhall_federation.commands import mail_requests, reviews
 from tenderhall_federation.council import tick as council
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import awards, bids, runs
+from tenderhall_federation.market import awards, bids, continuations, runs
 from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
+from tenderhall_federation.operations.sleep_watch import SleepWatch
 from tenderhall_federation.runners import leases
 from tenderhall_federation.state import approvals, lifecycle, queries
 from tenderhall_federation.storage import event_log
@@ -37,7 +38,12 @@ log = logging.getLogger(__name__)
 
 
 async def run(store: Store, charter: CharterFile, lease_seconds: float) -> None:
-    reachable_since, queue, numbered = time.monotonic(), AwardQueue(), 0.0
+    watch = SleepWatch(lease_seconds)
+    await asyncio.gather(watch.keep_looking(), _keep_going(store, charter, watch, lease_seconds))
+
+
+async def _keep_going(store: Store, charter: CharterFile, watch: SleepWatch, lease_seconds: float) -> None:
+    queue, numbered = AwardQueue(), 0.0
     with store.signals.listening(parked_accounts.MARKET_TOPIC) as listener:
         while True:
             if store.is_closed:
@@ -48,15 +54,14 @@ async def run(store: Store, charter: CharterFile, lease_seconds: float) -> None:
                 if time.monotonic() - numbered >= RECHECK_SECONDS:  # With no reader, totals would grow slow.
                     numbered = time.monotonic()
                     await event_log.number(store)
-                # Nobody could renew while we or the database were down, so all get one lease period to do so.
-                if time.monotonic() - reachable_since > lease_seconds:
-                    await take_back_runs(store)
-                    for work in await council.overdue(store.db, lease_seconds):
-                        await _command(store, work)
+                overdue = [*await overdue_runs(store), *await council.overdue(store.db, lease_seconds)]
+                # Nobody could renew while we slept or the database was down, so all get one lease period to do so.
+                for work in overdue if watch.has_been_awake_for_a_lease() else []:
+                    await _command(store, work)
                 await one_round(store, queue)
             except Exception:
                 log.exception("the hall's timer failed; trying again")
-                reachable_since = time.monotonic()
+                watch.note_a_gap()
             await asyncio.sleep(_SHORTEST_GAP)
             await wait_for(listener, RECHECK_SECONDS)
 
@@ -91,13 +96,12 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
     await _award_waiting(store, await queue.to_look_at(store.db))
 
 
-async def take_back_runs(store: Store) -> None:
+async def overdue_runs(store: Store) -> list[Work[None]]:
     async def take_back(run_id: str, tx: Tx) -> None:
         for run in await queries.runs_where(tx.db, {"_id": run_id, **await leases.overdue(tx.db)}):
             await leases.take_back(tx, run)
 
-    for run in await queries.runs_where(store.db, await leases.overdue(store.db)):
-        await _command(store, partial(take_back, run.id))
+    return [partial(take_back, run.id) for run in await queries.runs_where(store.db, await leases.overdue(store.db))]
 
 
 def _overdue() -> Doc:
@@ -106,6 +110,8 @@ def _overdue() -> Doc:
 
 async def _expire(tender_id: str, tx: Tx) -> None:
     if doc := await tx.db["tenders"].one({"_id": tender_id, **_overdue()}):
+        if (run := await queries.live_run(tx.db, tender_id)) and run.kind == "work":
+            await continuations.suspend(tx, run, "the tender's deadline passed")
         await runs.stop(tx, tender_id, "the tender's deadline passed")
         await lifecycle.fail(tx, TenderSummary.model_validate(doc), "its deadline has passed")
 

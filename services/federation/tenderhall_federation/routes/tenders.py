@@ -13,9 +13,11 @@ from tenderhall_federation.commands import (
     rechecks,
     refusals,
     reviews,
+    revisions_and_steers,
     submissions,
     tender_approvals,
     tender_edits,
+    work_by_hand,
 )
 from tenderhall_federation.council import start_and_stop, teams
 from tenderhall_federation.operations import needs
@@ -96,6 +98,31 @@ async def reject(
     """Rejects work in review. The operator may also reject closed work."""
     work = _answering(need, tender_id, lambda tx: reviews.reject(tx, tender_id, body or wire.Rejection()))
     return await command(Receipt, work)
+
+
+@router.post("/tenders/{tender_id}/revise")
+async def revise(command: deps.OperatorCommand, tender_id: str, body: wire.Revision, need: NeedKey = "") -> Receipt:
+    """Has the same agent go on from its work, which may be in review, closed, blocked or failed."""
+    work = _answering(need, tender_id, lambda tx: revisions_and_steers.revise(tx, tender_id, body))
+    return await command(Receipt, work)
+
+
+@router.post("/tenders/{tender_id}/steer")
+async def steer(command: deps.OperatorCommand, tender_id: str, body: wire.Steer) -> Receipt:
+    """Speaks to the running agent. The run's `steers_read` shows when it has read the text."""
+    return await command(Receipt, lambda tx: revisions_and_steers.steer(tx, tender_id, body))
+
+
+@router.post("/tenders/{tender_id}/attach")
+async def attach(command: deps.OperatorCommand, tender_id: str) -> Receipt:
+    """Has the workspace made ready for a person. The tender's next run says where it is."""
+    return await command(Receipt, lambda tx: work_by_hand.attach(tx, tender_id))
+
+
+@router.post("/tenders/{tender_id}/hand-back")
+async def hand_back(command: deps.OperatorCommand, tender_id: str) -> Receipt:
+    """Has the attached workspace stored and judged. The result is the tender's next run."""
+    return await command(Receipt, lambda tx: work_by_hand.hand_back(tx, tender_id))
 
 
 @router.post("/tenders/{tender_id}/amend")

@@ -13,13 +13,15 @@ from tenderhall_federation.identity import parked_accounts, roster, tokens
 from tenderhall_federation.market import runs
 from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.runners import senses
+from tenderhall_federation.runners import senses, transcripts
 from tenderhall_federation.state import projects, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Tx, from_now, past
 
 _REPLACED_KEPT = 5
+# Only that host has the files that a person is to get, or has worked on.
+_NEEDS_ITS_HOST = {"kind": {"$in": ["attach", "check"]}, "continuation.cause": "suspension"}
 
 
 async def stay_present(db: Database, caller: Caller, runner: str, request: CheckIn, lease_seconds: float) -> bool:
@@ -111,7 +113,8 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     summary = await queries.summary(tx.db, run.tender)
     mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
     access = {"token": tokens.digest(token)} if run.kind in queries.BY_AN_AGENT else {}
-    await runs.start(tx, run, lease_seconds, runner=runner, mail=[each.id for each in mail], **access)
+    place = {"runner": runner, "is_on_a_guest": bool(tx.caller.guest)}
+    await runs.start(tx, run, lease_seconds, mail=[each.id for each in mail], **place, **access)
     tender = await queries.with_runs(tx.db, summary)
     earlier = [await queries.tender(tx.db, before) for before in tender.after]
     if run.kind == "merge":  # it also lands what those came after
@@ -123,6 +126,7 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
         earlier=earlier,
         teamwork=[await queries.run(tx.db, each) for each in (summary.team.shown if summary.team else [])],
         mail=mail,
+        recap=await transcripts.recap(tx.db, run),
         charter=tx.rules.charter.text,
         senses=await senses.senses(tx.db, tx.rules, run.agent, summary),
         seconds=lease_seconds,
@@ -138,7 +142,7 @@ async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Do
 
 async def overdue(db: Database) -> Doc:
     """Returns a query for runs whose lease has run out, or that wait for a runner which will not take them."""
-    waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": queries.BY_AN_AGENT}}]
+    waiting_well: list[Doc] = [{"host": "", "kind": {"$nin": queries.BY_AN_AGENT}}, _NEEDS_ITS_HOST]
     hosts = await queries.hosts_with_queued_runs(db)
     for runner, offers in (await roster.live_runners(db, hosts) if hosts else {}).items():
         theirs = [

@@ -3,6 +3,7 @@
 import hashlib
 
 from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import GateRuled, RunCharged, RunPrompted
 from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
@@ -13,6 +14,7 @@ from tenderhall_federation.storage.transaction import Store, Tx
 
 # The field that marks a run whose transcript has been deleted.
 EXPIRED = "transcript_expired"
+_STEPS_RECALLED = 30
 _HAS_EXPIRED = "This transcript has expired: it was deleted for its age (TRANSCRIPT_RETENTION_DAYS)."
 
 
@@ -26,6 +28,8 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
     for entry in entries.values():
         _announce(tx, run, entry)
+    if read := sum(entry.kind == "steer" for entry in entries.values()):
+        await tx.db["runs"].update({"_id": run_id}, {"$inc": {"steers_read": read}})
     if not run.is_cost_final:  # Reports may arrive out of order.
         await _book(tx, run, progress)
     tx.notify(queries.run_topic(run_id))
@@ -53,6 +57,18 @@ def _announce(tx: Tx, run: Run, entry: Entry) -> None:
     elif entry.sources:
         digest = hashlib.sha256(entry.text.encode()).hexdigest()
         tx.emit(RunPrompted(**where, charter=run.charter, sha256=digest, **entry.sources.model_dump()))
+
+
+async def recap(db: Database, run: Run) -> list[str]:
+    """Returns the last steps of the interrupted runs that this one goes on from. Only their own agent may see them."""
+    steps: list[str] = []
+    link = run.continuation
+    while link and link.cause == "suspension" and link.agent == run.agent and len(steps) < _STEPS_RECALLED:
+        said = {"run": link.run, "kind": {"$in": ["text", "tool"]}}
+        docs = await db["transcripts"].find(said, [("n", -1)], _STEPS_RECALLED - len(steps))
+        steps += [headline(doc["text"], 300) for doc in docs]
+        link = (await queries.run(db, link.run)).continuation
+    return steps[::-1]
 
 
 async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:

@@ -22,6 +22,7 @@ Move = Literal[
 MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
 REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
 CLOSED, FAILED, CANCELLED = Status.CLOSED, Status.FAILED, Status.CANCELLED
+OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
 
 # fmt: off
 TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
@@ -30,17 +31,15 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "awarded":   ({MINTED, CLAIMED, AWARDED},                    AWARDED),
     "submitted": ({CLAIMED, AWARDED},                            REVIEW),
     "released":  ({CLAIMED, AWARDED, REVIEW},                    MINTED),
-    "reopened":  ({MINTED, CLAIMED, AWARDED, BLOCKED, FAILED},   MINTED),
+    "reopened":  ({*OPEN, FAILED},                               MINTED),
     "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
     "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
-    "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or unmergeable
+    "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or to be worked on
     "rechecked": ({REVIEW, BLOCKED, FAILED},                     AWARDED),  # its stored work has a new verdict
     "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
     "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
 }
 # fmt: on
-
-OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
 
 _AFRESH = {"note": "", "waiting": "", "reviewing": False}
 _NO_HOLDER = {"claimed_by": "", "awarded_to": "", "awarded_by": "", "rechecked": "", "recheck": ""}
@@ -62,6 +61,8 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     require(tender, step)
     status = TRANSITIONS[step][1]
     changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
+    if status in (REVIEW, CLOSED):
+        changes["continuation"] = None
     if step in ("claimed", "awarded"):  # Provenance must be able to tell which of them an outcome followed.
         changes["assignment"] = run or secrets.token_hex(6)
     now = timestamp()

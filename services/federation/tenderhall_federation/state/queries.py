@@ -13,7 +13,7 @@ QUEUE_TOPIC = "queue"
 # The kinds of run for which a runner starts an agent.
 BY_AN_AGENT = ["work", "review"]
 # The kinds of run that the hall does itself, on stored work.
-BY_THE_HALL = ["merge", "recheck"]
+BY_THE_HALL = ["merge", "recheck", "attach"]
 
 
 class StoredRun(Run):
@@ -25,6 +25,8 @@ class StoredRun(Run):
     lane: str = ""
     is_retry: bool = False
     is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
+    carried: tuple[float, int] = (0, 0)  # the cost and tokens of the runs whose place in the record it has taken
+    is_on_a_guest: bool = False
     pots: list[str] = []
     is_cost_final: bool = False
     # These hold what has been booked so far, so that a late cost or a changed verdict books only the difference.

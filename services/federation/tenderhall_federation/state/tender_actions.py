@@ -8,6 +8,8 @@ from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_base.wire.waiting_reasons import Action, next_command
 from tenderhall_federation.state import lifecycle
 
+_UNDER_WAY = (Status.MINTED, Status.CLAIMED, Status.AWARDED)
+
 
 def offered(tender: Tender) -> list[Action]:
     return [each for each in get_args(Action) if not _why_not(tender, each) and _is_worth_offering(tender, each)]
@@ -38,7 +40,7 @@ def _why_not(tender: Tender, action: Action) -> str:
             return f"{name} is in review; accept or reject it"
         case "override" if status != Status.BLOCKED or not tender.wait.is_doubt:
             return f"{name} is {status}, and neither refused nor stopped by the input gate"
-        case "dispatch" if status not in lifecycle.TRANSITIONS["reopened"][0]:
+        case "dispatch" if status in (Status.REVIEW, Status.CLOSED, Status.CANCELLED):
             return ended
         case "dispatch":
             return f"{name} waits for `{way_on}`, since {tender.note}" if tender.wait.is_doubt else busy
@@ -50,16 +52,43 @@ def _why_not(tender: Tender, action: Action) -> str:
             return busy if work and work.commit else f"{name} has no commit to merge"
         case "recheck":
             return _why_no_recheck(tender) or busy
-        case "amend" | "edit_check" if status == Status.CANCELLED:
+        case "amend" | "edit_check" | "revise" | "steer" | "attach" if status == Status.CANCELLED:
             return ended
+        case "revise" | "attach" if reason := _why_no_sequel(tender):
+            return reason
+        case "revise" if status in _UNDER_WAY:
+            return f"{name} is still {status}; `{next_command(name, 'steer')}` reaches its agent"
+        case "revise":
+            return "" if run and run.kind == "review" else busy
+        case "attach":
+            return "" if run and run.kind in ("work", "review") else busy
+        case "steer" if status not in _UNDER_WAY:
+            return f"{name} is {status}, so no agent is at work; `{next_command(name, 'revise')}` has it go on"
+        case "steer" if any(each.state != "ended" and each.kind != "work" for each in tender.runs) or not tender.auto:
+            return f"no runner's agent is at work on {name}; `tenderhall send` reaches an external one"
+        case "hand_back":
+            return busy if tender.waiting == "person" else f"{name} is {status}, and not in your hands"
         case "edit_check" if run and run.state == "running":
             return f"{name} has a run under its present terms; wait for its verdict, then edit and recheck"
     return ""
 
 
+def _why_no_sequel(tender: Tender) -> str:
+    """Returns why neither an agent nor a person can go on from the tender's work."""
+    name = tender.id
+    if tender.answers or tender.is_team_part:
+        return f"{name} is only a step of other work: " + ("an answer to mail" if tender.answers else "a team's part")
+    if tender.status == Status.BLOCKED and tender.wait.is_doubt:
+        return f"{name} waits for `{next_command(name, tender.wait.action)}`, since {tender.note}"
+    if not any(run.is_attempt and run.started for run in tender.runs):
+        return f"no agent has worked on {name} yet; `{next_command(name, 'dispatch')}` has one start"
+    return ""
+
+
 def _why_no_recheck(tender: Tender) -> str:
     name, status, work = tender.id, tender.status, tender.work
-    if status not in (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED) or tender.reviewing:
+    is_in_work = tender.reviewing or tender.waiting == "person"
+    if status not in (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED) or is_in_work:
         return f"{name} is {status}; it can be checked again once it has come to rest"
     was_accepted = status == Status.CLOSED and not (work and work.verdict == Verdict.PASSED)
     if tender.merged or tender.is_team_part or was_accepted:
@@ -75,6 +104,10 @@ def _is_worth_offering(tender: Tender, action: Action) -> bool:
     match action:
         case "dispatch" if tender.waiting == "host":  # An agent may find a way without that host.
             return True
+        case "steer":
+            return tender.status == Status.AWARDED
+        case "attach":
+            return tender.waiting != "person"
         case "approve" | "override" | "dispatch":
             return action == tender.wait.action and tender.waiting != "team"
         case "reject":

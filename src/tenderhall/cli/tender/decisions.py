@@ -38,7 +38,7 @@ def accept(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) ->
 @commands.command()
 def reject(
     tender_id: TenderId,
-    reason: Annotated[str, Option(help="The next attempt is told this.")] = "",
+    reason: Annotated[str, Option(help="The next attempt is told this. For a small change, use `revise`.")] = "",
     retry: Annotated[bool, Option(help="Try it again while attempts remain.")] = True,
     as_json: AsJson = False,
 ) -> None:

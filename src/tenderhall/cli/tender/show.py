@@ -56,6 +56,7 @@ def follow(tender_id: TenderId, as_json: AsJson = False) -> None:
 def diff(
     tender_id: TenderId,
     attempt: Annotated[int | None, Option(help="By default, the tender's work, or the last change.")] = None,
+    since: Annotated[bool, Option("--since", help="Only what it changed in the work that it went on from.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print what an attempt changed in the repository."""
@@ -73,7 +74,9 @@ def diff(
     in_git = f"`git diff {run.base[:10]} {run.commit[:10]}` in {tender.repo}"
     if not run.patch:
         raise Invalid(f"the hall has no diff of attempt {run.attempt}; try {in_git}")
-    patch = hall.diff(run)
+    if since and not run.own_patch:
+        raise Invalid(f"attempt {run.attempt} did not go on from stored work, so all of its diff is new")
+    patch = hall.diff(run.model_copy(update={"patch": run.own_patch}) if since else run)
     is_cut = patch.endswith(f"\n{PATCH_IS_CUT}")
     if as_json:
         show_json(run.model_dump(include={"tender", "attempt", "base", "commit"}) | {"diff": patch, "is_cut": is_cut})
@@ -87,21 +90,22 @@ def diff(
 def files(
     tender_id: TenderId, folder: Annotated[Path, Argument(help="Where to save them.")], as_json: AsJson = False
 ) -> None:
-    """Save the files that the last attempt made. An existing file is never overwritten."""
+    """Save the files that the last attempt made. It overwrites none, and exits with 1 if any is missing."""
     hall = tenderhall.Client()
-    made = next((run.files for run in reversed(hall.tender(tender_id).runs) if run.files), [])
-    if not made:
+    run = next((run for run in reversed(hall.tender(tender_id).runs) if run.files), None)
+    if run is None:
         raise Invalid(f"no attempt at {tender_id} has stored files")
-    targets = {(folder / file.path).resolve(): file for file in made}
+    targets = {(folder / file.path).resolve(): file for file in run.files if file.kept}
     if clash := next((t for t in targets if t.exists() or not t.is_relative_to(folder.resolve())), None):
         raise Invalid(f"will not write {clash}; choose an empty folder")
     for target, file in targets.items():
-        if not file.kept:
-            tell(f"{file.path} was too large to store; `tenderhall tender show {tender_id}` says where it is")
-            continue
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(hall.file(file.sha256))
         if not as_json:
             show(str(target))
     if as_json:
-        show_json({"files": [str(target) for target, file in targets.items() if file.kept]})
+        show_json({"files": list(map(str, targets))})
+    if missing := run.unstored or ", ".join(file.path for file in run.files if not file.kept):
+        raise Invalid(
+            f"the hall could not store {missing}; they are in kept/{run.id} of the runner {run.runner}'s home"
+        )

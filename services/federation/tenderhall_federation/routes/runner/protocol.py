@@ -9,7 +9,7 @@ from tenderhall_base.wire.agents.roster import CheckIn, LeaseReply, Present, Rin
 from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
-from tenderhall_base.wire.runs import Holder, NewApproval, Progress, RunResult, Sha256
+from tenderhall_base.wire.runs import Held, Holder, NewApproval, Progress, RunResult, Sha256
 from tenderhall_federation.commands import failing_checks, run_results
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
@@ -101,12 +101,18 @@ async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Le
 
 
 @router.post("/runs/{run_id}/renew")
-async def renew(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Holder, wait: Wait = 0) -> Done:
-    """Renews the lease and holds the request open, so that a cancel reaches the runner at once as a 409."""
+async def renew(
+    hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: Holder, heard: int | None = None, wait: Wait = 0
+) -> Held:
+    """Renews the lease and holds the request open, until a cancel (409) or more steers than the runner has `heard`."""
     await command.repeatable(lambda tx: leases.renew(tx, run_id, body, hall.config.lease_seconds))
-    topic = queries.run_topic(run_id)
-    await hall.store.signals.until(topic, lambda: run_results.held(hall.db, run_id, body), lambda _: False, wait)
-    return Done(status="held")
+    run = await hall.store.signals.until(
+        queries.run_topic(run_id),
+        lambda: run_results.held(hall.db, run_id, body),
+        lambda seen: heard is not None and len(seen.steers) > heard,
+        wait,
+    )
+    return Held(status="held", steers=run.steers)
 
 
 @router.post("/runs/{run_id}/progress")
