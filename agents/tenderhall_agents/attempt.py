@@ -13,6 +13,7 @@ class Attempt:
     verdict: Verdict | None = None
     reason: str = ""
     report: str = ""
+    commit_message: str = ""
     is_structured: bool = False
     decision: Decision | None = None
     stderr: str = ""

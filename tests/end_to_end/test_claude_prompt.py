@@ -53,6 +53,8 @@ def test_the_halls_part_of_a_plain_coding_prompt_is_small(remembering_hall, mode
     hall = remembering_hall
     wheel_path = wheel(tmp_path, "dep", "FIVE = 5")
     repo.commit({"calc.py": FIXED, "requirements.txt": str(wheel_path)})
+    for n in range(5):
+        repo.git("commit", "--allow-empty", "-m", f"calc: {n} ".ljust(72, "x"))
     hall.cli("project", "add", repo.path)
     # An agent's second run has its own past to look at, and so more tools.
     for _ in range(2):
@@ -63,6 +65,7 @@ def test_the_halls_part_of_a_plain_coding_prompt_is_small(remembering_hall, mode
         print(sizes, sum(sizes.values()))
         for told in ("thinks in structures", "are installed", "passing proves nothing", "Your situation", "calm"):
             assert told in json.dumps(first)
+        assert "calc: 4 xxx" in json.dumps(first)
         assert "Give the hall more than you take" in script.heard()
         assert sum(sizes.values()) <= MOST_BYTES, sizes
         assert all(sizes[part] for part in ("system", "task", "report", "tools"))

@@ -22,7 +22,7 @@ def verdicts(tender):
 
 def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(claude_hall, model, repo):
     hall = claude_hall
-    script = model.script([bash(CHECK), *fix(), bash(CHECK), report("add now adds")])
+    script = model.script([bash(CHECK), *fix(), bash(CHECK), report("add now adds", commit_message="Add\n\nWhy.")])
     repo.write({"notes.txt": "untracked", "calc.py": "# work in progress\n"})
     repo.git("add", "calc.py")
     before = repo.users_view()
@@ -35,6 +35,7 @@ def test_it_fixes_a_failing_test_and_is_checked_posted_credited_and_recorded(cla
     [run] = tender["runs"]
     assert (tender["status"], run["verdict"], run["agent"], run["denials"]) == ("closed", "passed", "athena", [])
     assert run["cost_usd"] > 0
+    assert run["commit_message"] == "Add\n\nWhy."
     assert (run["input_tokens"], run["output_tokens"]) == (500, 100)
     for told in ("Sums are wrong.", "2 and 3 make 5.", CHECK, "thinks in structures", "Citing sources", "-1 != 5"):
         assert told in script.heard()

@@ -28,8 +28,8 @@ def write(path, content):
     return call("Write", file_path=path, content=content)
 
 
-def report(summary="Done.", status="done"):
-    return call("StructuredOutput", status=status, summary=summary)
+def report(summary="Done.", status="done", **more):
+    return call("StructuredOutput", status=status, summary=summary, **more)
 
 
 def delegate(*steps, **arguments):

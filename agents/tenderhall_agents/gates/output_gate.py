@@ -6,6 +6,7 @@ from dataclasses import replace
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.gates.gatekeeper import Gatekeeper
 from tenderhall_agents.proof.verdicts import Judgement
+from tenderhall_agents.report_markers import WITHHELD
 from tenderhall_base.redaction import scrub
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.gates import Ruling
@@ -24,10 +25,12 @@ class OutputGate:
     def take_report(self, attempt: Attempt) -> None:
         gatekeeper = self._gatekeeper
         attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
-        findings = gates.in_report(gatekeeper.refresh(), attempt.report)
-        if REDACTED in attempt.report:
+        attempt.commit_message = scrub(attempt.commit_message)
+        public = "\n\n".join(filter(None, [attempt.report, attempt.commit_message]))
+        findings = gates.in_report(gatekeeper.refresh(), public)
+        if REDACTED in public:
             findings = [*findings, gates.REDACTED_A_SECRET]
-        ruling = gatekeeper.rule("output", "report", findings, attempt.report)
+        ruling = gatekeeper.rule("output", "report", findings, public)
         if ruling.findings or ruling.tokens:
             gatekeeper.record(ruling)
         if not ruling.passes:
@@ -66,6 +69,6 @@ class OutputGate:
         """Withholds a report that the gate doubts, unless the work is held for the operator."""
         if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
             follow = f"tenderhall tender follow {self._gatekeeper.lease.tender.id}"
-            attempt.report = f"The output gate withheld the report; `{follow}` shows it."
+            attempt.report, attempt.commit_message = f"{WITHHELD}; `{follow}` shows it.", ""
             return replace(judgement, reason=attempt.report) if judgement.verdict in HALTS else judgement
         return judgement

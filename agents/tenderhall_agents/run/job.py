@@ -6,6 +6,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.process.full_disk_wait import await_room
 from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.verdicts import Circumstances, Judgement
+from tenderhall_agents.report_markers import commit_message_in
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.git_merge import merge
 from tenderhall_agents.run.recheck import recheck
@@ -31,6 +32,8 @@ def perform(run: Context) -> RunResult:
     found = run.output_gate.withholding(verdicts.final(result.judgement, around), attempt)
     findings = run.evidence(replace(found, reason=found.reason + result.note), result.made)
     findings.report, findings.stderr = run.safe(attempt.report), run.safe(attempt.stderr)
+    if findings.commit:
+        findings.commit_message = run.safe(attempt.commit_message or commit_message_in(attempt.report))
     findings.returncode = attempt.returncode
     findings.denials = [*attempt.denials, *run.site.refused_hosts.values()][:MAX_DENIALS]
     findings.memories, findings.telemetry = attempt.memories, run.gates.telemetry

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.run.preparation import Prepared
+from tenderhall_agents.workspaces.branch_and_commit_names import recent_subjects
 from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.projects import Access
@@ -73,6 +74,7 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         notes=tender.guidance,
         mail=lease.mail,
         setup=prepared and prepared.setup,
+        subjects=recent_subjects(prepared.setup.clone.git, prepared.setup.base) if prepared else [],
         baseline=baseline,
         failure=baseline.failure() if baseline and not baseline.passes else "",
         setbacks=setbacks,

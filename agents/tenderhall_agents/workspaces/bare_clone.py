@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tenderhall_agents.process.full_disk_wait import await_room
-from tenderhall_agents.workspaces.branch_and_commit_names import branch_for, trailers_for
+from tenderhall_agents.workspaces.branch_and_commit_names import branch_for, identity_of, trailers_for
 from tenderhall_agents.workspaces.file_rules import large_files
 from tenderhall_agents.workspaces.file_rules.ignored_files import NEVER_WORK
 from tenderhall_agents.workspaces.git import STREAMING, Git, GitFailed, as_input, excluding
@@ -37,9 +37,8 @@ class BareClone:
         self.path = folder / "store.git"
         self.repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
         self.branch, self.trailers = branch_for(run, self.repository.git), trailers_for(run)
-        self._environment, self._stop = environment, stop
-        author = {"NAME": run.agent, "EMAIL": "agent@tenderhall.invalid"}
-        self._identity = {f"GIT_{role}_{key}": author[key] for role in ("AUTHOR", "COMMITTER") for key in author}
+        self.environment, self._stop = environment, stop
+        self._identity = identity_of(run.agent)
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
         self._files: dict[str, dict[str, str]] = {}
         self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
@@ -57,7 +56,7 @@ class BareClone:
         self.submodules = Submodules(self.repository, mirrors, environment)
 
     def git_in(self, folder: Path, **variables: str) -> Git:
-        return Git(folder, self._environment, **self._identity, **variables)
+        return Git(folder, self.environment, **self._identity, **variables)
 
     def files(self, commit: str) -> dict[str, str]:
         if commit not in self._files:

@@ -3,11 +3,12 @@
 import re
 
 from tenderhall_agents.workspaces.git import Git
-from tenderhall_base.text import headline
+from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 
 _PREFIX = "tenderhall"
+_LONGEST_EXAMPLE = 90
 
 
 def branch_for(run: Run, git: Git) -> str:
@@ -22,6 +23,18 @@ def is_an_agents(branch: str) -> bool:
 
 def subject_for(tender: Tender) -> str:
     return f"{tender.id}: {headline(tender.title, 60)}"
+
+
+def recent_subjects(git: Git, commit: str) -> list[str]:
+    """Returns a few subjects that show an agent the style of the log. They take little room in its prompt."""
+    log = git("log", "-20", "--no-merges", "--no-show-signature", "--format=%s", commit).splitlines()
+    subjects = (clean(each) for each in dict.fromkeys(log) if not re.match(r'TENDER-\d+: |Revert "|$', each))
+    return [each for each in subjects if len(each.encode()) <= _LONGEST_EXAMPLE][:3]
+
+
+def identity_of(agent: str) -> dict[str, str]:
+    author = {"NAME": agent, "EMAIL": "agent@tenderhall.invalid"}
+    return {f"GIT_{role}_{key}": author[key] for role in ("AUTHOR", "COMMITTER") for key in author}
 
 
 def trailers_for(run: Run) -> str:

@@ -31,7 +31,7 @@ class GitFailed(Invalid):
 class Git:
     def __init__(self, cwd: Path, environment: Mapping[str, str], **variables: str) -> None:
         self.cwd = cwd
-        self._env = {**allowed(environment, ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", *_ACCESS]), **_QUIET, **variables}
+        self.environment = allowed(environment, ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", *_ACCESS]) | _QUIET | variables
 
     def raw(self, *args: str | Path, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
         argv = ["git", *(word for setting in (*_SETTINGS, *STREAMING) for word in ("-c", setting)), *map(str, args)]
@@ -41,7 +41,7 @@ class Git:
             done = subprocess.run(
                 argv,
                 cwd=self.cwd,
-                env=self._env,
+                env=self.environment,
                 input=stdin,
                 stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -68,6 +68,7 @@ class Findings(Model):
     base: Line = ""
     commit: Line = ""
     branch: Line = ""
+    commit_message: Text = Field(default="", description="What its agent wants the commit that lands it to say.")
     diff_summary: Text = ""
     patch: Sha256 | None = Field(default=None, description="The file that holds its diff, up to a million characters.")
     own_patch: Sha256 | None = Field(default=None, description="Its diff from the earlier work that it went on from.")

@@ -21,6 +21,7 @@ REPORT_SCHEMA = {
             ),
         },
         "summary": {"type": "string", "description": "Your whole report. It is public."},
+        "commit_message": {"type": "string", "description": "Subject and body, for the whole change."},
         "lessons": {
             "type": "array",
             "items": {"type": "string"},

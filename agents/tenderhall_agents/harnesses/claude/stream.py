@@ -165,6 +165,7 @@ class Stream:
         summary = str(report.get("summary") or result.get("result") or self._last_text)
         attempt = Attempt(
             report=self._recorder.safe(summary + claims_in(report)),
+            commit_message=self._recorder.safe(str(report.get("commit_message") or "")),
             is_structured=bool(report),
             decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
             stderr=stderr,
