@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenderhall_agents.proof import verdicts
+from tenderhall_agents.proof import hook_runs, verdicts
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.runs_and_reruns import ON_THE_BASE, ON_THE_WORK, Checks
 from tenderhall_agents.proof.verdicts import Judgement, Terms, Trial
 from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_base.wire.tenders import Tender
+from tenderhall_base.wire.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Judge:
             return self.checks.on_commit(*trees[name], is_fresh=name == "baseline again")
 
         found = verdicts.on_work(self.terms, work, report, trial)
+        is_good = found.verdict in (Verdict.PASSED, Verdict.REVIEW)
+        if is_good and found.proof and self.checks and self.terms.proof != "exit":
+            hooks = hook_runs.on_change(self.checks, work.findings.base, work.findings.commit)
+            found = verdicts.with_hooks(found, hooks)
         if found.proof and self.checks and (setup := self.checks.setup):
             found.proof.without_setup = setup.command != setup.project.setup
         return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenderhall_agents.process import socket_server
+from tenderhall_agents.projects.hook_install import Hooks
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_base.text import clip
 from tenderhall_base.wire.verdicts import Verdict
@@ -23,11 +24,15 @@ class RunCheck:
     check: str
     folder: Path
     timeout: float
+    hooks: str = ""  # This command runs the pre-commit hooks after the whole check.
 
     def install(self, scratch: Path, variables: dict[str, str]) -> Path:
         """Writes the script and returns its folder. Claude Code's rules can allow a script, but not every command."""
         check = self.check.strip()
         with_more = f'{check} -- "$@"' if _ENDS_IN_NPM.search(check) else f'{check} "$@"'
+        whole = f"exec sh -c {shlex.quote(check)}"
+        if self.hooks:
+            whole = f"({whole}); code=$?; ({self.hooks}) || [ $code != 0 ] || code=1; exit $code"
         script = [
             "#!/bin/sh",
             'if [ "$1" = --verdict ]; then',
@@ -37,7 +42,7 @@ class RunCheck:
             "fi",
             *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
             f"cd {shlex.quote(str(self.folder))} || exit",
-            f"[ $# = 0 ] && exec sh -c {shlex.quote(check)}",
+            f"[ $# = 0 ] && {{ {whole}; }}",
             f'exec sh -c {shlex.quote(with_more)} sh "$@"',
         ]
         path = scratch / "bin" / NAME
@@ -45,6 +50,13 @@ class RunCheck:
         path.write_text("\n".join([*script, ""]), encoding="utf-8")
         path.chmod(0o700)
         return path.parent
+
+
+def on_changed_files(hooks: Hooks, workspace: Path, base: str) -> str:
+    """Returns the command that runs the hooks on what an agent has changed. They may rewrite its files."""
+    changed = f"git diff -z --name-only --diff-filter=d {base}; git ls-files -z --others --exclude-standard"
+    run = shlex.join([*hooks.argv, "--files"])
+    return f"cd {shlex.quote(str(workspace))} && {{ {changed}; }} | sed -z 's,^,./,' | xargs -0r {run}"
 
 
 def told(found: Judgement) -> str:

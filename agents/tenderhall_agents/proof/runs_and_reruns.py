@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Capture, Recorder
+from tenderhall_agents.projects import hook_install
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof.check_outcome import CaseResult, Outcome
 from tenderhall_agents.proof.result_collector import Results
@@ -31,7 +32,7 @@ _LINES_SHOWN = 200
 
 @dataclass(frozen=True)
 class _Trial:
-    make: Callable[[], None]  # It puts the files in place.
+    make: Callable[[], object]  # It puts the files in place.
     label: str
     report: str
     is_shown: bool = False
@@ -51,6 +52,10 @@ class Checks:
     shows_all: bool = False
     _tree: Tree | None = None
     _known: dict[str, Outcome] = field(default_factory=dict)
+
+    @cached_property
+    def hooks(self) -> hook_install.Hooks:
+        return hook_install.of(self.setup, is_fresh=not self.recalls) if self.setup else hook_install.Hooks()
 
     def require_runnable(self) -> None:
         """Refuses a check that cannot start, since it would fail every attempt, and each would be paid for."""
@@ -87,7 +92,7 @@ class Checks:
                 self.recorder.add("note", f"The result of the check {label} is known from an earlier run.")
             else:
                 is_shown = self.shows_all or label in (ON_THE_WORK, ON_THE_MERGE)
-                trial = _Trial(partial(self._check_out, commit), label, report, is_shown)
+                trial = _Trial(partial(self.check_out, commit), label, report, is_shown)
                 outcome = self._repeated(trial, self._known.get(key))
                 self.recorder.add("note", "It passes." if outcome.passes else outcome.failure())
                 if not (outcome.has_no_setup or outcome.stopped_after):
@@ -112,10 +117,11 @@ class Checks:
             return Outcome.model_validate_json((self.kept / f"{key}.json").read_bytes())
         return None
 
-    def _check_out(self, commit: str) -> None:
+    def check_out(self, commit: str, head: str = "") -> Tree:
         assert self.setup
         self._tree = self._tree or Tree(self.setup.clone, self.folder / "work")
-        self.setup.prepare(self._tree, commit, self.spawner.confined_to(self.folder))
+        self.setup.prepare(self._tree, commit, self.spawner.confined_to(self.folder), head)
+        return self._tree
 
     def _repeated(self, trial: _Trial, earlier: Outcome | None = None) -> Outcome:
         first = self._run(trial)

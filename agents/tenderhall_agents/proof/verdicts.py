@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from tenderhall_agents import report_markers
-from tenderhall_agents.proof import before_and_after
+from tenderhall_agents.proof import before_and_after, hook_runs
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.workspaces.collected_work import Split, Work
 from tenderhall_base.wire.gates import Hold
@@ -77,6 +77,14 @@ def on_work(terms: Terms, work: Work, report: str, trials: Trials) -> Judgement:
     ]
     found = _by_evidence(terms, work, report, trials)
     return replace(found, reason="\n".join(note for note in (found.reason, *notes) if note))
+
+
+def with_hooks(found: Judgement, hooks: hook_runs.Found) -> Judgement:
+    """Work that its check does not fail must also get past the project's pre-commit hooks."""
+    if not hooks.fails:
+        return replace(found, reason=f"{found.reason}\n{hooks.said}".strip())
+    proof = found.proof and found.proof.model_copy(update={"summary": hooks.said, "fails_as_base": False})
+    return Judgement(Verdict.CHECK_FAILED, hooks.said, hooks.output, checked=False, proof=proof)
 
 
 def at_a_limit(stop: Judgement, found: Judgement) -> Judgement:

@@ -9,8 +9,9 @@ from tenderhall_agents.gates import input_gate
 from tenderhall_agents.harnesses.protocol import Task
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.projects import hook_install
 from tenderhall_agents.projects.setup import Setup
-from tenderhall_agents.proof.run_check_command import RunCheck
+from tenderhall_agents.proof.run_check_command import RunCheck, on_changed_files
 from tenderhall_agents.run import access, memory, prompt_inputs
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import failure
@@ -94,6 +95,10 @@ def _task(run: Context, check: str, setup: Setup | None) -> Task:
     given = agent.config.access.joined(lease.project.access) if lease.project else agent.config.access
     spawner, folder = _spawner_for(run, agent, check, setup, given), run.workspace / (setup.folder if setup else "")
     tracked = setup.clone.files(setup.base) if setup else {}
+    run_check = RunCheck(check, folder, config.check_timeout) if check else None
+    if run_check and setup and lease.run.kind == "work" and (hooks := hook_install.of(setup)).ids:
+        run_check = replace(run_check, hooks=on_changed_files(hooks, run.workspace, setup.base))
+        spawner = spawner.allowing(readable=[hooks.folder])
 
     def on_the_base(path: str) -> bytes:
         is_a_file = tracked.get(path, "").startswith("100")
@@ -103,7 +108,7 @@ def _task(run: Context, check: str, setup: Setup | None) -> Task:
         agent=agent,
         system_prompt=run.recorder.without_secrets(prompt_inputs.system_prompt(agent, charter)),
         prompt="",
-        check=RunCheck(check, folder, config.check_timeout) if check else None,
+        check=run_check,
         is_review=lease.run.kind == "review",
         models=roles.models_of(charter, agent.name, agent.config.model),
         budget_usd=lease.run.limit_usd,

@@ -8,6 +8,7 @@ import time
 from tenderhall_agents.config import Config
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_agents.process.spawner import Stopped
+from tenderhall_agents.projects import hook_install
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof import baseline
 from tenderhall_agents.proof.check_outcome import Outcome
@@ -18,6 +19,7 @@ from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.projects import Found, Preflight, PreflightReport
 from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.verdicts import Listed
 
 _STREAM_SECONDS = 0.2
 _LINES_PER_CALL = 500
@@ -94,8 +96,9 @@ class PreflightJob:
                 continue
             self._found = site.as_found(setup, branch)
             if outcome.passes:
-                return True, _success(outcome)
-            tries.append((outcome.is_broken, self._found, _advice(setup, outcome)))
+                return True, _success(outcome) + _of_the_hooks(setup)
+            hooks = "" if outcome.is_broken else _of_the_hooks(setup)
+            tries.append((outcome.is_broken, self._found, _advice(setup, outcome) + hooks))
         _, self._found, note = min(tries, key=lambda each: each[0])
         return False, note
 
@@ -113,6 +116,14 @@ def _success(outcome: Outcome) -> str:
     if outcome.runner:
         return f"The check passes, with {len(outcome.passed):,} test(s) read from {outcome.runner}.{flaky}"
     return f"The check passes. Its results cannot be read test by test, so verdicts will rest on exit codes.{flaky}"
+
+
+def _of_the_hooks(setup: Setup) -> str:
+    hooks = hook_install.of(setup, is_fresh=True)
+    if hooks.problem:
+        skip = "\nTo leave some out, add --env SKIP=ID,ID." if setup.home else ""
+        return f"\nWork is judged without the pre-commit hooks, since {hooks.problem}{skip or '.'}"
+    return f"\nThese pre-commit hooks run with the check: {Listed.of(hooks.ids)}." if hooks.ids else ""
 
 
 def _advice(setup: Setup, outcome: Outcome) -> str:

@@ -75,6 +75,7 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         mail=lease.mail,
         setup=prepared and prepared.setup,
         subjects=recent_subjects(prepared.setup.clone.git, prepared.setup.base) if prepared else [],
+        has_hooks=bool(prepared and prepared.judge.checks and prepared.judge.checks.hooks.ids),
         baseline=baseline,
         failure=baseline.failure() if baseline and not baseline.passes else "",
         setbacks=setbacks,

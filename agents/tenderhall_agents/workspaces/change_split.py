@@ -2,11 +2,13 @@
 
 import re
 from functools import partial
+from pathlib import Path
 
 from tenderhall_agents.workspaces import weakened_tests
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.collected_work import Split
 from tenderhall_agents.workspaces.diffs import Diff
+from tenderhall_agents.workspaces.file_rules import hook_config
 from tenderhall_agents.workspaces.file_rules.check_settings import Change, Roles
 from tenderhall_agents.workspaces.file_rules.early_stops import may_stop_early
 from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
@@ -27,7 +29,10 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
         return Split()
     before, after = clone.files(base), clone.files(commit)
     wording = f"{tender.title} {tender.body} {tender.acceptance}"
-    roles = Roles(tender.check, folder, before.keys() | after.keys(), partial(clone.content, base), wording)
+    commands = [tender.check]
+    if hooks := hook_config.commands_in(clone.content(base, hook_config.PATH)):  # They run at the repository's top.
+        commands += [f"cd ./{'../' * len(Path(folder).parts)}", *hooks]
+    roles = Roles("\n".join(commands), folder, before.keys() | after.keys(), partial(clone.content, base), wording)
     changes = [
         Change(path, path not in before, partial(clone.content, base, path), partial(clone.content, commit, path))
         for path in diff.paths

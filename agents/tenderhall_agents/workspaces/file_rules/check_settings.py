@@ -25,7 +25,7 @@ _MOST_HOPS = 3
 _TEST_CONFIG = (
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc sitecustomize.py "
     "usercustomize.py jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* karma.conf.* "
-    "playwright.config.* .npmrc phpunit.xml* .rspec .cargo/config*"
+    "playwright.config.* .npmrc phpunit.xml* .rspec .cargo/config* /.pre-commit-config.yaml"
 )
 # What these programs read without being told to.
 _READ_BY = {
