@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import tools
 
 DESKTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 844}
+MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</script>[a](javascript:alert(3))"""
 expect.set_options(timeout=60_000)
 
 
@@ -15,6 +16,15 @@ def chromium():
     with sync_playwright() as playwright:
         closed = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
         yield playwright.chromium.launch(executable_path=tools.chromium(), args=[closed, "--disable-quic"])
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def fill(page, **fields):
+    for name, text in fields.items():
+        page.locator(f"[name={name}]:visible").first.fill(text)
 
 
 class Visit:

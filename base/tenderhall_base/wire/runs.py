@@ -23,6 +23,15 @@ Cause = Literal["suspension", "answer", "revision", "retry", "conflict", "attach
 Decision = Literal["accept", "reject", "unsure"]
 EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note", "steer"]
 
+_GOING_ON: dict[Cause, str] = {
+    "suspension": "where it was interrupted",
+    "answer": "with an answer",
+    "revision": "with a revision",
+    "retry": "to finish it",
+    "conflict": "to resolve a conflict",
+    "attach": "by hand",
+}
+
 
 class Usage(Model):
     cost_usd: Dollars = 0.0
@@ -100,6 +109,11 @@ class Continuation(Model):
     text: str = Field(default="", description="What the agent is asked or answered.")
     has_landed: bool = Field(default=False, description="The earlier work is in the tender's base already.")
 
+    @property
+    def why(self) -> str:
+        """Returns the words that complete "It goes on"."""
+        return _GOING_ON[self.cause]
+
 
 class Run(Findings, Usage):
     id: str
@@ -125,6 +139,10 @@ class Run(Findings, Usage):
     @property
     def is_attempt(self) -> bool:
         return self.kind not in NO_ATTEMPTS
+
+    @property
+    def is_by_hand(self) -> bool:
+        return self.kind == "check" and self.continuation is not None
 
 
 class Fault(Model):

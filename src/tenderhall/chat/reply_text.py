@@ -27,6 +27,8 @@ _COMMANDS: dict[Action | None, str] = {
     "override": "!override {}: why",
     "dispatch": "!retry {}: your answer or advice",
     "cancel": "!cancel {}",
+    "revise": "!revise {}: what to change",
+    "hand_back": "tenderhall tender attach {} --done",
 }
 
 
@@ -117,9 +119,11 @@ def next_command(need: Need) -> str:
 def of_need(need: Need, place: str, hall: Clients) -> Reply:
     """Describes a need. A call that is too long to show gets no buttons, since nothing may be approved unseen."""
     need, call = as_seen_from(place, need, hall), visible(need.input)
-    about = ""
+    about = revision = ""
     if need.kind == "review":
-        about = _work_of(hall.client.tender(need.id))
+        about = _work_of(tender := hall.client.tender(need.id))
+        if "revise" in tender.actions:
+            revision = f" For a small change: {_commands(need.id, ['revise'])}"
     elif need.kind == "permission" and (tender := hall.client.tender(need.id)).waiting == "clearance":
         call = visible("\n\n".join(filter(None, [tender.title, tender.body, tender.item, tender.acceptance])))
     whole = "tenderhall approvals" if need.kind == "approval" else f"tenderhall tender show {need.id}"
@@ -130,7 +134,7 @@ def of_need(need: Need, place: str, hall: Clients) -> Reply:
         about,
         _fenced(clip(call, _LONGEST_QUOTE)),
         f"This is only a part of it. Before you approve, read all of it with `{whole}`." if is_cut else "",
-        f"Answer with {next_command(need)}.",
+        f"Answer with {next_command(need)}.{revision}",
     )
     return Reply(place=place, text=text, need=mark_of(need) if need.kind in DECIDABLE and not is_cut else "")
 

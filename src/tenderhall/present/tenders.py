@@ -22,26 +22,18 @@ _ADVICE = {
     "merge": "To land it",
     "recheck": "To judge it again after mending the check",
 }
-_GOING_ON = {
-    "suspension": "where it was interrupted",
-    "answer": "with an answer",
-    "revision": "with a revision",
-    "retry": "to finish it",
-    "conflict": "to resolve a conflict",
-    "attach": "by hand",
-}
 
 
 def opening(tender: Tender, run: Run) -> list[str]:
     """Returns a run's heading, followed by why its agent got the work."""
     if run.kind in ("merge", "recheck", "attach"):
         return [run.kind.capitalize()]
-    if run.kind == "check" and run.continuation:
+    if run.is_by_hand:
         return [f"Attempt {run.attempt}, by hand"]
     what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
     lines = [f"{what}, by {run.agent}", *(f"why: {award.reason}" for award in tender.awards if award.run == run.id)]
     if link := run.continuation:
-        lines.append(f"It goes on {_GOING_ON[link.cause]}" + (f": {headline(link.text, 200)}" if link.text else "."))
+        lines.append(f"It goes on {link.why}" + (f": {headline(link.text, 200)}" if link.text else "."))
     return lines
 
 

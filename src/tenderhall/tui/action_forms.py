@@ -41,13 +41,30 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
     offer("Override", "The other gates still hold.", lambda a: clients().hall.override(name, a["Reason"]), why)
     meaning = f"It counts against the agent, and is tried again while attempts remain.{stays}"
     offer("Reject", meaning, lambda a: clients().hall.reject(name, a["Reason"]), told)
+    budget = Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit")
+    offer(
+        "Revise",
+        "The same agent goes on from its work. It counts as no failure.",
+        lambda a: clients().hall.revise(name, a["Change"], budget_usd=_dollars(a["Budget"])),
+        Field("Change", "what is to change; Ctrl+J starts a line", is_required=True),
+        budget,
+    )
+    offer(
+        "Steer",
+        "Claude Code reads it before its next step, and other agents when they stop.",
+        lambda a: clients().hall.steer(name, a["Text"]),
+        Field("Text", "what the agent is to know", is_required=True),
+        done="Sent. The summary says when it has been read.",
+    )
+    meaning = "The workspace that you took over is stored and judged."
+    offer("Hand back", meaning, lambda _: clients().hall.hand_back(name), done=f"{name} is being judged.")
     offer(
         "Dispatch",
-        "An agent starts on it now." if tender.settled or not tender.holder else f"This takes it from {tender.holder}.",
+        _what_a_dispatch_does(tender),
         lambda a: clients().hall.dispatch(name, agent=a["Agent"], note=a["Note"], budget_usd=_dollars(a["Budget"])),
         Field("Note", "optional; goes into the prompt"),
         Field("Agent", tender.agent or "the market chooses"),
-        Field("Budget", f"${tender.budget_usd:g}" if tender.budget_usd else "no limit"),
+        budget,
     )
     meaning = "Its stored work is judged again, with no agent run."
     offer("Recheck", meaning, lambda _: clients().hall.recheck(name), done=f"{name} is being checked again.")
@@ -59,7 +76,15 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
         done=f"{name} is being merged.",
     )
     offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
-    return {verb: question for verb, question in found.items() if verb.lower() in tender.actions}
+    return {verb: question for verb, question in found.items() if verb.lower().replace(" ", "_") in tender.actions}
+
+
+def _what_a_dispatch_does(tender: Tender) -> str:
+    if tender.holder and not tender.settled:
+        return f"This takes it from {tender.holder}."
+    if (link := tender.continuation) and link.cause == "answer":
+        return f"{link.agent} resumes where it stopped, with your note as the answer."
+    return "An agent starts on it now."
 
 
 def on_need(clients: GetClients, need: Need) -> dict[str, Question]:

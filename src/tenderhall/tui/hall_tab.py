@@ -34,7 +34,7 @@ class Overview(View):
     TITLE = "Hall"
     FIRST_FOCUS = "Card, #needs"
     BINDINGS = [
-        *keys.action_bindings(without=("Merge",)),
+        *keys.action_bindings(without=("Merge", "Steer")),
         Binding("P", "pause", "Pause", tooltip="Stop all work", show=False),
         Binding("up,k", "to_cards", show=False),
     ]

@@ -14,7 +14,7 @@ BUSY, NAME, MUTED = "$text-primary", "bold $text-primary", "$foreground 60%"
 _TONES = {
     GOOD: "closed merged passed accepted reviewed idle",
     BUSY: "awarded claimed working reviewing running queued handed_on",
-    WARN: "review blocked refused parked paused asking conflict",
+    WARN: "review blocked refused parked paused suspended asking conflict",
     BAD: "failed check_failed no_change tampered crashed timeout over_limit rejected prohibited error lost broken",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}

@@ -7,6 +7,7 @@ from tenderhall_base.wire.runs import Entry, Run
 from tenderhall_base.wire.tenders import Tender, TenderSummary
 
 _ENTRY_STYLES = {"tool": BUSY, "result": MUTED, "stderr": WARN, "gate": WARN, "system": MUTED, "prompt": MUTED}
+_ENTRY_STYLES |= {"steer": "bold"}
 _BRIEF_LINES = {"system": 1, "prompt": 1, "tool": 4, "result": 4}
 _BRIEF_CHARS = 300
 _HUNK_STYLES = {"+": GOOD, "-": BAD, "@": BUSY, "\\": MUTED, "[": WARN}

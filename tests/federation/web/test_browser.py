@@ -6,23 +6,14 @@ import pytest
 import rdflib
 from playwright.sync_api import expect
 
-from tests.support import browser as browsers
 from tests.support import tools
-from tests.support.browser import DESKTOP, PHONE, Visit
+from tests.support.browser import DESKTOP, MARKUP, PHONE, Visit, fill, press
 from tests.support.council import Endpoint
 from tests.support.furnishing import PAGES, furnish, settings_for
 from tests.support.in_process import InProcessHall
 from tests.support.model import bash, report, write
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually, unique
-
-MARKUP = """"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</script>[a](javascript:alert(3))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browsers.chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -31,23 +22,6 @@ def hall(tmp_path_factory, model):
     with Endpoint() as council, InProcessHall(tmp_path_factory.mktemp("web"), **settings_for(model, council)) as own:
         own.pages = furnish(own.up(), model)
         yield own
-
-
-@pytest.fixture
-def visit(browser, hall):
-    visit = Visit(browser, hall).sign_in()
-    yield visit
-    visit.context.close()
-    assert visit.complaints == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def fill(page, **fields):
-    for name, text in fields.items():
-        page.locator(f"[name={name}]:visible").first.fill(text)
 
 
 def audit(visit, paths):

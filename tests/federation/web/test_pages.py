@@ -31,7 +31,7 @@ def signed_in(hall):
 def test_with_open_reads_a_stranger_reads_only_what_the_open_routes_tell(new_hall):
     hall = new_hall(OPEN_READS="true").up()
     tender = hall.work("t", agent=hall.add_agent("echo said"))
-    of_the_run = {f"/ui/runs/{tender.runs[0].id}/{part}" for part in ("transcript", "diff")}
+    of_the_run = {f"/ui/runs/{tender.runs[0].id}/{part}" for part in ("transcript", "diff", "own-diff")}
     stranger = hall.http_as("")
     agent = hall.http_as(hall.client.issue_token(unique()))
     for path in {*PAGES.values(), *of_the_run, f"/ui/tenders/{tender.id}"}:

@@ -91,6 +91,25 @@ def test_a_message_never_runs_twice_even_if_chat_died_before_it_could_note_that(
     assert [each.title for each in hall.client.tenders().tenders].count(title) == 1
 
 
+def test_work_is_revised_and_its_agent_is_steered(hall, chat, tmp_path):
+    waiting, go = tmp_path / "waiting", tmp_path / "go"
+    agent = hall.add_agent(f"touch {waiting}; grep -o 'marker-[0-9]'; until test -e {go}; do sleep 0.1; done")
+    name = id_in(chat.say(f"{agent}: marker-1"))
+    eventually(waiting.exists)
+    assert "write it as `!steer ID: text`" in chat.say(f"!steer {name}")
+    assert "is steered" in chat.say(f"!steer {name}: marker-2")
+    go.touch()
+    first = chat.hears("needs your review").text
+    assert "marker-2" in first and f"`!revise {name}: what to change`" in first
+
+    assert "is being revised" in chat.say(f"!revise {name}: marker-3")
+
+    assert "needs your review" in chat.hears("marker-3").text
+    hall.client.wait(hall.client.attach(name).id)
+    assert f"`tenderhall tender attach {name} --done`" in chat.say(f"!show {name}")
+    hall.client.cancel(name)
+
+
 def test_a_stale_button_does_not_approve_a_newer_attempt(hall, chat):
     name = id_in(chat.say("nyx: marker-2"))
     first = chat.hears("needs your review")

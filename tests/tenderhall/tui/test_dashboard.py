@@ -98,6 +98,31 @@ async def test_work_in_review_is_rejected_with_a_reason_and_then_accepted(hall):
 
 
 @piloted
+async def test_an_agent_is_steered_its_work_is_revised_and_work_by_hand_is_handed_back(hall, tmp_path):
+    go = tmp_path / "go"
+    agent = hall.add_agent(f"grep -o 'be [a-z]*er'; echo begun; until [ -e {go} ]; do sleep 0.1; done")
+    tender = hall.client.mint("Write a note", agent=agent, auto=True)
+    async with dashboard(hall) as user:
+        await user.open_tender(tender.id)
+        await user.until(lambda: [run for run in hall.client.tender(tender.id).runs if run.started])
+        await user.choose("s", "Steer")
+        await user.paste("be shorter")
+        await user.confirm()
+        go.touch()
+        assert "be shorter" in hall.client.wait(tender.id).work.report
+
+        await user.choose("e", "Revise")
+        await user.paste("be kinder")
+        await user.confirm()
+        assert "be kinder" in hall.client.wait(tender.id).work.report
+
+        hall.client.attach(tender.id)
+        await user.choose("a", "Hand back")
+        await user.confirm()
+        assert hall.client.wait(tender.id).last_attempt.is_by_hand
+
+
+@piloted
 async def test_an_approval_shows_all_that_it_would_allow_and_a_pause_is_ended(hall):
     hall.add_agent("true")  # whose card tells of the pause
     _, outsider = hall.outsider()

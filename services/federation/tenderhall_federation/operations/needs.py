@@ -65,8 +65,8 @@ def _one_for_each_cause(blocked: list[Doc]) -> list[Doc]:
 
 
 async def key_of(db: Database, tender_id: str) -> str:
-    """Returns the key of the tender's need, which is empty unless the tender waits for a person."""
-    doc = await db["tenders"].one({"_id": tender_id.upper(), "status": {"$in": [Status.BLOCKED, Status.REVIEW]}})
+    """Returns the key of the tender's need, which changes with each move. Closed and failed work has one too."""
+    doc = await db["tenders"].one({"_id": tender_id.upper()})
     return _of_tender(doc).key if doc else ""
 
 

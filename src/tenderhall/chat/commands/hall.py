@@ -105,11 +105,23 @@ def retry(call: Call) -> None:
     _report(call, call.hall.client.dispatch(name, note=note), "is dispatched")
 
 
+def revise(call: Call) -> None:
+    _report(call, call.hall.client.revise(*_tender_and_text(call)), "is being revised")
+
+
+def steer(call: Call) -> None:
+    _report(call, call.hall.client.steer(*_tender_and_text(call)), "is steered")
+
+
 def override(call: Call) -> None:
-    name, reason = call.id_and_text("TENDER")
-    if not reason:
+    _report(call, call.hall.client.override(*_tender_and_text(call)), "is let through")
+
+
+def _tender_and_text(call: Call) -> tuple[str, str]:
+    name, text = call.id_and_text("TENDER")
+    if not text:
         raise call.misuse()
-    _report(call, call.hall.client.override(name, reason), "is let through")
+    return name, text
 
 
 def cancel(call: Call) -> None:

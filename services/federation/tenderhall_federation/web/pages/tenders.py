@@ -8,7 +8,8 @@ from fastapi import Response
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.gates import Approval
-from tenderhall_base.wire.tenders import Status
+from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_federation.council import start_and_stop
 from tenderhall_federation.identity import roster
 from tenderhall_federation.operations import needs
@@ -16,8 +17,8 @@ from tenderhall_federation.routes.dependencies import After, Cursor
 from tenderhall_federation.runners import transcripts
 from tenderhall_federation.state import projects, queries
 from tenderhall_federation.storage import files, search_index, totals
-from tenderhall_federation.web import diffs, form_suggestions, tender_rows, transcript_steps
-from tenderhall_federation.web.layout import MOST_COUNTED, FeedState, Private, Public, Typed, new_router
+from tenderhall_federation.web import diffs, form_suggestions, last_look, tender_rows, transcript_steps
+from tenderhall_federation.web.layout import MOST_COUNTED, FeedState, Private, Public, Typed, View, new_router
 
 router = new_router()
 
@@ -92,9 +93,13 @@ async def read_tender(view: Public, tender_id: Name) -> Response:
         tender, need = await queries.tender(db, tender_id), await needs.key_of(db, tender_id)
     pending = {"state": "pending", "tender": tender.id}
     asked = await view.db["approvals"].find(pending, [("stamp", 1)]) if view.is_operator else []
+    runs = {run.id: run for run in tender.runs}
     return await view.page(
         "tender_detail.html",
         tender=tender,
+        runs_by_id=runs,
+        changes={run.id: last_look.since(run, runs) for run in tender.runs},
+        notes=_notes_on_no_run(tender),
         need=need,
         awards={award.run: award for award in tender.awards},
         approvals=[Approval.model_validate(doc) for doc in asked],
@@ -103,6 +108,13 @@ async def read_tender(view: Public, tender_id: Name) -> Response:
         below_usd=await tender_rows.cost_below(view.db, tender),
         credits=await view.db["ledger"].find({"tender": tender.id}, [("stamp", 1)]),
     )
+
+
+def _notes_on_no_run(tender: Tender) -> list[str]:
+    """A run's card shows what that run was asked and told."""
+    shown = {run.continuation.text for run in tender.runs if run.continuation}
+    shown |= {text for run in tender.runs for text in run.steers}
+    return [text for text in tender.guidance if text not in shown]
 
 
 @router.get("/ui/runs/{run_id}/transcript")
@@ -117,8 +129,18 @@ async def read_transcript(view: Private, run_id: Name, after: After = 0) -> Resp
 @router.get("/ui/runs/{run_id}/diff")
 async def read_diff(view: Private, run_id: Name) -> Response:
     run = await queries.run(view.db, run_id)
-    patch = (await files.content(view.db, run.patch)).decode(errors="replace") if run.patch else ""
+    return await _diff(view, run, run.patch, is_own=False)
+
+
+@router.get("/ui/runs/{run_id}/own-diff")
+async def read_own_diff(view: Private, run_id: Name) -> Response:
+    run = await queries.run(view.db, run_id)
+    return await _diff(view, run, run.own_patch, is_own=True)
+
+
+async def _diff(view: View, run: Run, sha256: str | None, *, is_own: bool) -> Response:
+    patch = (await files.content(view.db, sha256)).decode(errors="replace") if sha256 else ""
     diff = await asyncio.to_thread(diffs.of, patch)
     tests = run.proof.test_files.names if run.proof else []
     diff.files.sort(key=lambda file: file.path not in tests)  # Only a reader can tell whether they say what was meant.
-    return await view.feed("diff.html", "done", 0, run=run, diff=diff)
+    return await view.feed("diff.html", "done", 0, run=run, diff=diff, sha256=sha256, is_own=is_own)

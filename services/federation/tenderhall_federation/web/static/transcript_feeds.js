@@ -20,6 +20,7 @@ async function pull(feed) {
       Object.assign(known, { after: response.headers.get("X-After"), state: response.headers.get("X-Feed") });
       feed.append(nodes);
       feed.toggleAttribute("data-is-loaded", true);
+      document.dispatchEvent(new Event("fed"));
       if (isAtEnd && known.state === "open") feed.scrollTop = feed.scrollHeight;
     } while (known.state === "more");
   } catch {
