@@ -32,7 +32,7 @@ def arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("seed", type=int)
     parser.add_argument("--seconds", type=int, default=180, help="over how long the faults are spread")
-    parser.add_argument("--light", action="store_true", help="without Neo4j and Ollama, and sparing the supervisor")
+    parser.add_argument("--light", action="store_true", help="without Neo4j and Ollama, and the faults that take long")
     parser.add_argument("--folder", type=Path, help="an empty one, in which the logs and findings stay")
     parser.add_argument("--then-damage", action="store_true", help="and write what is noticed to objections.json")
     parser.add_argument("--launched", action="store_true", help=argparse.SUPPRESS)
@@ -84,7 +84,7 @@ def summary(done, rig, record, found):
         f" {len(found['tenders'])} tenders ({listed(Counter(each['status'] for each in found['tenders']))});"
         f" {runs.total()} runs ({listed(runs)});"
         f" {sum(event == 'tender.reopened' for _, event in record.steps)} dispatched again;"
-        f" {len(found['events'])} events"
+        f" {len(found['finished_edits'])} edits; {len(found['landed'])} merges; {len(found['events'])} events"
     )
 
 

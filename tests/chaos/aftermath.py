@@ -1,7 +1,10 @@
 """Reading what a chaos run has left, as plain data."""
 
+import re
+
 from tenderhall.config import hall_parts
 from tenderhall_base.logs import entry_in
+from tests.chaos.invariants import JUDGED
 from tests.chaos.load import CLERK, POSTER
 from tests.support.memory import health, ok, sql
 from tests.support.provenance import ask
@@ -28,7 +31,16 @@ def of(rig):
         "ledger": _all(hall.http, "/ledger", "entries"),
         "scores": _all(hall.http, "/scoreboard", "scoreboard"),
         "outcomes": [each["tender"] for each in _all(hall.http, "/outcomes", "outcomes")],
-        "commits": rig.repo.git("for-each-ref", "--format=%(objectname)").split(),
+        "commits": [
+            commit
+            for repo in (rig.repo, rig.landing)
+            for commit in repo.git("for-each-ref", "--format=%(objectname)").split()
+        ],
+        "finished_edits": [line.split() for line in rig.journal.read_text().splitlines()],
+        "judged_edits": {tender["id"]: _judged_edits(hall, tender) for tender in tenders},
+        "landed": rig.landing.git("log", "--format=%(trailers:key=Tenderhall-Tender,valueonly)", "main").split(),
+        "landed_edits": [path.read_text().strip() for path in rig.landing.path.glob("TENDER-*")],
+        "checkout": rig.landing.git("status", "--porcelain").splitlines(),
         # Asking would make provenance catch up, which it must do by itself.
         "audit": ask(hall, "/audit") if positions["provenance"] >= events[-1][0] else None,
         "positions": positions,
@@ -45,6 +57,13 @@ def of(rig):
 
 def described(processes):
     return [f"{process.pid}: {' '.join(process.info['cmdline'] or [])}" for process in processes]
+
+
+def _judged_edits(hall, tender):
+    patches = (
+        hall.client.file(run["patch"]).decode() for run in tender["runs"] if run["verdict"] in JUDGED and run["patch"]
+    )
+    return [edit for patch in patches for edit in re.findall(r"^\+(edit-\S+)", patch, re.MULTILINE)]
 
 
 def _all(http, path, key, **query):

@@ -21,10 +21,14 @@ threading.Thread(target=lambda: 1 / 0).start()
 
 def objections(rig, record, found):
     """What each invariant says of the harmed hall, and the words that are expected among that."""
-    hall, runs = rig.hall, {run["verdict"]: run for run in invariants.runs_in(found)}
+    hall = rig.hall
+    runs = {run["verdict"]: run for run in invariants.runs_in(found) if run["tender"] not in record.merges}
     with hall.database("federation") as db, _left_behind(hall) as left:
         expected = {
             invariants.no_write_is_lost_or_doubled: [*_lose_and_double(rig, db, record, runs["passed"])],
+            invariants.no_finished_edit_is_lost: _lose_an_edit(db, found, runs["passed"]),
+            invariants.no_step_is_paid_for_twice: _repeat_a_step(rig, found, record.merges[0]),
+            invariants.each_merge_lands_once: _land_twice(rig, record.merges[0]),
             invariants.each_close_is_paid_once: _pay_twice(db, runs["passed"]["tender"]),
             invariants.no_tender_is_stuck: _stall(db, record.steps[0][0]),
             invariants.no_agent_is_blamed_for_a_fault: _blame(db, runs["check_failed"]),
@@ -86,6 +90,23 @@ def _lose_and_double(rig, db, record, run):
     yield f"memories: {tuple(memory)} is lost"
     rig.repo.git("branch", "-D", run["branch"])
     yield f"no branch holds the work of run {run['id']}"
+
+
+def _lose_an_edit(db, found, run):
+    db.runs.update_many({"tender": run["tender"]}, {"$set": {"patch": None}})
+    return [f"{edit} is in no work" for tender, _, edit in found["finished_edits"] if tender == run["tender"]]
+
+
+def _repeat_a_step(rig, found, tender):
+    with rig.journal.open("a") as journal:
+        journal.write(f"{tender} 1 {found['judged_edits'][tender][0]}\n" * 2)
+    return [f"step 1 of {tender} was taken"]
+
+
+def _land_twice(rig, tender):
+    rig.landing.git("commit", "-q", "--allow-empty", "-m", f"Again\n\nTenderhall-Tender: {tender}")
+    (rig.landing.path / f"{tender}-1.txt").unlink()
+    return [f"{tender} has 2 commits", "the checkout lacks edit-", "the checkout has the change"]
 
 
 def _pay_twice(db, tender):

@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import psutil
+from pymongo.errors import PyMongoError
 
 from tests.chaos import disk
+from tests.chaos.rig import LEASE_SECONDS
 from tests.support.waiting import eventually
 
 PARTS = ("federation", "provenance", "memory-core", "memory-search", "mongodb", "postgres", "runner")
 FULL_DISK, OPTIONAL_ENGINES = "disk", ("neo4j", "ollama")
-KINDS = (*PARTS, "guest", "supervisor", "replies", *OPTIONAL_ENGINES, FULL_DISK)
-SLOW = ("supervisor", *OPTIONAL_ENGINES)  # to start again
+KINDS = (*PARTS, "guest", "supervisor", "freeze", "queue", "replies", *OPTIONAL_ENGINES, FULL_DISK)
+SLOW = ("supervisor", "freeze", "queue", *OPTIONAL_ENGINES)  # to start again
 PATIENCE = 240
 
 _MEAN_GAP = 5
@@ -26,10 +28,11 @@ _LONGEST_FULL = 20
 class Fault(NamedTuple):
     at: float
     kind: str
-    size: int  # seconds of a full disk, or replies dropped of each kind of write
+    size: int  # seconds of a full disk or a freeze, or replies dropped of each kind of write
 
     def __str__(self):
         size = {FULL_DISK: f"full for {self.size} s", "replies": f"{self.size} of each kind dropped"}
+        size |= {"freeze": f"of the whole hall for {self.size} s", "queue": "cut off by a kill of the whole hall"}
         return f"{self.at:6.1f} s  {self.kind} {size.get(self.kind, 'killed')}"
 
 
@@ -40,6 +43,7 @@ def schedule(seed, seconds, kinds):
     drawn = [*kinds, *dice.choices(kinds, weights, k=max(seconds // _MEAN_GAP - len(kinds), 0))]
     longest = min(_LONGEST_FULL, max(seconds // 4, 4))
     sizes = {FULL_DISK: (longest // 2, longest), "replies": (1, _MOST_DROPS)}
+    sizes["freeze"] = (LEASE_SECONDS + 2, 2 * LEASE_SECONDS)
     return sorted(Fault(dice.uniform(1, seconds), kind, dice.randint(*sizes.get(kind, (0, 0)))) for kind in drawn)
 
 
@@ -70,6 +74,16 @@ def _inflict(rig, fault):
         case "guest":
             eventually(lambda: rig.guest.process.poll() is None, PATIENCE)
             rig.guest.process.kill()
+        case "freeze":
+            with _frozen(rig):
+                time.sleep(fault.size)
+        case "queue":
+            eventually(lambda: _is_landing(rig.hall), PATIENCE)
+            with _frozen(rig) as processes:
+                for process in processes:
+                    _kill(process.pid)
+            eventually(lambda: not rig.processes(["disk"]), PATIENCE)
+            eventually(lambda: _comes_up(rig.hall), PATIENCE)
         case "neo4j":
             rig.neo4j.kill()
             rig.neo4j.start()
@@ -85,6 +99,29 @@ def _inflict(rig, fault):
             eventually(lambda: _comes_up(rig.hall), PATIENCE)
         case part:
             eventually(lambda: (pid := rig.hall.pid(part)) and _kill(pid), PATIENCE)
+
+
+@contextlib.contextmanager
+def _frozen(rig):
+    """Stops every process of the hall, with its engines and its agents. They wake in no particular order."""
+    stopped = set()
+    try:
+        while new := set(rig.processes(["disk"])) - stopped:
+            stopped |= new
+            for process in new:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+        yield stopped
+    finally:
+        for process in stopped:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def _is_landing(hall):
+    with contextlib.suppress(PyMongoError), hall.database("federation") as db:
+        return db.runs.find_one({"kind": "merge", "state": "running"})
+    return None
 
 
 def _kill(pid):

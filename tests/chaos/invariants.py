@@ -4,7 +4,7 @@ from collections import Counter
 
 from tests.chaos.rig import BUNGLER
 
-_JUDGED = ("passed", "check_failed")
+JUDGED = ("passed", "check_failed")
 
 
 def no_write_is_lost_or_doubled(record, found):
@@ -22,6 +22,31 @@ def no_write_is_lost_or_doubled(record, found):
     for run in runs_in(found):
         if run["verdict"] == "passed" and run["commit"] not in found["commits"]:
             yield f"no branch holds the work of run {run['id']}"
+
+
+def no_finished_edit_is_lost(_, found):
+    for tender, _step, edit in found["finished_edits"]:
+        if edit not in found["judged_edits"][tender]:
+            yield f"{edit} is in no work of {tender} that was judged"
+
+
+def no_step_is_paid_for_twice(_, found):
+    """Only an attempt that has failed its check is a reason to take a step again."""
+    failures = Counter(run["tender"] for run in runs_in(found) if run["verdict"] == "check_failed")
+    closed = {tender["id"] for tender in found["tenders"] if tender["status"] == "closed"}
+    for (tender, step), n in Counter((tender, step) for tender, step, _edit in found["finished_edits"]).items():
+        if n > failures[tender] + (tender in closed):
+            yield f"step {step} of {tender} was taken {n} times"
+
+
+def each_merge_lands_once(record, found):
+    landed, merged = Counter(found["landed"]), {tender["id"] for tender in found["tenders"] if tender["merged"]}
+    for tender in {*record.merges, *landed, *merged}:
+        if (landed[tender], tender in merged, tender in record.merges) != (1, True, True):
+            yield f"{tender} has {landed[tender]} commits, and is {'merged' if tender in merged else 'not merged'}"
+        for edit in set(found["judged_edits"][tender]) - set(found["landed_edits"]):
+            yield f"the checkout lacks {edit}"
+    yield from (f"the checkout has the change {line}" for line in found["checkout"])
 
 
 def each_close_is_paid_once(_, found):
@@ -52,7 +77,7 @@ def no_agent_is_blamed_for_a_fault(_, found):
     for run in runs_in(found):
         deserved = "check_failed" if run["agent"] == BUNGLER else "passed"
         was_held = run["reason"].startswith("no agent was started")
-        if run["kind"] == "work" and not was_held and run["verdict"] not in (deserved, "lost", None):
+        if run["kind"] == "work" and not was_held and run["verdict"] not in (deserved, "lost", "suspended", None):
             yield f"run {run['id']} of {run['agent']} is {run['verdict']}: {run['reason']}"
 
 
@@ -72,7 +97,7 @@ def all_have_caught_up(record, found):
     if not memory["backlog"] or any(memory["backlog"].values()) or memory["neo4j"] not in ("off", "level"):
         yield f"memory has work left: {memory}"
     for run in runs_in(found):
-        if run["verdict"] in _JUDGED and run["id"] not in found["slept_on"]:
+        if run["verdict"] in JUDGED and run["id"] not in found["slept_on"]:
             yield f"run {run['id']} was not slept on"
     yield from (
         f"{post} is not indexed" for post, _ in record.writes["posts"] if f"board/{post}" not in found["indexed"]
@@ -90,6 +115,9 @@ def the_audit_chain_verifies(_, found):
 
 ALL = (
     no_write_is_lost_or_doubled,
+    no_finished_edit_is_lost,
+    no_step_is_paid_for_twice,
+    each_merge_lands_once,
     each_close_is_paid_once,
     no_tender_is_stuck,
     no_agent_is_blamed_for_a_fault,

@@ -14,7 +14,7 @@ from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.memory.memories import NewMemories, NewMemory, Stored
 from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, NewTender, Tender
-from tests.chaos.rig import BUNGLER, CHECK, GUEST_LANE, HOME_LANE
+from tests.chaos.rig import BUNGLER, CHECK, GUEST_LANE, HOME_LANE, MENDER
 
 POSTER, CLERK = "poster", "clerk"
 
@@ -26,6 +26,7 @@ class Record:
     writes: dict = field(default_factory=lambda: {"posts": [], "mail": [], "memories": [], "tenders": []})  # [id, text]
     steps: list = field(default_factory=list)  # [tender, the event that the step must have left]
     endings: dict = field(default_factory=dict)  # the status that each tender must reach
+    merges: list = field(default_factory=list)  # the tenders whose work must land
     errors: list = field(default_factory=list)
 
     @property
@@ -42,7 +43,7 @@ class Load:
         self.record = Record()
         self._rig, self._numbers = rig, itertools.count(1)
         self._finishing, self._abandoning = threading.Event(), threading.Event()
-        deeds = [self._at_home, self._at_home, self._as_guest, self._hopeless]
+        deeds = [self._at_home, self._at_home, self._as_guest, self._hopeless, self._landed, self._landed]
         deeds += [self._by_hand, self._post, self._mail, self._teach]
         self._clients = [
             threading.Thread(target=self._repeat, args=(deed, random.Random(f"{seed} {n}")), daemon=True)
@@ -128,15 +129,20 @@ class Load:
     def _hopeless(self, title):
         self._have_done(title, "failed", lane=HOME_LANE, agent=BUNGLER, attempts=2)
 
-    def _have_done(self, title, ending, **fields):
-        tender = self._mint(title, ending, auto=True, repo=str(self._rig.repo.path), check=CHECK, **fields)
+    def _landed(self, title):
+        tender = self._have_done(title, "closed", self._rig.landing, lane=HOME_LANE, agent=MENDER, proof="check")
+        self._insist(lambda hall: hall.post(f"/tenders/{tender}/merge", Receipt))
+        self.record.merges.append(tender)
+
+    def _have_done(self, title, ending, repo=None, **fields):
+        tender = self._mint(title, ending, auto=True, repo=str((repo or self._rig.repo).path), check=CHECK, **fields)
         while True:
             now = self._insist(lambda hall: hall.get(f"/tenders/{tender}", Tender, wait=5))
             # The hall hands a tender that keeps losing its runner to the operator, who is this client.
             if now.status == "blocked" and "runs in a row were lost" in now.note:
                 self._dispatch_again(tender)
             elif now.settled:
-                return
+                return tender
 
     def _dispatch_again(self, tender):
         """The hall refuses while no runner offers the tender's agent. The caller then comes round again."""

@@ -139,7 +139,7 @@ def test_a_rate_limit_suspends_a_run_for_its_own_agent(new_system_hall, claude_s
     tender = hall.client.mint(script.title, repo=repo.path, check=CHECK, auto=True)
     eventually(lambda: hall.client.roster().parked)
     hall.add_agent("echo 'It would start from nothing.'", lane="general")
-    script.attempts[0][-1] = report()
+    script.then(report())
 
     hall.cli("resume")
 

@@ -60,7 +60,7 @@ def test_a_token_budget_stops_it_without_a_mark_on_its_record(claude_hall, model
 
 def test_a_run_that_dies_before_naming_its_cost_is_still_charged(claude_hall, model):
     hall, agent = claude_hall, claude_hall.add_agent()
-    script = model.script([bash("run-check") | {"tokens": 100_000}], [report()])
+    script = model.script([bash("run-check") | {"tokens": 100_000}, report()])
     check = '[ "$TENDERHALL_ATTEMPT" = 2 ] || sleep 600'
     tender = hall.client.mint(script.title, agent=agent, check=check, budget_usd=1, auto=True)
     eventually(lambda: hall.client.tender(tender.id).runs[0].tokens)

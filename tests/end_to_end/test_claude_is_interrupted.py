@@ -29,7 +29,7 @@ def start_lingering(hall, model, repo, *options, prefix="env -i"):
     agent, marker = hall.add_agent(None, *options), unique("linger")
     hall.cli("agent", "allow", agent, "Bash(sh linger.sh)")
     repo.commit({"linger.sh": LINGER.format(marker=marker, prefix=prefix)})
-    script = model.script([bash("sh linger.sh")], SUCCEED)
+    script = model.script([bash("sh linger.sh"), *SUCCEED])
     tender = hall.client.mint(script.title, repo=repo.path, check=CHECK, agent=agent, attempts=1, auto=True)
     eventually(lambda: len(processes_with(marker)) == 2)
     return tender, [each.pid for each in psutil.Process(hall.pid("runner")).children(recursive=True)]
@@ -62,17 +62,17 @@ def test_cancel(claude_hall, model, repo, decoy):
     assert decoy.poll() is None
 
 
-def assert_done_again_for_free(hall, tender, pids):
+def assert_goes_on(hall, tender, pids, verdict="lost"):
     eventually(lambda: not any(map(is_alive, pids)))
     tender = hall.client.wait(tender.id, timeout=90)
-    assert (tender.status, [run.verdict for run in tender.runs]) == ("closed", ["lost", "passed"])
+    assert (tender.status, [run.verdict for run in tender.runs]) == ("closed", [verdict, "passed"])
     assert len(hall.credits(tender.id)) == 1
 
 
 def test_runner_killed_mid_run(claude_hall, model, repo, decoy):
     tender, pids = start_lingering(claude_hall, model, repo)
     claude_hall.kill("runner")
-    assert_done_again_for_free(claude_hall, tender, pids)
+    assert_goes_on(claude_hall, tender, pids)
     assert decoy.poll() is None
 
 
@@ -86,13 +86,13 @@ def test_runner_killed_along_with_the_keeper_of_its_run(
     runner.suspend()
     for process in (*runner.children(), runner):
         process.kill()
-    assert_done_again_for_free(claude_hall, tender, pids)
+    assert_goes_on(claude_hall, tender, pids)
     assert decoy.poll() is None
 
 
-def test_down_ends_a_run_and_up_starts_it_again(new_system_hall, claude_settings, model, repo):
+def test_down_ends_a_runs_processes(new_system_hall, claude_settings, model, repo):
     hall = new_system_hall(**claude_settings).up()
     tender, pids = start_lingering(hall, model, repo)
     hall.cli("down")
     assert not any(map(is_alive, pids))
-    assert_done_again_for_free(hall.up(), tender, pids)
+    assert_goes_on(hall.up(), tender, pids, "suspended")

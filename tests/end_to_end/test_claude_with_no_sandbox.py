@@ -23,10 +23,7 @@ def fix():
 
 def test_the_line_shown_for_a_denied_tool_really_allows_it(hall, model):
     agent = hall.add_agent()
-    script = model.script(
-        [bash("touch made.txt"), call("WebSearch", query="x"), report("no", "blocked")],
-        [bash("touch made.txt"), report()],
-    )
+    script = model.script([bash("touch made.txt"), call("WebSearch", query="x"), report("no", "blocked")])
     done = hall.cli("tender", "new", script.title, "--agent", agent, "--wait", ok=False)
     tender = hall.client.tenders().tenders[0]
     [run] = hall.client.tender(tender.id).runs
@@ -37,6 +34,7 @@ def test_the_line_shown_for_a_denied_tool_really_allows_it(hall, model):
     assert hall.alerts(remedy)
 
     hall.cli(*shlex.split(remedy)[1:])
+    script.then(bash("touch made.txt"), report())
     hall.cli("dispatch", tender.id)
     assert [file.path for file in hall.client.tender(tender.id).runs[-1].files] == ["made.txt"]
 

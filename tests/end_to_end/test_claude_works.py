@@ -144,12 +144,13 @@ def test_good_work_passes_without_a_structured_report(claude_hall, model, repo, 
     "ending", [report("I lack the staging password.", "blocked"), say("I need a human: I lack the staging password.")]
 )
 def test_an_agent_that_needs_a_person_blocks_and_gets_their_answer(claude_hall, model, repo, ending):
-    script = model.script([ending], [*fix(), report()])
+    script = model.script([ending])
     tender = claude_hall.work(script.title, repo=repo.path, check=CHECK)
     assert (tender.status, tender.failures) == ("blocked", 0)
     [alert] = claude_hall.alerts(script.title)
     assert "staging password" in alert.message
 
+    script.then(*fix(), report())
     claude_hall.cli("dispatch", tender.id, "--note", "Staging is not needed.")
     assert "Staging is not needed." in script.heard()
     assert claude_hall.client.tender(tender.id).status == "closed"

@@ -165,6 +165,15 @@ class Stage:
     def running(self):
         return self.lease().run.id
 
+    def at_work(self):
+        return self.lease().tender.id
+
+    def attached(self):
+        tender = self.client.attach(self.closed())
+        lease = eventually(lambda: next((each for each in self._queued() if each.tender.id == tender.id), None))
+        self.link.report_result(lease.run.id, RunResult(runner=RUNNER, attempt=1, verdict="handed_on", findings={}))
+        return tender.id
+
     def file(self):
         self.link.store_file(digest := hashlib.sha256(FILE).hexdigest(), FILE)
         return digest

@@ -57,6 +57,10 @@ class Script:
         steps = self.attempts[min(list(self.sessions).index(session), len(self.attempts) - 1)]
         return steps[min(len(requests), len(steps)) - 1]
 
+    def then(self, *steps):
+        """Has the last conversation take these steps when it is resumed."""
+        self.attempts[len(self.sessions) - 1 :] = [[None] * len(list(self.sessions.values())[-1]) + list(steps)]
+
     def heard(self, attempt=-1):
         """All that the model had been sent by the end of an attempt."""
         return json.dumps(list(self.sessions.values())[attempt][-1], ensure_ascii=False)

@@ -1,12 +1,14 @@
 """Claude Code's stream, for cases that are slow or racy to reach with the real binary."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from tenderhall_agents.gates.tool_gate import Answer
+from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_base.account_faults import cause_of
@@ -46,7 +48,8 @@ def task(tmp_path):
 
 
 def fed(task, *events):
-    stream = Stream(task)
+    with closing(Messages(task)) as messages, messages.stdin:
+        stream = Stream(task, messages)
     for event in (INIT, *events):
         stream.feed(json.dumps(event))
     return stream

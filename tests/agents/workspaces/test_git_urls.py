@@ -137,7 +137,7 @@ def test_kept_workspaces_and_unused_mirrors_expire(tmp_path):
     for name, days in ages.items():
         (tmp_path / name / "inside").mkdir(parents=True)
         os.utime(tmp_path / name, (time.time() - days * 86_400,) * 2)
-    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", tmp_path / "homes", 0)
+    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", tmp_path / "homes", tmp_path / "sessions", 0)
     assert all((tmp_path / name).exists() for name in ages)
-    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", tmp_path / "homes", 2)
+    cleanup.expire(tmp_path / "kept", tmp_path / "mirrors", tmp_path / "homes", tmp_path / "sessions", 2)
     assert [name for name in ages if (tmp_path / name).exists()] == ["kept/new", "mirrors/borrowed.git"]

@@ -118,7 +118,7 @@ def test_pause_stops_everything_across_a_restart_and_costs_no_attempt(new_hall, 
     with pytest.raises(Conflict, match="paused"):
         hall.outsider()[1].claim(hall.client.mint("t").id)
     hall.cli("resume")
-    assert [run.verdict for run in hall.client.wait(running.id, timeout=60).runs] == ["cancelled", "passed"]
+    assert [run.verdict for run in hall.client.wait(running.id, timeout=60).runs] == ["suspended", "passed"]
     assert hall.client.wait(waiting.id, timeout=60).status == "closed"
     assert hall.record_of(agent) == (2, 2, 0, 0)
 

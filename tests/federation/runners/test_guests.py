@@ -84,7 +84,7 @@ def test_a_guest_joins_works_with_its_agents_alone_and_drains(hall, guest, tmp_p
     hall.client.cancel(second.id)
 
 
-def test_a_drain_that_runs_out_of_time_gives_the_work_back_and_revoking_ends_a_runner(hall, guest, tmp_path):
+def test_a_drain_that_runs_out_of_time_suspends_the_work_and_revoking_ends_a_runner(hall, guest, tmp_path):
     guest.env["DRAIN_TIMEOUT"] = "0.2"
     agent = gated_agent(guest, tmp_path)
     guest.admit().join()
@@ -92,13 +92,13 @@ def test_a_drain_that_runs_out_of_time_gives_the_work_back_and_revoking_ends_a_r
     eventually((tmp_path / "started").exists)
     guest.process.terminate()
     assert guest.process.wait(60) == 0
-    assert [run.verdict for run in hall.client.tender(tender.id).runs] == ["lost"]
+    assert [run.verdict for run in hall.client.tender(tender.id).runs] == ["suspended"]
 
     (tmp_path / "started").unlink()
     guest.join()
     eventually((tmp_path / "started").exists)
     hall.cli("runner", "revoke", guest.name)
-    assert [run.verdict for run in hall.client.tender(tender.id).runs] == ["lost", "lost"]
+    assert [run.verdict for run in hall.client.tender(tender.id).runs] == ["suspended", "lost"]
     guest.agents.change(tender.agent, {"max_tokens": 5_000})  # so that it checks in now
     assert guest.process.wait(60) == 1
     assert "turned this runner away" in guest.output

@@ -33,8 +33,8 @@ from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
-# Work that keeps killing its runner must not be started without end.
-MAX_LOST = 3
+# Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
+MAX_CUT_SHORT = 3
 
 _WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 _HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
@@ -88,7 +88,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     if run.kind == "recheck" and verdict == Verdict.REVIEWED:
         await rechecks.conclude(tx, tender, run, result.rejudged)
         return Receipt(status=verdict, id=run.id)
-    await runs.end(tx, run, verdict, findings, is_excused=is_excused)
+    await runs.end(tx, run, verdict, findings, is_excused=is_excused, fault=result.fault and result.fault.cause)
     if verdict not in FAULTS:
         await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
@@ -112,8 +112,8 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
     if run.is_attempt:
         tender = await lifecycle.change(tx, tender, continuation=_sequel(tender, run, verdict, findings))
-    if verdict == Verdict.LOST and await _is_always_lost(tx, tender):
-        reason = f"{MAX_LOST} runs in a row were lost; last, {findings.reason}"
+    if verdict in RETRIED and await _is_always_cut_short(tx, tender):
+        reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
         case "merge", _:
@@ -171,9 +171,17 @@ def _was_steered_too_late(run: StoredRun, verdict: Verdict, findings: Findings) 
     return comes_to_rest and run.steers_read < len(run.steers)
 
 
-async def _is_always_lost(tx: Tx, tender: TenderSummary) -> bool:
+async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
+    """A run does not count if it was stopped on purpose, met a fault that passes, or was parked at no cost."""
+
+    def counts(run: StoredRun) -> bool:
+        if run.verdict == Verdict.PARKED:
+            return bool(run.cost_usd or run.tokens) and run.fault not in continuations.PASSING_FAULTS
+        return run.verdict != Verdict.SUSPENDED
+
     past = await queries.runs_where(tx.db, {"tender": tender.id})
-    return [run.verdict for run in past[-MAX_LOST:]] == [Verdict.LOST] * MAX_LOST
+    counted = list(filter(counts, past))[-MAX_CUT_SHORT:]
+    return sum(run.verdict in RETRIED for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
 
 
 async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:

@@ -17,7 +17,7 @@ from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Tx
 
 # These faults of an account pass by themselves. Any other needs a person, so another agent may go on meanwhile.
-_WORTH_WAITING_FOR = ("rate_limit", "outage")
+PASSING_FAULTS = ("rate_limit", "outage")
 
 
 def from_run(run: Run, cause: Cause, text: str = "", *, has_landed: bool = False) -> Doc:
@@ -41,7 +41,7 @@ def own_agent(market: Market, tender: TenderSummary) -> str:
     if link is None or link.cause == "retry" or link.agent not in market.offers:
         return ""
     parked = parked_accounts.blocking(market.offers[link.agent], market.parked)
-    is_stuck = link.agent in market.paused_agents or (parked and parked.cause not in _WORTH_WAITING_FOR)
+    is_stuck = link.agent in market.paused_agents or (parked and parked.cause not in PASSING_FAULTS)
     return "" if is_stuck and link.cause == "suspension" else link.agent
 
 

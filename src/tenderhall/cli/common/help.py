@@ -33,7 +33,7 @@ class _Group(TyperGroup):
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         if self.name == "tenderhall":
-            _write(formatter, {"An ordinary day": _ORDINARY_DAY}, width=30)
+            _write(formatter, {"An ordinary day": _ORDINARY_DAY}, width=32)
         super().format_options(ctx, formatter)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -52,6 +52,7 @@ _ORDINARY_DAY = [
     ("tenderhall tender new TITLE", "Post a piece of work for an agent."),
     ("tenderhall needs", "See what waits for you."),
     ("tenderhall tender show ID", "Read the result and its proof."),
+    ("tenderhall tender revise ID TEXT", "Have its agent change it."),
     ("tenderhall tender merge ID", "Land the work in your repository."),
 ]
 _TOPICS = {
