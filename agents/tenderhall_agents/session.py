@@ -84,6 +84,8 @@ class Session:
         if self._run.kind in ("work", "review") and self.state.speaker != self._run.agent:
             self.state.speaker, self.state.told = self._run.agent, 0
             remove_tree(self.folder / CONVERSATION)
+            if self.progress:
+                self.progress.attempt = None
         if self.progress:
             self.progress.is_attached = False
         self._tidy()

@@ -31,6 +31,8 @@ class Situation:
     earlier: Run | None  # This is the link's run.
     was_interrupted: bool
     is_in_place: bool  # The interrupted run's files are still there.
+    failed: Run | None  # The last attempt came to nothing, and the workspace does not start from it.
+    failed_change: str = ""
     has_earlier_work: bool = False
     conflicts: list[str] = field(default_factory=list)
     teamwork: list[tuple[Run, str | None]] = field(default_factory=list)
@@ -45,6 +47,10 @@ def _setbacks(tender: Tender, link: Continuation | None) -> list[Run]:
     went_on = {each.run for each in (link, *(run.continuation for run in tender.runs)) if each}
     attempts = (run for run in tender.runs if run.is_attempt and run.id not in went_on)
     return [run for run in attempts if run.verdict not in _NOTHING_TO_LEARN][-_SETBACKS_TOLD:]
+
+
+def last_setback(tender: Tender) -> Run | None:
+    return next(reversed(_setbacks(tender, None)), None)
 
 
 def sources(lease: Lease, memories: list[str]) -> Sources:
@@ -63,7 +69,6 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         return _prompts.render("resume", tender=lease.tender, situation=situation, notes=notes, mail=lease.mail)
     tender = prepared.tender.model_copy(update={"guidance": lease.tender.guidance}) if prepared else lease.tender
     baseline, setbacks = prepared and prepared.baseline, _setbacks(tender, situation.link)
-    last, clone = setbacks[-1] if setbacks and not situation.link else None, prepared and prepared.setup.clone
     return _prompts.render(
         "task",
         tender=tender,
@@ -79,7 +84,6 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         baseline=baseline,
         failure=baseline.failure() if baseline and not baseline.passes else "",
         setbacks=setbacks,
-        last_patch=clone.patch(last) if last and last.commit and clone and clone.git.has(last.commit) else "",
     )
 
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 
-from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace, as_text
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_base.errors import Invalid
-from tenderhall_base.text import clean
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.runs import ProducedFile, Run
 
 Fetch = Callable[[str], bytes]
 Handed = list[tuple[Run, str | None]]
-
-_FILES_SHOWN = 20
 
 
 def hand_over(lease: Lease, workspace: GitWorkspace | FolderWorkspace, fetch: Fetch) -> Handed:
@@ -46,9 +43,7 @@ def _files(runs: list[Run], workspace: FolderWorkspace, is_built_on: bool, fetch
             present += kept
             handed.append((run, None))
         else:
-            shown = kept[:_FILES_SHOWN]
-            texts = [f"{file.path}:\n{clean(fetch(file.sha256).decode(errors='replace'))}" for file in shown]
-            handed.append((run, "\n".join(texts)))
+            handed.append((run, as_text(run.files, fetch)))
     return handed
 
 

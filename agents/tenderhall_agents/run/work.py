@@ -151,6 +151,8 @@ def _judged(run: Context, attempt: Attempt, made: Work, judge: Callable[[str], J
         if attempt.verdict in AT_A_LIMIT and made.changed and not run.lease.tender.answers:
             stop = Judgement(attempt.verdict, attempt.reason)
             return run.output_gate.prohibition or verdicts.at_a_limit(stop, judge(attempt.report))
+        if (origin := run.session.origin) and origin.has_landed and not made.changed:
+            return run.ending(attempt) or Judgement(Verdict.REVIEW, "Nothing was changed in the work that has landed.")
         return run.ending(attempt) or judge(attempt.report)
     except Exception as error:
         return failure(error)

@@ -5,11 +5,11 @@ import shutil
 from tenderhall_agents.run import preparation, teamwork
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.preparation import Prepared
-from tenderhall_agents.run.prompt_inputs import Situation
+from tenderhall_agents.run.prompt_inputs import Situation, last_setback
 from tenderhall_agents.run.starting_point import earlier_run
 from tenderhall_agents.session import Checkout
 from tenderhall_agents.workspaces.fingerprints import walk
-from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace
+from tenderhall_agents.workspaces.folder_workspace import FolderWorkspace, as_text
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_agents.workspaces.tree import is_behind_a_link
 from tenderhall_base.files_and_disk import remove_tree
@@ -19,6 +19,8 @@ def in_a_repository(run: Context, prepared: Prepared) -> tuple[GitWorkspace, Sit
     workspace, progress, start = prepared.workspace(run.site), run.session.progress, prepared.start
     situation = _situation(run)
     situation.conflicts, situation.has_earlier_work = start.conflicts, start.files != start.base
+    if (failed := situation.failed) and failed.commit and workspace.clone.git.has(failed.commit):
+        situation.failed_change = workspace.clone.patch(failed)
     if progress and (kept := progress.checkout) and not progress.commit:
         workspace.take_up(kept.start, kept.index, kept.installed)
         return workspace, situation
@@ -37,6 +39,7 @@ def in_a_folder(run: Context) -> tuple[FolderWorkspace, Situation]:
     workspace, situation, fetch = FolderWorkspace(run.workspace, run.outbox), _situation(run), run.client.fetch_file
     files = situation.earlier.files if situation.earlier else []
     situation.has_earlier_work = bool(files)
+    situation.failed_change = as_text(situation.failed.files, fetch) if situation.failed else ""
     if not run.session.progress:
         if files:
             workspace.restore(files, fetch)
@@ -48,9 +51,9 @@ def in_a_folder(run: Context) -> tuple[FolderWorkspace, Situation]:
 
 
 def _situation(run: Context) -> Situation:
-    session = run.session
-    earlier = earlier_run(session, run.lease.tender)
-    return Situation(session.origin, earlier, session.was_interrupted, is_in_place=bool(session.progress))
+    session, tender = run.session, run.lease.tender
+    earlier, failed = earlier_run(session, tender), None if session.origin else last_setback(tender)
+    return Situation(session.origin, earlier, session.was_interrupted, bool(session.progress), failed)
 
 
 def _bring_back_kept_files(run: Context, installed: set[str]) -> bool:

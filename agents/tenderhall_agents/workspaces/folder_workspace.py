@@ -14,7 +14,14 @@ from tenderhall_base.wire.runs import MAX_FILE_BYTES, MAX_FILES, Findings, Produ
 from tenderhall_base.wire.verdicts import Listed
 
 _MAX_TOTAL_BYTES = 64 * 2**20
+_FILES_SHOWN = 20
 _litter = shutil.ignore_patterns(*LITTER, ".git")
+
+
+def as_text(files: list[ProducedFile], fetch: Callable[[str], bytes]) -> str:
+    """Returns stored files as a prompt shows them."""
+    shown = [file for file in files if file.kept][:_FILES_SHOWN]
+    return "\n".join(f"{file.path}:\n{clean(fetch(file.sha256).decode(errors='replace'))}" for file in shown)
 
 
 class FolderWorkspace:

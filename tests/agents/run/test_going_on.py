@@ -104,6 +104,12 @@ def test_a_revision_of_merged_work_is_a_change_of_its_own(hall, calc):
     assert (tender.status, tender.merged, changed(calc, tender.work)) == ("review", "", ["README.md"])
 
 
+def test_a_revision_that_leaves_merged_work_as_it_is_blames_nobody(hall, calc):
+    agent = Agent(hall, [ADD_SUB, "echo It is right as it is."])
+    tender = agent.revised(merged(hall, agent.work(calc)))
+    assert (tender.status, tender.failures, hall.record_of(agent.name)) == ("review", 0, (1, 1, 0, 0))
+
+
 def test_a_revision_gets_back_what_git_ignores(hall, calc):
     calc.commit({".gitignore": "local/\n"})
     agent = Agent(hall, [f"{ADD_SUB}; mkdir local; echo costly > local/data", "cat local/data"])
@@ -209,6 +215,12 @@ def test_a_retry_sees_the_failed_diff_and_can_build_on_it(hall, calc):
     tender = agent.work(calc, attempts=2)
     assert verdicts(tender) == ["check_failed", "passed"]
     assert "+assert calc.sub(3, 2) == 1" in agent.prompts[1]
+
+
+def test_a_retry_with_no_repository_sees_the_failed_files(hall):
+    agent = Agent(hall, ["echo nearly > a.txt", "test ! -e a.txt; touch b.txt"])
+    assert verdicts(agent.work(check="test -e b.txt", attempts=2)) == ["check_failed", "passed"]
+    assert "a.txt:\n    nearly" in agent.prompts[1]
 
 
 def attached(hall, tender):

@@ -16,6 +16,7 @@ DO = {
     "dispatch": lambda client, name: client.dispatch(name),
     "merge": lambda client, name: client.merge(name),
     "recheck": lambda client, name: client.recheck(name),
+    "revise": lambda client, name: client.revise(name, "Go on."),
     "cancel": lambda client, name: client.cancel(name),
 }
 IN_CHAT = {
@@ -24,6 +25,7 @@ IN_CHAT = {
     "override": "!override",
     "dispatch": "!retry",
     "cancel": "!cancel",
+    "revise": "!revise",
 }
 
 
@@ -35,10 +37,15 @@ def hall(module_hall):
 @pytest.mark.parametrize(
     ("script", "terms", "status", "offered"),
     [
-        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check"),
-        (f"printf '{FIXED}' > calc.py", {"review": True}, "review", "accept reject recheck cancel edit_check"),
-        (f"printf '{WRONG}' > calc.py", {}, "failed", "dispatch recheck amend edit_check"),
-        ("echo 'BLOCKED: which sum?'", {}, "blocked", "dispatch cancel amend edit_check"),
+        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check revise attach"),
+        (
+            f"printf '{FIXED}' > calc.py",
+            {"review": True},
+            "review",
+            "accept reject recheck cancel edit_check revise attach",
+        ),
+        (f"printf '{WRONG}' > calc.py", {}, "failed", "dispatch recheck amend edit_check revise attach"),
+        ("echo 'BLOCKED: which sum?'", {}, "blocked", "dispatch cancel amend edit_check revise attach"),
         ("echo 'REFUSED: I will not.'", {}, "blocked", "override cancel amend edit_check"),
     ],
     ids=["closed", "review", "failed", "blocked", "refused"],
@@ -63,7 +70,7 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
     DO[tender.actions[0]](hall.client, tender.id)
 
 
-def test_a_running_tender_can_only_be_cancelled_or_amended(hall):
+def test_a_running_tender_can_only_be_cancelled_amended_or_steered(hall):
     tender = hall.client.mint("t", agent=hall.add_agent("sleep 600"), auto=True)
-    assert tender.actions == ["cancel", "amend"]
+    assert tender.actions == ["cancel", "amend", "steer"]
     assert hall.client.cancel(tender.id).actions == []

@@ -68,7 +68,7 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
 
 async def _take_over_the_record(tx: Tx, run: Run) -> Doc:
     """An agent's runs that go on from each other are one try, with their cost added up. A failure stays its own."""
-    if not (run.continuation and run.kind == "work"):
+    if not (run.continuation and run.kind == "work") or run.continuation.has_landed:
         return {}
     earlier = await queries.run(tx.db, run.continuation.run)
     if earlier.agent != run.agent or track_record.is_failure(earlier):
