@@ -2,11 +2,11 @@
 
 import argparse
 
-from bench import dispatch, idle, lifecycles, sandbox, scale, starting, workspaces
+from bench import dispatch, idle, lifecycles, merge_queue, sandbox, scale, starting, workspaces
 
 BENCHMARKS = {
     each.__name__.removeprefix("bench."): each
-    for each in (lifecycles, scale, dispatch, workspaces, sandbox, idle, starting)
+    for each in (lifecycles, scale, dispatch, workspaces, merge_queue, sandbox, idle, starting)
 }
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)

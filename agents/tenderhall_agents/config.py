@@ -34,3 +34,8 @@ class Config:
     environment: Mapping[str, str] = field(repr=False)
     saved_settings: Mapping[str, str] = field(repr=False)  # The home's .env held these when the hall started.
     only_agents: list[str] | None = None  # A guest runner's token names the agents that it may run.
+
+    @property
+    def landings(self) -> Path:
+        """Returns the folder of notes on the checkouts that are being changed."""
+        return self.home / "run" / "landings"

@@ -24,9 +24,10 @@ from tenderhall_agents.process.full_disk_wait import DiskWatch
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob
+from tenderhall_agents.workspaces import branch_moves
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
-from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_base.wire.agents.roster import Lease, Offer
 from tenderhall_base.wire.verdicts import FAULTS
 
 _TICK = 0.5
@@ -62,8 +63,15 @@ class Runner:
         """Takes work until `stopping` is set, or until `draining` is set and the work in hand is done."""
         with _alone_in(self._config.home):
             cleanup.clear_abandoned_runs(self._config)
+            branch_moves.undo_interrupted(self._config.landings, self._config.environment, self._stopping)
             self._spool.send_leftovers()  # This comes first, since a check-in marks the last runner's runs as lost.
-            for take in (self._take_runs, self._take_preflights, self._take_turns, self._take_switches):
+            for take in (
+                self._take_runs,
+                self._take_merges,
+                self._take_preflights,
+                self._take_turns,
+                self._take_switches,
+            ):
                 threading.Thread(target=take, daemon=True).start()
             threading.Thread(target=self._clean_up_hourly, daemon=True).start()
             for watch in (self._signal.listen, self._disk.watch):
@@ -85,15 +93,28 @@ class Runner:
             if lease is None:
                 self._slots.release()
                 continue
-            job = Context(self._edited(self._config), lease, self._spool.outbox(lease.run.id), self._client, self._disk)
-            earlier = [
-                thread
-                for other, thread in self._jobs.copy().items()
-                if isinstance(other, Context) and other.session.folder == job.session.folder
-            ]
-            thread = threading.Thread(target=self._carry_out, args=(job, earlier), daemon=True)
-            self._jobs[job] = thread
-            thread.start()
+            self._start(lease)
+
+    def _take_merges(self) -> None:
+        """A merge takes no slot, so that slow checks do not keep agents waiting. Each queue has one at a time."""
+        while self._present.wait() and not self._stopping.is_set():
+            try:
+                if lease := self._signal.when_signalled("merge", self._client.merge_batch):
+                    self._start(lease)
+            except HallError as error:
+                log.warning("cannot ask for work to merge: %s", error)
+                self._stopping.wait(_TICK)
+
+    def _start(self, lease: Lease) -> None:
+        job = Context(self._edited(self._config), lease, self._spool.outbox(lease.run.id), self._client, self._disk)
+        earlier = [
+            thread
+            for other, thread in self._jobs.copy().items()
+            if isinstance(other, Context) and other.session.folder == job.session.folder
+        ]
+        thread = threading.Thread(target=self._carry_out, args=(job, earlier), daemon=True)
+        self._jobs[job] = thread
+        thread.start()
 
     def _take_preflights(self) -> None:
         """A preflight takes no slot, since the operator is waiting for it."""
@@ -144,7 +165,8 @@ class Runner:
                 spooled = SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
                 is_stored = self._spool.send(run.id, spooled) and result.verdict not in FAULTS and run.kind != "attach"
         finally:
-            self._slots.release()
+            if run.kind != "merge":
+                self._slots.release()
             try:
                 job.site.clear()
                 job.session.close(keeps_files=not is_stored)

@@ -23,10 +23,11 @@ from tenderhall_base.wire.events.log import Events
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
 from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
+from tenderhall_base.wire.merges import Merge, Merges
 from tenderhall_base.wire.operations.status import FederationHealth
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
-from tenderhall_base.wire.tenders import DispatchTender, Remark, Tender, Tenders
+from tenderhall_base.wire.tenders import DispatchTender, MergeQueue, Remark, Tender, Tenders, TenderSummary
 from tenderhall_base.wire.verdicts import ProofKind
 
 _LONG_POLL = 20.0
@@ -211,9 +212,26 @@ class Client:
         """Has the attached workspace stored and judged. `wait` gives the result."""
         return self._act(tender_id, "hand-back")
 
-    def merge(self, tender_id: str, *, into: str = "") -> Tender:
-        """Starts the merge. After `wait`, the tender's `merged` is set if the work has landed."""
-        return self._act(tender_id, "merge", valid(wire.Merge, into=into))
+    def merge(self, tender_id: str, *, into: str = "", resolve: bool = False) -> Tender:
+        """Queues the merge. After `wait`, the tender's `merged` is set if the work has landed.
+
+        With `resolve`, a conflict gets one paid agent run. Otherwise the tender's `landing` has its estimated cost.
+        """
+        return self._act(tender_id, "merge", valid(Merge, into=into, resolve=resolve))
+
+    def merge_many(self, tender_ids: Sequence[str], *, into: str = "", resolve: bool = False) -> list[TenderSummary]:
+        """Queues several merges at once, so that they are checked together. `wait` gives each result."""
+        merges = valid(Merges, tenders=tender_ids, into=into, resolve=resolve)
+        return self._hall.post("/merges", MergeQueue, merges).tenders
+
+    def merge_all(self, *, project: str = "", into: str = "", resolve: bool = False) -> list[TenderSummary]:
+        """Queues all closed work that has not landed, of one project or of all. `wait` gives each result."""
+        merges = valid(Merges, all=True, project=project, into=into, resolve=resolve)
+        return self._hall.post("/merges", MergeQueue, merges).tenders
+
+    def merges(self, *, project: str = "") -> list[TenderSummary]:
+        """Returns the closed work that has not landed: what is in a merge queue, and then what is ready for one."""
+        return self._hall.get("/merges", MergeQueue, project=project).tenders
 
     def cancel(self, tender_id: str, reason: str = "") -> Tender:
         return self._act(tender_id, "cancel", valid(Remark, reason=reason))
@@ -236,6 +254,7 @@ class Client:
         copy_in: Sequence[str] | None = None,
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
+        auto_merge: bool | None = None,
         wait: bool = True,
     ) -> Project:
         """Adds a project, and tries its set-up and check (detected unless given). It ends `ready` or `failing`."""
@@ -247,7 +266,7 @@ class Client:
             "base": base,
         }
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
-        new = valid(NewProject, **place, setup=setup, check=check, **settings)
+        new = valid(NewProject, **place, setup=setup, check=check, auto_merge=auto_merge, **settings)
         project = self._hall.post("/projects", Project, new)
         while wait and not project.settled:
             project = self.project(project.name, after=project.log_length, wait=_LONG_POLL)
@@ -271,10 +290,11 @@ class Client:
         copy_in: Sequence[str] | None = None,
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
+        auto_merge: bool | None = None,
     ) -> Project:
         """Changes the values that are not None. `defaults` are for the project's tenders, named as in `mint`."""
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
-        changes = valid(ProjectChanges, setup=setup, check=check, base=base, **settings)
+        changes = valid(ProjectChanges, setup=setup, check=check, base=base, auto_merge=auto_merge, **settings)
         return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes)
 
     def remove_project(self, name: str) -> None:

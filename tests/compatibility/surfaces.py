@@ -85,8 +85,10 @@ def of_commands(commands):
     names = {}
     for words, command in commands.items():
         flags = {flag: each for each in options_of(command) for flag in (*each.opts, *each.secondary_opts)}
-        given = {name: (_values_of(each), each.required) for name, each in (arguments_of(command) | flags).items()}
-        names[words] = {"takes": _inputs(given, order=list(arguments_of(command)))}
+        # The type says whether an argument may be repeated, so its name need not.
+        arguments = {name.removesuffix("..."): each for name, each in arguments_of(command).items()}
+        given = {name: (_values_of(each), each.required) for name, each in (arguments | flags).items()}
+        names[words] = {"takes": _inputs(given, order=list(arguments))}
     return _surface(names, {})
 
 

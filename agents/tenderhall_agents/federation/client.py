@@ -11,6 +11,7 @@ from tenderhall_base.wire.agents import roster
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply, TurnRequest
 from tenderhall_base.wire.common import Done, Receipt
 from tenderhall_base.wire.gates import Approval, CharterInForce
+from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
 from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Usage
 
@@ -51,6 +52,13 @@ class FederationClient:
 
     def lease(self, wait: float) -> roster.Lease | None:
         return self._take(f"{self._host}/lease", roster.LeaseReply, wait, self._session).lease
+
+    def merge_batch(self, wait: float) -> roster.Lease | None:
+        return self._take(f"{self._host}/merge", roster.LeaseReply, wait, self._session).lease
+
+    def ask_to_move(self, run: str, move: Move) -> list[str]:
+        """Returns the tenders that must not land after all. If there are none, none can be taken back any more."""
+        return self._hall.post(f"/runner/runs/{run}/move", Withdrawn, move).tenders
 
     def switches(self, wait: float) -> dict[str, bool]:
         return self._take(f"{self._host}/switches", roster.Switches, wait).enabled

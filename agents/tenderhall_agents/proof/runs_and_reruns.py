@@ -82,7 +82,7 @@ class Checks:
         """Runs the check once per tree, unless `is_fresh`. The transcript gets only the output that judges the work."""
         assert self.setup
         # A check that reads one of the hall's variables may judge each run differently.
-        own = [self.folder.name, report] if self._reads_the_run(commit) else []
+        own = [self.folder.name, report] if self.reads_the_run(commit) else []
         tree = self.setup.clone.git("rev-parse", f"{commit}^{{tree}}")
         key = hashlib.sha256(repr([tree, self.command, self.setup.identity(self.command), own]).encode()).hexdigest()
         if key in self._known and not is_fresh:
@@ -106,7 +106,7 @@ class Checks:
             tree.move_to(self.folder / "work")
             self._tree = tree
 
-    def _reads_the_run(self, commit: str) -> bool:
+    def reads_the_run(self, commit: str) -> bool:
         assert self.setup
         clone = self.setup.clone
         scripts = named_paths(self.command, clone.files(commit), self.setup.folder)

@@ -20,6 +20,7 @@ from tenderhall_agents import report_markers
 from tenderhall_agents.proof import before_and_after, hook_runs
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.workspaces.collected_work import Split, Work
+from tenderhall_agents.workspaces.resolutions import Resolution
 from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 
@@ -94,17 +95,40 @@ def at_a_limit(stop: Judgement, found: Judgement) -> Judgement:
     return replace(found, reason=f"{found.reason}\n{stop.reason} So its work may be unfinished.")
 
 
-def on_merge(work: Proof | None, trials: Trials) -> Judgement:
-    """The merged tree may keep failures that the branch has, except those that the work was to mend."""
-    merged = trials("work")
-    if merged.has_no_setup and trials("baseline").has_no_setup:  # Doing the work again would not help.
-        return Judgement(Verdict.ERROR, "nothing was merged, since the set-up fails on the branch", merged.output)
-    if not merged.passes:
-        mended = work.proving.names if work else []
-        is_known = work and work.failing and before_and_after.has_only_known_failures(merged, trials("baseline"))
-        if not is_known or merged.failed.keys() & set(mended):
-            return Judgement(Verdict.CHECK_FAILED, merged.failure(" on the merged result"), merged.output, False)
-    return Judgement(Verdict.MERGED, "", merged.output, checked=True)
+def on_merge(work: list[Proof], merged: Outcome, branch: Callable[[], Outcome], flaky: set[str]) -> Judgement:
+    """The merged tree may keep failures that the work was proven with, except those that it was to mend.
+
+    It gets CHECK_FAILED only for a failure that is not the branch's own, nor known to be flaky. Any other is an ERROR.
+    """
+    if merged.passes:
+        return Judgement(Verdict.MERGED, "", merged.output, checked=True)
+    alone, failure = branch(), merged.failure(" on the merged result")
+    unmended = merged.failed.keys() & {name for proof in work for name in proof.proving.names}
+    is_known = work and all(proof.failing for proof in work) and before_and_after.has_only_known_failures(merged, alone)
+    if is_known and not unmended:
+        return Judgement(Verdict.MERGED, "", merged.output, checked=True)
+    was_failing = {name for proof in work for name in (*proof.proving.names, *proof.failing.names)}
+    is_as_proven = alone.passes or (alone.failed and alone.failed.keys() <= was_failing)
+    if not (is_as_proven or merged.failed.keys() & alone.passed.keys()):
+        reason = f"Nothing was merged, since the branch fails its check by itself. {alone.failure()} Mend that first."
+        return Judgement(Verdict.ERROR, reason, merged.output, False)
+    if flaky and merged.failed.keys() <= flaky:
+        reason = f"Nothing was merged, since the check is flaky: {Listed.of(flaky)}. {failure}"
+        return Judgement(Verdict.ERROR, reason, merged.output, False)
+    return Judgement(Verdict.CHECK_FAILED, failure, merged.output, False)
+
+
+def on_resolution(found: Judgement, resolution: Resolution) -> Judgement:
+    """Markers fail a resolution whatever the check says. One that drops a part of either side needs a person."""
+    if found.verdict not in (Verdict.PASSED, Verdict.REVIEW):
+        return found
+    if resolution.marked:
+        reason = f"Conflict markers are left in {Listed.of(resolution.marked)}."
+        return replace(found, verdict=Verdict.CHECK_FAILED, reason=reason)
+    if resolution.lost:
+        reason = f"Its resolution differs from what was accepted, so it needs a review:\n{resolution.lost}"
+        return replace(found, verdict=Verdict.REVIEW, reason=f"{reason}\n{found.reason}")
+    return found
 
 
 def final(found: Judgement, around: Circumstances) -> Judgement:

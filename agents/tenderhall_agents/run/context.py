@@ -2,8 +2,10 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.config import Config
@@ -29,6 +31,8 @@ from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings
 from tenderhall_base.wire.verdicts import Listed
 from tenderhall_constitution.tool_effects import Place
+
+T = TypeVar("T")
 
 _RETRY_SECONDS = 0.5
 
@@ -59,18 +63,22 @@ class Context:
     def prepare(self) -> Prepared:
         """Sets the repository up and runs the baseline. If that fails, federation says whether this run may go on."""
         prepared = preparation.prepare(self.site, self.lease, self.site.clone(), self.session)
-        while news := prepared.news(self.lease):
+        if news := prepared.news(self.lease):
             news.failure = self.safe(news.failure)
-            try:
-                if self.client.report_baseline(self.lease.run.id, news):
-                    break
+            if not self.asking(partial(self.client.report_baseline, self.lease.run.id, news)):
                 raise Stopped
+        return prepared
+
+    def asking(self, question: Callable[[], T]) -> T:
+        """Waits for federation's answer. Raises Stopped if the run has ended meanwhile."""
+        while True:
+            try:
+                return question()
             except Conflict:
                 raise Stopped from None
             except Unavailable:
                 if self.site.stop.wait(_RETRY_SECONDS):
                     raise Stopped from None
-        return prepared
 
     def folder_judge(self) -> Judge:
         tender = self.lease.tender

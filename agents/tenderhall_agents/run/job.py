@@ -8,7 +8,7 @@ from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.verdicts import Circumstances, Judgement
 from tenderhall_agents.report_markers import commit_message_in
 from tenderhall_agents.run.context import Context
-from tenderhall_agents.run.git_merge import merge
+from tenderhall_agents.run.merge_batch import merge
 from tenderhall_agents.run.recheck import recheck
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.run.reviewer import review
@@ -44,6 +44,7 @@ def perform(run: Context) -> RunResult:
         findings=findings,
         fault=attempt.fault,
         rejudged=result.rejudged,
+        batch=result.batch,
     )
 
 

@@ -20,6 +20,7 @@ class Result:
     made: Findings = field(default_factory=Findings)  # The branch, commit or files that hold the work.
     note: str = ""  # It says where work that could not be stored is kept.
     rejudged: list[Rejudged] = field(default_factory=list)
+    batch: list[Rejudged] = field(default_factory=list)  # These are the results of the other merges in its batch.
 
 
 def failure(error: Exception) -> Judgement:

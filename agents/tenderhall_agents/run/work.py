@@ -12,7 +12,7 @@ from tenderhall_agents.process import socket_server
 from tenderhall_agents.proof import run_check_command, verdicts
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import agent_turn, prompt_inputs, workspace_opening
+from tenderhall_agents.run import agent_turn, prompt_inputs, resolving, workspace_opening
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.kept_workspaces import keep, not_stored
 from tenderhall_agents.run.preparation import Prepared
@@ -81,6 +81,7 @@ def _finished(run: Context) -> Attempt | None:
 
 def _in_a_repository(run: Context) -> Result:
     prepared, attempt = run.prepare(), _finished(run)
+    attempt = attempt or resolving.needless_attempt(run, prepared.start)
     workspace, situation = workspace_opening.in_a_repository(run, prepared)
     if attempt is None:
         prompter, judge = partial(prompt_inputs.task_prompt, situation, prepared), prepared.judge
@@ -110,6 +111,7 @@ def _judge_repository(run: Context, attempt: Attempt, workspace: GitWorkspace, p
             run.session.save()
             judge.checks.take_over(workspace.tree)
         found = _judged(run, attempt, made, partial(judge.of_commit, made))
+        found, stored = resolving.judged(run, workspace.clone, found, stored)
     except Exception as error:
         found = failure(error)
     note = f"\nWhat was left out is kept in {place}" if place.exists() else ""

@@ -3,16 +3,21 @@
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.tree import MergeConflict, merge_commits
 from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 
 
 def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender]) -> str:
     """Returns the tip of the tender's base, merged with the work of the tenders that it comes after."""
-    start = clone.repository.commit(tender.base or "HEAD")
+    start = tip = clone.repository.commit(tender.base or "HEAD")
     clone.repository.require_whole(start)
     clone.repository.require_writable(start, clone.branch)
     for before in earlier:
         if before.repo == tender.repo and before.work and before.work.commit:
+            if landed_as(clone, before.work, tip) or (
+                before.merged and before.landing and before.landing.branch == tender.base
+            ):
+                continue
             try:
                 start = merge_commits(clone, start, clone.repository.commit(before.work.commit), f"Merge {before.id}")
             except MergeConflict as files:
@@ -21,3 +26,11 @@ def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender]) -> 
                     f" land it first with `tenderhall tender merge {before.id}`"
                 ) from None
     return start
+
+
+def landed_as(clone: BareClone, work: Run, tip: str) -> str:
+    """Returns the commit with which the branch got this work, or "". A trailer outlasts a rebase and a lost report."""
+    since = [f"^{work.base}"] if clone.git.has(work.base) else []
+    if found := clone.git("rev-list", "-1", "-E", f"--grep=^ *Tenderhall-Run: {work.id}$", tip, *since):
+        return found
+    return work.commit if clone.git.has(work.commit) and clone.contains(tip, work.commit) else ""

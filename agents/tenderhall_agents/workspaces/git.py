@@ -35,7 +35,7 @@ class Git:
 
     def raw(self, *args: str | Path, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
         argv = ["git", *(word for setting in (*_SETTINGS, *STREAMING) for word in ("-c", setting)), *map(str, args)]
-        command = args[2] if args[0] == "-c" else args[0]
+        command = next(word for word in args[::2] if word != "-c")
         try:
             # In a session of its own, ssh cannot ask at the terminal, and Ctrl-C reaches only the runner.
             done = subprocess.run(

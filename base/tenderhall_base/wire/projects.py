@@ -119,6 +119,7 @@ class ProjectChanges(Request):
     copy_in: Globs | None = Field(default=None, description="Ignored files to copy in, in `.gitignore` syntax.")
     defaults: TenderDefaults | None = None
     access: Access | None = None
+    auto_merge: bool | None = Field(default=None, description="Land proven work, and resolve conflicts, unasked.")
 
 
 class NewProject(ProjectChanges):
@@ -146,6 +147,7 @@ class Project(Model):
     copy_in: list[str] = []
     defaults: TenderDefaults = TenderDefaults()
     access: Access = Access()
+    auto_merge: bool = False
     found_hosts: list[str] = Field(
         default=[], description="The sandbox may reach these too: its package clients' hosts, and its set-up's."
     )

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 8 * 2**20
 MAX_FILES = 500
 MAX_DENIALS = 20
 MAX_REJUDGED = 20
+MAX_BATCH = 64
 PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -91,6 +92,8 @@ class Findings(Model):
     checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
     proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
     unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
+    lost: Text = Field(default="", description="What its resolution of a conflict drops, of either side.")
+    only_resolves: bool = Field(default=False, description="It resolves marked conflicts, and changes nothing else.")
     hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
     telemetry: Telemetry = Telemetry()
 
@@ -167,7 +170,7 @@ class Held(Done):
 
 
 class Rejudged(Model):
-    """A new verdict on the stored work of an earlier run."""
+    """A verdict for another run: a new one on its stored work, or the one that its merge got in a batch."""
 
     run: Name
     verdict: Verdict
@@ -179,6 +182,7 @@ class RunResult(Holder):
     findings: Findings
     fault: Fault | None = None
     rejudged: Annotated[list[Rejudged], Field(max_length=MAX_REJUDGED)] = []
+    batch: Annotated[list[Rejudged], Field(max_length=MAX_BATCH)] = []
 
 
 class Sources(Model):

@@ -10,6 +10,7 @@ from tenderhall_base import repository_addresses
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
+from tenderhall_base.wire.merges import Landing
 from tenderhall_base.wire.runs import MAX_REJUDGED, Continuation, Run
 from tenderhall_base.wire.teams import NewTeam, Teamwork
 from tenderhall_base.wire.verdicts import AT_A_LIMIT, BY_CHECK, WINS, ProofKind, Verdict
@@ -145,6 +146,7 @@ class TenderSummary(Model):
     reversals: int = Field(default=0, description="How often it was rejected after it had closed.")
     closings: int = 0
     merged: str = Field(default="", description="The commit with which its work landed.")
+    landing: Landing | None = Field(default=None, description="How far its accepted commit is from its branch.")
     note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
     guidance: list[str] = Field(default=[], description="What was added with a dispatch, a revision or a steer.")
     continuation: Continuation | None = Field(default=None, description="What its next attempt goes on from.")
@@ -162,6 +164,10 @@ class TenderSummary(Model):
         return bool(self.team and self.team.is_part)
 
     @property
+    def is_resolving(self) -> bool:
+        return bool(self.landing and self.landing.state == "resolving")
+
+    @property
     def settled(self) -> bool:
         """Returns whether nothing more will happen to the tender until a person acts."""
         return self.status not in (Status.MINTED, Status.CLAIMED, Status.AWARDED) and not self.reviewing
@@ -175,7 +181,8 @@ class Tender(TenderSummary):
 
     @property
     def settled(self) -> bool:
-        return super().settled and all(run.state == "ended" for run in self.runs)
+        is_queued = self.landing is not None and self.landing.goes_on
+        return super().settled and not is_queued and all(run.state == "ended" for run in self.runs)
 
     @property
     def last_attempt(self) -> Run | None:
@@ -206,6 +213,10 @@ class Tender(TenderSummary):
 class Tenders(Page):
     count: int
     tenders: list[TenderSummary]
+
+
+class MergeQueue(Model):
+    tenders: list[TenderSummary] = Field(description="In the order of their turns. Each has a `landing`.")
 
 
 class Claim(Request):
@@ -256,10 +267,6 @@ class Amendment(Request):
         if self.repo is not None:
             repository_addresses.require_usable(self.repo)
         return self
-
-
-class Merge(Request):
-    into: Line = Field(default="", description="By default, the branch that the work started from.")
 
 
 class DispatchTender(Request):

@@ -26,6 +26,7 @@ from tenderhall_federation.routes import (
     imports,
     ledger,
     market,
+    merges,
     projects,
     runs,
     schedules,
@@ -47,7 +48,7 @@ from tenderhall_federation.web.event_feed import EventFeed
 _ROUTERS = (
     board_and_mail.router, tenders.router, market.router, runs.router, ledger.router, charter_and_approvals.router,
     council.router, status.router, protocol.router, council_turns.router, imports.router, endpoint.router,
-    backup_router, fleet.router, projects.router, memory_relay.router, schedules.router,
+    backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router,
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Numbered migrations of federation's data. Each runs once, at a start or after a restore, and may be interrupted."""
 
 from tenderhall_base.stores.mongo import Database
+from tenderhall_federation.state import landings, queries
 from tenderhall_federation.storage import totals
 
 _DONE = {"_id": "migrations"}
@@ -20,7 +21,16 @@ async def _001_fill_in_derived_data(db: Database) -> None:
     await db.transaction(totals.count_afresh)
 
 
-MIGRATIONS = (_001_fill_in_derived_data,)
+async def _002_note_what_is_ready_to_land(db: Database) -> None:
+    """A merge that had not started is in no queue, so it is dropped and its work is listed as ready."""
+    await db["runs"].delete_in_batches({"state": "queued", "kind": "merge", "queue": {"$exists": False}})
+    unlanded = {"status": "closed", "repo": {"$gt": ""}, "merged": {"$in": ["", None]}, "landing": None}
+    for doc in await db["tenders"].find(unlanded | {"team.is_part": {"$ne": True}}, only=["_id"]):
+        if landing := landings.ready(await queries.tender(db, doc["_id"])):
+            await db["tenders"].update({"_id": doc["_id"]}, {"$set": {"landing": landing.model_dump()}})
+
+
+MIGRATIONS = (_001_fill_in_derived_data, _002_note_what_is_ready_to_land)
 
 
 async def migrate(db: Database) -> None:

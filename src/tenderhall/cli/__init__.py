@@ -24,7 +24,7 @@ from tenderhall.cli import (
     service,
 )
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.tender import decisions, dispatch_and_demo, new_and_edit, revise_steer_and_attach, show
+from tenderhall.cli.tender import decisions, dispatch_and_demo, merge, new_and_edit, revise_steer_and_attach, show
 from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
@@ -38,7 +38,13 @@ app = Commands(
 )
 app.add_typer(hall.commands)
 tenders = Commands("Post work, and see and judge what came of it.")
-for group in (new_and_edit.commands, show.commands, decisions.commands, revise_steer_and_attach.commands):
+for group in (
+    new_and_edit.commands,
+    show.commands,
+    decisions.commands,
+    merge.commands,
+    revise_steer_and_attach.commands,
+):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
 app.add_typer(projects.commands, name="project")

@@ -31,6 +31,9 @@ def changes_to_a_project(
     copy: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Ignored files to copy into workspaces; '' for none.")
     ] = None,
+    auto_merge: Annotated[
+        bool | None, Option(help="Land proven work by itself, and pay for one run for each conflict.")
+    ] = None,
     lane: Annotated[str | None, Option(help="This and the next options are defaults for its tenders.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent may do them.")] = None,
     attempts: Annotated[int | None, Option(help="How many attempts may fail.")] = None,
@@ -47,6 +50,7 @@ def changes_to_a_project(
         "setup": setup,
         "check": check,
         "base": base,
+        "auto_merge": auto_merge,
         "copy_in": copy and list(filter(None, copy)),
         "variables": env or [],
         "defaults": given | ({"budget_usd": None} if budget == 0 else {}),
@@ -92,6 +96,7 @@ def _description(project: "tenderhall.Project") -> str:
         "base": project.base or "the branch that is checked out",
         "set-up": with_origin("setup", project.setup),
         "check": with_origin("check", project.check),
+        "merging": "proven work lands by itself" if project.auto_merge else "",
         "variables": ", ".join(project.variables),
         "copied in": ", ".join(project.copy_in),
         **access.facts(project.access),

@@ -3,6 +3,7 @@
 import shlex
 import textwrap
 
+from tenderhall.present import merges
 from tenderhall_base.money import exact_dollars
 from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clip, headline
@@ -66,6 +67,7 @@ def conclusion(tender: Tender) -> str:
         lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
         in_git = f"git diff {work.base[:10]} {work.branch}"
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
+    lines += filter(None, [merges.standing(tender), merges.way_to_resolve([tender])])
     if tender.waiting == "person" and (handed := tender.runs[-1]).conversation:
         resume = shlex.join(["claude", *resuming(handed)])
         lines.append(f"To go on with its conversation: cd {shlex.quote(handed.workspace)} && {resume}")

@@ -150,7 +150,23 @@ def test_a_large_file_is_not_closed_unseen():
 )
 def test_a_merge_may_keep_only_the_failures_that_the_work_was_not_about(merged, verdict):
     proof = Proof(proving=Listed.of(["b"]), failing=Listed.of(["z"]))
-    assert verdicts.on_merge(proof, lambda tree: ran(merged if tree == "work" else "+a -b -z")).verdict == verdict
+    assert verdicts.on_merge([proof], ran(merged), lambda: ran("+a -b -z"), set()).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("merged", "branch", "flaky", "verdict"),
+    [
+        ("-a +b", "+a", set(), "check_failed"),
+        ("-a +b", "-a", set(), "error"),
+        ("-a -b", "-a", set(), "error"),
+        ("-a -c +b", "-a +c", set(), "check_failed"),
+        ("-a +b", "+a", {"a"}, "error"),
+        ("-a -b", "+a", {"a"}, "check_failed"),
+    ],
+)
+def test_a_merge_is_not_blamed_for_a_red_branch_or_a_flaky_test(merged, branch, flaky, verdict):
+    proof = Proof(proving=Listed.of(["b"]))
+    assert verdicts.on_merge([proof], ran(merged), lambda: ran(branch), flaky).verdict == verdict
 
 
 @pytest.mark.parametrize(

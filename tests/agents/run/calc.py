@@ -19,5 +19,5 @@ def changed(repo, run):
     return repo.git("diff", "--name-only", run.base, run.branch).split("\n")[:-1]
 
 
-def merged(hall, tender):
-    return hall.client.wait(hall.client.merge(tender.id).id, timeout=120)
+def merged(hall, tender, **options):
+    return hall.client.wait(hall.client.merge(tender.id, **options).id, timeout=120)

@@ -6,6 +6,7 @@ import sys
 import pytest
 from rdflib import PROV, RDFS, Literal
 
+from tenderhall import Conflict
 from tenderhall_provenance.rdf import TH
 from tests.agents.run.calc import ADD_SUB, CHECK, FILES, TEST_SUB, changed, merged, verdicts
 from tests.support.repo import Repo
@@ -196,10 +197,13 @@ def test_a_recheck_frees_a_held_tender(hall, attempt, calc, tmp_path):
 
 
 def test_a_recheck_leaves_out_work_that_could_not_be_merged(hall, calc):
-    agent = hall.add_agent(f"grep -q mul calc.py && echo >> README.md || {{ {ADD_SUB}; }}")
+    agent = hall.add_agent(f"git checkout -q HEAD .; {ADD_SUB}")
     tender = hall.work("t", repo=calc.path, agent=agent)
     calc.commit({"calc.py": FILES["calc.py"] + "mul = None\n"})
-    redone = merged(hall, tender).work
+    with pytest.raises(Conflict, match="does not fit main"):
+        hall.client.recheck(merged(hall, tender).id)
+    (calc.path / ".git" / "index.lock").touch()  # With this, the resolution cannot land.
+    redone = merged(hall, tender, resolve=True).work
     assert hall.client.wait(hall.client.recheck(tender.id).id, timeout=120).work.id == redone.id != tender.work.id
 
 

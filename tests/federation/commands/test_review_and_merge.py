@@ -1,7 +1,7 @@
 import pytest
 
 from tenderhall import Conflict
-from tests.support.repo import CHECK, FIXED, TEST
+from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import unique
 
 FIX = f"printf '{FIXED}' > calc.py"
@@ -105,25 +105,6 @@ def test_a_commit_made_during_the_check_is_checked_too(hall, repo, tmp_path):
     assert ("meanwhile" in repo.git("log", "main"), repo.git("show", "main:calc.py")) == (True, FIXED)
 
 
-@pytest.mark.parametrize(
-    ("meanwhile", "verdict"),
-    [
-        ({"calc.py": "def add(a, b):\n    return b - a\n"}, "conflict"),
-        ({"test_more.py": TEST.replace("import add", "import add, zero")}, "check_failed"),
-    ],
-)
-def test_work_that_no_longer_fits_becomes_a_new_attempt_and_is_paid_once(hall, repo, meanwhile, verdict):
-    tender = closed(hall, repo, f"{FIX}; grep -q '+    return a + b' && echo 'zero = 0' >> calc.py; true")
-    repo.commit(meanwhile)
-    before = repo.users_view()
-    hall.cli("tender", "merge", tender.id, ok=False)
-    again = hall.client.tender(tender.id)
-    assert ([run.verdict for run in again.runs], again.status) == (["passed", verdict, "passed"], "closed")
-    assert (repo.users_view(), again.failures, len(hall.credits(tender.id))) == (before, 0, 1)
-    hall.cli("tender", "merge", tender.id)
-    assert repo.git("show", "main:calc.py") == FIXED + "zero = 0\n"
-
-
 def test_only_accepted_commits_merge(hall, repo):
     agent = hall.add_agent(FIX)
     for tender in (hall.work("t", agent=agent, repo=repo.path, review=True), hall.work("t", agent=agent, check="true")):
@@ -136,35 +117,3 @@ def test_a_reviewer_does_not_stand_in_for_a_check_that_never_ran(hall, repo):
     tender = outsider.claim(hall.client.mint("t", lane=lane, repo=repo.path, check=CHECK).id)
     tender = outsider.close_tender(tender.id, "I fixed it")
     assert (tender.status, tender.settled, "check has not run" in tender.note) == ("review", True, True)
-
-
-def test_a_merge_brings_accepted_earlier_work_along_and_nothing_else(hall, repo):
-    terms = {
-        "agent": hall.add_agent('touch "$TENDERHALL_TENDER"'),
-        "repo": repo.path,
-        "check": "true",
-        "proof": "check",
-    }
-    repo.git("branch", "release")
-    repo.git("branch", "copy")
-    first = hall.work("first", **terms)
-    second = hall.work("second", after=[first.id], **terms)
-    third = hall.work("third", after=[second.id], **terms)
-    hall.cli("tender", "merge", third.id, "--into", "copy")
-    assert {first.id, second.id, third.id} < set(repo.git("ls-tree", "--name-only", "copy").split())
-
-    hall.client.reject(first.id, retry=False)
-    repo.commit({"unreleased": "x"})
-    later = hall.work("later", **terms)
-    before = repo.users_view()
-    assert f"{first.id}: first" in hall.cli("tender", "merge", third.id, ok=False).stderr
-    assert "neither in release" in hall.cli("tender", "merge", later.id, "--into", "release", ok=False).stderr
-    assert repo.users_view() == before
-
-
-def test_work_that_cannot_be_redone_stays_closed_and_merges_later(hall, repo):
-    tender = hall.work("t", agent=hall.add_paid_agent(FIX, 1), repo=repo.path, check=CHECK, budget_usd=1.5)
-    repo.commit({"test_broken.py": "raise SystemError"})
-    assert "is closed: it could not be merged" in hall.cli("tender", "merge", tender.id, ok=False).stdout
-    repo.commit({"test_broken.py": ""})
-    hall.cli("tender", "merge", tender.id)

@@ -12,8 +12,9 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.board import NewMail
 from tenderhall_base.wire.ledger import Ack
 from tenderhall_base.wire.market import NewBid, Pause, Resume
+from tenderhall_base.wire.merges import Merge
 from tenderhall_base.wire.runs import Fault, Findings, Progress, RunResult, Usage
-from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, Merge, NewTender, Rejection, Remark
+from tenderhall_base.wire.tenders import Award, Claim, Close, DispatchTender, NewTender, Rejection, Remark
 from tenderhall_federation.commands import (
     bids_and_claims,
     dispatch_and_cancel,
@@ -27,7 +28,7 @@ from tenderhall_federation.commands.mail import send
 from tenderhall_federation.market import awards
 from tenderhall_federation.market.award_queue import AwardQueue
 from tenderhall_federation.operations import pauses, tick
-from tenderhall_federation.runners import leases, transcripts
+from tenderhall_federation.runners import leases, merge_batches, transcripts
 from tenderhall_federation.state import ledger
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller_permissions import THE_OPERATOR, Caller
@@ -106,7 +107,7 @@ class World:
             (1, THE_OPERATOR, submissions.close, held["_id"], Close(evidence="e")),
             (1, self.someone(), reviews.accept, self.tender("review")["_id"], Remark()),
             (2, self.someone(), reviews.reject, self.tender("review", "closed")["_id"], Rejection()),
-            (1, THE_OPERATOR, merge_requests.request, self.tender("closed")["_id"], Merge()),
+            (1, THE_OPERATOR, merge_requests.request_one, self.tender("closed")["_id"], Merge(resolve=True)),
             (1, self.someone(), dispatch_and_cancel.cancel, self.tender()["_id"], Remark()),
             (
                 1,
@@ -120,6 +121,7 @@ class World:
             (0.2, THE_OPERATOR, pauses.pause, Pause(drain=dice.random() < 0.5)),
             (2, THE_OPERATOR, pauses.resume, Resume()),
             (10, RUNNER, leases.take, "r", SESSION, 600, "token"),
+            (3, RUNNER, merge_batches.take, "r", SESSION, 600),
         ]
         live = [run for run in self.runs if run["state"] == "running" and run["runner"]]
         for weight, runs in ((10, live), (1, [run for run in self.runs if run["runner"]])):

@@ -95,7 +95,7 @@ class Present(Model):
     seconds: float
 
 
-Duty = Literal["lease", "cue", "switches", "preflight"]
+Duty = Literal["lease", "cue", "switches", "preflight", "merge"]
 
 
 class Ring(Model):
@@ -107,6 +107,7 @@ class Lease(Model):
     tender: Tender
     project: Project | None = None
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
+    batch: list[Tender] = Field([], description="The tenders that a merge lands after this one, in order.")
     teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
     mail: list[Mail]
     recap: list[str] = Field([], description="The agent's last steps before it was interrupted.")

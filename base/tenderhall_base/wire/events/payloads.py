@@ -114,6 +114,15 @@ class TenderDirected(_OfTender):
     text: str = ""
 
 
+class TenderQueued(_OfTender):
+    """Its work has entered the merge queue, or has stopped there."""
+
+    type: Literal["tender.landing"] = "tender.landing"
+    state: str
+    branch: str
+    reason: str
+
+
 class TenderMerged(_OfTender):
     type: Literal["tender.merged"] = "tender.merged"
     run: str

@@ -7,16 +7,20 @@ from pydantic import Field
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.waiting_reasons import Action
 
-NeedKind = Literal["approval", "permission", "review", "blocked", "account", "agent", "pause", "check_in"]
+NeedKind = Literal[
+    "approval", "permission", "review", "blocked", "account", "agent", "pause", "check_in",
+    "conflict", "stuck", "ready",
+]  # fmt: skip
 
 
 class Need(Model):
     kind: NeedKind = Field(description="`permission` is a tender that waits for `approve`.")
-    id: str = Field(description="The id of the approval, tender, account, agent or council session.")
+    id: str = Field(description="The id of the approval, tender, account, agent, project or council session.")
     title: str
     detail: str = Field(description="Why it waits. For an approval, `input` is all that would be done.")
     input: str = ""
     tender: str = ""
+    tenders: list[str] = Field(default=[], description="For `ready` and `stuck`, all the tenders that it stands for.")
     since: str = ""
     command: str = Field(description="What answers it on the command line.")
     action: Action | None = Field(default=None, description="For a tender, the action that lets it go on.")

@@ -6,7 +6,7 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_federation.market import awards, continuations
+from tenderhall_federation.market import awards, continuations, merge_queue, runs
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import ledger, lifecycle, outcomes, queries
 from tenderhall_federation.state.lifecycle import move
@@ -37,10 +37,13 @@ async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> 
     await outcomes.record(tx, tender.id, worker, evidence)
     await ledger.pay_for_close(tx, tender)
     await board.announce(tx, worker, f"{tender.id} closed: {tender.title}\n\n{evidence}", tender.id, "outcome")
+    if tender.repo:
+        await merge_queue.take_in_closed(tx, tender)
 
 
 async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> TenderSummary:
     """Takes back a close. The caller goes on to release or fail the tender."""
+    await runs.stop(tx, tender.id, "its work was taken out of the merge queue")
     await outcomes.withdraw(tx, tender.id)
     await board.announce(tx, HALL, f"{tender.id} is open again: {tender.title}\n\n{reason}", tender.id, "reopened")
     return await move(
@@ -51,6 +54,8 @@ async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> 
 async def count_failure(tx: Tx, tender: TenderSummary, reason: str, run: str = "", *, retry: bool = True) -> None:
     failures = tender.failures + 1
     if retry and failures < tender.attempts:
+        if tender.landing:  # A fresh attempt is no resolution of the accepted work.
+            tender = await lifecycle.change(tx, tender, landing=None)
         await release(tx, tender, reason, run, failures=failures, evidence="")
     else:
         why = f"attempt {failures} of {tender.attempts} failed: {reason}"

@@ -1,61 +1,68 @@
-"""Merges of accepted work. A runner does them, since only runners reach repositories."""
+"""The operator's requests to land work, and the list of work that has not landed."""
 
 from tenderhall_base.errors import Conflict
-from tenderhall_base.wire.common import HALL, Receipt
-from tenderhall_base.wire.events.payloads import TenderMerged
-from tenderhall_base.wire.runs import Findings, Run, RunKind
-from tenderhall_base.wire.tenders import Merge, TenderSummary
-from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.commands import revisions_and_steers
-from tenderhall_federation.market import awards, bids, runs
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.common import Receipt
+from tenderhall_base.wire.merges import Merge, Merges
+from tenderhall_base.wire.tenders import MergeQueue, Status, TenderSummary
+from tenderhall_federation.market import merge_queue
 from tenderhall_federation.market.lanes_and_runners import survey
-from tenderhall_federation.market.order_and_deadlines import Obstacle
-from tenderhall_federation.messages import board
-from tenderhall_federation.state import lifecycle, queries, tender_actions
-from tenderhall_federation.state.queries import StoredRun
+from tenderhall_federation.state import landings, projects, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 
-async def request(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
-    tender = await queries.tender(tx.db, tender_id)
-    tender_actions.require(tender, "merge")
-    assert tender.work
-    await queue_on_its_work(tx, tender, tender.work, "merge", branch=merge.into or tender.base)
-    return Receipt(status="merging", id=tender.id)
+async def unlanded(db: Database, project: str = "") -> MergeQueue:
+    own = {"project": (await projects.read(db, project)).name} if project else {}
+    docs = await db["tenders"].find({"landing.state": {"$in": landings.UNLANDED}, **own}, landings.IN_TURN)
+    tenders = sorted(map(TenderSummary.model_validate, docs), key=lambda tender: not landings.of(tender).turn)
+    await landings.show_places(db, tenders)
+    return MergeQueue(tenders=tenders)
 
 
-async def queue_on_its_work(tx: Tx, tender: TenderSummary, work: Run, kind: RunKind, **fields: str) -> None:
-    market = await survey(tx.db, tx.rules)
-    # The runner that made the work is known to reach its repository.
-    host = work.runner if work.runner in market.free_slots else ""
-    if market.is_paused or not (host or market.at_home is not None):
-        raise Conflict("the hall is paused" if market.is_paused else f"no runner is present to do the {kind}")
-    await runs.queue(tx, tender.id, HALL, kind, host=host, **fields)
-    await lifecycle.change(tx, tender)
+async def request_one(tx: Tx, tender_id: str, merge: Merge) -> Receipt:
+    queued = await request(tx, Merges(tenders=[tender_id], **merge.model_dump()))
+    return Receipt(status="merging", id=queued.tenders[-1].id)
 
 
-async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
-    """Work that no longer fits is done again on the branch as it is now. That is nobody's failure."""
-    if verdict == Verdict.MERGED:
-        work = (await queries.with_runs(tx.db, tender)).work
-        theirs = work.commit if work else ""
-        made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
-        await lifecycle.change(tx, tender, merged=findings.commit, note="")
-        tx.emit(TenderMerged(tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made))
-        message = f"{tender.id} is merged: {tender.title}\n\n{findings.reason}"
-        await board.announce(tx, HALL, message, tender.id, "merged")
-    elif verdict in (Verdict.CONFLICT, Verdict.CHECK_FAILED):
-        await _have_it_redone(tx, tender, findings)
-    else:
-        await lifecycle.change(tx, tender)
+async def request(tx: Tx, merges: Merges) -> MergeQueue:
+    """Queues all of the tenders or none. The reply also has the earlier tenders that they bring along."""
+    names = merges.tenders
+    if merges.all:
+        busy = {run.tender for run in await queries.runs_where(tx.db, {"live": True, "kind": "recheck"})}
+        waiting = (await unlanded(tx.db, merges.project)).tenders
+        able = [each for each in waiting if each.status == Status.CLOSED or landings.is_under_way(each)]
+        names = [each.id for each in able if each.id not in busy]
+    market, queued = await survey(tx.db, tx.rules), dict[str, TenderSummary]()
+    for name in names:
+        await _queue(tx, name.upper(), merges, merges.into, queued)
+    if queued and market.is_paused:
+        raise Conflict("the hall is paused")
+    if queued and not market.free_slots:
+        raise Conflict("no runner is present to do the merge")
+    await landings.show_places(tx.db, queued.values())
+    return MergeQueue(tenders=list(queued.values()))
 
 
-async def _have_it_redone(tx: Tx, tender: TenderSummary, findings: Findings) -> None:
-    """Reopens the tender. If no attempt could start, it stays closed instead, and can be merged later."""
-    market = await survey(tx.db, tx.rules)
-    found = await bids.on_work(tx.db, tx.rules, market, tender.model_copy(update={"deadline": None}))
-    if isinstance(found, Obstacle) and found.ending == "failed":
-        await lifecycle.change(tx, tender, note=f"it could not be merged, nor done again, since {found.reason}")
+async def _queue(tx: Tx, name: str, merges: Merges, into: str, queued: dict[str, TenderSummary]) -> None:
+    if name in queued:
         return
-    whole, why = await queries.with_runs(tx.db, tender), f"{findings.reason}\n\n{findings.check_output}".strip()
-    await awards.assign(tx, await revisions_and_steers.take_up(tx, whole, "conflict", why, base=findings.branch))
+    tender = await queries.tender(tx.db, name)
+    if not (is_in := landings.is_under_way(tender)):
+        tender_actions.require(tender, "merge")
+        tender.landing = tender.landing or landings.ready(tender)
+    landing = landings.of(tender)
+    # A request that failed for its branch's name must not mislead the next one.
+    branch = into or (landing.branch if is_in or landing.state == "conflict" else tender.base)
+    if is_in and branch != landing.branch:
+        raise Conflict(f"{name} is on its way into {landing.branch} already")
+    for before in await merge_queue.unlanded_before(tx.db, tender, branch):
+        is_elsewhere = landings.is_under_way(before) and landings.of(before).branch != branch
+        if before.status == Status.CLOSED and not is_elsewhere:
+            await _queue(tx, before.id, merges, branch, queued)
+    if not is_in:
+        turn = await tx.next_number("landings")
+        queued[name] = await merge_queue.enter(tx, tender, branch=branch, resolve=merges.resolve, turn=turn)
+    elif merges.resolve and landing.state == "queued":
+        queued[name] = await landings.change(tx, tender, "queued", resolve=True, is_moving=landing.is_moving)
+    else:
+        queued[name] = await queries.summary(tx.db, name)

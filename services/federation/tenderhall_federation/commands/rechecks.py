@@ -1,13 +1,14 @@
 """Rechecks, which judge a tender's stored work again and correct the records of the earlier verdicts."""
 
-from tenderhall_base.errors import Invalid
-from tenderhall_base.wire.common import Receipt
+from tenderhall_base.errors import Conflict, Invalid
+from tenderhall_base.wire.common import HALL, Receipt
 from tenderhall_base.wire.events.payloads import RunRejudged
 from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import BY_CHECK, LOSSES, Verdict
-from tenderhall_federation.commands import closing_and_retries, failing_checks, merge_requests, reviews
+from tenderhall_federation.commands import closing_and_retries, failing_checks, reviews
 from tenderhall_federation.market import breaker, runs, track_record
+from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
@@ -18,7 +19,13 @@ _JUDGED_ANEW = {"reason", "check_output", "checked", "proof", "base", "commit", 
 async def request(tx: Tx, tender_id: str) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
     tender_actions.require(tender, "recheck")
-    await merge_requests.queue_on_its_work(tx, tender, tender.recheckable[-1], "recheck")
+    market, maker = await survey(tx.db, tx.rules), tender.recheckable[-1].runner
+    # The runner that made the work is known to reach its repository.
+    host = maker if maker in market.free_slots else ""
+    if market.is_paused or not (host or market.at_home is not None):
+        raise Conflict("the hall is paused" if market.is_paused else "no runner is present to do the recheck")
+    await runs.queue(tx, tender.id, HALL, "recheck", host=host)
+    await lifecycle.change(tx, tender)
     return Receipt(status="checking", id=tender.id)
 
 
@@ -68,7 +75,8 @@ async def _settle(tx: Tx, tender: Tender, best: StoredRun, recheck: str, failure
     taken_up["recheck"] = recheck  # With this, provenance derives the outcome from the new verdict.
     is_good = best.verdict in (Verdict.PASSED, Verdict.REVIEW)
     if tender.status == Status.CLOSED and best.verdict == Verdict.PASSED and best.agent == tender.holder:
-        await lifecycle.change(tx, tender, evidence=closing_and_retries.evidence_of(best), **taken_up)
+        work = {"landing.work": best.id} if tender.landing else {}
+        await lifecycle.change(tx, tender, evidence=closing_and_retries.evidence_of(best), **taken_up, **work)
         return
     if tender.status == Status.CLOSED:
         await ledger.reverse(tx, tender)

@@ -31,15 +31,15 @@ async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "", wh
 
 
 def if_required(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
-    """A pass still waits for a review where the poster, a gate or the charter wants one."""
-    is_wanted = tender.review or findings.hold or roles.needs_three(tx.rules.charter, tender.lane)
+    """A pass still waits for a review where the poster, a gate or the charter wants one, or if a part was lost."""
+    is_wanted = tender.review or findings.hold or findings.lost or roles.needs_three(tx.rules.charter, tender.lane)
     return Verdict.REVIEW if verdict == Verdict.PASSED and is_wanted else verdict
 
 
 async def submit_run(tx: Tx, tender: TenderSummary, findings: Findings, run: str) -> None:
     """Only the operator may pass what the output gate doubts, or work of which a part is missing."""
     evidence = closing_and_retries.evidence_of(findings)
-    if not (findings.hold or findings.unstored):
+    if not (findings.hold or findings.unstored or findings.lost):
         return await submit(tx, tender, evidence, run, findings.proof.summary if findings.proof else "")
     waiting = "clearance" if findings.hold else ""
     submitted = await lifecycle.move(tx, tender, "submitted", run, evidence=evidence, waiting=waiting)

@@ -41,6 +41,8 @@ async def take_up(tx: Tx, tender: Tender, cause: Cause, text: str, **changes: An
     if tender.status == Status.CLOSED:
         reopened = await closing_and_retries.revive(tx, tender, f"Its work goes on: {headline(text, 300)}")
     changes |= {"attempts": max(tender.attempts, tender.failures + 1), "evidence": "", "baseline": ""}
+    if tender.landing:
+        changes["landing"] = None
     if not tender.auto:
         changes["auto"] = True
     if tender.settled:

@@ -20,7 +20,8 @@ from tenderhall_federation.commands import (
     closing_and_retries,
     failing_checks,
     mail_requests,
-    merge_requests,
+    merge_conflicts,
+    merge_results,
     rechecks,
     refusals,
     reviews,
@@ -47,7 +48,7 @@ _POSSIBLE = {
     "review": {*_OF_AN_AGENT, Verdict.REVIEWED, Verdict.PARKED},
     "recheck": {*_OF_ANY_RUN, Verdict.REVIEWED},
     "attach": {*_OF_ANY_RUN, Verdict.HANDED_ON},
-    "merge": {*_OF_ANY_RUN, Verdict.MERGED, Verdict.CONFLICT, Verdict.CHECK_FAILED},
+    "merge": {*_OF_ANY_RUN, *merge_results.VERDICTS},
 }
 
 
@@ -85,6 +86,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         findings = Findings(reason=findings.reason)
 
     is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
+    is_excused = is_excused or (run.is_attempt and merge_conflicts.has_failed(tender, verdict))
     if run.kind == "recheck" and verdict == Verdict.REVIEWED:
         await rechecks.conclude(tx, tender, run, result.rejudged)
         return Receipt(status=verdict, id=run.id)
@@ -98,6 +100,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     if result.fault:
         await _park(tx, run, result.fault)
     await _act_on(tx, tender, run, verdict, findings)
+    await merge_results.conclude_batch(tx, run, result.batch)
     return Receipt(status=verdict, id=run.id)
 
 
@@ -117,7 +120,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
         case "merge", _:
-            await merge_requests.conclude(tx, tender, run, verdict, findings)
+            await merge_results.conclude(tx, tender, run, verdict, findings)
         case "attach", _:
             await work_by_hand.conclude(tx, tender, run, verdict, findings)
         case "recheck", _:
@@ -132,6 +135,10 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await runs.queue(tx, tender.id, run.agent, "check", host=run.runner if run.continuation else "", **again)
         case _ if verdict in RETRIED or _was_steered_too_late(run, verdict, findings):
             await closing_and_retries.release(tx, tender, findings.reason, run.id)
+        case _, Verdict.PASSED | Verdict.REVIEW if tender.is_resolving:
+            await merge_conflicts.conclude(tx, tender, run, verdict, findings)
+        case _ if merge_conflicts.has_failed(tender, verdict):
+            await merge_conflicts.give_up(tx, tender, findings)
         case _ if verdict in (*WINS, Verdict.HANDED_ON):
             await closing_and_retries.close(tx, tender, closing_and_retries.evidence_of(findings), run.id)
         case _, Verdict.REVIEW:

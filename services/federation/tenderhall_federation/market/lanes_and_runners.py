@@ -86,7 +86,7 @@ async def is_paused(db: Database) -> bool:
 
 
 async def survey(db: Database, rules: Rules) -> Market:
-    live = await queries.runs_where(db, {"state": {"$in": ["queued", "running"]}})
+    live = await queries.runs_where(db, {"state": {"$in": ["queued", "running"]}, "kind": {"$ne": "merge"}})
     busy = Counter(run.runner or run.host for run in live)
     runners = await db["runners"].find(roster.RUNNERS_TAKING_WORK, [("_id", 1)])
     free_slots = {runner["_id"]: runner["slots"] - busy[runner["_id"]] for runner in runners}

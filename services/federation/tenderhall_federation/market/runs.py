@@ -18,9 +18,10 @@ from tenderhall_federation.storage.transaction import Tx, from_now
 
 
 def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
-    """Returns the fields that put a run in its agent's record. Mail, teamwork and its own tenders do not count."""
+    """Returns the fields that put a run in its agent's record. Mail, teams, conflicts and its own tenders do not."""
+    is_apart = tender.answers or tender.team or agent == tender.created_by or tender.is_resolving
     return {
-        "lane": "" if tender.answers or tender.team or agent == tender.created_by else tender.lane.casefold(),
+        "lane": "" if is_apart else tender.lane.casefold(),
         "is_retry": tender.failures > 0,
     }
 
@@ -28,7 +29,7 @@ def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
 async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any) -> StoredRun:
     new = StoredRun(**fields, id=secrets.token_hex(6), tender=tender_id, agent=agent, kind=kind, state="queued")
     await tx.db["runs"].insert({"_id": new.id, **new.model_dump(), "live": True, "stamp": NEW_STAMP})
-    if kind != "external":
+    if kind not in ("external", "merge"):
         tx.notify(queries.queue_topic(new.host))
     return new
 
@@ -69,6 +70,8 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
 async def _take_over_the_record(tx: Tx, run: Run) -> Doc:
     """An agent's runs that go on from each other are one try, with their cost added up. A failure stays its own."""
     if not (run.continuation and run.kind == "work") or run.continuation.has_landed:
+        return {}
+    if (await queries.summary(tx.db, run.tender)).is_resolving:  # It takes that place only once it has succeeded.
         return {}
     earlier = await queries.run(tx.db, run.continuation.run)
     if earlier.agent != run.agent or track_record.is_failure(earlier):

@@ -16,6 +16,7 @@ from tenderhall_base.wire.tenders import Status
 from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
 from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK
+from tenderhall_federation.operations import merge_needs
 from tenderhall_federation.state import approvals
 from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
@@ -41,15 +42,17 @@ async def listing(db: Database, limit: int) -> Needs:
         db["parked"].find({"until": {"$gt": datetime.now(UTC)}}, [("first", -1)], limit + 1),
         db["breakers"].find({"paused": True}, [("since", -1)], limit + 1),
     )
+    unlanded = await merge_needs.listing(db)
     needs = [
         *map(_of_approval, asked.approvals),
         *map(_of_pause, halts),
         *map(_of_account, parked[:limit]),
         *map(_of_agent, paused[:limit]),
         *map(_of_tender, [*_one_for_each_cause(blocked[:limit]), *in_review[:limit]]),
+        *unlanded[:limit],
         *map(_of_session, due.sessions),
     ]
-    left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review))
+    left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review, unlanded))
     return Needs(needs=needs, more=bool(asked.next or due.next or left_out))
 
 

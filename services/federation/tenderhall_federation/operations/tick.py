@@ -15,17 +15,17 @@ from pymongo.errors import ConnectionFailure
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation.commands import mail_requests, reviews
+from tenderhall_federation.commands import mail_requests, merge_conflicts, merge_results, reviews
 from tenderhall_federation.council import tick as council
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import awards, bids, continuations, runs
+from tenderhall_federation.market import awards, bids, continuations, merge_queue, runs
 from tenderhall_federation.market.award_queue import IN_ORDER, AwardQueue
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
 from tenderhall_federation.operations.sleep_watch import SleepWatch
 from tenderhall_federation.runners import leases
-from tenderhall_federation.state import approvals, lifecycle, queries
+from tenderhall_federation.state import approvals, landings, lifecycle, queries
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, wait_for
@@ -93,7 +93,17 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
         await _command(store, partial(_seek_review, doc["_id"]))
     for work in await council.due(store.db):
         await _command(store, work)
+    await _tend_merge_queues(store)
     await _award_waiting(store, await queue.to_look_at(store.db))
+
+
+async def _tend_merge_queues(store: Store) -> None:
+    for name, queue in (await landings.queues(store.db)).items():
+        for tender in queue:
+            if landings.of(tender).state == "queued" and (await merge_queue.earlier(store.db, tender)).stopped:
+                await _command(store, partial(merge_results.stop_behind_its_predecessor, tender_id=tender.id))
+        if await merge_conflicts.whose_turn(store.db, queue):
+            await _command(store, partial(merge_conflicts.resolve_next, queue=name))
 
 
 async def overdue_runs(store: Store) -> list[Work[None]]:

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Query
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.market import NewBid
+from tenderhall_base.wire.merges import Merge
 from tenderhall_federation.commands import (
     bids_and_claims,
     dispatch_and_cancel,
@@ -147,9 +148,9 @@ async def override(command: deps.OperatorCommand, tender_id: str, body: wire.Rea
 
 
 @router.post("/tenders/{tender_id}/merge")
-async def merge(command: deps.OperatorCommand, tender_id: str, body: wire.Merge | None = None) -> Receipt:
+async def merge(command: deps.OperatorCommand, tender_id: str, body: Merge | None = None) -> Receipt:
     """Queues the merge. The result is the tender's next run."""
-    return await command(Receipt, lambda tx: merge_requests.request(tx, tender_id, body or wire.Merge()))
+    return await command(Receipt, lambda tx: merge_requests.request_one(tx, tender_id, body or Merge()))
 
 
 @router.post("/tenders/{tender_id}/recheck")

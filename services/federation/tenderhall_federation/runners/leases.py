@@ -91,15 +91,20 @@ async def _lose_runs_of(tx: Tx, runner: str, reason: str) -> None:
     await turns.lose(tx, {"runner": runner}, reason)
 
 
-async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
+async def presence(db: Database, runner: str, request: Session) -> Doc:
     present = await db["runners"].one({"_id": runner, "session": request.session})
     if present is None:
         raise Conflict(f"runner {runner} has not checked in with this session")
+    return present
+
+
+async def next_run(db: Database, runner: str, request: Session) -> Doc | None:
+    present = await presence(db, runner, request)
     agents = [offer["name"] for offer in present["agents"] if offer["enabled"]]
     ours: list[Doc] = [{"host": runner, "agent": {"$in": agents}}]
     if not present.get("is_draining"):
         hosts = [runner] if present.get("is_guest") else [runner, ""]
-        ours.append({"host": {"$in": hosts}, "kind": {"$nin": queries.BY_AN_AGENT}})
+        ours.append({"host": {"$in": hosts}, "kind": {"$nin": [*queries.BY_AN_AGENT, "merge"]}})
     queued = await db["runs"].one({"state": "queued", "$or": ours}, [("stamp", 1)])
     return None if queued and await is_paused(db) else queued
 
@@ -110,16 +115,18 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
     if queued is None:
         return LeaseReply(lease=None)
     run = Run.model_validate(queued)
+    access = {"token": tokens.digest(token)} if run.kind in queries.BY_AN_AGENT else {}
+    return LeaseReply(lease=await grant(tx, run, runner, lease_seconds, **access))
+
+
+async def grant(tx: Tx, run: Run, runner: str, lease_seconds: float, **fields: object) -> Lease:
     summary = await queries.summary(tx.db, run.tender)
     mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
-    access = {"token": tokens.digest(token)} if run.kind in queries.BY_AN_AGENT else {}
     place = {"runner": runner, "is_on_a_guest": bool(tx.caller.guest)}
-    await runs.start(tx, run, lease_seconds, mail=[each.id for each in mail], **place, **access)
+    await runs.start(tx, run, lease_seconds, mail=[each.id for each in mail], **place, **fields)
     tender = await queries.with_runs(tx.db, summary)
     earlier = [await queries.tender(tx.db, before) for before in tender.after]
-    if run.kind == "merge":  # it also lands what those came after
-        earlier = await queries.with_their_predecessors(tx.db, earlier)
-    lease = Lease(
+    return Lease(
         run=tender.runs[-1],
         tender=tender,
         project=await projects.of(tx.db, summary),
@@ -131,7 +138,6 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
         senses=await senses.senses(tx.db, tx.rules, run.agent, summary),
         seconds=lease_seconds,
     )
-    return LeaseReply(lease=lease)
 
 
 async def renew(tx: Tx, run_id: str, holder: Holder, lease_seconds: float) -> Done:

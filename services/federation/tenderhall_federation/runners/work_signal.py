@@ -10,8 +10,8 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Duty, Ring
 from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.market.lanes_and_runners import is_paused
-from tenderhall_federation.runners import agent_switches, preflights
-from tenderhall_federation.state import queries
+from tenderhall_federation.runners import agent_switches, merge_batches, preflights
+from tenderhall_federation.state import landings, queries
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, Signals, wait_for
 from tenderhall_federation.storage.transaction import Store
 
@@ -25,6 +25,7 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
         "lease": (queries.QUEUE_TOPIC, queries.queue_topic(runner)),
         "cue": (TURNS_TOPIC,),
         "preflight": (preflights.TOPIC,),
+        "merge": (landings.TOPIC,),
         "switches": (agent_switches.topic(runner),),
     }
     with contextlib.ExitStack() as stack:
@@ -48,7 +49,9 @@ async def keep_signalling(store: Store) -> None:
 
 
 async def _topics_with_work(db: Database) -> list[str]:
-    work = [queries.queue_topic(host) for host in await queries.hosts_with_queued_runs(db)]
+    work = [queries.queue_topic(host) for host in await queries.hosts_with_queued_runs(db, kind={"$ne": "merge"})]
+    if await merge_batches.is_any_waiting(db):
+        work.append(landings.TOPIC)
     if await db["turns"].count({"state": "queued"}, 1):
         work.append(TURNS_TOPIC)
     if work and await is_paused(db):

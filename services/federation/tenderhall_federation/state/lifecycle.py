@@ -63,6 +63,8 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     changes = {"status": status, **_AFRESH, **(_NO_HOLDER if status == MINTED else {}), **changes}
     if status in (REVIEW, CLOSED):
         changes["continuation"] = None
+    if tender.landing and step in ("revived", "failed", "cancelled"):
+        changes["landing"] = None
     if step in ("claimed", "awarded"):  # Provenance must be able to tell which of them an outcome followed.
         changes["assignment"] = run or secrets.token_hex(6)
     now = timestamp()

@@ -81,7 +81,7 @@ async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
     if changes.defaults and changes.defaults.agent:
         given["defaults"]["agent"] = await roster.known(tx.db, changes.defaults.agent)
     changed = [field for field, value in given.items() if value != project.model_dump()[field]]
-    if set(changed) - {"defaults"}:
+    if set(changed) - {"defaults", "auto_merge"}:
         given |= {"state": "untried", "ticket": "", "note": ""}
     guessed = [field for field in project.guessed if field not in given]
     # The event names no value, since anyone may read the log and a variable may be a secret.

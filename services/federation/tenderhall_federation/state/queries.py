@@ -5,7 +5,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.market import AwardRecord
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
-from tenderhall_federation.state import tender_actions
+from tenderhall_federation.state import landings, tender_actions
 from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.pagination import page
 
@@ -19,6 +19,8 @@ BY_THE_HALL = ["merge", "recheck", "attach"]
 class StoredRun(Run):
     account_keys: list[str] = []
     host: str = ""  # the runner whose slot it takes while it is queued
+    queue: str = ""  # A merge waits in this queue.
+    batch: dict[str, str] = {}  # By tender, these are the merges that are checked along with it.
     mail: list[str] = []  # the ids of the mail in its prompt
     # These say where its result is booked. With no lane, it does not enter the agent's record.
     model: str = ""
@@ -55,6 +57,7 @@ async def with_runs(db: Database, tender: TenderSummary) -> Tender:
     awards = [AwardRecord.model_validate(doc) for doc in await db["awards"].find({"tender": tender.id}, [("stamp", 1)])]
     cost = round(sum(run.cost_usd for run in runs), 6)
     whole = Tender(**dict(tender) | {"runs": runs, "awards": awards, "cost_usd": cost})
+    await landings.show_places(db, [whole])
     whole.actions = tender_actions.offered(whole)
     return whole
 
@@ -67,17 +70,11 @@ async def predecessors(db: Database, tender: TenderSummary) -> list[TenderSummar
     return [await summary(db, earlier) for earlier in tender.after]
 
 
-async def with_their_predecessors(db: Database, tenders: list[Tender]) -> list[Tender]:
-    found = {each.id: each for each in tenders}
-    while unseen := {before for each in found.values() for before in each.after} - found.keys():
-        found |= {before: await tender(db, before) for before in sorted(unseen)}
-    return list(found.values())
-
-
 async def listing(db: Database, status: str, limit: int, cursor: str | None) -> Tenders:
     query = {"status": status} if status else {}
     docs, following = await page(db["tenders"], query, limit, cursor, key="number")
     tenders = [TenderSummary.model_validate(doc) for doc in docs]
+    await landings.show_places(db, tenders)
     counts = await totals.of(db, totals.TENDERS)
     return Tenders(count=counts[status] if status else counts.total(), tenders=tenders, next=following)
 
@@ -97,8 +94,8 @@ async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:
     return [Run.model_validate(doc) for doc in docs]
 
 
-async def hosts_with_queued_runs(db: Database) -> set[str]:
-    return {doc["host"] for doc in await db["runs"].find({"state": "queued"}, only=["host"])}
+async def hosts_with_queued_runs(db: Database, **which: object) -> set[str]:
+    return {doc["host"] for doc in await db["runs"].find({"state": "queued", **which}, only=["host"])}
 
 
 async def live_run(db: Database, tender_id: str) -> StoredRun | None:

@@ -26,6 +26,9 @@ def _why_not(tender: Tender, action: Action) -> str:
     run = next((run for run in tender.runs if run.state != "ended" and run.kind != "external"), None)
     ended = f"tender already {status}"
     busy = f"{ended}, and {run.agent}'s run {run.id} is {run.state}" if run else ""
+    if run and run.kind == "merge" and action in ("reject", "revise", "attach"):  # These take it out of the queue.
+        is_moving = tender.landing and tender.landing.is_moving
+        busy = f"{name} is landing at this moment; try again when its runner has reported" if is_moving else ""
     way_on = next_command(name, tender.wait.action)
     match action:
         case "reject" if status == Status.CLOSED:
@@ -94,6 +97,8 @@ def _why_no_recheck(tender: Tender) -> str:
     if tender.merged or tender.is_team_part or was_accepted:
         how = "merged" if tender.merged else "part of a team's work" if tender.is_team_part else "accepted by a review"
         return f"{name} is {how}, so a check no longer decides on it"
+    if tender.landing and tender.landing.state == "conflict":
+        return f"{name} does not fit {tender.landing.branch}; `{next_command(name, 'merge')}` tries that again"
     if not tender.recheckable:
         return f"{name} has no stored work to judge; `tenderhall dispatch {name}` has an agent do it"
     return ""
@@ -113,7 +118,7 @@ def _is_worth_offering(tender: Tender, action: Action) -> bool:
         case "reject":
             return not (tender.status == Status.CLOSED and tender.is_team_part)
         case "merge":
-            return not tender.merged
+            return not (tender.merged or (tender.landing and tender.landing.goes_on))
         case "amend":
             return tender.status not in (Status.REVIEW, Status.CLOSED)
         case "edit_check":

@@ -84,6 +84,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("status", 1), ("reviewing", 1)]),
         IndexModel([("waiting", 1), ("priority", -1), ("due", 1), ("number", 1)]),
         IndexModel("ancestors"),
+        IndexModel("landing.state", sparse=True),
         IndexModel([("project", 1), ("status", 1)], partialFilterExpression={"project": {"$gt": ""}}),
         IndexModel([("words", 1), ("number", 1)]),
         IndexModel(

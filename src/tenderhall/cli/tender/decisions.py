@@ -1,4 +1,4 @@
-"""The operator's decisions on a tender: `approve`, `override`, `accept`, `reject`, `cancel`, `recheck` and `merge`."""
+"""The operator's decisions on a tender: `approve`, `override`, `accept`, `reject`, `cancel` and `recheck`."""
 
 from typing import Annotated
 
@@ -67,19 +67,3 @@ def recheck(tender_id: TenderId, as_json: AsJson = False) -> None:
     conclude(tender, as_json)
     was_judged = [run.verdict for run in tender.runs[len(earlier) :]][:1] == ["reviewed"]
     raise typer.Exit(0 if was_judged and tender.status in ("closed", "review") else 1)
-
-
-@commands.command()
-def merge(
-    tender_id: TenderId,
-    into: Annotated[str, Option(metavar="BRANCH", help="By default, the branch that the work started from.")] = "",
-    as_json: AsJson = False,
-) -> None:
-    """Land a closed tender's work, if its check passes on the merged result. A conflict becomes a new attempt."""
-    from tenderhall.cli.tender.live_view import Follower
-
-    hall = tenderhall.Client()
-    earlier = hall.tender(tender_id).runs
-    tender = Follower(hall, hall.merge(tender_id, into=into).id, skip=earlier).until_settled()
-    conclude(tender, as_json)
-    raise typer.Exit(0 if tender.runs[len(earlier)].verdict == "merged" else 1)

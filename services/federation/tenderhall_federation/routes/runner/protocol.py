@@ -8,13 +8,14 @@ from tenderhall_base.errors import Forbidden
 from tenderhall_base.wire.agents.roster import CheckIn, LeaseReply, Present, Ring, Session, Standing, Switches
 from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.gates import Approval
+from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
 from tenderhall_base.wire.runs import Held, Holder, NewApproval, Progress, RunResult, Sha256
 from tenderhall_federation.commands import failing_checks, run_results
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
-from tenderhall_federation.runners import agent_switches, leases, preflights, transcripts, work_signal
-from tenderhall_federation.state import approvals, queries
+from tenderhall_federation.runners import agent_switches, leases, merge_batches, preflights, transcripts, work_signal
+from tenderhall_federation.state import approvals, landings, queries
 from tenderhall_federation.storage import files
 from tenderhall_federation.storage.transaction import Tx
 
@@ -69,6 +70,15 @@ async def lease(hall: TheHall, command: RunnerCommand, runner: OwnName, body: Se
     return reply
 
 
+@router.post("/hosts/{runner}/merge")
+async def take_batch(
+    hall: TheHall, command: RunnerCommand, runner: OwnName, body: Session, wait: Wait = 0
+) -> LeaseReply:
+    if not await command.finds_work(landings.TOPIC, lambda: merge_batches.next_for(hall.db, runner, body), wait):
+        return LeaseReply(lease=None)
+    return await command(LeaseReply, lambda tx: merge_batches.take(tx, runner, body, hall.config.lease_seconds))
+
+
 @router.post("/hosts/{runner}/switches")
 async def take_switches(hall: TheHall, command: RunnerCommand, runner: OwnName, wait: Wait = 0) -> Switches:
     if not await command.finds_work(
@@ -98,6 +108,11 @@ async def baseline(command: RunnerCommand, run_id: OwnRun, body: Baseline) -> Le
         return await failing_checks.take_baseline(tx, await run_results.held(tx.db, run_id, body), body)
 
     return await command.repeatable(take_in)
+
+
+@router.post("/runs/{run_id}/move")
+async def move(command: RunnerCommand, run_id: OwnRun, body: Move) -> Withdrawn:
+    return await command.repeatable(lambda tx: merge_batches.allow_move(tx, run_id, body))
 
 
 @router.post("/runs/{run_id}/renew")

@@ -1,0 +1,73 @@
+"""The way into a merge queue, and the order in it. Each queued tender has a queued run, which gets its result."""
+
+from typing import Any, NamedTuple
+
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.tenders import Status, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_federation.identity import roster
+from tenderhall_federation.market import runs
+from tenderhall_federation.state import landings, lifecycle, projects, queries
+from tenderhall_federation.storage.transaction import Tx
+
+
+class Earlier(NamedTuple):
+    """The tenders that must land before a queued one."""
+
+    coming: list[TenderSummary]
+    stopped: list[TenderSummary]  # These will not land until a person acts.
+
+
+async def enter(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
+    """Queues a closed tender's work. One that comes back keeps its turn, so that nothing is starved."""
+    turn = landings.of(tender).turn or await tx.next_number("landings")
+    queued = await landings.change(tx, tender, "queued", **{"turn": turn} | changes)
+    # The runner that made the work is known to reach its repository.
+    maker = (await queries.run(tx.db, landings.of(queued).work)).runner
+    host = maker if await tx.db["runners"].count({"_id": maker, **roster.RUNNERS_TAKING_WORK}) else ""
+    place = {"host": host, "branch": landings.of(queued).branch, "queue": landings.queue_of(queued)}
+    await runs.queue(tx, tender.id, HALL, "merge", **place)
+    return queued
+
+
+async def take_in_closed(tx: Tx, summary: TenderSummary) -> None:
+    """Notes that a tender's work is ready to land, and queues it if that has been asked for already."""
+    tender = await queries.with_runs(tx.db, summary)
+    if tender.landing and tender.landing.state == "conflict":  # Its resolution failed, and its accepted work is back.
+        return
+    landing = landings.ready(tender)
+    if landing and tender.is_resolving:
+        await enter(tx, tender, work=landing.work)
+        return
+    closed = await lifecycle.change(tx, tender, landing=landing and landing.model_dump())
+    # A reviewer agent's word is no proof, and an agent must not land work by posting a sub-tender.
+    is_vouched_for = tender.work and (tender.work.verdict == Verdict.PASSED or tx.caller.is_operator)
+    if landing and is_vouched_for and not tender.ancestors and await lands_by_itself(tx.db, tender):
+        await enter(tx, closed)
+
+
+async def lands_by_itself(db: Database, tender: TenderSummary) -> bool:
+    project = await projects.find(db, tender.project)
+    return bool(project and project.auto_merge)
+
+
+async def unlanded_before(db: Database, tender: TenderSummary, branch: str) -> list[TenderSummary]:
+    """Returns the tenders that this one comes after, as far as the branch still lacks their work."""
+    found = []
+    for before in await queries.predecessors(db, tender):
+        if before.repo != tender.repo or (before.status == Status.CLOSED and not before.landing):
+            continue
+        landed = {"tender": before.id, "verdict": Verdict.MERGED, "branch": branch}
+        has_more = before.landing and not before.merged  # It has been revised since.
+        if has_more or not await db["runs"].count(landed, 1):
+            found.append(before)
+    return found
+
+
+async def earlier(db: Database, tender: TenderSummary) -> Earlier:
+    found, branch = Earlier([], []), landings.of(tender).branch
+    for before in await unlanded_before(db, tender, branch):
+        is_coming = landings.is_under_way(before) and landings.of(before).branch == branch
+        (found.coming if is_coming else found.stopped).append(before)
+    return found

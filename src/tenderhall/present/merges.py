@@ -1,0 +1,58 @@
+"""Where work stands in the merge queue, as text."""
+
+from tenderhall_base.money import exact_dollars
+from tenderhall_base.wire.tenders import Tender, TenderSummary
+
+
+def label(tender: TenderSummary) -> str:
+    """Returns a word or two for a list, or "" if there is nothing to land."""
+    landing = tender.landing
+    if landing is None or landing.state == "landed":
+        return "merged" if tender.merged else ""
+    if landing.state == "ready":
+        return "unmerged"
+    state = "checking" if landing.batch else landing.state
+    return f"{state} #{landing.place}" if landing.place else state
+
+
+def standing(tender: TenderSummary) -> str:
+    """Returns why queued work has not landed, or "" if it has or was never queued."""
+    landing = tender.landing
+    if landing is None or landing.state in ("ready", "landed"):
+        return ""
+    place = f"number {landing.place} in the merge queue of {landing.branch}"
+    if landing.state == "queued":
+        return f"It is {place}" + (", and is being checked." if landing.batch else ".")
+    if landing.state == "resolving":
+        return f"It goes back into the merge queue of {landing.branch} once its resolution is proven or accepted."
+    if landing.goes_on:
+        return f"{landing.reason} It is {place}, and its agent resolves that when its turn comes."
+    return f"It has not landed. {landing.reason}"
+
+
+def way_to_resolve(tenders: list[Tender]) -> str:
+    """Returns what the waiting conflicts would cost, and the command that pays for them."""
+    waiting = {t.id: t.landing for t in tenders if t.landing and t.landing.state == "conflict" and t.settled}
+    if not waiting:
+        return ""
+    price = next(iter(waiting.values())).price
+    if len(waiting) > 1:
+        total = sum(landing.estimate_usd for landing in waiting.values())
+        cost = f"about {exact_dollars(total)} in all" if total else "an unknown amount"
+        price = f"Resolving them takes up to {len(waiting)} agent runs, which would cost {cost}."
+    return f"{price}\nTo go on: tenderhall tender merge {' '.join(waiting)} --resolve"
+
+
+def outcome(tenders: list[Tender]) -> str:
+    if not tenders:
+        return "No closed work waits to be merged."
+    lines, landed = [], 0
+    for tender in tenders:
+        if tender.landing and tender.landing.state == "landed":
+            lines.append(f"{tender.id} is merged at {tender.merged[:12]}.")
+            landed += 1
+        elif tender.status == "closed":
+            lines.append(f"{tender.id}: {standing(tender)}")
+        else:
+            lines.append(f"{tender.id} has not landed, and is {tender.status}. {tender.note}".strip())
+    return "\n".join([*lines, f"{landed} of {len(tenders)} landed.", way_to_resolve(tenders)]).rstrip()
