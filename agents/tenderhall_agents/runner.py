@@ -24,6 +24,7 @@ from tenderhall_agents.process.full_disk_wait import DiskWatch
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob
+from tenderhall_agents.upkeep.worker import UpkeepWorker
 from tenderhall_agents.workspaces import branch_moves
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
@@ -71,6 +72,7 @@ class Runner:
                 self._take_preflights,
                 self._take_turns,
                 self._take_switches,
+                self._take_upkeep,
             ):
                 threading.Thread(target=take, daemon=True).start()
             threading.Thread(target=self._clean_up_hourly, daemon=True).start()
@@ -149,6 +151,19 @@ class Runner:
                     AgentFolders(self._config.agents).change(name, {"enabled": enabled})
             except (HallError, OSError) as error:
                 log.warning("cannot switch an agent: %s", error)
+                self._stopping.wait(_TICK)
+
+    def _take_upkeep(self) -> None:
+        worker = UpkeepWorker(self._config)
+        while self._present.wait() and not self._stopping.is_set():
+            try:
+                if (
+                    order := self._signal.when_signalled("upkeep", self._client.upkeep)
+                ) and not self._stopping.is_set():
+                    self._client.report_upkeep(worker.perform(order))
+            except Exception as error:
+                is_expected = isinstance(error, HallError | OSError)
+                log.warning("cannot look after a repository: %s", error, exc_info=not is_expected)
                 self._stopping.wait(_TICK)
 
     def _carry_out(self, job: Context, earlier: list[threading.Thread]) -> None:

@@ -17,7 +17,7 @@ from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
 from tenderhall_base.wire.agents.senses import Senses
-from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Threads
+from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Sent, Threads
 from tenderhall_base.wire.common import Done, Receipt, valid
 from tenderhall_base.wire.events.log import Events
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState, CharterInForce
@@ -327,9 +327,9 @@ class Client:
         mission_id: str = "",
         request: bool = False,
         reply_to: str = "",
-    ) -> Receipt:
+    ) -> Sent:
         envelope = {"sender": sender, "to": to, "mission_id": mission_id, "request": request, "reply_to": reply_to}
-        return self._hall.post("/send", Receipt, valid(NewMail, message=message, **envelope))
+        return self._hall.post("/send", Sent, valid(NewMail, message=message, **envelope))
 
     def inbox(self, agent: str, *, limit: int = 50, cursor: str | None = None, wait: float = 0) -> Inbox:
         """Returns an agent's mail, unread first. If none is unread, waits up to `wait` seconds for some."""

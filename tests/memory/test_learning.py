@@ -5,13 +5,14 @@ import shlex
 
 import pytest
 
+from tests.agents.run.calc import let_time_pass, merged
 from tests.support.guest import Guest
 from tests.support.hall import ROOT
 from tests.support.mcp import Refused, tools_of
 from tests.support.memory import await_idle, dump, ids, memory, ok, recall, sleep, sql, store, teach, wake
 from tests.support.model import call, write
 from tests.support.repo import CHECK, FIXED
-from tests.support.waiting import unique
+from tests.support.waiting import eventually, unique
 
 
 def reporting(hall, *lines):
@@ -100,6 +101,18 @@ def test_nothing_is_learned_before_review_and_a_later_rejection_takes_it_all_bac
     assert status["affect"]["episodes"][-1]["valence"] < 0 and "counterfactual" in [
         g["origin"] for g in status["goals"]
     ]
+
+
+def test_a_lesson_follows_its_work_when_that_is_reverted_and_restored(hall, repo):
+    agent = hall.add_agent(f"printf '{FIXED}' > calc.py; echo 'LESSON: Abacus beads slide upward to add.'")
+    tender = merged(hall, hall.work("Mend the abacus", agent=agent, repo=repo.path, check=CHECK))
+    for status, lessons in [("failed", []), ("closed", ["Abacus beads slide upward to add."])]:
+        repo.git("revert", "--no-edit", "HEAD")
+        let_time_pass(hall, tender)
+        eventually(lambda wanted=status: hall.client.tender(tender.id).status == wanted)
+        learned = dump(hall, agent)
+        assert [each["text"] for each in learned if each["kind"] == "lesson" and not each["warning"]] == lessons
+        assert any(each["warning"] and "was reverted" in each["text"] for each in learned) == (not lessons)
 
 
 def test_a_claim_that_two_runs_made_outlives_the_rejection_of_one(hall):

@@ -45,5 +45,5 @@ class Repo:
         """All that belongs to the user: files, index, HEAD, config, stash, worktrees and branches."""
         own = [path for path in self.path.rglob("*") if path.is_file() and ".git" not in path.parts]
         own += [self.path / ".git" / name for name in ("index", "HEAD", "config")]
-        refs = [ref for ref in self.git("for-each-ref").splitlines() if "refs/heads/tenderhall/" not in ref]
+        refs = [ref for ref in self.git("for-each-ref").splitlines() if "/tenderhall/" not in ref]
         return {path: path.read_bytes() for path in own}, refs, self.git("worktree", "list")

@@ -14,6 +14,7 @@ from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
 from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Usage
+from tenderhall_base.wire.upkeep import Upkeep, UpkeepReply, UpkeepReport
 
 _ENTRIES_PER_CALL = 50
 
@@ -68,6 +69,12 @@ class FederationClient:
 
     def report_preflight(self, project: str, report: PreflightReport) -> None:
         self._beating.post(f"{self._host}/preflight/{segment(project)}", Done, report)
+
+    def upkeep(self, wait: float) -> Upkeep | None:
+        return self._take(f"{self._host}/upkeep", UpkeepReply, wait).upkeep
+
+    def report_upkeep(self, report: UpkeepReport) -> None:
+        self._hall.post(f"{self._host}/upkeep/report", Done, report)
 
     def report_baseline(self, run: str, baseline: Baseline) -> bool:
         """Returns whether the run may go on."""

@@ -44,6 +44,9 @@ class BareClone:
         self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
         if not self.path.exists():  # An interrupted run's clone is taken up, since its workspace borrows from it.
             self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
+        # A clone of a shallow repository copies its branches, and would lack the work that is on no branch.
+        if not (alternates := self.path / "objects/info/alternates").exists():
+            alternates.write_bytes(os.fsencode(self.repository.git_folder / "objects") + b"\n")
         self._adopt_rules(self.path)
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
         if self._has_lfs:

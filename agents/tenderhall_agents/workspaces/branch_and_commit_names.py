@@ -7,6 +7,7 @@ from tenderhall_base.text import clean, headline
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 
+AGENTS_ADDRESS = "agent@tenderhall.invalid"
 _PREFIX = "tenderhall"
 _LONGEST_EXAMPLE = 90
 
@@ -33,7 +34,7 @@ def recent_subjects(git: Git, commit: str) -> list[str]:
 
 
 def identity_of(agent: str) -> dict[str, str]:
-    author = {"NAME": agent, "EMAIL": "agent@tenderhall.invalid"}
+    author = {"NAME": agent, "EMAIL": AGENTS_ADDRESS}
     return {f"GIT_{role}_{key}": author[key] for role in ("AUTHOR", "COMMITTER") for key in author}
 
 

@@ -61,10 +61,10 @@ class Git:
         return self(command, "-z", *args).split("\0")[:-1]
 
     @contextlib.contextmanager
-    def spooled(self, *args: str | Path) -> Iterator[IO[bytes]]:
+    def spooled(self, *args: str | Path, stdin: bytes = b"") -> Iterator[IO[bytes]]:
         """Yields output that may be too large for memory, as a file in git's folder, since /tmp may be memory."""
         with tempfile.TemporaryFile(dir=self.cwd) as output:
-            self.raw(*args, into=output)
+            self.raw(*args, stdin=stdin, into=output)
             output.seek(0)
             yield output
 

@@ -1,5 +1,6 @@
 """The user's repository on this host: what is read from it, and how it is given finished work."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from tenderhall_base.errors import Invalid
 _CONVERTS = re.compile(
     r"core\.(autocrlf|eol|safecrlf|checkroundtripencoding)|merge\..+\.\w+|filter\..+|lfs\.(push)?url"
 )
+_NAMING_A_BRANCH = ("rebase-*/head-name", "BISECT_START")
 _RUNS_A_PROGRAM = re.compile(r"filter\.(?!lfs\.).+\.(clean|smudge|process)")
 
 
@@ -83,6 +85,18 @@ class Repository:
     def receive(self, source: Path, ref: str, branch: str) -> None:
         """Takes the commit at `ref` of `source`, and moves `branch`, if any, forward to it."""
         self.git(*FETCH, source, f"{ref}:refs/heads/{branch}" if branch else ref)
+
+    def move_ref(self, old: str, new: str, commit: str) -> None:
+        """Moves the ref in one step. Git refuses if it is no longer at `commit`, or if `new` holds anything else."""
+        step = "verify" if self.git.has(new) else "create"
+        self.git("update-ref", "--stdin", stdin=f"{step} {new} {commit}\ndelete {old} {commit}\n".encode())
+
+    def is_in_use(self, branch: str) -> bool:
+        """Returns whether a worktree has the branch checked out, or will return to it after a rebase or a bisection."""
+        folders = [self.git_folder, *self.git_folder.glob("worktrees/*")]
+        notes = (note for folder in folders for name in _NAMING_A_BRANCH for note in folder.glob(name))
+        named = (os.fsdecode(note.read_bytes()).strip().removeprefix("refs/heads/") for note in notes)
+        return bool(self.checkout_of(branch)) or branch in named
 
     def commit(self, revision: str) -> str:
         try:

@@ -1,5 +1,6 @@
 """A repository that is named by a URL. This host keeps a bare copy of its branches, and pushes to it."""
 
+import contextlib
 import hashlib
 import re
 import time
@@ -14,14 +15,19 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
 
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
-_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+refs/tenderhall/*:refs/tenderhall/*")
 _MAY_PASS = re.compile(
     r"resolve host|connection (reset|refused|closed|timed)|(failed|unable) to connect|unreachable|no route to"
     r"|too slow|early EOF|hung up unexpectedly|empty reply|error: (429|5\d\d)",
     re.IGNORECASE,
 )
+_PUSH = ("push", "-q", "--no-follow-tags", "--signed=no")
 _PAUSES = (1, 4, 10)
 _SHA256_LENGTH = 64
+
+
+class Refused(Invalid):
+    """The server's own rules stand in the way, so another try would not help."""
 
 
 def lock_of(mirror: Path) -> FileLock:
@@ -80,7 +86,24 @@ class Mirror(Repository):
         self._over_the_network(self._path, "push", "-q", "--dry-run", f"{commit}:refs/heads/{branch}")
 
     def receive(self, source: Path, ref: str, branch: str) -> None:
-        self._over_the_network(source, "push", "-q", "--no-follow-tags", "--signed=no", f"{ref}:refs/heads/{branch}")
+        self._over_the_network(source, *_PUSH, f"{ref}:refs/heads/{branch}")
+
+    def move_ref(self, old: str, new: str, commit: str) -> None:
+        """A server may refuse the new ref, or hide it. So the old one goes only once the new one can be fetched."""
+        self._replace(new, "", commit)
+        try:
+            if commit not in self._over_the_network(self._path, "ls-remote", new):
+                raise Refused(f"{self.name} does not show {new}")
+            self._replace(old, commit, "")
+        except Invalid:
+            with contextlib.suppress(Invalid):
+                # The old ref may be gone after all, if only the server's reply was lost.
+                if self._over_the_network(self._path, "ls-remote", old):
+                    self._replace(new, commit, "")
+            raise
+
+    def _replace(self, ref: str, was: str, commit: str) -> None:
+        self._over_the_network(self._path, *_PUSH, f"--force-with-lease={ref}:{was}", f"{commit}:{ref}")
 
     def _over_the_network(self, folder: Path, command: str, *arguments: str) -> str:
         options, refs = ([each for each in arguments if each.startswith("-") == wanted] for wanted in (True, False))
@@ -91,5 +114,6 @@ class Mirror(Repository):
             except GitFailed as error:
                 if not _MAY_PASS.search(error.said) or (pause := next(pauses, None)) is None:
                     act = "push to" if command == "push" else "fetch"
-                    raise Invalid(f"the runner's git cannot {act} {self.name}: {error.said}") from error
+                    kind = Refused if "[remote rejected]" in error.said else Invalid
+                    raise kind(f"the runner's git cannot {act} {self.name}: {error.said}") from error
                 time.sleep(pause)

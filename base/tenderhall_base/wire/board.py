@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field
 
-from tenderhall_base.wire.common import Line, Model, Name, Page, Request, Text
+from tenderhall_base.wire.common import Line, Model, Name, Page, Receipt, Request, Text
 
 Sender = Annotated[Name, Field(validation_alias=AliasChoices("from", "from_"), serialization_alias="from")]
 
@@ -41,6 +41,14 @@ class Thread(Post):
 
 class Threads(Page):
     threads: list[Thread]
+
+
+class Sent(Receipt):
+    steerable: list[str] = Field(
+        default=[],
+        exclude_if=lambda tenders: not tenders,
+        description="For the operator: the tenders on which a recipient is at work now. Only a steer reaches those.",
+    )
 
 
 class NewMail(Request):

@@ -147,6 +147,7 @@ class TenderSummary(Model):
     closings: int = 0
     merged: str = Field(default="", description="The commit with which its work landed.")
     landing: Landing | None = Field(default=None, description="How far its accepted commit is from its branch.")
+    reverted: str = Field(default="", description="The commit that undid its landed work, for which it has failed.")
     note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
     guidance: list[str] = Field(default=[], description="What was added with a dispatch, a revision or a steer.")
     continuation: Continuation | None = Field(default=None, description="What its next attempt goes on from.")

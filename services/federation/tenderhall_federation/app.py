@@ -36,7 +36,7 @@ from tenderhall_federation.routes import (
 from tenderhall_federation.routes.backups import router as backup_router
 from tenderhall_federation.routes.dependencies import AppState
 from tenderhall_federation.routes.mcp import endpoint
-from tenderhall_federation.routes.runner import council_turns, memory_relay, protocol
+from tenderhall_federation.routes.runner import council_turns, memory_relay, protocol, upkeep
 from tenderhall_federation.runners import work_signal
 from tenderhall_federation.schedules.commands import hire_librarian
 from tenderhall_federation.schedules.timer import Timer
@@ -48,7 +48,7 @@ from tenderhall_federation.web.event_feed import EventFeed
 _ROUTERS = (
     board_and_mail.router, tenders.router, market.router, runs.router, ledger.router, charter_and_approvals.router,
     council.router, status.router, protocol.router, council_turns.router, imports.router, endpoint.router,
-    backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router,
+    backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router, upkeep.router,
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Numbered migrations of federation's data. Each runs once, at a start or after a restore, and may be interrupted."""
 
 from tenderhall_base.stores.mongo import Database
+from tenderhall_base.text import timestamp
 from tenderhall_federation.state import landings, queries
 from tenderhall_federation.storage import totals
 
@@ -30,7 +31,14 @@ async def _002_note_what_is_ready_to_land(db: Database) -> None:
             await db["tenders"].update({"_id": doc["_id"]}, {"$set": {"landing": landing.model_dump()}})
 
 
-MIGRATIONS = (_001_fill_in_derived_data, _002_note_what_is_ready_to_land)
+async def _003_have_old_branches_tidied(db: Database) -> None:
+    untidied = {"repo": {"$gt": ""}, "upkeep_at": {"$exists": False}}
+    while some := await db["tenders"].find(untidied, limit=10_000, only=["_id"]):
+        which = {"_id": {"$in": [doc["_id"] for doc in some]}}
+        await db["tenders"].update_all(which, {"$set": {"upkeep_at": timestamp()}})
+
+
+MIGRATIONS = (_001_fill_in_derived_data, _002_note_what_is_ready_to_land, _003_have_old_branches_tidied)
 
 
 async def migrate(db: Database) -> None:

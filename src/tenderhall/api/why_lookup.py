@@ -1,6 +1,7 @@
-"""The look-up behind `tenderhall why`: what a number, a branch, a commit's trailer or a memory's id stands for."""
+"""The look-up behind `tenderhall why`: what a number, a branch, a line, a trailer or a memory's id stands for."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def why(subject: str, folder: Path) -> Story:
     subject = f"TENDER-{subject}" if re.fullmatch(r"[0-9]{1,6}", subject) else subject
     if re.fullmatch(r"MEM-[0-9]+", subject.upper()):
         return _of_memory(subject.upper())
+    if (place := re.fullmatch(r"(.+):([0-9]{1,9})", subject)) and os.path.isfile(folder / place[1]):  # noqa: PTH113
+        return _of_line(folder / place[1], int(place[2]))
     try:
         story = _story(subject)
         if story.lines or not (commit := _commit_in(folder, subject)):  # a name such as main may be a branch
@@ -44,6 +47,17 @@ def _commit_in(folder: Path, revision: str) -> tuple[str, str] | None:
     except GitFailed:
         return None
     return commit, "".join(re.findall(r"^\s*Tenderhall-Run: *([0-9a-f]+)\s*$", message, re.MULTILINE)[-1:])
+
+
+def _of_line(file: Path, line: int) -> Story:
+    """Returns the story of the commit that last changed the line."""
+    try:
+        blamed = Git(file.parent, settings.load().environment)("blame", "-lsL", f"{line},{line}", "--", file.name)
+    except GitFailed as error:
+        raise NotFound(f"git cannot say where line {line} of {file} came from: {error.said}") from error
+    if not (commit := _commit_in(file.parent, blamed.split()[0].lstrip("^"))) or not commit[0].strip("0"):
+        raise NotFound(f"line {line} of {file} is not committed")
+    return _of_commit(*commit)
 
 
 def _of_commit(commit: str, run: str) -> Story:

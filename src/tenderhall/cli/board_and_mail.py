@@ -1,5 +1,6 @@
 """The `post`, `board`, `send` and `inbox` commands."""
 
+import shlex
 import textwrap
 from typing import Annotated
 
@@ -60,6 +61,10 @@ def send(
     """Send mail."""
     receipt = tenderhall.Client().send(to, message, request=request, reply_to=reply_to)
     show_result(as_json, receipt, _outcome("Sent", receipt.status, receipt.id))
+    if receipt.steerable and not as_json:
+        tell("An agent is shown its mail when its next run starts. To reach it at its present work:")
+        for tender in receipt.steerable:
+            tell(f"  tenderhall tender steer {tender} {shlex.quote(message) if len(message) <= 200 else 'TEXT'}")
 
 
 @commands.command()

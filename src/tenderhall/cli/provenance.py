@@ -27,7 +27,8 @@ def why(
     subject: Annotated[
         str,
         Argument(
-            autocompletion=completion.tenders, help="TENDER-n, a commit or branch, MEM-n, ASK-n, a run or a decision."
+            autocompletion=completion.tenders,
+            help="TENDER-n, a commit or branch, FILE:LINE, MEM-n, ASK-n, a run or a decision.",
         ),
     ],
     repo: Annotated[Path, Option(help="Where git is asked about a name such as HEAD.")] = Path(),

@@ -21,3 +21,10 @@ def changed(repo, run):
 
 def merged(hall, tender, **options):
     return hall.client.wait(hall.client.merge(tender.id, **options).id, timeout=120)
+
+
+def let_time_pass(hall, tender):
+    """Brings the next periodic look forward, once the hall has planned one."""
+    with hall.database("federation") as db:
+        planned = {"repo": tender.repo, "upkeep_at": {"$exists": True}}
+        assert db.tenders.update_many(planned, {"$set": {"upkeep_at": "2000"}}).matched_count

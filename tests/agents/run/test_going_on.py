@@ -195,6 +195,25 @@ def test_a_steer_that_comes_too_late_for_a_run_has_the_agent_go_on(hall, calc):
         hall.client.steer(tender.id, "Too late.")
 
 
+def test_mail_to_a_running_agent_offers_the_operator_a_steer(hall, calc):
+    agent = Agent(hall, [f"{ADD_SUB}; WAIT"])
+    tender = agent.start(calc)
+    agent.await_its_wait()
+
+    assert (
+        f"tenderhall tender steer {tender.id} 'Call it minus.'" in hall.cli("send", agent.name, "Call it minus.").stderr
+    )
+    assert hall.client.send(agent.name, "Hello.").steerable == [tender.id]
+    assert hall.outsider()[1].send(agent.name, "Hello.").steerable == []
+
+    agent.go()
+    agent.settled(tender)
+    assert hall.http.post("/send", json={"from": "", "to": agent.name, "message": "Thanks."}).json().keys() == {
+        "status",
+        "id",
+    }
+
+
 def test_work_that_ran_out_of_time_is_judged(hall, calc):
     tender = Agent(hall, [f"{ADD_SUB}; sleep 600"], timeout_seconds=3).work(calc)
     assert (tender.status, verdicts(tender)) == ("closed", ["passed"])

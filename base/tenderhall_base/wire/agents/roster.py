@@ -95,7 +95,7 @@ class Present(Model):
     seconds: float
 
 
-Duty = Literal["lease", "cue", "switches", "preflight", "merge"]
+Duty = Literal["lease", "cue", "switches", "preflight", "merge", "upkeep"]
 
 
 class Ring(Model):

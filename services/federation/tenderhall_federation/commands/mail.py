@@ -1,11 +1,12 @@
 """The sending of mail, and its recipients."""
 
-from tenderhall_base.wire.board import NewMail, NewPost
+from tenderhall_base.wire.board import NewMail, NewPost, Sent
 from tenderhall_base.wire.common import BROADCAST, OPERATOR, Receipt
 from tenderhall_constitution import roles
 from tenderhall_federation.commands.mail_requests import answer, pass_up, wake
 from tenderhall_federation.identity import roster
 from tenderhall_federation.messages import board, inbox, minionspeak
+from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -30,7 +31,14 @@ async def send(tx: Tx, new: NewMail) -> Receipt:
         await pass_up(tx, sender, audience, escalation, new.mission_id)
     if is_request and len(audience) == 1 and audience[0] != sender:
         await wake(tx, audience[0], mail_id, sender)
-    return Receipt(status="sent", id=mail_id)
+    return Sent(status="sent", id=mail_id, steerable=await _steerable(tx, audience))
+
+
+async def _steerable(tx: Tx, audience: list[str]) -> list[str]:
+    """An agent is shown its mail when a run starts, so this mail will be in the prompt of its next tender."""
+    at_work = {"agent": {"$in": audience}, "state": "running", "kind": "work"}
+    runs = await queries.runs_where(tx.db, at_work) if tx.caller.is_operator else []
+    return [run.tender for run in runs if "steer" in (await queries.tender(tx.db, run.tender)).actions]
 
 
 async def addressees(tx: Tx, to: str) -> tuple[str, list[str]]:

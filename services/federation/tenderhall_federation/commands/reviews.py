@@ -4,9 +4,9 @@ from tenderhall_base.errors import Forbidden
 from tenderhall_base.redaction import scrub
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import clip
-from tenderhall_base.wire.common import MAX_TEXT, Receipt
+from tenderhall_base.wire.common import HALL, MAX_TEXT, Receipt
 from tenderhall_base.wire.events.payloads import RunRejudged, TenderHeld
-from tenderhall_base.wire.runs import Findings
+from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_constitution import roles
@@ -158,15 +158,23 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     work = (await queries.with_runs(tx.db, tender)).work
     if work is None or work.agent != tender.holder:
         return ""
+    await rejudge(tx, tender, work, verdict, by, reason, in_run)
+    return work.id
+
+
+async def rejudge(
+    tx: Tx, tender: TenderSummary, work: Run, verdict: Verdict, by: str, reason: str, in_run: str = ""
+) -> None:
     # An agent's judgement stays out of the record, or it could make or ruin another's name with tenders of its own.
     is_partial = tx.caller.role == "agent"
     judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
     judged = await runs.revise(tx, work.id, {"$set": judgement})
-    tx.reviews[work.id] = verdict
+    # Reverts can take the same work back and restore it many times, so those judgements are numbered.
+    repeat = {"reversals": tender.reversals} if by == HALL else {}
+    tx.reviews[work.id] = "/".join(map(str, [verdict, *repeat.values()]))
     review = {"verdict": verdict, "reason": reason, "by": by, "in_run": in_run}
-    tx.emit(RunRejudged(type="run.reviewed", id=work.id, tender=tender.id, **review))
+    tx.emit(RunRejudged(type="run.reviewed", id=work.id, tender=tender.id, **review, **repeat))
     if not is_partial:
         await breaker.observe(tx, judged)
     if verdict == Verdict.REJECTED:
         await behaviour_observer.observe(tx, work.agent, tender.id)
-    return work.id

@@ -2,11 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from tenderhall_base.wire.board import Board, Graph, Inbox, MarkRead, NewEdge, NewMail, NewPost, Threads
+from tenderhall_base.wire.board import Board, Graph, Inbox, MarkRead, NewEdge, NewMail, NewPost, Sent, Threads
 from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_federation.commands import held_messages
 from tenderhall_federation.messages import board, inbox, tender_graph
 from tenderhall_federation.routes.dependencies import OPEN_READ, Cursor, Known, Limit, MemberCommand, TheHall, Wait
+from tenderhall_federation.storage.transaction import Tx
 
 router = APIRouter(tags=["board and mail"])
 
@@ -29,8 +30,11 @@ async def read_threads(hall: TheHall, limit: BoardLimit = 50, cursor: Cursor = N
 
 
 @router.post("/send")
-async def send(command: MemberCommand, body: NewMail) -> Receipt:
-    return await command(Receipt, lambda tx: held_messages.send(tx, body))
+async def send(command: MemberCommand, body: NewMail) -> Sent:
+    async def deliver(tx: Tx) -> Sent:
+        return Sent(**dict(await held_messages.send(tx, body)))
+
+    return await command(Sent, deliver)
 
 
 @router.get("/inbox")

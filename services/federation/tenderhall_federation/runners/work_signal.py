@@ -10,7 +10,7 @@ from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Duty, Ring
 from tenderhall_federation.council.sessions import TURNS_TOPIC
 from tenderhall_federation.market.lanes_and_runners import is_paused
-from tenderhall_federation.runners import agent_switches, merge_batches, preflights
+from tenderhall_federation.runners import agent_switches, merge_batches, preflights, upkeep_orders
 from tenderhall_federation.state import landings, queries
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, Signals, wait_for
 from tenderhall_federation.storage.transaction import Store
@@ -27,6 +27,7 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
         "preflight": (preflights.TOPIC,),
         "merge": (landings.TOPIC,),
         "switches": (agent_switches.topic(runner),),
+        "upkeep": (upkeep_orders.TOPIC,),
     }
     with contextlib.ExitStack() as stack:
         heard = {duty: stack.enter_context(signals.listening(each)) for duty, each in topics.items()}
@@ -54,6 +55,8 @@ async def _topics_with_work(db: Database) -> list[str]:
         work.append(landings.TOPIC)
     if await db["turns"].count({"state": "queued"}, 1):
         work.append(TURNS_TOPIC)
+    if await upkeep_orders.is_any_due(db):  # Only this signals it, so that one look serves a burst of changes.
+        work.append(upkeep_orders.TOPIC)
     if work and await is_paused(db):
         work = []
     if await preflights.is_any_waiting(db):

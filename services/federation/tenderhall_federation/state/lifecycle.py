@@ -67,9 +67,12 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
         changes["landing"] = None
     if step in ("claimed", "awarded"):  # Provenance must be able to tell which of them an outcome followed.
         changes["assignment"] = run or secrets.token_hex(6)
+    if tender.reverted:
+        changes["reverted"] = ""
     now = timestamp()
+    upkeep = {"upkeep_at": now} if tender.repo and step not in ("claimed", "awarded") else {}
     doc = await tx.db["tenders"].update(
-        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, "updated": now, "moved": now}}
+        {"_id": tender.id, "status": tender.status}, {"$set": {**changes, **upkeep, "updated": now, "moved": now}}
     )
     if doc is None:
         raise Conflict(f"{tender.id} changed meanwhile")
@@ -92,7 +95,8 @@ def count_move(tx: Tx, before: str, after: str) -> None:
 
 async def change(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
     """Changes a tender within its state. The write also makes a command that races with this one collide with it."""
-    doc = await tx.db["tenders"].update({"_id": tender.id}, {"$set": {**changes, "updated": timestamp()}})
+    times = dict.fromkeys(["updated", "upkeep_at"] if tender.repo and tender.settled else ["updated"], timestamp())
+    doc = await tx.db["tenders"].update({"_id": tender.id}, {"$set": changes | times})
     tx.notify(topic(tender.id))
     return TenderSummary.model_validate(doc)
 

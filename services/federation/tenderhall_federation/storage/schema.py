@@ -85,6 +85,8 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("waiting", 1), ("priority", -1), ("due", 1), ("number", 1)]),
         IndexModel("ancestors"),
         IndexModel("landing.state", sparse=True),
+        IndexModel("upkeep_at", sparse=True),
+        IndexModel([("repo", 1), ("updated", 1)], partialFilterExpression={"repo": {"$gt": ""}}),
         IndexModel([("project", 1), ("status", 1)], partialFilterExpression={"project": {"$gt": ""}}),
         IndexModel([("words", 1), ("number", 1)]),
         IndexModel(

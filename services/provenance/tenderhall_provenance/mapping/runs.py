@@ -92,7 +92,8 @@ def _run_charged(event: Event, data: payloads.RunCharged) -> Iterator[Node]:
 
 @on(payloads.RunRejudged, "run.reviewed")
 def _reviewed(event: Event, data: payloads.RunRejudged) -> Iterator[Node]:
-    review = new_node(event, "review", f"{data.id}/{data.verdict}", f"{data.tender} {data.verdict} by {data.by}")
+    name = f"{data.id}/{data.verdict}" + (f"/{data.reversals}" if data.reversals else "")
+    review = new_node(event, "review", name, f"{data.tender} {data.verdict} by {data.by}")
     review.copy_from(data, "verdict", "reason").link(Prov.USED, Ref("verdict", data.id))
     yield from done_by(review.link(Prov.INFORMED_BY, ref("run", data.in_run)), data.by, Ref("tender", data.tender))
 

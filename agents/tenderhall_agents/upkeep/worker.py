@@ -1,0 +1,36 @@
+"""The runner's part of upkeep. Whatever fails here is left as it is, and federation asks for it again later."""
+
+import logging
+from pathlib import Path
+
+from tenderhall_agents.config import Config
+from tenderhall_agents.upkeep.reverts import Reverts
+from tenderhall_agents.upkeep.shelf import Shelf
+from tenderhall_agents.workspaces.local_repository import Repository
+from tenderhall_agents.workspaces.remote_repository import Mirror, Refused
+from tenderhall_base.errors import Invalid
+from tenderhall_base.repository_addresses import is_url
+from tenderhall_base.wire.upkeep import Upkeep, UpkeepReport
+
+log = logging.getLogger(__name__)
+
+
+class UpkeepWorker:
+    def __init__(self, config: Config) -> None:
+        self._config, self._reverts = config, Reverts()
+
+    def perform(self, order: Upkeep) -> UpkeepReport:
+        repo, mirrors, environment = order.repo, self._config.mirrors, self._config.environment
+        repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
+        shelf, report = Shelf(repository), UpkeepReport(ticket=order.ticket)
+        for branches in order.branches:
+            try:
+                report.tidied += [branches.tender] if shelf.tidy(branches) else []
+            except Invalid as error:
+                log.warning("the branches of %s stay as they are: %s", branches.tender, error)
+                report.tidied += [branches.tender] if isinstance(error, Refused) else []
+        for branch in dict.fromkeys(each.branch for each in order.landed):
+            if repository.git.has(tip := f"refs/heads/{branch}"):
+                landed = [each for each in order.landed if each.branch == branch]
+                report.fates += self._reverts.fates(repository.git, tip, landed)
+        return report

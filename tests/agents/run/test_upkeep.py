@@ -1,0 +1,100 @@
+"""A hall keeps the list of branches short, and follows what becomes of landed work."""
+
+from tests.agents.run.calc import ADD_SUB, CHECK, TEST_SUB, changed, let_time_pass, merged, verdicts
+from tests.support.provenance import assert_sound, story
+from tests.support.waiting import eventually
+
+
+def await_branches(repo, *wanted, place=()):
+    def listed():
+        return set(repo.git(*place, "branch", "--format=%(refname:short)").split()) - {"main"}
+
+    eventually(lambda: listed() == {tender.work.branch for tender in wanted})
+
+
+def test_only_work_that_waits_for_the_operator_has_a_branch(hall, attempt, calc):
+    hall.client.add_project(calc.path, check=CHECK)
+    failed = attempt(f"{TEST_SUB}; echo $TENDERHALL_ATTEMPT > n", calc, attempts=3)
+    in_review, rejected, cancelled = (attempt(f"touch {name}", calc) for name in "abc")
+    proven, landed = attempt(ADD_SUB, calc), attempt(ADD_SUB, calc)
+    revised = attempt("echo $TENDERHALL_ATTEMPT > n", calc)
+    await_branches(calc, in_review, rejected, cancelled, proven, landed, revised)
+
+    hall.client.reject(rejected.id, retry=False)
+    hall.client.cancel(cancelled.id)
+    revised = hall.client.wait(hall.client.revise(revised.id, "Again.").id, timeout=120)
+    assert merged(hall, landed).merged
+
+    await_branches(calc, in_review, proven, revised)
+    gone = [*failed.runs, *rejected.runs, *cancelled.runs, *landed.runs, revised.runs[0]]
+    assert len(gone) == 7 and all(changed(calc, run) for run in gone)
+
+
+def test_the_branches_of_an_earlier_release_go_by_the_same_rule(new_hall, calc):
+    hall = new_hall().up()
+    agent = hall.add_agent("touch new")
+    failed, in_review = (hall.work("t", agent=agent, repo=calc.path, check=check, attempts=1) for check in ("! ls new", CHECK))
+    await_branches(calc, in_review)
+    with hall.without("runner"), hall.without("federation"), hall.database("federation") as db:
+        run = failed.runs[0]
+        calc.git("update-ref", "-d", f"refs/{run.branch}")
+        calc.git("branch", run.branch, run.commit)
+        db.tenders.update_many({}, {"$unset": {"upkeep_at": ""}, "$set": {"updated": "2020-01-01T00:00:00+00:00"}})
+        db.meta.update_one({"_id": "migrations"}, {"$set": {"number": 2}})
+    await_branches(calc, in_review)
+
+
+def test_a_recheck_on_a_server_takes_work_off_the_shelf(hall, attempt, calc, tmp_path):
+    calc.git("clone", "-q", "--bare", calc.path, server := tmp_path / "server.git")
+    tender = attempt(f"{ADD_SUB}; touch stray", server.as_uri(), check=f"{CHECK} && ! test -e stray")
+    await_branches(calc, place=("--git-dir", server))
+    hall.cli("tender", "edit", tender.id, "--check", CHECK)
+    tender = hall.client.wait(hall.client.recheck(tender.id).id, timeout=120)
+    assert tender.status == "closed"
+    await_branches(calc, tender, place=("--git-dir", server))
+
+
+def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attempt, calc):
+    landed = merged(hall, attempt(ADD_SUB, calc, check=CHECK, attempts=3))
+    await_branches(calc)
+
+    def earned():
+        return sum(amount for _, _, amount in hall.credits(landed.id))
+
+    record, paid = hall.record_of(attempt.agent), earned()
+    assert (record[:2], paid > 0) == ((1, 1), True)
+
+    def after_a_revert(status):
+        calc.git("revert", "--no-edit", "HEAD")
+        let_time_pass(hall, landed)
+        return eventually(lambda: (now := hall.client.tender(landed.id)).status == status and now)
+
+    for _ in range(2):
+        tender, revert = after_a_revert("failed"), calc.git("rev-parse", "HEAD").strip()
+        assert (tender.merged, tender.reverted, verdicts(tender)) == ("", revert, ["rejected", "merged"])
+        assert (hall.record_of(attempt.agent)[:2], earned()) == ((1, 0), 0)
+        assert any(f"reverted by {revert[:12]}" in mail.message for mail in hall.client.inbox("operator").inbox)
+
+        tender = after_a_revert("closed")
+        assert (tender.merged, tender.reverted, verdicts(tender)) == (landed.merged, "", ["passed", "merged"])
+        assert (hall.record_of(attempt.agent), earned()) == (record, paid)
+    assert all(told in story(hall, landed.id) for told in (f"reverted by {revert[:12]}", "in force again"))
+    assert_sound(hall.provenance())
+    await_branches(calc)
+
+
+def test_why_finds_the_tender_of_a_landed_commit_and_of_its_lines(hall, attempt, calc):
+    def why(subject, **options):
+        return hall.cli("why", subject, "--repo", calc.path, **options)
+
+    tender = attempt(f"{ADD_SUB}; echo COMMIT: Subtract", calc, check=CHECK)
+    calc.commit({"README.md": "Sums and differences.\n"})
+    landed = merged(hall, tender).merged
+    for subject in (landed, "HEAD", "calc.py:3", tender.work.branch):
+        assert f"posted {tender.id}" in why(subject).stdout
+
+    calc.git("commit", "-q", "--amend", "--no-edit", "--date=2001-01-01T00:00")
+    calc.write({"README.md": "Changed.\n"})
+    assert f"Its trailer names run {tender.work.id} of {tender.id}" in why("calc.py:3").stdout
+    assert "is not committed" in why("README.md:1", ok=False).stderr
+    assert "has only 4 lines" in why("calc.py:99", ok=False).stderr
