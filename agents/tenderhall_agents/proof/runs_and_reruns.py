@@ -55,7 +55,7 @@ class Checks:
 
     @cached_property
     def hooks(self) -> hook_install.Hooks:
-        return hook_install.of(self.setup, is_fresh=not self.recalls) if self.setup else hook_install.Hooks()
+        return hook_install.of(self.setup) if self.setup else hook_install.Hooks()
 
     def require_runnable(self) -> None:
         """Refuses a check that cannot start, since it would fail every attempt, and each would be paid for."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from tenderhall_agents.proof import bisection, verdicts
+from tenderhall_agents.proof import bisection, hook_runs, verdicts
 from tenderhall_agents.proof.bisection import Cut
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.runs_and_reruns import ON_THE_BASE, ON_THE_MERGE, Checks
@@ -175,7 +175,10 @@ class _Batch:
             self.run.recorder.add("note", f"Trying {self.branch} with {names}.")
         merged = self._outcome(commit, label, report, is_fresh)
         proofs = [_work(step.tender).proof or Proof() for step in stack]
-        return verdicts.on_merge(proofs, merged, lambda: self._outcome(self.tip, ON_THE_BASE), self._flaky)
+        found = verdicts.on_merge(proofs, merged, lambda: self._outcome(self.tip, ON_THE_BASE), self._flaky)
+        if found.verdict == Verdict.MERGED and stack and self._checks:
+            return verdicts.with_hooks(found, hook_runs.on_change(self._checks, self.tip, commit))
+        return found
 
     def _outcome(self, commit: str, label: str, report: str = "", is_fresh: bool = False) -> Outcome:
         assert self._checks

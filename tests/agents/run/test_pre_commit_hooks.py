@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.agents.run.calc import ADD_SUB, CHECK, FILES, verdicts
+from tests.agents.run.calc import ADD_SUB, CHECK, FILES, merged, verdicts
 from tests.support.in_process import InProcessHall
 from tests.support.repo import Repo
 
@@ -89,6 +89,17 @@ def test_hooks_that_cannot_be_installed_leave_the_project_usable_and_can_be_skip
 
     hall.cli("project", "add", calc.path, "--env", "SKIP=lost")
     assert verdicts(attempt(f"{ADD_SUB}; echo '# TODO' >> calc.py", calc)) == ["check_failed"]
+
+
+def test_the_hooks_run_on_the_merged_result(hall, attempt, calc):
+    tender = attempt(f"{ADD_SUB}; echo '# TODO' >> calc.py", calc, check=CHECK)
+    calc.commit(config(local(NO_TODO)))
+    tender = merged(hall, tender)
+    assert (tender.merged, verdicts(tender), "no-todo" in tender.landing.reason) == (
+        "",
+        ["passed", "check_failed"],
+        True,
+    )
 
 
 def test_a_config_that_cannot_be_read_is_named(hall, calc):

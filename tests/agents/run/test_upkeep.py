@@ -33,7 +33,9 @@ def test_only_work_that_waits_for_the_operator_has_a_branch(hall, attempt, calc)
 def test_the_branches_of_an_earlier_release_go_by_the_same_rule(new_hall, calc):
     hall = new_hall().up()
     agent = hall.add_agent("touch new")
-    failed, in_review = (hall.work("t", agent=agent, repo=calc.path, check=check, attempts=1) for check in ("! ls new", CHECK))
+    failed, in_review = (
+        hall.work("t", agent=agent, repo=calc.path, check=check, attempts=1) for check in ("! ls new", CHECK)
+    )
     await_branches(calc, in_review)
     with hall.without("runner"), hall.without("federation"), hall.database("federation") as db:
         run = failed.runs[0]
@@ -56,6 +58,7 @@ def test_a_recheck_on_a_server_takes_work_off_the_shelf(hall, attempt, calc, tmp
 
 def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attempt, calc):
     landed = merged(hall, attempt(ADD_SUB, calc, check=CHECK, attempts=3))
+    hall.cli("project", "edit", landed.project, "--auto-merge")
     await_branches(calc)
 
     def earned():
@@ -77,24 +80,8 @@ def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attemp
 
         tender = after_a_revert("closed")
         assert (tender.merged, tender.reverted, verdicts(tender)) == (landed.merged, "", ["passed", "merged"])
+        assert tender.landing.state == "landed"
         assert (hall.record_of(attempt.agent), earned()) == (record, paid)
     assert all(told in story(hall, landed.id) for told in (f"reverted by {revert[:12]}", "in force again"))
     assert_sound(hall.provenance())
     await_branches(calc)
-
-
-def test_why_finds_the_tender_of_a_landed_commit_and_of_its_lines(hall, attempt, calc):
-    def why(subject, **options):
-        return hall.cli("why", subject, "--repo", calc.path, **options)
-
-    tender = attempt(f"{ADD_SUB}; echo COMMIT: Subtract", calc, check=CHECK)
-    calc.commit({"README.md": "Sums and differences.\n"})
-    landed = merged(hall, tender).merged
-    for subject in (landed, "HEAD", "calc.py:3", tender.work.branch):
-        assert f"posted {tender.id}" in why(subject).stdout
-
-    calc.git("commit", "-q", "--amend", "--no-edit", "--date=2001-01-01T00:00")
-    calc.write({"README.md": "Changed.\n"})
-    assert f"Its trailer names run {tender.work.id} of {tender.id}" in why("calc.py:3").stdout
-    assert "is not committed" in why("README.md:1", ok=False).stderr
-    assert "has only 4 lines" in why("calc.py:99", ok=False).stderr

@@ -36,6 +36,8 @@ async def take_in_closed(tx: Tx, summary: TenderSummary) -> None:
     tender = await queries.with_runs(tx.db, summary)
     if tender.landing and tender.landing.state == "conflict":  # Its resolution failed, and its accepted work is back.
         return
+    if tender.merged:  # A revert of its work has been undone.
+        return
     landing = landings.ready(tender)
     if landing and tender.is_resolving:
         await enter(tx, tender, work=landing.work)
