@@ -88,7 +88,7 @@ def _lose_and_double(rig, db, record, run):
     yield f"mail: {tuple(mail)} was never acknowledged"
     sql(rig.hall, "DELETE FROM memories WHERE text = %s", memory[1])
     yield f"memories: {tuple(memory)} is lost"
-    rig.repo.git("branch", "-D", run["branch"])
+    rig.repo.git("update-ref", "-d", rig.repo.git("rev-parse", "--symbolic-full-name", run["branch"]).strip())
     yield f"no branch holds the work of run {run['id']}"
 
 

@@ -57,7 +57,8 @@ def test_a_recheck_on_a_server_takes_work_off_the_shelf(hall, attempt, calc, tmp
 
 
 def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attempt, calc):
-    landed = merged(hall, attempt(ADD_SUB, calc, check=CHECK, attempts=3))
+    first = attempt(f"{ADD_SUB}; echo $TENDERHALL_ATTEMPT > n", calc, check=CHECK, attempts=3)
+    landed = merged(hall, hall.client.wait(hall.client.revise(first.id, "Again.").id, timeout=120))
     hall.cli("project", "edit", landed.project, "--auto-merge")
     await_branches(calc)
 
@@ -74,12 +75,12 @@ def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attemp
 
     for _ in range(2):
         tender, revert = after_a_revert("failed"), calc.git("rev-parse", "HEAD").strip()
-        assert (tender.merged, tender.reverted, verdicts(tender)) == ("", revert, ["rejected", "merged"])
+        assert (tender.merged, tender.reverted, verdicts(tender)) == ("", revert, ["rejected", "rejected", "merged"])
         assert (hall.record_of(attempt.agent)[:2], earned()) == ((1, 0), 0)
         assert any(f"reverted by {revert[:12]}" in mail.message for mail in hall.client.inbox("operator").inbox)
 
         tender = after_a_revert("closed")
-        assert (tender.merged, tender.reverted, verdicts(tender)) == (landed.merged, "", ["passed", "merged"])
+        assert (tender.merged, tender.reverted, verdicts(tender)) == (landed.merged, "", ["passed", "passed", "merged"])
         assert tender.landing.state == "landed"
         assert (hall.record_of(attempt.agent), earned()) == (record, paid)
     assert all(told in story(hall, landed.id) for told in (f"reverted by {revert[:12]}", "in force again"))

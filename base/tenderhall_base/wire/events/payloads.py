@@ -170,7 +170,7 @@ class RunRejudged(_OfTender, Findings):
     agent: str = ""
     attempt: int = 0
     is_excused: bool = False
-    reversals: int = 0  # It is set only when the hall follows a revert.
+    reversals: int = 0  # It tells the hall's own judgements of one run apart.
 
 
 class GateRuled(_OfTender, Ruling):

@@ -6,7 +6,7 @@ from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, Receipt
 from tenderhall_base.wire.events.payloads import RunRejudged, TenderHeld
-from tenderhall_base.wire.runs import Findings, Run
+from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_constitution import roles
@@ -158,23 +158,24 @@ async def judge_work(tx: Tx, tender: TenderSummary, verdict: Verdict, by: str, r
     work = (await queries.with_runs(tx.db, tender)).work
     if work is None or work.agent != tender.holder:
         return ""
-    await rejudge(tx, tender, work, verdict, by, reason, in_run)
+    judged = await rejudge(tx, tender, work.id, verdict, by, reason, in_run)
+    if tx.caller.role != "agent":
+        await breaker.observe(tx, judged)
+    if verdict == Verdict.REJECTED:
+        await behaviour_observer.observe(tx, work.agent, tender.id)
     return work.id
 
 
 async def rejudge(
-    tx: Tx, tender: TenderSummary, work: Run, verdict: Verdict, by: str, reason: str, in_run: str = ""
-) -> None:
+    tx: Tx, tender: TenderSummary, run: str, verdict: Verdict, by: str, reason: str, in_run: str = ""
+) -> StoredRun:
     # An agent's judgement stays out of the record, or it could make or ruin another's name with tenders of its own.
     is_partial = tx.caller.role == "agent"
     judgement = {"verdict": verdict, "reason": clip(reason, MAX_TEXT), **({"lane": ""} if is_partial else {})}
-    judged = await runs.revise(tx, work.id, {"$set": judgement})
-    # Reverts can take the same work back and restore it many times, so those judgements are numbered.
-    repeat = {"reversals": tender.reversals} if by == HALL else {}
-    tx.reviews[work.id] = "/".join(map(str, [verdict, *repeat.values()]))
+    judged = await runs.revise(tx, run, {"$set": judgement})
+    # Reverts can take the same work back and restore it many times, so the hall's judgements are numbered.
+    repeat = {"reversals": tender.reversals} if by == HALL and tender.reversals else {}
+    tx.reviews[run] = "/".join(map(str, [verdict, *repeat.values()]))
     review = {"verdict": verdict, "reason": reason, "by": by, "in_run": in_run}
-    tx.emit(RunRejudged(type="run.reviewed", id=work.id, tender=tender.id, **review, **repeat))
-    if not is_partial:
-        await breaker.observe(tx, judged)
-    if verdict == Verdict.REJECTED:
-        await behaviour_observer.observe(tx, work.agent, tender.id)
+    tx.emit(RunRejudged(type="run.reviewed", id=run, tender=tender.id, **review, **repeat))
+    return judged

@@ -3,7 +3,7 @@
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.upkeep import Fate
-from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.verdicts import WINS, Verdict
 from tenderhall_federation.commands import closing_and_retries, reviews
 from tenderhall_federation.market import breaker
 from tenderhall_federation.messages import inbox
@@ -14,7 +14,7 @@ from tenderhall_federation.storage.transaction import Tx
 async def follow(tx: Tx, tender: Tender, fate: Fate) -> None:
     if await queries.live_run(tx.db, tender.id):  # The next look finds the same.
         return
-    if fate.reverted_by and tender.status == Status.CLOSED and tender.merged == fate.commit:
+    if fate.reverted_by and tender.status == Status.CLOSED and tender.work and tender.merged == fate.commit:
         await _take_back(tx, tender, fate)
     elif tender.reverted and not fate.reverted_by:
         await _restore(tx, tender, fate)
@@ -22,31 +22,38 @@ async def follow(tx: Tx, tender: Tender, fate: Fate) -> None:
 
 async def _take_back(tx: Tx, tender: Tender, fate: Fate) -> None:
     """It counts as a rejection of closed work, with no retry."""
-    assert tender.work
     reason = f'Its commit {fate.commit[:12]} was reverted by {fate.reverted_by[:12]}, "{fate.subject}".'
-    before = tender.model_dump(include={"merged", "evidence", "failures", "landing"})
-    before |= {"work": tender.work.id, "verdict": tender.work.verdict}
+    wins = _wins_in_the_commit(tender)
+    before = {"tender": tender.model_dump(include={"merged", "evidence", "failures", "landing"}), "verdicts": wins}
     await ledger.reverse(tx, tender)
     revived = await closing_and_retries.revive(tx, tender, reason, reversals=tender.reversals + 1)
     run = await reviews.judge_work(tx, revived, Verdict.REJECTED, HALL, reason)
+    for earlier in (name for name in wins if name != run):
+        await reviews.rejudge(tx, revived, earlier, Verdict.REJECTED, HALL, reason)
     way_on = f"`tenderhall tender revise {tender.id} TEXT` has its agent mend the work."
     await lifecycle.fail(tx, revived, f"{reason} {way_on}", run, failures=tender.failures + 1)
     await lifecycle.change(tx, revived, reverted=fate.reverted_by, before_the_revert=before)
 
 
+def _wins_in_the_commit(tender: Tender) -> dict[str, Verdict]:
+    """Returns the verdicts of its work and of the accepted runs that this went on from, which have lessons too."""
+    runs, wins, run = {run.id: run for run in tender.runs}, dict[str, Verdict](), tender.work
+    while run:
+        if run.verdict in WINS:
+            wins[run.id] = run.verdict
+        run = runs.get(run.continuation.run) if run.continuation and not run.continuation.has_landed else None
+    return wins
+
+
 async def _restore(tx: Tx, tender: Tender, fate: Fate) -> None:
     before = (await tx.db["tenders"].one({"_id": tender.id}) or {})["before_the_revert"]
-    if before["merged"] != fate.commit:
+    if before["tender"]["merged"] != fate.commit:
         return
     reason = f"The revert {tender.reverted[:12]} has been undone, so its work is in force again."
-    work, verdict, evidence = (
-        await queries.run(tx.db, before.pop("work")),
-        before.pop("verdict"),
-        before.pop("evidence"),
-    )
-    if work.verdict == Verdict.REJECTED:
-        await breaker.forgive(tx, work)
-        await reviews.rejudge(tx, tender, work, Verdict(verdict), HALL, reason)
-    held = await lifecycle.move(tx, tender, "rechecked", work.id)
-    await closing_and_retries.close(tx, await lifecycle.change(tx, held, **before), evidence, work.id)
+    work = next(iter(before["verdicts"]))
+    await breaker.forgive(tx, await queries.run(tx.db, work))
+    for run, verdict in before["verdicts"].items():
+        await reviews.rejudge(tx, tender, run, Verdict(verdict), HALL, reason)
+    held = await lifecycle.change(tx, await lifecycle.move(tx, tender, "rechecked", work), **before["tender"])
+    await closing_and_retries.close(tx, held, held.evidence, work)
     await inbox.alert_operator(tx, f"{tender.id} is closed again: {tender.title}\n\n{reason}", tender.id)
