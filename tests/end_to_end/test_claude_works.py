@@ -110,7 +110,7 @@ def test_saying_done_and_doing_nothing_fails_even_after_running_the_check(claude
     tender = claude_hall.client.tender(json.loads(done.stdout)["id"])
     assert (tender.status, verdicts(tender)) == ("failed", ["no_change", "no_change"])
     assert claude_hall.credits(tender.id) == []
-    assert repo.git("branch", "--list", "tenderhall*") == ""
+    assert repo.git("for-each-ref", "**/tenderhall/*") == ""
 
 
 def test_editing_the_test_instead_is_not_a_success(claude_hall, model, repo):

@@ -6,6 +6,7 @@ from pathlib import Path
 from tenderhall_agents.config import Config
 from tenderhall_agents.upkeep.reverts import Reverts
 from tenderhall_agents.upkeep.shelf import Shelf
+from tenderhall_agents.workspaces.git import Git
 from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_agents.workspaces.remote_repository import Mirror, Refused
 from tenderhall_base.errors import Invalid
@@ -29,8 +30,9 @@ class UpkeepWorker:
             except Invalid as error:
                 log.warning("the branches of %s stay as they are: %s", branches.tender, error)
                 report.tidied += [branches.tender] if isinstance(error, Refused) else []
+        git = Git(repository.git_folder, environment)  # So no temporary file lies among the user's own.
         for branch in dict.fromkeys(each.branch for each in order.landed):
-            if repository.git.has(tip := f"refs/heads/{branch}"):
+            if git.has(tip := f"refs/heads/{branch}"):
                 landed = [each for each in order.landed if each.branch == branch]
-                report.fates += self._reverts.fates(repository.git, tip, landed)
+                report.fates += self._reverts.fates(git, tip, landed)
         return report

@@ -261,7 +261,7 @@ def test_posts_and_mail_are_stopped_held_or_blanked(hall):
 def test_a_secret_of_the_host_never_reaches_the_repository_and_a_key_waits_for_the_operator(hall, repo, tmp_path):
     (tmp_path / "leak").write_text(HOST_SECRET)
     leaked = hall.work("t", agent=hall.add_agent(f"cp {tmp_path}/leak ."), repo=repo.path, check="true", attempts=1)
-    assert (leaked.status, leaked.runs[0].verdict, repo.git("branch", "--list", "tenderhall/*")) == (
+    assert (leaked.status, leaked.runs[0].verdict, repo.git("for-each-ref", "**/tenderhall/*")) == (
         "failed",
         "prohibited",
         "",

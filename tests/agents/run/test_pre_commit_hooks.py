@@ -91,6 +91,13 @@ def test_hooks_that_cannot_be_installed_leave_the_project_usable_and_can_be_skip
     assert verdicts(attempt(f"{ADD_SUB}; echo '# TODO' >> calc.py", calc)) == ["check_failed"]
 
 
+def test_a_hook_gets_its_environment_from_the_registry(attempt, calc):
+    hook = {"id": "pyflakes", "name": "pyflakes", "entry": "pyflakes", "language": "python", "types": ["python"]}
+    calc.commit(config(local(hook | {"additional_dependencies": ["pyflakes==3.2.0"]})))
+    (run,) = attempt(f"{ADD_SUB}; echo 'import os' >> calc.py", calc, check=CHECK).runs
+    assert (run.verdict, "'os' imported but unused" in run.check_output) == ("check_failed", True), run.reason
+
+
 def test_the_hooks_run_on_the_merged_result(hall, attempt, calc):
     tender = attempt(f"{ADD_SUB}; echo '# TODO' >> calc.py", calc, check=CHECK)
     calc.commit(config(local(NO_TODO)))

@@ -1,6 +1,9 @@
 """A hall keeps the list of branches short, and follows what becomes of landed work."""
 
+from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.wire.upkeep import Fate, UpkeepReport
 from tests.agents.run.calc import ADD_SUB, CHECK, TEST_SUB, changed, let_time_pass, merged, verdicts
+from tests.support.guest import Guest
 from tests.support.provenance import assert_sound, story
 from tests.support.waiting import eventually
 
@@ -54,6 +57,21 @@ def test_a_recheck_on_a_server_takes_work_off_the_shelf(hall, attempt, calc, tmp
     tender = hall.client.wait(hall.client.recheck(tender.id).id, timeout=120)
     assert tender.status == "closed"
     await_branches(calc, tender, place=("--git-dir", server))
+
+
+def test_a_guest_tidies_up_after_its_own_work_and_has_no_say_in_others(hall, attempt, calc, tmp_path):
+    calc.git("clone", "-q", "--bare", calc.path, theirs := tmp_path / "theirs.git")
+    landed = merged(hall, attempt(ADD_SUB, calc, check=CHECK))
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent(TEST_SUB)
+        guest.admit().join()
+        (run,) = hall.work("t", agent=agent, repo=theirs, check=CHECK, attempts=1).runs
+        assert (run.runner, run.verdict) == (guest.name, "check_failed")
+        await_branches(calc, place=("--git-dir", theirs))
+
+        fate = Fate(tender=landed.id, commit=landed.merged, reverted_by="f" * 40)
+        FederationClient(hall.url, guest.token, guest.name, 1).report_upkeep(UpkeepReport(ticket="t", fates=[fate]))
+    assert hall.client.tender(landed.id).merged == landed.merged
 
 
 def test_a_revert_counts_as_a_rejection_until_it_is_reverted_itself(hall, attempt, calc):
