@@ -112,7 +112,9 @@ def _sections(lines: Lines) -> list[_Section]:
 def _joined(ours: Lines, theirs: Lines) -> Lines:
     """A heading that both sides add is kept once, with the entries of both below it."""
     sections, (first, *others) = _sections(ours), _sections(theirs)
-    sections[0].body[:] = _entries(sections[0].body, first.body, is_whole=bool(sections[1:] or others))
+    sections[0].body[:] = top = _entries(sections[0].body, first.body, is_whole=bool(sections[1:] or others))
+    if top and top[-1].strip() and sections[1:]:
+        sections[0].body.extend(_without_blanks(sections[1].body)[0][:1])  # The heading keeps its distance.
     at = 0
     for section in others:
         if same := _same_heading(sections, at, section):
@@ -151,5 +153,5 @@ def _entries(ours: Lines, theirs: Lines, *, is_whole: bool) -> Lines:
 
 def _without_blanks(lines: Lines) -> tuple[Lines, Lines, Lines]:
     filled = [n for n, line in enumerate(lines) if line.strip()]
-    start, end = (filled[0], filled[-1] + 1) if filled else (0, 0)
+    start, end = (filled[0], filled[-1] + 1) if filled else (len(lines), len(lines))
     return lines[:start], lines[start:end], lines[end:]

@@ -35,8 +35,8 @@ def examine(clone: BareClone, accepted: Findings, made: Findings) -> Resolution:
         is_marked = path in conflicts and _HUNK.search(before)
         if path in conflicts and not is_marked:
             lost.append(f"{path}: git could not mark this conflict, so one side's change may be gone")
-        elif b"\0" in before + after:
-            if before != clone.content(made.base, path):
+        elif b"\0" in before + after or not (before or after):
+            if clone.files(merged).get(path) not in (None, clone.files(made.base).get(path)):
                 lost.append(f"{path}: it is not the file that was accepted")
         else:
             lost += [f"{path}: {line}" for line in _lost_lines(before, after, own, outdated)]

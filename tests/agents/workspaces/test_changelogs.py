@@ -1,0 +1,73 @@
+import pytest
+
+from tenderhall_agents.workspaces import changelogs
+
+OLD = "## 1.0\n\n- Old.\n"
+THANKS = "  Thanks to all.\n"
+
+
+def both(base, ours, theirs):
+    found = changelogs.with_both(*(text.encode() for text in (base, ours, theirs)))
+    return found and found.decode()
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("around", "ours", "theirs", "joined"),
+    [
+        ("## Next\n\n{}- Old.\n", "- A.\n", "- B.\n", "- A.\n- B.\n"),
+        (OLD + "{}", "- A.\n", "- B.\n", "- A.\n- B.\n"),
+        (OLD + "{}", f"- A,\n{THANKS}", f"- B,\n{THANKS}", f"- A,\n{THANKS}- B,\n{THANKS}"),
+        (OLD + THANKS + "{}", f"- A,\n{THANKS}", f"- B,\n{THANKS}", f"- A,\n{THANKS}- B,\n{THANKS}"),
+        ("# Log\n\n{}- Old.\n", "- A.\n\n", "- B.\n\n", "- A.\n\n- B.\n\n"),
+        (OLD + "{}", "\n- A.\n", "\n- B.\n", "\n- A.\n\n- B.\n"),
+        (OLD + "{}", "- A.\n- B.\n", "- A.\n", "- A.\n- B.\n"),
+        ("## Next\n\n{}" + OLD, "- A.\n\n", "- B.\n\n", "- A.\n\n- B.\n\n"),
+        ("{}", "# Log\n\n- A.\n", "# Log\n\n- B.\n", "# Log\n\n- A.\n- B.\n"),
+        *(
+            ("Log\n===\n\n{}" + OLD, f"{heading}\n- A.\n\n", f"{heading}\n- B.\n\n", f"{heading}\n- A.\n- B.\n\n")
+            for heading in ("## [Unreleased]\n", "Unreleased\n----------\n", "Unreleased:", "== Unreleased\n")
+        ),
+        (
+            "# Log\n\n{}## 1.0\n\n### Fixed\n\n- Old.\n",
+            "## Unreleased\n\n### Added\n\n- A.\n\n### Fixed\n\n- C.\n\n",
+            "## Unreleased\n\n### Fixed\n\n- B.\n\n### Removed\n\n- D.\n\n",
+            "## Unreleased\n\n### Added\n\n- A.\n\n### Fixed\n\n- C.\n- B.\n\n### Removed\n\n- D.\n\n",
+        ),
+        ("## Unreleased\n\n{}- Old.\n", "## 1.1\n\n", "- B.\n", "- B.\n\n## 1.1\n\n"),
+    ],
+)
+def test_the_entries_of_both_sides_are_kept(around, ours, theirs, joined, newline):
+    base, *sides, wanted = (around.format(text).replace("\n", newline) for text in ("", ours, theirs, joined))
+    assert both(base, *sides) == wanted
+
+
+def test_a_last_line_needs_no_ending():
+    assert both("- Old.", "- Old.\n- A.", "- Old.\n- B.") == "- Old.\n- A.\n- B.\n"
+
+
+def test_an_edit_elsewhere_is_no_obstacle():
+    base = "## Next\n{}- X.\n\n## 1.0\n- {}\n"
+    merged = both(base.format("", "Tpyo."), base.format("- A.\n", "Typo."), base.format("- B.\n", "Tpyo."))
+    assert merged == base.format("- A.\n- B.\n", "Typo.")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("## Next\n\n- Older.\n", "## Next\n\n- Oldest.\n"),
+        ("## Next\n\n", "## Next\n\n- Old.\n- B.\n"),
+        ("## Next\n\n- Changed.\n", "## Next\n\n- B.\n- Old.\n"),
+        ("## 1.1\n\n- Old.\n- A.\n", "## Next\n\n- Old.\n- B.\n"),
+        ("## Next\n\n- Old.\n\0", "## Next\n\n- Old.\n- B.\n"),
+    ],
+)
+def test_anything_else_is_a_real_conflict(ours, theirs):
+    assert both("## Next\n\n- Old.\n", ours, theirs) is None
+
+
+def test_which_files_are_changelogs():
+    are = "CHANGELOG.md CHANGES.rst HISTORY NEWS.txt ChangeLog docs/release-notes.adoc a/RELEASE_NOTES.md"
+    are += " CHANGELOG-1.2.md docs/releases/1.2.rst CHANGELOG.de.md"
+    are_not = "history.py changes.go news.html README.md src/changelog.ts exchanges.md news/models.py releases/Makefile"
+    assert list(filter(changelogs.is_one, f"{are} {are_not}".split())) == are.split()
