@@ -90,8 +90,11 @@ class _Batch:
         if cut.is_red and (mending := self._mending(steps)):
             steps, cut = mending
         landing = [step for step in steps if step.commit][: cut.count]
-        if (commits := self._moved(landing)) is None:
-            return None
+        try:
+            if (commits := self._moved(landing)) is None:
+                return None
+        except Invalid as error:  # A refused push or signature would meet each of them again, after another check.
+            return {step.tender.id: self._ending(Judgement(Verdict.ERROR, str(error))) for step in landing}
         results, parent, is_cut = dict[str, Result](), self.tip, False
         for step in steps:
             name = step.tender.id

@@ -69,6 +69,9 @@ def test_each_conflict_in_one_file_gets_one_run_and_is_nobodys_failure(hall, sho
     assert (shop.repo.path / "list.txt").read_text() == "first\nitem 0\nitem 1\nitem 2\nitem 3\n"
     assert verdicts(tenders[3]) == ["passed", "conflict", "passed", "merged"]
     assert (hall.record_of(shop.agent), len(hall.credits(names[3])), tenders[3].failures) == (record, 1, 0)
+    assert [(row.lane, row.first_wins) for row in hall.client.market().records if row.agent == shop.agent] == [
+        ("general", 5)
+    ]
     assert "marked the conflicts in: list.txt" in (shop.folder / f"{names[3]}.prompt").read_text()
 
 
@@ -188,7 +191,7 @@ def test_a_tender_is_held_to_its_own_check(shop):
 
 
 @pytest.mark.parametrize("taken", [0, 1])
-@pytest.mark.parametrize("action", ["reject", "revise", "attach"])
+@pytest.mark.parametrize("action", ["reject", "revise", "attach", "cancel"])
 def test_work_that_is_taken_back_during_the_check_does_not_land(hall, shop, action, taken):
     names = shop.close("touch a", "touch b", "touch c", then="touch more")
     shop.in_the_check(shop.wait)
@@ -196,7 +199,10 @@ def test_work_that_is_taken_back_during_the_check_does_not_land(hall, shop, acti
     shop.await_the_wait()
     assert [each.landing.place for each in hall.client.merges(project=shop.project)] == [1, 2, 3]
     name = names.pop(taken)
-    arguments = {"reject": {"retry": False}, "revise": {"text": "More."}, "attach": {}}[action]
+    arguments = {
+        "reject": {"retry": False},
+        "revise": {"text": "More."},
+    }.get(action, {})
     getattr(hall.client, action)(name, **arguments)
     shop.go()
     assert (states(map(shop.settled, names)), shop.settled(name).merged, shop.landed()) == (["landed"] * 2, "", names)
@@ -235,6 +241,13 @@ def test_uncommitted_work_holds_back_only_the_tender_that_would_overwrite_it(sho
     names = shop.close("echo theirs > a", "touch b")
     shop.repo.write({"a": "mine"})
     assert (states(shop.merge(*names)), (shop.repo.path / "a").read_text()) == (["stuck", "landed"], "mine")
+
+
+def test_a_branch_that_cannot_be_moved_costs_the_batch_one_check(shop):
+    names = shop.close("touch a", "touch b")
+    (shop.repo.path / ".git" / "index.lock").touch()
+    assert (states(shop.merge(*names)), shop.checks, shop.landed()) == (["stuck"] * 2, 1, [])
+    assert (shop.repo.path / ".git" / "index.lock").exists()
 
 
 def test_work_that_the_branch_has_already_is_recognised(shop):

@@ -1,11 +1,11 @@
 """The operator's requests to land work, and the list of work that has not landed."""
 
-from tenderhall_base.errors import Conflict
+from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.merges import Merge, Merges
 from tenderhall_base.wire.tenders import MergeQueue, Status, TenderSummary
-from tenderhall_federation.market import merge_queue
+from tenderhall_federation.market import merge_queue, runs
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.state import landings, projects, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
@@ -41,6 +41,15 @@ async def request(tx: Tx, merges: Merges) -> MergeQueue:
         raise Conflict("no runner is present to do the merge")
     await landings.show_places(tx.db, queued.values())
     return MergeQueue(tenders=list(queued.values()))
+
+
+async def withdraw(tx: Tx, tender: TenderSummary) -> Receipt:
+    """Takes a closed tender out of its queue, and leaves it closed."""
+    if not tx.caller.is_operator:
+        raise Forbidden("only the operator may take work out of the merge queue")
+    await runs.stop(tx, tender.id, "its merge was cancelled")
+    await landings.change(tx, tender, "landed" if tender.merged else "ready", resolve=False)
+    return Receipt(status="withdrawn", id=tender.id)
 
 
 async def _queue(tx: Tx, name: str, merges: Merges, into: str, queued: dict[str, TenderSummary]) -> None:

@@ -87,6 +87,8 @@ async def stop(tx: Tx, tender_id: str, reason: str) -> None:
 
 async def revise(tx: Tx, run_id: str, change: Doc) -> StoredRun:
     """Changes a run's cost or verdict, and with it the budgets and the record."""
+    if "lane" in change.get("$set", {}):  # What was booked has to leave the lane that it was booked in.
+        await tx.db["runs"].update({"_id": run_id}, {"$set": {"tallied": await track_record.unbook(tx, run_id)}})
     run = StoredRun.model_validate(await tx.db["runs"].update({"_id": run_id}, change))
     if run.state == "ended":
         booked = {"charged": await budgets.charge(tx, run), "tallied": await track_record.book(tx, run)}

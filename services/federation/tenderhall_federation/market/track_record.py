@@ -8,6 +8,7 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.verdicts import LOSSES, NO_PROGRESS, WINS, Verdict
 from tenderhall_federation.market import daily_totals
 from tenderhall_federation.market.estimates import Record, Tally
+from tenderhall_federation.state import queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
@@ -35,6 +36,10 @@ async def book(tx: Tx, run: StoredRun) -> tuple[float, ...]:
         await tx.db["records"].update({"_id": json.dumps(list(cell.values()))}, change, upsert=True)
         await daily_totals.book(tx.db, run.agent, run.ended, difference.tries, difference.wins)
     return astuple(tally)
+
+
+async def unbook(tx: Tx, run_id: str) -> tuple[float, ...]:
+    return await book(tx, (await queries.run(tx.db, run_id)).model_copy(update={"verdict": None}))
 
 
 def tally_in(doc: Doc) -> Tally:

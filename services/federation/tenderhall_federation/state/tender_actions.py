@@ -9,6 +9,7 @@ from tenderhall_base.wire.waiting_reasons import Action, next_command
 from tenderhall_federation.state import lifecycle
 
 _UNDER_WAY = (Status.MINTED, Status.CLAIMED, Status.AWARDED)
+_TAKING_OUT_OF_THE_QUEUE = ("reject", "revise", "attach", "cancel")
 
 
 def offered(tender: Tender) -> list[Action]:
@@ -26,7 +27,7 @@ def _why_not(tender: Tender, action: Action) -> str:
     run = next((run for run in tender.runs if run.state != "ended" and run.kind != "external"), None)
     ended = f"tender already {status}"
     busy = f"{ended}, and {run.agent}'s run {run.id} is {run.state}" if run else ""
-    if run and run.kind == "merge" and action in ("reject", "revise", "attach"):  # These take it out of the queue.
+    if run and run.kind == "merge" and action in _TAKING_OUT_OF_THE_QUEUE:
         is_moving = tender.landing and tender.landing.is_moving
         busy = f"{name} is landing at this moment; try again when its runner has reported" if is_moving else ""
     way_on = next_command(name, tender.wait.action)
@@ -35,6 +36,8 @@ def _why_not(tender: Tender, action: Action) -> str:
             return busy
         case "accept" | "reject" if status != Status.REVIEW:
             return f"{name} is {status}, not in review"
+        case "cancel" if tender.landing and tender.landing.goes_on:
+            return busy
         case "approve" | "cancel" if status not in lifecycle.OPEN:
             return ended
         case "approve" if tender.wait.action == "override":
@@ -119,6 +122,8 @@ def _is_worth_offering(tender: Tender, action: Action) -> bool:
             return not (tender.status == Status.CLOSED and tender.is_team_part)
         case "merge":
             return not (tender.merged or (tender.landing and tender.landing.goes_on))
+        case "cancel":
+            return tender.status != Status.CLOSED
         case "amend":
             return tender.status not in (Status.REVIEW, Status.CLOSED)
         case "edit_check":

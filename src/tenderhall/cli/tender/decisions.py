@@ -52,7 +52,7 @@ def reject(
 
 @commands.command()
 def cancel(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) -> None:
-    """Cancel a tender with its sub-tenders, and stop their runs."""
+    """Cancel a tender with its sub-tenders, and stop their runs. A closed tender only leaves the merge queue."""
     conclude(tenderhall.Client().cancel(tender_id, reason), as_json)
 
 
