@@ -29,7 +29,6 @@ from tenderhall_agents.workspaces import branch_moves
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
 from tenderhall_base.wire.agents.roster import Lease, Offer
-from tenderhall_base.wire.verdicts import FAULTS
 
 _TICK = 0.5
 _PARTING_SECONDS = 20.0
@@ -178,7 +177,7 @@ class Runner:
                 result = perform(job)
                 log.info("run %s: %s", run.id, result.verdict)
                 spooled = SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
-                is_stored = self._spool.send(run.id, spooled) and result.verdict not in FAULTS and run.kind != "attach"
+                is_stored = self._spool.send(run.id, spooled)
         finally:
             if run.kind != "merge":
                 self._slots.release()

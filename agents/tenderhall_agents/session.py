@@ -19,7 +19,7 @@ from tenderhall_base.wire.tenders import Tender
 
 CONVERSATION = "conversation"
 _STATE = "session.json"
-_FILES = ("work", "store.git", "tmp")
+_FILES = ("work", "store.git")
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,8 @@ class Session:
         # This says why the workspace was made, however often the work has been interrupted since.
         self.origin: Continuation | None = first.continuation
         self.was_interrupted = first is not run
+        # The workspace is made from what these have left, the latest first.
+        self.earlier_runs = chain[1 : chain.index(first) + 2]
         self.state, self._is_open = State(tender=tender.id, run=run.id), False
 
     @property

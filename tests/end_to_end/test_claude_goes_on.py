@@ -90,6 +90,18 @@ def test_a_steer_arrives_before_the_next_step(claude_hall, model, repo):
     assert "steer (read): /clear" in hall.cli("tender", "show", tender.id).stdout
 
 
+def test_a_steer_that_a_run_never_read_reaches_the_next(claude_hall, model, repo):
+    hall, script = claude_hall, model.script([*FIX, WAIT, report()])
+    tender = start(hall, script, repo, agent=hall.add_agent(None, "--timeout", 20))
+    workspace = waiting(hall, tender)
+    (workspace / "waiting").unlink()
+
+    hall.client.steer(tender.id, "Mind the sign.")
+
+    assert [(run.verdict, run.steers_read) for run in settled(hall, tender).runs] == [("passed", 0)] * 2
+    assert "Mind the sign." in script.heard()
+
+
 def down_and_up(hall, tender):
     assert f"Suspended the runs of {tender.id}" in hall.cli("down").stdout
     hall.up()
@@ -154,8 +166,7 @@ def test_a_hall_that_is_frozen_for_longer_than_a_lease_goes_on(new_system_hall, 
     tender = start(hall, script, repo)
     workspace = waiting(hall, tender)
     supervisor, runner = (psutil.Process(hall.pid(part)) for part in ("supervisor", "runner"))
-    others = [each for each in (supervisor, *supervisor.children(recursive=True)) if each != runner]
-    frozen = [each for each in others if runner not in each.parents()]
+    frozen = [supervisor, *(each for each in supervisor.children() if each != runner)]
 
     try:
         for process in (runner, *frozen):

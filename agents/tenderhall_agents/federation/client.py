@@ -9,11 +9,11 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import Connection, Reply, once_for, segment
 from tenderhall_base.wire.agents import roster
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply, TurnRequest
-from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
-from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Usage
+from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Taken, Usage
 from tenderhall_base.wire.upkeep import Upkeep, UpkeepReply, UpkeepReport
 
 _ENTRIES_PER_CALL = 50
@@ -127,5 +127,5 @@ class FederationClient:
     def fetch_file(self, sha256: str) -> bytes:
         return self._hall.send("GET", f"/files/{sha256}").content
 
-    def report_result(self, run: str, result: RunResult) -> None:
-        self._hall.post(f"/runner/runs/{run}/result", Receipt, result)
+    def report_result(self, run: str, result: RunResult) -> Taken:
+        return self._hall.post(f"/runner/runs/{run}/result", Taken, result)

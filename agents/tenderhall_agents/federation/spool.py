@@ -49,7 +49,7 @@ class Spool:
         return self._root / run / "files"
 
     def send(self, run: str, spooled: SpooledResult | Reply) -> bool:
-        """Returns whether federation has taken the result."""
+        """Returns whether federation has taken the result, and needs the run's workspace no more."""
         try:
             write_text(self._root / run / _RESULT_FILE, spooled.model_dump_json())
         except OSError as error:
@@ -71,11 +71,10 @@ class Spool:
                 self._deliver(folder.name, spooled)
 
     def _deliver(self, run: str, spooled: SpooledResult | Reply) -> bool:
-        is_taken = False
+        is_settled = False
         while True:
             try:
-                self._hand_in(run, spooled)
-                is_taken = True
+                is_settled = self._hand_in(run, spooled)
             except Conflict as error:
                 log.info("the result of run %s is no longer wanted: %s", run, error)
             except (Unavailable, Unauthorized) as error:
@@ -86,15 +85,16 @@ class Spool:
             except HallError as error:
                 self._set_aside(run, error)
             remove_tree(self._root / run)
-            return is_taken
+            return is_settled
 
-    def _hand_in(self, run: str, spooled: SpooledResult | Reply) -> None:
+    def _hand_in(self, run: str, spooled: SpooledResult | Reply) -> bool:
         if isinstance(spooled, Reply):
-            return self._client.report_answer(run, spooled.answer)
+            self._client.report_answer(run, spooled.answer)
+            return True
         self._client.report_progress(run, spooled.result, spooled.entries, spooled.usage, is_final=True)
         for file in self.outbox(run).glob("*"):
             self._client.store_file(file.name, file.read_bytes())
-        return self._client.report_result(run, spooled.result)
+        return not self._client.report_result(run, spooled.result).keeps_files
 
     def _set_aside(self, run: str, error: Exception) -> None:
         place = self._refused / f"{run}.result"

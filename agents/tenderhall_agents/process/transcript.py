@@ -34,6 +34,7 @@ class Recorder:
         self._count = self._characters = 0
         self._full = False
         self.usage = Usage()
+        self.steers_read = 0
 
     def without_secrets(self, text: str) -> str:
         for shape in self._after_their_names:
@@ -54,6 +55,7 @@ class Recorder:
             return
         if self._count >= _MAX_ENTRIES or self._characters >= _MAX_CHARACTERS:
             self._full, kind, text = True, "note", "The transcript is full. The run goes on unrecorded."
+        self.steers_read += kind == "steer"
         self._append(kind, self.safe(text, MAX_TEXT if kind in ("system", "prompt") else _ENTRY_LIMIT), None, sources)
 
     def add_ruling(self, ruling: Ruling) -> int:

@@ -51,7 +51,7 @@ def take(run: Context, prompter: Prompter, check: str, setup: Setup | None) -> A
     attempt.memories = state.memories
     # What has interrupted the run may also be why the agent crashed, or could not write.
     if attempt.verdict not in (*FAULTS, Verdict.CRASHED) and not run.was_disk_full():
-        state.told = len(steers.in_the_lease().tender.guidance)
+        state.told = len(run.lease.tender.guidance) + run.recorder.steers_read
         if state.progress:
             state.progress.attempt = replace(attempt)
         run.session.save_if_there_is_room()

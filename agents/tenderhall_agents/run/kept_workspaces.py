@@ -5,10 +5,14 @@ from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
+from tenderhall_base.wire.runs import Findings
 
 
 def not_stored(run: Context, attempt: Attempt, error: Exception, checkout: GitWorkspace | None = None) -> Result:
-    return Result(failure(error), attempt, note="" if isinstance(error, Stopped) else keep(run, checkout))
+    if isinstance(error, Stopped):
+        return Result(failure(error), attempt)
+    made = Findings(base=checkout.base if checkout else "", unstored="its work")
+    return Result(failure(error), attempt, made, keep(run, checkout))
 
 
 def keep(run: Context, checkout: GitWorkspace | None = None) -> str:

@@ -64,10 +64,11 @@ def sources(lease: Lease, memories: list[str]) -> Sources:
 
 def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, told: int | None) -> str:
     """A conversation that has had `told` of the tender's notes is given only what is new."""
+    asked = situation.link.text if situation.link and situation.link.cause == "revision" else ""
+    notes = [note for note in lease.tender.guidance[told:] if f"\n\n{note}\n\n" not in f"\n\n{asked}\n\n"]
     if told is not None:
-        notes = lease.tender.guidance[told:]
         return _prompts.render("resume", tender=lease.tender, situation=situation, notes=notes, mail=lease.mail)
-    tender = prepared.tender.model_copy(update={"guidance": lease.tender.guidance}) if prepared else lease.tender
+    tender = prepared.tender if prepared else lease.tender
     baseline, setbacks = prepared and prepared.baseline, _setbacks(tender, situation.link)
     return _prompts.render(
         "task",
@@ -76,7 +77,7 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         teamwork=situation.teamwork,
         situation=situation,
         recap=lease.recap,
-        notes=tender.guidance,
+        notes=notes,
         mail=lease.mail,
         setup=prepared and prepared.setup,
         subjects=recent_subjects(prepared.setup.clone.git, prepared.setup.base) if prepared else [],

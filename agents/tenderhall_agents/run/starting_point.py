@@ -25,6 +25,8 @@ def find(clone: BareClone, tender: Tender, before: list[Tender], session: Sessio
     """Earlier work moves to the base as it is now. Where that conflicts, it stays, unless resolving that is the job."""
     if session.progress and (kept := session.progress.checkout):
         return Start(kept.base, kept.earlier, kept.conflicts)
+    if kept_whole := next((run for run in session.earlier_runs if run.unstored and run.base), None):
+        return Start(kept_whole.base, kept_whole.commit or kept_whole.base)  # Its files fit no other base.
     base, link, earlier = starting_commit(clone, tender, before), session.origin, earlier_run(session, tender)
     if not (link and earlier and earlier.commit) or link.has_landed or not clone.git.has(earlier.commit):
         return Start(base, base)

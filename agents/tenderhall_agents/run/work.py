@@ -56,8 +56,7 @@ def attach(run: Context) -> Result:
     session = run.session
     if run.lease.tender.repo:
         workspace, _ = workspace_opening.in_a_repository(run, run.prepare())
-        (session.folder / "tmp").mkdir(exist_ok=True)
-        workspace.renew_git_folder(session.folder / "tmp" / f"git-before-{run.lease.run.id}")
+        workspace.renew_git_folder()
     else:
         workspace_opening.in_a_folder(run)
     assert session.progress
@@ -76,6 +75,8 @@ def _finished(run: Context) -> Attempt | None:
     if progress and progress.attempt and run.session.state.told >= len(run.lease.tender.guidance):
         run.recorder.add("note", "The agent had finished before the interruption, so its work is only judged.")
         return replace(progress.attempt)
+    if run.session.was_interrupted and not run.lease.run.limit_tokens:
+        return Attempt().end(Verdict.OVER_LIMIT, "The budget was spent before the agent could finish.")
     return None
 
 

@@ -1,6 +1,7 @@
 """The opening of an agent's workspace: as an interrupted run left it, or new, with any earlier work put in."""
 
 import shutil
+from pathlib import Path
 
 from tenderhall_agents.run import preparation, teamwork
 from tenderhall_agents.run.context import Context
@@ -21,15 +22,19 @@ def in_a_repository(run: Context, prepared: Prepared) -> tuple[GitWorkspace, Sit
     situation.conflicts, situation.has_earlier_work = start.conflicts, start.files != start.base
     if (failed := situation.failed) and failed.commit and workspace.clone.git.has(failed.commit):
         situation.failed_change = workspace.clone.patch(failed)
+    is_new = not progress and start.files == start.base and not (situation.link and situation.link.has_landed)
+    if is_new or _only_reads_its_team(run):
+        situation.teamwork = teamwork.hand_over(run.lease, workspace, run.client.fetch_file)
     if progress and (kept := progress.checkout) and not progress.commit:
         workspace.take_up(kept.start, kept.index, kept.installed)
         return workspace, situation
-    workspace.start = (progress and progress.commit) or start.files
-    if workspace.start == start.base and not (situation.link and situation.link.has_landed):
-        situation.teamwork = teamwork.hand_over(run.lease, workspace, run.client.fetch_file)
+    if not is_new:
+        workspace.start = (progress and progress.commit) or start.files
     installed = preparation.make_ready(run.site, prepared.setup, workspace.tree, workspace.start, start.base)
     workspace.note_installed(installed)
-    situation.has_earlier_work |= _bring_back_kept_files(run, installed)
+    for place in _bring_back_kept_files(run, installed):
+        situation.has_earlier_work = True
+        workspace.take_history_from(place / ".git")
     commits = {"base": start.base, "earlier": start.files, "start": workspace.start, "conflicts": start.conflicts}
     run.session.begin(Checkout(**commits, index=workspace.tree.index.name, installed=workspace.installed))
     return workspace, situation
@@ -40,14 +45,18 @@ def in_a_folder(run: Context) -> tuple[FolderWorkspace, Situation]:
     files = situation.earlier.files if situation.earlier else []
     situation.has_earlier_work = bool(files)
     situation.failed_change = as_text(situation.failed.files, fetch) if situation.failed else ""
+    if not (run.session.progress or files) or _only_reads_its_team(run):
+        situation.teamwork = teamwork.hand_over(run.lease, workspace, fetch)
     if not run.session.progress:
-        if files:
-            workspace.restore(files, fetch)
-        else:
-            situation.teamwork = teamwork.hand_over(run.lease, workspace, fetch)
-        situation.has_earlier_work |= _bring_back_kept_files(run, set())
+        workspace.restore(files, fetch)
+        situation.has_earlier_work |= bool(_bring_back_kept_files(run, set()))
         run.session.begin(None)
     return workspace, situation
+
+
+def _only_reads_its_team(run: Context) -> bool:
+    """Then the team's work is never in the workspace, so every prompt must show it."""
+    return bool(run.lease.tender.team and not run.lease.tender.team.builds_on_them)
 
 
 def _situation(run: Context) -> Situation:
@@ -56,11 +65,10 @@ def _situation(run: Context) -> Situation:
     return Situation(session.origin, earlier, session.was_interrupted, bool(session.progress), failed)
 
 
-def _bring_back_kept_files(run: Context, installed: set[str]) -> bool:
-    """Copies in what the earlier run made and could not store, such as ignored files. Returns whether there was any."""
-    links = filter(None, [run.session.origin, run.lease.run.continuation])
-    places = [place for link in links if (place := run.config.kept / link.run).is_dir()]
-    for place in dict.fromkeys(places):
+def _bring_back_kept_files(run: Context, installed: set[str]) -> list[Path]:
+    """Copies in what earlier runs made and could not store, such as ignored files. Returns where that was kept."""
+    places = [place for each in reversed(run.session.earlier_runs) if (place := run.config.kept / each.id).is_dir()]
+    for place in places:
         for source in (place / path for path, _ in walk(place)):
             name = source.relative_to(place)
             is_own = ".git" not in name.parts and installed.isdisjoint(map(str, (name, *name.parents)))
@@ -69,4 +77,4 @@ def _bring_back_kept_files(run: Context, installed: set[str]) -> bool:
                 remove_tree(run.workspace / name)
                 (run.workspace / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, run.workspace / name, follow_symlinks=False)
-    return bool(places)
+    return places

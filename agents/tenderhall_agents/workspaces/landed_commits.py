@@ -61,8 +61,7 @@ def _author(tender: Tender, work: Run) -> Run | None:
     finished = None
     while run:
         link, cause = run.continuation, run.continuation and run.continuation.cause
-        is_by_hand = run.kind == "attach" or (link and run.kind == "check")
-        if not (finished or is_by_hand):
+        if not (finished or run.is_by_hand or run.kind == "attach"):
             finished = run
         if cause == "conflict":
             finished = None

@@ -2,6 +2,9 @@
 
 import copy
 import os
+import re
+import shutil
+import stat
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +14,7 @@ from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.branch_and_commit_names import subject_for
 from tenderhall_agents.workspaces.collected_work import Screen, Work
 from tenderhall_agents.workspaces.file_rules.protected_paths import protected_by
+from tenderhall_agents.workspaces.fingerprints import walk
 from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
@@ -18,6 +22,7 @@ from tenderhall_base.text import clean
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 
+_HISTORY = re.compile(r"HEAD|index|packed-refs|(refs|logs|objects/(pack|[0-9a-f]{2}))/.*(?<!\.lock)")
 _UNDOING = "Put protected files back as they were"
 
 
@@ -49,15 +54,25 @@ class GitWorkspace:
         self.tree.index, self.installed = self.clone.path / index, installed
         self.tree.git = self.tree.git_with(self.tree.index)
 
-    def renew_git_folder(self, old_place: Path) -> None:
+    def renew_git_folder(self) -> None:
         """A person's git runs outside the sandbox, so it must not meet hooks or settings that an agent has written."""
-        remove_tree(old_place)
+        old = self.path.with_name("old.git")
         if os.path.lexists(self.path / ".git"):
-            (self.path / ".git").rename(old_place)
+            (self.path / ".git").rename(old)
         self.clone.lend_history(self.path, self.base)
         git = self.clone.git_in(self.path)
         git("config", "diff.ignoreSubmodules", "all")
         git("read-tree", self.base)
+        self.take_history_from(old)
+
+    def take_history_from(self, old: Path) -> None:
+        """Copies an agent's commits, branches, stash and index from its old `.git`. None of these can run a program."""
+        for path, status in walk(old) if os.path.lexists(old) else []:
+            name = os.path.relpath(path, old).replace("objects/borrowed/", "objects/")
+            if stat.S_ISREG(status.st_mode) and _HISTORY.fullmatch(name):
+                remove_tree(target := self.path / ".git" / name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, target)
 
     def collect(self, screen: Screen) -> Work:
         """Returns what the agent has left. `publish` stores it."""

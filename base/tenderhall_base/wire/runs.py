@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tenderhall_base.account_faults import FaultCause
-from tenderhall_base.wire.common import Count, Dollars, Done, Line, Model, Name, Request, Text
+from tenderhall_base.wire.common import Count, Dollars, Done, Line, Model, Name, Receipt, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
 from tenderhall_base.wire.verdicts import Proof, Verdict
@@ -183,6 +183,12 @@ class RunResult(Holder):
     fault: Fault | None = None
     rejudged: Annotated[list[Rejudged], Field(max_length=MAX_REJUDGED)] = []
     batch: Annotated[list[Rejudged], Field(max_length=MAX_BATCH)] = []
+
+
+class Taken(Receipt):
+    """The reply to a run's result."""
+
+    keeps_files: bool = Field(default=False, description="A later run is to take the workspace up as it is.")
 
 
 class Sources(Model):

@@ -195,3 +195,19 @@ def test_logs_are_not_read_through_a_link(tmp_path, put, is_read):
     ours = bench(tmp_path, "codex", KEYS | {"CODEX_BIN": codex})
     ours.work()
     assert ours.told("result") == ["theirs"] * is_read
+
+
+def test_a_suspended_cli_starts_again_with_a_summary_of_its_steps(new_hall, tmp_path):
+    hall = new_hall(**replaying(tmp_path, "codex", "done", hangs=True), **KEYS).up()
+    tender = hall.client.mint("t", agent=hall.add_agent(None, "--harness", "codex", "--model", "gpt-5.5"), auto=True)
+
+    def said(n, kind):
+        runs = hall.client.tender(tender.id).runs[n:]
+        return [entry.text for run in runs for entry in hall.client.transcript(run.id).entries if entry.kind == kind]
+
+    eventually(lambda: said(0, "tool"))
+    hall.client.pause()
+    hall.client.resume()
+
+    eventually(lambda: said(1, "tool"))
+    assert "return a + b" in said(1, "prompt")[0].partition("Your last steps")[2]

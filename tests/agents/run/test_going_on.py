@@ -52,11 +52,6 @@ class Agent:
         (self.folder / "go").touch()
 
 
-def pause_and_resume(hall):
-    hall.client.pause()
-    hall.client.resume()
-
-
 @pytest.mark.parametrize(
     ("first", "status", "record"),
     [
@@ -88,6 +83,30 @@ def test_a_revision_is_proven_again(hall, calc):
     assert (tender.status, verdicts(tender)) == ("failed", ["passed", "check_failed"])
 
 
+def test_a_retry_goes_on_from_a_revision_that_failed(hall, calc):
+    agent = Agent(hall, [ADD_SUB, "sed -i 's/a - b/b - a/' calc.py", "sed -i 's/b - a/a - b/' calc.py"])
+    assert verdicts(agent.revised(agent.work(calc, attempts=3))) == ["passed", "check_failed", "passed"]
+
+
+def test_a_cancelled_revision_loses_neither_the_proven_work_nor_the_win(hall, calc):
+    agent = Agent(hall, [ADD_SUB, "WAIT"])
+    tender = hall.client.revise(agent.work(calc).id, "A mistake.")
+    agent.await_its_wait()
+    hall.client.cancel(tender.id)
+
+    tender = merged(hall, agent.settled(hall.client.recheck(tender.id)))
+
+    assert "def sub" in (calc.path / "calc.py").read_text()
+    assert (hall.record_of(agent.name), len(hall.credits(tender.id))) == ((1, 1, 0, 0), 1)
+
+
+def test_a_workspace_that_was_kept_whole_goes_on_with_its_stash_and_undoes_nobodys_commit(hall, calc):
+    agent = Agent(hall, [f"{ADD_SUB}; git stash -q; touch mark", "git stash pop -q"])
+    tender = agent.work(calc)
+    calc.commit({"README.md": "A colleague's change.\n"})
+    assert changed(calc, agent.revised(tender).work) == ["calc.py", "mark", "test_calc.py"]
+
+
 def test_a_revision_that_conflicts_with_the_branch_keeps_its_own_base(hall, calc):
     agent = Agent(hall, [ADD_SUB, "echo More. >> README.md"])
     tender = agent.work(calc)
@@ -105,9 +124,11 @@ def test_a_revision_of_merged_work_is_a_change_of_its_own(hall, calc):
 
 
 def test_a_revision_that_leaves_merged_work_as_it_is_blames_nobody(hall, calc):
-    agent = Agent(hall, [ADD_SUB, "echo It is right as it is."])
+    agent = Agent(hall, [ADD_SUB, "echo BLOCKED: Why?", "echo It is right as it is."])
     tender = agent.revised(merged(hall, agent.work(calc)))
+    tender = agent.settled(hall.client.dispatch(tender.id, note="Then leave it."))
     assert (tender.status, tender.failures, hall.record_of(agent.name)) == ("review", 0, (1, 1, 0, 0))
+    assert hall.client.accept(tender.id).merged == calc.git("rev-parse", "main").strip()
 
 
 def test_a_revision_gets_back_what_git_ignores(hall, calc):
@@ -139,21 +160,28 @@ def test_a_pause_keeps_the_workspace_as_it_is(hall, calc):
     agent = Agent(hall, [first, "git stash pop -q; test -e local; rm caf*"])
     tender = agent.start(calc)
     agent.await_its_wait()
-    eventually(lambda: "stashed" in hall.client.transcript(hall.client.tender(tender.id).runs[0].id).entries[-1].text)
+    [run] = hall.client.tender(tender.id).runs
+    eventually(lambda: any("stashed" in entry.text for entry in hall.client.transcript(run.id).entries))
     base = calc.git("rev-parse", "main").strip()
     calc.commit({"calc.py": "The branch has moved on.\n"})
 
-    pause_and_resume(hall)
+    hall.client.pause()
+    with pytest.raises(Conflict, match="unfinished work"):
+        hall.client.amend(tender.id, base="other")
+    hall.client.resume()
 
     tender = agent.settled(tender)
     assert (verdicts(tender), tender.work.base) == (["suspended", "passed"], base)
     assert "I have stashed it." in agent.prompts[1].partition("Your last steps")[2]
 
 
-def test_a_run_that_is_interrupted_in_its_check_starts_no_agent_again(hall, calc):
+@pytest.mark.parametrize("budget", [None, 0.01])
+def test_a_run_that_is_interrupted_in_its_check_starts_no_agent_again(hall, calc, budget):
     agent = Agent(hall, [f"{ADD_SUB}; echo My report."])
-    tender = agent.start(calc, check=f"if grep -q sub calc.py; then {agent.wait}; fi; {CHECK}")
+    tender = agent.start(calc, budget_usd=budget, check=f"if grep -q sub calc.py; then {agent.wait}; fi; {CHECK}")
     agent.await_its_wait()
+
+    eventually(lambda: hall.client.tender(tender.id).cost_usd)
 
     hall.client.pause()
     agent.go()
@@ -214,14 +242,34 @@ def test_mail_to_a_running_agent_offers_the_operator_a_steer(hall, calc):
     }
 
 
+def test_a_late_steer_that_cannot_be_paid_for_leaves_the_work_to_a_review(hall, calc):
+    agent = Agent(hall, [f"{ADD_SUB}; WAIT"])
+    tender = agent.start(calc, budget_usd=0.01)
+    agent.await_its_wait()
+
+    hall.client.steer(tender.id, "One more thing.")
+    agent.go()
+
+    tender = agent.settled(tender)
+    assert (tender.status, verdicts(tender)) == ("review", ["review"])
+    assert "A steer was not read" in tender.work.reason
+
+
+def test_a_run_that_is_parked_at_no_cost_leaves_no_workspace(hall, calc):
+    tender = hall.client.mint("t", repo=calc.path, check=CHECK, agent=hall.add_agent("no-such-program"), auto=True)
+    [run] = eventually(lambda: [run for run in hall.client.tender(tender.id).runs if run.verdict == "parked"])
+    eventually(lambda: not (hall.home.sessions / run.id).exists())
+    hall.client.cancel(tender.id)
+
+
 def test_work_that_ran_out_of_time_is_judged(hall, calc):
-    tender = Agent(hall, [f"{ADD_SUB}; sleep 600"], timeout_seconds=3).work(calc)
+    tender = Agent(hall, [f"{ADD_SUB}; sleep 600"], timeout_seconds=8).work(calc)
     assert (tender.status, verdicts(tender)) == ("closed", ["passed"])
-    assert "stopped after 3 s" in tender.work.reason
+    assert "stopped after 8 s" in tender.work.reason
 
 
 def test_a_retry_finishes_work_that_ran_out_of_time(hall, calc):
-    agent = Agent(hall, [f"{TEST_SUB}; sleep 600", "echo 'sub = lambda a, b: a - b' >> calc.py"], timeout_seconds=3)
+    agent = Agent(hall, [f"{TEST_SUB}; sleep 600", "echo 'sub = lambda a, b: a - b' >> calc.py"], timeout_seconds=8)
     tender = agent.work(calc, attempts=2)
     assert verdicts(tender) == ["timeout", "passed"]
     assert "has no attribute 'sub'" in agent.prompts[1]
@@ -265,7 +313,8 @@ def test_a_persons_work_comes_back_through_the_proof(hall, calc):
 
 
 def test_a_person_meets_no_git_setting_of_the_agents_and_can_hand_the_work_to_it(hall, calc):
-    agent = Agent(hall, [f"{ADD_SUB}; git config core.fsmonitor 'touch planted'; WAIT", "test -e by-hand"])
+    first = f"echo More. >> README.md; git stash -q; {ADD_SUB}; git config core.fsmonitor 'touch planted'; WAIT"
+    agent = Agent(hall, [first, "test -e by-hand; git stash pop -q"])
     tender = agent.start(calc)
     agent.await_its_wait()
 
@@ -274,7 +323,13 @@ def test_a_person_meets_no_git_setting_of_the_agents_and_can_hand_the_work_to_it
     (workspace / "by-hand").touch()
 
     assert shown.split() == ["M", "calc.py", "M", "test_calc.py"]
-    assert changed(calc, agent.revised(tender).work) == ["by-hand", "calc.py", "test_calc.py"]
+    assert changed(calc, agent.revised(tender).work) == ["README.md", "by-hand", "calc.py", "test_calc.py"]
+
+
+def test_work_that_was_attached_to_and_then_revised_is_one_try(hall, calc):
+    agent = Agent(hall, [ADD_SUB, "true"])
+    attached(hall, tender := agent.work(calc))
+    assert (agent.revised(tender).status, hall.record_of(agent.name)) == ("closed", (1, 1, 0, 0))
 
 
 def test_old_sessions_expire_unless_a_person_has_them(hall, calc, tmp_path):

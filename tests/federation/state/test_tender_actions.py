@@ -8,6 +8,7 @@ from tenderhall import Conflict
 from tenderhall.chat import reply_text
 from tenderhall.tui import action_forms
 from tests.support.repo import CHECK, FIXED, WRONG
+from tests.support.waiting import eventually
 
 DO = {
     "accept": lambda client, name: client.accept(name),
@@ -70,7 +71,9 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
     DO[tender.actions[0]](hall.client, tender.id)
 
 
-def test_a_running_tender_can_only_be_cancelled_amended_or_steered(hall):
+def test_a_running_tender_can_be_steered_and_a_cancelled_one_taken_up(hall):
     tender = hall.client.mint("t", agent=hall.add_agent("sleep 600"), auto=True)
-    assert tender.actions == ["cancel", "amend", "steer"]
-    assert hall.client.cancel(tender.id).actions == []
+    assert tender.actions[:3] == ["cancel", "amend", "steer"]
+    eventually(lambda: hall.client.tender(tender.id).actions == ["cancel", "amend", "steer", "attach"])
+    assert hall.client.cancel(tender.id).actions == ["revise", "attach"]
+    assert hall.client.cancel(hall.client.mint("t").id).actions == []

@@ -6,6 +6,7 @@ from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.market import awards, continuations, merge_queue, runs
 from tenderhall_federation.messages import board
 from tenderhall_federation.state import ledger, lifecycle, outcomes, queries
@@ -31,6 +32,8 @@ def evidence_of(findings: Findings) -> str:
 
 async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> None:
     tender = await move(tx, tender, "closed", run, evidence=evidence, closings=tender.closings + 1)
+    if tender.closings > 1:
+        tender = await _still_merged(tx, tender)
     if tender.answers or tender.is_team_part:  # mail is neither public nor paid; a part is paid with its whole
         return
     worker = tender.holder or OPERATOR
@@ -39,6 +42,14 @@ async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> 
     await board.announce(tx, worker, f"{tender.id} closed: {tender.title}\n\n{evidence}", tender.id, "outcome")
     if tender.repo:
         await merge_queue.take_in_closed(tx, tender)
+
+
+async def _still_merged(tx: Tx, tender: TenderSummary) -> TenderSummary:
+    """A revision that has changed nothing leaves landed work as merged as it was."""
+    whole = await queries.with_runs(tx.db, tender)
+    work, landings = whole.work, [run.commit for run in whole.runs if run.verdict == Verdict.MERGED]
+    is_unchanged = work and work.continuation and work.continuation.has_landed and not work.commit
+    return await lifecycle.change(tx, tender, merged=landings[-1]) if is_unchanged and landings else tender
 
 
 async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> TenderSummary:

@@ -1,12 +1,10 @@
 """The results of runs, and what each verdict leads to."""
 
 from tenderhall_base.errors import Conflict, Invalid
-from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.runs import Fault, Findings, Holder, RunResult, Taken
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import (
-    AT_A_LIMIT,
     BY_CHECK,
     FAULTS,
     HALTS,
@@ -22,20 +20,18 @@ from tenderhall_federation.commands import (
     mail_requests,
     merge_conflicts,
     merge_results,
+    next_attempts,
     rechecks,
     refusals,
     reviews,
     work_by_hand,
 )
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import continuations, runs
+from tenderhall_federation.market import runs
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
-
-# Work that keeps killing its runner, or meeting a fault halfway, must not be paid for without end.
-MAX_CUT_SHORT = 3
 
 _WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 _HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
@@ -66,7 +62,7 @@ async def held(db: Database, run_id: str, holder: Holder) -> StoredRun:
     return run
 
 
-async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
+async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
     run = await held(tx.db, run_id, result)
     tender = await queries.summary(tx.db, run.tender)
     verdict, findings = result.verdict, result.findings
@@ -85,14 +81,20 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
     elif tender.answers:
         findings = Findings(reason=findings.reason)
 
+    is_unheard = next_attempts.was_steered_too_late(run, verdict, findings)
+    if is_unheard and await next_attempts.has_spent_the_budget(tx, tender, run):
+        run.steers, verdict = [], Verdict.REVIEW if verdict == Verdict.PASSED else verdict
+        findings.reason = f"A steer was not read, and no budget is left for another run. {findings.reason}"
     is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
     is_excused = is_excused or (run.is_attempt and merge_conflicts.has_failed(tender, verdict))
     if run.kind == "recheck" and verdict == Verdict.REVIEWED:
         await rechecks.conclude(tx, tender, run, result.rejudged)
-        return Receipt(status=verdict, id=run.id)
+        return Taken(status=verdict, id=run.id)
     await runs.end(tx, run, verdict, findings, is_excused=is_excused, fault=result.fault and result.fault.cause)
     if verdict not in FAULTS:
-        await inbox.mark_seen(tx, run.agent, run.mail)
+        # A run that goes on from another may only have judged its work.
+        if not run.continuation or await tx.db["transcripts"].count({"run": run.id, "kind": "prompt"}, 1):
+            await inbox.mark_seen(tx, run.agent, run.mail)
         if run.account_keys:
             await parked_accounts.confirm_working(tx, run.account_keys, run.started)
     if result.findings.denials and verdict != Verdict.PASSED and not failing_checks.lacks_a_host(verdict, findings):
@@ -101,7 +103,8 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Receipt:
         await _park(tx, run, result.fault)
     await _act_on(tx, tender, run, verdict, findings)
     await merge_results.conclude_batch(tx, run, result.batch)
-    return Receipt(status=verdict, id=run.id)
+    link = (await queries.summary(tx.db, tender.id)).continuation
+    return Taken(status=verdict, id=run.id, keeps_files=bool(link and link.cause == "suspension"))
 
 
 async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
@@ -114,9 +117,10 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
 
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
     if run.is_attempt:
-        tender = await lifecycle.change(tx, tender, continuation=_sequel(tender, run, verdict, findings))
-    if verdict in RETRIED and await _is_always_cut_short(tx, tender):
-        reason = f"{MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
+        link = await next_attempts.continuation(tx, tender, run, verdict, findings)
+        tender = await lifecycle.change(tx, tender, continuation=link)
+    if verdict in RETRIED and await next_attempts.is_always_cut_short(tx, tender):
+        reason = f"{next_attempts.MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
     match run.kind, verdict:
         case "merge", _:
@@ -133,7 +137,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case "check", _ if verdict in RETRIED:
             again = run.model_dump(include={"report", "branch", "lane", "is_retry", "continuation"})
             await runs.queue(tx, tender.id, run.agent, "check", host=run.runner if run.continuation else "", **again)
-        case _ if verdict in RETRIED or _was_steered_too_late(run, verdict, findings):
+        case _ if verdict in RETRIED or next_attempts.was_steered_too_late(run, verdict, findings):
             await closing_and_retries.release(tx, tender, findings.reason, run.id)
         case _, Verdict.PASSED | Verdict.REVIEW if tender.is_resolving:
             await merge_conflicts.conclude(tx, tender, run, verdict, findings)
@@ -151,44 +155,8 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await failing_checks.await_the_host(tx, tender, findings.reason, run.id)
         case _ if verdict in LOSSES:
             advice = await failing_checks.after_failure(tx, tender)
-            is_by_hand = run.kind == "check" and run.continuation  # The person decides whether an agent is paid next.
-            await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id, retry=not is_by_hand)
-
-
-def _sequel(tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> Doc | None:
-    """Returns what the tender's next attempt goes on from, now that this one has ended."""
-    unchanged = tender.continuation.model_dump() if tender.continuation else None
-    has_worked = run.cost_usd or run.tokens or findings.has_made_something
-    if verdict in FAULTS:
-        if run.kind == "work" and (has_worked or verdict in (Verdict.SUSPENDED, Verdict.LOST)):
-            return continuations.from_run(run, "suspension")
-        return unchanged
-    if verdict == Verdict.BLOCKED and findings.hold:  # The input gate stopped it before its agent started.
-        return unchanged
-    if _was_steered_too_late(run, verdict, findings):
-        return continuations.from_run(run, "revision", "\n\n".join(run.steers[run.steers_read :]))
-    if verdict == Verdict.BLOCKED or failing_checks.lacks_a_host(verdict, findings):
-        return continuations.from_run(run, "answer")
-    return continuations.from_run(run, "retry") if verdict in AT_A_LIMIT and findings.has_made_something else None
-
-
-def _was_steered_too_late(run: StoredRun, verdict: Verdict, findings: Findings) -> bool:
-    """Work must not come to rest while its agent has yet to read a steer. After a failure, the retry reads it."""
-    comes_to_rest = verdict in (Verdict.PASSED, Verdict.REVIEW) or (verdict == Verdict.BLOCKED and not findings.hold)
-    return comes_to_rest and run.steers_read < len(run.steers)
-
-
-async def _is_always_cut_short(tx: Tx, tender: TenderSummary) -> bool:
-    """A run does not count if it was stopped on purpose, met a fault that passes, or was parked at no cost."""
-
-    def counts(run: StoredRun) -> bool:
-        if run.verdict == Verdict.PARKED:
-            return bool(run.cost_usd or run.tokens) and run.fault not in continuations.PASSING_FAULTS
-        return run.verdict != Verdict.SUSPENDED
-
-    past = await queries.runs_where(tx.db, {"tender": tender.id})
-    counted = list(filter(counts, past))[-MAX_CUT_SHORT:]
-    return sum(run.verdict in RETRIED for run in counted) == MAX_CUT_SHORT and counted[-1] is past[-1]
+            retry = not run.is_by_hand  # The person decides whether an agent is paid next.
+            await closing_and_retries.count_failure(tx, tender, findings.reason + advice, run.id, retry=retry)
 
 
 async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:

@@ -23,6 +23,9 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     new_tenders.require_fair_priority(tx, amendment.priority)
     tender_actions.require(tender, "amend")
     changes = amendment.model_dump(exclude_none=True)
+    is_moved = amendment.base not in (None, tender.base) or amendment.after not in (None, tender.after)
+    if is_moved and not amendment.repo and tender.continuation and tender.continuation.cause == "suspension":
+        raise Conflict(f"{tender.id} has unfinished work on its present base; let it finish, then edit and recheck")
     if amendment.deadline:
         changes["deadline"] = changes["due"] = timestamp(amendment.deadline)
     if amendment.after is not None:

@@ -112,6 +112,8 @@ async def entrants(
         cap = Amount(max(left.usd, 0), max(left.tokens, 0))
         usual = Amount() if link and link.cause != "retry" else needs[offer.name]  # Most of the work is done.
         allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
+        if isinstance(allowance, Shortfall) and allowance.is_final and any(used[offer.name]):
+            allowance = Amount()  # No agent starts with this, but what the interrupted one has made is judged.
         granted = allowance if isinstance(allowance, Amount) else Amount()
         return Entrant(
             offer=offer,

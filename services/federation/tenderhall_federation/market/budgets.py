@@ -51,6 +51,10 @@ class Shortfall:
     reason: str
     is_only_reserved: bool = False
 
+    @property
+    def is_final(self) -> bool:
+        return not (self.is_only_reserved or self.pot.is_daily)
+
 
 def today() -> str:
     return f"{datetime.now(UTC):%Y-%m-%d}"

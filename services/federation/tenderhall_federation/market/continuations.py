@@ -23,6 +23,7 @@ PASSING_FAULTS = ("rate_limit", "outage")
 def from_run(run: Run, cause: Cause, text: str = "", *, has_landed: bool = False) -> Doc:
     """Returns a continuation as it is stored. A run that was cut off is taken up where it stopped, whatever else."""
     cause = "suspension" if run.verdict in FAULTS else cause
+    has_landed |= bool(run.continuation and run.continuation.has_landed and not run.commit)
     return Continuation(
         run=run.id, cause=cause, agent=run.agent, runner=run.runner, text=text, has_landed=has_landed
     ).model_dump()
@@ -59,8 +60,5 @@ async def absent_runner(db: Database, rules: Rules, market: Market, tender: Tend
 
 async def spent_before(db: Database, link: Continuation | None, agent: str) -> Amount:
     """Returns what the agent's interrupted runs have spent, since a suspension does not renew its limits."""
-    spent = Amount()
-    while link and link.cause == "suspension" and link.agent == agent:
-        run = await queries.run(db, link.run)
-        spent, link = spent.plus(Amount(run.cost_usd, run.tokens)), run.continuation
-    return spent
+    earlier = await queries.interrupted_runs(db, link, agent)
+    return Amount(round(sum(run.cost_usd for run in earlier), 6), sum(run.tokens for run in earlier))

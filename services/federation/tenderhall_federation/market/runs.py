@@ -8,7 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.events.payloads import RunEnded, RunStarted
 from tenderhall_base.wire.runs import NO_ATTEMPTS, Findings, Run, RunKind
 from tenderhall_base.wire.tenders import TenderSummary
-from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.verdicts import FAULTS, Verdict
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import behaviour_observer, breaker, budgets, track_record
 from tenderhall_federation.state import approvals, queries
@@ -58,7 +58,7 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         await tx.db["runs"].delete({"_id": run.id})
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
-    ended = await revise(tx, run.id, {"$set": ending | await _take_over_the_record(tx, run) | fields})
+    ended = await revise(tx, run.id, {"$set": ending | await _take_over_the_record(tx, run, verdict) | fields})
     tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     tx.notify(queries.run_topic(run.id))
     await approvals.withdraw_calls_of(tx, run.id)
@@ -67,17 +67,20 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         await behaviour_observer.observe(tx, run.agent, run.tender)
 
 
-async def _take_over_the_record(tx: Tx, run: Run) -> Doc:
+async def _take_over_the_record(tx: Tx, run: Run, verdict: Verdict) -> Doc:
     """An agent's runs that go on from each other are one try, with their cost added up. A failure stays its own."""
-    if not (run.continuation and run.kind == "work") or run.continuation.has_landed:
+    if not (run.continuation and run.kind == "work") or verdict in FAULTS:
         return {}
     if (await queries.summary(tx.db, run.tender)).is_resolving:  # It takes that place only once it has succeeded.
         return {}
-    earlier = await queries.run(tx.db, run.continuation.run)
-    if earlier.agent != run.agent or track_record.is_failure(earlier):
-        return {}
-    await revise(tx, earlier.id, {"$set": {"lane": ""}})
-    return {"carried": (earlier.carried[0] + earlier.cost_usd, earlier.carried[1] + earlier.tokens)}
+    usd, tokens, link = 0.0, 0, run.continuation
+    for earlier in await queries.runs_before(tx.db, link):
+        is_apart = earlier.kind == "work" and (earlier.agent != run.agent or track_record.is_failure(earlier))
+        if is_apart or (link.has_landed and earlier.commit):
+            break
+        await revise(tx, earlier.id, {"$set": {"lane": ""}})
+        usd, tokens, link = usd + earlier.cost_usd, tokens + earlier.tokens, earlier.continuation or link
+    return {"carried": (usd, tokens)}
 
 
 async def stop(tx: Tx, tender_id: str, reason: str) -> None:

@@ -62,13 +62,12 @@ def _announce(tx: Tx, run: Run, entry: Entry) -> None:
 async def recap(db: Database, run: Run) -> list[str]:
     """Returns the last steps of the interrupted runs that this one goes on from. Only their own agent may see them."""
     steps: list[str] = []
-    link = run.continuation
-    while link and link.cause == "suspension" and link.agent == run.agent and len(steps) < _STEPS_RECALLED:
-        said = {"run": link.run, "kind": {"$in": ["text", "tool"]}}
-        docs = await db["transcripts"].find(said, [("n", -1)], _STEPS_RECALLED - len(steps))
-        steps += [headline(doc["text"], 300) for doc in docs]
-        link = (await queries.run(db, link.run)).continuation
-    return steps[::-1]
+    for earlier in await queries.interrupted_runs(db, run.continuation, run.agent):
+        said = {"run": earlier.id, "kind": {"$in": ["text", "tool"]}}
+        steps += [
+            headline(doc["text"], 300) for doc in await db["transcripts"].find(said, [("n", -1)], _STEPS_RECALLED)
+        ]
+    return steps[:_STEPS_RECALLED][::-1]
 
 
 async def read(store: Store, run_id: str, after: int, limit: int, wait: float) -> Transcript:

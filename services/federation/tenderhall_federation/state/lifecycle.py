@@ -31,11 +31,11 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "awarded":   ({MINTED, CLAIMED, AWARDED},                    AWARDED),
     "submitted": ({CLAIMED, AWARDED},                            REVIEW),
     "released":  ({CLAIMED, AWARDED, REVIEW},                    MINTED),
-    "reopened":  ({*OPEN, FAILED},                               MINTED),
+    "reopened":  ({*OPEN, FAILED, CANCELLED},                    MINTED),
     "blocked":   ({MINTED, CLAIMED, AWARDED},                    BLOCKED),
     "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
     "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or to be worked on
-    "rechecked": ({REVIEW, BLOCKED, FAILED},                     AWARDED),  # its stored work has a new verdict
+    "rechecked": ({REVIEW, BLOCKED, FAILED, CANCELLED},          AWARDED),  # its stored work has a new verdict
     "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
     "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
 }

@@ -1,9 +1,11 @@
 """Queries for tenders and runs."""
 
+from itertools import takewhile
+
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.market import AwardRecord
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.runs import Continuation, Run
 from tenderhall_base.wire.tenders import Tender, Tenders, TenderSummary
 from tenderhall_federation.state import landings, tender_actions
 from tenderhall_federation.storage import totals
@@ -87,6 +89,23 @@ async def run(db: Database, run_id: str) -> StoredRun:
 
 async def runs_where(db: Database, query: Doc) -> list[StoredRun]:
     return [StoredRun.model_validate(doc) for doc in await db["runs"].find(query, [("stamp", 1)])]
+
+
+async def runs_before(db: Database, link: Continuation | None) -> list[StoredRun]:
+    """Returns the run that a continuation names, the one that this went on from, and so on."""
+    found = []
+    while link:
+        found.append(await run(db, link.run))
+        link = found[-1].continuation
+    return found
+
+
+async def interrupted_runs(db: Database, link: Continuation | None, agent: str) -> list[StoredRun]:
+    """Returns the agent's interrupted runs that a continuation takes up, the latest first."""
+    earlier = await runs_before(db, link)
+    links = [link, *(each.continuation for each in earlier)]
+    taken_up = takewhile(lambda each: each and each.cause == "suspension" and each.agent == agent, links)
+    return earlier[: len(list(taken_up))]
 
 
 async def last_runs(db: Database, agent: str, limit: int) -> list[Run]:

@@ -58,8 +58,12 @@ def _why_not(tender: Tender, action: Action) -> str:
             return busy if work and work.commit else f"{name} has no commit to merge"
         case "recheck":
             return _why_no_recheck(tender) or busy
-        case "amend" | "edit_check" | "revise" | "steer" | "attach" if status == Status.CANCELLED:
+        case "amend" | "edit_check" | "steer" if status == Status.CANCELLED:
             return ended
+        case "revise" | "steer" | "attach" if tender.answers or tender.is_team_part:
+            return f"{name} is only a step of other work: " + (
+                "an answer to mail" if tender.answers else "a team's part"
+            )
         case "revise" | "attach" if reason := _why_no_sequel(tender):
             return reason
         case "revise" if status in _UNDER_WAY:
@@ -82,8 +86,6 @@ def _why_not(tender: Tender, action: Action) -> str:
 def _why_no_sequel(tender: Tender) -> str:
     """Returns why neither an agent nor a person can go on from the tender's work."""
     name = tender.id
-    if tender.answers or tender.is_team_part:
-        return f"{name} is only a step of other work: " + ("an answer to mail" if tender.answers else "a team's part")
     if tender.status == Status.BLOCKED and tender.wait.is_doubt:
         return f"{name} waits for `{next_command(name, tender.wait.action)}`, since {tender.note}"
     if not any(run.is_attempt and run.started for run in tender.runs):
@@ -94,7 +96,7 @@ def _why_no_sequel(tender: Tender) -> str:
 def _why_no_recheck(tender: Tender) -> str:
     name, status, work = tender.id, tender.status, tender.work
     is_in_work = tender.reviewing or tender.waiting == "person"
-    if status not in (Status.REVIEW, Status.BLOCKED, Status.FAILED, Status.CLOSED) or is_in_work:
+    if status in _UNDER_WAY or is_in_work:
         return f"{name} is {status}; it can be checked again once it has come to rest"
     was_accepted = status == Status.CLOSED and not (work and work.verdict == Verdict.PASSED)
     if tender.merged or tender.is_team_part or was_accepted:

@@ -32,7 +32,7 @@ def revise(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Have the same agent go on from its work, which may be in review, closed, blocked or failed."""
+    """Have the same agent go on from its work, which may be in review, closed, failed or blocked."""
     hall = tenderhall.Client()
     earlier = hall.tender(tender_id).runs
     tender = hall.revise(tender_id, text, budget_usd=budget)
@@ -51,7 +51,7 @@ def steer(
     """Speak to the running agent. Claude Code reads it before its next step, and other agents when they stop."""
     hall = tenderhall.Client()
     tender = hall.steer(tender_id, text)
-    sent = next((run for run in tender.runs[-1:] if run.steers), None)
+    sent = next((run for run in tender.runs[-1:] if run.steers[-1:] == tender.guidance[-1:]), None)
     if sent is None:
         return show_result(as_json, tender, f"No agent is running, so the next run on {tender.id} is told it.")
     run = sent
@@ -87,13 +87,21 @@ def attach(
         if tender.waiting != "person":
             raise Invalid(f"{tender.id} is {tender.status}: {tender.note}")
         run = tender.runs[-1]
-        if as_json or not (sys.stdin.isatty() and Path(run.workspace).is_dir()):
+        if as_json or not (sys.stdin.isatty() and run.workspace and _is_in_this_home(run)):
             return conclude(tender, as_json)
         _work_by_hand(run)
         if not typer.confirm("Hand it back to be judged now?", default=True, err=True):
             return conclude(tender, as_json)
     hall.hand_back(tender.id)
     return _follow_to_the_verdict(hall, tender.id, tender.runs, as_json)
+
+
+def _is_in_this_home(run: "tenderhall.Run") -> bool:
+    """A runner on another host names these paths, and must not choose where a program starts on this one."""
+    from tenderhall.config import settings
+
+    sessions, paths = settings.find_home().sessions, map(Path, filter(None, [run.workspace, run.conversation]))
+    return all(path.is_absolute() and path.exists() and sessions.resolve() in path.resolve().parents for path in paths)
 
 
 def _work_by_hand(run: "tenderhall.Run") -> None:

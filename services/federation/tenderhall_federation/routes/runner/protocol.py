@@ -10,7 +10,7 @@ from tenderhall_base.wire.common import Done, Name, Receipt
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, PreflightReply, PreflightReport
-from tenderhall_base.wire.runs import Held, Holder, NewApproval, Progress, RunResult, Sha256
+from tenderhall_base.wire.runs import Held, Holder, NewApproval, Progress, RunResult, Sha256, Taken
 from tenderhall_federation.commands import failing_checks, run_results
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.routes.dependencies import Known, OwnName, Runner, RunnerCommand, TheHall, Wait
@@ -149,8 +149,8 @@ async def ask(hall: TheHall, command: RunnerCommand, run_id: OwnRun, body: NewAp
 
 
 @router.post("/runs/{run_id}/result")
-async def result(command: RunnerCommand, run_id: OwnRun, body: RunResult) -> Receipt:
-    return await command(Receipt, lambda tx: run_results.finish(tx, run_id, body))
+async def result(command: RunnerCommand, run_id: OwnRun, body: RunResult) -> Taken:
+    return await command(Taken, lambda tx: run_results.finish(tx, run_id, body))
 
 
 @router.put("/files/{sha256}")
