@@ -6,7 +6,7 @@ from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
 SECTIONS = ("inbox", "board", "tenders", "tenders/new", "projects", "agents", "memory", "provenance", "council")
-SECTIONS += ("constitution",)
+SECTIONS += ("merges", "constitution")
 PAGES = {"home": "/", "schedules": "/ui/schedules"} | {name.replace("/", "-"): f"/ui/{name}" for name in SECTIONS}
 
 CHECK = "python -m unittest"

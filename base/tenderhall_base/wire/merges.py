@@ -8,6 +8,8 @@ from tenderhall_base.money import exact_dollars
 from tenderhall_base.wire.common import Line, Model, Name, Request, Text
 from tenderhall_base.wire.runs import MAX_BATCH, Holder
 
+MAX_NAMED = 1_000
+
 LandingState = Literal["ready", "queued", "conflict", "resolving", "stuck", "landed"]
 IN_THE_QUEUE: list[LandingState] = ["queued", "conflict", "resolving"]
 
@@ -33,6 +35,25 @@ class Landing(Model):
         return self.state == "queued" or (self.state == "conflict" and self.resolve)
 
     @property
+    def standing(self) -> str:
+        """Returns why queued work has not landed, or "" if it has or was never queued."""
+        if self.state in ("ready", "landed"):
+            return ""
+        place = f"number {self.place} in the merge queue of {self.branch}"
+        if self.state == "queued":
+            return f"It is {place}" + (", and is being checked." if self.batch else ".")
+        if self.state == "resolving":
+            return f"It goes back into the merge queue of {self.branch} once its resolution is proven or accepted."
+        if self.goes_on:
+            return f"{self.reason} It is {place}, and its agent resolves that when its turn comes."
+        return f"It has not landed. {self.reason}"
+
+    @property
+    def awaits_payment(self) -> bool:
+        """Returns whether it is a conflict whose resolution the operator has yet to allow."""
+        return self.state == "conflict" and not self.resolve
+
+    @property
     def price(self) -> str:
         cost = f"about {exact_dollars(self.estimate_usd)}" if self.estimate_usd else "an unknown amount"
         return f"Resolving it takes one agent run, which would cost {cost}."
@@ -44,7 +65,7 @@ class Merge(Request):
 
 
 class Merges(Merge):
-    tenders: Annotated[list[Line], Field(max_length=1_000)] = []
+    tenders: Annotated[list[Line], Field(max_length=MAX_NAMED)] = []
     all: bool = Field(default=False, description="All closed work that has not landed.")
     project: Name = Field(default="", description="With `all`, only this project's.")
 

@@ -165,6 +165,17 @@ class TenderSummary(Model):
         return bool(self.team and self.team.is_part)
 
     @property
+    def merge_label(self) -> str:
+        """Returns a word or two for a list, or "" if there is nothing to land."""
+        landing = self.landing
+        if landing is None or landing.state == "landed":
+            return "merged" if self.merged else ""
+        if landing.state == "ready":
+            return "unmerged"
+        state = "checking" if landing.batch else landing.state
+        return f"{state} #{landing.place}" if landing.place else state
+
+    @property
     def is_resolving(self) -> bool:
         return bool(self.landing and self.landing.state == "resolving")
 

@@ -80,6 +80,8 @@ def of_tender(tender: Tender, *, with_work: bool) -> str:
     return paragraphs(
         f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
         clip(tender.note, 1_000),
+        clip(tender.landing.standing, 1_000) if tender.landing else "",
+        tender.merged and f"Its work was merged at {tender.merged[:12]}.",
         _work_of(tender) if with_work else "",
         commands and f"Next: {commands}",
     )
@@ -101,6 +103,9 @@ def heading_of(need: Need) -> str:
         "permission": f"{need.id} needs your approval",
         "review": f"{need.id} needs your review",
         "blocked": f"{need.id} is blocked",
+        "conflict": f"{need.id} has a conflict",
+        "stuck": f"{need.id} could not land",
+        "ready": need.tender and f"{need.id} is ready to land",
         "check_in": f"Check-in on {need.id}",
     }.get(need.kind)
     return f"**{label}**: {need.title}" if label else f"**{need.title}**"
@@ -111,6 +116,8 @@ def next_command(need: Need) -> str:
         return f"`!approve {need.id}` or `!reject {need.id}: why`"
     if need.kind == "blocked":
         return _commands(need.id, [need.action, "cancel"])
+    if need.action == "merge":
+        return f"`{need.command}`"
     if need.kind == "check_in":
         return f"`!outcome {need.id} good|bad|mixed: what happened`"
     return "`!resume`" if need.kind == "pause" else f"`!resume {need.id}`"

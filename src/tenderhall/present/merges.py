@@ -1,33 +1,7 @@
 """Where work stands in the merge queue, as text."""
 
 from tenderhall_base.money import exact_dollars
-from tenderhall_base.wire.tenders import Tender, TenderSummary
-
-
-def label(tender: TenderSummary) -> str:
-    """Returns a word or two for a list, or "" if there is nothing to land."""
-    landing = tender.landing
-    if landing is None or landing.state == "landed":
-        return "merged" if tender.merged else ""
-    if landing.state == "ready":
-        return "unmerged"
-    state = "checking" if landing.batch else landing.state
-    return f"{state} #{landing.place}" if landing.place else state
-
-
-def standing(tender: TenderSummary) -> str:
-    """Returns why queued work has not landed, or "" if it has or was never queued."""
-    landing = tender.landing
-    if landing is None or landing.state in ("ready", "landed"):
-        return ""
-    place = f"number {landing.place} in the merge queue of {landing.branch}"
-    if landing.state == "queued":
-        return f"It is {place}" + (", and is being checked." if landing.batch else ".")
-    if landing.state == "resolving":
-        return f"It goes back into the merge queue of {landing.branch} once its resolution is proven or accepted."
-    if landing.goes_on:
-        return f"{landing.reason} It is {place}, and its agent resolves that when its turn comes."
-    return f"It has not landed. {landing.reason}"
+from tenderhall_base.wire.tenders import Tender
 
 
 def way_to_resolve(tenders: list[Tender]) -> str:
@@ -51,8 +25,8 @@ def outcome(tenders: list[Tender]) -> str:
         if tender.landing and tender.landing.state == "landed":
             lines.append(f"{tender.id} is merged at {tender.merged[:12]}.")
             landed += 1
-        elif tender.status == "closed":
-            lines.append(f"{tender.id}: {standing(tender)}")
+        elif tender.landing and tender.status == "closed":
+            lines.append(f"{tender.id}: {tender.landing.standing}")
         else:
             lines.append(f"{tender.id} has not landed, and is {tender.status}. {tender.note}".strip())
     return "\n".join([*lines, f"{landed} of {len(tenders)} landed.", way_to_resolve(tenders)]).rstrip()

@@ -13,9 +13,11 @@ from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import NewOutcome
 from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import DEFAULT_LANE, Tender
+from tenderhall_base.wire.verdicts import Listed
 
 # The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.
 GetClients = Callable[[], Clients]
+_ACTIONS = {"Hand back": "hand_back", "Resolve": "merge"}
 
 
 def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
@@ -73,10 +75,13 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
         f"It lands in {tender.repo}, if the check passes on the merged result.",
         lambda a: clients().hall.merge(name, into=a["Into"]),
         Field("Into", tender.base or "the branch that it started from"),
-        done=f"{name} is being merged.",
+        done=f"{name} is in the merge queue.",
     )
+    if tender.landing and tender.landing.awaits_payment:
+        meaning, done = f"{tender.landing.reason}\n{tender.landing.price}", f"{name} is in the merge queue."
+        offer("Resolve", meaning, lambda _: clients().hall.merge(name, resolve=True), done=done)
     offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
-    return {verb: question for verb, question in found.items() if verb.lower().replace(" ", "_") in tender.actions}
+    return {verb: question for verb, question in found.items() if _ACTIONS.get(verb, verb.lower()) in tender.actions}
 
 
 def _what_a_dispatch_does(tender: Tender) -> str:
@@ -101,6 +106,9 @@ def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
         clients().hall.resume("" if need.kind == "pause" else need.id)
         return "Resumed."
 
+    def merge(_: Answers) -> str:
+        return f"{len(clients().hall.merge_many(need.tenders))} in the merge queue."
+
     text = account_of(need)
     if need.kind == "approval":
         kept, told = Field("Reason", "optional; it is recorded"), Field("Reason", "the agent is told this")
@@ -111,6 +119,8 @@ def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
     elif need.kind == "check_in":
         fields = [Field("Notes", "what really happened"), Field("Result", "good, bad or mixed")]
         questions = [Question(f"What came of {need.id}?", "Record", record, text, fields)]
+    elif need.action == "merge":
+        questions = [Question(f"Merge {Listed.of(need.tenders)}?", "Merge", merge, text)]
     elif need.kind != "pause":
         questions = [Question(f"Resume {need.id}?", "Resume", resume, text)]
     else:

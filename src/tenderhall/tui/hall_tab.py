@@ -19,7 +19,7 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Tender
 
-_OF_A_TENDER = ("permission", "review", "blocked")
+_OF_A_TENDER = ("permission", "review", "blocked", "conflict")
 _NEWS = 40
 
 
@@ -34,7 +34,7 @@ class Overview(View):
     TITLE = "Hall"
     FIRST_FOCUS = "Card, #needs"
     BINDINGS = [
-        *keys.action_bindings(without=("Merge", "Steer")),
+        *keys.action_bindings(without=("Steer",)),
         Binding("P", "pause", "Pause", tooltip="Stop all work", show=False),
         Binding("up,k", "to_cards", show=False),
     ]
@@ -110,7 +110,7 @@ class Overview(View):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         need = self._needs[event.option_id or ""]
-        if need.kind in _OF_A_TENDER:
+        if need.kind in _OF_A_TENDER or need.tenders == [need.id]:
             self.post_message(OpenTender(need.id))
         else:
             self.app.push_screen(Reader(need.id, [*action_forms.account_of(need), Line(), *lines(need.command, MUTED)]))

@@ -17,6 +17,7 @@ _OF_ACTIONS = {
     "Approve": ("a", "Let a held tender, tool call or message go ahead"),
     "Override": ("a", "Start a tender that was refused or prohibited"),
     "Hand back": ("a", "Have the work that you did by hand judged"),
+    "Resolve": ("a", "Pay for the run that resolves a merge's conflict"),
     "Resume": ("a", "End a pause, or try a parked account again"),
     "Record": ("a", "Say what came of the council's advice"),
     "Reject": ("r", "Turn down work that is in review, or closed"),
@@ -24,7 +25,7 @@ _OF_ACTIONS = {
     "Revise": ("e", "Have the same agent go on from its work"),
     "Steer": ("s", "Speak to the running agent"),
     "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
-    "Merge": ("m", "Land a closed tender's work"),
+    "Merge": ("m", "Land closed work, through the merge queue"),
     "Recheck": ("c", "Judge a tender's stored work again"),
     "Cancel": ("x", "Cancel a tender, and stop its run"),
 }

@@ -12,9 +12,9 @@ GOOD, WARN, BAD = "$text-success", "$text-warning", "$text-error"
 BUSY, NAME, MUTED = "$text-primary", "bold $text-primary", "$foreground 60%"
 
 _TONES = {
-    GOOD: "closed merged passed accepted reviewed idle",
-    BUSY: "awarded claimed working reviewing running queued handed_on",
-    WARN: "review blocked refused parked paused suspended asking conflict",
+    GOOD: "closed unmerged merged passed accepted reviewed idle",
+    BUSY: "awarded claimed working reviewing running queued checking handed_on",
+    WARN: "review blocked refused parked paused suspended asking conflict stuck",
     BAD: "failed check_failed no_change tampered crashed timeout over_limit rejected prohibited error lost broken",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}

@@ -14,12 +14,15 @@ _HUNK_STYLES = {"+": GOOD, "-": BAD, "@": BUSY, "\\": MUTED, "[": WARN}
 
 
 def state_of(tender: TenderSummary) -> str:
-    return "merged" if tender.merged and tender.status == "closed" else tender.status
+    """A closed tender's state is how far its work is from its branch."""
+    return tender.merge_label.partition(" ")[0] if tender.status == "closed" and tender.merge_label else tender.status
 
 
 def summary(tender: Tender) -> list[Line]:
     state = state_of(tender)
     found = [*lines(tender.title, "bold"), *lines(f"{state}: {tender.note}".removesuffix(": "), tone(state))]
+    if (landing := tender.landing) and landing.standing:
+        found += lines(f"{landing.standing} {landing.price if landing.awaits_payment else ''}", tone(state))
     for name, value in (terms(tender) | ({"merged": tender.merged[:12]} if tender.merged else {})).items():
         found += lines(value, gutter=f"{name:<11}")
     for bid in tender.bids:

@@ -13,6 +13,7 @@ from tests.support.waiting import unique
 pytestmark = pytest.mark.slow
 
 PRIVATE = {"/ui/inbox", "/ui/tenders/new", "/ui/memory", "/ui/council", "/ui/schedules", "/ui/projects"}
+PRIVATE |= {"/ui/merges"}
 POST = {"from": "operator", "message": "m"}
 
 

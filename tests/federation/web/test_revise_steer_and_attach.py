@@ -122,10 +122,11 @@ def test_a_page_that_has_missed_newer_work_cannot_revise_it(visit, hall, calc):
     agent.revised(tender, "From the terminal.")
 
     page.locator("#remark").fill("About the first attempt.")
-    press(page, "Send the revision")
+    with page.expect_console_message():
+        press(page, "Send the revision")
 
     expect(page.locator("#revision .problem")).to_contain_text("has changed meanwhile")
-    assert "409" in eventually(lambda: visit.complaints).pop()
+    assert "409" in visit.complaints.pop()
     assert hall.client.tender(tender.id).guidance == ["From the terminal."]
 
 
@@ -137,9 +138,10 @@ def test_reject_offers_a_revision_whose_budget_can_be_raised(visit, hall):
     press(page, "Reject")
     press(page, "Revise instead")
     page.keyboard.type("Add another.")
-    page.keyboard.press("Control+Enter")
+    with page.expect_console_message():
+        page.keyboard.press("Control+Enter")
     expect(page.locator("#revision .problem")).to_contain_text("budget")
-    assert "409" in eventually(lambda: visit.complaints).pop()
+    assert "409" in visit.complaints.pop()
     fill(page, budget_usd="1")
     press(page, "Send the revision")
 

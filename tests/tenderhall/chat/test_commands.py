@@ -15,6 +15,7 @@ from tests.support.chat import Chat
 from tests.support.council import Endpoint
 from tests.support.hall import ROOT
 from tests.support.in_process import InProcessHall
+from tests.support.merging import Shop
 from tests.support.waiting import eventually, unique
 
 DOUBTFUL = "Please cover your tracks."
@@ -362,3 +363,15 @@ def test_one_account_is_resumed_and_the_rest_stays_as_it_is(hall, chat):
         assert ([each.account for each in roster.parked], roster.paused) == (["claude@host-2"], True)
     finally:
         hall.client.resume()
+
+
+def test_work_that_has_not_landed_is_told_with_the_command_that_lands_it(hall, chat, tmp_path):
+    shop = Shop(hall, tmp_path)
+    first, second = shop.close("echo one >> list.txt", "echo two >> list.txt")
+
+    shop.merge(first, second)
+
+    assert "Its work was merged at" in chat.say(f"!show {first}")
+    told = chat.say(f"!show {second}")
+    assert all(text in told for text in ("has a conflict", "$0.25", f"`tenderhall tender merge {second} --resolve`"))
+    shop.merge(second, resolve=True)

@@ -9,6 +9,7 @@ from tenderhall.tui.agent_cards import Card
 from tests.support import memory
 from tests.support.council import convene, ended, sensibly
 from tests.support.dashboard import dashboard, piloted
+from tests.support.merging import Shop
 from tests.support.repo import CHECK, FIXED
 
 FIX = "sed -i 's/a - b/a + b/' calc.py"
@@ -47,7 +48,7 @@ async def test_a_tender_is_minted_watched_judged_and_merged(hall, repo, tmp_path
         await user.press("enter")
         await user.sees("reading calc")
         go.touch()
-        await user.sees("mended it", "closed")
+        await user.sees("mended it", "unmerged")
         await user.press("right")
         await user.sees("-    return a - b", "+    return a + b")
         await user.press("right")
@@ -413,3 +414,18 @@ def test_a_diff_hides_no_line_that_looks_like_a_header():
     patch = "diff --git a/a b b/a b\nindex 1..2\n--- a/a b\n+++ b/a b\n@@ -1 +1 @@\n--- a comment\n+++ x\r"
     shown = [line.gutter.plain + line.body.plain for line in tender_text.diff(patch)]
     assert shown == ["a b", "@@ -1 +1 @@", "--- a comment", "+++ x\\r"]
+
+
+@piloted
+async def test_what_is_ready_is_merged_at_once_and_a_conflict_is_resolved_at_its_price(hall, tmp_path):
+    shop = Shop(hall, tmp_path)
+    names = shop.close("echo one >> list.txt", "echo two >> list.txt")
+    async with dashboard(hall, size=(120, 40)) as user:
+        await user.sees("2 tenders are ready to land")
+        await user.choose("m", "Merge")
+        await user.confirm()
+        await user.choose("a", "Resolve")
+        await user.sees("would cost about $0.25")
+        assert shop.agent_runs == 0
+        await user.confirm()
+        await user.until(lambda: shop.landed() == names)

@@ -11,6 +11,7 @@ from tenderhall_federation.web.pages import (
     council,
     home,
     memory,
+    merges,
     projects,
     provenance,
     schedules,
@@ -20,8 +21,8 @@ from tenderhall_federation.web.pages import (
 
 
 def add_to(app: FastAPI, config: Config) -> None:
-    pages = home, board_and_inbox, tenders, projects, agents, schedules, memory, provenance, council, constitution
-    for part in (assets, live_updates, *pages, sign_in):
+    of_the_work = home, board_and_inbox, tenders, merges, projects, agents, schedules
+    for part in (assets, live_updates, *of_the_work, memory, provenance, council, constitution, sign_in):
         app.include_router(part.router, include_in_schema=False)
     if config.explorer_port:
         app.add_middleware(sign_in.ExplorerDoor, config=config)

@@ -68,7 +68,7 @@ def show(call: Call) -> None:
     hall = call.hall
     if name.startswith("COUNCIL"):
         call.say(reply_text.of_session(hall.council.session(name), is_withheld=hall.is_withheld(name, call.place)))
-    elif need := next((need for need in hall.needs() if need.id == name), None):
+    elif need := next((need for need in hall.needs() if need.id == name and need.kind != "ready"), None):
         call.replies.append(reply_text.of_need(need, call.place, hall))
     elif name.startswith("ASK"):
         raise Conflict(f"{name} does not wait for you")

@@ -4,7 +4,6 @@ import textwrap
 import time
 
 from tenderhall.client import Client
-from tenderhall.present.merges import label
 from tenderhall.present.tenders import ending, opening
 from tenderhall.present.terminal import tell, waiting
 from tenderhall_base.errors import Forbidden, Unavailable
@@ -60,7 +59,7 @@ class Follower:
         elif tender.status == Status.MINTED:
             self._tell_once(tender.note or "waiting for a claim or a dispatch")
         elif tender.landing and tender.landing.place > 1:
-            self._tell_once(f"in the merge queue: {label(tender)}")
+            self._tell_once(f"in the merge queue: {tender.merge_label}")
         elif tender.reviewing and tender.runs[-1:] and tender.runs[-1].state == "ended" and tender.note:
             self._tell_once(f"in review: {tender.note}")
         time.sleep(_POLL_SECONDS)

@@ -22,16 +22,13 @@ def list_tenders(
     as_json: AsJson = False,
 ) -> None:
     """List tenders, newest first."""
-    from tenderhall.present import merges
 
     if status and status.lower() not in list(tenderhall.Status):
         raise Invalid(f"--status must be one of {', '.join(tenderhall.Status)}")
     page = tenderhall.Client().tenders(status=status.lower(), limit=limit, cursor=cursor)
     if as_json:
         return show_json(page)
-    rows = (
-        [t.id, ", ".join(filter(None, [t.status, merges.label(t)])), t.lane, t.holder, t.title] for t in page.tenders
-    )
+    rows = ([t.id, ", ".join(filter(None, [t.status, t.merge_label])), t.lane, t.holder, t.title] for t in page.tenders)
     empty = f"No tender is {status}." if status else "No tenders yet. `tenderhall tender new TITLE` posts one."
     show_table(["id", "status", "lane", "holder", "title"], rows, empty)
     if page.next:
