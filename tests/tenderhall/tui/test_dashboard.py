@@ -404,6 +404,8 @@ async def test_with_no_hall_it_says_how_to_start_one_and_no_key_breaks_it(new_ha
     async with dashboard(new_hall(), shows="○ offline") as user:
         await user.sees("tenderhall up")
         await user.press(*"2a3i", "escape", *"4i", "escape", *"5t1n?")
+        await user.sees("─ Keys ─")
+        await user.press("G")
         await user.sees("Everywhere")
         await user.press("escape", "q")
         await user.until(lambda: not user.app.is_running)
