@@ -169,7 +169,7 @@ class TenderSummary(Model):
         """Returns a word or two for a list, or "" if there is nothing to land."""
         landing = self.landing
         if landing is None or landing.state == "landed":
-            return "merged" if self.merged else ""
+            return "merged" if self.merged else "reverted" if self.reverted else ""
         if landing.state == "ready":
             return "unmerged"
         state = "checking" if landing.batch else landing.state

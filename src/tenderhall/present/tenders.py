@@ -67,7 +67,7 @@ def conclusion(tender: Tender) -> str:
         lines += [work.diff_summary, f"The work is on the branch {work.branch} in {tender.repo}"]
         in_git = f"git diff {work.base[:10]} {work.branch}"
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
-    lines += filter(None, [tender.landing and tender.landing.standing, merges.way_to_resolve([tender])])
+    lines += filter(None, [tender.landing.standing if tender.landing else "", merges.way_to_resolve([tender])])
     if tender.waiting == "person" and (handed := tender.runs[-1]).conversation:
         resume = shlex.join(["claude", *resuming(handed)])
         lines.append(f"To go on with its conversation: cd {shlex.quote(handed.workspace)} && {resume}")

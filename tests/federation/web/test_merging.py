@@ -5,9 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.agents.run.calc import let_time_pass
 from tests.support.browser import PHONE, press
 from tests.support.in_process import InProcessHall
 from tests.support.merging import Shop
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +86,17 @@ def test_a_merge_that_is_stuck_is_tried_again_from_home(visit, shop):
     press(need, "Try again")
 
     expect(page.locator(f"#row-{name} .pill")).to_have_text("Merged")
+
+
+def test_a_revert_is_shown(visit, hall, shop):
+    [landed] = shop.merge(*shop.close("touch a"))
+    page = visit.open(f"/ui/tenders/{landed.id}")
+
+    shop.repo.git("revert", "--no-edit", "HEAD")
+    eventually(lambda: let_time_pass(hall, landed) or hall.client.tender(landed.id).reverted)
+
+    expect(page.locator("#merge-state")).to_have_text("Reverted")
+    expect(page.locator("#terms")).to_contain_text(shop.repo.git("rev-parse", "HEAD")[:12])
 
 
 def test_a_project_is_set_to_land_proven_work_by_itself(visit, shop):
