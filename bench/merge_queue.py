@@ -7,7 +7,7 @@ from bench.reporting import judged
 from tests.support.hall import Hall
 from tests.support.merging import Shop
 
-TENDERS, CONFLICTS = 30, 15
+TENDERS, CONFLICTS, FILES = 30, 15, 50_000
 INDEPENDENT = [f"echo {n} > file-{n}" for n in range(TENDERS)]
 
 
@@ -55,12 +55,20 @@ def conflicts(hall):
     return judged(figure, "15", (landed, items) == (TENDERS, CONFLICTS) and shop.agent_runs <= CONFLICTS)
 
 
+def large(hall):
+    """The figure has no target. It shows that the queue's own time does not grow with a checkout for each tender."""
+    shop = Shop(hall, hall.folder)
+    names = shop.close(*INDEPENDENT)
+    shop.repo.commit({f"many/{n // 100}/{n}": f"{n}\n" for n in range(FILES)})
+    print(f"{TENDERS} independent tenders, {FILES:,} files: {land(shop, names)[1]}", flush=True)
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         Hall(folder, RUN_SANDBOX_WRITE=folder, DAILY_BUDGET_USD="1000") as hall,
     ):
-        hall.up()
+        large(hall.up())
         return [
             independent(hall),
             *(one_bad(hall, place) for place in (1, 2, 17, 30)),

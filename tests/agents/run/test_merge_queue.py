@@ -294,6 +294,18 @@ def test_all_means_the_project_around_the_current_folder(hall, shop, tmp_path):
     assert [tender.id for tender in hall.client.merges(project=other.project)] == theirs
 
 
+def test_work_from_before_there_was_a_queue_is_ready_to_land(hall, shop):
+    [name] = shop.close("touch a")
+    with hall.without("runner"), hall.without("federation"), hall.database("federation") as db:
+        db.tenders.update_one({"_id": name}, {"$unset": {"landing": ""}})
+        asked = {"id": "old", "tender": name, "agent": "hall", "kind": "merge", "state": "queued", "host": ""}
+        db.runs.insert_one({"_id": "old", "live": True, **asked})
+        db.meta.update_one({"_id": "migrations"}, {"$set": {"number": 1}})
+    assert hall.work("t", agent=hall.add_agent("echo done")).runs  # The runner is back.
+    hall.client.merge_all(project=shop.project)
+    assert verdicts(shop.settled(name)) == ["passed", "merged"]
+
+
 def test_a_request_is_taken_whole_or_not_at_all(hall, shop):
     [name], unreviewed = shop.close("touch a"), shop.settled(shop.start("touch b", review=True)).id
     for names, error in (([name, unreviewed], Conflict), ([name, "TENDER-0"], NotFound), ([], Invalid)):
