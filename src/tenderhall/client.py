@@ -219,6 +219,10 @@ class Client:
         """
         return self._act(tender_id, "merge", valid(Merge, into=into, resolve=resolve))
 
+    def skip(self, tender_id: str) -> Tender:
+        """Leaves closed work unmerged, with no blame for its agent. It lands only if a merge names it."""
+        return self._act(tender_id, "skip")
+
     def merge_many(self, tender_ids: Sequence[str], *, into: str = "", resolve: bool = False) -> list[TenderSummary]:
         """Queues several merges at once, so that they are checked together. `wait` gives each result."""
         merges = valid(Merges, tenders=tender_ids, into=into, resolve=resolve)

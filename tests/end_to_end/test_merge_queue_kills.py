@@ -41,6 +41,7 @@ def test_a_batch_goes_on_after_a_kill_during_its_check(hall, shop):
     shop.await_the_wait()
     hall.kill("federation", "runner")
     shop.go()
+    eventually(lambda: shop.landed() == names)  # Only then is the hall sure to answer again.
     assert_each_has_landed_once(shop, names)
 
 

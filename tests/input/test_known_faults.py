@@ -113,6 +113,7 @@ def test_a_run_with_nul_and_half_an_emoji_in_every_text_ends_and_the_hashes_veri
     ]:
         sent = {"content": json.dumps(holder | body), "headers": {"Content-Type": "application/json"}}
         ok(stage.http("runner").post(f"/runner/runs/{lease.run.id}/{step}", **sent))
+    stage.client.accept(lease.tender.id)  # Its findings say that a part was lost.
     assert stage.client.tender(lease.tender.id).status == "closed"
     assert stage.client.transcript(lease.run.id).entries[0].text == "nul\ufffd half\ufffd"
     provenance = stage.http("operator", "provenance")

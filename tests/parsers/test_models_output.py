@@ -1,6 +1,7 @@
 """What models and agent CLIs write: the council's contracts, verdicts, and streams of events."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from tenderhall_agents.harnesses.claude import permissions
 from tenderhall_agents.harnesses.claude.council_turn import Reply
+from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.clis.harness import _Order, _Run
 from tenderhall_agents.harnesses.registry import harness_for
@@ -142,7 +144,9 @@ def lines_of(cli):
 
 @holds_for(lines_of("claude"))
 def test_claudes_stream_ends_in_a_storable_attempt_whatever_one_value_is(claude_task, lines):
-    stream = Stream(task := replace(claude_task, recorder=Recorder({})))
+    task = replace(claude_task, recorder=Recorder({}))
+    with closing(Messages(task)) as messages, messages.stdin:
+        stream = Stream(task, messages)
     for line in lines:
         stream.feed(line)
     attempt = stream.attempt(Exit(0, False), "")

@@ -82,6 +82,10 @@ def on_work(terms: Terms, work: Work, report: str, trials: Trials) -> Judgement:
 
 def with_hooks(found: Judgement, hooks: hook_runs.Found) -> Judgement:
     """Work that its check does not fail must also get past the project's pre-commit hooks."""
+    if hooks.is_unclear and found.verdict == Verdict.PASSED:
+        proof = found.proof and found.proof.model_copy(update={"summary": hooks.said})
+        reason = f"{hooks.said}\n{found.reason}"
+        return replace(found, verdict=Verdict.REVIEW, reason=reason, check_output=hooks.output, proof=proof)
     if not hooks.fails:
         return replace(found, reason=f"{found.reason}\n{hooks.said}".strip())
     proof = found.proof and found.proof.model_copy(update={"summary": hooks.said, "fails_as_base": False})

@@ -67,6 +67,16 @@ def _work(tender: Tender) -> Run:
     return tender.work
 
 
+def _landed_parts(tender: Tender) -> list[Run]:
+    """Returns the work that had landed when it was revised. The tender's present change does not hold it."""
+    runs, run, parts = {run.id: run for run in tender.runs}, _work(tender), []
+    while (link := run.continuation) and link.run in runs:
+        run = runs[link.run]
+        if link.has_landed and run.commit:
+            parts.append(run)
+    return parts
+
+
 @dataclass
 class _Batch:
     run: Context
@@ -109,11 +119,11 @@ class _Batch:
 
     def _stacked(self, tenders: list[Tender]) -> list[_Step]:
         """Leaves out a tender that comes after one which does not fit."""
-        steps, top, missing = list[_Step](), self.tip, {tender.id for tender in self.run.lease.batch}
-        missing.add(self.run.lease.tender.id)
+        order = [tender.id for tender in (self.run.lease.tender, *self.run.lease.batch)]
+        steps, top, missing = list[_Step](), self.tip, set(order)
         own_files = branch_moves.uncommitted(self.clone, self.branch)
         for tender in tenders:
-            if missing.isdisjoint(tender.after):
+            if not missing.intersection(tender.after, order[: order.index(tender.id)]):
                 try:
                     steps.append(step := self._step(tender, top, own_files))
                 except GitFailed as error:
@@ -132,6 +142,10 @@ class _Batch:
             return self._refused(tender, Verdict.ERROR, reason)
         if marked := self._left_markers(tender):
             reason = f"Conflict markers are left in {Listed.of(marked)}; have it revised."
+            return self._refused(tender, Verdict.ERROR, reason)
+        if self.branch != tender.base and not all(landed_as(clone, part, self.tip) for part in _landed_parts(tender)):
+            commits = dict.fromkeys(run.commit[:12] for run in tender.runs if run.verdict == Verdict.MERGED)
+            reason = f"It landed in parts, and {self.branch} lacks an earlier one. Cherry-pick {' '.join(commits)}."
             return self._refused(tender, Verdict.ERROR, reason)
         tree, conflicts = replay(clone, work.base, work.commit, top)
         if conflicts:

@@ -51,7 +51,8 @@ def uncommitted(clone: BareClone, branch: str) -> set[str]:
     checkout = clone.repository.checkout_of(branch)
     if checkout is None:
         return set()
-    return {row[3:] for row in clone.git_in(checkout).paths("status", "--porcelain", "--no-renames", "-uall")}
+    rows = clone.git_in(checkout).paths("status", "--porcelain", "--no-renames", "-uall", "--ignored=matching")
+    return {row[3:] for row in rows}
 
 
 def move(clone: BareClone, branch: str, tip: str, commit: str, notes: Path, stop: threading.Event) -> bool:
@@ -93,7 +94,10 @@ def _move_with_its_files(note: _Note, notes: Path, environment: Mapping[str, str
     notes.mkdir(mode=0o700, exist_ok=True)
     with holding(path.with_suffix(".lock"), stop):
         write_text(path, json.dumps(note.model_dump()))  # Pydantic's own JSON cannot hold a name that is not UTF-8.
-        git = Git(Path(note.checkout), environment, GIT_LFS_SKIP_SMUDGE="0", **{_MARK: str(path)})
+        # The user's own options, such as --squash, could leave the branch where it is.
+        plain = {"COUNT": "1", "KEY_0": f"branch.{note.branch}.mergeOptions", "VALUE_0": ""}
+        variables = {f"GIT_CONFIG_{name}": value for name, value in plain.items()} | {_MARK: str(path)}
+        git = Git(Path(note.checkout), environment, GIT_LFS_SKIP_SMUDGE="0", **variables)
         try:
             git("merge", "-q", *_CAREFUL, note.commit)
         except GitFailed as error:

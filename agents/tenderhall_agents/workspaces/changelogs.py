@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 _NAME = re.compile(
     r"(.*/)?(change[-_]?log|changes|history|news|release[-_ ]?notes|releases|whats[-_]?new)"
-    r"([-_.]v?\d[\d.x]*|[-_.][a-z]{2}([-_][a-z]{2})?(?=\.)|[-_.]unreleased|/[^/]+(?=\.))?"
+    r"([-_.]v?\d[\d.x]*|[-_.][a-z]{2}([-_][a-z]{2})?(?=\.)|[-_.]unreleased|/(v?\d+\.[\dx][^/]*|unreleased|index)(?=\.))?"
     r"(\.(md|mdx|markdown|rst|txt|text|adoc|asciidoc|org|rdoc|textile))?",
     re.IGNORECASE,
 )
-_MARKED_HEADING = re.compile(rb"(#+|=+) +\S")
+_MARKED_HEADING = re.compile(rb"(#+|=+|\*{2,}|\*(?= Noteworthy)) +\S")
+_BOLD_HEADING = re.compile(rb"\*\*[^*]+\*\*:?\s*$")
 _PLAIN_HEADING = re.compile(rb"[\[*_(]*(unreleased[\]*_):]*\s*$|(version |v)?\d+\.\d+)", re.IGNORECASE)
-_UNDERLINE = re.compile(rb"([=~^-])\1{2,}\s*$")
+_UNDERLINES = b"=-+~^\"'*#"
+_UNDERLINE = re.compile(rb"([%s])\1{2,}\s*$" % re.escape(_UNDERLINES))
 _BULLET = re.compile(rb"\s*[-*+] ")
 _DEEPEST = 99
 
@@ -39,7 +41,7 @@ def is_one(path: str) -> bool:
 
 def with_both(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Returns the file with the entries of both sides, or None if they collide in any other way."""
-    if b"\0" in base + ours + theirs:
+    if b"\0" in base + ours + theirs or ours.startswith(b"#!"):
         return None
     newline = b"\r\n" if b"\r\n" in ours else b"\n"
     old, our_lines, their_lines = (_lines(text, newline) for text in (base, ours, theirs))
@@ -47,6 +49,8 @@ def with_both(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     for edit in sorted([*_edits(old, our_lines), *_edits(old, their_lines)], key=lambda edit: edit[:2]):
         # If a release has renamed a heading, only a reader can tell where an entry belongs.
         if any(_heading_at(old, n) for n in range(edit.start, edit.end)):
+            return None
+        if edits and _may_be_misfiled(edits[-1], edit, old):
             return None
         if not edits or edits[-1].end < edit.start:
             edits.append(edit)
@@ -59,17 +63,30 @@ def with_both(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join(old)
 
 
+def _may_be_misfiled(above: _Edit, below: _Edit, old: Lines) -> bool:
+    """Only blank lines part a new heading from the other side's entry, which was written for the heading before."""
+    between = old[above.end : below.start]
+    has_a_heading = any(_heading_at(above.lines, n) for n in range(len(above.lines)))
+    return has_a_heading and bool(between) and not b"".join(between).strip()
+
+
 def _lines(text: bytes, newline: bytes) -> Lines:
     """The last line gets an ending, or adding an entry after it would count as changing it."""
     return (text if text.endswith(b"\n") or not text else text + newline).splitlines(keepends=True)
 
 
 def _edits(old: Lines, new: Lines) -> list[_Edit]:
-    return _only_insertions(old, new) or [
-        _Edit(start, end, new[first:last])
-        for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
-        if kind != "equal"
-    ]
+    if single := _only_insertions(old, new):
+        return single
+    opcodes = SequenceMatcher(None, old, new).get_opcodes()
+    edits = [_Edit(start, end, new[first:last]) for kind, start, end, first, last in opcodes if kind != "equal"]
+    # An insertion fits in several places, and both sides must choose the same one.
+    for n, (start, end, lines) in enumerate(edits):
+        if start == end:
+            low, high = edits[n - 1].end if n else 0, edits[n + 1].start if edits[n + 1 :] else len(old)
+            [placed] = _only_insertions(old[low:high], [*old[low:start], *lines, *old[start:high]])
+            edits[n] = _Edit(low + placed.start, low + placed.start, placed.lines)
+    return edits
 
 
 def _only_insertions(old: Lines, new: Lines) -> list[_Edit]:
@@ -93,8 +110,10 @@ def _heading_at(lines: Lines, n: int) -> _Section | None:
     if marked := _MARKED_HEADING.match(line):
         return _Section(len(marked[1]), [line], [])
     if line.strip() and not _BULLET.match(line) and (underlined := _UNDERLINE.match(below)):
-        return _Section(b"=-~^".index(underlined[1]) + 1, [line, below], [])
-    return _Section(1, [line], []) if _PLAIN_HEADING.match(line) else None
+        return _Section(_UNDERLINES.index(underlined[1]) + 1, [line, below], [])
+    if _PLAIN_HEADING.match(line):
+        return _Section(1, [line], [])
+    return _Section(_DEEPEST - 1, [line], []) if _BOLD_HEADING.match(line) else None
 
 
 def _sections(lines: Lines) -> list[_Section]:

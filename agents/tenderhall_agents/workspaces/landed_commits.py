@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import textwrap
+import unicodedata
 
 from tenderhall_agents.report_markers import WITHHELD, without_markers
 from tenderhall_agents.workspaces.bare_clone import BareClone
@@ -20,7 +21,10 @@ _IDENTITY = ["EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME
 # GPG_TTY is left out, since a passphrase would be asked for at a terminal that is in other use by now.
 _SIGNING = ["GNUPGHOME", "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "SSH_ASKPASS", "TMPDIR"]
 # These lines would speak for the hall or for a person, or end the message for a tool that reads trailers.
-_FORGERY = re.compile(r"\W*(Tenderhall-[\w-]+|\w[\w-]*-by|Change-Id)\W*:|---|\W+>8\W+$", re.IGNORECASE)
+_FORGERY = re.compile(
+    r"\W*(Tenderhall-[\w-]+|(Signed-off|\w[\w-]*ed)-by|Change-Id)\W*:|\W*\w[\w-]*-by\W*:.*@|---|\W+>8\W+$",
+    re.IGNORECASE,
+)
 _WIDTH = 72
 _MOST_OF_A_REPORT = 2_000
 
@@ -72,9 +76,13 @@ def _author(tender: Tender, work: Run) -> Run | None:
 
 
 def _lines(text: str) -> list[str]:
-    printable = ("".join(each for each in line if each.isprintable() or each == "\t") for line in text.splitlines())
+    printable = ("".join(filter(_is_text, line)) for line in text.splitlines())
     kept = "\n".join(line.rstrip() for line in printable if not _FORGERY.match(line))
     return kept.strip("\n").splitlines()
+
+
+def _is_text(character: str) -> bool:
+    return character.isprintable() or character == "\t" or unicodedata.category(character) == "Zs"
 
 
 def _wrapped(line: str) -> str:

@@ -36,10 +36,12 @@ def examine(clone: BareClone, accepted: Findings, made: Findings) -> Resolution:
         if path in conflicts and not is_marked:
             lost.append(f"{path}: git could not mark this conflict, so one side's change may be gone")
         elif b"\0" in before + after or not (before or after):
-            if clone.files(merged).get(path) not in (None, clone.files(made.base).get(path)):
-                lost.append(f"{path}: it is not the file that was accepted")
+            if clone.files(merged).get(path) != clone.files(accepted.base).get(path):
+                lost.append(f"{path}: it undoes or replaces what one side had made of this file")
         else:
-            lost += [f"{path}: {line}" for line in _lost_lines(before, after, own, outdated)]
+            old, new = (_words(clone.content(commit, path)) for commit in (accepted.base, made.base))
+            added = {word for word in +own if word not in outdated} | set(new - old)
+            lost += [f"{path}: {line}" for line in _lost_lines(before, after, added, {*-own, *(old - new)})]
             stays_inside &= _keeps_what_is_outside(before, after)
     more = [f"and {len(lost) - _LINES_TOLD} more"] if lost[_LINES_TOLD:] else []
     told = clip(clean("\n".join([*lost[:_LINES_TOLD], *more])), 5_000)
@@ -79,12 +81,10 @@ def _changed_words(clone: BareClone, base: str, commit: str) -> Counter[bytes]:
     return found
 
 
-def _lost_lines(merged: bytes, resolved: bytes, own: Counter[bytes], outdated: Counter[bytes]) -> list[str]:
+def _lost_lines(merged: bytes, resolved: bytes, added: set[bytes], removed: set[bytes]) -> list[str]:
     """Returns the lines whose new words are gone, and those that a side has removed and that are back."""
     rest = _HUNK.sub(b"", merged)
     least, most, sides = _words(rest), _words(rest), [rest]
-    added = {word for word in +own if word not in outdated}
-    removed = set(-own)
     for branch, base, work in _HUNK.findall(merged):
         sides += [branch, work]
         old, ours, theirs = _words(base), _words(branch), _words(work)

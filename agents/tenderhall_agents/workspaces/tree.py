@@ -48,7 +48,13 @@ class Tree:
         self.commit = commit
         self.restore()
         self.clone.lend_history(self.path, head or commit)
-        shutil.copy2(self.index, self.path / ".git" / "index")
+        self.lend_index()
+
+    def lend_index(self) -> None:
+        """Gives the folder's `.git` a copy of our index. A program there may have put a link in its place."""
+        if not is_behind_a_link(self.path, ".git/index"):
+            (theirs := self.path / ".git" / "index").unlink(missing_ok=True)
+            shutil.copy2(self.index, theirs)
 
     def move_to(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)

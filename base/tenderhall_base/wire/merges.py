@@ -10,7 +10,7 @@ from tenderhall_base.wire.runs import MAX_BATCH, Holder
 
 MAX_NAMED = 1_000
 
-LandingState = Literal["ready", "queued", "conflict", "resolving", "stuck", "landed"]
+LandingState = Literal["ready", "queued", "conflict", "resolving", "stuck", "skipped", "landed"]
 IN_THE_QUEUE: list[LandingState] = ["queued", "conflict", "resolving"]
 
 
@@ -37,7 +37,7 @@ class Landing(Model):
     @property
     def standing(self) -> str:
         """Returns why queued work has not landed, or "" if it has or was never queued."""
-        if self.state in ("ready", "landed"):
+        if self.state in ("ready", "skipped", "landed"):
             return ""
         place = f"number {self.place} in the merge queue of {self.branch}"
         if self.state == "queued":

@@ -10,7 +10,7 @@ Waiting = Literal[
 
 Action = Literal[
     "accept", "reject", "approve", "override", "dispatch", "merge", "recheck", "cancel", "amend", "edit_check",
-    "revise", "steer", "attach", "hand_back",
+    "revise", "steer", "attach", "hand_back", "skip",
 ]  # fmt: skip
 
 

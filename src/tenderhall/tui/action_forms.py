@@ -8,7 +8,7 @@ from tenderhall.tui.clients import Clients
 from tenderhall.tui.dialogs import Answers, Field, Question
 from tenderhall.tui.styles import MUTED, WARN, Line, lines
 from tenderhall_base import repository_addresses
-from tenderhall_base.errors import Invalid
+from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.wire.common import valid
 from tenderhall_base.wire.council import NewOutcome
 from tenderhall_base.wire.operations.status import Need
@@ -18,6 +18,7 @@ from tenderhall_base.wire.verdicts import Listed
 # The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.
 GetClients = Callable[[], Clients]
 _ACTIONS = {"Hand back": "hand_back", "Resolve": "merge"}
+_ABOUT_THE_WORK = ("Accept", "Reject", "Revise", "Merge")
 
 
 def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
@@ -25,6 +26,8 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
 
     def offer(verb: str, meaning: str, act: Callable[[Answers], Tender], *fields: Field, done: str = "") -> None:
         def perform(answers: Answers) -> str:
+            if verb in _ABOUT_THE_WORK and _work_of(clients().hall.tender(name)) != _work_of(tender):
+                raise Conflict(f"{name} has newer work than was shown; look at it again")
             now = act(answers)
             return done or f"{name} is {now.status}."
 
@@ -74,14 +77,20 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
         "Merge",
         f"It lands in {tender.repo}, if the check passes on the merged result.",
         lambda a: clients().hall.merge(name, into=a["Into"]),
-        Field("Into", tender.base or "the branch that it started from"),
+        Field("Into", (tender.landing and tender.landing.branch) or tender.base or "the branch that it started from"),
         done=f"{name} is in the merge queue.",
     )
     if tender.landing and tender.landing.awaits_payment:
         meaning, done = f"{tender.landing.reason}\n{tender.landing.price}", f"{name} is in the merge queue."
         offer("Resolve", meaning, lambda _: clients().hall.merge(name, resolve=True), done=done)
+    meaning = "It stays closed and unmerged, with no blame for its agent."
+    offer("Skip", meaning, lambda _: clients().hall.skip(name), done=f"{name} stays unmerged.")
     offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
     return {verb: question for verb, question in found.items() if _ACTIONS.get(verb, verb.lower()) in tender.actions}
+
+
+def _work_of(tender: Tender) -> str:
+    return tender.latest_work.id if tender.latest_work else ""
 
 
 def _what_a_dispatch_does(tender: Tender) -> str:

@@ -27,6 +27,7 @@ _OF_ACTIONS = {
     "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
     "Merge": ("m", "Land closed work, through the merge queue"),
     "Recheck": ("c", "Judge a tender's stored work again"),
+    "Skip": ("x", "Leave closed work unmerged"),
     "Cancel": ("x", "Cancel a tender, and stop its run"),
 }
 _EVERYWHERE = {

@@ -313,3 +313,79 @@ def test_a_request_is_taken_whole_or_not_at_all(hall, shop):
             hall.client.merge_many(names)
     assert "not both" in hall.cli("tender", "merge", name, "--all", ok=False).stderr
     assert states([shop.settled(name)]) == ["ready"]
+
+
+def test_a_resolution_that_undoes_the_branchs_own_work_waits_for_a_review(shop):
+    names = shop.close("touch bad", then="rm trap; sed -i /Secure/d README.md")
+    shop.repo.commit({"trap": "", "README.md": "A shop.\nSecure now.\n"})
+    [tender] = shop.merge(*names, resolve=True)
+    assert (tender.status, shop.landed()) == ("review", [])
+    assert "README.md: - Secure now." in tender.work.lost and "trap: " in tender.work.lost
+
+
+@pytest.mark.parametrize("action", ["cancel", "reject", "cancel in review"])
+def test_dropping_a_resolution_keeps_the_accepted_work_and_its_win(hall, shop, action):
+    [name] = shop.close("echo mine >> list.txt", then=shop.wait if action == "cancel" else "echo other > list.txt")
+    accepted, record, credits = hall.client.tender(name).work, hall.record_of(shop.agent), hall.credits(name)
+    shop.repo.commit(MOVED_ON)
+    hall.client.merge(name, resolve=True)
+    if action == "cancel":
+        shop.await_the_wait()
+    else:
+        assert shop.settled(name).status == "review"
+
+    tender = getattr(hall.client, action.split()[0])(name)
+
+    assert (tender.status, tender.landing.state, tender.work.id) == ("closed", "conflict", accepted.id)
+    assert (tender.failures, hall.record_of(shop.agent), hall.credits(name)) == (0, record, credits)
+    (shop.folder / name).write_text(KEEP_BOTH)
+    assert states(shop.merge(name, resolve=True)) == ["landed"]
+    assert hall.record_of(shop.agent) == record
+
+
+def test_trying_again_keeps_the_branch_that_was_asked_for(shop):
+    ignored, other = shop.close("echo theirs > local.cfg", "touch b")
+    shop.repo.git("switch", "-qc", "release")
+    shop.repo.commit({".gitignore": "local.cfg\n"})
+    shop.repo.write({"local.cfg": "mine"})
+    shop.repo.git("config", "branch.release.mergeOptions", "--squash")
+    assert states(shop.merge(ignored, other, into="release")) == ["stuck", "landed"]
+    (shop.repo.path / "local.cfg").unlink()
+    shop.merge(ignored)
+    assert (shop.files(), shop.files("release")) == (set(), {".gitignore", "b", "local.cfg"})
+
+
+def test_a_revision_starts_where_its_work_has_landed_and_no_branch_gets_only_a_part(hall, shop):
+    shop.repo.git("branch", "release")
+    [name] = shop.close("echo a > a", then="cp a b")
+    shop.merge(name, into="release")
+    assert shop.settled(hall.client.revise(name, "More.").id).status == "closed"
+    shop.merge(name)
+    [tender] = shop.merge(name, into="main")
+    assert (shop.files("release"), shop.files(), tender.landing.state) == ({"a", "b"}, set(), "stuck")
+    shop.repo.git("cherry-pick", *tender.landing.reason.rstrip(".").split("Cherry-pick ")[1].split())
+    assert (states(shop.merge(name)), shop.files()) == (["landed"], {"a", "b"})
+
+
+def test_work_can_be_freed_from_an_earlier_tender_that_will_not_land(hall, shop):
+    [first] = shop.close("echo mine >> list.txt")
+    cancelled, freed, following = shop.close("touch a", "touch b", "touch c", after=[first])
+    shop.repo.commit(MOVED_ON)
+    assert states(shop.merge(cancelled, freed, following)) == ["stuck"] * 3
+    hall.client.cancel(cancelled)
+    hall.cli("tender", "edit", freed, "--after", "")
+    assert states(shop.merge(freed)) == ["landed"]
+
+    hall.cli("tender", "skip", first)
+
+    assert states(map(shop.settled, (first, cancelled, following))) == ["skipped", "ready", "landed"]
+    assert [tender.id for tender in hall.client.merge_all(project=shop.project)] == [cancelled]
+    assert (needs(shop, [first]), states(shop.merge(first))) == ([], ["conflict"])
+
+
+def test_a_tender_does_not_wait_for_a_landed_one_that_is_queued_behind_it(shop):
+    check = 'test -n "$TENDERHALL_TENDER"'
+    [first] = shop.close("touch a", check=check)
+    [second] = shop.close("touch b", after=[first], check=check)
+    shop.merge(first)
+    assert states(shop.merge(second, first)) == ["landed", "landed"]

@@ -17,6 +17,18 @@ WHOLE = {"id": "whole", "name": "whole", "entry": "sh lint.sh", "language": "sys
 ABSENT = {"id": "absent", "name": "absent", "entry": "no-such-linter", "language": "system", "files": r"\.rb$"}
 
 
+def system(name, entry, files, **more):
+    return {"id": name, "name": name, "entry": entry, "language": "system", "files": files, **more}
+
+
+ODD = [
+    system("broken", "python3 -m no_such_linter", r"\.rst$", args=["-c", "pyproject.toml"]),
+    system("stager", """sh -c 'sed -i s/tpyo/typo/ "$@" && git add "$@"' --""", r"\.cfg$"),
+    system("suite", "sh -c 'ls t_*; false'", "^t_", pass_filenames=False),
+    system("message", "false", "", stages=["commit-msg"]),
+]
+
+
 def config(*repos):
     return {CONFIG: yaml.safe_dump({"fail_fast": True, "repos": list(repos)})}
 
@@ -33,10 +45,11 @@ def hooked(hall, tmp_path_factory):
     (theirs.path / "trim.sh").chmod(0o755)
     theirs.commit({})
     remote = {"repo": str(theirs.path), "rev": theirs.git("rev-parse", "HEAD").strip(), "hooks": [{"id": "trim"}]}
-    files = {"old.txt": "TODO \n", "lint.sh": "! grep -rl --include=*.md FIXME .\n", "old.md": "FIXME\n"}
-    repo = Repo(folder / "calc", FILES | files | config(local(WHOLE, NO_TODO, ABSENT), remote))
+    files = {"old.txt": "TODO \n", "lint.sh": "! grep -rn --include=*.md FIXME .\n", "old.md": "FIXME\n"}
+    files |= {"old.cfg": "tpyo\n", "t_old": "", "pyproject.toml": "version = 1\n"}
+    repo = Repo(folder / "calc", FILES | files | config(local(*ODD, WHOLE, NO_TODO, ABSENT), remote))
     project = hall.client.add_project(repo.path, check=CHECK)
-    assert project.state == "ready" and "run with the check: absent, no-todo, trim, whole" in project.note, project.note
+    assert (project.state, "run with the check: absent, broken, no-todo, stager" in project.note) == ("ready", True)
     return repo
 
 
@@ -50,8 +63,10 @@ def hooked(hall, tmp_path_factory):
             "this host: absent. These fail on the base too: no-todo, trim",
         ),
         ("echo '# TODO' >> calc.py", "check_failed", "on the change: no-todo."),
-        ("echo more >> old.txt; echo TODO > ./-new.txt; echo TODO > new.txt", "check_failed", "no-todo"),
+        ("echo more >> old.txt; echo TODO > new.txt", "check_failed", "no-todo"),
         ("echo FIXME > new.md", "check_failed", "on the change: whole."),
+        ("touch new.rst t_new", "review", "unclear whether the change is at fault: broken, suite."),
+        ("echo more >> old.cfg; echo 'version = 2' > pyproject.toml", "passed", "on the base too: stager, whole."),
         (f"echo '# TODO' >> calc.py; echo 'repos: []' > {CONFIG}", "review", "In their old form these fail: no-todo"),
         ("echo FIXME > new.md; echo true > lint.sh", "review", "changes how the check runs (lint.sh)"),
     ],

@@ -90,3 +90,33 @@ def test_later_work_on_the_same_lines_is_no_revert(history):
 def test_an_agents_message_cannot_blame_another(history):
     history.claim(history.landed.commit, "\n\nTenderhall-Run: abc")
     assert history.fate() == ""
+
+
+def test_a_squash_that_reverts_and_restores_is_no_revert(history):
+    history.git("checkout", "-qb", "side")
+    history.revert(history.revert(history.landed.commit))
+    history.commit({"other.txt": "x\n"})
+    history.git("checkout", "-q", "main")
+    history.git("merge", "-q", "--squash", "side")
+    history.git("commit", "-q", "--no-edit")
+    assert f"This reverts commit {history.landed.commit}" in history.git("log", "-1")
+    assert history.fate() == ""
+
+
+def test_removing_an_equal_line_elsewhere_is_no_revert(history):
+    views = "{}def about():\n    pass\n\n\n{}def admin():\n    pass\n"
+    history.commit({"views.py": views.format("@login\n", "")})
+    base = history.head()
+    history.commit({"views.py": views.format("@login\n", "@login\n")})
+    history.landed = history.landed.model_copy(update={"base": base, "commit": history.head()})
+    history.commit({"views.py": views.format("", "@login\n")})
+    assert history.fate() == ""
+
+
+def test_work_is_followed_through_an_amend(history):
+    history.git("reset", "-q", "--hard", history.landed.commit)
+    history.git("commit", "-q", "--amend", "-m", "Count\n\nTenderhall-Run: abc")
+    history.landed.commit = history.head()
+    history.write({"new.txt": "new, and polished\n"})
+    history.git("commit", "-qa", "--amend", "--no-edit")
+    assert history.revert(history.head(), "Undo that") == history.fate()

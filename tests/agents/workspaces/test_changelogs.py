@@ -35,6 +35,8 @@ def both(base, ours, theirs):
             "## Unreleased\n\n### Added\n\n- A.\n\n### Fixed\n\n- C.\n- B.\n\n### Removed\n\n- D.\n\n",
         ),
         ("## Unreleased\n\n{}- Old.\n", "## 1.1\n\n", "- B.\n", "- B.\n\n## 1.1\n\n"),
+        ("Next\n++++\n\n{}- Old.\n", "Spring\n++++++\n\n", "- B.\n", "- B.\n\nSpring\n++++++\n\n"),
+        ("## Next\n\n{}" + OLD, "**Fixes**\n\n- A.\n\n", "**Fixes**\n\n- B.\n\n", "**Fixes**\n\n- A.\n- B.\n\n"),
     ],
 )
 def test_the_entries_of_both_sides_are_kept(around, ours, theirs, joined, newline):
@@ -52,6 +54,13 @@ def test_an_edit_elsewhere_is_no_obstacle():
     assert merged == base.format("- A.\n- B.\n", "Typo.")
 
 
+def test_a_new_entry_stays_out_of_a_release_that_was_made_meanwhile():
+    log = "# Log\n\n## [Unreleased]\n\n{}### Fixed\n\n- X.\n\n## [1.0]\n\n- Old.\n\n[Unreleased]: {}...HEAD\n"
+    release, entry = "## [1.1]\n\n", "### Added\n\n- B.\n\n"
+    merged = both(log.format("", "1.0"), log.format(release, "1.1"), log.format(entry, "1.0"))
+    assert merged == log.format(entry + release, "1.1")
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
@@ -59,6 +68,7 @@ def test_an_edit_elsewhere_is_no_obstacle():
         ("## Next\n\n", "## Next\n\n- Old.\n- B.\n"),
         ("## Next\n\n- Changed.\n", "## Next\n\n- B.\n- Old.\n"),
         ("## 1.1\n\n- Old.\n- A.\n", "## Next\n\n- Old.\n- B.\n"),
+        ("## Next\n\n\n## 1.1\n\n- Old.\n", "## Next\n\n- B.\n- Old.\n"),
         ("## Next\n\n- Old.\n\0", "## Next\n\n- Old.\n- B.\n"),
     ],
 )
@@ -70,4 +80,5 @@ def test_which_files_are_changelogs():
     are = "CHANGELOG.md CHANGES.rst HISTORY NEWS.txt ChangeLog docs/release-notes.adoc a/RELEASE_NOTES.md"
     are += " CHANGELOG-1.2.md docs/releases/1.2.rst CHANGELOG.de.md"
     are_not = "history.py changes.go news.html README.md src/changelog.ts exchanges.md news/models.py releases/Makefile"
+    are_not += " news/launch.md history/CMakeLists.txt releases/requirements.txt"
     assert list(filter(changelogs.is_one, f"{are} {are_not}".split())) == are.split()

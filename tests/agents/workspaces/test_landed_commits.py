@@ -87,6 +87,12 @@ def test_an_agent_cannot_forge_trailers(operator):
     assert operator.shown("%B") == f"Mend it\n\n{'x' * 70}\n\n{TRAILERS.format('aaa')}"
 
 
+def test_lines_that_only_resemble_trailers_stay(operator):
+    message = "group-by: keep null keys\n\n- `--sort-by`: now stable within 10\u00a0km"
+    operator.land(run(commit_message=message))
+    assert operator.shown("%B").startswith(message)
+
+
 @pytest.mark.parametrize(
     ("later", "subject"),
     [

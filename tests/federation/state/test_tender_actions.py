@@ -18,6 +18,7 @@ DO = {
     "merge": lambda client, name: client.merge(name),
     "recheck": lambda client, name: client.recheck(name),
     "revise": lambda client, name: client.revise(name, "Go on."),
+    "skip": lambda client, name: client.skip(name),
     "cancel": lambda client, name: client.cancel(name),
 }
 IN_CHAT = {
@@ -38,7 +39,7 @@ def hall(module_hall):
 @pytest.mark.parametrize(
     ("script", "terms", "status", "offered"),
     [
-        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check revise attach"),
+        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check revise attach skip"),
         (
             f"printf '{FIXED}' > calc.py",
             {"review": True},
@@ -60,7 +61,7 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
     assert set(re.findall(rf"/tenders/{tender.id}/(\w+)", page)) & set(DO) == decisions
     assert {verb.lower() for verb in action_forms.on_tender(None, tender)} == decisions
     shown = hall.cli("tender", "show", tender.id).stdout
-    assert set(re.findall(rf": tenderhall (?:tender )?(\w+) {tender.id}", shown)) == decisions - {"cancel"}
+    assert set(re.findall(rf": tenderhall (?:tender )?(\w+) {tender.id}", shown)) == decisions - {"cancel", "skip"}
     if status != "closed":
         said = reply_text.of_tender(tender, with_work=False)
         assert set(re.findall(r"`(!\w+)", said)) == {IN_CHAT[each] for each in decisions & set(IN_CHAT)}

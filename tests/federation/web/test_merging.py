@@ -108,3 +108,18 @@ def test_a_project_is_set_to_land_proven_work_by_itself(visit, shop):
 
     expect(page.locator("#terms")).to_contain_text("Lands by itself")
     assert shop.settled(shop.start("touch a")).merged
+
+
+def test_an_open_dialog_does_not_merge_newer_work_and_work_can_be_skipped(visit, hall, shop):
+    [name] = shop.close("touch a", then="touch unseen")
+    page = visit.open(f"/ui/tenders/{name}")
+    press(page, "Merge")
+    shop.settled(hall.client.revise(name, "More.").id)
+
+    press(page.locator("dialog[open]"), "Merge")
+
+    expect(page.locator("dialog[open]")).to_contain_text("has changed meanwhile")
+    assert "409" in visit.complaints.pop()
+    press(visit.open(f"/ui/tenders/{name}"), "Skip the merge")
+    expect(page.locator("#merge-state")).to_have_text("Skipped")
+    assert shop.landed() == []

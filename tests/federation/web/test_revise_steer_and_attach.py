@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 from playwright.sync_api import expect
@@ -83,7 +84,7 @@ def test_comments_on_lines_are_kept_and_sent_as_one_revision(visit, hall, calc):
     card = page.locator(".run").nth(1)
     expect(card.locator(".asked")).to_have_text(asked)
     expect(card.locator(".added:visible")).to_have_text(["# Subtracts."])
-    assert (hall.client.tender(tender.id).guidance, asked in agent.prompts[1]) == ([asked], True)
+    assert (hall.client.tender(tender.id).guidance, indent(asked, "    ") in agent.prompts[1]) == ([asked], True)
     expect(card).to_contain_text("Changes since attempt 1")
     expect(page.locator(".run > summary .pill")).to_have_text(["Superseded", "In review"])
     card.get_by_text("The whole change").click()

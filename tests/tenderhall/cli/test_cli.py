@@ -71,11 +71,11 @@ def test_every_command_takes_json():
     } == REPORTS_NOTHING
 
 
-def test_the_help_leads_with_six_commands_that_exist():
+def test_the_help_leads_with_a_few_commands_that_exist():
     root = COMMANDS[""]
     first_section = root.get_help(typer.Context(root)).split("\n\n")[2]
     day = re.findall(r"^  tenderhall ([a-z]+(?: [a-z]+)?)", first_section, re.MULTILINE)
-    assert len(day) == 6 and set(day) <= COMMANDS.keys()
+    assert len(day) == 7 and set(day) <= COMMANDS.keys()
 
 
 def test_help_imports_nothing_heavy():

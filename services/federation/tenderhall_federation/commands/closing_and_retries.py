@@ -5,11 +5,11 @@ from typing import Any
 from tenderhall_base.text import clip
 from tenderhall_base.wire.common import HALL, MAX_TEXT, OPERATOR
 from tenderhall_base.wire.runs import Findings, Run
-from tenderhall_base.wire.tenders import TenderSummary
+from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.market import awards, continuations, merge_queue, runs
 from tenderhall_federation.messages import board
-from tenderhall_federation.state import ledger, lifecycle, outcomes, queries
+from tenderhall_federation.state import landings, ledger, lifecycle, outcomes, queries
 from tenderhall_federation.state.lifecycle import move
 from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Tx
@@ -50,6 +50,21 @@ async def _still_merged(tx: Tx, tender: TenderSummary) -> TenderSummary:
     work, landings = whole.work, [run.commit for run in whole.runs if run.verdict == Verdict.MERGED]
     is_unchanged = work and work.continuation and work.continuation.has_landed and not work.commit
     return await lifecycle.change(tx, tender, merged=landings[-1]) if is_unchanged and landings else tender
+
+
+async def drop_resolution(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    """Closes a tender in conflict again, with the work that was accepted. Another run needs the operator's word."""
+    whole = await queries.with_runs(tx.db, tender)
+    work, resolution = await queries.run(tx.db, landings.of(tender).work), whole.work
+    if resolution and resolution.id != work.id:  # It has taken the accepted work's place in the agent's record.
+        lane = work.lane or (await queries.run(tx.db, resolution.id)).lane
+        await runs.revise(tx, resolution.id, {"$set": {"lane": ""}})
+        await runs.revise(tx, work.id, {"$set": {"lane": lane}})
+    if tender.status == Status.MINTED:  # No tender closes straight from the market.
+        tender = await move(tx, tender, "blocked", note=reason)
+    await landings.change(tx, tender, "conflict", reason=f"{landings.of(tender).reason} {reason}")
+    restored = await lifecycle.change(tx, tender, rechecked=work.id, awarded_to=work.agent, claimed_by="")
+    await close(tx, restored, evidence_of(work), work.id)
 
 
 async def revive(tx: Tx, tender: TenderSummary, reason: str, **changes: Any) -> TenderSummary:

@@ -8,7 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
-from tenderhall_federation.commands import merge_requests, new_tenders, tender_approvals
+from tenderhall_federation.commands import closing_and_retries, merge_requests, new_tenders, tender_approvals
 from tenderhall_federation.commands.bids_and_claims import take_from_its_holder
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
@@ -28,6 +28,10 @@ async def cancel(tx: Tx, tender_id: str, remark: wire.Remark) -> Receipt:
     tender_actions.require(tender, "cancel")
     if tender.status == Status.CLOSED:
         return await merge_requests.withdraw(tx, tender)
+    if tender.is_resolving:
+        await runs.stop(tx, tender.id, "its resolution was cancelled")
+        await closing_and_retries.drop_resolution(tx, tender, "Its resolution was cancelled.")
+        return Receipt(status="withdrawn", id=tender.id)
     below = await tx.db["tenders"].find({"ancestors": tender.id, "status": {"$in": lifecycle.OPEN}})
     reasons: list[tuple[TenderSummary, str]] = [(tender, scrub(remark.reason))]
     reasons += [(TenderSummary.model_validate(doc), f"{tender.id} was cancelled") for doc in below]

@@ -9,7 +9,7 @@ from tenderhall_federation.commands import closing_and_retries, reviews, revisio
 from tenderhall_federation.market import awards, bids, continuations, merge_queue, runs
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.market.order_and_deadlines import Obstacle
-from tenderhall_federation.state import landings, lifecycle, queries
+from tenderhall_federation.state import landings, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
@@ -65,15 +65,6 @@ async def resolve_next(tx: Tx, queue: str) -> None:
 def has_failed(tender: TenderSummary, verdict: Verdict) -> bool:
     """A gate's prohibition is the agent's own doing, whatever the run was for."""
     return tender.is_resolving and verdict in LOSSES and verdict != Verdict.PROHIBITED
-
-
-async def give_up(tx: Tx, tender: TenderSummary, findings: Findings) -> None:
-    """Closes the tender again with the work that was accepted. Another run needs the operator's word."""
-    work = await queries.run(tx.db, landings.of(tender).work)
-    reason = f"{landings.of(tender).reason} A run failed to resolve that: {findings.reason}"
-    await landings.change(tx, tender, "conflict", reason=reason)
-    restored = await lifecycle.change(tx, tender, rechecked=work.id, awarded_to=work.agent, claimed_by="")
-    await closing_and_retries.close(tx, restored, closing_and_retries.evidence_of(work), work.id)
 
 
 async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:

@@ -3,7 +3,7 @@
 from tenderhall_base.errors import Conflict, Forbidden
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Receipt
-from tenderhall_base.wire.merges import Merge, Merges
+from tenderhall_base.wire.merges import LandingState, Merge, Merges
 from tenderhall_base.wire.tenders import MergeQueue, Status, TenderSummary
 from tenderhall_federation.market import merge_queue, runs
 from tenderhall_federation.market.lanes_and_runners import survey
@@ -47,9 +47,22 @@ async def withdraw(tx: Tx, tender: TenderSummary) -> Receipt:
     """Takes a closed tender out of its queue, and leaves it closed."""
     if not tx.caller.is_operator:
         raise Forbidden("only the operator may take work out of the merge queue")
-    await runs.stop(tx, tender.id, "its merge was cancelled")
-    await landings.change(tx, tender, "landed" if tender.merged else "ready", resolve=False)
+    await _take_out(tx, tender, "ready")
     return Receipt(status="withdrawn", id=tender.id)
+
+
+async def skip(tx: Tx, tender_id: str) -> Receipt:
+    """Leaves closed work unmerged, with no blame for its agent. It lands only if a merge names it."""
+    tender = await queries.tender(tx.db, tender_id)
+    tender_actions.require(tender, "skip")
+    await _take_out(tx, tender, "skipped")
+    await merge_queue.bring_back_those_behind(tx, tender.id)
+    return Receipt(status="skipped", id=tender.id)
+
+
+async def _take_out(tx: Tx, tender: TenderSummary, state: LandingState) -> None:
+    await runs.stop(tx, tender.id, "its merge was cancelled")
+    await landings.change(tx, tender, "landed" if tender.merged else state, resolve=False, branch=tender.base)
 
 
 async def _queue(tx: Tx, name: str, merges: Merges, into: str, queued: dict[str, TenderSummary]) -> None:
@@ -60,9 +73,10 @@ async def _queue(tx: Tx, name: str, merges: Merges, into: str, queued: dict[str,
         tender_actions.require(tender, "merge")
         tender.landing = tender.landing or landings.ready(tender)
     landing = landings.of(tender)
-    # A request that failed for its branch's name must not mislead the next one.
-    branch = into or (landing.branch if is_in or landing.state == "conflict" else tender.base)
-    if is_in and branch != landing.branch:
+    branch = into or (tender.base if landing.state == "landed" else landing.branch)
+    if not branch and (project := await projects.find(tx.db, tender.project)):  # A stored tender may have no base.
+        branch = projects.base_of(project)
+    if is_in and landing.branch not in ("", branch):
         raise Conflict(f"{name} is on its way into {landing.branch} already")
     for before in await merge_queue.unlanded_before(tx.db, tender, branch):
         is_elsewhere = landings.is_under_way(before) and landings.of(before).branch != branch

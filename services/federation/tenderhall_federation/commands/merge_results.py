@@ -48,14 +48,7 @@ async def _note_landed(tx: Tx, tender: TenderSummary, run: StoredRun, findings: 
         tx.emit(TenderMerged(tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made))
         message = f"{tender.id} is merged: {tender.title}\n\n{findings.reason}"
         await board.announce(tx, HALL, message, tender.id, "merged")
-    await _bring_back_those_behind(tx, tender.id)
-
-
-async def _bring_back_those_behind(tx: Tx, name: str) -> None:
-    for doc in await tx.db["tenders"].find({"landing.state": "stuck", "landing.behind": name}, landings.IN_TURN):
-        if not await queries.live_run(tx.db, doc["_id"]):
-            await merge_queue.enter(tx, TenderSummary.model_validate(doc))
-            await _bring_back_those_behind(tx, doc["_id"])
+    await merge_queue.bring_back_those_behind(tx, tender.id)
 
 
 async def stop_behind_its_predecessor(tx: Tx, tender_id: str) -> None:
@@ -68,5 +61,6 @@ async def stop_behind_its_predecessor(tx: Tx, tender_id: str) -> None:
         if before.landing and before.status == "closed":
             why = f"has not landed in {run.branch}. {before.landing.reason}".strip()
         reason = f"It comes after {before.id}, which {why.rstrip('.')}. It goes on once {before.id} has landed."
+        reason += f" To land it alone, run `tenderhall tender edit {tender.id} --after ''`, and merge it again."
         await runs.end(tx, await runs.start(tx, run, 0), Verdict.ERROR, Findings(reason=reason, branch=run.branch))
         await landings.change(tx, tender, "stuck", reason=reason, behind=before.id)

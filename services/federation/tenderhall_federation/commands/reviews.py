@@ -149,6 +149,12 @@ async def _accept(tx: Tx, tender: TenderSummary, by: str, reason: str, in_run: s
 
 async def _reject(tx: Tx, tender: TenderSummary, by: str, rejection: Rejection, in_run: str) -> None:
     heading = _heading("Rejected", by, rejection.reason)
+    if tender.is_resolving:  # The work was accepted, and only this way of fitting it in is refused.
+        resolution = (await queries.with_runs(tx.db, tender)).work
+        await closing_and_retries.drop_resolution(tx, tender, f"Its resolution was not taken. {heading}")
+        if resolution:
+            await rejudge(tx, tender, resolution.id, Verdict.REJECTED, by, heading, in_run)
+        return
     run = await judge_work(tx, tender, Verdict.REJECTED, by, heading, in_run)
     await closing_and_retries.count_failure(tx, tender, heading, run, retry=rejection.retry)
 

@@ -9,6 +9,7 @@ from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.events.payloads import TenderDirected
 from tenderhall_base.wire.runs import Cause
 from tenderhall_base.wire.tenders import Revision, Status, Steer, Tender, TenderSummary
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.market import awards, continuations, runs
 from tenderhall_federation.state import lifecycle, queries, tender_actions
@@ -38,6 +39,9 @@ async def take_up(tx: Tx, tender: Tender, cause: Cause, text: str, **changes: An
         changes["continuation"] = link.model_dump()
     else:
         changes["continuation"] = continuations.from_run(work, cause, text, has_landed=bool(tender.merged))
+    landed_in = [run.branch for run in tender.runs if run.verdict == Verdict.MERGED]
+    if tender.merged and landed_in and tender.base not in landed_in:  # Only there will the agent find its work.
+        changes["base"] = landed_in[-1]
     if tender.status == Status.CLOSED:
         reopened = await closing_and_retries.revive(tx, tender, f"Its work goes on: {headline(text, 300)}")
     changes |= {"attempts": max(tender.attempts, tender.failures + 1), "evidence": "", "baseline": ""}

@@ -142,7 +142,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
         case _, Verdict.PASSED | Verdict.REVIEW if tender.is_resolving:
             await merge_conflicts.conclude(tx, tender, run, verdict, findings)
         case _ if merge_conflicts.has_failed(tender, verdict):
-            await merge_conflicts.give_up(tx, tender, findings)
+            await closing_and_retries.drop_resolution(tx, tender, f"A run failed to resolve that: {findings.reason}")
         case _ if verdict in (*WINS, Verdict.HANDED_ON):
             await closing_and_retries.close(tx, tender, closing_and_retries.evidence_of(findings), run.id)
         case _, Verdict.REVIEW:

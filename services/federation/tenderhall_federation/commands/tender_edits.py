@@ -34,6 +34,8 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     if is_mended := bool(changes.keys() & _OF_THE_PROOF):
         changes |= await _mended(tx, tender, amendment)
     await lifecycle.change(tx, tender, **changes)
+    if changes.get("base", tender.base) != tender.base and tender.landing and tender.landing.state == "ready":
+        await lifecycle.change(tx, tender, **{"landing.branch": changes["base"]})
     tx.emit(TenderAmended(type="tender.amended", tender=tender.id, **changes))
     if is_mended:
         await failing_checks.reopen_held(tx, {"_id": tender.id})
@@ -59,7 +61,8 @@ async def _mended(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
 
 
 async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> list[str]:
-    if tender.status not in _CAN_START_ANEW:
+    is_freed_to_land = tender.status == Status.CLOSED and tender.landing and set(after) < set(tender.after)
+    if tender.status not in _CAN_START_ANEW and not is_freed_to_land:
         raise Conflict(f"tender already {tender.status}, so it is too late to change what it comes after")
     # Two changes that together would make a cycle both write this, so one starts again and sees the other.
     await tx.db["market"].update({"_id": "dependencies"}, {"$inc": {"changes": 1}}, upsert=True)

@@ -31,6 +31,13 @@ async def enter(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
     return queued
 
 
+async def bring_back_those_behind(tx: Tx, name: str) -> None:
+    for doc in await tx.db["tenders"].find({"landing.state": "stuck", "landing.behind": name}, landings.IN_TURN):
+        if not await queries.live_run(tx.db, doc["_id"]):
+            await enter(tx, TenderSummary.model_validate(doc))
+            await bring_back_those_behind(tx, doc["_id"])
+
+
 async def take_in_closed(tx: Tx, summary: TenderSummary) -> None:
     """Notes that a tender's work is ready to land, and queues it if that has been asked for already."""
     tender = await queries.with_runs(tx.db, summary)
@@ -58,9 +65,10 @@ async def unlanded_before(db: Database, tender: TenderSummary, branch: str) -> l
     """Returns the tenders that this one comes after, as far as the branch still lacks their work."""
     found = []
     for before in await queries.predecessors(db, tender):
-        if before.repo != tender.repo or (before.status == Status.CLOSED and not before.landing):
+        is_left_out = before.status == Status.CLOSED and (not before.landing or before.landing.state == "skipped")
+        if before.repo != tender.repo or is_left_out:
             continue
-        landed = {"tender": before.id, "verdict": Verdict.MERGED, "branch": branch}
+        landed = {"tender": before.id, "verdict": Verdict.MERGED, **({"branch": branch} if branch else {})}
         has_more = before.landing and not before.merged  # It has been revised since.
         if has_more or not await db["runs"].count(landed, 1):
             found.append(before)

@@ -148,9 +148,18 @@ async def override(command: deps.OperatorCommand, tender_id: str, body: wire.Rea
 
 
 @router.post("/tenders/{tender_id}/merge")
-async def merge(command: deps.OperatorCommand, tender_id: str, body: Merge | None = None) -> Receipt:
+async def merge(
+    command: deps.OperatorCommand, tender_id: str, body: Merge | None = None, need: NeedKey = ""
+) -> Receipt:
     """Queues the merge. The result is the tender's next run."""
-    return await command(Receipt, lambda tx: merge_requests.request_one(tx, tender_id, body or Merge()))
+    work = _answering(need, tender_id, lambda tx: merge_requests.request_one(tx, tender_id, body or Merge()))
+    return await command(Receipt, work)
+
+
+@router.post("/tenders/{tender_id}/skip")
+async def skip(command: deps.OperatorCommand, tender_id: str) -> Receipt:
+    """Takes closed work off the list of what is to land. It is nobody's failure."""
+    return await command(Receipt, lambda tx: merge_requests.skip(tx, tender_id))
 
 
 @router.post("/tenders/{tender_id}/recheck")

@@ -86,7 +86,8 @@ async def _mark(tx: Tx, tenders: list[str], change: Doc, **which: str) -> None:
 
 def _branches(tender: Tender) -> Branches:
     """Only work that waits for a review or a merge has a real branch."""
-    waits = tender.status in (Status.REVIEW, Status.CLOSED) and not tender.merged
+    is_skipped = tender.landing and tender.landing.state == "skipped"
+    waits = tender.status in (Status.REVIEW, Status.CLOSED) and not (tender.merged or is_skipped)
     ended = [run for run in tender.runs if run.state == "ended"]
     commits = [run.commit for run in ended if run.commit]
     wanted = tender.work.branch if waits and tender.work else ""

@@ -9,7 +9,7 @@ from tenderhall_base.wire.waiting_reasons import Action, next_command
 from tenderhall_federation.state import lifecycle
 
 _UNDER_WAY = (Status.MINTED, Status.CLAIMED, Status.AWARDED)
-_TAKING_OUT_OF_THE_QUEUE = ("reject", "revise", "attach", "cancel")
+_TAKING_OUT_OF_THE_QUEUE = ("reject", "revise", "attach", "cancel", "skip")
 
 
 def offered(tender: Tender) -> list[Action]:
@@ -36,7 +36,11 @@ def _why_not(tender: Tender, action: Action) -> str:
             return busy
         case "accept" | "reject" if status != Status.REVIEW:
             return f"{name} is {status}, not in review"
-        case "cancel" if tender.landing and tender.landing.goes_on:
+        case "cancel" if status == Status.CLOSED and tender.landing and tender.landing.standing:
+            return busy
+        case "skip" if status != Status.CLOSED or not tender.landing or tender.landing.state in ("skipped", "landed"):
+            return f"{name} has no closed work that waits to be merged"
+        case "skip":
             return busy
         case "approve" | "cancel" if status not in lifecycle.OPEN:
             return ended

@@ -1,4 +1,4 @@
-"""The `tender merge` command."""
+"""The `tender merge` and `tender skip` commands."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tenderhall
 from tenderhall.cli.common import completion
-from tenderhall.cli.common.arguments import conclude
+from tenderhall.cli.common.arguments import TenderId, conclude
 from tenderhall.cli.common.help import Commands
 from tenderhall.present.terminal import AsJson, full_id, show, show_json, tell
 from tenderhall_base.errors import Invalid
@@ -53,6 +53,16 @@ def merge(
     else:
         show(outcome(tenders))
     raise typer.Exit(0 if all(each.landing and each.landing.state == "landed" for each in tenders) else 1)
+
+
+@commands.command()
+def skip(tender_id: TenderId, as_json: AsJson = False) -> None:
+    """Leave closed work unmerged, with no blame for its agent. `needs` and `merge --all` then pass over it."""
+    tender = tenderhall.Client().skip(full_id(tender_id))
+    if as_json:
+        show_json(tender)
+    else:
+        show(f"{tender.id} stays unmerged. `tenderhall tender merge {tender.id}` would still land it.")
 
 
 def _project_here(hall: "tenderhall.Client") -> str:
