@@ -25,7 +25,7 @@ from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.job import perform
 from tenderhall_agents.run.preflight import PreflightJob
 from tenderhall_agents.upkeep.worker import UpkeepWorker
-from tenderhall_agents.workspaces import branch_moves
+from tenderhall_agents.workspaces.merging import branch_moves
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
 from tenderhall_base.wire.agents.roster import Lease, Offer

@@ -20,7 +20,7 @@ from tenderhall_agents import report_markers
 from tenderhall_agents.proof import before_and_after, hook_runs
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.workspaces.collected_work import Split, Work
-from tenderhall_agents.workspaces.resolutions import Resolution
+from tenderhall_agents.workspaces.merging.resolutions import Resolution
 from tenderhall_base.wire.gates import Hold
 from tenderhall_base.wire.verdicts import BY_CHECK, Listed, Proof, Verdict
 

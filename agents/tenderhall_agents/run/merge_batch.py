@@ -10,11 +10,11 @@ from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_agents.run import preparation
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import Result
-from tenderhall_agents.workspaces import branch_moves, landed_commits, resolutions
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.base_commit import landed_as
 from tenderhall_agents.workspaces.git import GitFailed
-from tenderhall_agents.workspaces.replay import replay
+from tenderhall_agents.workspaces.merging import branch_moves, landed_commits, resolutions
+from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clip
 from tenderhall_base.wire.merges import Move

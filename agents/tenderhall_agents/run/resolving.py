@@ -5,8 +5,8 @@ from tenderhall_agents.proof import verdicts
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.starting_point import Start
-from tenderhall_agents.workspaces import resolutions
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.merging import resolutions
 from tenderhall_base.wire.runs import Findings, Run
 from tenderhall_base.wire.tenders import Tender
 from tenderhall_base.wire.verdicts import Verdict

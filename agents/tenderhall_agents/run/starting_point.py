@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tenderhall_agents.session import Session
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.base_commit import starting_commit
-from tenderhall_agents.workspaces.replay import replay
+from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 

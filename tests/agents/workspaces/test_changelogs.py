@@ -1,6 +1,6 @@
 import pytest
 
-from tenderhall_agents.workspaces import changelogs
+from tenderhall_agents.workspaces.merging import changelogs
 
 OLD = "## 1.0\n\n- Old.\n"
 THANKS = "  Thanks to all.\n"

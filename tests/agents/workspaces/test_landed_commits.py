@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from tenderhall_agents.report_markers import commit_message_in
-from tenderhall_agents.workspaces import landed_commits
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.merging import landed_commits
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.runs import Continuation, Run
 from tenderhall_base.wire.tenders import Tender

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tenderhall_agents.workspaces import branch_moves, resolutions
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.replay import replay
+from tenderhall_agents.workspaces.merging import branch_moves, resolutions
+from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.runs import Findings, Run
 from tests.support.repo import Repo

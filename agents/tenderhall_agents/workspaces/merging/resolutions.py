@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.replay import replay
+from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.text import clean, clip, headline
 from tenderhall_base.wire.runs import Findings
 

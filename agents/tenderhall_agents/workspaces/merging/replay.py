@@ -5,9 +5,9 @@ import re
 import secrets
 from typing import NamedTuple
 
-from tenderhall_agents.workspaces import changelogs
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.merging import changelogs
 from tenderhall_base.files_and_disk import remove_tree
 
 _SETTINGS = ("-c", "rerere.enabled=false", "-c", "merge.conflictStyle=diff3")
