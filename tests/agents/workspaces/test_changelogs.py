@@ -54,6 +54,14 @@ def test_an_edit_elsewhere_is_no_obstacle():
     assert merged == base.format("- A.\n- B.\n", "Typo.")
 
 
+def test_entries_on_both_sides_of_a_frequent_heading_are_only_entries():
+    log = "## Next\n\n- X.\n{}\n### Fixed\n\n{}- Y.\n{}" + "".join(
+        f"\n## 0.{n}\n\n### Fixed\n\n- {n}\n" for n in range(50)
+    )
+    ours, theirs = log.format("- A.\n", "- B.\n", "- C.\n"), log.format("", "", "- D.\n")
+    assert both(log.format("", "", ""), ours, theirs) == log.format("- A.\n", "- B.\n", "- C.\n- D.\n")
+
+
 def test_a_new_entry_stays_out_of_a_release_that_was_made_meanwhile():
     log = "# Log\n\n## [Unreleased]\n\n{}### Fixed\n\n- X.\n\n## [1.0]\n\n- Old.\n\n[Unreleased]: {}...HEAD\n"
     release, entry = "## [1.1]\n\n", "### Added\n\n- B.\n\n"

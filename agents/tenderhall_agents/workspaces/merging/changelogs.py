@@ -78,8 +78,9 @@ def _lines(text: bytes, newline: bytes) -> Lines:
 def _edits(old: Lines, new: Lines) -> list[_Edit]:
     if single := _only_insertions(old, new):
         return single
-    opcodes = SequenceMatcher(None, old, new).get_opcodes()
-    edits = [_Edit(start, end, new[first:last]) for kind, start, end, first, last in opcodes if kind != "equal"]
+    # The quick comparison passes over frequent lines, such as blank ones and "Fixed", so an exact one refines it.
+    rough = _differences(old, _Edit(0, len(old), new), is_quick=True)
+    edits = [edit for each in rough for edit in _differences(old, each, is_quick=False)]
     # An insertion fits in several places, and both sides must choose the same one.
     for n, (start, end, lines) in enumerate(edits):
         if start == end:
@@ -87,6 +88,14 @@ def _edits(old: Lines, new: Lines) -> list[_Edit]:
             [placed] = _only_insertions(old[low:high], [*old[low:start], *lines, *old[start:high]])
             edits[n] = _Edit(low + placed.start, low + placed.start, placed.lines)
     return edits
+
+
+def _differences(old: Lines, within: _Edit, *, is_quick: bool) -> list[_Edit]:
+    at, new = within.start, within.lines
+    opcodes = SequenceMatcher(None, old[at : within.end], new, autojunk=is_quick).get_opcodes()
+    return [
+        _Edit(at + start, at + end, new[first:last]) for kind, start, end, first, last in opcodes if kind != "equal"
+    ]
 
 
 def _only_insertions(old: Lines, new: Lines) -> list[_Edit]:
