@@ -44,6 +44,10 @@ def test_the_entries_of_both_sides_are_kept(around, ours, theirs, joined, newlin
     assert both(base, *sides) == wanted
 
 
+def test_a_byte_order_mark_stays_in_front():
+    assert both(*(f"\ufeff{top}- Old.\n" for top in ("", "- A.\n", "- B.\n"))) == "\ufeff- A.\n- B.\n- Old.\n"
+
+
 def test_a_last_line_needs_no_ending():
     assert both("- Old.", "- Old.\n- A.", "- Old.\n- B.") == "- Old.\n- A.\n- B.\n"
 

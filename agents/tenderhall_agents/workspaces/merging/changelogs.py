@@ -1,6 +1,7 @@
 """The merge of a changelog to which both sides have added entries at the same place."""
 
 import re
+from codecs import BOM_UTF8
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ def with_both(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     if b"\0" in base + ours + theirs or ours.startswith(b"#!"):
         return None
     newline = b"\r\n" if b"\r\n" in ours else b"\n"
-    old, our_lines, their_lines = (_lines(text, newline) for text in (base, ours, theirs))
+    old, our_lines, their_lines = (_lines(text.removeprefix(BOM_UTF8), newline) for text in (base, ours, theirs))
     edits: list[_Edit] = []
     for edit in sorted([*_edits(old, our_lines), *_edits(old, their_lines)], key=lambda edit: edit[:2]):
         # If a release has renamed a heading, only a reader can tell where an entry belongs.
@@ -60,7 +61,7 @@ def with_both(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
             return None
     for start, end, lines in reversed(edits):
         old[start:end] = lines
-    return b"".join(old)
+    return b"".join([BOM_UTF8 if ours.startswith(BOM_UTF8) else b"", *old])
 
 
 def _may_be_misfiled(above: _Edit, below: _Edit, old: Lines) -> bool:
