@@ -323,18 +323,22 @@ def test_a_resolution_that_undoes_the_branchs_own_work_waits_for_a_review(shop):
     assert "README.md: - Secure now." in tender.work.lost and "trap: " in tender.work.lost
 
 
-@pytest.mark.parametrize("action", ["cancel", "reject", "cancel in review"])
+@pytest.mark.parametrize("action", ["cancel", "cancel in a pause", "cancel in review", "reject"])
 def test_dropping_a_resolution_keeps_the_accepted_work_and_its_win(hall, shop, action):
-    [name] = shop.close("echo mine >> list.txt", then=shop.wait if action == "cancel" else "echo other > list.txt")
+    is_unfinished = action in ("cancel", "cancel in a pause")
+    [name] = shop.close("echo mine >> list.txt", then=shop.wait if is_unfinished else "echo other > list.txt")
     accepted, record, credits = hall.client.tender(name).work, hall.record_of(shop.agent), hall.credits(name)
     shop.repo.commit(MOVED_ON)
     hall.client.merge(name, resolve=True)
-    if action == "cancel":
+    if is_unfinished:
         shop.await_the_wait()
     else:
         assert shop.settled(name).status == "review"
+    if "pause" in action:
+        hall.client.pause()
 
     tender = getattr(hall.client, action.split()[0])(name)
+    hall.client.resume()
 
     assert (tender.status, tender.landing.state, tender.work.id) == ("closed", "conflict", accepted.id)
     assert (tender.failures, hall.record_of(shop.agent), hall.credits(name)) == (0, record, credits)

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.agents.run.calc import ADD_SUB, FILES, TEST_SUB
-from tests.agents.run.test_going_on import Agent
+from tests.agents.run.scripted_agent import Agent
 from tests.support.browser import MARKUP, PHONE, fill, press
 from tests.support.in_process import InProcessHall
 from tests.support.model import bash, report

@@ -34,7 +34,7 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     if is_mended := bool(changes.keys() & _OF_THE_PROOF):
         changes |= await _mended(tx, tender, amendment)
     await lifecycle.change(tx, tender, **changes)
-    if changes.get("base", tender.base) != tender.base and tender.landing and tender.landing.state == "ready":
+    if changes.get("base", tender.base) != tender.base and tender.landing and not tender.landing.standing:
         await lifecycle.change(tx, tender, **{"landing.branch": changes["base"]})
     tx.emit(TenderAmended(type="tender.amended", tender=tender.id, **changes))
     if is_mended:
