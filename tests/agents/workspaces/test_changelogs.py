@@ -88,6 +88,10 @@ def test_anything_else_is_a_real_conflict(ours, theirs):
     assert both("## Next\n\n- Old.\n", ours, theirs) is None
 
 
+def test_a_script_with_a_changelogs_name_is_not_joined():
+    assert both(*(f"#!/bin/sh\n{line}exit\n" for line in ("", "OUT=a\n", "OUT=b\n"))) is None
+
+
 def test_which_files_are_changelogs():
     are = "CHANGELOG.md CHANGES.rst HISTORY NEWS.txt ChangeLog docs/release-notes.adoc a/RELEASE_NOTES.md"
     are += " CHANGELOG-1.2.md docs/releases/1.2.rst CHANGELOG.de.md"

@@ -11,7 +11,7 @@ from tenderhall_agents.workspaces.merging import changelogs
 from tenderhall_base.files_and_disk import remove_tree
 
 _SETTINGS = ("-c", "rerere.enabled=false", "-c", "merge.conflictStyle=diff3")
-_PLAIN_FILE = "100644"
+_PLAIN_FILES = ("100644", "100755")
 
 
 class Replayed(NamedTuple):
@@ -66,7 +66,7 @@ def _with_markers(git: Git, unmerged: list[str]) -> Replayed:
 
 def _changelog_with_both(git: Git, path: str, stages: dict[str, tuple[str, str]]) -> str:
     """Returns the index entry of a changelog with both sides' entries, or "" if the conflict is a real one."""
-    is_plain = {"2", "3"} <= stages.keys() and all(mode == _PLAIN_FILE for mode, _ in stages.values())
+    is_plain = {"2", "3"} <= stages.keys() and all(mode in _PLAIN_FILES for mode, _ in stages.values())
     if not (is_plain and changelogs.is_one(path)):
         return ""
     if git.paths("check-attr", "merge", "--", path)[2] not in ("unspecified", "set", "text"):
