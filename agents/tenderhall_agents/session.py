@@ -6,7 +6,6 @@ All runs that go on from each other use the same folder, since a conversation an
 import contextlib
 import json
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_base.files_and_disk import remove_tree, write_text
-from tenderhall_base.wire.runs import Continuation, Run
+from tenderhall_base.wire.runs import Continuation, Run, back_from
 from tenderhall_base.wire.tenders import Tender
 
 CONVERSATION = "conversation"
@@ -58,7 +57,7 @@ class State(BaseModel):
 
 class Session:
     def __init__(self, root: Path, run: Run, tender: Tender) -> None:
-        chain = list(_back_from(run, tender))
+        chain = back_from(run, tender.runs)
         self._run, self._repo, self.folder = run, tender.repo, root / chain[-1].id
         first = next(
             (each for each in chain if not (each.continuation and each.continuation.cause == "suspension")), chain[-1]
@@ -140,10 +139,3 @@ def running_tenders(sessions: Path, work: Path) -> list[str]:
     """Returns the tenders on which an agent of this home is at work. Each live run has a folder in `work`."""
     states = filter(None, map(state_in, sessions.glob("*")))
     return sorted(state.tender for state in states if (work / state.run).exists())
-
-
-def _back_from(run: Run, tender: Tender) -> Iterator[Run]:
-    runs = {each.id: each for each in tender.runs}
-    yield run
-    while run.continuation and run.continuation.run in runs:
-        yield (run := runs[run.continuation.run])

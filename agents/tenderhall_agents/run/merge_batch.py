@@ -1,6 +1,7 @@
 """One batch of the merge queue. Its changes are put on the branch one after another, checked together, and landed."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from tenderhall_agents.proof import bisection, hook_runs, verdicts
 from tenderhall_agents.proof.bisection import Cut
@@ -18,7 +19,7 @@ from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.errors import Invalid
 from tenderhall_base.text import clip
 from tenderhall_base.wire.merges import Move
-from tenderhall_base.wire.runs import Findings, Rejudged, Run
+from tenderhall_base.wire.runs import Findings, Rejudged, Run, back_from
 from tenderhall_base.wire.tenders import Tender
 from tenderhall_base.wire.verdicts import Listed, Proof, Verdict
 
@@ -69,12 +70,8 @@ def _work(tender: Tender) -> Run:
 
 def _landed_parts(tender: Tender) -> list[Run]:
     """Returns the work that had landed when it was revised. The tender's present change does not hold it."""
-    runs, run, parts = {run.id: run for run in tender.runs}, _work(tender), []
-    while (link := run.continuation) and link.run in runs:
-        run = runs[link.run]
-        if link.has_landed and run.commit:
-            parts.append(run)
-    return parts
+    steps = pairwise(back_from(_work(tender), tender.runs))
+    return [before for run, before in steps if run.continuation and run.continuation.has_landed and before.commit]
 
 
 @dataclass

@@ -1,16 +1,14 @@
 """The runner's part of upkeep. Whatever fails here is left as it is, and federation asks for it again later."""
 
 import logging
-from pathlib import Path
 
 from tenderhall_agents.config import Config
 from tenderhall_agents.upkeep.reverts import Reverts
 from tenderhall_agents.upkeep.shelf import Shelf
+from tenderhall_agents.workspaces.bare_clone import repository_at
 from tenderhall_agents.workspaces.git import Git
-from tenderhall_agents.workspaces.local_repository import Repository
-from tenderhall_agents.workspaces.remote_repository import Mirror, Refused
+from tenderhall_agents.workspaces.remote_repository import Refused
 from tenderhall_base.errors import Invalid
-from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.wire.upkeep import Upkeep, UpkeepReport
 
 log = logging.getLogger(__name__)
@@ -21,8 +19,8 @@ class UpkeepWorker:
         self._config, self._reverts = config, Reverts()
 
     def perform(self, order: Upkeep) -> UpkeepReport:
-        repo, mirrors, environment = order.repo, self._config.mirrors, self._config.environment
-        repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
+        environment = self._config.environment
+        repository = repository_at(order.repo, self._config.mirrors, environment)
         shelf, report = Shelf(repository), UpkeepReport(ticket=order.ticket)
         for branches in order.branches:
             try:

@@ -30,12 +30,16 @@ _WATCHFUL = ["core.ignoreStat=false", "core.trustCtime=true", "core.checkStat=de
 _LFS = {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
 
 
+def repository_at(repo: str, mirrors: Path, environment: Mapping[str, str]) -> Repository:
+    return Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
+
+
 class BareClone:
     def __init__(
         self, folder: Path, repo: str, run: Run, mirrors: Path, environment: Mapping[str, str], stop: threading.Event
     ) -> None:
         self.path = folder / "store.git"
-        self.repository = Mirror(repo, mirrors, environment) if is_url(repo) else Repository(Path(repo), environment)
+        self.repository = repository_at(repo, mirrors, environment)
         self.branch, self.trailers = branch_for(run, self.repository.git), trailers_for(run)
         self.environment, self._stop = environment, stop
         self._identity = identity_of(run.agent)

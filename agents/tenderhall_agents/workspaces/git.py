@@ -84,5 +84,13 @@ def excluding(paths: list[str]) -> list[str]:
     return [f":(exclude,literal){path}" for path in paths]
 
 
+def as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment that gives git these settings. Unlike `-c`, it takes any name."""
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for n, (name, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{n}": name, f"GIT_CONFIG_VALUE_{n}": value}
+    return variables
+
+
 def as_input(paths: list[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))

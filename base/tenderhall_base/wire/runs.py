@@ -148,6 +148,14 @@ class Run(Findings, Usage):
         return self.kind == "check" and self.continuation is not None
 
 
+def back_from(run: Run, runs: list[Run]) -> list[Run]:
+    """Returns the run, the one of `runs` that it went on from, and so on."""
+    by_id, chain = {each.id: each for each in runs}, [run]
+    while (link := chain[-1].continuation) and link.run in by_id:
+        chain.append(by_id[link.run])
+    return chain
+
+
 class Fault(Model):
     """Why an account cannot work now."""
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from tenderhall_agents.process.cancellation import holding
 from tenderhall_agents.workspaces.agent_changes import stamp
 from tenderhall_agents.workspaces.bare_clone import BareClone
-from tenderhall_agents.workspaces.git import Git, GitFailed, as_input
+from tenderhall_agents.workspaces.git import Git, GitFailed, as_input, as_variables
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.processes import end_marked
@@ -95,8 +95,7 @@ def _move_with_its_files(note: _Note, notes: Path, environment: Mapping[str, str
     with holding(path.with_suffix(".lock"), stop):
         write_text(path, json.dumps(note.model_dump()))  # Pydantic's own JSON cannot hold a name that is not UTF-8.
         # The user's own options, such as --squash, could leave the branch where it is.
-        plain = {"COUNT": "1", "KEY_0": f"branch.{note.branch}.mergeOptions", "VALUE_0": ""}
-        variables = {f"GIT_CONFIG_{name}": value for name, value in plain.items()} | {_MARK: str(path)}
+        variables = as_variables({f"branch.{note.branch}.mergeOptions": ""}) | {_MARK: str(path)}
         git = Git(Path(note.checkout), environment, GIT_LFS_SKIP_SMUDGE="0", **variables)
         try:
             git("merge", "-q", *_CAREFUL, note.commit)

@@ -10,11 +10,11 @@ import unicodedata
 from tenderhall_agents.report_markers import WITHHELD, without_markers
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.branch_and_commit_names import identity_of, trailers_for
-from tenderhall_agents.workspaces.git import Git, GitFailed
+from tenderhall_agents.workspaces.git import Git, GitFailed, as_variables
 from tenderhall_base.errors import Invalid
 from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clip
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.runs import Run, back_from
 from tenderhall_base.wire.tenders import Tender
 
 _IDENTITY = ["EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
@@ -60,10 +60,8 @@ def _message(tender: Tender, work: Run) -> str:
 
 def _author(tender: Tender, work: Run) -> Run | None:
     """Returns the last run that was about the whole change, which one that only resolves a conflict is not."""
-    runs = {run.id: run for run in tender.runs}
-    run: Run | None = work
     finished = None
-    while run:
+    for run in back_from(work, tender.runs):
         link, cause = run.continuation, run.continuation and run.continuation.cause
         if not (finished or run.is_by_hand or run.kind == "attach"):
             finished = run
@@ -71,7 +69,8 @@ def _author(tender: Tender, work: Run) -> Run | None:
             finished = None
         elif finished and cause != "suspension":  # An interruption does not change what a run is about.
             return finished
-        run = runs.get(link.run) if link and not link.has_landed else None
+        if link and link.has_landed:
+            break
     return None
 
 
@@ -99,9 +98,7 @@ def _as_the_operator(clone: BareClone, agent: str) -> Git:
     if is_url(repository.name):  # An `includeIf` may go by the address.
         settings["remote.origin.url"] = repository.name
     variables = {name: environment[name] for name in (*_IDENTITY, *_SIGNING) if name in environment}
-    variables |= {"GIT_OBJECT_DIRECTORY": str(clone.path / "objects"), "GIT_CONFIG_COUNT": str(len(settings))}
-    for n, (name, value) in enumerate(settings.items()):
-        variables |= {f"GIT_CONFIG_KEY_{n}": name, f"GIT_CONFIG_VALUE_{n}": value}
+    variables |= {"GIT_OBJECT_DIRECTORY": str(clone.path / "objects")} | as_variables(settings)
     known = Git(repository.git.cwd, environment, **variables).settings()
     # Git would guess the rest from the host's name, or refuse.
     for name, value in identity_of(agent).items():

@@ -47,9 +47,9 @@ async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> 
 async def _still_merged(tx: Tx, tender: TenderSummary) -> TenderSummary:
     """A revision that has changed nothing leaves landed work as merged as it was."""
     whole = await queries.with_runs(tx.db, tender)
-    work, landings = whole.work, [run.commit for run in whole.runs if run.verdict == Verdict.MERGED]
+    work, commits = whole.work, [run.commit for run in whole.runs if run.verdict == Verdict.MERGED]
     is_unchanged = work and work.continuation and work.continuation.has_landed and not work.commit
-    return await lifecycle.change(tx, tender, merged=landings[-1]) if is_unchanged and landings else tender
+    return await lifecycle.change(tx, tender, merged=commits[-1]) if is_unchanged and commits else tender
 
 
 async def drop_resolution(tx: Tx, tender: TenderSummary, reason: str) -> None:

@@ -1,6 +1,7 @@
 """What follows when landed work is reverted, and when it is brought back. Neither starts a run."""
 
 from tenderhall_base.wire.common import HALL
+from tenderhall_base.wire.runs import back_from
 from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.upkeep import Fate
 from tenderhall_base.wire.verdicts import WINS, Verdict
@@ -37,11 +38,12 @@ async def _take_back(tx: Tx, tender: Tender, fate: Fate) -> None:
 
 def _wins_in_the_commit(tender: Tender) -> dict[str, Verdict]:
     """Returns the verdicts of its work and of the accepted runs that this went on from, which have lessons too."""
-    runs, wins, run = {run.id: run for run in tender.runs}, dict[str, Verdict](), tender.work
-    while run:
+    wins = dict[str, Verdict]()
+    for run in back_from(tender.work, tender.runs) if tender.work else []:
         if run.verdict in WINS:
             wins[run.id] = run.verdict
-        run = runs.get(run.continuation.run) if run.continuation and not run.continuation.has_landed else None
+        if run.continuation and run.continuation.has_landed:
+            break
     return wins
 
 
