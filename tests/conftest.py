@@ -22,7 +22,7 @@ settings.load_profile("steady")
 # A test that uses one of these fixtures starts a hall of real processes, or the real `claude`.
 SYSTEM_FIXTURES = {"system_hall", "new_system_hall", "model", "browser"}
 # The files of each of these folders share a hall, which one worker then starts for all.
-TOGETHER = ("memory", "end_to_end", "input")
+TOGETHER = ("memory", "end_to_end", "input", "forge")
 LONGEST = (
     "test_as_an_ordinary_user",
     *TOGETHER,

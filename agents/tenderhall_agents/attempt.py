@@ -16,6 +16,7 @@ class Attempt:
     commit_message: str = ""
     is_structured: bool = False
     decision: Decision | None = None
+    steps: str = ""  # A structured report has its plan here, as JSON.
     stderr: str = ""
     returncode: int | None = None
     fault: Fault | None = None

@@ -33,6 +33,8 @@ class Config:
     sandbox: SandboxConfig | None
     environment: Mapping[str, str] = field(repr=False)
     saved_settings: Mapping[str, str] = field(repr=False)  # The home's .env held these when the hall started.
+    forge_tokens: Mapping[str, str] = field(repr=False)  # They are kept by site, and apart from all that a run may get.
+    saved_forge_tokens: Mapping[str, str] = field(repr=False)
     only_agents: list[str] | None = None  # A guest runner's token names the agents that it may run.
 
     @property

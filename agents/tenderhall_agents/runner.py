@@ -72,6 +72,7 @@ class Runner:
                 self._take_turns,
                 self._take_switches,
                 self._take_upkeep,
+                self._take_forge_orders,
             ):
                 threading.Thread(target=take, daemon=True).start()
             threading.Thread(target=self._clean_up_hourly, daemon=True).start()
@@ -163,6 +164,21 @@ class Runner:
             except Exception as error:
                 is_expected = isinstance(error, HallError | OSError)
                 log.warning("cannot look after a repository: %s", error, exc_info=not is_expected)
+                self._stopping.wait(_TICK)
+
+    def _take_forge_orders(self) -> None:
+        worker = None
+        while self._config.only_agents is None and self._present.wait() and not self._stopping.is_set():
+            try:
+                if (
+                    order := self._signal.when_signalled("forge", self._client.forge_order)
+                ) and not self._stopping.is_set():
+                    from tenderhall_agents.forge.worker import ForgeWorker  # Most halls never need to load it.
+
+                    worker = worker or ForgeWorker(self._client, self._stopping)
+                    worker.perform(self._edited(self._config), order)
+            except Exception as error:
+                log.warning("cannot poll a forge: %s", error, exc_info=not isinstance(error, HallError))
                 self._stopping.wait(_TICK)
 
     def _carry_out(self, job: Context, earlier: list[threading.Thread]) -> None:

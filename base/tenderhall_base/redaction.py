@@ -77,7 +77,7 @@ _LONG_VALUE = re.compile(
 )
 _REMOTE_LOGIN = re.compile(r"://[\w.-]{1,100}:(?=[^\s/@]{0,99}\d)([^\s/@${<%]{10,200})@(?!localhost)[\w-]+\.[a-z]")
 _MADE_UP = re.compile(r"example|dummy|fake|sample|placeholder|x{5}|abcdef|123456|password", re.IGNORECASE)
-_SECRET_FIELD = re.compile(r"(key|tokens?|secret|passwords?|webhook(_url)?)$", re.IGNORECASE)
+_SECRET_FIELD = re.compile(r"(key|tokens?|secret|passwords?|webhook(_url)?|notify_urls)$", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 _PLAIN_WORDS = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:[ ._/-](?:[A-Z]?[a-z]+|[A-Z]+))*")
 
@@ -103,6 +103,9 @@ def secrets_in(config: object, is_secret: bool = False) -> Iterator[str]:
     if isinstance(config, dict):
         for name, value in config.items():
             yield from secrets_in(value, is_secret or bool(_SECRET_FIELD.search(name)))
+    elif isinstance(config, list):
+        for value in config if is_secret else []:
+            yield from secrets_in(value, is_secret)
     elif is_secret and isinstance(config, str) and not could_be_ordinary(config):
         yield config
 

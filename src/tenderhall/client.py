@@ -12,7 +12,7 @@ from pydantic import BaseModel, RootModel
 from tenderhall.config import settings
 from tenderhall.config.location import locate
 from tenderhall_base import repository_addresses
-from tenderhall_base.errors import Invalid
+from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
@@ -25,10 +25,12 @@ from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
 from tenderhall_base.wire.merges import Merge, Merges
 from tenderhall_base.wire.operations.status import FederationHealth
+from tenderhall_base.wire.plans import StepChanges
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
+from tenderhall_base.wire.syncs import Imported, NewSync, Sync
 from tenderhall_base.wire.tenders import DispatchTender, MergeQueue, Remark, Tender, Tenders, TenderSummary
-from tenderhall_base.wire.verdicts import ProofKind
+from tenderhall_base.wire.verdicts import Listed, ProofKind
 
 _LONG_POLL = 20.0
 
@@ -223,6 +225,75 @@ class Client:
         """Leaves closed work unmerged, with no blame for its agent. It lands only if a merge names it."""
         return self._act(tender_id, "skip")
 
+    def open_pull_request(self, tender_id: str, *, wait: bool = True) -> Tender:
+        """Has the work pushed and a pull request opened. The tender's `pull_request` has its `url`, or a `problem`.
+
+        With `wait`, it raises a `HallError` if the forge cannot be used. The request then stands, and is tried again.
+        """
+        tender = self._act(tender_id, "pr")
+        if wait:
+            self.sync_project(tender.project)
+        return self.tender(tender.id)
+
+    def import_issues(
+        self,
+        issues: Sequence[str | int] = (),
+        *,
+        label: str = "",
+        project: str = "",
+        agent: str = "",
+        budget_usd: float | None = None,
+    ) -> list[Imported]:
+        """Makes a tender of each issue that is named, by address or number, or has the label. None gets a second."""
+        if not (issues or label.strip()):
+            raise Invalid("name the issues to import, or a label")
+        terms = {"project": project, "agent": agent, "budget_usd": budget_usd}
+        named = [issues] if isinstance(issues, str) else list(map(str, issues))
+        return self._synced(valid(NewSync, issues=named, label=label, **terms)).imported
+
+    def sync_project(self, name: str) -> Project:
+        """Polls the project's forge now, and waits for that. Raises a `HallError` if the forge cannot be used."""
+        return self.project(self._synced(valid(NewSync, project=name)).project)
+
+    def _synced(self, new: NewSync) -> Sync:
+        sync = self._hall.post("/syncs", Sync, new)
+        while sync.state == "running":
+            sync = self._hall.get(f"/syncs/{sync.id}", Sync, wait=_LONG_POLL)
+        if sync.state == "failed":
+            made = Listed.of(each.tender for each in sync.imported if each.is_new)
+            raise HallError(sync.problem + (f"\nBefore that, it had posted {made}." if made else ""))
+        return sync
+
+    def plan(
+        self,
+        goal: str,
+        *,
+        repo: str | os.PathLike[str] | None = None,
+        project: str = "",
+        base: str = "",
+        agent: str = "",
+        budget_usd: float = wire.DEFAULT_GOAL_USD,
+    ) -> Tender:
+        """Has an agent propose tenders for a goal. After `wait` it has a `plan`, and `accept` posts those tenders."""
+        place = {"repo": repository_addresses.located(repo) if repo else "", "project": project, "base": base}
+        new = valid(wire.NewGoal, goal=goal, agent=agent, budget_usd=budget_usd, **place)
+        return self.tender(self._hall.post("/goals", Receipt, new).id)
+
+    def edit_step(
+        self,
+        goal_id: str,
+        number: int,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        acceptance: str | None = None,
+        after: Sequence[int] | None = None,
+        drop: bool = False,
+    ) -> Tender:
+        """Changes or drops a step of a plan that is not accepted yet. A value that is None stays as it is."""
+        changes = valid(StepChanges, title=title, body=body, acceptance=acceptance, after=after, drop=drop)
+        return self._act(goal_id, f"steps/{int(number)}", changes)
+
     def merge_many(self, tender_ids: Sequence[str], *, into: str = "", resolve: bool = False) -> list[TenderSummary]:
         """Queues several merges at once, so that they are checked together. `wait` gives each result."""
         merges = valid(Merges, tenders=tender_ids, into=into, resolve=resolve)
@@ -259,6 +330,9 @@ class Client:
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
         auto_merge: bool | None = None,
+        label: str | None = None,
+        pull_requests: bool | None = None,
+        revisions: int | None = None,
         wait: bool = True,
     ) -> Project:
         """Adds a project, and tries its set-up and check (detected unless given). It ends `ready` or `failing`."""
@@ -270,7 +344,8 @@ class Client:
             "base": base,
         }
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
-        new = valid(NewProject, **place, setup=setup, check=check, auto_merge=auto_merge, **settings)
+        forge = {"label": label, "pull_requests": pull_requests, "revisions": revisions}
+        new = valid(NewProject, **place, setup=setup, check=check, auto_merge=auto_merge, **settings, **forge)
         project = self._hall.post("/projects", Project, new)
         while wait and not project.settled:
             project = self.project(project.name, after=project.log_length, wait=_LONG_POLL)
@@ -295,10 +370,14 @@ class Client:
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
         auto_merge: bool | None = None,
+        label: str | None = None,
+        pull_requests: bool | None = None,
+        revisions: int | None = None,
     ) -> Project:
         """Changes the values that are not None. `defaults` are for the project's tenders, named as in `mint`."""
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
-        changes = valid(ProjectChanges, setup=setup, check=check, base=base, auto_merge=auto_merge, **settings)
+        forge = {"label": label, "pull_requests": pull_requests, "revisions": revisions}
+        changes = valid(ProjectChanges, setup=setup, check=check, base=base, auto_merge=auto_merge, **settings, **forge)
         return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes)
 
     def remove_project(self, name: str) -> None:

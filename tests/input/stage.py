@@ -212,6 +212,9 @@ class Stage:
     def project(self):
         return self._post("/projects", repo=f"/{unique()}")["name"]
 
+    def sync(self):
+        return self._post("/syncs", project=self.project())["id"]
+
     def schedule(self):
         return self._post("/schedules", name=unique(), cron="@daily", task={"kind": "spending", "usd": 1})["name"]
 

@@ -76,7 +76,7 @@ def bench(folder, harness, variables, *, prompt="# Mend it", check="", **setting
         system_prompt="# You are ann",
         prompt=prompt,
         check=RunCheck(check, scratch / "work", 60) if check else None,
-        is_review=False,
+        purpose="work",
         models=[],
         budget_usd=config.max_cost_usd,
         budget_tokens=config.max_tokens,

@@ -103,6 +103,7 @@ class InProcessHall(SystemHall):
 
     def _start(self, env):
         plan = self._plan(env)
+        self.runner_config = plan.runner
         self._parts = {
             "federation": partial(
                 _serving, federation, replace(plan.federation, database=self._databases["federation"])

@@ -42,10 +42,11 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(self.rfile.read(int(self.headers["content-length"])).decode())
 
     def reply(self, status, content_type, text, headers=None):
-        headers = {"content-type": content_type, "content-length": len(text.encode()), **(headers or {})}
+        content = text if isinstance(text, bytes) else text.encode()
+        headers = {"content-type": content_type, "content-length": len(content), **(headers or {})}
         with suppress(OSError):  # the CLI was stopped
             self.send_response(status)
             for name, value in headers.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(content)

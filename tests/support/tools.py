@@ -20,6 +20,9 @@ CACHE = CACHE_HOME / "tenderhall"
 NODE = engine_downloads.Engine("nodejs", "26", "npm")
 MAVEN = engine_downloads.Engine("maven", "3.9", "mvn", ("openjdk 17.*",))
 OLLAMA = engine_downloads.Engine("ollama", "0.24", "ollama", ("ollama * cpu*",))
+GITEA = engine_downloads.Engine("gitea", "1.25", "gitea")
+GH = engine_downloads.Engine("gh", "2", "gh")
+OPENAPI = "24.0.0"
 NEO4J = "5.26.30"
 AXE = "4.11.0"
 # Each other harness's package, version and program.
@@ -108,6 +111,24 @@ def _from_npm(package, version, npm=None):
 @cache
 def axe():
     return (_from_npm("axe-core", AXE) / "node_modules/axe-core/axe.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def gitea():
+    return fetch(GITEA)
+
+
+@cache
+def github_schema():
+    """GitHub's own description of its interface. The rest of its package, 385 MB, is not kept."""
+
+    def install(prefix):
+        package = ["install", "--ignore-scripts", "--prefix", prefix, f"@octokit/openapi@{OPENAPI}"]
+        run_beside(shutil.which("npm") or fetch(NODE), *package)
+        (prefix / "node_modules/@octokit/openapi/generated/api.github.com.json").rename(prefix / "schema.json")
+        shutil.rmtree(prefix / "node_modules")
+
+    return installed(f"github-openapi-{OPENAPI}", install) / "schema.json"
 
 
 @cache

@@ -9,7 +9,8 @@ from tenderhall_base.errors import Unavailable
 from tenderhall_base.http.client import Connection, Reply, once_for, segment
 from tenderhall_base.wire.agents import roster
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel, TurnReply, TurnRequest
-from tenderhall_base.wire.common import Done
+from tenderhall_base.wire.common import Done, Receipt
+from tenderhall_base.wire.forge_orders import ForgeOrder, ForgeOrderReply, IssueNews, PollReport, PullRequestNews
 from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
@@ -75,6 +76,18 @@ class FederationClient:
 
     def report_upkeep(self, report: UpkeepReport) -> None:
         self._hall.post(f"{self._host}/upkeep/report", Done, report)
+
+    def forge_order(self, wait: float) -> ForgeOrder | None:
+        return self._hall.post("/runner/forge/orders", ForgeOrderReply, wait=wait).order
+
+    def report_issue(self, news: IssueNews) -> Receipt:
+        return self._hall.post("/runner/forge/issues", Receipt, news)
+
+    def report_pull_request(self, news: PullRequestNews) -> None:
+        self._hall.post("/runner/forge/pull-requests", Done, news)
+
+    def report_poll(self, report: PollReport) -> None:
+        self._hall.post("/runner/forge/polls", Done, report)
 
     def report_baseline(self, run: str, baseline: Baseline) -> bool:
         """Returns whether the run may go on."""

@@ -22,11 +22,11 @@ class OutputGate:
         self._on_report: Ruling | None = None
         self._stops: list[Ruling] = []
 
-    def take_report(self, attempt: Attempt) -> None:
+    def take_report(self, attempt: Attempt, plan: str = "") -> None:
         gatekeeper = self._gatekeeper
         attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
         attempt.commit_message = scrub(attempt.commit_message)
-        public = "\n\n".join(filter(None, [attempt.report, attempt.commit_message]))
+        public = "\n\n".join(filter(None, [attempt.report, attempt.commit_message, scrub(plan)]))
         findings = gates.in_report(gatekeeper.refresh(), public)
         if REDACTED in public:
             findings = [*findings, gates.REDACTED_A_SECRET]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 from urllib.parse import urlsplit
 
 from tenderhall_agents.agent_settings import Agent, AgentConfig
@@ -22,6 +22,8 @@ from tenderhall_council.providers_and_prices import ModelSettings
 
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
 
+Purpose = Literal["work", "review", "plan"]
+
 
 class NeedsOptIn(Invalid):
     """The agent's settings are valid, but its harness needs `bypass_approvals`."""
@@ -33,7 +35,7 @@ class Task:
     system_prompt: str
     prompt: str
     check: RunCheck | None
-    is_review: bool
+    purpose: Purpose
     models: list[str]  # the one to run, and its fallbacks
     budget_usd: float
     budget_tokens: int

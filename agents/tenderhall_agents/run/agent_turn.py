@@ -109,7 +109,7 @@ def _task(run: Context, check: str, setup: Setup | None) -> Task:
         system_prompt=run.recorder.without_secrets(prompt_inputs.system_prompt(agent, charter)),
         prompt="",
         check=run_check,
-        is_review=lease.run.kind == "review",
+        purpose="review" if lease.run.kind == "review" else "plan" if lease.tender.plan else "work",
         models=roles.models_of(charter, agent.name, agent.config.model),
         budget_usd=lease.run.limit_usd,
         budget_tokens=lease.run.limit_tokens,

@@ -54,7 +54,7 @@ class Prepared:
 
 def prepare(site: Site, lease: Lease, clone: BareClone, session: Session) -> Prepared:
     tender = lease.tender.model_copy(update={"base": lease.tender.base or clone.repository.checked_out()})
-    start = starting_point.find(clone, tender, lease.earlier, session)
+    start = starting_point.find(clone, tender, lease.earlier, session, is_for_a_forge=lease.is_for_a_forge)
     setup = setup_for(site, lease, clone, start.base)
     project = setup.project
     if not tender.has_own_check and (lease.project or not tender.check):

@@ -9,10 +9,11 @@ from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.workspaces.branch_and_commit_names import recent_subjects
 from tenderhall_base.llm.prompt_renderer import Prompts
 from tenderhall_base.wire.agents.roster import Lease
+from tenderhall_base.wire.plans import MAX_STEPS
 from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.runs import Continuation, Run, Sources
 from tenderhall_base.wire.tenders import Tender
-from tenderhall_base.wire.verdicts import FAULTS, WINS
+from tenderhall_base.wire.verdicts import FAULTS, LOSSES, WINS
 from tenderhall_constitution import charter_text
 from tenderhall_constitution.charter_schema import Charter
 
@@ -90,6 +91,21 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
 
 def review_prompt(patch: str, lease: Lease, told: int | None) -> str:
     return _prompts.render("review", tender=lease.tender, patch=patch, is_resumed=told is not None)
+
+
+def plan_prompt(lease: Lease, told: int | None) -> str:
+    tender = lease.tender
+    last = next((run for run in reversed(tender.runs) if run.verdict not in (None, *FAULTS)), None)
+    return _prompts.render(
+        "plan",
+        tender=tender,
+        most=MAX_STEPS,
+        steps=[step.model_dump_json() for step in tender.plan.steps] if tender.plan else [],
+        setback=last.reason if last and last.verdict in LOSSES else "",
+        notes=tender.guidance[told:],
+        mail=lease.mail,
+        is_resumed=told is not None,
+    )
 
 
 def surroundings_prompt(spawner: Spawner, access: Access) -> str:

@@ -12,7 +12,7 @@ from tenderhall_agents.process import socket_server
 from tenderhall_agents.proof import run_check_command, verdicts
 from tenderhall_agents.proof.judge import Judge
 from tenderhall_agents.proof.verdicts import Judgement
-from tenderhall_agents.run import agent_turn, prompt_inputs, resolving, workspace_opening
+from tenderhall_agents.run import agent_turn, planning, prompt_inputs, resolving, workspace_opening
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.kept_workspaces import keep, not_stored
 from tenderhall_agents.run.preparation import Prepared
@@ -29,6 +29,8 @@ from tenderhall_base.wire.verdicts import AT_A_LIMIT, RETRIED, Verdict
 def work(run: Context) -> Result:
     if (ruling := input_gate.on_tender(run.gates)) and not ruling.passes:
         return Result(Judgement(Verdict.BLOCKED, ruling.account, hold=HOLDS[ruling.verdict]))
+    if run.lease.tender.plan:
+        return planning.plan(run)
     return _in_a_repository(run) if run.lease.tender.repo else _in_a_folder(run)
 
 

@@ -119,10 +119,12 @@ class BareClone:
 
     def export_lfs(self, base: str, commit: str) -> None:
         """Sends LFS content to a server. A repository on this host has it already."""
-        if self._has_lfs and is_url(self.repository.name):
-            rows = self.git("lfs", "ls-files", "--long", base, commit).splitlines()
-            if objects := [row.split()[0] for row in rows]:
-                self.git("lfs", "push", "--object-id", "origin", *objects)
+        if is_url(self.repository.name) and (objects := self.lfs_objects(base, commit)):
+            self.git("lfs", "push", "--object-id", "origin", *objects)
+
+    def lfs_objects(self, base: str, commit: str) -> list[str]:
+        rows = self.git("lfs", "ls-files", "--long", base, commit).splitlines() if self._has_lfs else []
+        return [row.split()[0] for row in rows]
 
     def export(self, commit: str, branch: str = "") -> None:
         """Gives the user's repository the commit, and moves `branch` forward to it."""

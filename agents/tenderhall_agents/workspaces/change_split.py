@@ -28,7 +28,8 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
     if not tender.check:
         return Split()
     before, after = clone.files(base), clone.files(commit)
-    wording = f"{tender.title} {tender.body} {tender.acceptance}"
+    # The wording can only make a verdict milder here, and an issue's is a stranger's.
+    wording = "" if tender.issue else f"{tender.title} {tender.body} {tender.acceptance}"
     commands = [tender.check]
     if hooks := hook_config.commands_in(clone.content(base, hook_config.PATH)):  # They run at the repository's top.
         commands += [f"cd ./{'../' * len(Path(folder).parts)}", *hooks]

@@ -38,6 +38,16 @@ class Repository:
         """Returns the address from which submodules and LFS content come."""
         return self.settings.get("remote.origin.url", self.name)
 
+    def remote_of(self, branch: str) -> str:
+        """Returns the name of the remote that the branch follows, or else of `origin` or the only one, or ""."""
+        names = self.git("remote").split()
+        wanted = (self.settings.get(f"branch.{branch}.remote"), "origin", names[0] if len(names) == 1 else None)
+        return next((name for name in wanted if name and name in names), "")
+
+    def tracking(self, branch: str, base: str) -> str:
+        """Returns the ref that holds a branch as it was last fetched from the remote of `base`."""
+        return f"refs/remotes/{self.remote_of(base)}/{branch}"
+
     @property
     def ignore_rules(self) -> bytes:
         """Returns the ignore rules that no commit holds, and so no clone gets."""

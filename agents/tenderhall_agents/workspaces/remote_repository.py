@@ -14,14 +14,14 @@ from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
 
-_GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+refs/tenderhall/*:refs/tenderhall/*")
-_MAY_PASS = re.compile(
+MAY_PASS = re.compile(
     r"resolve host|connection (reset|refused|closed|timed)|(failed|unable) to connect|unreachable|no route to"
     r"|too slow|early EOF|hung up unexpectedly|empty reply|error: (429|5\d\d)",
     re.IGNORECASE,
 )
-_PUSH = ("push", "-q", "--no-follow-tags", "--signed=no")
+PUSH = ("push", "-q", "--no-follow-tags", "--signed=no")
 _PAUSES = (1, 4, 10)
 _SHA256_LENGTH = 64
 
@@ -61,6 +61,9 @@ class Mirror(Repository):
     def upstream(self) -> str:
         return self.name
 
+    def tracking(self, branch: str, base: str) -> str:
+        return f"refs/heads/{branch}"
+
     def refresh(self) -> None:
         with lock_of(self._path):
             for stale in self._path.rglob("*.lock"):  # A git that was killed leaves these.
@@ -86,7 +89,7 @@ class Mirror(Repository):
         self._over_the_network(self._path, "push", "-q", "--dry-run", f"{commit}:refs/heads/{branch}")
 
     def receive(self, source: Path, ref: str, branch: str) -> None:
-        self._over_the_network(source, *_PUSH, f"{ref}:refs/heads/{branch}")
+        self._over_the_network(source, *PUSH, f"{ref}:refs/heads/{branch}")
 
     def move_ref(self, old: str, new: str, commit: str) -> None:
         """A server may refuse the new ref, or hide it. So the old one goes only once the new one can be fetched."""
@@ -103,16 +106,16 @@ class Mirror(Repository):
             raise
 
     def _replace(self, ref: str, was: str, commit: str) -> None:
-        self._over_the_network(self._path, *_PUSH, f"--force-with-lease={ref}:{was}", f"{commit}:{ref}")
+        self._over_the_network(self._path, *PUSH, f"--force-with-lease={ref}:{was}", f"{commit}:{ref}")
 
     def _over_the_network(self, folder: Path, command: str, *arguments: str) -> str:
         options, refs = ([each for each in arguments if each.startswith("-") == wanted] for wanted in (True, False))
-        git, pauses = Git(folder.parent, self._environment, GIT_DIR=str(folder), **_GIVE_UP_ON_SILENCE), iter(_PAUSES)
+        git, pauses = Git(folder.parent, self._environment, GIT_DIR=str(folder), **GIVE_UP_ON_SILENCE), iter(_PAUSES)
         while True:
             try:
                 return git(command, *options, "--", self.name, *refs)
             except GitFailed as error:
-                if not _MAY_PASS.search(error.said) or (pause := next(pauses, None)) is None:
+                if not MAY_PASS.search(error.said) or (pause := next(pauses, None)) is None:
                     act = "push to" if command == "push" else "fetch"
                     kind = Refused if "[remote rejected]" in error.said else Invalid
                     raise kind(f"the runner's git cannot {act} {self.name}: {error.said}") from error

@@ -10,12 +10,14 @@ from tenderhall_base.wire.runs import MAX_BATCH, Holder
 
 MAX_NAMED = 1_000
 
-LandingState = Literal["ready", "queued", "conflict", "resolving", "stuck", "skipped", "landed"]
+LandingState = Literal["ready", "queued", "conflict", "resolving", "stuck", "skipped", "proposed", "landed"]
 IN_THE_QUEUE: list[LandingState] = ["queued", "conflict", "resolving"]
 
 
 class Landing(Model):
-    state: LandingState = Field(description="`ready` is not queued yet. `stuck` could not land, and is no conflict.")
+    state: LandingState = Field(
+        description="`ready` is not queued yet, `stuck` could not land, and `proposed` has a pull request."
+    )
     branch: str
     work: str = Field(description="The run whose accepted work is to land.")
     since: str
@@ -37,7 +39,7 @@ class Landing(Model):
     @property
     def standing(self) -> str:
         """Returns why queued work has not landed, or "" if it has or was never queued."""
-        if self.state in ("ready", "skipped", "landed"):
+        if self.state in ("ready", "skipped", "proposed", "landed"):
             return ""
         place = f"number {self.place} in the merge queue of {self.branch}"
         if self.state == "queued":

@@ -13,6 +13,7 @@ from tenderhall_base.config_files import listed
 from tenderhall_base.redaction import without_keys
 from tenderhall_base.text import REDACTED
 from tenderhall_base.wire.common import Count, Line, Model, Name, Request, Text
+from tenderhall_base.wire.forge import ForgeStatus
 from tenderhall_base.wire.market import Policy
 from tenderhall_base.wire.runs import Holder
 from tenderhall_base.wire.tenders import Attempts, Budget, Command, Globs
@@ -120,6 +121,11 @@ class ProjectChanges(Request):
     defaults: TenderDefaults | None = None
     access: Access | None = None
     auto_merge: bool | None = Field(default=None, description="Land proven work, and resolve conflicts, unasked.")
+    label: Name | None = Field(default=None, description="Issues that get this label become tenders. Empty for none.")
+    pull_requests: bool | None = Field(default=None, description="Open a pull request for each piece of work, unasked.")
+    revisions: Annotated[int, Field(ge=0, le=20)] | None = Field(
+        default=None, description="How many revisions the comments and checks of one pull request may bring."
+    )
 
 
 class NewProject(ProjectChanges):
@@ -148,6 +154,10 @@ class Project(Model):
     defaults: TenderDefaults = TenderDefaults()
     access: Access = Access()
     auto_merge: bool = False
+    label: str = ""
+    pull_requests: bool = False
+    revisions: int = 3
+    forge: ForgeStatus = ForgeStatus()
     found_hosts: list[str] = Field(
         default=[], description="The sandbox may reach these too: its package clients' hosts, and its set-up's."
     )

@@ -8,6 +8,7 @@ from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.wire.common import Count, Dollars, Done, Line, Model, Name, Receipt, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
+from tenderhall_base.wire.plans import Proposal
 from tenderhall_base.wire.verdicts import Proof, Verdict
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -88,6 +89,7 @@ class Findings(Model):
     files: Annotated[list[ProducedFile], Field(max_length=MAX_FILES)] = []
     denials: Annotated[list[Denial], Field(max_length=MAX_DENIALS)] = []
     decision: Decision | None = Field(default=None, description="A reviewer's decision on the work that it read.")
+    proposal: Proposal | None = Field(default=None, description="The plan that its agent proposes for a goal.")
     memories: Annotated[list[MemoryId], Field(max_length=200, description="Those in the prompt, in order.")] = []
     checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
     proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
@@ -111,6 +113,8 @@ class Continuation(Model):
     runner: str = Field(description="It keeps that run's conversation, and any files that are not stored yet.")
     text: str = Field(default="", description="What the agent is asked or answered.")
     has_landed: bool = Field(default=False, description="The earlier work is in the tender's base already.")
+    head: str = Field(default="", description="The tip of the tender's pull request, on which the work goes on.")
+    fork: str = Field(default="", description="The commit from which that pull request's change is counted.")
 
     @property
     def why(self) -> str:

@@ -9,8 +9,10 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 from tenderhall_base import repository_addresses
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Count, Dollars, Evidence, Line, Model, Name, Page, Request, Text
+from tenderhall_base.wire.forge import LIVE, Issue, PullRequest
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
 from tenderhall_base.wire.merges import Landing
+from tenderhall_base.wire.plans import Plan
 from tenderhall_base.wire.runs import MAX_REJUDGED, Continuation, Run
 from tenderhall_base.wire.teams import NewTeam, Teamwork
 from tenderhall_base.wire.verdicts import AT_A_LIMIT, BY_CHECK, WINS, ProofKind, Verdict
@@ -18,6 +20,7 @@ from tenderhall_base.wire.waiting_reasons import WAITS, Action, Wait, Waiting
 
 DEFAULT_LANE = "general"
 DEFAULT_ATTEMPTS = 3
+DEFAULT_GOAL_USD = 25
 
 _UNFIT = (Verdict.CONFLICT, Verdict.CHECK_FAILED)
 
@@ -98,6 +101,21 @@ class NewTender(Request):
         return self
 
 
+class NewGoal(Request):
+    goal: Evidence
+    project: Name = Field(default="", description="A project's name, in place of `repo`.")
+    repo: Line = ""
+    base: Line = ""
+    agent: Name = Field(default="", description="Only this agent may make the plan.")
+    budget_usd: Budget = Field(default=DEFAULT_GOAL_USD, description="For the plan and all of its tenders together.")
+
+    @model_validator(mode="after")
+    def _names_a_repository(self) -> Self:
+        if bool(self.repo) == bool(self.project):
+            raise ValueError("a goal needs either a project or a repo")
+        return self
+
+
 class TenderSummary(Model):
     id: str
     title: str
@@ -151,6 +169,10 @@ class TenderSummary(Model):
     note: str = Field(default="", description="Why it is waiting, blocked, failed or cancelled.")
     guidance: list[str] = Field(default=[], description="What was added with a dispatch, a revision or a steer.")
     continuation: Continuation | None = Field(default=None, description="What its next attempt goes on from.")
+    issue: Issue | None = Field(default=None, description="The issue that it was imported from.")
+    pull_request: PullRequest | None = Field(default=None, description="Its latest one.")
+    plan: Plan | None = Field(default=None, description="It has one if it is a goal.")
+    goal: str = Field(default="", description="The goal of whose plan it is a step.")
 
     @property
     def holder(self) -> str:
@@ -167,13 +189,20 @@ class TenderSummary(Model):
     @property
     def merge_label(self) -> str:
         """Returns a word or two for a list, or "" if there is nothing to land."""
-        landing = self.landing
+        landing, pull = self.landing, self.live_pull_request
+        if pull:
+            return f"PR #{pull.number}" if pull.number else "PR queued"
         if landing is None or landing.state == "landed":
             return "merged" if self.merged else "reverted" if self.reverted else ""
         if landing.state == "ready":
             return "unmerged"
         state = "checking" if landing.batch else landing.state
         return f"{state} #{landing.place}" if landing.place else state
+
+    @property
+    def live_pull_request(self) -> PullRequest | None:
+        """Returns the pull request through which its work is to land, if there is one."""
+        return self.pull_request if self.pull_request and self.pull_request.state in LIVE else None
 
     @property
     def is_resolving(self) -> bool:

@@ -4,13 +4,13 @@ from typing import Literal, NamedTuple
 
 Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline", "host", "person",
+    "baseline", "host", "person", "plan",
 ]  # fmt: skip
 
 
 Action = Literal[
     "accept", "reject", "approve", "override", "dispatch", "merge", "recheck", "cancel", "amend", "edit_check",
-    "revise", "steer", "attach", "hand_back", "skip",
+    "revise", "steer", "attach", "hand_back", "skip", "pr", "step",
 ]  # fmt: skip
 
 
@@ -29,6 +29,7 @@ WAITS: dict[Waiting, Wait] = {
     "bids": Wait("bids"),
     "pause": Wait("the hall to resume"),
     "team": Wait("its team"),
+    "plan": Wait("the tenders of its plan"),
     "baseline": Wait("a failing baseline"),
     "host": Wait("a host that the sandbox refused", "recheck"),
     "person": Wait("your work by hand", "hand_back"),
@@ -45,4 +46,5 @@ def next_command(tender_id: str, action: Action) -> str:
     if action == "hand_back":
         return f"tenderhall tender attach {tender_id} --done"
     more = {"reject": ' --reason "..."', "override": ' --reason "..."', "revise": ' "..."', "steer": ' "..."'}
+    more["step"] = ' N --title "..." (or --drop)'
     return f"tenderhall tender {action} {tender_id}{more.get(action, '')}"

@@ -31,12 +31,13 @@ from tenderhall_federation.routes import (
     runs,
     schedules,
     status,
+    syncs,
     tenders,
 )
 from tenderhall_federation.routes.backups import router as backup_router
 from tenderhall_federation.routes.dependencies import AppState
 from tenderhall_federation.routes.mcp import endpoint
-from tenderhall_federation.routes.runner import council_turns, memory_relay, protocol, upkeep
+from tenderhall_federation.routes.runner import council_turns, forge, memory_relay, protocol, upkeep
 from tenderhall_federation.runners import work_signal
 from tenderhall_federation.schedules.commands import hire_librarian
 from tenderhall_federation.schedules.timer import Timer
@@ -49,6 +50,7 @@ _ROUTERS = (
     board_and_mail.router, tenders.router, market.router, runs.router, ledger.router, charter_and_approvals.router,
     council.router, status.router, protocol.router, council_turns.router, imports.router, endpoint.router,
     backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router, upkeep.router,
+    syncs.router, forge.router,
 )  # fmt: skip
 
 

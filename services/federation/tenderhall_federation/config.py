@@ -66,6 +66,7 @@ class Config:
     cors_origins: list[str]
     lease_seconds: float
     dispatch_timeout: float
+    forge_poll_seconds: float
     transcript_days: float  # 0 keeps them for ever
     limits: Limits
     charter_file: Path

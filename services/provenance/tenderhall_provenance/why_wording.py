@@ -52,6 +52,7 @@ def _minted(data: payloads.TenderMinted) -> str:
     facts: list[Any] = [
         f'{poster} posted {data.tender}, "{_short(data.title, 200)}",',
         f"in the lane {data.lane}.",
+        data.issue and f"It comes from {data.issue.url}, by {data.issue.author}.",
         data.ancestors and f"It is part of {data.ancestors[-1]}.",
         data.after and f"It comes after {', '.join(data.after)}.",
         data.repo and f"Its repository is {data.repo}.",
@@ -165,6 +166,10 @@ def _told(data: payloads.Payload | None, by: str) -> str:
                 "tender.cleared": f"{by} let it through the input gate.",
                 "review.escalated": f"Its review went to the operator{_since(data.reason)}",
             }[data.type]
+        case payloads.ForgeChanged():
+            return _of_the_forge(data, by)
+        case payloads.PlanEdited():
+            return f"{by} {'dropped' if data.is_dropped else 'changed'} step {data.number} of its plan."
         case payloads.TenderMerged():
             return f"Its work was merged into {data.branch} at {data.commit[:12]}."
         case payloads.RunStarted():
@@ -219,8 +224,21 @@ def _moved(data: payloads.TenderMoved, by: str) -> str:
         "tender.closed": f"{data.tender} closed as {who(data.holder)}'s work.{how}",
         "tender.failed": f"{data.tender} failed{_since(data.note)}",
         "tender.cancelled": f"{by} cancelled it{_since(data.note)}",
+        "tender.planned": f"{by} approved its plan.",
         "tender.revived": f"It was opened again{_since(data.note)}",
     }.get(data.type, "")
+
+
+def _of_the_forge(data: payloads.ForgeChanged, by: str) -> str:
+    if data.type == "tender.issue":
+        return f"Its issue is {data.state}: {data.url}"
+    if data.problem:
+        return f"Its pull request stopped{_since(data.problem)}"
+    if data.pushed:
+        return f"The work of run {data.pushed} was pushed to {data.url}"
+    if data.state == "queued":
+        return f"{by} asked for a pull request."
+    return "" if data.state == "open" else f"Its pull request was {data.state}. {data.url}".strip()
 
 
 def _of_council(data: payloads.CouncilChanged, by: str) -> str:

@@ -5,7 +5,7 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.http.client import segment
 from tenderhall_base.wire.agents.roster import Admission, Agent, Runner, Runners, RunnerToken, Switch
 from tenderhall_base.wire.common import Done, Receipt, valid
-from tenderhall_base.wire.operations.status import Need, Needs
+from tenderhall_base.wire.operations.status import Digest, Need, Needs
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Remark, Tender
 
@@ -13,6 +13,9 @@ from tenderhall_base.wire.tenders import Remark, Tender
 class OperatorClient(Client):
     def needs(self, limit: int | None = None) -> Needs:
         return self._hall.get("/needs", Needs, limit=limit)
+
+    def digest(self, hours: float) -> Digest:
+        return self._hall.get("/digest", Digest, hours=hours)
 
     def decide(self, need: Need, *, is_yes: bool, reason: str) -> Tender:
         """Answers a need for a review or a permission. If the tender has moved on since, nothing is done."""

@@ -1,1 +1,1 @@
-"""Chat control of the hall: the commands, their transports, and the webhook."""
+"""Chat control of the hall: the commands, their transports, and notifications."""

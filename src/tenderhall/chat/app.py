@@ -13,9 +13,10 @@ from tenderhall.chat.clients import Clients
 from tenderhall.chat.config import Config
 from tenderhall.chat.journal import Journal
 from tenderhall.chat.message_queue import Dispatcher
+from tenderhall.chat.notifications import targets
+from tenderhall.chat.notifications.announcer import Announcer
 from tenderhall.chat.transports.local_files import Local
 from tenderhall.chat.transports.protocol import Transport
-from tenderhall.chat.webhook import Webhook
 from tenderhall.config.home import Home
 from tenderhall_base.background import Background
 from tenderhall_base.errors import Conflict
@@ -43,6 +44,7 @@ class _Chat:
         self._config, self._home = config, home
         self._journal, self._background = Journal(home.journal), Background()
         self._secrets = [config.hall.token, config.webhook_url, config.discord.token if config.discord else ""]
+        self._secrets += config.notify_urls
         self._reported: list[str] | None = None
 
     def _transports(self) -> list[Transport]:
@@ -65,9 +67,10 @@ class _Chat:
             steps |= {"commands": (dispatcher.answer, _BRISK), "search": (dispatcher.answer_slow, _BRISK)}
             steps["results"] = dispatcher.look, _STEADY
         names = [each.name for each in transports]
-        if self._config.webhook_url:
-            names.append("webhook")
-            steps["webhook"] = Webhook(self._config.webhook_url, hall, self._journal).announce, _STEADY
+        for target in targets.of(self._config):
+            names.append(target.name)
+            announcer = Announcer(target, hall, self._journal, self._config.pages, self._config.digest_at)
+            steps[target.name] = announcer.announce, _STEADY
         self._background.problems |= dict.fromkeys(steps, health.STARTING)
         steps["health"] = self._report, _BRISK
         log.info("chat has started: %s", ", ".join(names))

@@ -1,12 +1,15 @@
 """Chat's configuration."""
 
 from dataclasses import dataclass, field
+from datetime import time
 from importlib.util import find_spec
 from pathlib import Path
 
 from tenderhall.config.location import Location
 from tenderhall.config.settings import Settings
 from tenderhall_base.errors import Invalid
+
+_FOR_THE_DESKTOP = ("PATH", "HOME", "LANG", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY")
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,14 @@ class Config:
     local: bool
     discord: DiscordConfig | None
     webhook_url: str = field(repr=False)
+    notify_urls: list[str] = field(repr=False)
+    pages: str  # Links in notifications start with this.
+    digest_at: time | None
+    desktop: dict[str, str]
 
 
 def is_wanted(settings: Settings) -> bool:
-    return settings.transport != "off" or bool(settings.webhook_url)
+    return settings.transport != "off" or bool(settings.webhook_url or settings.notify_urls)
 
 
 def discord_of(settings: Settings) -> DiscordConfig | None:
@@ -45,5 +52,13 @@ def discord_of(settings: Settings) -> DiscordConfig | None:
 
 def of(settings: Settings, hall: Location) -> Config:
     return Config(
-        settings.home.path, hall, settings.transport in ("local", "both"), discord_of(settings), settings.webhook_url
+        home=settings.home.path,
+        hall=hall,
+        local=settings.transport in ("local", "both"),
+        discord=discord_of(settings),
+        webhook_url=settings.webhook_url,
+        notify_urls=settings.notify_urls,
+        pages=(settings.notify_link_url or hall.federation_url).rstrip("/"),
+        digest_at=settings.notify_digest_at,
+        desktop={name: settings.environment[name] for name in _FOR_THE_DESKTOP if name in settings.environment},
     )

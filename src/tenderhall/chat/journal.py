@@ -59,7 +59,8 @@ class State(BaseModel):
     heard: list[str] = []
     unsent: list[Reply] = []
     watches: list[Watch] = []
-    announced: dict[str, list[str]] = Field(default={}, description="Keys of needs, for each place and the webhook.")
+    announced: dict[str, list[str]] = Field(default={}, description="Keys of needs, for each place and each target.")
+    digests: dict[str, AwareDatetime] = Field(default={}, description="Until when each target has had its digest.")
     last_read: dict[str, int] = Field(default={}, description="The id of each Discord channel's last message.")
     taken: dict[str, list[str]] = Field(default={}, description="Digests of what each page of inbox.md has sent.")
 

@@ -9,7 +9,7 @@ from tenderhall.chat.clients import Clients
 from tenderhall.chat.commands import command_table
 from tenderhall.chat.commands.call import Call
 from tenderhall.chat.journal import Journal, Reply
-from tenderhall.chat.notifications import Notifier
+from tenderhall.chat.news import Notifier
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import once_for
 from tenderhall_base.text import blanking_notice, headline, noting_blanks

@@ -62,6 +62,7 @@ def _work_of(tender: Tender) -> str:
     files = ", ".join(file.path for file in run.files[:10]) + (", ..." if len(run.files) > 10 else "")
     return paragraphs(
         report,
+        _fenced(clip(tender.plan.outline(), _LONGEST_QUOTE)) if tender.plan else "",
         _fenced(clip(run.diff_summary, 1_000)),
         run.branch and f"The work is on the branch `{run.branch}`.",
         files and f"It made {files}. To fetch: `tenderhall tender files {tender.id} FOLDER`",
@@ -81,6 +82,7 @@ def of_tender(tender: Tender, *, with_work: bool) -> str:
         f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
         clip(tender.note, 1_000),
         clip(tender.landing.standing, 1_000) if tender.landing else "",
+        clip(tender.pull_request.standing, 1_000) if tender.pull_request else "",
         tender.merged and f"Its work was merged at {tender.merged[:12]}.",
         _work_of(tender) if with_work else "",
         commands and f"Next: {commands}",
@@ -106,6 +108,8 @@ def heading_of(need: Need) -> str:
         "conflict": f"{need.id} has a conflict",
         "stuck": f"{need.id} could not land",
         "ready": need.tender and f"{need.id} is ready to land",
+        "pull_request": f"The pull request of {need.id} " + ("is stuck" if need.action else "is open"),
+        "plan": f"{need.id} has failed",
         "check_in": f"Check-in on {need.id}",
     }.get(need.kind)
     return f"**{label}**: {need.title}" if label else f"**{need.title}**"
@@ -114,10 +118,10 @@ def heading_of(need: Need) -> str:
 def next_command(need: Need) -> str:
     if need.kind in DECIDABLE:
         return f"`!approve {need.id}` or `!reject {need.id}: why`"
-    if need.kind == "blocked":
+    if need.kind in ("blocked", "plan"):
         return _commands(need.id, [need.action, "cancel"])
-    if need.action == "merge":
-        return f"`{need.command}`"
+    if need.action == "merge" or need.kind in ("forge", "pull_request"):
+        return need.url or f"`{need.command}`"
     if need.kind == "check_in":
         return f"`!outcome {need.id} good|bad|mixed: what happened`"
     return "`!resume`" if need.kind == "pause" else f"`!resume {need.id}`"

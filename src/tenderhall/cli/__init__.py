@@ -16,6 +16,7 @@ from tenderhall.cli import (
     market,
     memory,
     needs_and_approvals,
+    notify,
     projects,
     provenance,
     runner,
@@ -24,7 +25,16 @@ from tenderhall.cli import (
     service,
 )
 from tenderhall.cli.common.help import Commands
-from tenderhall.cli.tender import decisions, dispatch_and_demo, merge, new_and_edit, revise_steer_and_attach, show
+from tenderhall.cli.tender import (
+    decisions,
+    dispatch_and_demo,
+    import_and_pr,
+    merge,
+    new_and_edit,
+    plan,
+    revise_steer_and_attach,
+    show,
+)
 from tenderhall.present.terminal import tell
 from tenderhall_base.errors import HallError
 
@@ -40,6 +50,8 @@ app.add_typer(hall.commands)
 tenders = Commands("Post work, and see and judge what came of it.")
 for group in (
     new_and_edit.commands,
+    plan.commands,
+    import_and_pr.commands,
     show.commands,
     decisions.commands,
     merge.commands,
@@ -60,6 +72,7 @@ app.add_typer(search.commands)
 app.add_typer(council.commands, name="council")
 app.add_typer(constitution.commands, name="constitution")
 app.add_typer(needs_and_approvals.commands)
+app.add_typer(notify.commands)
 app.add_typer(backups.commands)
 app.add_typer(import_and_register.import_commands, name="import")
 app.add_typer(service.commands, name="service")

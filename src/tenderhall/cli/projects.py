@@ -34,6 +34,11 @@ def changes_to_a_project(
     auto_merge: Annotated[
         bool | None, Option(help="Land proven work by itself, and pay for one run for each conflict.")
     ] = None,
+    label: Annotated[str | None, Option(help="Follow this label: its issues become tenders. '' for none.")] = None,
+    pull_requests: Annotated[bool | None, Option(help="Open a pull request for each piece of work by itself.")] = None,
+    revisions: Annotated[
+        int | None, Option(metavar="N", help="The most revisions that one pull request's comments and CI may bring.")
+    ] = None,
     lane: Annotated[str | None, Option(help="This and the next options are defaults for its tenders.")] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="Only this agent may do them.")] = None,
     attempts: Annotated[int | None, Option(help="How many attempts may fail.")] = None,
@@ -51,6 +56,9 @@ def changes_to_a_project(
         "check": check,
         "base": base,
         "auto_merge": auto_merge,
+        "label": label,
+        "pull_requests": pull_requests,
+        "revisions": revisions,
         "copy_in": copy and list(filter(None, copy)),
         "variables": env or [],
         "defaults": given | ({"budget_usd": None} if budget == 0 else {}),
@@ -90,13 +98,16 @@ def _description(project: "tenderhall.Project") -> str:
         return f"{command}  (found)" if field in project.guessed and command else command or "none"
 
     defaults = project.defaults.model_dump(exclude_defaults=True)
+    merging = f"through pull requests, each with up to {project.revisions} revisions" if project.pull_requests else ""
     facts = {
         "repo": project.repo,
         "folder": project.folder,
         "base": project.base or "the branch that is checked out",
         "set-up": with_origin("setup", project.setup),
         "check": with_origin("check", project.check),
-        "merging": "proven work lands by itself" if project.auto_merge else "",
+        "merging": "proven work lands by itself" if project.auto_merge else merging,
+        "forge": project.forge.url,
+        "follows": project.label and f"the label {project.label}",
         "variables": ", ".join(project.variables),
         "copied in": ", ".join(project.copy_in),
         **access.facts(project.access),
@@ -104,7 +115,7 @@ def _description(project: "tenderhall.Project") -> str:
         "defaults": ", ".join(f"{name} {value}" for name, value in defaults.items()),
     }
     lines = [f"{project.name} is {project.state}.", *(f"  {name:<11}{text}" for name, text in facts.items() if text)]
-    return "\n".join([*lines, project.note]).rstrip()
+    return "\n".join([*lines, *filter(None, [project.note, project.forge.problem])]).rstrip()
 
 
 @commands.command()
@@ -170,6 +181,17 @@ def edit(changes: dict[str, Any], given: dict[str, Any], project: Which = ".", a
     show_result(as_json, changed, _description(changed))
     if changed.state == "untried" and not as_json:
         show("`tenderhall project add` tries it again.")
+    if (changes["label"] or changes["pull_requests"]) and not as_json:
+        show("`tenderhall project sync` shows whether its forge answers.")
+
+
+@commands.command()
+def sync(project: Which = ".", as_json: AsJson = False) -> None:
+    """Poll a project's forge now: its followed label, and its tenders' issues and pull requests."""
+    hall = tenderhall.Client()
+    with waiting("Asking the forge"):
+        found = hall.sync_project(_named(hall, project).name)
+    show_result(as_json, found, f"{found.name} is up to date with {found.forge.url}")
 
 
 @commands.command()

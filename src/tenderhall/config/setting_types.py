@@ -2,13 +2,14 @@
 
 import os
 import re
+from datetime import time
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tenderhall_base.addresses import web_address
+from tenderhall_base.addresses import is_loopback, web_address
 from tenderhall_base.config_files import CURLY_QUOTES, listed
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.common import BROADCAST, ONLY_ASCII
@@ -40,7 +41,11 @@ def _lane_pairs(text: str) -> dict[str, str]:
 
 def _entries(text: str) -> list[str]:
     """Splits text at commas only, since a path may hold spaces."""
-    return list(filter(None, (entry.strip(f" \t\n'\"{CURLY_QUOTES}") for entry in text.split(","))))
+    return _unquoted(text.split(","))
+
+
+def _unquoted(entries: list[str]) -> list[str]:
+    return list(filter(None, (entry.strip(f" \t\n,'\"{CURLY_QUOTES}") for entry in entries)))
 
 
 def _paths(text: str) -> list[Path]:
@@ -86,6 +91,34 @@ def _discord_ids(text: str) -> list[str]:
     return list(dict.fromkeys(ids))
 
 
+def forge_tokens(text: str) -> dict[str, str]:
+    """Returns each token by its site. A site is reached over HTTPS, unless it is this machine or says otherwise."""
+    tokens = {}
+    for site, _, token in (word.partition("=") for word in _words(re.sub(r"\s*=\s*", "=", text))):
+        if not (site and re.fullmatch("[!-~]+", token)):
+            raise ValueError("expected HOST=TOKEN, as in github.com=TOKEN, so that a token goes only to its own host")
+        url = urlsplit(web_address(site if "://" in site else f"https://{site}"))
+        scheme = "http" if "://" not in site and is_loopback(url.hostname or "") else url.scheme
+        tokens[f"{scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"] = token
+    return tokens
+
+
+def _urls(text: str) -> list[str]:
+    """Splits only before a scheme, since one of Apprise's addresses may hold commas and spaces."""
+    urls = _unquoted(re.split(r"""[\s,;]+(?=["'\[]*[a-z\d]+://)""", text.strip().strip("[]"), flags=re.IGNORECASE))
+    if not all("://" in url for url in urls):
+        raise ValueError("expected addresses such as ntfy://TOPIC or tgram://TOKEN/CHAT, with commas between them")
+    return urls
+
+
+def _time_of_day(text: str) -> str | None:
+    if text.strip().lower() in ("off", "none", "false"):
+        return None
+    if not (found := re.fullmatch(r"(\d{1,2})(?:[:.](\d\d))?", text.strip())) or int(found[1]) > 23:
+        raise ValueError("expected a time of day such as 08:00 or 17:30, or off")
+    return f"{int(found[1]):02}:{found[2] or '00'}"
+
+
 def _json_or_path(text: str) -> str:
     return text if text.startswith(("[", "{")) else str(expanded(text).resolve())
 
@@ -107,3 +140,6 @@ EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]
 WebAddress = Annotated[str, AfterValidator(web_address)]
 DiscordIds = Annotated[list[int], BeforeValidator(_discord_ids)]
 JsonOrPath = Annotated[str, AfterValidator(_json_or_path)]
+ForgeTokens = Annotated[dict[str, str], BeforeValidator(forge_tokens), Field(repr=False)]
+SecretUrls = Annotated[list[str], BeforeValidator(_urls), Field(repr=False)]
+TimeOfDay = Annotated[time | None, BeforeValidator(_time_of_day)]

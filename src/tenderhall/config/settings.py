@@ -128,6 +128,11 @@ class Settings(BaseModel):
     discord_channels: types.DiscordIds = []
     discord_api: types.WebAddress = ""
     webhook_url: types.WebAddress = Field("", repr=False)
+    notify_urls: types.SecretUrls = []
+    notify_link_url: types.WebAddress = ""
+    notify_digest_at: types.TimeOfDay = None
+    forge_tokens: types.ForgeTokens = {}
+    forge_poll_seconds: Annotated[types.Seconds, Field(ge=1)] = 30
     paperclip_api_url: types.WebAddress = ""
     paperclip_company_id: str = ""
     paperclip_api_key: types.Token = ""

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Literal
 
 from tenderhall.chat import config as chat_config
+from tenderhall.chat.notifications import targets
 from tenderhall.config import ports
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
@@ -229,7 +230,8 @@ def _chat(settings: Settings) -> Iterator[Finding]:
     ways = [str(settings.home.inbox)] if settings.transport in ("local", "both") else []
     ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
     ways += ["a webhook"] if settings.webhook_url else []
-    yield _ok("chat", "; ".join(ways) or "off; TRANSPORT or WEBHOOK_URL switches it on")
+    ways += [target.name for target in targets.services(settings.notify_urls, {})]
+    yield _ok("chat", "; ".join(ways) or "off; TRANSPORT or NOTIFY_URLS switches it on")
     if discord and not discord.users:
         yield _warn("chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
 

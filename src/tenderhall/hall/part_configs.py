@@ -124,6 +124,7 @@ def make_plan(
             cors_origins=settings.cors_origins,
             lease_seconds=settings.lease_seconds,
             dispatch_timeout=settings.dispatch_timeout,
+            forge_poll_seconds=settings.forge_poll_seconds,
             transcript_days=settings.transcript_retention_days,
             limits=limits_from(settings),
             charter_file=home.charter,

@@ -11,7 +11,7 @@ from tenderhall.config.home import Home
 from tenderhall.hall import log_rotation
 
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "TMPDIR", "TZ")
-# memory-core fetches a model that `up` could not.
+# memory-core fetches a model that `up` could not, and chat sends notifications.
 _FOR_FETCHING = re.compile(r"HF_ENDPOINT|HF_HUB_\w+|HTTPS_PROXY|NO_PROXY", re.IGNORECASE)
 
 
@@ -22,7 +22,7 @@ def python_part(part: str) -> list[str]:
 def spawn(home: Home, part: str, argv: list[str], config: bytes = b"") -> subprocess.Popen[bytes]:
     log = home.log(part)
     log_rotation.rotate_if_large(log)
-    is_fetching = part in (hall_parts.SUPERVISOR, "memory-core")
+    is_fetching = part in (hall_parts.SUPERVISOR, "memory-core", "chat")
     inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or (is_fetching and _FOR_FETCHING.fullmatch(k))}
     with log.open("ab") as output:
         process = subprocess.Popen(

@@ -5,12 +5,20 @@ import socket
 from dataclasses import replace
 from pathlib import Path
 
+from tenderhall.config.setting_types import forge_tokens
 from tenderhall.config.settings import Settings, values_in
 from tenderhall.hall import sandbox
 from tenderhall_agents.config import Config
 from tenderhall_base.errors import Invalid
 
-_NOT_FOR_RUNS = ("MONGO_URL", "MEMORY_POSTGRES_URL", "NEO4J_PASSWORD", "DISCORD_BOT_TOKEN", "WEBHOOK_URL")
+_NOT_FOR_RUNS: tuple[str, ...] = (
+    "MONGO_URL",
+    "MEMORY_POSTGRES_URL",
+    "NEO4J_PASSWORD",
+    "DISCORD_BOT_TOKEN",
+    "WEBHOOK_URL",
+)
+_NOT_FOR_RUNS += ("NOTIFY_URLS", "FORGE_TOKENS")
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +45,8 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
         install_cache_bytes=settings.install_cache_gb * 1e9,
         project_homes=home.path / "project-homes",
         saved_settings=_saved_in(home.path),
+        forge_tokens=settings.forge_tokens,
+        saved_forge_tokens=_forge_tokens_in(home.path),
         results=home.path / "results",
         retention_days=settings.workspace_retention_days,
         max_runs=settings.max_runs,
@@ -50,12 +60,23 @@ def runner_config(settings: Settings, url: str, token: str, memory_url: str, ope
 def with_saved_keys(config: Config) -> Config:
     """Takes up what has been saved in the home's .env since the start, so that a new key needs no restart."""
     try:
-        saved = _saved_in(config.home)
+        saved, tokens = _saved_in(config.home), _forge_tokens_in(config.home)
     except Invalid as error:
         log.warning("new keys are not taken up: %s", error)
         return config
     new = {name: value for name, value in saved.items() if value != config.saved_settings.get(name)}
-    return replace(config, environment={**config.environment, **new})
+    new_tokens = {site: token for site, token in tokens.items() if token != config.saved_forge_tokens.get(site)}
+    return replace(
+        config, environment={**config.environment, **new}, forge_tokens={**config.forge_tokens, **new_tokens}
+    )
+
+
+def _forge_tokens_in(home: Path) -> dict[str, str]:
+    try:
+        return forge_tokens(values_in(home / ".env").get("FORGE_TOKENS", ""))
+    except ValueError as error:
+        log.warning("FORGE_TOKENS in the home's .env is not taken up: %s", error)
+        return {}
 
 
 def _saved_in(home: Path) -> dict[str, str]:

@@ -30,3 +30,10 @@ def outcome(tenders: list[Tender]) -> str:
         else:
             lines.append(f"{tender.id} has not landed, and is {tender.status}. {tender.note}".strip())
     return "\n".join([*lines, f"{landed} of {len(tenders)} landed.", way_to_resolve(tenders)]).rstrip()
+
+
+def of_pull_request(tender: Tender) -> str:
+    if not (pull := tender.pull_request):
+        return ""
+    is_behind = pull.state == "queued" and tender.after and not pull.problem
+    return pull.standing + (f" It opens once {', '.join(tender.after)} has landed." if is_behind else "")

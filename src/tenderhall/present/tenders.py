@@ -21,7 +21,14 @@ _ADVICE = {
     "override": "To start it anyway",
     "dispatch": "To try again",
     "merge": "To land it",
+    "pr": "To open a pull request",
     "recheck": "To judge it again after mending the check",
+}
+_ADVICE_ON_A_PLAN = {
+    "accept": "To post these tenders",
+    "step": "To change or drop a step",
+    "revise": "To have its agent change the plan",
+    "dispatch": "To try again",
 }
 
 
@@ -61,6 +68,11 @@ def conclusion(tender: Tender) -> str:
     state = "in review" if tender.status == Status.REVIEW else tender.status
     lines = [f"{tender.id} is {state}" + (f": {tender.note}" if tender.note else ".")]
     work = tender.work
+    if tender.plan and tender.plan.steps:
+        left = f"The plan and its tenders share a budget of ${tender.budget_usd:g}." if tender.budget_usd else ""
+        lines += filter(None, [tender.plan.outline(), left])
+    if tender.waiting == "plan":
+        lines[0] = f"{tender.id} is under way: {tender.note}"
     if tender.merged:
         lines.append(f"Its work was merged at {tender.merged[:12]} in {tender.repo}")
     elif work and work.commit and tender.status in (Status.CLOSED, Status.REVIEW):
@@ -68,15 +80,17 @@ def conclusion(tender: Tender) -> str:
         in_git = f"git diff {work.base[:10]} {work.branch}"
         lines.append(f"  tenderhall tender diff {tender.id}" if is_url(tender.repo) else f"  {in_git}")
     lines += filter(None, [tender.landing.standing if tender.landing else "", merges.way_to_resolve([tender])])
+    lines += filter(None, [merges.of_pull_request(tender)])
     if tender.waiting == "person" and (handed := tender.runs[-1]).conversation:
         resume = shlex.join(["claude", *resuming(handed)])
         lines.append(f"To go on with its conversation: cd {shlex.quote(handed.workspace)} && {resume}")
     if tender.last_attempt and (files := tender.last_attempt.files):
         lines.append(f"It made {len(files)} file(s): tenderhall tender files {tender.id} FOLDER")
-    if tender.children:
+    if tender.children and not tender.plan:
         lines.append(f"Its sub-tenders: {', '.join(tender.children)}")
     if tender.settled:
-        lines += [f"{_ADVICE[each]}: {next_command(tender.id, each)}" for each in tender.actions if each in _ADVICE]
+        advice = _ADVICE_ON_A_PLAN if tender.plan else _ADVICE
+        lines += [f"{advice[each]}: {next_command(tender.id, each)}" for each in tender.actions if each in advice]
     return "\n".join(lines)
 
 
@@ -95,6 +109,8 @@ def terms(tender: Tender) -> dict[str, str]:
         "holder": tender.holder,
         "repo": tender.repo and f"{tender.repo} ({tender.base or 'HEAD'})",
         "project": tender.project,
+        "issue": tender.issue
+        and tender.issue.url + ("" if tender.issue.state == "open" else f" ({tender.issue.state})"),
         "check": tender.check,
         "proof": "a passing check is enough" if tender.repo and tender.check and tender.proof == "check" else "",
         "protect": ", ".join(tender.protect),
@@ -129,6 +145,12 @@ def description(tender: Tender) -> str:
     lines += [f"  open bid   {bid.agent}, at most ${bid.price_usd:g}: {bid.plan}" for bid in tender.bids]
     if tender.body:
         lines += ["", tender.body]
+    for step in tender.plan.steps if tender.plan and not tender.plan.tenders else []:
+        lines += [
+            "",
+            f"Step {step.number}: {step.title}",
+            textwrap.indent(f"{step.body}\n\n{step.acceptance}".strip(), "  "),
+        ]
     for run in tender.runs:
         heading, *details = opening(tender, run)
         details += particulars(tender, run)

@@ -17,8 +17,8 @@ from tenderhall_base.wire.verdicts import Listed
 
 # The clients are fetched only once the operator has confirmed, since the hall may have restarted meanwhile.
 GetClients = Callable[[], Clients]
-_ACTIONS = {"Hand back": "hand_back", "Resolve": "merge"}
-_ABOUT_THE_WORK = ("Accept", "Reject", "Revise", "Merge")
+_ACTIONS = {"Hand back": "hand_back", "Resolve": "merge", "Pull request": "pr"}
+_ABOUT_THE_WORK = ("Accept", "Reject", "Revise", "Merge", "Pull request")
 
 
 def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
@@ -40,6 +40,8 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
     kept, told = Field("Reason", "optional; kept with the tender"), Field("Reason", "the agent is told this")
     stays = " The merged work stays until you revert it." if tender.merged else ""
     meaning = f"It closes, and {tender.holder} is paid."
+    if tender.plan:
+        meaning = f"These tenders are posted:\n{tender.plan.outline()}"
     offer("Accept", meaning, lambda a: clients().hall.accept(name, a["Reason"]), kept)
     offer("Approve", "It goes on the market.", lambda _: clients().hall.approve_as_shown(tender))
     why = replace(told, is_required=True)
@@ -83,6 +85,8 @@ def on_tender(clients: GetClients, tender: Tender) -> dict[str, Question]:
     if tender.landing and tender.landing.awaits_payment:
         meaning, done = f"{tender.landing.reason}\n{tender.landing.price}", f"{name} is in the merge queue."
         offer("Resolve", meaning, lambda _: clients().hall.merge(name, resolve=True), done=done)
+    meaning, done = "It is pushed to its project's forge, with its proof.", f"{name} is being pushed."
+    offer("Pull request", meaning, lambda _: clients().hall.open_pull_request(name, wait=False), done=done)
     meaning = "It stays closed and unmerged, with no blame for its agent."
     offer("Skip", meaning, lambda _: clients().hall.skip(name), done=f"{name} stays unmerged.")
     offer("Cancel", "Its sub-tenders and runs stop too.", lambda a: clients().hall.cancel(name, a["Reason"]), kept)
@@ -118,6 +122,9 @@ def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
     def merge(_: Answers) -> str:
         return f"{len(clients().hall.merge_many(need.tenders))} in the merge queue."
 
+    def sync(_: Answers) -> str:
+        return f"{clients().hall.sync_project(need.id).forge.url} answers."
+
     text = account_of(need)
     if need.kind == "approval":
         kept, told = Field("Reason", "optional; it is recorded"), Field("Reason", "the agent is told this")
@@ -130,6 +137,8 @@ def on_need(clients: GetClients, need: Need) -> dict[str, Question]:
         questions = [Question(f"What came of {need.id}?", "Record", record, text, fields)]
     elif need.action == "merge":
         questions = [Question(f"Merge {Listed.of(need.tenders)}?", "Merge", merge, text)]
+    elif need.kind == "forge":
+        questions = [Question(f"Ask the forge of {need.id} again?", "Sync", sync, text)]
     elif need.kind != "pause":
         questions = [Question(f"Resume {need.id}?", "Resume", resume, text)]
     else:

@@ -19,7 +19,7 @@ from tenderhall_base.errors import HallError
 from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Tender
 
-_OF_A_TENDER = ("permission", "review", "blocked", "conflict")
+_OF_A_TENDER = ("permission", "review", "blocked", "conflict", "pull_request", "plan")
 _NEWS = 40
 
 
@@ -124,9 +124,13 @@ class Overview(View):
 
 
 def _label(need: Need) -> str:
-    return "" if need.kind in ("account", "agent", "pause") else need.id  # The titles of these name them.
+    return "" if need.kind in ("account", "agent", "pause", "forge") else need.id  # The titles of these name them.
 
 
 def _row(need: Need, width: int) -> Content:
-    columns = cell(need.kind.replace("_", "-"), 10, WARN) + cell(_label(need), width) + cell(age(need.since), 3, MUTED)
+    columns = (
+        cell(need.kind.replace("pull_request", "pull").replace("_", "-"), 10, WARN)
+        + cell(_label(need), width)
+        + cell(age(need.since), 3, MUTED)
+    )
     return columns + cell(need.title) + cell(need.input or need.detail, style=MUTED).pad_left(2)

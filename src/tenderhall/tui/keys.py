@@ -26,6 +26,8 @@ _OF_ACTIONS = {
     "Steer": ("s", "Speak to the running agent"),
     "Dispatch": ("d", "Run a waiting, blocked or failed tender now"),
     "Merge": ("m", "Land closed work, through the merge queue"),
+    "Pull request": ("o", "Push the work, and open a pull request"),
+    "Sync": ("a", "Ask a project's forge again"),
     "Recheck": ("c", "Judge a tender's stored work again"),
     "Skip": ("x", "Leave closed work unmerged"),
     "Cancel": ("x", "Cancel a tender, and stop its run"),

@@ -1,5 +1,6 @@
 """A tender's summary, transcript, diff and check output, as lines."""
 
+from tenderhall.present.merges import of_pull_request
 from tenderhall.present.tenders import opening, particulars, terms
 from tenderhall.tui.styles import BAD, BUSY, GOOD, MUTED, WARN, Line, cell, exact, heading, lines, tone
 from tenderhall_base.text import headline
@@ -23,6 +24,8 @@ def summary(tender: Tender) -> list[Line]:
     found = [*lines(tender.title, "bold"), *lines(f"{state}: {tender.note}".removesuffix(": "), tone(state))]
     if (landing := tender.landing) and landing.standing:
         found += lines(f"{landing.standing} {landing.price if landing.awaits_payment else ''}", tone(state))
+    found += lines(of_pull_request(tender), tone(state)) if tender.pull_request else []
+    found += lines(tender.plan.outline()) if tender.plan and tender.plan.steps else []
     for name, value in (terms(tender) | ({"merged": tender.merged[:12]} if tender.merged else {})).items():
         found += lines(value, gutter=f"{name:<11}")
     for bid in tender.bids:

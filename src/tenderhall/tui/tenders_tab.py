@@ -24,7 +24,7 @@ class Tenders(View):
     TITLE = "Tenders"
     FIRST_FOCUS = "Rows"
     BINDINGS = [
-        *keys.action_bindings(without=("Resume", "Record")),
+        *keys.action_bindings(without=("Resume", "Record", "Sync")),
         Binding(
             "right,l",
             "turn(1)",

@@ -19,6 +19,7 @@ DO = {
     "recheck": lambda client, name: client.recheck(name),
     "revise": lambda client, name: client.revise(name, "Go on."),
     "skip": lambda client, name: client.skip(name),
+    "pr": lambda client, name: client.open_pull_request(name, wait=False),
     "cancel": lambda client, name: client.cancel(name),
 }
 IN_CHAT = {
@@ -39,12 +40,12 @@ def hall(module_hall):
 @pytest.mark.parametrize(
     ("script", "terms", "status", "offered"),
     [
-        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check revise attach skip"),
+        (f"printf '{FIXED}' > calc.py", {}, "closed", "reject merge recheck edit_check revise attach skip pr"),
         (
             f"printf '{FIXED}' > calc.py",
             {"review": True},
             "review",
-            "accept reject recheck cancel edit_check revise attach",
+            "accept reject recheck cancel edit_check revise attach pr",
         ),
         (f"printf '{WRONG}' > calc.py", {}, "failed", "dispatch recheck amend edit_check revise attach"),
         ("echo 'BLOCKED: which sum?'", {}, "blocked", "dispatch cancel amend edit_check revise attach"),
@@ -59,7 +60,7 @@ def test_every_client_shows_what_federation_allows(hall, repo, script, terms, st
 
     page = hall.http.get(f"/ui/tenders/{tender.id}").text
     assert set(re.findall(rf"/tenders/{tender.id}/(\w+)", page)) & set(DO) == decisions
-    assert {verb.lower() for verb in action_forms.on_tender(None, tender)} == decisions
+    assert {verb.lower().replace("pull request", "pr") for verb in action_forms.on_tender(None, tender)} == decisions
     shown = hall.cli("tender", "show", tender.id).stdout
     assert set(re.findall(rf": tenderhall (?:tender )?(\w+) {tender.id}", shown)) == decisions - {"cancel", "skip"}
     if status != "closed":

@@ -12,7 +12,7 @@ from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.claude import conversations, council_turn, hook, permissions, provider
 from tenderhall_agents.harnesses.claude.messages import Messages
-from tenderhall_agents.harnesses.claude.report_schemas import REPORT_SCHEMA, VERDICT_SCHEMA
+from tenderhall_agents.harnesses.claude.report_schemas import SCHEMAS
 from tenderhall_agents.harnesses.claude.repository_setup import RepositorySetup
 from tenderhall_agents.harnesses.claude.stream import Stream
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
@@ -188,7 +188,7 @@ def _arguments(task: Task, rules: list[str], setup: RepositorySetup) -> list[str
         "--append-system-prompt-file": str(system_prompt),
         "--max-turns": str(task.agent.config.max_turns),
         "--max-budget-usd": f"{max(task.budget_usd, 0.000001):.6f}",
-        "--json-schema": json.dumps(VERDICT_SCHEMA if task.is_review else REPORT_SCHEMA),
+        "--json-schema": json.dumps(SCHEMAS[task.purpose]),
     }
     if not task.spawner.sandbox:  # The login needs the user's config folder, so skills are named `repo:NAME`.
         setup.copy_skills(own)

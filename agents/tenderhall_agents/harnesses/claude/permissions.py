@@ -29,7 +29,7 @@ def rules_for(task: Task) -> list[str]:
         ALL_TOOLS: [*_AT_A_DESK, *_ON_THE_WEB],
     }
     rules = [rule for each in own for rule in words.get(each, [each])]
-    rules = [rule for rule in rules if not (task.is_review and rule.startswith(tuple(_WRITERS)))]
+    rules = [rule for rule in rules if task.purpose == "work" or not rule.startswith(tuple(_WRITERS))]
     servers = [f"mcp__{name}" for name in (HALLS_SERVER, *task.access.mcp_servers)]
     return [
         *rules,

@@ -1,8 +1,9 @@
-"""The forms in which Claude Code reports its work and its reviews."""
+"""The forms in which Claude Code reports its work, its reviews and its plans."""
 
 import re
 from typing import Any, get_args
 
+from tenderhall_agents.harnesses.protocol import Purpose
 from tenderhall_base.wire.runs import Decision
 
 _FACT_SCHEMA = {
@@ -10,16 +11,15 @@ _FACT_SCHEMA = {
     "properties": {"subject": {"type": "string"}, "text": {"type": "string"}},
     "required": ["text"],
 }
-REPORT_SCHEMA = {
+_STATUS = {
+    "type": "string",
+    "enum": ["done", "blocked", "refused"],
+    "description": "blocked: you lack a decision or access. refused: against the constitution. Neither is a failure.",
+}
+_REPORT = {
     "type": "object",
     "properties": {
-        "status": {
-            "type": "string",
-            "enum": ["done", "blocked", "refused"],
-            "description": (
-                "blocked: you lack a decision or access. refused: against the constitution. Neither is a failure."
-            ),
-        },
+        "status": _STATUS,
         "summary": {"type": "string", "description": "Your whole report. It is public."},
         "commit_message": {"type": "string", "description": "Subject and body, for the whole change."},
         "lessons": {
@@ -31,7 +31,7 @@ REPORT_SCHEMA = {
     },
     "required": ["status", "summary"],
 }
-VERDICT_SCHEMA = {
+_VERDICT = {
     "type": "object",
     "properties": {
         "decision": {"type": "string", "enum": list(get_args(Decision)), "description": "unsure: a person decides."},
@@ -39,6 +39,25 @@ VERDICT_SCHEMA = {
     },
     "required": ["decision", "summary"],
 }
+_STEP = {
+    "type": "object",
+    "properties": {
+        "number": {"type": "integer"},
+        **{name: {"type": "string"} for name in ("title", "body", "acceptance")},
+        "after": {"type": "array", "items": {"type": "integer"}},
+    },
+    "required": ["number", "title", "body", "acceptance", "after"],
+}
+_PLAN = {
+    "type": "object",
+    "properties": {
+        "status": _STATUS,
+        "summary": {"type": "string", "description": "Why you split it so. It is public."},
+        "steps": {"type": "array", "items": _STEP},
+    },
+    "required": ["status", "summary"],
+}
+SCHEMAS: dict[Purpose, object] = {"work": _REPORT, "review": _VERDICT, "plan": _PLAN}
 
 
 def claims_in(report: dict[str, Any]) -> str:

@@ -168,6 +168,7 @@ class Stream:
             commit_message=self._recorder.safe(str(report.get("commit_message") or "")),
             is_structured=bool(report),
             decision=report["decision"] if report.get("decision") in get_args(Decision) else None,
+            steps=json.dumps(report["steps"]) if report.get("steps") else "",
             stderr=stderr,
             returncode=ended.code,
             denials=list(self._denials.values())[:MAX_DENIALS],

@@ -12,6 +12,7 @@ from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.branch_and_commit_names import identity_of, trailers_for
 from tenderhall_agents.workspaces.git import Git, GitFailed, as_variables
 from tenderhall_base.errors import Invalid
+from tenderhall_base.mentions import inert_line
 from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clip
 from tenderhall_base.wire.runs import Run, back_from
@@ -33,7 +34,11 @@ def make(clone: BareClone, tree: str, parent: str, tender: Tender) -> str:
     """Makes the commit in the clone, and returns its id. Raises Invalid if it has to be signed and cannot be."""
     work = tender.work
     assert work is not None
-    message = f"{_message(tender, work)}\n\nTenderhall-Agent: {work.agent}\n{trailers_for(work)}"
+    text = message_for(tender)
+    # A pull request closes the issue itself. Without one, this does, once the user pushes.
+    if tender.issue and tender.issue.state == "open" and not tender.live_pull_request:
+        text += f"\n\nCloses #{tender.issue.number}"
+    message = f"{text}\n\nTenderhall-Agent: {work.agent}\n{trailers_for(work)}"
     git = _as_the_operator(clone, work.agent)
     if not _signs(git):
         return git("commit-tree", "-p", parent, tree, stdin=message.encode())
@@ -42,6 +47,13 @@ def make(clone: BareClone, tree: str, parent: str, tender: Tender) -> str:
     except GitFailed as error:
         cause = clip(f"{error.said}\n{_complaint_of_gpg(git)}".strip(), 1_500)
         raise Invalid(f"nothing was merged, since commit.gpgSign is set and git could not sign: {cause}") from error
+
+
+def message_for(tender: Tender) -> str:
+    """Returns the subject and the body. Where they come from a forge or go to one, they fire nothing there."""
+    assert tender.work is not None
+    text = _message(tender, tender.work)
+    return inert_line(text) if tender.issue or tender.pull_request else text
 
 
 def _message(tender: Tender, work: Run) -> str:

@@ -95,7 +95,7 @@ class Present(Model):
     seconds: float
 
 
-Duty = Literal["lease", "cue", "switches", "preflight", "merge", "upkeep"]
+Duty = Literal["lease", "cue", "switches", "preflight", "merge", "upkeep", "forge"]
 
 
 class Ring(Model):
@@ -115,6 +115,10 @@ class Lease(Model):
     senses: Senses
     token: str = Field(default="", repr=False, description="Speaks as the run's agent until the run ends.")
     seconds: float
+
+    @property
+    def is_for_a_forge(self) -> bool:
+        return bool(self.project and self.project.pull_requests)
 
 
 class LeaseReply(Model):

@@ -11,6 +11,7 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.board import Post
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.events.log import Event
+from tenderhall_base.wire.forge import Issue
 from tenderhall_base.wire.gates import Ruling
 from tenderhall_base.wire.market import AwardRecord, OpenBid
 from tenderhall_base.wire.provenance import LearnedMemory, NewEntity, NewRelation
@@ -51,6 +52,7 @@ class TenderMinted(_OfTender, extra="allow"):
     after: list[str]
     answers: str = ""
     team: Teamwork | None = None
+    issue: Issue | None = None
 
 
 class TenderMoved(_OfTender, extra="allow"):
@@ -58,7 +60,7 @@ class TenderMoved(_OfTender, extra="allow"):
 
     type: Literal[
         "tender.claimed", "tender.awarded", "tender.submitted", "tender.released", "tender.reopened", "tender.blocked",
-        "tender.closed", "tender.revived", "tender.failed", "tender.cancelled", "tender.rechecked",
+        "tender.closed", "tender.revived", "tender.failed", "tender.cancelled", "tender.rechecked", "tender.planned",
     ]  # fmt: skip
     status: str
     holder: str
@@ -121,6 +123,22 @@ class TenderQueued(_OfTender):
     state: str
     branch: str
     reason: str
+
+
+class ForgeChanged(_OfTender):
+    """Its issue or its pull request has changed."""
+
+    type: Literal["tender.issue", "tender.pull_request"]
+    state: str
+    url: str
+    pushed: str = ""
+    problem: str = ""
+
+
+class PlanEdited(_OfTender):
+    type: Literal["tender.step"] = "tender.step"
+    number: int
+    is_dropped: bool
 
 
 class TenderMerged(_OfTender):
@@ -346,7 +364,7 @@ class RunnerChanged(Payload):
 
 
 class ProjectChanged(Payload):
-    type: Literal["project.added", "project.changed", "project.tried", "project.removed"]
+    type: Literal["project.added", "project.changed", "project.tried", "project.removed", "project.synced"]
     project: str
     repo: str = ""
     folder: str = ""

@@ -1,6 +1,7 @@
 """How federation is doing, and what waits for the operator."""
 
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -9,7 +10,7 @@ from tenderhall_base.wire.waiting_reasons import Action
 
 NeedKind = Literal[
     "approval", "permission", "review", "blocked", "account", "agent", "pause", "check_in",
-    "conflict", "stuck", "ready",
+    "conflict", "stuck", "ready", "forge", "pull_request", "plan",
 ]  # fmt: skip
 
 
@@ -21,15 +22,39 @@ class Need(Model):
     input: str = ""
     tender: str = ""
     tenders: list[str] = Field(default=[], description="For `ready` and `stuck`, all the tenders that it stands for.")
+    url: str = Field(default="", description="Its page on the forge, if that is where it is answered.")
     since: str = ""
     command: str = Field(description="What answers it on the command line.")
     action: Action | None = Field(default=None, description="For a tender, the action that lets it go on.")
     key: str = Field(description="Stays the same while this need lasts, and differs when the same thing waits anew.")
+    parts: list[str] = Field(default=[], description="For a need of several tenders, the key that each has alone.")
+
+    @property
+    def keys(self) -> list[str]:
+        return self.parts or [self.key]
+
+    @property
+    def page(self) -> str:
+        """Returns the path of the web page on which it is answered."""
+        if self.tender:
+            return f"/ui/tenders/{self.tender}"
+        pages = {"check_in": f"/ui/council/{self.id}", "forge": f"/ui/projects/{quote(self.id)}", "ready": "/ui/merges"}
+        return pages.get(self.kind, "/")
 
 
 class Needs(Model):
     needs: list[Need] = Field(description="The most urgent kinds first, and the newest of each.")
     more: bool = Field(description="Some kind has more than are listed.")
+
+
+class Digest(Model):
+    """What has happened in a span of time."""
+
+    proven: list[str] = Field(description="The tenders whose work was proven by its tests or its check.")
+    landed: list[str]
+    failed: list[str]
+    spent_usd: float
+    needs: int = Field(description="How many things wait for the operator now.")
 
 
 class FederationHealth(Model):

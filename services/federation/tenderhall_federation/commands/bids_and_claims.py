@@ -76,6 +76,8 @@ async def _require_eligible(tx: Tx, tender: TenderSummary, agent: str) -> None:
     await roster.enrol_agent(tx, agent)
     if tender.agent not in ("", agent):
         raise Conflict(f"{tender.id} is only for {tender.agent}")
+    if tender.plan:
+        raise Conflict(f"{tender.id} is a goal, which only a runner's agent can plan; dispatch it")
     if tender.team and not tender.team.brief:
         raise Conflict(f"{tender.id} waits for its team, {tender.team.session}")
 

@@ -6,8 +6,8 @@ from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.merges import LandingState, Merge, Merges
 from tenderhall_base.wire.tenders import MergeQueue, Status, TenderSummary
 from tenderhall_federation.market import merge_queue, runs
-from tenderhall_federation.market.lanes_and_runners import survey
-from tenderhall_federation.state import landings, projects, queries, tender_actions
+from tenderhall_federation.market.lanes_and_runners import is_paused, survey
+from tenderhall_federation.state import landings, projects, pull_requests, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -55,9 +55,24 @@ async def skip(tx: Tx, tender_id: str) -> Receipt:
     """Leaves closed work unmerged, with no blame for its agent. It lands only if a merge names it."""
     tender = await queries.tender(tx.db, tender_id)
     tender_actions.require(tender, "skip")
+    await leave_unmerged(tx, tender, f"{tender.id} was skipped.")
+    return Receipt(status="skipped", id=tender.id)
+
+
+async def leave_unmerged(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    await pull_requests.withdraw(tx, tender, reason)
     await _take_out(tx, tender, "skipped")
     await merge_queue.bring_back_those_behind(tx, tender.id)
-    return Receipt(status="skipped", id=tender.id)
+
+
+async def propose(tx: Tx, tender_id: str) -> Receipt:
+    """Has the work land through a pull request."""
+    tender = await pull_requests.without_an_outlived_one(tx, await queries.tender(tx.db, tender_id))
+    tender_actions.require(tender, "pr")
+    if await is_paused(tx.db):
+        raise Conflict("the hall is paused")
+    await pull_requests.request(tx, tender)
+    return Receipt(status="proposing", id=tender.id)
 
 
 async def _take_out(tx: Tx, tender: TenderSummary, state: LandingState) -> None:
@@ -71,6 +86,7 @@ async def _queue(tx: Tx, name: str, merges: Merges, into: str, queued: dict[str,
     tender = await queries.tender(tx.db, name)
     if not (is_in := landings.is_under_way(tender)):
         tender_actions.require(tender, "merge")
+        await pull_requests.withdraw(tx, tender, f"{name} lands through the hall's merge queue.")
         tender.landing = tender.landing or landings.ready(tender)
     landing = landings.of(tender)
     branch = into or (tender.base if landing.state == "landed" else landing.branch)

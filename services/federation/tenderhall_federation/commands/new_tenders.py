@@ -40,10 +40,17 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
             raise Conflict(problem)
         inherited = sub_tenders.inherited_terms(new, parent)
     inherited |= await projects.terms_for(tx, new)
+    return await through_the_gate(tx, new, await roster.speaker(tx, new.by), parent, team=team, **inherited)
+
+
+async def through_the_gate(
+    tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, *, is_anothers: bool = False, **terms: Any
+) -> Receipt:
+    """Creates a tender, which is blocked if the input gate doubts its text."""
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
-    was_redacted = wording != new.model_dump(include=set(_WORDING))
-    ruling = text_gates.ruling_on(tx, "input", "tender", "\n\n".join(wording.values()), was_redacted=was_redacted)
-    tender = await create(tx, new, await roster.speaker(tx, new.by), parent, ruling, team=team, **inherited, **wording)
+    was_redacted, text = wording != new.model_dump(include=set(_WORDING)), "\n\n".join(wording.values())
+    ruling = text_gates.ruling_on(tx, "input", "tender", text, was_redacted=was_redacted, is_anothers=is_anothers)
+    tender = await create(tx, new, by, parent, ruling, **terms, **wording)
     return Receipt(status="minted" if ruling.passes else "blocked", id=tender.id)
 
 
@@ -83,10 +90,15 @@ async def create(
     tx.emit(TenderMinted(tender=tender.id, run=tx.caller.run, **tender.model_dump(exclude={"id"})))
     if parent:
         await lifecycle.change(tx, parent, children=[*parent.children, tender.id])
+    await start(tx, tender, ruling)
+    return tender
+
+
+async def start(tx: Tx, tender: TenderSummary, ruling: Ruling | None) -> None:
+    """Puts a tender on the market, unless the input gate holds it."""
     if ruling:
         text_gates.record(tx, ruling, tender.id)
     if ruling and not ruling.passes:
         await lifecycle.block(tx, tender, ruling.account, waiting=HOLDS[ruling.verdict])
     else:
         await awards.assign(tx, tender)
-    return tender

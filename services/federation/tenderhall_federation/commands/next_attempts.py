@@ -29,6 +29,8 @@ async def continuation(
         return continuations.from_run(run, "revision", "\n\n".join(run.steers[run.steers_read :]))
     if verdict == Verdict.BLOCKED or failing_checks.lacks_a_host(verdict, findings):
         return continuations.from_run(run, "answer")
+    if tender.plan and verdict == Verdict.NO_CHANGE:  # A faulty plan goes back to the agent that has read the code.
+        return continuations.from_run(run, "revision", findings.reason)
     links = [each.continuation for each in (run, *await queries.runs_before(tx.db, run.continuation))]
     was_revised = any(link and link.cause == "revision" for link in links)
     is_worth_finishing = verdict in AT_A_LIMIT or (verdict in LOSSES and was_revised)

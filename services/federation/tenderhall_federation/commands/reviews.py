@@ -10,12 +10,12 @@ from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.tenders import Rejection, Remark, Status, TenderSummary
 from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_constitution import roles
-from tenderhall_federation.commands import closing_and_retries
+from tenderhall_federation.commands import closing_and_retries, plans
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, continuations, runs
 from tenderhall_federation.market.lanes_and_runners import Market, survey
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.state import ledger, lifecycle, queries, tender_actions
+from tenderhall_federation.state import ledger, lifecycle, pull_requests, queries, tender_actions
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
@@ -28,6 +28,8 @@ async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "", wh
         await _give_out(tx, submitted, market)
     elif roles.needs_three(tx.rules.charter, tender.lane):
         await hand_to_a_person(tx, submitted, "the trio mandate needs a reviewer who neither posted nor did it")
+    elif tender.project:
+        await pull_requests.take_in(tx, tender.id)
 
 
 def if_required(tx: Tx, tender: TenderSummary, verdict: Verdict, findings: Findings) -> Verdict:
@@ -97,12 +99,16 @@ async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
     tx.emit(TenderHeld(type="review.escalated", tender=tender.id, reason=reason))
     advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
     await inbox.alert_operator(tx, f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
+    if tender.project:
+        await pull_requests.take_in(tx, tender.id)
 
 
 async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
     tender = await queries.tender(tx.db, tender_id)
     tx.caller.must_manage(tender, "review")
     tender_actions.require(tender, "accept")
+    if tender.plan:
+        return await plans.approve(tx, tender)
     if await _takes_over_review(tx, tender, remark):
         await _accept(tx, tender, tx.caller.name, remark.reason, tx.caller.run)
     return Receipt(status="closed", id=tender.id)

@@ -12,23 +12,29 @@ from tenderhall_base.wire.tenders import Revision, Status, Steer, Tender, Tender
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.market import awards, continuations, runs
-from tenderhall_federation.state import lifecycle, queries, tender_actions
+from tenderhall_federation.state import lifecycle, pull_requests, queries, tender_actions
 from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Tx
 
 
 async def revise(tx: Tx, tender_id: str, revision: Revision) -> Receipt:
     """No attempt is used up and no credit is taken back, since a revision is nobody's failure."""
-    tender, text = await queries.tender(tx.db, tender_id), without_keys(revision.text)
+    tender = await queries.tender(tx.db, tender_id)
     tender_actions.require(tender, "revise")
-    assert tender.latest_work
-    tx.emit(TenderDirected(type="tender.revised", tender=tender.id, run=tender.latest_work.id, text=text))
-    await runs.stop(tx, tender.id, "a revision was asked for")
-    terms = {"budget_usd": revision.budget_usd or tender.budget_usd, "guidance": [*tender.guidance, text]}
-    await awards.assign(tx, await take_up(tx, tender, "revision", text, approved=True, **terms))
+    await start_revision(tx, tender, revision.text, approved=True, budget_usd=revision.budget_usd or tender.budget_usd)
     if (now := await queries.summary(tx.db, tender.id)).status == Status.FAILED:
         raise Conflict(f"{now.note}; revise it with a higher --budget")
     return Receipt(status="revising", id=tender.id)
+
+
+async def start_revision(tx: Tx, tender: Tender, asked: str, **terms: Any) -> None:
+    assert tender.latest_work
+    text = without_keys(asked)
+    tx.emit(TenderDirected(type="tender.revised", tender=tender.id, run=tender.latest_work.id, text=text))
+    await runs.stop(tx, tender.id, "a revision was asked for")
+    if tender.live_pull_request:
+        await pull_requests.change(tx, tender, problem="")
+    await awards.assign(tx, await take_up(tx, tender, "revision", text, guidance=[*tender.guidance, text], **terms))
 
 
 async def take_up(tx: Tx, tender: Tender, cause: Cause, text: str, **changes: Any) -> TenderSummary:
@@ -39,6 +45,10 @@ async def take_up(tx: Tx, tender: Tender, cause: Cause, text: str, **changes: An
         changes["continuation"] = link.model_dump()
     else:
         changes["continuation"] = continuations.from_run(work, cause, text, has_landed=bool(tender.merged))
+    pull = tender.live_pull_request
+    # Files that are taken up as they lie cannot move to the pull request's tip.
+    if pull and pull.head and changes["continuation"]["cause"] != "suspension" and not work.unstored:
+        changes["continuation"] |= {"head": pull.head, "fork": pull.fork}
     landed_in = [run.branch for run in tender.runs if run.verdict == Verdict.MERGED]
     if tender.merged and landed_in and tender.base not in landed_in:  # Only there will the agent find its work.
         changes["base"] = landed_in[-1]

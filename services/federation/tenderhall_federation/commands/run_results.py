@@ -21,6 +21,7 @@ from tenderhall_federation.commands import (
     merge_conflicts,
     merge_results,
     next_attempts,
+    plans,
     rechecks,
     refusals,
     reviews,
@@ -70,6 +71,8 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
+    if tender.plan and verdict == Verdict.REVIEW and not findings.proposal:
+        raise Invalid(f"{tender.id} is a goal, so its work is a proposal")
     is_empty = verdict == Verdict.NO_CHANGE and not findings.report.strip()
     if tender.is_team_part and verdict in _WORTH_HANDING_ON and not is_empty:
         verdict, findings = Verdict.HANDED_ON, findings.model_copy(update={"reason": _HANDED_ON[findings.checked]})
@@ -145,6 +148,8 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await closing_and_retries.drop_resolution(tx, tender, f"A run failed to resolve that: {findings.reason}")
         case _ if verdict in (*WINS, Verdict.HANDED_ON):
             await closing_and_retries.close(tx, tender, closing_and_retries.evidence_of(findings), run.id)
+        case _, Verdict.REVIEW if tender.plan:
+            await plans.propose(tx, tender, findings, run.id)
         case _, Verdict.REVIEW:
             await reviews.submit_run(tx, tender, findings, run.id)
         case _, Verdict.REFUSED:

@@ -7,9 +7,12 @@ from tenderhall_constitution import gates
 from tenderhall_federation.storage.transaction import Tx
 
 
-def ruling_on(tx: Tx, gate: Gate, about: str, text: str, *, was_redacted: bool = False) -> Ruling:
+def ruling_on(
+    tx: Tx, gate: Gate, about: str, text: str, *, was_redacted: bool = False, is_anothers: bool = False
+) -> Ruling:
+    """Text that the caller only passes on, such as an issue's, does not get the operator's benefit of the doubt."""
     findings = gates.in_text(tx.rules.charter, text) + ([gates.REDACTED_A_SECRET] if was_redacted else [])
-    return gates.rule(tx.rules.charter, gate, about, findings, by_operator=tx.caller.is_operator)
+    return gates.rule(tx.rules.charter, gate, about, findings, by_operator=tx.caller.is_operator and not is_anothers)
 
 
 def record(tx: Tx, ruling: Ruling, tender: str = "", approval: str = "") -> None:

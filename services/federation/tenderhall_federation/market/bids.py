@@ -1,5 +1,6 @@
 """The bids on a tender. An agent's comes from its record, with no model call. Nothing here writes."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,9 +18,10 @@ from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
 from tenderhall_federation.market.lanes_and_runners import Market
 from tenderhall_federation.market.order_and_deadlines import NO_SLOT, Obstacle, before_any_award
-from tenderhall_federation.state import queries
+from tenderhall_federation.state import goals, queries
 
 _FIRM_PRICE = 1e6  # A bid's price is as certain as the mean of this many runs.
+_USUAL_RUNS_IN_A_SHARE = 2  # With less, too many runs would be cut short.
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ async def entrants(
     needs = {name: _usual_need(known[name], estimate) for name, estimate in estimated.items()}
     known_needs = [needs[name] for name, estimate in estimated.items() if estimate.usd is not None]
 
-    link = tender.continuation
+    link, share = tender.continuation, await _share_of_its_goal(db, rules, tender)
     used = {offer.name: await continuations.spent_before(db, link, offer.name) for offer in offers}
 
     def enter(offer: Offer) -> Entrant:
@@ -111,7 +113,8 @@ async def entrants(
         left = Amount(offer.max_cost_usd, offer.max_tokens).minus(used[offer.name])
         cap = Amount(max(left.usd, 0), max(left.tokens, 0))
         usual = Amount() if link and link.cause != "retry" else needs[offer.name]  # Most of the work is done.
-        allowance = budgets.allowance(cap, usual, pots, spent, market.reserved, is_firm=bid is not None)
+        most = cap if bid else cap._replace(usd=min(cap.usd, max(share, _USUAL_RUNS_IN_A_SHARE * usual.usd)))
+        allowance = budgets.allowance(most, usual, pots, spent, market.reserved, is_firm=bid is not None)
         if isinstance(allowance, Shortfall) and allowance.is_final and any(used[offer.name]):
             allowance = Amount()  # No agent starts with this, but what the interrupted one has made is judged.
         granted = allowance if isinstance(allowance, Amount) else Amount()
@@ -129,6 +132,14 @@ async def entrants(
         )
 
     return [enter(offer) for offer in offers]
+
+
+async def _share_of_its_goal(db: Database, rules: Rules, tender: TenderSummary) -> float:
+    """A run that reserved all that is left of a goal's budget would keep the plan's other tenders waiting."""
+    if not tender.goal:
+        return math.inf
+    room = await budgets.room_in(db, await budgets.inherited_pots(db, rules, [tender.goal]))
+    return math.floor(1e6 * room.usd / await goals.side_by_side(db, tender.goal)) / 1e6 if room.usd > 0 else math.inf
 
 
 def _usual_need(record: Record, estimate: Estimate) -> Amount:

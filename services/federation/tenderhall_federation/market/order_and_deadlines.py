@@ -35,7 +35,8 @@ async def before_any_award(db: Database, market: Market, tender: TenderSummary) 
         return Obstacle("", "its deadline has passed", "failed")
     earlier = await queries.predecessors(db, tender)
     for before in earlier:
-        if before.status in (Status.FAILED, Status.CANCELLED):
+        # A plan goes on by itself once its failed tender has been mended.
+        if before.status == Status.CANCELLED or (before.status == Status.FAILED and not tender.goal):
             return Obstacle("", f"it comes after {before.id}, which is {before.status}", "blocked")
     if unfinished := [before.id for before in earlier if before.status != Status.CLOSED]:
         return Obstacle("earlier", f"for {', '.join(unfinished)} to close")

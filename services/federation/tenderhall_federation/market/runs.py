@@ -18,8 +18,8 @@ from tenderhall_federation.storage.transaction import Tx, from_now
 
 
 def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
-    """Returns the fields that put a run in its agent's record. Mail, teams, conflicts and its own tenders do not."""
-    is_apart = tender.answers or tender.team or agent == tender.created_by or tender.is_resolving
+    """Returns the fields that put a run in its agent's record. Mail, teams, plans, conflicts and its own do not."""
+    is_apart = tender.answers or tender.team or tender.plan or agent == tender.created_by or tender.is_resolving
     return {
         "lane": "" if is_apart else tender.lane.casefold(),
         "is_retry": tender.failures > 0,

@@ -37,8 +37,8 @@ def _need(docs: list[Doc]) -> Need:
             if project:
                 name, command = project, f"tenderhall tender merge --all --project {project}"
     told = {"title": title, "detail": detail, "command": command, "since": landing.since, "tenders": names}
-    key = f"{landing.state}/{first['_id']}/{landing.since}"
+    keys = [f"{landing.state}/{doc['_id']}/{doc['landing']['since']}" for doc in docs]
     tender = "" if landing.state == "ready" and names[1:] else first["_id"]
     return Need.model_validate(
-        {"kind": landing.state, "id": name, "key": key, "tender": tender, "action": "merge"} | told
+        {"kind": landing.state, "id": name, "key": keys[0], "parts": keys, "tender": tender, "action": "merge"} | told
     )

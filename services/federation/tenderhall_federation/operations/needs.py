@@ -12,12 +12,12 @@ from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.council import SessionSummary
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.operations.status import Need, NeedKind, Needs
-from tenderhall_base.wire.tenders import Status
+from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
 from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK
-from tenderhall_federation.operations import merge_needs
-from tenderhall_federation.state import approvals
+from tenderhall_federation.operations import forge_needs, merge_needs
+from tenderhall_federation.state import approvals, goals
 from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
 _DETAIL = 2_000
@@ -42,17 +42,22 @@ async def listing(db: Database, limit: int) -> Needs:
         db["parked"].find({"until": {"$gt": datetime.now(UTC)}}, [("first", -1)], limit + 1),
         db["breakers"].find({"paused": True}, [("since", -1)], limit + 1),
     )
-    unlanded = await merge_needs.listing(db)
+    unlanded, forges, pulls, held_up = await asyncio.gather(
+        merge_needs.listing(db), forge_needs.of_forges(db), forge_needs.of_pull_requests(db, limit + 1), _of_plans(db)
+    )
     needs = [
         *map(_of_approval, asked.approvals),
         *map(_of_pause, halts),
         *map(_of_account, parked[:limit]),
         *map(_of_agent, paused[:limit]),
+        *forges[:limit],
+        *held_up[:limit],
         *map(_of_tender, [*_one_for_each_cause(blocked[:limit]), *in_review[:limit]]),
         *unlanded[:limit],
+        *pulls[:limit],
         *map(_of_session, due.sessions),
     ]
-    left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review, unlanded))
+    left_out = any(docs[limit:] for docs in (parked, paused, blocked, in_review, unlanded, forges, pulls, held_up))
     return Needs(needs=needs, more=bool(asked.next or due.next or left_out))
 
 
@@ -110,6 +115,24 @@ def _of_tender(doc: Doc) -> Need:
     # An approval covers the budget that the operator saw.
     occasion = f"{since}/{doc['budget_usd']}" if kind == "permission" else since
     return _need(kind, name, occasion, tender=name, since=since, action=action, **told)
+
+
+async def _of_plans(db: Database) -> list[Need]:
+    """A failed tender needs the operator if a goal cannot close without it."""
+    found = []
+    for goal in map(TenderSummary.model_validate, await db["tenders"].find(goals.AT_WORK)):
+        progress = await goals.progress(db, goal)
+        for failed in (
+            each for each in progress.tenders if each.status == Status.FAILED and not each.live_pull_request
+        ):
+            behind = ", ".join([*progress.behind(failed.id), f"the goal {goal.id}"])
+            told = {
+                "title": headline(failed.title, 200),
+                "detail": f"It holds up {behind}. {clip(failed.note, _DETAIL)}",
+            }
+            told |= {"command": next_command(failed.id, "dispatch"), "since": failed.updated, "tender": failed.id}
+            found.append(_need("plan", failed.id, await key_of(db, failed.id), action="dispatch", **told))
+    return found
 
 
 def _of_account(doc: Doc) -> Need:

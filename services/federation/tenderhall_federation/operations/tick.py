@@ -15,7 +15,7 @@ from pymongo.errors import ConnectionFailure
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.tenders import Status, TenderSummary
-from tenderhall_federation.commands import mail_requests, merge_conflicts, merge_results, reviews
+from tenderhall_federation.commands import mail_requests, merge_conflicts, merge_results, plans, reviews
 from tenderhall_federation.council import tick as council
 from tenderhall_federation.governance.charter import CharterFile
 from tenderhall_federation.identity import parked_accounts
@@ -93,6 +93,8 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
         await _command(store, partial(_seek_review, doc["_id"]))
     for work in await council.due(store.db):
         await _command(store, work)
+    for goal in await plans.outdated(store.db):
+        await _command(store, partial(plans.keep_up, goal_id=goal))
     await _tend_merge_queues(store)
     await _award_waiting(store, await queue.to_look_at(store.db))
 

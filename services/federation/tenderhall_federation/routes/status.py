@@ -1,6 +1,8 @@
 import asyncio
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from tenderhall_base.errors import Unauthorized
@@ -8,11 +10,11 @@ from tenderhall_base.http.server import PresentedToken, metrics_reply
 from tenderhall_base.wire.agents.roster import Agent, Identity, NewToken, Roster, SignIn, Switch, Token
 from tenderhall_base.wire.common import Done, Name
 from tenderhall_base.wire.events.log import Events
-from tenderhall_base.wire.operations.status import FederationHealth, Needs
+from tenderhall_base.wire.operations.status import Digest, FederationHealth, Needs
 from tenderhall_base.wire.provenance import DecisionRecorded, Ingestion, Learned, NewDecision
 from tenderhall_federation.governance import decisions
 from tenderhall_federation.identity import sign_in_links, tokens
-from tenderhall_federation.operations import health, metrics, needs
+from tenderhall_federation.operations import digest, health, metrics, needs
 from tenderhall_federation.routes import dependencies as deps
 from tenderhall_federation.runners import agent_list, agent_switches
 from tenderhall_federation.storage import event_log
@@ -55,6 +57,14 @@ async def read_roster(hall: deps.TheHall, limit: deps.Limit = 1_000, cursor: dep
 async def read_needs(hall: deps.TheHall, _: deps.Operator, limit: deps.Limit = 50) -> Needs:
     """Lists what waits for the operator, at most `limit` of each kind."""
     return await needs.listing(hall.db, limit)
+
+
+@router.get("/digest")
+async def read_digest(
+    hall: deps.TheHall, _: deps.Operator, hours: Annotated[float, Query(gt=0, le=8_784)] = 24
+) -> Digest:
+    """Sums up what was proven, landed and spent in the last `hours`."""
+    return await digest.since(hall.db, datetime.now(UTC) - timedelta(hours=hours))
 
 
 @router.post("/agents/{name}/switch")

@@ -6,11 +6,13 @@ from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.common import Receipt
 from tenderhall_base.wire.market import NewBid
 from tenderhall_base.wire.merges import Merge
+from tenderhall_base.wire.plans import Number, StepChanges
 from tenderhall_federation.commands import (
     bids_and_claims,
     dispatch_and_cancel,
     merge_requests,
     new_tenders,
+    plans,
     rechecks,
     refusals,
     reviews,
@@ -154,6 +156,26 @@ async def merge(
     """Queues the merge. The result is the tender's next run."""
     work = _answering(need, tender_id, lambda tx: merge_requests.request_one(tx, tender_id, body or Merge()))
     return await command(Receipt, work)
+
+
+@router.post("/tenders/{tender_id}/pr")
+async def open_pull_request(command: deps.OperatorCommand, tender_id: str, need: NeedKey = "") -> Receipt:
+    """Has the work pushed and a pull request opened. The tender's `pull_request` shows how that goes."""
+    return await command(Receipt, _answering(need, tender_id, lambda tx: merge_requests.propose(tx, tender_id)))
+
+
+@router.post("/goals")
+async def mint_goal(command: deps.OperatorCommand, body: wire.NewGoal) -> Receipt:
+    """Mints a tender whose work is a plan. Accepting that plan posts its tenders."""
+    return await command(Receipt, lambda tx: plans.mint_goal(tx, body))
+
+
+@router.post("/tenders/{tender_id}/steps/{number}")
+async def edit_step(
+    command: deps.OperatorCommand, tender_id: str, number: Number, body: StepChanges, need: NeedKey = ""
+) -> Receipt:
+    """Changes or drops a step of a goal's plan, before that is accepted."""
+    return await command(Receipt, _answering(need, tender_id, lambda tx: plans.edit_step(tx, tender_id, number, body)))
 
 
 @router.post("/tenders/{tender_id}/skip")

@@ -9,9 +9,10 @@ from pymongo.errors import PyMongoError
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.agents.roster import Duty, Ring
 from tenderhall_federation.council.sessions import TURNS_TOPIC
+from tenderhall_federation.forge import orders
 from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.runners import agent_switches, merge_batches, preflights, upkeep_orders
-from tenderhall_federation.state import landings, queries
+from tenderhall_federation.state import landings, lifecycle, queries
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, Signals, wait_for
 from tenderhall_federation.storage.transaction import Store
 
@@ -28,6 +29,7 @@ async def listen(signals: Signals, runner: str, wait: float) -> Ring:
         "merge": (landings.TOPIC,),
         "switches": (agent_switches.topic(runner),),
         "upkeep": (upkeep_orders.TOPIC,),
+        "forge": (lifecycle.FORGE_TOPIC,),
     }
     with contextlib.ExitStack() as stack:
         heard = {duty: stack.enter_context(signals.listening(each)) for duty, each in topics.items()}
@@ -61,4 +63,6 @@ async def _topics_with_work(db: Database) -> list[str]:
         work = []
     if await preflights.is_any_waiting(db):
         work.append(preflights.TOPIC)
+    if await orders.due(db):
+        work.append(lifecycle.FORGE_TOPIC)
     return work + [agent_switches.topic(runner) for runner in await agent_switches.awaited_runners(db)]

@@ -16,12 +16,13 @@ from tenderhall_federation.storage.transaction import Tx
 
 Move = Literal[
     "claimed", "awarded", "submitted", "released", "reopened", "blocked", "closed", "revived", "failed", "cancelled",
-    "rechecked",
+    "rechecked", "planned",
 ]  # fmt: skip
 
 MINTED, CLAIMED, AWARDED = Status.MINTED, Status.CLAIMED, Status.AWARDED
 REVIEW, BLOCKED = Status.REVIEW, Status.BLOCKED
 CLOSED, FAILED, CANCELLED = Status.CLOSED, Status.FAILED, Status.CANCELLED
+FORGE_TOPIC = "forge"
 OPEN = [MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED]
 
 # fmt: off
@@ -36,6 +37,7 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "closed":    ({CLAIMED, AWARDED, REVIEW, BLOCKED},           CLOSED),
     "revived":   ({CLOSED},                                      AWARDED),  # rejected after all, or to be worked on
     "rechecked": ({REVIEW, BLOCKED, FAILED, CANCELLED},          AWARDED),  # its stored work has a new verdict
+    "planned":   ({REVIEW},                                      AWARDED),  # a goal whose tenders are at work
     "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
     "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
 }
@@ -50,6 +52,8 @@ def topic(tender_id: str) -> str:
 
 
 def require(tender: TenderSummary, step: Move) -> None:
+    if tender.waiting == "plan" and step not in ("closed", "failed", "cancelled"):
+        raise Conflict(f"{tender.id} is a goal, and the tenders of its plan do its work")
     if tender.status not in TRANSITIONS[step][0]:
         if tender.status == MINTED:
             raise Conflict("tender is only minted; nobody has claimed it or been awarded it")
@@ -85,7 +89,15 @@ async def move(tx: Tx, tender: TenderSummary, step: Move, run: str = "", **chang
     tx.notify(topic(tender.id))
     if moved.settled:
         tx.notify(MARKET_TOPIC)  # other tenders may come after this one
+    if moved.live_pull_request:
+        await wake_the_forge(tx, moved)
     return moved
+
+
+async def wake_the_forge(tx: Tx, tender: TenderSummary) -> None:
+    """Has the tender's project polled now. The mark is on the tender, so that tenders do not collide on the project."""
+    await tx.db["tenders"].update({"_id": tender.id}, {"$set": {"wakes_the_forge": True}})
+    tx.notify(FORGE_TOPIC)
 
 
 def count_move(tx: Tx, before: str, after: str) -> None:

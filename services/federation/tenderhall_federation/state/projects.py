@@ -5,11 +5,12 @@ import re
 from itertools import count
 
 from tenderhall_base import repository_addresses
-from tenderhall_base.errors import Conflict, NotFound
+from tenderhall_base.errors import Conflict, Invalid, NotFound
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ProjectChanged
+from tenderhall_base.wire.forge import LIVE
 from tenderhall_base.wire.projects import Found, NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.tenders import NewTender, Status, TenderSummary
 from tenderhall_federation.identity import roster
@@ -19,6 +20,7 @@ from tenderhall_federation.storage.transaction import Tx
 TOPIC = "projects"
 # These tenders may yet be worked on, judged again or merged.
 _UNFINISHED = {"status": {"$ne": Status.CANCELLED}, "merged": ""}
+_NO_PART_OF_A_TRY = {"defaults", "auto_merge", "label", "pull_requests", "revisions"}
 
 
 async def find(db: Database, name: str) -> Project | None:
@@ -81,7 +83,12 @@ async def edit(tx: Tx, name: str, changes: ProjectChanges) -> Project:
     if changes.defaults and changes.defaults.agent:
         given["defaults"]["agent"] = await roster.known(tx.db, changes.defaults.agent)
     changed = [field for field, value in given.items() if value != project.model_dump()[field]]
-    if set(changed) - {"defaults", "auto_merge"}:
+    if given.get("auto_merge", project.auto_merge) and given.get("pull_requests", project.pull_requests):
+        raise Invalid("work lands either by itself or through pull requests; switch one of the two off")
+    if "label" in changed:
+        given["poll_at"] = timestamp()
+        tx.notify(lifecycle.FORGE_TOPIC)
+    if set(changed) - _NO_PART_OF_A_TRY:
         given |= {"state": "untried", "ticket": "", "note": ""}
     guessed = [field for field in project.guessed if field not in given]
     # The event names no value, since anyone may read the log and a variable may be a secret.
@@ -94,6 +101,8 @@ async def remove(tx: Tx, name: str) -> Done:
     own = {"project": {"$eq": name, "$gt": ""}}
     if held := await tx.db["tenders"].one({**own, "status": {"$in": lifecycle.OPEN}}):
         raise Conflict(f"{held['_id']} of the project {name} is still {held['status']}; finish or cancel it first")
+    if held := await tx.db["tenders"].one({**own, "pull_request.state": {"$in": LIVE}}):
+        raise Conflict(f"{held['_id']} of the project {name} still has a pull request; merge, close or skip it first")
     await tx.db["projects"].delete({"_id": name})
     # Work that is not merged yet still needs the set-up with which it was proven.
     kept = project.model_dump(exclude={"log", "note"})

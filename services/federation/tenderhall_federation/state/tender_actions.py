@@ -31,6 +31,8 @@ def _why_not(tender: Tender, action: Action) -> str:
         is_moving = tender.landing and tender.landing.is_moving
         busy = f"{name} is landing at this moment; try again when its runner has reported" if is_moving else ""
     way_on = next_command(name, tender.wait.action)
+    if reason := _why_not_on_a_goal(tender, action):
+        return reason
     match action:
         case "reject" if status == Status.CLOSED:
             return busy
@@ -58,6 +60,11 @@ def _why_not(tender: Tender, action: Action) -> str:
             return f"{name} is in review; accept it first with `{next_command(name, 'accept')}`"
         case "merge" if status != Status.CLOSED:
             return f"{name} is {status}; only a closed tender's work can be merged"
+        case "merge" if tender.pull_request and tender.pull_request.state == "open":
+            closing = f"`{next_command(name, 'skip')}` closes that, so that it can be merged here"
+            return f"{name} lands through its pull request, {tender.pull_request.url}; {closing}"
+        case "pr":
+            return why_no_pull_request(tender) or busy
         case "merge":
             return busy if work and work.commit else f"{name} has no commit to merge"
         case "recheck":
@@ -84,6 +91,38 @@ def _why_not(tender: Tender, action: Action) -> str:
             return busy if tender.waiting == "person" else f"{name} is {status}, and not in your hands"
         case "edit_check" if run and run.state == "running":
             return f"{name} has a run under its present terms; wait for its verdict, then edit and recheck"
+    return ""
+
+
+def _why_not_on_a_goal(tender: Tender, action: Action) -> str:
+    name, plan = tender.id, tender.plan
+    if plan is None:
+        return f"{name} is no goal, so it has no steps" if action == "step" else ""
+    if action in ("merge", "pr", "recheck", "attach", "edit_check"):
+        return f"{name} is a goal, which has no work of its own"
+    if plan.tenders and action not in ("amend", "cancel"):
+        return f"the plan of {name} is approved; act on its tenders, {', '.join(plan.tenders.values())}"
+    if action == "step" and tender.status != Status.REVIEW:
+        return f"{name} is {tender.status}, and has no plan that waits for approval"
+    return ""
+
+
+def why_no_pull_request(tender: Tender) -> str:
+    name, work = tender.id, tender.work
+    if tender.status not in (Status.REVIEW, Status.CLOSED):
+        return f"{name} is {tender.status}; only work that is closed or in review can become a pull request"
+    if not (work and work.commit) or tender.is_team_part:
+        return f"{name} has no commit for a pull request"
+    if not tender.project:
+        return f"{name} belongs to no project, so it has no forge"
+    if tender.merged:
+        return f"{name} is merged already"
+    if tender.wait.is_doubt or (work.unstored and tender.status == Status.REVIEW):
+        return f"{name} is held for you to read, and a pull request would publish it; accept it first"
+    if tender.reviewing:
+        return f"an agent is reviewing {name}; wait for its decision"
+    if tender.landing and (tender.landing.goes_on or tender.is_resolving):
+        return f"{name} is in the merge queue; `{next_command(name, 'cancel')}` takes it out"
     return ""
 
 
@@ -128,10 +167,13 @@ def _is_worth_offering(tender: Tender, action: Action) -> bool:
             return not (tender.status == Status.CLOSED and tender.is_team_part)
         case "merge":
             return not (tender.merged or (tender.landing and tender.landing.goes_on))
+        case "pr":
+            pull = tender.live_pull_request
+            return not pull or (bool(pull.problem) and pull.remedy == "pr")
         case "cancel":
             return tender.status != Status.CLOSED
         case "amend":
-            return tender.status not in (Status.REVIEW, Status.CLOSED)
+            return tender.status != Status.CLOSED and (tender.status != Status.REVIEW or bool(tender.plan))
         case "edit_check":
             return bool(tender.repo or tender.check) and not tender.merged
     return True

@@ -45,6 +45,9 @@ Limit = Annotated[int, Option(help="How many to list.")]
 Cursor = Annotated[str | None, Option(help="Go on from an earlier page.")]
 Lane = Annotated[str, Option(help="Which agents it is for.")]
 Repo = Annotated[str, Option(metavar="PATH|URL", help="A git repository on this host, or one to clone and push to.")]
+ProjectName = Annotated[
+    str, Option(metavar="NAME", autocompletion=completion.projects, help="By default, the one that you are in.")
+]
 Base = Annotated[
     str, Option(metavar="BRANCH", help="Where work starts. By default, the project's base or the current branch.")
 ]
@@ -98,6 +101,14 @@ def project_here() -> str:
         return repository_addresses.location(project.repo, project.folder)
     tell("This repository is no project, so the agent starts in an empty folder. `--repo .` gives it the repository.")
     return ""
+
+
+def name_of_the_project_here(hall: "tenderhall.Client") -> str:
+    from tenderhall.repository_check import project_around
+    from tenderhall_base.repository_addresses import located
+
+    project = project_around(hall, located("."))
+    return project.name if project else ""
 
 
 def conclude(tender: "tenderhall.Tender", as_json: bool) -> None:

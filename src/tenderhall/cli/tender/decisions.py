@@ -31,7 +31,7 @@ def override(
 
 @commands.command()
 def accept(tender_id: TenderId, reason: Reason = "", as_json: AsJson = False) -> None:
-    """Close a tender that is in review, and pay for it."""
+    """Close a tender that is in review, and pay for it. For a goal, post the tenders of its plan."""
     conclude(tenderhall.Client().accept(tender_id, reason), as_json)
 
 

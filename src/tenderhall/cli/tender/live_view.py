@@ -56,6 +56,8 @@ class Follower:
             self._told.add(parts[0])
             tell(f"{parts[0]}: {self._hall.tender(parts[0]).title}")
             Follower(self._hall, parts[0], in_full=self._in_full)._follow()
+        elif tender.waiting == "plan":
+            self._tell_once(f"under way: {tender.note}")
         elif tender.status == Status.MINTED:
             self._tell_once(tender.note or "waiting for a claim or a dispatch")
         elif tender.landing and tender.landing.place > 1:

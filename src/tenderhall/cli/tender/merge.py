@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tenderhall
 from tenderhall.cli.common import completion
-from tenderhall.cli.common.arguments import TenderId, conclude
+from tenderhall.cli.common.arguments import TenderId, conclude, name_of_the_project_here
 from tenderhall.cli.common.help import Commands
 from tenderhall.present.terminal import AsJson, full_id, show, show_json, tell
 from tenderhall_base.errors import Invalid
@@ -57,7 +57,7 @@ def merge(
 
 @commands.command()
 def skip(tender_id: TenderId, as_json: AsJson = False) -> None:
-    """Leave closed work unmerged, with no blame for its agent. `needs` and `merge --all` then pass over it."""
+    """Leave closed work unmerged, with no blame. `needs` and `merge --all` pass over it; its pull request closes."""
     tender = tenderhall.Client().skip(full_id(tender_id))
     if as_json:
         show_json(tender)
@@ -66,12 +66,9 @@ def skip(tender_id: TenderId, as_json: AsJson = False) -> None:
 
 
 def _project_here(hall: "tenderhall.Client") -> str:
-    from tenderhall.repository_check import project_around
-    from tenderhall_base.repository_addresses import located
-
-    if project := project_around(hall, located(".")):
-        tell(f"This lands the work of the project {project.name}.")
-        return project.name
+    if name := name_of_the_project_here(hall):
+        tell(f"This lands the work of the project {name}.")
+        return name
     tell("This folder is in no project, so this lands the work of every project.")
     return ""
 

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 import tenderhall
-from tenderhall.cli.common import arguments, completion
+from tenderhall.cli.common import arguments
 from tenderhall.cli.common.arguments import conclude, options_of, project_here, starting_point
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
@@ -22,9 +22,7 @@ def terms_of_a_tender(
     lane: Annotated[str | None, Option(help="Which agents it is for. By default, its project's, or general.")] = None,
     acceptance: Annotated[str, Option(help="What must be true when it is done.")] = "",
     repo: arguments.Repo = "",
-    project: Annotated[
-        str, Option(metavar="NAME", autocompletion=completion.projects, help="By default, the one that you are in.")
-    ] = "",
+    project: arguments.ProjectName = "",
     no_repo: Annotated[bool, Option("--no-repo", help="Start in an empty folder, even inside a project.")] = False,
     base: arguments.Base = "",
     check: arguments.Check = "",

@@ -1,8 +1,10 @@
-"""The projects, each with its settings and its last try."""
+"""The projects, each with its settings and its last try, and the results of their syncs."""
 
 from fastapi import Response
 
 from tenderhall_base.wire.common import Name
+from tenderhall_base.wire.tenders import DEFAULT_GOAL_USD
+from tenderhall_federation.forge import syncs
 from tenderhall_federation.state import projects
 from tenderhall_federation.web import form_suggestions
 from tenderhall_federation.web.layout import Private, new_router
@@ -18,4 +20,10 @@ async def read_projects(view: Private) -> Response:
 @router.get("/ui/projects/{name}")
 async def read_project(view: Private, name: Name) -> Response:
     project = await projects.read(view.db, name)
-    return await view.page("project_detail.html", project=project, agents=await form_suggestions.agents(view.hall))
+    agents = await form_suggestions.agents(view.hall)
+    return await view.page("project_detail.html", project=project, agents=agents, goal_usd=DEFAULT_GOAL_USD)
+
+
+@router.get("/ui/syncs/{sync_id}")
+async def read_sync(view: Private, sync_id: Name) -> Response:
+    return await view.page("sync.html", sync=await syncs.read(view.db, sync_id))

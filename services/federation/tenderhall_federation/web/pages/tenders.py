@@ -17,7 +17,7 @@ from tenderhall_federation.routes.dependencies import After, Cursor
 from tenderhall_federation.runners import transcripts
 from tenderhall_federation.state import projects, queries
 from tenderhall_federation.storage import files, search_index, totals
-from tenderhall_federation.web import diffs, form_suggestions, last_look, tender_rows, transcript_steps
+from tenderhall_federation.web import diffs, form_suggestions, last_look, plan_graph, tender_rows, transcript_steps
 from tenderhall_federation.web.layout import MOST_COUNTED, FeedState, Private, Public, Typed, View, new_router
 
 router = new_router()
@@ -101,6 +101,7 @@ async def read_tender(view: Public, tender_id: Name) -> Response:
         changes={run.id: last_look.since(run, runs) for run in tender.runs},
         notes=_notes_on_no_run(tender),
         need=need,
+        plan=await plan_graph.of(view.db, tender),
         awards={award.run: award for award in tender.awards},
         approvals=[Approval.model_validate(doc) for doc in asked],
         agents=await form_suggestions.agents(view.hall),

@@ -1,4 +1,4 @@
-"""The notifications for each place: needs that it has not heard of, and news of the work that it started."""
+"""The news for each place: needs that it has not heard of, and results of the work that it started."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
