@@ -124,3 +124,17 @@ def test_an_expired_token_an_outage_and_a_rate_limit_each_give_one_need_and_lose
         github.requests.clear()
         poll(shop.project)
         assert github.requests == [] and hall.client.project(shop.project).forge.fault == "rate_limit"
+
+
+def test_a_token_that_may_not_read_checks_says_so_and_still_follows_comments(new_hall, github):
+    github.check_runs = None
+    shop = Forged(signed_in(new_hall, github, **NO_POLLS), github.holding, [FIX, "touch reviewed"])
+    pull = (tender := shop.proposed()).pull_request
+    github.comment(pull.number, "Review it.")
+
+    assert shop.at_rest(tender.id).pull_request.head != pull.head
+    (need,) = shop.needs()
+    assert "may not read checks" in need["detail"]
+    with polling_by_hand(shop.hall) as poll:
+        poll(shop.project), poll(shop.project)
+    assert shop.needs() == [need]

@@ -105,6 +105,16 @@ def test_closing_an_issue_stops_its_run_and_reopening_it_starts_the_same_tender(
     assert (shop.at_rest(tender.id).status, len(shop.tenders())) == ("closed", 1)
 
 
+def test_an_issue_that_is_closed_and_reopened_again_and_again_waits_for_the_operator(on_gitea):
+    shop = on_gitea(defaults=NOBODY, label="agent")
+    number, statuses = shop.remote.issue(), []
+    for state in ("open", "closed", "open", "closed", "open"):
+        shop.remote.set_state(number, state)
+        shop.sync()
+        statuses += [each.status for each in shop.tenders()]
+    assert statuses == ["minted", "cancelled", "minted", "cancelled", "blocked"]
+
+
 def test_closing_the_issue_of_proven_work_withdraws_its_pull_request_and_blames_nobody(on_gitea):
     shop = on_gitea(pull_requests=True)
     number = shop.remote.issue()

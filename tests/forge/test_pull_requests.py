@@ -6,7 +6,7 @@ import pytest
 
 from tenderhall import Conflict, Invalid
 from tests.support.forges import FIX
-from tests.support.repo import FIXED
+from tests.support.repo import CHECK, FIXED
 
 TEMPLATE = "\ufeff## Description\r\n<!-- Say why. -->\r\nFixes #123\r\n\r\n## Testing\r\n"
 TEMPLATE += "\r\n## Checklist\r\n- [ ] I ran it\r\n"
@@ -120,7 +120,7 @@ def test_comments_of_writers_and_a_failed_check_become_one_revision(on_gitea):
 
 
 def test_a_revision_starts_from_a_persons_commits_and_keeps_those_that_come_meanwhile(on_gitea):
-    shop = on_gitea([FIX, f"test -e before.txt; WAIT; {writing('notes')}"])
+    shop = on_gitea([FIX, f"rm before.txt; WAIT; {writing('notes')}"], defaults={"protect": ["before.txt"]})
     pull = (tender := shop.proposed()).pull_request
     shop.remote.push("main", "elsewhere.txt", "Main has moved on.")
     shop.repo.git("pull", "-q", "origin", "main")
@@ -137,6 +137,7 @@ def test_a_revision_starts_from_a_persons_commits_and_keeps_those_that_come_mean
     commits = [each["sha"] for each in shop.remote.commits(pull.branch)]
     assert commits == [pull.head, before, meanwhile, tender.pull_request.head]
     assert shop.repo.git("diff", "--name-only", meanwhile, commits[-1]).split() == ["notes.txt"]
+    assert "ran on another commit" in shop.remote.pull(pull.number)["body"]
 
 
 def test_a_revision_that_clashes_with_a_persons_commit_is_made_again_on_top_of_it(on_gitea):
@@ -233,6 +234,8 @@ def test_a_skipped_pull_request_is_closed_and_its_work_can_land_here(on_gitea):
     with pytest.raises(Conflict, match="still has a pull request"):
         shop.client.remove_project(shop.project)
 
+    shop.remote.owner.post("/branches", json={"new_branch_name": "next"})
+    shop.remote.owner.patch(f"/pulls/{pull.number}", json={"base": "next"})
     assert shop.at_rest(shop.client.skip(tender.id).id).work.verdict == "passed"
     assert shop.remote.state(pull.number) == "closed"
     assert shop.client.open_pull_request(tender.id).pull_request.number == pull.number + 1
@@ -261,7 +264,7 @@ def test_commits_that_the_user_has_not_pushed_stay_at_home(on_gitea):
     needing_them = shop.proposed(check="true").pull_request
 
     (only,) = (shop.remote.pull(each["number"]) for each in shop.remote.pulls())
-    assert (only["changed_files"], len(shop.remote.commits(pull.branch))) == (1, 1) and "on another commit" in only[
+    assert (only["changed_files"], len(shop.remote.commits(pull.branch))) == (1, 1) and "ran on another commit" in only[
         "body"
     ]
     assert needing_them.state == "queued" and "Push main first" in needing_them.problem
@@ -299,3 +302,35 @@ def test_work_that_the_output_gate_holds_is_not_published(on_gitea):
         shop.client.open_pull_request(tender.id)
     with pytest.raises(Invalid, match="switch one of the two off"):
         shop.client.edit_project(shop.project, auto_merge=True)
+
+
+def test_work_that_a_recheck_has_proven_goes_out_without_the_users_later_commits(on_gitea):
+    shop = on_gitea([FIX, "touch unfit", "touch notes"])
+    tender = shop.client.mint("t", project=shop.project, auto=True, attempts=2, check="test -e never")
+    assert shop.client.wait(tender.id, timeout=120).status == "failed"
+    shop.client.amend(tender.id, check=f"{CHECK} && test ! -e notes")
+    assert shop.client.wait(shop.client.recheck(tender.id).id, timeout=120).work.attempt == 1
+    pull = shop.client.open_pull_request(tender.id).pull_request
+    assert shop.at_rest(shop.client.revise(tender.id, "Add notes.").id).status == "failed"
+
+    shop.repo.commit({"private.txt": "Not for the forge."})
+    shop.client.amend(tender.id, check=CHECK)
+    tender = shop.at_rest(shop.client.recheck(tender.id).id)
+
+    assert (tender.pull_request.number, tender.pull_request.state) == (pull.number, "open")
+    assert "private.txt" not in shop.repo.git("ls-tree", tender.pull_request.head)
+
+
+def test_a_merge_counts_even_if_the_hall_never_heard_that_its_pull_request_was_open(on_gitea):
+    shop = on_gitea(pull_requests=True)
+    tender = shop.at_rest(shop.imported(shop.remote.issue()))
+    shop.client.pause()
+    try:
+        unheard = tender.pull_request.model_dump() | {"state": "queued", "number": 0, "key": "", "work": "", "head": ""}
+        with shop.hall.database("federation") as db:
+            db.tenders.update_one({"_id": tender.id}, {"$set": {"pull_request": unheard}})
+        shop.remote.merge(tender.pull_request.number, delete_branch_after_merge=True)
+        tender = shop.at_rest(tender.id)
+    finally:
+        shop.client.resume()
+    assert (tender.merge_label, tender.pull_request.work) == ("merged", tender.work.id)

@@ -115,9 +115,13 @@ def test_ordinary_text_reads_as_it_did():
     [
         ("a <!-- hidden --> b", "a  b"),
         ("a\r\n<!--\r\nhidden\r\n\r\nstill", "a"),
+        ("a <!--" + "hidden " * 1_000 + "--> b <!-- shown", "a  b <!-- shown"),
+        ("See [this][1].\n\n[1]: https://example.com\n[//]: # (hidden)", "See [this][1].\n\n[1]: https://example.com"),
+        ("[Error]: it fails twice", "[Error]: it fails twice"),
         ("Use `<!-- x -->` there.", "Use `<!-- x -->` there."),
         ("~~~\n<!-- x -->\n~~~\n<!-- hidden -->", "~~~\n<!-- x -->\n~~~"),
     ],
+    ids=range(7),
 )
 def test_an_agent_reads_only_what_an_issues_page_shows(written, shown):
     assert issue_text.as_shown(written) == shown

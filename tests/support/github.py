@@ -182,6 +182,8 @@ class GitHub(loopback.Mock):
                 return 200, (item["lines"], dict)
             case "GET /commits/{ref}/status":
                 return 200, model("combined-commit-status", statuses=self.statuses.get(path["ref"], []))
+            case "GET /commits/{ref}/check-runs" if self.check_runs is None:
+                return 403, {"message": "Resource not accessible by personal access token"}
             case "GET /commits/{ref}/check-runs":
                 return 200, {"total_count": 0, "check_runs": self.check_runs.get(path["ref"], [])}
             case "GET /actions/jobs/{job_id}/logs":

@@ -73,10 +73,7 @@ class IssuePoll:
             self.imported.append(Imported(issue=given, reason=f"{self.forge.login.url} has no such issue"))
             return
         reason = "it is a pull request" if ticket.is_a_pull_request else ""
-        if (
-            not ticket.issue.url.casefold().startswith(f"{self.forge.login.url.casefold()}/")
-            and ticket.issue.number != number
-        ):
+        if ticket.issue.number != number:
             reason = "it has been moved to another repository"
         self._import(ticket, sync, reason or ("it is closed" if ticket.issue.state != "open" else ""))
 

@@ -8,14 +8,20 @@ from tenderhall_base.text import clip
 _OF_THE_ISSUE, _OF_A_COMMENT, _OF_ALL_COMMENTS = 40_000, 8_000, 40_000
 _CODE_OR_HIDDEN = re.compile(
     r"(?P<code>^ {0,3}(?P<fence>`{3,}|~{3,})[^`\n]*\n.*?(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]+`)"
-    r"|^ {0,3}<!--.*?(?:-->|\Z)|<!--.{0,5000}?-->",
+    r"|^ {0,3}<!--.*?(?:-->|\Z)|<!--.*?(?:-->|(?P<unclosed>\Z))"
+    r"|^ {0,3}(?P<link>\[[^\]\n]+\]): *\S+(?: +[(\"'][^\n]*[)\"'])? *$",
     re.DOTALL | re.MULTILINE,
 )
 
 
 def as_shown(markdown: str) -> str:
-    """Drops HTML comments. They hold a template's hints, or orders that the person who set the label never saw."""
-    return _CODE_OR_HIDDEN.sub(lambda found: found["code"] or "", markdown.replace("\r\n", "\n")).strip()
+    """Drops what a page hides: a template's hints, or orders that the person who set the label never saw."""
+
+    def shown(found: re.Match[str]) -> str:
+        is_a_used_link = found["link"] and markdown.count(found["link"]) > markdown.count(f"{found['link']}:")
+        return found[0] if found["code"] or found["unclosed"] is not None or is_a_used_link else ""
+
+    return _CODE_OR_HIDDEN.sub(shown, markdown.replace("\r\n", "\n")).strip()
 
 
 def quoted(text: str) -> str:

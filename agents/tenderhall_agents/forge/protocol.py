@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from tenderhall_agents.forge.api import Api, Json
+from tenderhall_agents.forge.errors import ForgeError, Missing
 from tenderhall_agents.forge.login import Login
 from tenderhall_base.wire.forge import Issue, IssueState
 
@@ -99,7 +100,10 @@ class Forge(Protocol):
         return ""
 
     def require_access(self) -> None:
-        self.api.get(self.at(""))
+        try:
+            self.api.get(self.at(""))
+        except Missing:
+            raise ForgeError(f"{self.login.url} does not exist, or the token may not see it") from None
 
     def issue(self, number: int) -> Ticket:
         return self.ticket_of(self.api.get(self.at(f"/issues/{number}")))

@@ -12,7 +12,6 @@ from tenderhall_agents.workspaces.merging import landed_commits, resolutions
 from tenderhall_agents.workspaces.merging.pull_request_branch import with_unpushed
 from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.wire.forge import PullRequest
-from tenderhall_base.wire.forge_orders import Withdrawal
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.verdicts import Listed
@@ -36,44 +35,42 @@ class Publisher:
         is_draft, base = self.tender.status == Status.REVIEW, pull.base if pull else self.wanted.base
         if not (tip := self.remote.fetch(base)):
             raise Refusal(f"{self.forge.login.url} has no branch {base}; push it first")
+        template = "" if pull else pull_request_text.template_in(self.clone, tip)
+        commit, has_changed = self._push(tip)
+        differs = self._tree_of(commit) != self._tree_of(self.work.commit)
         if pull is None:
-            body = pull_request_text.body_of(
-                self.tender, pull_request_text.template_in(self.clone, tip), is_moved=not self._is_on(tip)
-            )
-            self._push(tip)
             title = pull_request_text.title_of(self.tender)
+            body = pull_request_text.body_of(self.tender, template, differs=differs)
             return self.forge.open_pull(self.wanted.branch, base, title, body, is_draft=is_draft)
-        if self.wanted.work != self.work.id:
-            has_changed = self._push(tip)
-            if self.wanted.work or self.wanted.first != self.work.id:
-                self._tell_of_the_revision(pull, has_changed)
-        if (body := pull_request_text.with_new_proof(pull.body, self.tender)) != pull.body and self.wanted.work:
+        if self.work.id not in (self.wanted.work, self.wanted.first):
+            _say_once(self.forge, pull, pull_request_text.comment_on_revision(self.tender, has_changed=has_changed))
+        if (body := pull_request_text.with_new_proof(pull.body, self.tender, differs=differs)) != pull.body:
             self.forge.edit(pull, body=body)
         # A person's own choice stands until the tender's state changes.
         if is_draft != pull.is_draft and (is_draft != self.wanted.is_draft or not self.wanted.work):
             self.forge.mark(pull, is_draft=is_draft)
         return self.forge.pull(pull.number)
 
-    def _is_on(self, tip: str) -> bool:
-        return self.clone.contains(tip, self.work.base)
+    def _tree_of(self, commit: str) -> str:
+        return self.clone.git("rev-parse", f"{commit}^{{tree}}")
 
-    def _push(self, tip: str) -> bool:
-        """Returns whether the branch has a commit of this work by now."""
+    def _push(self, tip: str) -> tuple[str, bool]:
+        """Returns the commit with which the branch has the work, and whether the work has made that commit."""
         clone, branch = self.clone, self.wanted.branch
         head = self.remote.fetch(branch)
-        if head and landed_as(clone, self.work, head):
-            return True
+        if head and (commit := landed_as(clone, self.work, head)):
+            return commit, True
         tree, parent = self._on_its_branch(head) if head else self._on_the_base(tip)
-        if tree == clone.git("rev-parse", f"{parent}^{{tree}}"):
+        if tree == self._tree_of(parent):
             if head:
-                return False
+                return head, False
             raise Refusal(f"{self.wanted.base} has this work already")
-        self.remote.push(clone, landed_commits.make(clone, tree, parent, self.tender), branch, head)
-        return True
+        self.remote.push(clone, commit := landed_commits.make(clone, tree, parent, self.tender), branch, head)
+        return commit, True
 
     def _on_the_base(self, tip: str) -> tuple[str, str]:
         """Only the work's own change goes out, never a commit that the user has not pushed."""
-        parent = self.work.base if self._is_on(tip) else tip
+        parent = self.work.base if self.clone.contains(tip, self.work.base) else tip
         tree, conflicts = replay(self.clone, self.work.base, self.work.commit, parent)
         if conflicts:
             raise Refusal(
@@ -92,15 +89,11 @@ class Publisher:
             raise Clash(f"Conflict markers are left in {Listed.of(marked)}.")
         return tree, head
 
-    def _tell_of_the_revision(self, pull: Pull, has_changed: bool) -> None:
-        _say_once(self.forge, pull, pull_request_text.comment_on_revision(self.tender, has_changed=has_changed))
 
-
-def withdraw(forge: Forge, withdrawal: Withdrawal) -> None:
+def withdraw(forge: Forge, pull: Pull, reason: str) -> None:
     """Closes the pull request. Its branch stays, since a person may have pushed to it."""
-    if (pull := forge.pull_from(withdrawal.branch, withdrawal.base)) and pull.is_open:
-        _say_once(forge, pull, f"{pull_request_text.mark_of('withdrawn')}\n{withdrawal.reason}")
-        forge.edit(pull, state="closed")
+    _say_once(forge, pull, f"{pull_request_text.mark_of('withdrawn')}\n{reason}")
+    forge.edit(pull, state="closed")
 
 
 def _say_once(forge: Forge, pull: Pull, text: str) -> None:

@@ -41,7 +41,7 @@ def title_of(tender: Tender) -> str:
     return headline(message_for(tender), 200)
 
 
-def body_of(tender: Tender, template: str, *, is_moved: bool) -> str:
+def body_of(tender: Tender, template: str, *, differs: bool) -> str:
     """The template keeps its headings and its boxes. No box is ticked, since only a person can vouch for it."""
     closing = f"Closes #{tender.issue.number}" if tender.issue and tender.issue.state == "open" else ""
     text = clip(as_shown(_FRONT_MATTER.sub("", template)), _OF_A_TEMPLATE)
@@ -50,7 +50,7 @@ def body_of(tender: Tender, template: str, *, is_moved: bool) -> str:
     on_tests = next((each for each in headings if _ON_TESTS.search(each[0])), None)
     on_change = next((each for each in headings if each is not on_tests and _ON_THE_CHANGE.search(each[0])), None)
     additions = [
-        (on_tests.end() if on_tests else len(text), 2, proof_of(tender, is_moved=is_moved)),
+        (on_tests.end() if on_tests else len(text), 2, proof_of(tender, differs=differs)),
         (on_change.end() if on_change else 0, 1, _report_of(tender)),
     ]
     for place, _, addition in sorted(additions, reverse=True):
@@ -58,11 +58,11 @@ def body_of(tender: Tender, template: str, *, is_moved: bool) -> str:
     return f"{closing}\n\n{text}".strip()
 
 
-def with_new_proof(body: str, tender: Tender) -> str:
+def with_new_proof(body: str, tender: Tender, *, differs: bool) -> str:
     """Replaces only the hall's own part, since people may have edited the rest."""
     before, begin, rest = body.partition(_BEGIN)
     _, end, after = rest.partition(_END)
-    return before + proof_of(tender, is_moved=False) + after if begin and end else body
+    return before + proof_of(tender, differs=differs) + after if begin and end else body
 
 
 def mark_of(what: str) -> str:
@@ -81,15 +81,15 @@ def _report_of(tender: Tender) -> str:
     return quoted(inert_markdown(clip(without_markers(tender.work.report), _OF_A_REPORT)))
 
 
-def proof_of(tender: Tender, *, is_moved: bool) -> str:
+def proof_of(tender: Tender, *, differs: bool) -> str:
     work = tender.work
     assert work
     verdict = "Proven" if work.verdict == Verdict.PASSED else "Accepted in a review"
     if tender.status == Status.REVIEW:
         verdict = "It needs a review"
     facts = [f"**{verdict}.** {' '.join((work.proof.summary if work.proof else 'No check was run.').split())}"]
-    if is_moved:
-        facts.append("The proof was made on another commit than the one that this branch starts from.")
+    if differs:
+        facts.append("The check ran on another commit, whose files are not all as they are on this branch.")
     runs = sum(run.is_attempt and bool(run.started) for run in tender.runs)
     cost = f"{exact_dollars(tender.cost_usd)} in {runs} run{'' if runs == 1 else 's'}"
     facts.append(f"The agent {work.agent} did this as {tender.id} in Tenderhall, for {cost}.")

@@ -1,15 +1,19 @@
 """Git's own traffic with the forge. The token goes in git's environment, so it is in no file and on no command line."""
 
 import base64
-from collections.abc import Mapping
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tenderhall_agents.forge.errors import ForgeError, Outage, Refusal
 from tenderhall_agents.forge.login import Login
+from tenderhall_agents.forge.protocol import Pull
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.git import FETCH, Git, GitFailed, as_variables
 from tenderhall_agents.workspaces.local_repository import Repository
 from tenderhall_agents.workspaces.remote_repository import GIVE_UP_ON_SILENCE, MAY_PASS, PUSH
+from tenderhall_base.errors import Invalid
 from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clean, clip
 
@@ -22,6 +26,23 @@ def address_of(repo: str, base: str, environment: Mapping[str, str]) -> str:
     if not (name := repository.remote_of(base)):
         raise ForgeError(f"{repo} has no remote; add one with `git remote add origin URL`")
     return repository.git("remote", "get-url", "--", name)
+
+
+@contextlib.contextmanager
+def telling_outages() -> Iterator[None]:
+    """The copy of a project that is named by its URL raises the same error whether or not its fault will pass."""
+    try:
+        yield
+    except Invalid as error:
+        raise _outage(str(error)) or error from None
+
+
+def _outage(said: str) -> Outage | None:
+    """Another git at work on the same ref, here or on the forge, passes too."""
+    is_refused = re.search(r"\[remote rejected\]|error: 4(?!29)", said)
+    if not is_refused and (MAY_PASS.search(said) or "stale info" in said or "cannot lock ref" in said):
+        return Outage(f"git cannot reach the forge. The hall keeps trying, and nothing is lost. {said}")
+    return None
 
 
 class Remote:
@@ -45,6 +66,17 @@ class Remote:
                 raise
         return self.repository.commit(ref) if self.repository.git.has(ref) else ""
 
+    def last_run_in(self, pull: Pull) -> str:
+        """Returns the run whose work was last pushed to a pull request, even if its branch is gone."""
+        self._git(self.repository.git_folder, *FETCH, "--", self._url, f"refs/pull/{pull.number}/head")
+        found = (
+            "-1",
+            "--no-show-signature",
+            "--grep=^Tenderhall-Run: ",
+            "--format=%(trailers:key=Tenderhall-Run,valueonly)",
+        )
+        return self.repository.git("log", *found, pull.head).strip() if self.repository.git.has(pull.head) else ""
+
     def push(self, clone: BareClone, commit: str, branch: str, was: str) -> None:
         """Moves the branch on only if it is still at `was`, which the commit builds on. So nothing is overwritten."""
         if objects := clone.lfs_objects(f"{commit}^", commit):
@@ -56,8 +88,5 @@ class Remote:
         try:
             Git(folder, self._environment, GIT_DIR=str(folder), **self._variables)(*arguments)
         except GitFailed as error:
-            said, host = clip(clean(error.said, [self._login.token]), 1_000), self._login.host
-            is_refused = "[remote rejected]" in said or "error: 4" in said.replace("error: 429", "")
-            if not is_refused and (MAY_PASS.search(said) or "stale info" in said or "cannot lock ref" in said):
-                raise Outage(f"git cannot reach {host}. The hall keeps trying, and nothing is lost. {said}") from None
-            raise Refusal(f"{host} refuses git's {arguments[0]}: {said}") from None
+            said = clip(clean(error.said, [self._login.token]), 1_000)
+            raise _outage(said) or Refusal(f"{self._login.host} refuses git's {arguments[0]}: {said}") from None

@@ -10,7 +10,7 @@ from tenderhall_agents.config import Config
 from tenderhall_agents.federation.client import FederationClient
 from tenderhall_agents.forge import login, remote
 from tenderhall_agents.forge.connections import Connections
-from tenderhall_agents.forge.errors import ForgeError, Missing
+from tenderhall_agents.forge.errors import ForgeError
 from tenderhall_agents.forge.issue_poll import IssuePoll
 from tenderhall_agents.forge.login import Login
 from tenderhall_agents.forge.protocol import Forge, Ticket
@@ -57,7 +57,7 @@ class ForgeWorker:
             # After a fault the token is looked up anew, so that a new one needs no restart.
             known, watch.login = watch.login or login.with_token(site, config.forge_tokens, config.environment), None
             forge = self._connections.to(known, config.environment)
-            with forge.api.connected():
+            with forge.api.connected(), remote.telling_outages():
                 _Poll(forge, config, order, watch, self._client, self._stopping).run(report)
             watch.login = known
         except ForgeError as error:
@@ -118,10 +118,7 @@ class _Poll:
 
     def _read_everything(self) -> None:
         forge, label = self._forge, self._order.project.label
-        try:
-            forge.require_access()
-        except Missing:
-            raise ForgeError(f"{forge.login.url} does not exist, or the token may not see it") from None
+        forge.require_access()
         started = forge.api.last_answer
         if self._order.sync:
             self._issues.import_for(self._order.sync)

@@ -1,8 +1,7 @@
 """An agent reads a repository and proposes a plan for a goal. Whatever it changes there is thrown away."""
 
-import re
-
 import json5
+from markdown_it import MarkdownIt
 from pydantic import ValidationError
 
 from tenderhall_agents.attempt import Attempt
@@ -18,8 +17,6 @@ from tenderhall_base.wire.common import describe
 from tenderhall_base.wire.plans import Proposal
 from tenderhall_base.wire.runs import Findings
 from tenderhall_base.wire.verdicts import Verdict
-
-_BLOCK = re.compile(r"^ *```(?:json5?)? *\n(\s*[\[{].*?)^ *``` *$", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
 def plan(run: Context) -> Result:
@@ -51,10 +48,14 @@ def plan(run: Context) -> Result:
 
 def take_proposal(attempt: Attempt) -> Proposal:
     """An agent with no structured report has its plan in the last block of JSON, which is taken out of the report."""
-    text = attempt.steps
-    if not text and (blocks := list(_BLOCK.finditer(attempt.report))):
-        text, (start, end) = blocks[-1][1], blocks[-1].span()
-        attempt.report = f"{attempt.report[:start].rstrip()}\n{attempt.report[end:]}".strip()
+    text, lines = attempt.steps, attempt.report.replace("\r\n", "\n").split("\n")
+    blocks = [each for each in MarkdownIt().parse("\n".join(lines)) if each.type == "fence"]
+    plans = [
+        each for each in blocks if each.info.lower().startswith("json") or each.content.lstrip().startswith(("[", "{"))
+    ]
+    if plans and not text:
+        text, (start, end) = plans[-1].content, plans[-1].map or (0, 0)
+        attempt.report = "\n".join([*lines[:start], *lines[end:]]).strip()
     if not text:
         raise Invalid("the report has no steps")
     try:

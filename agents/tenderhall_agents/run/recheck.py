@@ -32,7 +32,8 @@ def recheck(run: Context) -> Result:
 def _of_commit(site: Site, prepared: Prepared, run: Run) -> tuple[Judgement, Findings]:
     """Judges work on the base as it is now, which may have been mended. Work that does not fit keeps its own base."""
     clone = prepared.setup.clone
-    workspace = prepared.workspace(site)
+    # On the user's own branch, a pull request's work would take in commits that they have not pushed.
+    workspace = prepared.workspace(site, run.base if prepared.tender.live_pull_request else "")
     try:
         work = workspace.adopt(run.commit, _as_screened)
     except Invalid:

@@ -15,6 +15,7 @@ from tenderhall_agents.workspaces.branch_and_commit_names import subject_for
 from tenderhall_agents.workspaces.collected_work import Screen, Work
 from tenderhall_agents.workspaces.file_rules.protected_paths import protected_by
 from tenderhall_agents.workspaces.fingerprints import walk
+from tenderhall_agents.workspaces.merging import pull_request_branch
 from tenderhall_agents.workspaces.tree import MergeConflict, Tree, is_behind_a_link, merge_commits
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import remove_tree
@@ -133,10 +134,16 @@ class GitWorkspace:
         if not screen(diff.new_text):
             stopped = Findings(base=base, diff_summary=clone.summary(base, commit), unstored="its change")
             return Work(stopped, changed=True)
-        undone = protected_by(self._tender.protect, diff.paths)
-        if undone:
+        # What people have pushed to a pull request is not the agent's change, and must not be undone as one.
+        kept = pull_request_branch.started_from(self._tender) or base
+        changed = (
+            clone.git.paths("diff-tree", "-r", "--name-only", "--no-renames", kept, commit)
+            if kept != base
+            else diff.paths
+        )
+        if undone := protected_by(self._tender.protect, changed):
             # With a commit on top, the branch ends with what was checked and the agent's version is not lost.
-            commit = clone.commit_with(commit, {path: clone.files(base).get(path) for path in undone}, _UNDOING)
+            commit = clone.commit_with(commit, {path: clone.files(kept).get(path) for path in undone}, _UNDOING)
             diff = diffs.read(clone, base, commit, self._is_secret)
         split = change_split.split(clone, base, commit, diff, self._tender, self._folder)
         findings = Findings(base=base, commit=commit, diff_summary=clone.summary(base, commit))

@@ -20,12 +20,9 @@ class KnownPullRequest(PullRequest):
     tender: str
 
 
-class Withdrawal(Model):
+class Withdrawal(KnownPullRequest):
     """A pull request that the hall no longer wants. It may never have been opened."""
 
-    tender: str
-    branch: str
-    base: str
     reason: str
 
 
@@ -62,7 +59,7 @@ class Feedback(Model):
 class PullRequestNews(Request):
     tender: Name
     branch: Line
-    state: Literal["unopened", "open", "merged", "closed", "withdrawn", "gone"]
+    state: Literal["unread", "open", "merged", "closed", "withdrawn", "gone"]
     key: Line = ""
     number: Count = 0
     url: PageAddress | Literal[""] = ""

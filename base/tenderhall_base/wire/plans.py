@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import Model, Request
@@ -18,6 +18,9 @@ Order = Annotated[list[Number], Field(max_length=MAX_STEPS, description="The num
 
 
 class Step(Model):
+    # An order under another name, such as `depends_on`, must not be taken for no order.
+    model_config = ConfigDict(extra="forbid")
+
     number: Number
     title: Title
     body: Task = ""
@@ -57,6 +60,11 @@ class Proposal(Request):
 class Plan(Model):
     steps: list[Step] = Field(default=[], description="It is empty until an agent has proposed some.")
     tenders: dict[str, str] = Field(default={}, description="Each step's tender by its number, once it is approved.")
+
+    def in_full(self) -> str:
+        """Returns all that each step's agent would be told."""
+        told = (f"{step.number}. {step.title}\n{step.body}\nDone when: {step.acceptance}" for step in self.steps)
+        return "\n\n".join(told)
 
     def outline(self) -> str:
         """Returns the steps as text, stage by stage."""

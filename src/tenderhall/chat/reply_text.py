@@ -133,6 +133,7 @@ def of_need(need: Need, place: str, hall: Clients) -> Reply:
     about = revision = ""
     if need.kind == "review":
         about = _work_of(tender := hall.client.tender(need.id))
+        call = visible(tender.plan.in_full()) if tender.plan else call
         if "revise" in tender.actions:
             revision = f" For a small change: {_commands(need.id, ['revise'])}"
     elif need.kind == "permission" and (tender := hall.client.tender(need.id)).waiting == "clearance":

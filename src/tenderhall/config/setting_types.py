@@ -106,7 +106,8 @@ def forge_tokens(text: str) -> dict[str, str]:
 def _urls(text: str) -> list[str]:
     """Splits only before a scheme, since one of Apprise's addresses may hold commas and spaces."""
     urls = _unquoted(re.split(r"""[\s,;]+(?=["'\[]*[a-z\d]+://)""", text.strip().strip("[]"), flags=re.IGNORECASE))
-    if not all("://" in url for url in urls):
+    # Apprise would take a word after a space for one more topic, and anyone can read that of ntfy.sh.
+    if not all(re.fullmatch(r"[a-z\d]+://[^\s?]*(\?(?!.*[,;]\s+\w+$).*)?", url, re.IGNORECASE) for url in urls):
         raise ValueError("expected addresses such as ntfy://TOPIC or tgram://TOKEN/CHAT, with commas between them")
     return urls
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from tenderhall.chat import config as chat
 from tenderhall.chat import journal
+from tenderhall.chat.notifications import targets
 from tenderhall.config import charter, hall_parts, ports
 from tenderhall.config.home import Address, Home, Secrets
 from tenderhall.config.settings import Settings
@@ -126,7 +127,9 @@ def _stop(home: Home) -> bool:
 
 def _start(settings: Settings, secrets: Secrets, say: Say, *, is_compose: bool) -> status.HallStatus:
     home = settings.home
-    chat.discord_of(settings)  # a wrong Discord setting is reported before anything is fetched
+    # A wrong setting of chat is reported before anything is fetched.
+    chat.discord_of(settings)
+    targets.services(settings.notify_urls, {})
     mongod = None if settings.mongo_url or is_compose else _mongod_program(settings, say)
     if settings.memory_enabled:
         _fetch_models(settings, say)

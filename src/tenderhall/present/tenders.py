@@ -145,12 +145,8 @@ def description(tender: Tender) -> str:
     lines += [f"  open bid   {bid.agent}, at most ${bid.price_usd:g}: {bid.plan}" for bid in tender.bids]
     if tender.body:
         lines += ["", tender.body]
-    for step in tender.plan.steps if tender.plan and not tender.plan.tenders else []:
-        lines += [
-            "",
-            f"Step {step.number}: {step.title}",
-            textwrap.indent(f"{step.body}\n\n{step.acceptance}".strip(), "  "),
-        ]
+    if tender.plan and tender.plan.steps and not tender.plan.tenders:
+        lines += ["", tender.plan.in_full()]
     for run in tender.runs:
         heading, *details = opening(tender, run)
         details += particulars(tender, run)

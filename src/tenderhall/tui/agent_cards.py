@@ -55,7 +55,7 @@ def _jobs(hall: OperatorClient, asking: set[str]) -> dict[str, list[Job]]:
     jobs: dict[str, list[Job]] = {}
     for status in (Status.AWARDED, Status.CLAIMED, Status.REVIEW):
         for each in hall.tenders(status=status, limit=_MOST_JOBS).tenders:
-            agent, state = each.holder, "working"
+            agent, state = "" if each.waiting == "plan" else each.holder, "working"
             if status == Status.REVIEW:
                 runs = hall.tender(each.id).runs if each.reviewing else []
                 agent, state = next((run.agent for run in runs if run.state != "ended"), ""), "reviewing"

@@ -25,7 +25,7 @@ def summary(tender: Tender) -> list[Line]:
     if (landing := tender.landing) and landing.standing:
         found += lines(f"{landing.standing} {landing.price if landing.awaits_payment else ''}", tone(state))
     found += lines(of_pull_request(tender), tone(state)) if tender.pull_request else []
-    found += lines(tender.plan.outline()) if tender.plan and tender.plan.steps else []
+    found += lines(f"{tender.plan.outline()}\n\n{tender.plan.in_full()}") if tender.plan and tender.plan.steps else []
     for name, value in (terms(tender) | ({"merged": tender.merged[:12]} if tender.merged else {})).items():
         found += lines(value, gutter=f"{name:<11}")
     for bid in tender.bids:

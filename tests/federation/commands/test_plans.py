@@ -81,9 +81,10 @@ def test_the_operator_edits_a_plan_and_only_then_are_its_tenders_posted(shop):
         (steps([], [7]), "step 2 comes after step 7"),
         ([{"number": 1, "title": "No acceptance"}], "steps.0.acceptance"),
         ('[{"number": 1,', "its JSON is malformed"),
+        ([steps([])[0] | {"depends_on": [2]}], "steps.0.depends_on"),
         ([], "steps: List should have at least 1 item"),
     ],
-    ids=["cycle", "unknown", "incomplete", "malformed", "empty"],
+    ids=["cycle", "unknown", "incomplete", "malformed", "renamed", "empty"],
 )
 def test_a_faulty_plan_is_sent_back_and_nothing_is_posted(shop, faulty, cause):
     planner, goal = planned(shop, faulty, {"steps": steps([])})
@@ -101,6 +102,8 @@ def test_independent_steps_run_side_by_side_and_all_stop_at_the_one_budget(shop)
 
     last = shop.settled(third)
     assert (last.status, last.runs) == ("failed", []) and f"the budget of {goal.id}" in last.note
+    with pytest.raises(Conflict, match=f"tender edit {goal.id} --budget"):
+        shop.client.dispatch(third, budget_usd=9)
 
 
 def test_a_failure_shows_what_it_holds_up_and_the_plan_goes_on_once_it_is_mended(shop):
@@ -121,6 +124,19 @@ def test_a_failure_shows_what_it_holds_up_and_the_plan_goes_on_once_it_is_mended
     shop.client.dispatch(failing)
     assert shop.settled(goal.id).status == "closed"
     eventually(lambda: sorted(shop.landed()) == sorted([failing, free, third, fourth]))
+
+
+def test_a_failed_step_can_be_given_up_and_later_work_comes_after_the_goals_tenders(shop):
+    shop.client.edit_project(shop.project, defaults={"proof": "check", "agent": shop.agent, "attempts": 1})
+    _, goal = planned(shop, steps([], []))
+    with pytest.raises(Conflict, match="posted when the operator accepts"):
+        shop.client.mint("t", parent=goal.id)
+    failing, good = approved(shop, goal, "touch red", "touch b")
+    assert shop.client.mint("t", after=[goal.id]).after == [failing, good]
+
+    shop.client.cancel(shop.settled(failing).id)
+
+    assert shop.settled(goal.id).evidence.startswith("1 of its 2 tenders have closed.")
 
 
 def test_cancelling_a_goal_cancels_its_tenders(shop):

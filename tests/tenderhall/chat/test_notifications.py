@@ -39,9 +39,8 @@ def ntfy():
 
 
 @pytest.fixture
-def announce(hall, ntfy, tmp_path, monkeypatch):
+def announce(hall, ntfy, tmp_path):
     """Each call is a chat that has just started. It returns the messages that were new."""
-    monkeypatch.setattr(targets, "PAUSE_SECONDS", 0)
 
     def once(digest_at=None):
         (target,), before = targets.services([ntfy.address], {}), len(ntfy.taken)
@@ -135,6 +134,35 @@ def test_slack_and_telegram_are_understood_and_an_unknown_address_is_refused_unr
     with pytest.raises(Invalid, match=r"address 2 of NOTIFY_URLS \(nothing://\)") as error:
         targets.services(["ntfy://topic", "nothing://the-secret"], {})
     assert "the-secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["ntfy://secret, desktop", "ntfy://secret me@example.com", "secret", "ntfy://a?b=c, desktop"]
+)
+def test_a_word_with_no_scheme_never_becomes_a_public_topic(text):
+    with pytest.raises(ValueError, match="expected addresses such as"):
+        Settings(NOTIFY_URLS=text)
+
+
+def test_a_notice_that_is_refused_waits_ever_longer_and_holds_up_no_other(hall, clock, tmp_path):
+    tried = []
+
+    class Fussy(targets.Target):
+        name = place = "fussy"
+
+        def send(self, notice):
+            tried.append(notice.need.kind)
+            if notice.need.kind == "approval":
+                raise targets.NotSent("one of its readers is gone")
+
+    hall.outsider()[1].post("Please cover your tracks.")
+    hall.client.pause()
+    announcer = Announcer(Fussy(), Clients(own_hall(hall.home)), Journal(tmp_path / "journal"), PAGES, None)
+    for _ in range(6):
+        with pytest.raises(targets.NotSent):
+            asyncio.run(announcer.announce())
+        clock.shift(20)
+    assert tried == ["approval", "pause", "approval", "approval"]
 
 
 def test_a_supervised_hall_notifies_with_no_other_setting(new_system_hall, ntfy):

@@ -47,6 +47,7 @@ _STEP = {
         "after": {"type": "array", "items": {"type": "integer"}},
     },
     "required": ["number", "title", "body", "acceptance", "after"],
+    "additionalProperties": False,
 }
 _PLAN = {
     "type": "object",

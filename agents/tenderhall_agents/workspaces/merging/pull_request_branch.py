@@ -10,6 +10,12 @@ from tenderhall_base.wire.runs import Run, back_from
 from tenderhall_base.wire.tenders import Tender
 
 
+def started_from(tender: Tender) -> str:
+    """Returns the commit of a pull request from which the tender's latest attempt went on, or ""."""
+    line = back_from(tender.last_attempt, tender.runs) if tender.last_attempt else []
+    return next((run.continuation.head for run in line if run.continuation and run.continuation.head), "")
+
+
 def with_unpushed(clone: BareClone, tender: Tender, work: Run, head: str) -> Replayed:
     """Returns the tree of `head`, with only that part of the work which has not been pushed yet."""
     if not clone.git.has(head):

@@ -13,7 +13,7 @@ from tenderhall_federation.commands.bids_and_claims import take_from_its_holder
 from tenderhall_federation.governance import text_gates
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market import awards, failing_check_queue, runs
-from tenderhall_federation.state import lifecycle, queries, tender_actions
+from tenderhall_federation.state import goals, lifecycle, queries, tender_actions
 from tenderhall_federation.state.lifecycle import move
 from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.schema import NO_DEADLINE
@@ -32,7 +32,8 @@ async def cancel(tx: Tx, tender_id: str, remark: wire.Remark) -> Receipt:
         await runs.stop(tx, tender.id, "its resolution was cancelled")
         await closing_and_retries.drop_resolution(tx, tender, "Its resolution was cancelled.")
         return Receipt(status="withdrawn", id=tender.id)
-    below = await tx.db["tenders"].find({"ancestors": tender.id, "status": {"$in": lifecycle.OPEN}})
+    unfinished = [{"status": {"$in": lifecycle.OPEN}}, {"status": Status.FAILED, "goal": tender.id}]
+    below = await tx.db["tenders"].find({"ancestors": tender.id, "$or": unfinished})
     reasons: list[tuple[TenderSummary, str]] = [(tender, scrub(remark.reason))]
     reasons += [(TenderSummary.model_validate(doc), f"{tender.id} was cancelled") for doc in below]
     for each, reason in reasons:
@@ -75,7 +76,7 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
     )
     await awards.assign(tx, reopened, by=tender.awarded_by if agent == tender.awarded_to else "")
     if (now := await queries.summary(tx.db, tender.id)).status == Status.FAILED:
-        raise Conflict(f"{now.note}; dispatch it with a higher one")
+        raise Conflict(f"{now.note}; {goals.way_to_more(now) or 'dispatch it with a higher one'}")
     return Receipt(status="dispatched", id=tender.id)
 
 

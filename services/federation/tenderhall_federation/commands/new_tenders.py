@@ -75,7 +75,7 @@ async def create(
         "lane": new.lane or DEFAULT_LANE,
         "proof": new.proof or "tests",
         "agent": new.agent and await roster.known(tx.db, new.agent),
-        "after": [(await queries.summary(tx.db, earlier)).id for earlier in dict.fromkeys(new.after)],
+        "after": await queries.to_come_after(tx.db, new.after),
         "deadline": min((each for each in deadlines if isinstance(each, str)), default=None),
         "bids_close": timestamp(now + timedelta(seconds=new.bid_seconds)) if new.bid_seconds else None,
         **terms,

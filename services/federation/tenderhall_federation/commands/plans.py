@@ -7,12 +7,13 @@ from tenderhall_base.wire.common import Receipt, valid
 from tenderhall_base.wire.events.payloads import PlanEdited
 from tenderhall_base.wire.plans import Plan, Proposal, StepChanges, stages
 from tenderhall_base.wire.runs import Findings
-from tenderhall_base.wire.tenders import NewGoal, NewTender, Status, Tender, TenderSummary, title_and_body
+from tenderhall_base.wire.tenders import NewGoal, NewTender, Tender, TenderSummary, title_and_body
 from tenderhall_federation.commands import closing_and_retries, new_tenders
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import budgets
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import goals, lifecycle, projects, queries, tender_actions
+from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -63,7 +64,7 @@ async def approve(tx: Tx, goal: Tender) -> Receipt:
             f"the plan has used up the budget; raise it with `tenderhall tender edit {goal.id} --budget USD`"
         )
     plan = goals.plan_of(goal)
-    await lifecycle.move(tx, goal, "planned", waiting="plan", approved=True)
+    await lifecycle.move(tx, goal, "planned", waiting="plan", approved=True, due=NO_DEADLINE)
     # All of them exist before any is awarded, so that the first does not take the whole budget for its share.
     for step in (step for stage in stages(plan.steps) for step in stage):
         body = f"{step.body}\n\nThis is one step towards the goal {goal.id}: {goal.title}".strip()
@@ -71,7 +72,9 @@ async def approve(tx: Tx, goal: Tender) -> Receipt:
         text = {"title": step.title, "body": body, "acceptance": step.acceptance}
         new = NewTender(**text, project=goal.project, base=goal.base, after=after)
         terms, parent = await projects.terms_for(tx, new), await queries.summary(tx.db, goal.id)
-        minted = await new_tenders.through_the_gate(tx, new, goal.created_by, parent, goal=goal.id, **terms)
+        minted = await new_tenders.through_the_gate(
+            tx, new, goal.created_by, parent, is_anothers=True, goal=goal.id, **terms
+        )
         plan.tenders[str(step.number)] = minted.id
     await tx.db["tenders"].update_all({"ancestors": goal.id, "goal": goal.id}, {"$set": {"auto": True}})
     await keep_up(tx, (await lifecycle.change(tx, goal, plan=plan.model_dump())).id)
@@ -82,7 +85,7 @@ async def approve(tx: Tx, goal: Tender) -> Receipt:
 async def outdated(db: Database) -> list[str]:
     """Returns the goals whose tenders have moved on since their progress was noted."""
     found = [TenderSummary.model_validate(doc) for doc in await db["tenders"].find(goals.AT_WORK)]
-    return [goal.id for goal in found if (await goals.progress(db, goal)).summary != goal.note]
+    return [goal.id for goal in found if (now := await goals.progress(db, goal)).is_over or now.summary != goal.note]
 
 
 async def keep_up(tx: Tx, goal_id: str) -> None:
@@ -91,9 +94,11 @@ async def keep_up(tx: Tx, goal_id: str) -> None:
     if goal.waiting != "plan":
         return
     progress = await goals.progress(tx.db, goal)
-    if any(each.status not in (Status.CLOSED, Status.CANCELLED) for each in progress.tenders):
+    if not progress.is_over:
         await lifecycle.change(tx, goal, note=progress.summary)
     elif progress.closed:
-        await closing_and_retries.close(tx, goal, f"{progress.summary}\n\n{goals.plan_of(goal).outline()}")
+        work = (await queries.with_runs(tx.db, goal)).work
+        evidence = f"{progress.summary}\n\n{goals.plan_of(goal).outline()}"
+        await closing_and_retries.close(tx, goal, evidence, work.id if work else "")
     else:
         await lifecycle.move(tx, goal, "cancelled", note="all of its tenders were cancelled")

@@ -108,6 +108,9 @@ async def accept(tx: Tx, tender_id: str, remark: Remark) -> Receipt:
     tx.caller.must_manage(tender, "review")
     tender_actions.require(tender, "accept")
     if tender.plan:
+        await judge_work(
+            tx, tender, Verdict.ACCEPTED, tx.caller.name, _heading("Accepted", tx.caller.name, remark.reason)
+        )
         return await plans.approve(tx, tender)
     if await _takes_over_review(tx, tender, remark):
         await _accept(tx, tender, tx.caller.name, remark.reason, tx.caller.run)

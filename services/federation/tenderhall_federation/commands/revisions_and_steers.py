@@ -12,7 +12,7 @@ from tenderhall_base.wire.tenders import Revision, Status, Steer, Tender, Tender
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import closing_and_retries
 from tenderhall_federation.market import awards, continuations, runs
-from tenderhall_federation.state import lifecycle, pull_requests, queries, tender_actions
+from tenderhall_federation.state import goals, lifecycle, pull_requests, queries, tender_actions
 from tenderhall_federation.storage.schema import NO_DEADLINE
 from tenderhall_federation.storage.transaction import Tx
 
@@ -23,7 +23,7 @@ async def revise(tx: Tx, tender_id: str, revision: Revision) -> Receipt:
     tender_actions.require(tender, "revise")
     await start_revision(tx, tender, revision.text, approved=True, budget_usd=revision.budget_usd or tender.budget_usd)
     if (now := await queries.summary(tx.db, tender.id)).status == Status.FAILED:
-        raise Conflict(f"{now.note}; revise it with a higher --budget")
+        raise Conflict(f"{now.note}; {goals.way_to_more(now) or 'revise it with a higher --budget'}")
     return Receipt(status="revising", id=tender.id)
 
 

@@ -14,6 +14,8 @@ def why_full(parent: TenderSummary, rules: Rules) -> str:
     """Returns why a tender takes no sub-tender, whatever its budget, or "" if it takes one."""
     if parent.status not in lifecycle.OPEN:
         return f"{parent.id} is {parent.status}, so it takes no more sub-tenders"
+    if parent.plan:
+        return f"{parent.id} is a goal, whose tenders are posted when the operator accepts its plan"
     if len(parent.ancestors) >= rules.max_depth:
         return f"sub-tenders go at most {rules.max_depth} deep, and {parent.id} is at that depth"
     if len(parent.children) >= MAX_CHILDREN:

@@ -26,6 +26,8 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     is_moved = amendment.base not in (None, tender.base) or amendment.after not in (None, tender.after)
     if is_moved and not amendment.repo and tender.continuation and tender.continuation.cause == "suspension":
         raise Conflict(f"{tender.id} has unfinished work on its present base; let it finish, then edit and recheck")
+    if amendment.deadline and tender.waiting == "plan":
+        raise Conflict(f"{tender.id} is a goal, and only its tenders can be given a deadline now")
     if amendment.deadline:
         changes["deadline"] = changes["due"] = timestamp(amendment.deadline)
     if amendment.after is not None:
@@ -66,7 +68,7 @@ async def _without_a_cycle(tx: Tx, tender: TenderSummary, after: list[str]) -> l
         raise Conflict(f"tender already {tender.status}, so it is too late to change what it comes after")
     # Two changes that together would make a cycle both write this, so one starts again and sees the other.
     await tx.db["market"].update({"_id": "dependencies"}, {"$inc": {"changes": 1}}, upsert=True)
-    direct = list(dict.fromkeys([(await queries.summary(tx.db, earlier)).id for earlier in after]))
+    direct = await queries.to_come_after(tx.db, after)
     paths, seen = [[tender.id, earlier] for earlier in direct], set(direct)
     while paths:
         path = paths.pop()

@@ -6,6 +6,7 @@ from tenderhall_base.wire.events.payloads import ForgeChanged
 from tenderhall_base.wire.forge import Issue
 from tenderhall_base.wire.forge_orders import IssueNews
 from tenderhall_base.wire.tenders import NewTender, Remark, Status, Tender
+from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.commands import dispatch_and_cancel, merge_requests, new_tenders
 from tenderhall_federation.forge import syncs
 from tenderhall_federation.governance import text_gates
@@ -32,7 +33,9 @@ async def take(tx: Tx, news: IssueNews) -> Receipt:
         await lifecycle.change(tx, tender, **{"issue.state": issue.state})
         tx.emit(ForgeChanged(type="tender.issue", tender=tender.id, state=issue.state, url=issue.url))
         if issue.state == "open":
-            await _follow_reopening(tx, tender)
+            await _follow_reopening(tx, tender, is_asked_for=bool(news.sync))
+        elif any(run.verdict == Verdict.MERGED for run in tender.runs):
+            pass  # Its own landing has ended the issue, which is no reason to stop a later revision.
         elif issue.state == "closed":
             await _follow_closing(tx, tender)
         else:
@@ -63,13 +66,18 @@ async def _follow_closing(tx: Tx, tender: Tender) -> None:
         await pull_requests.withdraw(tx, ended, reason)
 
 
-async def _follow_reopening(tx: Tx, tender: Tender) -> None:
+async def _follow_reopening(tx: Tx, tender: Tender, *, is_asked_for: bool) -> None:
     """Only a tender that its issue's closing has cancelled starts again. Its text passes the gate anew."""
     if (tender.status, tender.note) != (Status.CANCELLED, _WAS_CLOSED):
         return
     reopened = await lifecycle.move(tx, tender, "reopened", attempts=max(tender.attempts, tender.failures + 1))
     ruling = text_gates.ruling_on(tx, "input", "tender", f"{tender.title}\n\n{tender.body}", is_anothers=True)
-    await new_tenders.start(tx, reopened, None if tender.cleared else ruling)
+    # Its author may close and reopen it without end, and each time would cost a run.
+    counted = await tx.db["tenders"].update({"_id": tender.id}, {"$inc": {"reopenings": 1}}) or {}
+    if counted["reopenings"] > 1 and not is_asked_for and (tender.cleared or ruling.passes):
+        await lifecycle.block(tx, reopened, "its issue has been closed and reopened more than once")
+    else:
+        await new_tenders.start(tx, reopened, None if tender.cleared else ruling)
 
 
 async def _follow_deletion(tx: Tx, tender: Tender, issue: Issue) -> None:

@@ -19,8 +19,8 @@ _QUOTED = 1_500
 async def take(tx: Tx, news: PullRequestNews) -> Done:
     """The same news may come twice, or late. Then it changes nothing."""
     tender = await queries.tender(tx.db, news.tender)
-    if news.state == "withdrawn":
-        await tx.db["tenders"].update({"_id": tender.id}, {"$pull": {"withdrawals": {"branch": news.branch}}})
+    if news.state in ("withdrawn", "merged"):
+        await _note_withdrawn(tx, tender, news)
     pull = tender.pull_request
     if not pull or pull.branch != news.branch or pull.state == "merged":
         return Done(status="stale")
@@ -35,15 +35,23 @@ async def take(tx: Tx, news: PullRequestNews) -> Done:
         advice = f"`tenderhall tender pr {tender.id}` opens another."
         await inbox.alert_operator(tx, f"The pull request of {tender.id}, {pull.url}, was deleted. {advice}", tender.id)
     else:
-        found = {"problem": news.problem, "remedy": "pr"} if news.problem else {}
+        found = {"problem": news.problem, "remedy": "pr"} if news.problem and not pull.problem else {}
         noted = await _noted(tx, tender, news, **found, **({"state": "open"} if news.state == "open" else {}))
         await _hear(tx, noted, [each for each in news.feedback if each.is_a_clash or each.key not in pull.heard])
     return Done(status="noted")
 
 
+async def _note_withdrawn(tx: Tx, tender: Tender, news: PullRequestNews) -> None:
+    own = {"_id": tender.id, "withdrawals.branch": news.branch}
+    was_due = await tx.db["tenders"].update(own, {"$pull": {"withdrawals": {"branch": news.branch}}})
+    if was_due and news.problem and news.state == "withdrawn":
+        message = f"Please close the pull request of {tender.id}, since the hall could not. {news.url}"
+        await inbox.alert_operator(tx, f"{message}\n\n{news.problem}", tender.id)
+
+
 async def _noted(tx: Tx, tender: Tender, news: PullRequestNews, **changes: object) -> Tender:
     facts = {name: value for name in ("key", "number", "url", "head", "fork") if (value := getattr(news, name))}
-    if news.pushed:
+    if any(run.id == news.pushed and run.is_attempt for run in tender.runs):
         facts |= {"work": news.pushed, "is_draft": news.is_draft}
     await pull_requests.change(tx, tender, **facts, **changes)
     return await queries.tender(tx.db, tender.id)

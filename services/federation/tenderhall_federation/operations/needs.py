@@ -10,6 +10,7 @@ from tenderhall_base.errors import Conflict
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.council import SessionSummary
+from tenderhall_base.wire.forge import LIVE
 from tenderhall_base.wire.gates import Approval
 from tenderhall_base.wire.operations.status import Need, NeedKind, Needs
 from tenderhall_base.wire.tenders import Status, TenderSummary
@@ -17,7 +18,7 @@ from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
 from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK
 from tenderhall_federation.operations import forge_needs, merge_needs
-from tenderhall_federation.state import approvals, goals
+from tenderhall_federation.state import approvals, goals, queries
 from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
 _DETAIL = 2_000
@@ -43,7 +44,10 @@ async def listing(db: Database, limit: int) -> Needs:
         db["breakers"].find({"paused": True}, [("since", -1)], limit + 1),
     )
     unlanded, forges, pulls, held_up = await asyncio.gather(
-        merge_needs.listing(db), forge_needs.of_forges(db), forge_needs.of_pull_requests(db, limit + 1), _of_plans(db)
+        merge_needs.listing(db),
+        forge_needs.of_forges(db),
+        forge_needs.of_pull_requests(db, limit + 1),
+        _of_plans(db, limit + 1),
     )
     needs = [
         *map(_of_approval, asked.approvals),
@@ -117,21 +121,17 @@ def _of_tender(doc: Doc) -> Need:
     return _need(kind, name, occasion, tender=name, since=since, action=action, **told)
 
 
-async def _of_plans(db: Database) -> list[Need]:
-    """A failed tender needs the operator if a goal cannot close without it."""
+async def _of_plans(db: Database, limit: int) -> list[Need]:
+    """A plan's failed step waits until the operator mends it or gives it up, even if it failed after it had closed."""
     found = []
-    for goal in map(TenderSummary.model_validate, await db["tenders"].find(goals.AT_WORK)):
-        progress = await goals.progress(db, goal)
-        for failed in (
-            each for each in progress.tenders if each.status == Status.FAILED and not each.live_pull_request
-        ):
-            behind = ", ".join([*progress.behind(failed.id), f"the goal {goal.id}"])
-            told = {
-                "title": headline(failed.title, 200),
-                "detail": f"It holds up {behind}. {clip(failed.note, _DETAIL)}",
-            }
-            told |= {"command": next_command(failed.id, "dispatch"), "since": failed.updated, "tender": failed.id}
-            found.append(_need("plan", failed.id, await key_of(db, failed.id), action="dispatch", **told))
+    for doc in await db["tenders"].find(goals.FAILED_STEPS | {"pull_request.state": {"$nin": LIVE}}, limit=limit):
+        step = TenderSummary.model_validate(doc)
+        progress = await goals.progress(db, await queries.summary(db, step.goal))
+        behind = ", ".join([*progress.behind(step.id), f"the goal {step.goal}"])
+        cause = "; ".join(filter(None, [clip(step.note, _DETAIL), goals.way_to_more(step)]))
+        told = {"title": headline(step.title, 200), "detail": f"It holds up {behind}: {cause}", "since": doc["moved"]}
+        told |= {"command": next_command(step.id, "dispatch"), "tender": step.id, "action": "dispatch"}
+        found.append(_need("plan", step.id, doc["moved"], **told))
     return found
 
 

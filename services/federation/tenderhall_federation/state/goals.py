@@ -7,6 +7,7 @@ from tenderhall_base.wire.plans import Plan
 from tenderhall_base.wire.tenders import Status, TenderSummary
 
 AT_WORK = {"waiting": "plan"}
+FAILED_STEPS = {"goal": {"$gt": ""}, "status": Status.FAILED}
 _STOPPED = (Status.FAILED, Status.CANCELLED, Status.BLOCKED, Status.REVIEW)
 
 
@@ -22,11 +23,15 @@ class Progress:
     def landed(self) -> int:
         return sum(bool(each.merged) for each in self.tenders)
 
+    @property
+    def is_over(self) -> bool:
+        return all(each.status in (Status.CLOSED, Status.CANCELLED) for each in self.tenders)
+
     def behind(self, name: str) -> list[str]:
-        """Returns the tenders that cannot start before this one has closed."""
+        """Returns the tenders that cannot start or land without this one."""
         found = [name]
         for each in self.tenders:
-            if each.status in (Status.MINTED, Status.BLOCKED) and set(each.after) & set(found):
+            if not each.merged and each.status != Status.CANCELLED and set(each.after) & set(found):
                 found.append(each.id)
         return found[1:]
 
@@ -49,6 +54,12 @@ class Progress:
 def plan_of(goal: TenderSummary) -> Plan:
     assert goal.plan
     return goal.plan
+
+
+def way_to_more(step: TenderSummary) -> str:
+    """Returns advice if it is the goal's budget that has failed this step, since the step's own would not help."""
+    is_spent = step.goal and f"the budget of {step.goal}," in step.note
+    return f"raise it first with `tenderhall tender edit {step.goal} --budget USD`" if is_spent else ""
 
 
 async def progress(db: Database, goal: TenderSummary) -> Progress:

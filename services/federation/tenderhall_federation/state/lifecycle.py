@@ -39,7 +39,7 @@ TRANSITIONS: dict[Move, tuple[set[Status], Status]] = {
     "rechecked": ({REVIEW, BLOCKED, FAILED, CANCELLED},          AWARDED),  # its stored work has a new verdict
     "planned":   ({REVIEW},                                      AWARDED),  # a goal whose tenders are at work
     "failed":    ({MINTED, CLAIMED, AWARDED, REVIEW},            FAILED),
-    "cancelled": ({MINTED, CLAIMED, AWARDED, REVIEW, BLOCKED},   CANCELLED),
+    "cancelled": ({*OPEN, FAILED},                               CANCELLED),  # a plan gives a failed step up
 }
 # fmt: on
 

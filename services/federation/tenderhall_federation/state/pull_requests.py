@@ -69,7 +69,8 @@ async def without_an_outlived_one(tx: Tx, tender: Tender) -> Tender:
     """Withdraws the pull request if the tender was cancelled, or its work was rejected or begun anew."""
     if not (pull := tender.live_pull_request):
         return tender
-    line = back_from(tender.last_attempt, tender.runs) if tender.last_attempt else []
+    latest = tender.work or tender.last_attempt
+    line = back_from(latest, tender.runs) if latest else []
     if tender.status == Status.CANCELLED:
         await withdraw(tx, tender, f"{tender.id} was cancelled.")
     elif any(run.verdict == Verdict.REJECTED for run in line[:1]) or pull.first not in (run.id for run in line):
@@ -82,7 +83,7 @@ async def without_an_outlived_one(tx: Tx, tender: Tender) -> Tender:
 async def withdraw(tx: Tx, tender: TenderSummary, reason: str) -> None:
     """The tender is free at once, so that a silent forge holds up nothing. The runner closes it there later."""
     if pull := tender.live_pull_request:
-        withdrawal = {"tender": tender.id, "branch": pull.branch, "base": pull.base, "reason": reason}
+        withdrawal = pull.model_dump() | {"tender": tender.id, "reason": reason}
         await tx.db["tenders"].update({"_id": tender.id}, {"$push": {"withdrawals": withdrawal}})
         await change(tx, tender, state="withdrawn", problem="")
         if tender.landing and tender.landing.state == "proposed":

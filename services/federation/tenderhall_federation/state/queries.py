@@ -72,6 +72,16 @@ async def predecessors(db: Database, tender: TenderSummary) -> list[TenderSummar
     return [await summary(db, earlier) for earlier in tender.after]
 
 
+async def to_come_after(db: Database, names: list[str]) -> list[str]:
+    """Returns the ids of these tenders. A goal has no work of its own, so its tenders stand for it."""
+    found: list[str] = []
+    for earlier in [await summary(db, name) for name in names]:
+        if earlier.plan and not earlier.plan.tenders:
+            raise Conflict(f"{earlier.id} is a goal, and has no tenders to come after until its plan is accepted")
+        found += earlier.plan.tenders.values() if earlier.plan else [earlier.id]
+    return list(dict.fromkeys(found))
+
+
 async def listing(db: Database, status: str, limit: int, cursor: str | None) -> Tenders:
     query = {"status": status} if status else {}
     docs, following = await page(db["tenders"], query, limit, cursor, key="number")

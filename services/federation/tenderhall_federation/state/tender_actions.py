@@ -44,6 +44,8 @@ def _why_not(tender: Tender, action: Action) -> str:
             return f"{name} has no closed work that waits to be merged"
         case "skip":
             return busy
+        case "cancel" if status == Status.FAILED and tender.goal:
+            return busy
         case "approve" | "cancel" if status not in lifecycle.OPEN:
             return ended
         case "approve" if tender.wait.action == "override":

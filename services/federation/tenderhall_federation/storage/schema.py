@@ -90,6 +90,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel("issue.key", name="one_tender_per_issue", unique=True, sparse=True),
         IndexModel("pull_request.state", sparse=True),
         IndexModel("wakes_the_forge", sparse=True),
+        IndexModel([("status", 1), ("goal", 1)], partialFilterExpression={"goal": {"$gt": ""}}),
         IndexModel([("repo", 1), ("updated", 1)], partialFilterExpression={"repo": {"$gt": ""}}),
         IndexModel([("project", 1), ("status", 1)], partialFilterExpression={"project": {"$gt": ""}}),
         IndexModel([("words", 1), ("number", 1)]),

@@ -25,7 +25,7 @@ def _mark(key: str) -> str:
 
 def of_need(need: Need, pages: str) -> Notice:
     title, command = reply_text.heading_of(need).replace("**", "", 2), "" if need.url else f"\n`{need.command}`"
-    key = _mark(need.parts[-1] if need.parts else need.key)
+    key = _mark(" ".join(need.keys))
     return Notice(title, clip(need.detail, 600) + command, need.url or pages + need.page, key, need)
 
 

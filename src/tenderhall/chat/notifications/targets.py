@@ -15,14 +15,15 @@ from tenderhall_base.errors import HallError, Invalid
 from tenderhall_base.http.client import client_options, retry_after
 from tenderhall_base.mentions import without_mentions
 
-PAUSE_SECONDS = 15
 _PATIENCE = 30
 _SUPPRESS_EMBEDS = 4
 _ONLY_THIS_ONE_IS_REFUSED = (400, 413, 422)
 
 
 class NotSent(HallError):
-    def __init__(self, cause: str, *, wait_seconds: float = 0, is_only_this_one: bool = False) -> None:
+    """Unless the whole target is known to be down, the fault may lie with this notice or with one of its readers."""
+
+    def __init__(self, cause: str, *, wait_seconds: float = 0, is_only_this_one: bool = True) -> None:
         super().__init__(f"{cause}; it is tried again")
         self.cause, self.wait_seconds, self.is_only_this_one = cause, wait_seconds, is_only_this_one
 
@@ -56,7 +57,7 @@ class Service(Target):
     def send(self, notice: Notice) -> None:
         title, body = without_mentions(notice.title), f"{without_mentions(notice.text)}\n{notice.link}"
         if not self._apprise.notify(body, title, body_format="text", timeout=_PATIENCE):
-            raise NotSent(f"{self.name} does not take the message", wait_seconds=PAUSE_SECONDS)
+            raise NotSent(f"{self.name} does not take the message")
 
 
 class Desktop(Target):
@@ -73,9 +74,7 @@ class Desktop(Target):
         try:
             subprocess.run(argv, env=self._environment, capture_output=True, timeout=_PATIENCE, check=True)
         except (OSError, subprocess.SubprocessError):
-            raise NotSent(
-                "desktop:// needs `notify-send`, and a desktop that is running", wait_seconds=PAUSE_SECONDS
-            ) from None
+            raise NotSent("desktop:// needs `notify-send`, and a desktop that is running") from None
 
 
 class Webhook(Target):
@@ -97,7 +96,7 @@ class Webhook(Target):
         try:
             response = self._http.post(self._url, json=body, headers={"Idempotency-Key": notice.key})
         except httpx.HTTPError as error:
-            raise NotSent(f"WEBHOOK_URL gives no answer ({type(error).__name__})") from None
+            raise NotSent(f"WEBHOOK_URL gives no answer ({type(error).__name__})", is_only_this_one=False) from None
         if not response.is_success:
             is_only_this_one = response.status_code in _ONLY_THIS_ONE_IS_REFUSED
             cause = f"WEBHOOK_URL answers HTTP {response.status_code}"
