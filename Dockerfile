@@ -2,7 +2,7 @@
 FROM python:3.11.14-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY requirements/run.txt /tmp/
-RUN python3 -m venv /opt/tenderhall && /opt/tenderhall/bin/pip install --require-hashes --requirement /tmp/run.txt
+RUN python3 -m venv /opt/tenderhall && /opt/tenderhall/bin/pip install --no-deps --require-hashes --requirement /tmp/run.txt
 COPY . /source
 # What only the host needs is dropped.
 RUN /opt/tenderhall/bin/pip install --no-deps --no-build-isolation /source \

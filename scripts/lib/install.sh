@@ -42,7 +42,8 @@ install_locked() (
   fi
   # Most of what is installed is never imported, so compiling it all would double the wait.
   pip+=(install --no-compile --quiet --disable-pip-version-check)
-  "${pip[@]}" --require-hashes --requirement "$lock"
+  # The lock is complete. An older pip would look for another version of a package that a library wants with extras.
+  "${pip[@]}" --no-deps --require-hashes --requirement "$lock"
   "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
   printf '%s' "$wanted" >"$stamp"
 )
