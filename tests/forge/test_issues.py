@@ -150,3 +150,4 @@ def test_a_project_with_no_usable_forge_says_why(on_gitea, remote, cause):
     )
     with pytest.raises(HallError, match=cause):
         shop.imported(1)
+    assert shop.needs() == []

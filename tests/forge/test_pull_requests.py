@@ -39,7 +39,7 @@ def test_a_pull_request_follows_the_template_shows_the_proof_and_fires_nothing(o
         "## Description",
         "> Thanks",
         "## Testing",
-        "**Proven.**",
+        "**Verdict:** Proven",
         shop.agent.name,
         "$0.01",
         "- [ ] I ran it",

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenderhall.config.setting_types import forge_tokens
-from tenderhall_agents.forge import issue_text, login
+from tenderhall_agents.forge import issue_text, login, pull_request_text
 from tenderhall_agents.forge.errors import BadToken, ForgeError
 from tenderhall_base.mentions import inert_line, inert_markdown
 from tests.support import tools
@@ -20,11 +20,7 @@ TOKENS = forge_tokens("git.example.com = one, http://lan.example.com:3000/gitea/
     ("remote", "url", "token"),
     [
         ("https://GitHub.com/ann/shop.git", "https://github.com/ann/shop", "githubs"),
-        (
-            "https://ann:secret@github.com/ann/shop.js/",
-            "https://github.com/ann/shop.js",
-            "githubs",
-        ),  # pragma: allowlist secret
+        ("https://a:b@github.com/a/c.js/", "https://github.com/a/c.js", "githubs"),  # pragma: allowlist secret
         ("git@github.com:ann/shop.git", "https://github.com/ann/shop", "githubs"),
         ("ssh://git@ssh.github.com:443/ann/shop.git", "https://github.com/ann/shop", "githubs"),
         ("ssh://git@git.example.com:2222/ann/shop.git", "https://git.example.com/ann/shop", "one"),
@@ -125,3 +121,19 @@ def test_ordinary_text_reads_as_it_did():
 )
 def test_an_agent_reads_only_what_an_issues_page_shows(written, shown):
     assert issue_text.as_shown(written) == shown
+
+
+@pytest.mark.parametrize(
+    ("template", "paragraphs"),
+    [
+        ("", ["REPORT", "PROOF"]),
+        ("Fixes #\n\nChanges in this request:\n\n* \n* \n*", ["Changes in this request:", "REPORT", "PROOF"]),
+        ("**Tests:**\n\n**Summary**\n- [ ] Done", ["**Tests:**", "PROOF", "**Summary**", "REPORT", "- [ ] Done"]),
+        (
+            "---\nname: x\n---\n## What kind of change?\n- [ ] Fix",
+            ["REPORT", "## What kind of change?\n- [ ] Fix", "PROOF"],
+        ),
+    ],
+)
+def test_the_report_and_the_proof_go_where_the_template_asks_for_them(template, paragraphs):
+    assert pull_request_text.filled(template, "REPORT", "PROOF").split("\n\n") == paragraphs

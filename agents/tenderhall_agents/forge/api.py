@@ -29,19 +29,23 @@ _MOST_PAGES = 200
 
 
 class Api:
-    def __init__(self, root: str, login: Login, environment: Mapping[str, str]) -> None:
+    def __init__(self, root: str, login: Login, environment: Mapping[str, str], *, has_etags: bool) -> None:
         self.root, self._login = root, login
         self.last_answer = datetime.now(UTC)  # It is on the forge's clock, once that has answered.
         self._cache, self._cached_since, self._held_until = MemCacheStrategy(), time.monotonic(), 0.0
+        is_remote = not is_loopback(urlsplit(root).hostname or "")
         self._client = githubkit.GitHub(
             login.token,
             base_url=root,
             user_agent="Tenderhall",
             timeout=_PATIENCE,
             auto_retry=False,  # It would sleep through a rate limit, and hold up every other project.
+            http_cache=has_etags,  # A reply without one would be kept for hours, and never used.
             cache_strategy=self._cache,
             proxy=_proxy_for(root, environment),
-            trust_env=not is_loopback(urlsplit(root).hostname or ""),
+            trust_env=is_remote,
+            # Otherwise each poll loads the authorities anew, which takes nearly a megabyte that is seldom collected.
+            ssl_verify=httpx.create_ssl_context(trust_env=is_remote),
         )
 
     @contextlib.contextmanager

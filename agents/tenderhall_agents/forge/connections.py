@@ -28,12 +28,12 @@ class Connections:
 
 def _identified(login: Login, environment: Mapping[str, str]) -> tuple[type[GitHub | Gitea], Api]:
     if login.site == GITHUB or (urlsplit(login.site).hostname or "").endswith(".ghe.com"):
-        return GitHub, Api(f"https://api.{login.host}", login, environment)
+        return GitHub, Api(f"https://api.{login.host}", login, environment, has_etags=True)
     for kind, root, path, field in (
         (Gitea, "v1", "/version", "version"),
         (GitHub, "v3", "/meta", "verifiable_password_authentication"),
     ):
-        api = Api(f"{login.site}/api/{root}", login, environment)
+        api = Api(f"{login.site}/api/{root}", login, environment, has_etags=kind is GitHub)
         # A sign-in page is no JSON.
         with contextlib.suppress(Refusal, ValueError):
             if field in api.get(path):

@@ -19,7 +19,8 @@ _BEGIN, _END = f"{MARK} proof -->", f"{MARK} end -->"
 _FOLDERS = (".github/", ".gitea/", ".forgejo/", "", "docs/")
 _NAMES = ("pull_request_template.md", "pull_request_template.txt", "pull_request_template")
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
-_HEADING = re.compile(r"^(?:#{1,6} .+|\*\*[^*\n]+\*\*:?) *$", re.MULTILINE)
+_HEADING = re.compile(r"^(?:#{1,6} .+|\*\*[^*\n]+\*\*:?|\w.{0,80}:) *$", re.MULTILINE)
+_EMPTY_BULLET = re.compile(r"^ *[-*+] *(?:\n|\Z)", re.MULTILINE)
 _ON_THE_CHANGE = re.compile(r"descri|summary|what|overview|about|purpose|motivation|^\W*(proposed )?changes", re.I)
 _ON_TESTS = re.compile(r"\btest|verif|\bQA\b", re.IGNORECASE)
 _NOT_A_PLACE = re.compile(r"\b(type|kind)s?\b|checklist", re.IGNORECASE)
@@ -42,20 +43,24 @@ def title_of(tender: Tender) -> str:
 
 
 def body_of(tender: Tender, template: str, *, differs: bool) -> str:
-    """The template keeps its headings and its boxes. No box is ticked, since only a person can vouch for it."""
     closing = f"Closes #{tender.issue.number}" if tender.issue and tender.issue.state == "open" else ""
+    return f"{closing}\n\n{filled(template, _report_of(tender), proof_of(tender, differs=differs))}".strip()
+
+
+def filled(template: str, report: str, proof: str) -> str:
+    """The template keeps its headings and its boxes. No box is ticked, since only a person can vouch for it."""
     text = clip(as_shown(_FRONT_MATTER.sub("", template)), _OF_A_TEMPLATE)
-    text = without_closing_words(_FOR_THE_ISSUE.sub("", text))
+    text = without_closing_words(_FOR_THE_ISSUE.sub("", _EMPTY_BULLET.sub("", text)))
     headings = [each for each in _HEADING.finditer(text) if not _NOT_A_PLACE.search(each[0])]
     on_tests = next((each for each in headings if _ON_TESTS.search(each[0])), None)
     on_change = next((each for each in headings if each is not on_tests and _ON_THE_CHANGE.search(each[0])), None)
     additions = [
-        (on_tests.end() if on_tests else len(text), 2, proof_of(tender, differs=differs)),
-        (on_change.end() if on_change else 0, 1, _report_of(tender)),
+        (on_tests.end() if on_tests else len(text), 2, proof),
+        (on_change.end() if on_change else 0, 1, report),
     ]
     for place, _, addition in sorted(additions, reverse=True):
         text = "\n\n".join(filter(None, [text[:place].rstrip(), addition, text[place:].strip()]))
-    return f"{closing}\n\n{text}".strip()
+    return text
 
 
 def with_new_proof(body: str, tender: Tender, *, differs: bool) -> str:
@@ -84,10 +89,10 @@ def _report_of(tender: Tender) -> str:
 def proof_of(tender: Tender, *, differs: bool) -> str:
     work = tender.work
     assert work
-    verdict = "Proven" if work.verdict == Verdict.PASSED else "Accepted in a review"
+    verdict = "Verdict:" if work.verdict == Verdict.PASSED else "Accepted in a review."
     if tender.status == Status.REVIEW:
-        verdict = "It needs a review"
-    facts = [f"**{verdict}.** {' '.join((work.proof.summary if work.proof else 'No check was run.').split())}"]
+        verdict = "It needs a review."
+    facts = [f"**{verdict}** {' '.join((work.proof.summary if work.proof else 'No check was run.').split())}"]
     if differs:
         facts.append("The check ran on another commit, whose files are not all as they are on this branch.")
     runs = sum(run.is_attempt and bool(run.started) for run in tender.runs)

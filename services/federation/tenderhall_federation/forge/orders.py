@@ -111,7 +111,9 @@ def _known_issue(doc: Doc) -> KnownIssue:
 async def report(tx: Tx, news: PollReport) -> Done:
     if project := await projects.find(tx.db, news.project):
         before, status = project.forge, ForgeStatus(url=news.url or project.forge.url)
-        if news.fault:
+        if news.fault and news.sync:  # Its asker is told. If the fault hinders more, the next poll meets it too.
+            status = before.model_copy(update={"url": status.url})
+        elif news.fault:
             is_same = before.fault == news.fault and (news.fault != "other" or before.problem == news.problem)
             status.fault, status.problem = news.fault, news.problem
             status.since, status.failures = (before.since, before.failures + 1) if is_same else (timestamp(), 1)
