@@ -39,7 +39,7 @@ def test_killing_the_hall_at_each_step_doubles_nothing(new_system_hall, gitea):
 
         assassin.strikes_at(["GET /timeline", "POST git-receive-pack", "POST /pulls"], forge.issue)
         name = shop.tenders()[0].id
-        first = shop.once(name, lambda tender: tender.pull_request.number).pull_request
+        first = shop.once(name, lambda tender: tender.pull_request.work).pull_request
         assert "**Verdict:** Proven" in forge.pull(first.number)["body"]
 
         review = partial(forge.review, first.number, "Review it.", [("calc.py", 2, "Name this.")])

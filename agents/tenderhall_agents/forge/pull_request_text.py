@@ -60,7 +60,7 @@ def filled(template: str, report: str, proof: str) -> str:
     ]
     for place, _, addition in sorted(additions, reverse=True):
         text = "\n\n".join(filter(None, [text[:place].rstrip(), addition, text[place:].strip()]))
-    return text
+    return text.strip()
 
 
 def with_new_proof(body: str, tender: Tender, *, differs: bool) -> str:
