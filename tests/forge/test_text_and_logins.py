@@ -130,7 +130,7 @@ def test_an_agent_reads_only_what_an_issues_page_shows(written, shown):
         ("Fixes #\n\nChanges in this request:\n\n* \n* \n*", ["Changes in this request:", "REPORT", "PROOF"]),
         ("**Tests:**\n\n**Summary**\n- [ ] Done", ["**Tests:**", "PROOF", "**Summary**", "REPORT", "- [ ] Done"]),
         (
-            "---\nname: x\n---\n## What kind of change?\n- [ ] Fix",
+            "--- \nname: x\n--- \n## What kind of change?\n- [ ] Fix",
             ["REPORT", "## What kind of change?\n- [ ] Fix", "PROOF"],
         ),
     ],
