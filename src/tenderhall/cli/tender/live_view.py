@@ -3,9 +3,12 @@
 import textwrap
 import time
 
+import typer
+
+from tenderhall.cli.common.arguments import conclude
 from tenderhall.client import Client
 from tenderhall.present.tenders import ending, opening
-from tenderhall.present.terminal import tell, waiting
+from tenderhall.present.terminal import show, tell, waiting
 from tenderhall_base.errors import Forbidden, Unavailable
 from tenderhall_base.text import headline
 from tenderhall_base.wire.runs import Entry, Run
@@ -94,3 +97,13 @@ class Follower:
         if self._in_full or entry.kind not in ("system", "prompt", "tool", "result"):
             return entry.text.rstrip()
         return "" if entry.kind in ("system", "prompt") else headline(entry.text, 110)
+
+
+def follow_a_new_tender(hall: Client, tender: Tender, as_json: bool, *, aim: str) -> None:
+    """Exits with 0 only if the tender settles in the status `aim`."""
+    tell(f"Minted {tender.id}: {tender.title}")
+    tender = Follower(hall, tender.id).until_settled()
+    if tender.work and tender.status == "review" and not as_json:
+        show(tender.work.report.strip() + "\n")
+    conclude(tender, as_json)
+    raise typer.Exit(0 if tender.status == aim else 1)

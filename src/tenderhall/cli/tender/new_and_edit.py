@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import tenderhall
@@ -10,7 +9,7 @@ from tenderhall.cli.common import arguments
 from tenderhall.cli.common.arguments import conclude, options_of, project_here, starting_point
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.council.arguments import names
-from tenderhall.present.terminal import AsJson, full_id, show, tell
+from tenderhall.present.terminal import AsJson, full_id, tell
 from tenderhall_base.errors import Invalid
 
 commands = Commands()
@@ -88,18 +87,14 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Post a tender and have an agent do it."""
-    from tenderhall.cli.tender.live_view import Follower
+    from tenderhall.cli.tender.live_view import follow_a_new_tender
 
     hall = tenderhall.Client()
     tender = hall.mint(**terms)
-    if not wait:
-        return conclude(tender, as_json)
-    tell(f"Minted {tender.id}: {tender.title}")
-    tender = Follower(hall, tender.id).until_settled()
-    if tender.work and tender.status == "review" and not as_json:
-        show(tender.work.report.strip() + "\n")
-    conclude(tender, as_json)
-    raise typer.Exit(0 if tender.status == "closed" else 1)
+    if wait:
+        follow_a_new_tender(hall, tender, as_json, aim="closed")
+    else:
+        conclude(tender, as_json)
 
 
 @commands.command()

@@ -3,14 +3,13 @@
 import re
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import tenderhall
 from tenderhall.cli.common import arguments, completion
 from tenderhall.cli.common.arguments import conclude
 from tenderhall.cli.common.help import Commands
-from tenderhall.present.terminal import AsJson, show, tell
+from tenderhall.present.terminal import AsJson
 from tenderhall_base.errors import Invalid
 
 commands = Commands()
@@ -30,21 +29,17 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Have an agent read the repository and propose tenders for a goal. `tender accept` then posts them."""
-    from tenderhall.cli.tender.live_view import Follower
+    from tenderhall.cli.tender.live_view import follow_a_new_tender
 
     hall = tenderhall.Client()
     if not (repo or project or (project := arguments.name_of_the_project_here(hall))):
         raise Invalid("this folder is in no project; run `tenderhall project add`, or give --project or --repo")
     place = arguments.starting_point(repo, base)
     tender = hall.plan(goal, repo=place["repo"], base=place["base"], project=project, agent=agent, budget_usd=budget)
-    if not wait:
-        return conclude(tender, as_json)
-    tell(f"Minted {tender.id}: {tender.title}")
-    tender = Follower(hall, tender.id).until_settled()
-    if tender.work and not as_json:
-        show(tender.work.report.strip() + "\n")
-    conclude(tender, as_json)
-    raise typer.Exit(0 if tender.status == "review" else 1)
+    if wait:
+        follow_a_new_tender(hall, tender, as_json, aim="review")
+    else:
+        conclude(tender, as_json)
 
 
 @commands.command()
