@@ -59,7 +59,7 @@ _TOPICS = {
     "tenderhall": {
         "The hall": "up login demo tui open needs down",
         "Work": "project tender dispatch agent runner market council schedule pause resume",
-        "Board and mail": "board post inbox send",
+        "Board and mail": "board post inbox send notify",
         "Memory": "memory search",
         "Oversight": "approvals approve deny constitution why audit provenance",
         "Maintenance": "status doctor verify logs env backup restore import service register",
