@@ -6,7 +6,7 @@ import pytest
 
 from tenderhall import Conflict, Invalid
 from tests.support.forges import FIX
-from tests.support.repo import CHECK, FIXED
+from tests.support.repo import BROKEN, CHECK, FIXED, TEST
 
 TEMPLATE = "\ufeff## Description\r\n<!-- Say why. -->\r\nFixes #123\r\n\r\n## Testing\r\n"
 TEMPLATE += "\r\n## Checklist\r\n- [ ] I ran it\r\n"
@@ -138,6 +138,24 @@ def test_a_revision_starts_from_a_persons_commits_and_keeps_those_that_come_mean
     assert commits == [pull.head, before, meanwhile, tender.pull_request.head]
     assert shop.repo.git("diff", "--name-only", meanwhile, commits[-1]).split() == ["notes.txt"]
     assert "ran on another commit" in shop.remote.pull(pull.number)["body"]
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "revision", "verdict"),
+    [
+        ({"calc.py": BROKEN, "test_calc.py": TEST.replace("5)", "-1)")}, writing("notes"), "review"),
+        ({"test_calc.py": f"{TEST}# Read.\n"}, "sed -i 's/+/-/' calc.py; sed -i 's/5)/-1)/' test_calc.py", "tampered"),
+    ],
+    ids=["a person's edit", "the agent's edit"],
+)
+def test_an_agent_is_blamed_only_for_its_own_edit_of_a_test(on_gitea, by_hand, revision, verdict):
+    shop = on_gitea([FIX, revision])
+    pull = (tender := shop.proposed()).pull_request
+    for name, text in by_hand.items():
+        shop.remote.await_head(pull.number, shop.remote.push(pull.branch, name, text))
+    shop.remote.comment(pull.number, "Go on.")
+
+    assert [run.verdict for run in shop.at_rest(tender.id).runs] == ["passed", verdict]
 
 
 def test_a_revision_that_clashes_with_a_persons_commit_is_made_again_on_top_of_it(on_gitea):

@@ -240,6 +240,8 @@ class _Table:
             if before_and_after.fails_still(old, self._base, self.work):
                 proof.changed_expectations = Listed.of(old.failed.keys() - self.work.failed.keys())
                 changed = Listed.of([*split.test_files, *split.settings])
+                if split.has_peoples_tests:
+                    return _review(f"The check passes only with the pull request's changes to {changed}", old)
                 return _Row(Verdict.TAMPERED, f"The check passes only with its changes to {changed}.", old)
         if self._must_mend_all and not (self._mended or split.new_tests):
             return self._check_failed()

@@ -20,6 +20,7 @@ class Split:
     settings: list[str] = field(default_factory=list)  # Test settings, and scripts that the check runs.
     has_test_data: bool = False  # It changes a file that any test may read.
     adds_the_check: bool = False  # The check names a test file that the base lacks.
+    has_peoples_tests: bool = False  # People have changed tests on its pull request, and this run has changed none.
     loses_test_lines: bool = False
     changes_doctests: bool = False  # This is a guess. Doctests cannot be split off from the code.
     may_stop_early: bool = False  # A failing test may keep the rest of the check from running.

@@ -146,5 +146,12 @@ class GitWorkspace:
             commit = clone.commit_with(commit, {path: clone.files(kept).get(path) for path in undone}, _UNDOING)
             diff = diffs.read(clone, base, commit, self._is_secret)
         split = change_split.split(clone, base, commit, diff, self._tender, self._folder)
+        tests = {*split.test_files, *split.settings}
+        if (
+            kept != base
+            and tests.isdisjoint(changed)
+            and tests & pull_request_branch.changed_by_people(clone, base, kept)
+        ):
+            split = replace(split, has_peoples_tests=True)
         findings = Findings(base=base, commit=commit, diff_summary=clone.summary(base, commit))
         return Work(findings, bool(diff.paths), split, undone=undone, large=diff.large)

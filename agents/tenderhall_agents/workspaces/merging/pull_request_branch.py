@@ -16,6 +16,12 @@ def started_from(tender: Tender) -> str:
     return next((run.continuation.head for run in line if run.continuation and run.continuation.head), "")
 
 
+def changed_by_people(clone: BareClone, base: str, head: str) -> set[str]:
+    """Returns the paths that commits on the branch have changed, other than the hall's own."""
+    theirs = ("--invert-grep", "--grep=^Tenderhall-Run: ", "--no-show-signature", f"{base}..{head}")
+    return set(clone.git.paths("log", "--format=", "--name-only", "--no-renames", *theirs))
+
+
 def with_unpushed(clone: BareClone, tender: Tender, work: Run, head: str) -> Replayed:
     """Returns the tree of `head`, with only that part of the work which has not been pushed yet."""
     if not clone.git.has(head):
