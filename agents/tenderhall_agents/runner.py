@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -28,11 +29,15 @@ from tenderhall_agents.upkeep.worker import UpkeepWorker
 from tenderhall_agents.workspaces.merging import branch_moves
 from tenderhall_base import logs
 from tenderhall_base.errors import Conflict, Forbidden, HallError, Unauthorized
-from tenderhall_base.wire.agents.roster import Lease, Offer
+from tenderhall_base.wire.agents.roster import Duty, Lease, Offer
+from tenderhall_base.wire.forge_orders import ForgeOrder
+from tenderhall_base.wire.upkeep import Upkeep
 
 _TICK = 0.5
 _PARTING_SECONDS = 20.0
 _HOUR = 3_600.0
+
+_Order = TypeVar("_Order")
 
 log = logging.getLogger(__name__)
 
@@ -155,30 +160,35 @@ class Runner:
 
     def _take_upkeep(self) -> None:
         worker = UpkeepWorker(self._config)
-        while self._present.wait() and not self._stopping.is_set():
-            try:
-                if (
-                    order := self._signal.when_signalled("upkeep", self._client.upkeep)
-                ) and not self._stopping.is_set():
-                    self._client.report_upkeep(worker.perform(order))
-            except Exception as error:
-                is_expected = isinstance(error, HallError | OSError)
-                log.warning("cannot look after a repository: %s", error, exc_info=not is_expected)
-                self._stopping.wait(_TICK)
+
+        def look_after(order: Upkeep) -> None:
+            self._client.report_upkeep(worker.perform(order))
+
+        self._take_orders("upkeep", self._client.upkeep, look_after, "look after a repository")
 
     def _take_forge_orders(self) -> None:
         worker = None
-        while self._config.only_agents is None and self._present.wait() and not self._stopping.is_set():
-            try:
-                if (
-                    order := self._signal.when_signalled("forge", self._client.forge_order)
-                ) and not self._stopping.is_set():
-                    from tenderhall_agents.forge.worker import ForgeWorker  # Most halls never need to load it.
 
-                    worker = worker or ForgeWorker(self._client, self._stopping)
-                    worker.perform(self._edited(self._config), order)
+        def poll(order: ForgeOrder) -> None:
+            from tenderhall_agents.forge.worker import ForgeWorker  # Most halls never need to load it.
+
+            nonlocal worker
+            worker = worker or ForgeWorker(self._client, self._stopping)
+            worker.perform(self._edited(self._config), order)
+
+        if self._config.only_agents is None:
+            self._take_orders("forge", self._client.forge_order, poll, "poll a forge")
+
+    def _take_orders(
+        self, duty: Duty, ask: Callable[[float], _Order | None], act: Callable[[_Order], None], deed: str
+    ) -> None:
+        """Federation asks again for whatever fails here."""
+        while self._present.wait() and not self._stopping.is_set():
+            try:
+                if (order := self._signal.when_signalled(duty, ask)) and not self._stopping.is_set():
+                    act(order)
             except Exception as error:
-                log.warning("cannot poll a forge: %s", error, exc_info=not isinstance(error, HallError))
+                log.warning("cannot %s: %s", deed, error, exc_info=not isinstance(error, HallError | OSError))
                 self._stopping.wait(_TICK)
 
     def _carry_out(self, job: Context, earlier: list[threading.Thread]) -> None:

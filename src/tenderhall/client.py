@@ -231,8 +231,9 @@ class Client:
         With `wait`, it raises a `HallError` if the forge cannot be used. The request then stands, and is tried again.
         """
         tender = self._act(tender_id, "pr")
-        if wait:
-            self.sync_project(tender.project)
+        if not wait:
+            return tender
+        self.sync_project(tender.project)
         return self.tender(tender.id)
 
     def import_issues(

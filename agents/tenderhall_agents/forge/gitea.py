@@ -9,7 +9,7 @@ from urllib.parse import quote
 from tenderhall_agents.forge.api import Api, Json
 from tenderhall_agents.forge.errors import Denied, Missing
 from tenderhall_agents.forge.login import Login
-from tenderhall_agents.forge.protocol import Check, Comment, Forge, Pull, Ticket, comment_of
+from tenderhall_agents.forge.protocol import Check, Comment, Forge, Pull, Ticket, comment_of, query_for_issues
 from tenderhall_base.http.client import segment
 
 _PAGE = 50
@@ -25,9 +25,7 @@ class Gitea(Forge):
         return self.api.numbered_pages(self.at(path), limit=_PAGE)
 
     def issues(self, *, label: str = "", since: datetime | None = None) -> Iterator[Ticket]:
-        query = {"state": "open", "type": "issues"} | ({} if "," in label else {"labels": label})
-        if since:
-            query = {"state": "all", "since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
+        query = query_for_issues(label, since) | ({} if since else {"type": "issues"})
         return map(self.ticket_of, self.api.linked_pages(self.at("/issues"), "", **query, limit=_PAGE))
 
     def comments(self, number: int) -> list[Comment]:

@@ -8,7 +8,7 @@ from datetime import datetime
 from tenderhall_agents.forge.api import Api, Json
 from tenderhall_agents.forge.errors import Missing, Refusal
 from tenderhall_agents.forge.login import Login
-from tenderhall_agents.forge.protocol import Check, Comment, Forge, Pull, Ticket, comment_of
+from tenderhall_agents.forge.protocol import Check, Comment, Forge, Pull, Ticket, comment_of, query_for_issues
 from tenderhall_base.http.client import segment
 
 _PAGE = 100
@@ -26,11 +26,7 @@ class GitHub(Forge):
         return self.api.linked_pages(self.at(path), inside, **query, per_page=_PAGE)
 
     def issues(self, *, label: str = "", since: datetime | None = None) -> Iterator[Ticket]:
-        # A comma would make two labels of one.
-        query = {"state": "open"} | ({} if "," in label else {"labels": label})
-        if since:
-            query = {"state": "all", "since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
-        return map(self.ticket_of, self._all("/issues", **query))
+        return map(self.ticket_of, self._all("/issues", **query_for_issues(label, since)))
 
     def comments(self, number: int) -> list[Comment]:
         return [comment_of("comment", each) for each in self._all(f"/issues/{number}/comments")]

@@ -69,6 +69,12 @@ def comment_of(kind: str, found: Json, place: str = "") -> Comment:
     )
 
 
+def query_for_issues(label: str, since: datetime | None) -> dict[str, str]:
+    if since:
+        return {"state": "all", "since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
+    return {"state": "open"} | ({} if "," in label else {"labels": label})  # A comma would make two labels of one.
+
+
 class Forge(Protocol):
     api: Api
     login: Login

@@ -89,9 +89,9 @@ def of_tender(tender: Tender, *, with_work: bool) -> str:
     )
 
 
-def mark_of(need: Need) -> str:
-    """Returns a digest of the need's key that is short enough for a button."""
-    return hashlib.sha256(need.key.encode()).hexdigest()[:32]
+def mark_of(key: str) -> str:
+    """Returns a digest of a need's key that is short enough for a button."""
+    return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 def as_seen_from(place: str, need: Need, hall: Clients) -> Need:
@@ -148,7 +148,7 @@ def of_need(need: Need, place: str, hall: Clients) -> Reply:
         f"This is only a part of it. Before you approve, read all of it with `{whole}`." if is_cut else "",
         f"Answer with {next_command(need)}.{revision}",
     )
-    return Reply(place=place, text=text, need=mark_of(need) if need.kind in DECIDABLE and not is_cut else "")
+    return Reply(place=place, text=text, need=mark_of(need.key) if need.kind in DECIDABLE and not is_cut else "")
 
 
 def of_seats(seats: Iterable[Seat]) -> str:

@@ -27,7 +27,7 @@ async def bid(tx: Tx, tender_id: str, new: NewBid) -> Receipt:
     await _require_eligible(tx, tender, agent)
     if agent in await roster.working_offers(tx.db):
         raise Conflict(f"a runner offers {agent}, so the hall bids for it from its record")
-    room = await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, tender))
+    room = await budgets.room_for(tx.db, tx.rules, tender)
     if new.price_usd > max(room.usd, 0):
         raise Conflict(f"{tender.id} has only ${max(room.usd, 0):g} left to spend")
     bids = [each for each in tender.bids if each.agent != agent]

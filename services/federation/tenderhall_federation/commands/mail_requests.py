@@ -1,10 +1,8 @@
 """Mail that wants an answer: the agent that it wakes, its answer, and its escalation if none comes."""
 
-from datetime import UTC, datetime, timedelta
-
 from tenderhall_base.errors import NotFound
 from tenderhall_base.stores.mongo import Doc
-from tenderhall_base.text import timestamp
+from tenderhall_base.text import timestamp_in
 from tenderhall_base.wire.board import NewMail
 from tenderhall_base.wire.common import BROADCAST, HALL, OPERATOR, is_agent_name
 from tenderhall_base.wire.events.payloads import MailChanged
@@ -70,7 +68,7 @@ async def conclude_wake(tx: Tx, tender: TenderSummary, verdict: Verdict, finding
 
 
 def overdue(seconds: float) -> Doc:
-    before = timestamp(datetime.now(UTC) - timedelta(seconds=seconds))
+    before = timestamp_in(-seconds)
     return {"request": "open", "ts": {"$lte": before}, "to": {"$ne": OPERATOR}}
 
 

@@ -44,7 +44,7 @@ def was_steered_too_late(run: StoredRun, verdict: Verdict, findings: Findings) -
 
 
 async def has_spent_the_budget(tx: Tx, tender: TenderSummary, run: StoredRun) -> bool:
-    room = await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, tender))
+    room = await budgets.room_for(tx.db, tx.rules, tender)
     return min(room.minus(Amount(run.cost_usd, run.tokens))) <= 0
 
 

@@ -59,7 +59,7 @@ async def edit_step(tx: Tx, goal_id: str, number: int, changes: StepChanges) -> 
 
 async def approve(tx: Tx, goal: Tender) -> Receipt:
     """Posts all of the plan's tenders, or none."""
-    if min(await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, goal))) <= 0:
+    if min(await budgets.room_for(tx.db, tx.rules, goal)) <= 0:
         raise Conflict(
             f"the plan has used up the budget; raise it with `tenderhall tender edit {goal.id} --budget USD`"
         )

@@ -89,7 +89,7 @@ async def _share(tx: Tx, sitting: Sitting, whole: TenderSummary) -> Amount:
     plan = sitting.plan
     turns = sum(len(plan.speakers_of(step)) * (plan.rounds if step.repeats else 1) for step in plan.format.steps[:-1])
     shares = max(turns - sum(not turn.is_retracted for turn in sitting.turns), 1) + _SHARES_OF_THE_LAST_TURN
-    room = await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, whole))
+    room = await budgets.room_for(tx.db, tx.rules, whole)
     tokens = room.tokens // shares if room.tokens < math.inf else math.inf
     return Amount(math.floor(room.usd / shares * 1e6) / 1e6, tokens)
 

@@ -1,10 +1,9 @@
 """The work that the hall's timer does for the council."""
 
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.text import timestamp
+from tenderhall_base.text import timestamp_in
 from tenderhall_federation.council import check_ins_and_outcomes, conclusions, sessions, teams, turns
 from tenderhall_federation.storage.transaction import Tx, Work, past
 
@@ -22,7 +21,7 @@ async def overdue(db: Database, lease_seconds: float) -> list[Work[None]]:
     expired = past("lease_until")
     if await db["turns"].count({"state": "running", "tender": "", **expired}):
         work.append(partial(turns.lose, query=expired, reason="its host stopped answering"))
-    since = timestamp(datetime.now(UTC) - timedelta(seconds=lease_seconds))
+    since = timestamp_in(-lease_seconds)
     idle = {"state": "running", "has_own_models": True, "updated": {"$lt": since}}
     for doc in await db["councils"].find(idle, only=["_id"]):
         work.append(partial(_give_up, idle | {"_id": doc["_id"]}))

@@ -1,9 +1,7 @@
 """Orders to poll a project's forge, and the reports on them. A project with nothing to watch is never polled."""
 
-from datetime import UTC, datetime, timedelta
-
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.text import timestamp
+from tenderhall_base.text import timestamp, timestamp_in
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ProjectChanged
 from tenderhall_base.wire.forge import LIVE, ForgeStatus
@@ -19,16 +17,11 @@ from tenderhall_federation.storage.transaction import Tx
 # A pull request that was closed is watched for this long, since it may be reopened and merged.
 _SECONDS_FOR_A_REOPENING = 14 * 86_400
 _WAKING = {"wakes_the_forge": True}
-_OF_A_TENDER = ["issue", "pull_request", "withdrawals", "status", "merged", "landing.state", "wakes_the_forge"]
-_OF_A_TENDER += ["is_pushed"]
+_OF_A_TENDER = ["issue", "pull_request", "withdrawals", "status", "merged", "landing.state", "is_pushed"]
 
 
 def _due() -> Doc:
     return {"poll_at": {"$lte": timestamp()}}
-
-
-def _in(seconds: float) -> str:
-    return timestamp(datetime.now(UTC) + timedelta(seconds=seconds))
 
 
 async def due(db: Database) -> Doc | None:
@@ -44,7 +37,7 @@ async def take(tx: Tx, poll_seconds: float) -> ForgeOrderReply:
     """The next poll is due whether or not this one is reported, and all that a poll does may be repeated."""
     if (wanted := await due(tx.db)) is None:
         return ForgeOrderReply(order=None)
-    name, sync, again = wanted["project"], wanted.get("sync"), {"poll_at": _in(poll_seconds)}
+    name, sync, again = wanted["project"], wanted.get("sync"), {"poll_at": timestamp_in(poll_seconds)}
     if (project := await projects.find(tx.db, name)) is None:
         await tx.db["tenders"].update_all({"project": name, **_WAKING}, {"$unset": _WAKING})
         gone = {"state": "failed", "problem": f"the project {name} was removed"}
@@ -89,7 +82,7 @@ async def _order(tx: Tx, project: Project, sync: Sync | None) -> ForgeOrder:
 
 
 def _is_watched(pull: KnownPullRequest) -> bool:
-    is_recent = pull.state != "merged" and pull.number and pull.since > _in(-_SECONDS_FOR_A_REOPENING)
+    is_recent = pull.state != "merged" and pull.number and pull.since > timestamp_in(-_SECONDS_FOR_A_REOPENING)
     return pull.state in LIVE or bool(is_recent)
 
 
@@ -119,7 +112,9 @@ async def report(tx: Tx, news: PollReport) -> Done:
             status.since, status.failures = (before.since, before.failures + 1) if is_same else (timestamp(), 1)
         await _note(tx, project, status)
         if news.wait_seconds:
-            await tx.db["projects"].update({"_id": project.name}, {"$max": {"poll_at": _in(news.wait_seconds)}})
+            await tx.db["projects"].update(
+                {"_id": project.name}, {"$max": {"poll_at": timestamp_in(news.wait_seconds)}}
+            )
     if news.sync:
         ended = news.model_dump(include={"problem", "imported"}) | {"state": "failed" if news.fault else "done"}
         await tx.db["syncs"].update({"_id": news.sync, "state": "running"}, {"$set": ended})

@@ -73,7 +73,7 @@ async def _hear(tx: Tx, tender: Tender, feedback: list[Feedback]) -> None:
         obstacle = ruling.account
     elif pull.rounds >= project.revisions:
         obstacle = f"it has had {pull.rounds} revision(s) from its pull request, which is its project's limit"
-    elif min(await budgets.room_in(tx.db, await budgets.tender_pots(tx.db, tx.rules, tender))) <= 0:
+    elif min(await budgets.room_for(tx.db, tx.rules, tender)) <= 0:
         obstacle = "its budget is spent"
     if obstacle:
         problem = f"This starts no revision, since {obstacle}:\n\n{clip(text, _QUOTED)}"

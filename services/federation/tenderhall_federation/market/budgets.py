@@ -104,6 +104,10 @@ async def room_in(db: Database, pots: Sequence[Pot]) -> Amount:
     return Amount(min(each.usd for each in left), min(each.tokens for each in left))
 
 
+async def room_for(db: Database, rules: Rules, tender: TenderSummary) -> Amount:
+    return await room_in(db, await tender_pots(db, rules, tender))
+
+
 async def reserved_now(db: Database, live: Iterable[StoredRun]) -> dict[str, Amount]:
     """Returns how much of each pot these runs and the council's running calls have reserved."""
     holds = [(run.pots, Amount(max(run.limit_usd, run.cost_usd), max(run.limit_tokens, run.tokens))) for run in live]

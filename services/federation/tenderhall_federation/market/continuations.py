@@ -1,9 +1,7 @@
 """Work that goes on from an earlier run: who does it, on which runner, and what is left of its budget."""
 
-from datetime import UTC, datetime, timedelta
-
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.text import timestamp
+from tenderhall_base.text import timestamp_in
 from tenderhall_base.wire.runs import Cause, Continuation, Findings, Run
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import FAULTS, Verdict
@@ -52,7 +50,7 @@ async def absent_runner(db: Database, rules: Rules, market: Market, tender: Tend
     if link is None or link.cause != "suspension" or link.runner in market.free_slots:
         return None
     run = await queries.run(db, link.run)
-    is_recent = run.ended > timestamp(datetime.now(UTC) - timedelta(seconds=rules.return_seconds))
+    is_recent = run.ended > timestamp_in(-rules.return_seconds)
     if is_recent or (market.at_home is None and not run.is_on_a_guest):
         return Obstacle("agent", f"for the runner {link.runner}, which keeps its unfinished work")
     return None

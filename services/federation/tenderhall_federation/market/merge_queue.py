@@ -8,7 +8,7 @@ from tenderhall_base.wire.tenders import Status, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity import roster
 from tenderhall_federation.market import runs
-from tenderhall_federation.state import landings, lifecycle, projects, pull_requests, queries
+from tenderhall_federation.state import goals, landings, lifecycle, projects, pull_requests, queries
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -54,8 +54,7 @@ async def take_in_closed(tx: Tx, summary: TenderSummary) -> None:
         return
     # A reviewer agent's word is no proof, and an agent must not land work by posting a sub-tender.
     is_vouched_for = tender.work and (tender.work.verdict == Verdict.PASSED or tx.caller.is_operator)
-    is_the_operators = tender.goal or not tender.ancestors
-    if landing and is_vouched_for and is_the_operators and await lands_by_itself(tx.db, tender):
+    if landing and is_vouched_for and not goals.is_a_sub_tender(tender) and await lands_by_itself(tx.db, tender):
         await enter(tx, closed)
 
 

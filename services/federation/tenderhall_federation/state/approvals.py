@@ -1,12 +1,11 @@
 """Stored approvals. Each is for a tool call, whose run is paused meanwhile, or for a message."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tenderhall_base.errors import Conflict, NotFound
 from tenderhall_base.redaction import scrub
 from tenderhall_base.stores.mongo import Database, Doc
-from tenderhall_base.text import clip, timestamp
+from tenderhall_base.text import clip, timestamp, timestamp_in
 from tenderhall_base.wire.events.payloads import ApprovalChanged
 from tenderhall_base.wire.gates import Approval, Approvals, ApprovalState
 from tenderhall_base.wire.runs import NewApproval, Run
@@ -42,7 +41,7 @@ async def ask(tx: Tx, **fields: Any) -> Approval:
 async def ask_for_call(tx: Tx, run: Run, new: NewApproval) -> Approval:
     if earlier := await tx.db["approvals"].one({"run": run.id, "n": new.n}):
         return Approval.model_validate(earlier)
-    expires = timestamp(datetime.now(UTC) + timedelta(seconds=tx.rules.charter.gates.approval_seconds))
+    expires = timestamp_in(tx.rules.charter.gates.approval_seconds)
     told = new.model_dump(include={"n", "about", "input", "why"})
     asked = await ask(tx, agent=run.agent, tender=run.tender, run=run.id, expires=expires, **told)
     await lifecycle.change(tx, await queries.summary(tx.db, run.tender), note=f"its run waits for {asked.id}")

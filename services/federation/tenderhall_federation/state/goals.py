@@ -56,6 +56,11 @@ def plan_of(goal: TenderSummary) -> Plan:
     return goal.plan
 
 
+def is_a_sub_tender(tender: TenderSummary) -> bool:
+    """A plan's steps are none, since the operator has approved each of them."""
+    return bool(tender.ancestors) and not tender.goal
+
+
 def way_to_more(step: TenderSummary) -> str:
     """Returns advice if it is the goal's budget that has failed this step, since the step's own would not help."""
     is_spent = step.goal and f"the budget of {step.goal}," in step.note

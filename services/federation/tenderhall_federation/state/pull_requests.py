@@ -9,7 +9,7 @@ from tenderhall_base.wire.forge import PullRequest
 from tenderhall_base.wire.runs import back_from
 from tenderhall_base.wire.tenders import Status, Tender, TenderSummary
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_federation.state import landings, lifecycle, projects, queries, tender_actions
+from tenderhall_federation.state import goals, landings, lifecycle, projects, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -58,7 +58,7 @@ async def take_in(tx: Tx, tender_id: str) -> bool:
     tender = await without_an_outlived_one(tx, await queries.tender(tx.db, tender_id))
     project = await projects.find(tx.db, tender.project)
     # An agent must not publish work by posting a sub-tender.
-    is_wanted = project and project.pull_requests and (tender.goal or not tender.ancestors)
+    is_wanted = project and project.pull_requests and not goals.is_a_sub_tender(tender)
     if (tender.live_pull_request or is_wanted) and not tender_actions.why_no_pull_request(tender):
         await request(tx, tender)
         return True
@@ -94,5 +94,8 @@ async def withdraw(tx: Tx, tender: TenderSummary, reason: str) -> None:
 async def unlanded_before(db: Database, tender: TenderSummary) -> list[str]:
     """Returns the earlier tenders that its pull request waits for, since it would not work without them."""
     earlier = [each for each in await queries.predecessors(db, tender) if each.repo == tender.repo and not each.merged]
-    is_left_out = {each.id: not each.landing or each.landing.state == "skipped" for each in earlier}
-    return [each.id for each in earlier if each.status != Status.CLOSED or not is_left_out[each.id]]
+    return [
+        each.id
+        for each in earlier
+        if each.status != Status.CLOSED or (each.landing and each.landing.state != "skipped")
+    ]

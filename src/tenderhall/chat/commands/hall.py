@@ -80,7 +80,7 @@ def _need_to_decide(call: Call) -> tuple[Need, str]:
     """Returns the need and the operator's reason. A button answers only the need that it was shown with."""
     waiting = call.hall.needs()
     if mark := call.message.need:
-        if need := next((need for need in waiting if reply_text.mark_of(need) == mark), None):
+        if need := next((need for need in waiting if reply_text.mark_of(need.key) == mark), None):
             return need, ""
         raise Conflict("that button is out of date, since its matter is settled or has changed; see `!needs`")
     name, reason = call.id_and_text()
