@@ -138,7 +138,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             decision = findings.decision if verdict == Verdict.REVIEWED else None
             await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))
         case "check", _ if verdict in RETRIED:
-            again = run.model_dump(include={"report", "branch", "lane", "is_retry", "continuation"})
+            again = run.model_dump(include={"report", "branch", "lane", "project", "is_retry", "continuation"})
             await runs.queue(tx, tender.id, run.agent, "check", host=run.runner if run.continuation else "", **again)
         case _ if verdict in RETRIED or next_attempts.was_steered_too_late(run, verdict, findings):
             await closing_and_retries.release(tx, tender, findings.reason, run.id)

@@ -22,6 +22,7 @@ def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
     is_apart = tender.answers or tender.team or tender.plan or agent == tender.created_by or tender.is_resolving
     return {
         "lane": "" if is_apart else tender.lane.casefold(),
+        "project": tender.project,
         "is_retry": tender.failures > 0,
     }
 

@@ -27,6 +27,7 @@ class StoredRun(Run):
     # These say where its result is booked. With no lane, it does not enter the agent's record.
     model: str = ""
     lane: str = ""
+    project: str = ""
     is_retry: bool = False
     is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
     carried: tuple[float, int] = (0, 0)  # the cost and tokens of the runs whose place in the record it has taken

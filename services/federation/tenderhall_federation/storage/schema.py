@@ -71,6 +71,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("words", 1), ("stamp", 1)]),
     ],
     "projects": [IndexModel("location", unique=True), IndexModel("state"), IndexModel("poll_at", sparse=True)],
+    "quotas": [],
     "records": [IndexModel("agent")],
     "remarks": [IndexModel([("channel", 1), ("stamp", 1)])],
     "replies": [_expiring],
