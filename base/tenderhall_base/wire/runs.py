@@ -8,6 +8,7 @@ from tenderhall_base.account_faults import FaultCause
 from tenderhall_base.wire.common import Count, Dollars, Done, Line, Model, Name, Receipt, Request, Text
 from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
+from tenderhall_base.wire.past_fixes import MAX_TASKS, PastFix
 from tenderhall_base.wire.plans import Proposal
 from tenderhall_base.wire.verdicts import Proof, Verdict
 
@@ -19,8 +20,10 @@ MAX_BATCH = 64
 PATCH_IS_CUT = "[the rest is cut]"
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-RunKind = Literal["work", "external", "check", "review", "merge", "recheck", "attach"]
-NO_ATTEMPTS = ["review", "merge", "recheck", "attach"]
+RunKind = Literal["work", "external", "check", "review", "merge", "recheck", "attach", "mining", "trial"]
+# These belong to a trial, and to no tender.
+OF_A_TRIAL = ["mining", "trial"]
+NO_ATTEMPTS = ["review", "merge", "recheck", "attach", *OF_A_TRIAL]
 Cause = Literal["suspension", "answer", "revision", "retry", "conflict", "attach"]
 Decision = Literal["accept", "reject", "unsure"]
 EntryKind = Literal["system", "prompt", "gate", "text", "tool", "result", "stderr", "check", "note", "steer"]
@@ -148,6 +151,10 @@ class Run(Findings, Usage):
         return self.kind not in NO_ATTEMPTS
 
     @property
+    def is_of_a_trial(self) -> bool:
+        return self.kind in OF_A_TRIAL
+
+    @property
     def is_by_hand(self) -> bool:
         return self.kind == "check" and self.continuation is not None
 
@@ -195,6 +202,7 @@ class RunResult(Holder):
     fault: Fault | None = None
     rejudged: Annotated[list[Rejudged], Field(max_length=MAX_REJUDGED)] = []
     batch: Annotated[list[Rejudged], Field(max_length=MAX_BATCH)] = []
+    fixes: Annotated[list[PastFix], Field(max_length=MAX_TASKS)] = []
 
 
 class Taken(Receipt):

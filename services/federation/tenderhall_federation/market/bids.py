@@ -91,10 +91,8 @@ async def entrants(
 ) -> list[Entrant]:
     outside = {bid.agent: bid for bid in bids if bid.agent not in market.offers}
     offers = [*offers, *(Offer(name=bid.agent, max_cost_usd=bid.price_usd) for bid in outside.values())]
-    known = await track_record.of(db, {offer.name: offer.model for offer in offers})
-    for offer in offers:
-        known[offer.name].prior_chance, known[offer.name].prior_usd = offer.prior_chance, offer.prior_cost_usd
-    estimated = estimates(known, tender.lane.casefold(), is_retry=tender.failures > 0)
+    known = await track_record.of(db, offers)
+    estimated = estimates(known, tender.lane.casefold(), tender.project, is_retry=tender.failures > 0)
     runs = await queries.runs_where(db, {"tender": tender.id, "verdict": {"$in": LOSSES}})
     failures = Counter(run.agent for run in runs if run.is_attempt)
     shared = [*await budgets.tender_pots(db, rules, tender), budgets.hall_pot(rules)]
@@ -118,6 +116,7 @@ async def entrants(
         allowance = budgets.allowance(most, usual, pots, spent, market.reserved, is_firm=bid is not None)
         if isinstance(allowance, Shortfall) and allowance.is_final and any(used[offer.name]):
             allowance = Amount()  # No agent starts with this, but what the interrupted one has made is judged.
+        short = allowance if isinstance(allowance, Shortfall) else None
         granted = allowance if isinstance(allowance, Amount) else Amount()
         return Entrant(
             offer=offer,
@@ -130,7 +129,7 @@ async def entrants(
             pots=[pot.key for pot in pots],
             allowance=granted,
             is_rationed=granted != cap and all(min(granted.minus(need)) < 0 for need in known_needs),
-            obstacle=_obstacle(market, offer, allowance if isinstance(allowance, Shortfall) else None),
+            obstacle=obstacle_for(market, offer, short, tender.priority),
         )
 
     return [enter(offer) for offer in offers]
@@ -149,7 +148,7 @@ def _usual_need(record: Record, estimate: Estimate) -> Amount:
     return Amount(round(estimate.usd or 0, 6), total.tokens // max(total.priced, 1))
 
 
-def _obstacle(market: Market, offer: Offer, short: Shortfall | None) -> Obstacle | None:
+def obstacle_for(market: Market, offer: Offer, short: Shortfall | None, priority: int) -> Obstacle | None:
     host = market.hosts.get(offer.name)
     if short and not short.is_only_reserved:
         if short.pot.is_daily:

@@ -85,7 +85,7 @@ class Estimate:
 _NO_RUNS = Stages()
 
 
-def estimates(records: Mapping[str, Record], lane: str, *, is_retry: bool) -> dict[str, Estimate]:
+def estimates(records: Mapping[str, Record], lane: str, project: str = "", *, is_retry: bool) -> dict[str, Estimate]:
     overall = [record.overall for record in records.values()]
     usual_odds = _pooled_odds([each.first for each in overall])
     harder_by = _pooled_odds([each.retry for each in overall]) / usual_odds

@@ -1,10 +1,11 @@
 """Agents' verified records, by model and lane. Only a check's or a reviewer's verdict enters one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
 
 from tenderhall_base.stores.mongo import Database, Doc
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.verdicts import LOSSES, NO_PROGRESS, WINS, Verdict
 from tenderhall_federation.market import daily_totals
 from tenderhall_federation.market.estimates import Record, Tally
@@ -46,9 +47,10 @@ def tally_in(doc: Doc) -> Tally:
     return Tally(**{each.name: doc[each.name] for each in fields(Tally)})
 
 
-async def of(db: Database, models: Mapping[str, str]) -> dict[str, Record]:
+async def of(db: Database, offers: Sequence[Offer]) -> dict[str, Record]:
     """Returns each agent's record with the model that it has now."""
-    found = {agent: Record() for agent in models}
+    models = {offer.name: offer.model for offer in offers}
+    found = {offer.name: Record(prior_chance=offer.prior_chance, prior_usd=offer.prior_cost_usd) for offer in offers}
     for doc in await db["records"].find({"agent": {"$in": list(models)}}, [("_id", 1)]):
         if doc["model"] == models[doc["agent"]]:
             found[doc["agent"]].add(doc["lane"], tally_in(doc), is_retry=doc["is_retry"])

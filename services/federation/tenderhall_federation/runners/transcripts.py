@@ -26,7 +26,7 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         del entries[doc["n"]]  # sent again, after a lost reply
     if entries and not (run.state == "ended" and await _has_expired(tx.db, run_id)):
         await tx.db["transcripts"].insert(*({"run": run_id, **entry.model_dump()} for entry in entries.values()))
-    for entry in entries.values():
+    for entry in [] if run.is_of_a_trial else entries.values():
         _announce(tx, run, entry)
     if read := sum(entry.kind == "steer" for entry in entries.values()):
         await tx.db["runs"].update({"_id": run_id}, {"$inc": {"steers_read": read}})
@@ -41,7 +41,7 @@ async def _book(tx: Tx, run: Run, progress: Progress) -> None:
     # The check of external work uses no tokens, and must leave the price that was bid.
     is_final = progress.is_final and progress.usage.tokens
     booked = await runs.revise(tx, run.id, {"$set": usage | {"is_cost_final": True}} if is_final else {"$max": usage})
-    if run.state == "ended" and booked.cost_usd != run.cost_usd:
+    if run.state == "ended" and booked.cost_usd != run.cost_usd and not run.is_of_a_trial:
         tx.emit(RunCharged(id=run.id, tender=run.tender, **usage))
 
 
