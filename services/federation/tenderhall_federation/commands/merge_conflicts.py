@@ -73,7 +73,8 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdi
     if work.agent == run.agent:  # The two runs are one try in the agent's record.
         spent = (work.carried[0] + work.cost_usd, work.carried[1] + work.tokens)
         await runs.revise(tx, work.id, {"$set": {"lane": ""}})
-        await runs.revise(tx, run.id, {"$set": {"lane": work.lane, "is_retry": work.is_retry, "carried": spent}})
+        place = work.model_dump(include={"lane", "project", "is_retry"})
+        await runs.revise(tx, run.id, {"$set": {**place, "carried": spent}})
     evidence = closing_and_retries.evidence_of(findings)
     if verdict == Verdict.PASSED:
         await closing_and_retries.close(tx, tender, evidence, run.id)

@@ -4,6 +4,7 @@ import math
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.events.payloads import AgentChanged
 from tenderhall_base.wire.verdicts import LOSSES, WINS, Verdict
 from tenderhall_federation.market import track_record
@@ -41,7 +42,7 @@ async def observe(tx: Tx, run: StoredRun) -> None:
         return
     failure = {"streak": 1, "stalled": _stalled(run)}
     state = await breakers.update({"_id": run.agent}, {"$inc": failure, "$setOnInsert": {"paused": False}}, upsert=True)
-    total = (await track_record.of(tx.db, {run.agent: run.model}))[run.agent].overall.total
+    total = (await track_record.of(tx.db, [Offer(name=run.agent, model=run.model)]))[run.agent].overall.total
     if state and not state["paused"] and trips(limit, state["streak"], state["stalled"], total.tries, total.wins):
         await breakers.update({"_id": run.agent}, {"$set": {"paused": True, "since": timestamp()}})
         tx.emit(AgentChanged(type="agent.paused", agent=run.agent, failures=state["streak"]))
