@@ -155,6 +155,11 @@ class Run(Findings, Usage):
         return self.kind in OF_A_TRIAL
 
     @property
+    def page(self) -> str:
+        """Returns the path of the web page that shows it. A trial's run has `TRIAL-3.7` or the like as its tender."""
+        return f"/ui/trials/{self.tender.partition('.')[0]}" if self.is_of_a_trial else f"/ui/tenders/{self.tender}"
+
+    @property
     def is_by_hand(self) -> bool:
         return self.kind == "check" and self.continuation is not None
 
