@@ -29,7 +29,7 @@ class Bid(Model):
     agent: str
     chance: float
     cost_usd: float | None = Field(description="Null while no run of the agent has shown it.")
-    tries: int = Field(description="Its verified runs, in all lanes.")
+    tries: int = Field(description="Its verified runs, in all lanes and projects, trials included.")
     wins: int | None = Field(
         default=None,
         exclude_if=lambda wins: wins is None,
@@ -72,6 +72,8 @@ class LaneRecord(Model):
     agent: str
     model: str
     lane: str
+    project: str = ""
+    is_trial: bool = Field(default=False, description="The runs were a trial's. Each counts once, as a first try.")
     first_tries: int = 0
     first_wins: int = 0
     retries: int = 0

@@ -4,15 +4,15 @@ from collections import Counter
 import pytest
 
 from tenderhall_federation.market.breaker import trips
-from tenderhall_federation.market.estimates import Record, Tally, estimates
+from tenderhall_federation.market.estimates import Record, Result, Stages, Tally, estimates
 from tenderhall_federation.market.policy import Bidder, choose
-from tenderhall_federation.market.replay import Result, Task, replay
+from tenderhall_federation.market.replay import Task, replay
 
 
 def record(wins, tries, usd, lane="x", retries=(0, 0)):
     made = Record()
-    made.add(lane, Tally(tries, wins, tries, usd * tries), is_retry=False)
-    made.add(lane, Tally(retries[1], retries[0], retries[1], usd * retries[1]), is_retry=True)
+    made.add(lane, Stages.of(Tally(tries, wins, tries, usd * tries), is_retry=False))
+    made.add(lane, Stages.of(Tally(retries[1], retries[0], retries[1], usd * retries[1]), is_retry=True))
     return made
 
 
@@ -70,7 +70,7 @@ def test_a_seed_decides_whatever_the_order_of_the_bids():
 def test_a_thin_lane_leans_on_the_others_and_a_thick_one_does_not():
     def chance_after(losses):
         mixed = record(95, 100, 1, lane="y")
-        mixed.add("x", Tally(losses, 0), is_retry=False)
+        mixed.add("x", Stages.of(Tally(losses, 0), is_retry=False))
         return estimates({"a": mixed}, "x", is_retry=False)["a"].chance
 
     assert chance_after(1) > 0.8

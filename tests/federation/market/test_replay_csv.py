@@ -3,7 +3,8 @@ import json
 import pytest
 
 from tenderhall import Invalid
-from tenderhall_federation.market.replay import Result, Task
+from tenderhall_federation.market.estimates import Result
+from tenderhall_federation.market.replay import Task
 from tenderhall_federation.market.replay_csv import read_tasks
 from tests.support.in_process import InProcessHall
 from tests.support.saving import AS_SAVED

@@ -34,6 +34,9 @@ def _stalled(run: StoredRun) -> int:
 
 
 async def observe(tx: Tx, run: StoredRun) -> None:
+    """A trial's runs neither start nor end a streak. As part of the record, they say which streaks are usual."""
+    if run.is_of_a_trial:
+        return
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
     if run.verdict in (*WINS, Verdict.REVIEWED):
         await breakers.delete({"_id": run.agent, "paused": False})

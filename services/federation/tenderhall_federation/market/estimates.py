@@ -20,6 +20,12 @@ _PRICE_HINT = 0.6
 _MOST_TELLING_PRICE = 10
 
 
+@dataclass(frozen=True)
+class Result:
+    resolved: bool
+    usd: float | None  # None is unknown, not free
+
+
 @dataclass(slots=True)
 class Tally:
     tries: int = 0
@@ -50,16 +56,19 @@ class Stages:
 
     first: Tally = field(default_factory=Tally)
     retry: Tally = field(default_factory=Tally)
+    # These are a trial's runs on tasks that a rival failed. They are among `first` too, so no total includes them.
+    like_retry: Tally = field(default_factory=Tally)
+
+    @staticmethod
+    def of(tally: Tally, *, is_retry: bool) -> "Stages":
+        return Stages(retry=tally) if is_retry else Stages(first=tally)
 
     @property
     def total(self) -> Tally:
         return self.first + self.retry
 
-    def add(self, tally: Tally, *, is_retry: bool) -> None:
-        if is_retry:
-            self.retry += tally
-        else:
-            self.first += tally
+    def __add__(self, other: "Stages") -> "Stages":
+        return Stages(self.first + other.first, self.retry + other.retry, self.like_retry + other.like_retry)
 
 
 @dataclass(slots=True)
@@ -69,9 +78,21 @@ class Record:
     prior_chance: float | None = None
     prior_usd: float | None = None
 
-    def add(self, lane: str, tally: Tally, *, is_retry: bool) -> None:
-        self.overall.add(tally, is_retry=is_retry)
-        self.lanes.setdefault(lane, Stages()).add(tally, is_retry=is_retry)
+    def add(self, lane: str, stages: Stages, project: str = "") -> None:
+        self.overall += stages
+        self.lanes[lane] = self.lanes.get(lane, Stages()) + stages
+
+
+def from_trial(tasks: Sequence[Mapping[str, Result]]) -> dict[str, Stages]:
+    """Returns what a trial adds to each agent's record. `tasks` has the results of each task, by agent."""
+    found: dict[str, Stages] = {}
+    for results in tasks:
+        for agent, result in results.items():
+            stages = found.setdefault(agent, Stages())
+            stages.first += Tally(1, int(result.resolved), int(result.usd is not None), result.usd or 0)
+            if any(not other.resolved for rival, other in results.items() if rival != agent):
+                stages.like_retry += Tally(1, int(result.resolved))
+    return found
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,14 +9,8 @@ from statistics import fmean, stdev
 from pydantic import BaseModel, Field
 
 from tenderhall_base.wire.market import Policy
-from tenderhall_federation.market.estimates import Record, Tally, estimates
+from tenderhall_federation.market.estimates import Record, Result, Stages, Tally, estimates
 from tenderhall_federation.market.policy import Bidder, choose
-
-
-@dataclass(frozen=True)
-class Result:
-    resolved: bool
-    usd: float | None  # None is unknown, not free
 
 
 @dataclass(frozen=True)
@@ -111,7 +105,7 @@ def replay(
                 result = task.results[agent]
                 passed = result.resolved or dice.random() < false_pass
                 seen = Tally(tries=1, wins=passed, priced=result.usd is not None, usd=result.usd or 0)
-                records[agent].add(task.lane, seen, is_retry=bool(tried))
+                records[agent].add(task.lane, Stages.of(seen, is_retry=bool(tried)))
                 cost += prices.of(task, agent)
                 tried.append(agent)
                 if passed:

@@ -11,7 +11,8 @@ from pathlib import Path
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import read_text
 from tenderhall_base.wire.tenders import DEFAULT_LANE
-from tenderhall_federation.market.replay import Result, Task
+from tenderhall_federation.market.estimates import Result
+from tenderhall_federation.market.replay import Task
 
 _COLUMNS = ("task_id", "lane", "model", "resolved", "cost_usd")
 _DELIMITERS = ",;\t|"

@@ -51,20 +51,22 @@ async def spending_today(db: Database, rules: Rules, market: Market) -> list[Spe
 
 
 async def lane_records(db: Database, query: Doc) -> list[LaneRecord]:
-    cells: dict[tuple[str, str, str], Stages] = {}
+    cells: dict[tuple[str, str, str, str, bool], Stages] = {}
     for doc in await db["records"].find(query, [("_id", 1)]):
-        stages = cells.setdefault((doc["agent"], doc["model"], doc["lane"]), Stages())
-        stages.add(track_record.tally_in(doc), is_retry=doc["is_retry"])
+        key = (doc["agent"], doc["model"], doc["lane"], doc.get("project", ""), doc.get("is_trial", False))
+        cells[key] = cells.get(key, Stages()) + track_record.stages_in(doc)
     return [
         LaneRecord(
             agent=agent,
             model=model,
             lane=lane,
+            project=project,
+            is_trial=is_trial,
             first_tries=stages.first.tries,
             first_wins=stages.first.wins,
             retries=stages.retry.tries,
             retry_wins=stages.retry.wins,
             cost_per_run=round(total.usd / total.priced, 6) if (total := stages.total).priced else None,
         )
-        for (agent, model, lane), stages in cells.items()
+        for (agent, model, lane, project, is_trial), stages in sorted(cells.items())
     ]
