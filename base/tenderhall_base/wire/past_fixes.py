@@ -2,20 +2,25 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from tenderhall_base.wire.common import Line, Model, Name, Text
 
 MAX_TASKS = 100
+MAX_TESTS = 1_000
+
+# A test is named by a digest, since its own name may be of any length and hold any text.
+Tests = Annotated[list[Annotated[str, Field(max_length=16)]], Field(max_length=MAX_TESTS)]
 
 
 class PastFix(Model):
     """A commit whose tests fail before it and pass after it."""
 
-    commit: Name
+    commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
     title: Line
     description: Text = Field(default="", description="What the agent is told of the problem, beside the title.")
-    began: Line = Field(default="", description="The earliest time at which anyone is known to have worked on it.")
+    began: AwareDatetime = Field(description="Nobody is known to have worked on it before this.")
     tender: Name = Field(default="", description="The tender that made it, if the commit names one.")
-    proving: Annotated[list[Text], Field(max_length=200, description="Tests that it makes pass.")] = []
-    failing: Annotated[list[Text], Field(max_length=1_000, description="Tests that fail even with it.")] = []
+    is_readable: bool = Field(default=False, description="The check's results were read test by test.")
+    proving: Tests = Field(default=[], description="The tests that it makes pass.")
+    failing: Tests = Field(default=[], description="The tests that fail even with it.")

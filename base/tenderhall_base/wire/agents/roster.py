@@ -12,6 +12,7 @@ from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page,
 from tenderhall_base.wire.projects import Project
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
+from tenderhall_base.wire.trials import TrialOrder
 
 # Federation passes a run's calls under this path on to memory-core.
 MEMORY_RELAY = "/runner/memory"
@@ -113,6 +114,7 @@ class Lease(Model):
     earlier: list[Tender] = Field(description="The tenders that this one came after.")
     batch: list[Tender] = Field([], description="The tenders that a merge lands after this one, in order.")
     teamwork: list[Run] = Field([], description="What the tender's team has made, as far as this run is shown it.")
+    trial: TrialOrder | None = Field(None, description="With this, `tender` only stands in for a trial's task.")
     mail: list[Mail]
     recap: list[str] = Field([], description="The agent's last steps before it was interrupted.")
     charter: str = Field(description="The charter, as JSON.")

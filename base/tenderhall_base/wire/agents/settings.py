@@ -30,12 +30,15 @@ def _no_option(model: str) -> str:
     return model
 
 
+ModelName = Annotated[Name, AfterValidator(_no_option)]
+
+
 class AgentSettings(Request):
     """In an edit, a field that is left out stays as it is, and null removes a limit."""
 
     model_config = ConfigDict(extra="forbid")
 
-    model: Annotated[Name, AfterValidator(_no_option)] = Field(default="", description="If empty, the charter's.")
+    model: ModelName = Field(default="", description="If empty, the charter's.")
     persona: Text = ""
     lanes: Lanes = [DEFAULT_LANE]
     reviews: Lanes = []

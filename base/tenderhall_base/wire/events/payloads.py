@@ -367,7 +367,9 @@ class RunnerChanged(Payload):
 
 
 class ProjectChanged(Payload):
-    type: Literal["project.added", "project.changed", "project.tried", "project.removed", "project.synced"]
+    type: Literal[
+        "project.added", "project.changed", "project.tried", "project.removed", "project.synced", "project.trial"
+    ]
     project: str
     repo: str = ""
     folder: str = ""
