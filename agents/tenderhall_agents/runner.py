@@ -209,7 +209,9 @@ class Runner:
                     thread.join()
                 result = perform(job)
                 log.info("run %s: %s", run.id, result.verdict)
-                spooled = SpooledResult(result=result, entries=job.recorder.unsent(), usage=job.recorder.usage)
+                spooled = SpooledResult(
+                    result=result, entries=job.recorder.unsent(), usage=job.recorder.usage, quota=job.recorder.quota
+                )
                 is_stored = self._spool.send(run.id, spooled)
         finally:
             if run.kind != "merge":

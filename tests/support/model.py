@@ -1,6 +1,7 @@
 """A scripted Messages API on loopback, for the real `claude` binary.
 
-A step may also have the keys "tokens" (of plain input), "usage" (any of the API's counts) and "stop" (its stop reason).
+A step may also have the keys "tokens" (of plain input), "usage" (any of the API's counts) and "stop" (its stop reason)
+and "headers" (of the reply).
 """
 
 import json
@@ -41,6 +42,15 @@ def delegate(*steps, **arguments):
 
 def refuse(status, message="scripted refusal", headers=None):
     return {"status": status, "message": message, "headers": headers or {}}
+
+
+def with_quota(step, five_hour=None, seven_day=None):
+    """Adds a subscription's headers to a step. Each window is the share that is used, and the time of its reset."""
+    windows = {name: window for name, window in (("5h", five_hour), ("7d", seven_day)) if window}
+    values = {"status": "allowed"}
+    for name, (used, reset) in windows.items():
+        values |= {f"{name}-utilization": used, f"{name}-reset": reset}
+    return step | {"headers": {f"anthropic-ratelimit-unified-{name}": value for name, value in values.items()}}
 
 
 class Script:
@@ -122,9 +132,8 @@ class _Handler(loopback.Handler):
             )
         else:
             events = _events(json.loads(raw)["model"], step)
-            self.reply(
-                200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-            )
+            body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+            self.reply(200, "text/event-stream", body, step.get("headers", {}))
 
 
 def _events(model, step):

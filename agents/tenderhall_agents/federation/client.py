@@ -16,6 +16,7 @@ from tenderhall_base.wire.forge_orders import ForgeOrder, ForgeOrderReply, Issue
 from tenderhall_base.wire.gates import Approval, CharterInForce
 from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
+from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Taken, Usage
 from tenderhall_base.wire.upkeep import Upkeep, UpkeepReply, UpkeepReport
 
@@ -116,12 +117,19 @@ class FederationClient:
         return self._beating.post(f"/runner/runs/{run}/renew", Held, holder, heard=heard, wait=wait).steers
 
     def report_progress(
-        self, run: str, holder: Holder, entries: list[Entry], usage: Usage, *, is_final: bool = False
+        self,
+        run: str,
+        holder: Holder,
+        entries: list[Entry],
+        usage: Usage,
+        quota: QuotaReading | None = None,
+        *,
+        is_final: bool = False,
     ) -> None:
         for start in range(0, max(len(entries), 1), _ENTRIES_PER_CALL):
             batch = entries[start : start + _ENTRIES_PER_CALL]
             progress = Progress(
-                runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage, is_final=is_final
+                runner=holder.runner, attempt=holder.attempt, entries=batch, usage=usage, quota=quota, is_final=is_final
             )
             self._hall.post(f"/runner/runs/{run}/progress", Done, progress)
 

@@ -48,17 +48,17 @@ def heartbeat(
         keep_renewing(renew_once, lease.seconds, done, stop)
 
     def stream() -> None:
-        sent_usage = recorder.usage
+        sent_usage, sent_quota = recorder.usage, None
         while not done.wait(_STREAM_SECONDS):
-            entries, usage = recorder.unsent(), recorder.usage
-            if entries or usage != sent_usage:
+            entries, usage, quota = recorder.unsent(), recorder.usage, recorder.quota
+            if entries or usage != sent_usage or quota != sent_quota:
                 try:
-                    client.report_progress(run, holder, entries, usage)
+                    client.report_progress(run, holder, entries, usage, quota)
                 except HallError as error:
                     log.warning("the transcript of run %s waits: %s", run, error)
                 else:
                     recorder.mark_sent(len(entries))
-                    sent_usage = usage
+                    sent_usage, sent_quota = usage, quota
 
     for duty in (renew, stream):
         threading.Thread(target=copy_context().run, args=(duty,), daemon=True).start()

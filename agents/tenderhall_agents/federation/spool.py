@@ -12,6 +12,7 @@ from tenderhall_base.errors import Conflict, HallError, Unauthorized, Unavailabl
 from tenderhall_base.files_and_disk import read_text, remove_tree, write_text
 from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.agents.chat_models import Answer
+from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.runs import Entry, RunResult, Usage
 
 FORMAT_VERSION = 1
@@ -27,6 +28,7 @@ class SpooledResult(BaseModel):
     result: RunResult
     entries: list[Entry]
     usage: Usage
+    quota: QuotaReading | None = None
 
 
 class Reply(BaseModel):
@@ -91,7 +93,7 @@ class Spool:
         if isinstance(spooled, Reply):
             self._client.report_answer(run, spooled.answer)
             return True
-        self._client.report_progress(run, spooled.result, spooled.entries, spooled.usage, is_final=True)
+        self._client.report_progress(run, spooled.result, spooled.entries, spooled.usage, spooled.quota, is_final=True)
         for file in self.outbox(run).glob("*"):
             self._client.store_file(file.name, file.read_bytes())
         return not self._client.report_result(run, spooled.result).keeps_files

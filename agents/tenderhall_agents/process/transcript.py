@@ -10,6 +10,7 @@ from tenderhall_base.redaction import KeyLines, could_be_ordinary, secret_variab
 from tenderhall_base.text import HALL_SECRET, REDACTED, clean, clip, timestamp
 from tenderhall_base.wire.common import MAX_TEXT
 from tenderhall_base.wire.gates import Ruling
+from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.runs import Entry, EntryKind, Sources, Usage
 
 EVIDENCE_LIMIT = 50_000
@@ -35,6 +36,7 @@ class Recorder:
         self._count = self._characters = 0
         self._full = False
         self.usage = Usage()
+        self.quota: QuotaReading | None = None
         self.steers_read = 0
 
     def without_secrets(self, text: str) -> str:

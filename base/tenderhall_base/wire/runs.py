@@ -10,6 +10,7 @@ from tenderhall_base.wire.gates import Hold, Ruling
 from tenderhall_base.wire.memory.memories import MemoryId
 from tenderhall_base.wire.past_fixes import MAX_TASKS, PastFix
 from tenderhall_base.wire.plans import Proposal
+from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.verdicts import Proof, Verdict
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -238,6 +239,7 @@ class Progress(Holder):
     entries: Annotated[list[Entry], Field(max_length=500)]
     usage: Usage
     is_final: bool = Field(False, description="The usage replaces the estimates so far, even if they were higher.")
+    quota: QuotaReading | None = None
 
 
 class NewApproval(Holder):

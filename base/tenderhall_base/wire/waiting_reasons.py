@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline", "host", "person", "plan",
+    "baseline", "host", "person", "plan", "quota",
 ]  # fmt: skip
 
 
@@ -25,6 +25,7 @@ WAITS: dict[Waiting, Wait] = {
     "turn": Wait("its turn"),
     "agent": Wait("an agent"),
     "budget": Wait("tomorrow's budget"),
+    "quota": Wait("the quota to reset"),
     "earlier": Wait("an earlier tender"),
     "bids": Wait("bids"),
     "pause": Wait("the hall to resume"),

@@ -19,6 +19,7 @@ class Limits:
     delegation_usd: float
     max_depth: int
     breaker_failures: int
+    quota_reserve: float  # This share of a subscription's windows is left to the operator.
     claim_seconds: float
     request_seconds: float
     return_seconds: float  # Interrupted work waits this long for the runner that keeps it.

@@ -89,6 +89,8 @@ def list_agents(as_json: AsJson = False) -> None:
         for a in roster.agents
     )
     show_listing(as_json, roster, headings, rows, "No agents yet. `tenderhall agent add NAME` makes one.")
+    for quota in [] if as_json else roster.quotas:
+        tell(quota.summary)
 
 
 @commands.command()

@@ -33,6 +33,8 @@ def _show_status(now: "HallStatus") -> None:
         )
         tokens = "" if today.limit_tokens is None else f"; {today.spent_tokens:,} of {today.limit_tokens:,} tokens"
         show(f"Spent today (UTC): ${today.spent_usd:,.2f}{budget}{tokens}")
+    for quota in now.quotas:
+        show(quota.summary)
     if now.paused:
         show("The hall is paused. `tenderhall resume` starts it again.")
     for parked in now.parked:

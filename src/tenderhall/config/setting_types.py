@@ -120,6 +120,17 @@ def _time_of_day(text: str) -> str | None:
     return f"{int(found[1]):02}:{found[2] or '00'}"
 
 
+def _reserve(text: str) -> float:
+    word = str(text).strip().lower()
+    if word in ("off", "none", "false"):
+        return 0
+    if found := re.fullmatch(r"(\d*\.?\d+) *(%?)", word):
+        share = float(found[1]) / (100 if found[2] else 1)
+        if share < 1:
+            return share
+    raise ValueError("expected a share below 1, such as 0.2 or 20%, or 0 for no reserve")
+
+
 def _json_or_path(text: str) -> str:
     return text if text.startswith(("[", "{")) else str(expanded(text).resolve())
 
@@ -134,6 +145,7 @@ AnyCaseWords = BeforeValidator(lambda text: _words(text.lower()))
 LanePolicies = Annotated[dict[str, AnyCasePolicy], BeforeValidator(_lane_pairs)]
 Token = Annotated[str, Field(pattern=ONLY_ASCII, repr=False)]
 Days = Annotated[float, Field(ge=0, le=36_500)]
+Reserve = Annotated[float, BeforeValidator(_reserve)]
 Paths = Annotated[list[Path], BeforeValidator(_paths)]
 Roots = Annotated[list[tuple[str, str]], BeforeValidator(_roots)]
 OllamaUrl = Annotated[str, AfterValidator(_ollama_url)]

@@ -92,6 +92,7 @@ class Settings(BaseModel):
     sub_tender_budget_usd: Dollars = 5
     sub_tender_depth: Annotated[int, Field(ge=0, le=10)] = 2
     breaker_failures: Annotated[int, Field(ge=0, le=100)] = 3
+    quota_reserve: types.Reserve = 0.2
     claim_timeout: types.Seconds = 3_600
     request_timeout: types.Seconds = 900
     memory_enabled: bool = True

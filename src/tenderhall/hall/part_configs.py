@@ -46,6 +46,7 @@ def limits_from(settings: Settings) -> federation_config.Limits:
         delegation_usd=settings.sub_tender_budget_usd,
         max_depth=settings.sub_tender_depth,
         breaker_failures=settings.breaker_failures,
+        quota_reserve=settings.quota_reserve,
         claim_seconds=settings.claim_timeout,
         request_seconds=settings.request_timeout,
         return_seconds=2 * settings.lease_seconds,

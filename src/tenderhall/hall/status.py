@@ -16,6 +16,7 @@ from tenderhall_base.wire.memory.memories import MemoryHealth
 from tenderhall_base.wire.memory.search import SearchHealth
 from tenderhall_base.wire.operations.status import FederationHealth
 from tenderhall_base.wire.provenance import ProvenanceHealth
+from tenderhall_base.wire.quota import Quota
 
 State = Literal["ok", "degraded", "down"]
 
@@ -34,6 +35,7 @@ class HallStatus(BaseModel):
     agents: list[Agent] = []
     runners: list[Runner] = []
     parked: list[Parked] = []
+    quotas: list[Quota] = []
     paused: bool = False
     today: Spending | None = None
 
@@ -110,7 +112,7 @@ def _examine_federation(status: HallStatus, address: Address) -> None:
         federation.detail = f"the last good charter stays in force: {health.charter_problem}"
     roster = ask(federation.url, "/agents", Roster, address.token)
     status.agents = [agent for agent in roster.agents if agent.runner]
-    status.parked, status.paused = roster.parked, roster.paused
+    status.parked, status.quotas, status.paused = roster.parked, roster.quotas, roster.paused
     status.runners = ask(federation.url, "/runners", Runners, address.token).runners
     status.today = ask(federation.url, "/market", MarketReport, address.token).today[0]
     if runner.pid:

@@ -115,3 +115,28 @@ def test_a_cache_that_is_kept_for_an_hour_costs_more(task):
 )
 def test_only_an_error_of_the_account_parks_it(error, cause):
     assert cause_of(error) == cause
+
+
+def limits(**windows):
+    return {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed", "unifiedWindows": windows}}
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        None,
+        {"utilization": 0.5},
+        {"utilization": 0.5, "resetsAt": 2e12},
+        *({"utilization": used, "resetsAt": 2e9} for used in (None, "most", -1, 85, float("nan"))),
+    ],
+)
+def test_an_odd_window_of_a_quota_is_left_out(task, odd):
+    fed(task, limits(five_hour=odd, seven_day={"utilization": 1.02, "resetsAt": 2e9}), limits(), REPORTED)
+    assert task.recorder.quota.model_dump()["windows"] == {"seven_day": {"used": 1, "resets_at": 2e9}}
+
+
+def test_only_an_answer_with_no_quota_shows_that_there_is_none(task):
+    fed(task, {"type": "result", "subtype": "success", "is_error": True, "result": "Not logged in"})
+    assert task.recorder.quota is None
+    fed(task, REPORTED)
+    assert task.recorder.quota.windows == {}

@@ -53,6 +53,7 @@ def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
         ("WEBHOOK_URL=example.com/hunter2", "WEBHOOK_URL: expected an address"),
         ("DISCORD_BOT_TOKEN=Bot hunter2", "DISCORD_BOT_TOKEN"),
         ("DISCORD_ALLOWED_USERS=hunter2", "expected ids, not names"),
+        *((f"QUOTA_RESERVE={bad}", "QUOTA_RESERVE: expected a share below 1") for bad in (20, 1, -0.1, "nan", "100%")),
         ("TRANSPORT=discrod", "TRANSPORT: Input should be 'off', 'local', 'discord' or 'both'"),
     ],
 )
@@ -143,3 +144,9 @@ def test_chat_settings_as_people_write_them(tmp_path):
     )
     loaded = settings.load()
     assert (loaded.transport, loaded.discord_allowed_users, loaded.discord_channels) == ("both", [one, two], [one])
+
+
+@pytest.mark.parametrize(("text", "share"), [("", 0.2), (".35", 0.35), ("35 %", 0.35), ("0", 0), ("Off", 0)])
+def test_the_quotas_reserve_is_a_share_or_a_percentage(tmp_path, text, share):
+    (tmp_path / ".env").write_text(f"{MARK}QUOTA_RESERVE={text}")
+    assert settings.load().quota_reserve == share

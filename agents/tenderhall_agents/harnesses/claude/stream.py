@@ -6,7 +6,7 @@ import time
 from typing import Any, get_args
 
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.claude import conversations, permissions
+from tenderhall_agents.harnesses.claude import conversations, permissions, quota
 from tenderhall_agents.harnesses.claude.hook import REPORT_TOOL
 from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.meter import Meter
@@ -15,6 +15,7 @@ from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Task
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_base import account_faults
 from tenderhall_base.account_faults import FaultCause
+from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.runs import MAX_DENIALS, Decision, Denial, Fault
 from tenderhall_base.wire.verdicts import Verdict
 
@@ -83,9 +84,8 @@ class Stream:
                 self._recorder.add("note", f"Retrying after {event.get('error')} ({event.get('error_status')}).")
             case "system", "model_fallback":
                 self._recorder.add("note", event["content"])
-            case "rate_limit_event", _ if event["rate_limit_info"]["status"] == "rejected":
-                resets_at = event["rate_limit_info"].get("resetsAt") or 0
-                self._resets_at = resets_at if 0 < resets_at < 2**33 else None
+            case "rate_limit_event", _:
+                self._take_limits(event["rate_limit_info"])
             case "stream_event", _ if event["event"]["type"] in ("message_start", "message_delta"):
                 self._meter.take_api_event(event["event"], event.get("parent_tool_use_id"))
                 self._recorder.usage = self._meter.usage
@@ -103,8 +103,18 @@ class Stream:
                     self._reported_at = time.monotonic()
                 self._meter.take_result(event)
                 self._recorder.usage = self._meter.usage
+                if self._recorder.quota is None and self._recorder.usage.tokens:  # A key has no quota.
+                    self._recorder.quota = QuotaReading(windows={}, taken_at=time.time())
                 for denied in event.get("permission_denials") or []:
                     self._deny(denied.get("tool_use_id", ""), denied["tool_name"], denied.get("tool_input") or {})
+
+    def _take_limits(self, info: Json) -> None:
+        if windows := quota.windows_in(info):
+            earlier = self._recorder.quota.windows if self._recorder.quota else {}
+            self._recorder.quota = QuotaReading(windows=earlier | windows, taken_at=time.time())
+        if info["status"] == "rejected":
+            resets_at = info.get("resetsAt") or 0
+            self._resets_at = resets_at if 0 < resets_at < 2**33 else None
 
     def _label(self, event: Json) -> str:
         """Returns what a subagent's entries in the transcript start with. The agent's own have no label."""

@@ -10,6 +10,7 @@ from tenderhall_base.wire.agents.settings import SavedSettings
 from tenderhall_base.wire.board import Mail
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
 from tenderhall_base.wire.projects import Project
+from tenderhall_base.wire.quota import Quota
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
 from tenderhall_base.wire.trials import TrialOrder
@@ -36,6 +37,7 @@ class Offer(Model):
     daily_budget_tokens: Count | None = None
     prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
     prior_cost_usd: Dollars | None = None
+    is_cost_guessed: bool = Field(default=False, description="The hall has taken `prior_cost_usd` from its model.")
     wakes_per_day: Count = 0
     account: Line = Field(default="", description="Agents of one account share a login and a rate limit.")
     problem: Line = Field(default="", description="Why its configuration cannot be used.")
@@ -149,6 +151,7 @@ class Roster(Page):
     runners: list[str]
     parked: list[Parked]
     paused: bool
+    quotas: list[Quota] = []
 
 
 class Switch(Request):

@@ -20,7 +20,7 @@ from tenderhall_federation.commands import dispatch_and_cancel, new_tenders
 from tenderhall_federation.council import available_models, conclusions, sessions
 from tenderhall_federation.council.sessions import Sitting, StoredTurn
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import awards, budgets
+from tenderhall_federation.market import awards, budgets, model_families
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.state import lifecycle, projects, queries
@@ -134,11 +134,13 @@ async def _start_part(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due, 
 async def _agent_for(tx: Tx, sitting: Sitting, whole: TenderSummary, due: Due) -> str:
     """Picks the lane's agents in turn, since the market would give every seat to the same one."""
     market = (await survey(tx.db, tx.rules)).for_work_on(whole)
-    ready = sorted(
-        offer.name
+    able = [
+        offer
         for offer in market.workers(whole.lane)
         if offer.name not in market.paused_agents and not parked_accounts.blocking(offer, market.parked)
-    )
+    ]
+    able = [offer for offer in able if not market.quotas.hold_on(offer, whole.priority)] or able
+    ready = [offer.name for offer in sorted(able, key=lambda offer: (model_families.is_weakest(offer), offer.name))]
     named = {seat.model for seat in sitting.plan.seats}
     free = [name for name in ready if name not in named] or ready or [whole.agent]
     unnamed = [seat for seat in sitting.plan.seats if not seat.model]

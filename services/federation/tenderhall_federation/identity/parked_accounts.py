@@ -8,6 +8,7 @@ from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer, Parked
 from tenderhall_base.wire.events.payloads import AccountChanged
 from tenderhall_base.wire.runs import Fault
+from tenderhall_federation.identity import quota
 from tenderhall_federation.storage.transaction import Tx
 
 MARKET_TOPIC = "market"
@@ -76,8 +77,10 @@ async def retry_soon(tx: Tx, offers: list[Offer]) -> None:
 
 
 async def resume(tx: Tx, only: str = "") -> list[str]:
+    """Tries again the accounts that are parked, and those whose quota holds work back."""
     keys = [doc["_id"] for doc in await tx.db["parked"].find({}) if only.casefold() in ("", doc["_id"].casefold())]
     await tx.db["parked"].delete({"_id": {"$in": keys}})
+    keys += [account for account in await quota.doubt(tx, only) if account not in keys]
     for key in keys:
         tx.emit(AccountChanged(type="account.resumed", account=key))
     return keys

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
@@ -13,7 +13,7 @@ from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import LOSSES
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts
-from tenderhall_federation.market import budgets, continuations, track_record
+from tenderhall_federation.market import budgets, continuations, model_families, track_record
 from tenderhall_federation.market.budgets import Amount, Shortfall
 from tenderhall_federation.market.estimates import Estimate, Record, estimates
 from tenderhall_federation.market.lanes_and_runners import Market
@@ -61,11 +61,19 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
     if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
     found = await entrants(db, rules, market, tender, offers, bids)
+    if tender.plan:
+        found = _planners(found)
     if obstacle := lacking_approval(rules, tender, found):
         return obstacle
     if tender.team and not tender.team.brief:
         return Obstacle("team", f"for its team, {tender.team.session}")
-    return in_the_way(found) or found
+    return in_the_way(found, tender.deadline) or found
+
+
+def _planners(found: list[Entrant]) -> list[Entrant]:
+    """No check catches a poor plan, so the weakest model makes one only if no other agent can."""
+    stronger = [entrant for entrant in found if not model_families.is_weakest(entrant.offer)]
+    return stronger if any(entrant.host and _can_start_soon(entrant, None) for entrant in stronger) else found
 
 
 def lacking_approval(rules: Rules, tender: TenderSummary, found: Sequence[Entrant]) -> Obstacle | None:
@@ -76,14 +84,21 @@ def lacking_approval(rules: Rules, tender: TenderSummary, found: Sequence[Entran
     return Obstacle("approval", reason, "blocked")
 
 
-def in_the_way(found: Sequence[Entrant]) -> Obstacle | None:
-    """A failed tender waits its turn for another agent. It does not wait for one that may be gone for long."""
-    soon = [entrant for entrant in found if not entrant.obstacle or entrant.obstacle.waiting == "turn"]
+def _can_start_soon(entrant: Entrant, deadline: str | None) -> bool:
+    obstacle = entrant.obstacle
+    if obstacle and obstacle.waiting == "quota":
+        return not deadline or obstacle.until < deadline
+    return not obstacle or obstacle.waiting == "turn"
+
+
+def in_the_way(found: Sequence[Entrant], deadline: str | None = None) -> Obstacle | None:
+    """A failed tender waits for another agent's turn or quota. It does not wait for one that may never be back."""
+    soon = [entrant for entrant in found if _can_start_soon(entrant, deadline)]
     fewest = min((entrant.failures for entrant in soon), default=0)
     obstacles = [entrant.obstacle for entrant in [each for each in soon if each.failures == fewest] or found]
     if None in obstacles:
         return None
-    return min(filter(None, obstacles), key=lambda obstacle: obstacle.ending is not None)
+    return min(filter(None, obstacles), key=lambda obstacle: (obstacle.ending is not None, obstacle.until))
 
 
 async def entrants(
@@ -99,8 +114,11 @@ async def entrants(
     own = {offer.name: budgets.agent_pot(offer) for offer in offers}
     spent = await budgets.spent_from(db, (pot.key for pot in (*shared, *own.values())))
 
-    needs = {name: _usual_need(known[name], estimate) for name, estimate in estimated.items()}
-    known_needs = [needs[name] for name, estimate in estimated.items() if estimate.usd is not None]
+    # A guess at a model's cost ranks the bids, but must not keep an agent from a small budget.
+    unguessed = {offer.name: replace(known[offer.name], prior_usd=None) for offer in offers if offer.is_cost_guessed}
+    costed = estimated | estimates(unguessed, tender.lane.casefold(), tender.project, is_retry=False)
+    needs = {name: _usual_need(known[name], estimate) for name, estimate in costed.items()}
+    known_needs = [needs[name] for name, estimate in costed.items() if estimate.usd is not None]
 
     link, share = tender.continuation, await _share_of_its_goal(db, rules, tender)
     used = {offer.name: await continuations.spent_before(db, link, offer.name) for offer in offers}
@@ -160,6 +178,8 @@ def obstacle_for(market: Market, offer: Offer, short: Shortfall | None, priority
         return Obstacle("agent", f"for `tenderhall resume {offer.name}`, since its breaker has paused it")
     if parked := parked_accounts.blocking(offer, market.parked):
         return Obstacle("agent", f"until {parked.until[:19]}Z, since {parked.account} is parked: {parked.detail}")
+    if hold := market.quotas.hold_on(offer, priority):
+        return Obstacle("quota", hold.reason, until=hold.until)
     if short:
         return Obstacle("turn", f"for its turn, since {short.reason}")
     return NO_SLOT if host and market.free_slots[host] <= 0 else None

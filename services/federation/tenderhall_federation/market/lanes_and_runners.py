@@ -9,8 +9,9 @@ from tenderhall_base.wire.tenders import DEFAULT_LANE, TenderSummary
 from tenderhall_constitution import roles
 from tenderhall_constitution.charter_schema import Charter
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import parked_accounts, roster
-from tenderhall_federation.market import breaker, budgets
+from tenderhall_federation.identity import parked_accounts, quota, roster
+from tenderhall_federation.identity.quota import Quotas
+from tenderhall_federation.market import breaker, budgets, model_families
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.state import queries
 
@@ -25,6 +26,7 @@ class Market:
     free_slots: dict[str, int]  # by runner
     reserved: dict[str, Amount]
     parked: dict[str, Parked]
+    quotas: Quotas
     paused_agents: list[str]
     is_paused: bool
     charter: Charter
@@ -68,14 +70,17 @@ class Market:
         names = self._reviewing(tender.lane) or self._reviewing(DEFAULT_LANE)
         parties = {tender.holder, *(tender.team.helpers if tender.team else [])}
         if roles.needs_three(self.charter, tender.lane):
-            names, parties = names + roles.trio(self.charter), parties | {tender.created_by}
+            names, parties = names + self._weakest_last(roles.trio(self.charter)), parties | {tender.created_by}
         able = [name for name in dict.fromkeys(names) if name in self.offers and name not in parties]
         return self._in_reach([self.offers[name] for name in able])
 
     def _reviewing(self, lane: str) -> list[str]:
         named = roles.reviewer_of(self.charter, lane)
-        offering = [offer.name for offer in self._naming("reviews", lane)]
+        offering = self._weakest_last([offer.name for offer in self._naming("reviews", lane)])
         return [named, *offering] if named else offering
+
+    def _weakest_last(self, names: list[str]) -> list[str]:
+        return sorted(names, key=lambda name: name in self.offers and model_families.is_weakest(self.offers[name]))
 
     def _naming(self, duty: str, lane: str) -> list[Offer]:
         return [offer for offer in self.offers.values() if lane.casefold() in map(str.casefold, getattr(offer, duty))]
@@ -95,8 +100,16 @@ async def survey(db: Database, rules: Rules) -> Market:
     placed = [
         (runner["_id"], _as_ruled(doc, rules)) for runner in runners for doc in runner["agents"] if doc["enabled"]
     ]
-    # Of several runners that offer one agent, the last in this order gets its work.
-    placed.sort(key=lambda each: (not parked_accounts.blocking(each[1], parked), free_slots[each[0]]))
+    offers = [offer for _, offer in placed]
+    model_families.give_priors(offers)
+    at_work = [run.account_keys[0] for run in live if run.account_keys]
+    quotas = await quota.for_awards(db, rules.quota_reserve, offers, at_work)
+
+    def readiness(each: tuple[str, Offer]) -> tuple[bool, bool, int]:
+        host, offer = each
+        return not parked_accounts.blocking(offer, parked), not quotas.hold_on(offer, 0), free_slots[host]
+
+    placed.sort(key=readiness)  # Of several runners that offer one agent, the last gets its work.
     return Market(
         offers={offer.name: offer for _, offer in placed},
         hosts={offer.name: host for host, offer in placed},
@@ -104,6 +117,7 @@ async def survey(db: Database, rules: Rules) -> Market:
         free_slots=free_slots,
         reserved=await budgets.reserved_now(db, live),
         parked=parked,
+        quotas=quotas,
         paused_agents=await breaker.paused_agents(db),
         is_paused=await is_paused(db),
         charter=rules.charter,

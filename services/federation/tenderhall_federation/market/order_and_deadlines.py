@@ -21,6 +21,7 @@ class Obstacle:
     reason: str
     ending: Literal["blocked", "failed"] | None = None
     pot: Pot | None = None  # This is the daily budget that it waits for, if any.
+    until: str = ""  # A wait for a quota ends at this time.
 
     @property
     def note(self) -> str:

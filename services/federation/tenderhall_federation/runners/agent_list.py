@@ -4,8 +4,8 @@ from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_base.wire.agents.roster import Agent, Offer, Roster
 from tenderhall_constitution import roles
 from tenderhall_federation.config import Rules
-from tenderhall_federation.identity import parked_accounts, roster
-from tenderhall_federation.market import breaker
+from tenderhall_federation.identity import parked_accounts, quota, roster
+from tenderhall_federation.market import breaker, model_families
 from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.storage.pagination import slice_of
 
@@ -24,6 +24,7 @@ async def offered(db: Database, rules: Rules) -> dict[str, Agent]:
                 agent.state = "parked"
             if offer.name not in agents or agents[offer.name].state != "ready":  # several runners may offer it
                 agents[offer.name] = agent
+    model_families.give_priors(list(agents.values()))
     return agents
 
 
@@ -58,5 +59,6 @@ async def listing(db: Database, rules: Rules, limit: int, cursor: str | None) ->
         runners=await roster.live_runner_names(db),
         parked=list((await parked_accounts.parked_now(db)).values()),
         paused=await is_paused(db),
+        quotas=list((await quota.by_account(db, rules.quota_reserve)).values()),
         next=following,
     )

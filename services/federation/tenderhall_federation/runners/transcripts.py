@@ -9,6 +9,7 @@ from tenderhall_base.wire.events.payloads import GateRuled, RunCharged, RunPromp
 from tenderhall_base.wire.runs import Entry, Progress, Run, Transcript, Usage
 from tenderhall_federation.commands import run_results
 from tenderhall_federation.market import runs
+from tenderhall_federation.runners import quota_readings
 from tenderhall_federation.state import queries
 from tenderhall_federation.storage.transaction import Store, Tx
 
@@ -32,6 +33,8 @@ async def append(tx: Tx, run_id: str, progress: Progress) -> Done:
         await tx.db["runs"].update({"_id": run_id}, {"$inc": {"steers_read": read}})
     if not run.is_cost_final:  # Reports may arrive out of order.
         await _book(tx, run, progress)
+    if progress.quota and run.account_keys:
+        await quota_readings.take(tx, run.account_keys[0], progress.quota)
     tx.notify(queries.run_topic(run_id))
     return Done(status="stored")
 

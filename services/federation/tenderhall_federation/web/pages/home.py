@@ -54,6 +54,7 @@ async def home(view: Public) -> Response:
         projects=await db["projects"].find({}, limit=1, only=["state"]) if view.is_operator and not latest.rows else [],
         latest=latest.rows,
         agents=list(agents.values()),
+        quotas=list(market.quotas.by_account.values()),
         is_paused=market.is_paused,
         spending=await report.spending_today(db, rules, market),
         today=today[0],
