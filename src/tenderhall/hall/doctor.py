@@ -4,9 +4,10 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from tenderhall.chat import config as chat_config
@@ -14,7 +15,7 @@ from tenderhall.chat.notifications import targets
 from tenderhall.config import ports
 from tenderhall.config import settings as settings_module
 from tenderhall.config.settings import Settings
-from tenderhall.hall import guest_runner, sandbox, status
+from tenderhall.hall import guest_runner, market_choice, sandbox, status
 from tenderhall.hall.compose import containers, docker
 from tenderhall.hall.embedded import engine_downloads, postgres
 from tenderhall_agents.agent_settings import AgentFolders
@@ -28,6 +29,7 @@ from tenderhall_agents.process.environment_variables import allowed
 from tenderhall_agents.sandbox import fixes
 from tenderhall_agents.sandbox.bubblewrap import find_bwrap
 from tenderhall_base.errors import HallError, NotFound
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_constitution import charter_file
 from tenderhall_council.library import Library
 from tenderhall_memory_core.models import downloads
@@ -162,8 +164,12 @@ def _agents(settings: Settings) -> Iterator[Finding]:
         yield _warn("agents", "none is switched on", "`tenderhall up` seeds them, or `tenderhall agent add NAME`")
 
 
+def _charter_path(settings: Settings) -> Path:
+    return settings.home.charter if settings.home.charter.parent.exists() else charter_file.SHIPPED
+
+
 def _charter(settings: Settings) -> Iterator[Finding]:
-    path = settings.home.charter if settings.home.charter.parent.exists() else charter_file.SHIPPED
+    path = _charter_path(settings)
     try:
         charter = charter_file.load(path)
     except HallError as error:
@@ -247,8 +253,19 @@ def _runner(settings: Settings) -> Iterator[Finding]:
         yield _warn(f"agent {name}", "the token names it, but this host lacks it", f"`tenderhall agent add {name}`")
 
 
+def _choice(settings: Settings, running: Sequence[Offer]) -> Iterator[Finding]:
+    """A running hall also knows its guests' agents."""
+    try:
+        charter = charter_file.load(_charter_path(settings))
+    except HallError:
+        return  # The charter's own check has said why.
+    if lack := market_choice.lack_among(running or offers(AgentFolders(settings.home.agents), ""), charter):
+        yield _warn("market", lack.detail, lack.fix)
+
+
 def _hall(settings: Settings) -> Iterator[Finding]:
     now = status.of(settings.home)
+    yield from _choice(settings, now.agents)
     if not now.is_running:
         ports.choose(settings, {})
         yield _warn("hall", "not running", "`tenderhall up`")
@@ -260,6 +277,8 @@ def _hall(settings: Settings) -> Iterator[Finding]:
         yield _warn(f"runner {each.name}", each.problem, "run `tenderhall doctor` on its host")
     for parked in now.parked:
         yield _warn(parked.account, f"parked: {parked.detail}", "mend that, then `tenderhall resume`")
+    for quota in (quota for quota in now.quotas if quota.holds == "ordinary"):
+        yield _warn("quota", quota.summary, f"wait, or if that is out of date, `tenderhall resume {quota.account}`")
     if now.paused:
         yield _warn("market", "the hall is paused", "`tenderhall resume`")
     for name in (agent.name for agent in now.agents if agent.state == "paused"):
