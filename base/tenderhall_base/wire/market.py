@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from tenderhall_base.money import exact_dollars
 from tenderhall_base.wire.common import Dollars, Model, Name, Request
 
 Policy = Literal["thrifty", "balanced", "best"]
@@ -91,6 +92,38 @@ class Spending(Model):
     limit_tokens: int | None
 
 
+class DearestAlone(Model):
+    """An estimate: the dearest agent runs once on each tender, is never retried, and lands as many as the hall has."""
+
+    agent: str
+    model: str
+    cost_per_run: float
+    runs: int = Field(description="How many runs that cost is the mean of. With none, it is the `prior_cost_usd`.")
+    first_tries: int = Field(description="In all agents' records, without trials. It gets one run for each.")
+    usd_each: float = Field(description="For each landed tender.")
+
+
+class LandingCost(Model):
+    landed: int = Field(default=0, description="The tenders whose work has reached a branch, and is not reverted.")
+    spent_usd: float = Field(default=0, description="All spending but that on trials, whether or not its work landed.")
+    trials_usd: float = 0
+    usd_each: float | None = Field(default=None, description="Null until a tender has landed.")
+    dearest_alone: DearestAlone | None = None
+
+    @property
+    def how_estimated(self) -> str:
+        """Returns how `dearest_alone` is estimated, or why it is not."""
+        if not self.landed:
+            return "There is no estimate for the dearest agent alone until a tender has landed."
+        if not (alone := self.dearest_alone):
+            return "There is no estimate for the dearest agent alone, since no first try or no cost is on record."
+        source = f"the mean of its {alone.runs:,} run(s)" if alone.runs else "its prior, since it has not run"
+        return (
+            f"The estimate gives {alone.agent} one run for each first try on record ({alone.first_tries:,}), at"
+            f" {exact_dollars(alone.cost_per_run)}, {source}. It supposes that as many land, with no retry or review."
+        )
+
+
 class MarketReport(Model):
     paused: bool
     paused_agents: list[str]
@@ -99,3 +132,4 @@ class MarketReport(Model):
     spent_tokens: int
     today: list[Spending] = Field(description="Spending in the UTC day: first the hall's, then each agent's.")
     records: list[LaneRecord]
+    landing_cost: LandingCost = LandingCost()

@@ -79,6 +79,14 @@ async def _006_have_the_words_indexed_again(db: Database) -> None:
             await db[name].update_all({"_id": {"$in": [doc["_id"] for doc in some]}}, {"$unset": {"words": ""}})
 
 
+async def _007_count_the_landed_tenders(db: Database) -> None:
+    unmarked = {"merged": {"$gt": ""}, "counts_as_landed": {"$exists": False}}
+    while some := await db["tenders"].find(unmarked, limit=10_000, only=["_id"]):
+        which = {"_id": {"$in": [doc["_id"] for doc in some]}}
+        await db["tenders"].update_all(which, {"$set": {"counts_as_landed": True}})
+    await db.transaction(totals.count_afresh)
+
+
 MIGRATIONS = (
     _001_fill_in_derived_data,
     _002_note_what_is_ready_to_land,
@@ -86,6 +94,7 @@ MIGRATIONS = (
     _004_gather_mail_into_conversations,
     _005_note_who_has_held_each_tender,
     _006_have_the_words_indexed_again,
+    _007_count_the_landed_tenders,
 )
 
 

@@ -1,7 +1,8 @@
 """The `tenderhall market` commands, and `pause` and `resume`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,7 +12,11 @@ from tenderhall.cli.common.arguments import PolicyName
 from tenderhall.cli.common.help import Commands
 from tenderhall.present.terminal import AsJson, show, show_json, show_result, show_table, waiting
 from tenderhall_base.errors import Invalid
-from tenderhall_base.money import exact_dollars
+from tenderhall_base.money import dollars, exact_dollars
+
+if TYPE_CHECKING:
+    from tenderhall_base.wire.market import MarketReport
+    from tenderhall_federation.market.replay import Replay
 
 commands = Commands("See what the market has learnt and spent, or replay it on a table.")
 top_level = Commands()
@@ -31,9 +36,10 @@ def report(as_json: AsJson = False) -> None:
     for row in now.records:
         shares = _share(row.first_wins, row.first_tries), _share(row.retry_wins, row.retries)
         cost = "" if row.cost_per_run is None else exact_dollars(row.cost_per_run)
-        records.append([row.agent, row.model, row.lane, *shares, cost])
+        project = f"{row.project} (trial)" if row.is_trial else row.project
+        records.append([row.agent, row.model, row.lane, project, *shares, cost])
     if records:
-        show_table(["agent", "model", "lane", "first tries", "retries", "cost per run"], records)
+        show_table(["agent", "model", "lane", "project", "first tries", "retries", "cost per run"], records)
     else:
         show("No work has been verified yet.")
     show()
@@ -41,17 +47,28 @@ def report(as_json: AsJson = False) -> None:
     for use in now.today:
         dollar_limit = "none" if use.limit_usd is None else f"${use.limit_usd:g}"
         token_limit = "none" if use.limit_tokens is None else f"{use.limit_tokens:,}"
-        dollars = exact_dollars(use.spent_usd), f"${use.reserved_usd:.2f}", dollar_limit
-        today.append([use.scope, *dollars, f"{use.spent_tokens:,}", f"{use.reserved_tokens:,}", token_limit])
+        money = exact_dollars(use.spent_usd), f"${use.reserved_usd:.2f}", dollar_limit
+        today.append([use.scope, *money, f"{use.spent_tokens:,}", f"{use.reserved_tokens:,}", token_limit])
     show_table(["today (UTC)", "spent", "reserved", "limit", "tokens", "reserved", "limit"], today)
-    each = f", {exact_dollars(now.spent_usd / now.closed)} each" if now.closed else ""
-    spent = f"{exact_dollars(now.spent_usd)} and {now.spent_tokens:,} tokens"
-    show(f"\nIn all: {spent} for {now.closed} closed tender(s){each}.")
+    _show_spending(now)
     if now.paused:
         show("The hall is paused.")
     for agent in now.paused_agents:
         show(f"{agent} is paused.")
     return None
+
+
+def _show_spending(now: "MarketReport") -> None:
+    cost = now.landing_cost
+    show(f"\nIn all: {exact_dollars(now.spent_usd)} and {now.spent_tokens:,} tokens.")
+    if cost.trials_usd:
+        show(f"Trials took {exact_dollars(cost.trials_usd)} of that, which the figures below leave out.")
+    for count, state in ((now.closed, "closed"), (cost.landed, "landed")):
+        each = f", {exact_dollars(cost.spent_usd / count)} each" if count else ""
+        show(f"{exact_dollars(cost.spent_usd)} for {count:,} {state} tender(s){each}.")
+    if alone := cost.dearest_alone:
+        show(f"The dearest agent alone: about {exact_dollars(alone.usd_each)} for each landed tender.")
+    show(cost.how_estimated)
 
 
 @commands.command()
@@ -64,6 +81,11 @@ def replay(
     ] = "balanced",
     false_pass: Annotated[float, Option(metavar="RATE", help="The share of bad work that the checker passes.")] = 0,
     seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
+    fleet: Annotated[
+        str | None, Option(metavar="N-M", help="Draw this many agents for each order, such as 3-5 or 4.")
+    ] = None,
+    tenders: Annotated[int | None, Option(min=1, help="Draw this many tasks for each order.")] = None,
+    trial: Annotated[int, Option(min=0, help="First try the agents on this many other tasks, and compare.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Run the award policy over known results, from no history. It needs no hall."""
@@ -72,26 +94,61 @@ def replay(
 
     if not 0 <= false_pass <= 1:
         raise Invalid("--false-pass must be a share from 0 to 1, such as 0.1")
+    sizes = None if fleet is None else _fleet_sizes(fleet)
     tasks = read_tasks(file)
     with waiting(f"Replaying {file.name}"):
-        found = play(tasks, policy=policy, attempts=attempts, orders=orders, false_pass=false_pass, seed=seed)
-    if as_json:
-        return show_json(found)
+        found = play(
+            tasks,
+            policy=policy,
+            attempts=attempts,
+            orders=orders,
+            false_pass=false_pass,
+            seed=seed,
+            fleet=sizes,
+            tenders=tenders,
+            trial=trial,
+        )
+    return show_json(found) if as_json else _show_replay(found)
+
+
+def _fleet_sizes(text: str) -> tuple[int, int]:
+    sizes = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", text.strip())
+    fewest, most = (int(sizes[1]), int(sizes[2] or sizes[1])) if sizes else (0, 0)
+    if not 0 < fewest <= most:
+        raise Invalid("--fleet must be a number of agents or a rising range, such as 4 or 3-5")
+    return fewest, most
+
+
+def _show_replay(found: "Replay") -> None:
+    trial, order = found.trial, found.best_order
     rows = {
-        f"market ({policy})": found,
-        f"best single ({found.best_single.agent})": found.best_single,
-        f"cheapest ({found.cheapest.agent})": found.cheapest,
+        f"market ({found.policy}){', after a trial' if trial else ''}": found,
+        **({f"market ({found.policy}), with no trial": trial.without} if trial else {}),
+        "best fixed order": order,
+        f"best single ({found.best_single.agent or 'of each draw'})": found.best_single,
+        f"cheapest ({found.cheapest.agent or 'of each draw'})": found.cheapest,
         "random, with retries": found.random,
     }
     cells = ([name, f"{row.solved:.1%}", f"${row.cost_per_task:.3f}"] for name, row in rows.items())
     show_table(["", "solved", "cost per task"], cells)
-    show(f"\n{found.tasks} tasks, {found.agents} agents, up to {attempts} attempts, mean of {orders} orders.")
+    table = f"{found.tasks} tasks, {found.agents} agents"
+    show(f"\n{table}, up to {found.attempts} attempts, mean of {found.orders} orders.")
+    if not order.order:
+        sizes = " to ".join(str(size) for size in sorted(set(found.fleet)))
+        show(f"Each order draws {sizes} agent(s) and {found.tenders or 'all the'} tender(s).")
     show(f"Some agent solved {found.ceiling:.1%}. The market made {found.attempts_per_task:.2f} attempts a task.")
-    if false_pass:
+    names = f": {', then '.join(order.order)}" if order.order else ", for each draw"
+    show(
+        f"The best fixed order is known only in hindsight. It is the cheapest, of up to {order.longest} agent(s), that"
+        f" solves as much as the market or comes closest{names}."
+    )
+    if trial:
+        show(f"A trial of {trial.tasks} other task(s) cost {dollars(trial.cost_usd)}, which no row above includes.")
+    if found.false_pass:
         show(f"The checker passed bad work on {found.wrongly_passed:.1%} of the tasks, which count as unsolved.")
+        show("The fixed order's checker makes no such mistake.")
     if found.unknown_costs:
         show(f"{found.unknown_costs} unknown costs were charged at the agent's mean in that lane.")
-    return None
 
 
 @top_level.command()

@@ -45,6 +45,7 @@ async def _note_landed(tx: Tx, tender: TenderSummary, run: StoredRun, findings: 
         theirs = (await queries.run(tx.db, landings.of(tender).work)).commit
         made = {"work": theirs, "is_new": findings.commit not in (theirs, findings.base)}
         await lifecycle.change(tx, tender, merged=findings.commit, note="")
+        await landings.count(tx, tender.id, is_landed=True)
         tx.emit(TenderMerged(tender=tender.id, run=run.id, branch=findings.branch, commit=findings.commit, **made))
         message = f"{tender.id} is merged: {tender.title}\n\n{findings.reason}"
         await board.announce(tx, HALL, message, tender.id, "merged")

@@ -7,7 +7,7 @@ from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.market import LaneRecord, MarketReport, Spending
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import budgets, track_record
+from tenderhall_federation.market import budgets, landing_costs, track_record
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.estimates import Stages
 from tenderhall_federation.market.lanes_and_runners import Market, survey
@@ -25,6 +25,7 @@ async def of(db: Database, rules: Rules) -> MarketReport:
         spent_tokens=int(ever.tokens),
         today=await spending_today(db, rules, market),
         records=await lane_records(db, {}),
+        landing_cost=await landing_costs.of(db, market.offers.values()),
     )
 
 

@@ -8,7 +8,7 @@ from tenderhall_base.wire.verdicts import WINS, Verdict
 from tenderhall_federation.commands import closing_and_retries, reviews
 from tenderhall_federation.market import breaker
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.state import ledger, lifecycle, queries
+from tenderhall_federation.state import landings, ledger, lifecycle, queries
 from tenderhall_federation.storage.transaction import Tx
 
 
@@ -27,6 +27,7 @@ async def _take_back(tx: Tx, tender: Tender, fate: Fate) -> None:
     wins = _wins_in_the_commit(tender)
     before = {"tender": tender.model_dump(include={"merged", "evidence", "failures", "landing"}), "verdicts": wins}
     await ledger.reverse(tx, tender)
+    await landings.count(tx, tender.id, is_landed=False)
     revived = await closing_and_retries.revive(tx, tender, reason, reversals=tender.reversals + 1)
     run = await reviews.judge_work(tx, revived, Verdict.REJECTED, HALL, reason)
     for earlier in (name for name in wins if name != run):
@@ -58,4 +59,5 @@ async def _restore(tx: Tx, tender: Tender, fate: Fate) -> None:
         await reviews.rejudge(tx, tender, run, Verdict(verdict), HALL, reason)
     held = await lifecycle.change(tx, await lifecycle.move(tx, tender, "rechecked", work), **before["tender"])
     await closing_and_retries.close(tx, held, held.evidence, work)
+    await landings.count(tx, tender.id, is_landed=True)
     await inbox.alert_operator(tx, f"{tender.id} is closed again: {tender.title}\n\n{reason}", tender.id)

@@ -12,6 +12,7 @@ from tenderhall_base.wire.merges import IN_THE_QUEUE, Landing, LandingState
 from tenderhall_base.wire.tenders import Tender, TenderSummary
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.state import lifecycle
+from tenderhall_federation.storage import totals
 from tenderhall_federation.storage.transaction import Tx
 
 TOPIC = "merges"
@@ -75,3 +76,10 @@ async def change(tx: Tx, tender: TenderSummary, state: LandingState, **changes: 
         tx.emit(TenderQueued(tender=tender.id, state=state, branch=landing.branch, reason=landing.reason))
     tx.notify(TOPIC, MARKET_TOPIC)
     return await lifecycle.change(tx, tender, landing=landing.model_dump(exclude={"place", "batch"}))
+
+
+async def count(tx: Tx, tender_id: str, *, is_landed: bool) -> None:
+    """Keeps the total of landed tenders. The mark makes one count once, even if it is revised and lands again."""
+    unmarked = {"_id": tender_id, "counts_as_landed": {"$ne": True} if is_landed else True}
+    if await tx.db["tenders"].update(unmarked, {"$set": {"counts_as_landed": is_landed}}):
+        totals.count(tx, totals.LANDED, change=1 if is_landed else -1)

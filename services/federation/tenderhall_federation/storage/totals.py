@@ -1,4 +1,4 @@
-"""Running totals of posts, tenders and outcomes, so that no request has to count them.
+"""Running totals of posts, tenders, outcomes and landed tenders, so that no request has to count them.
 
 Writers would collide on a counter. So a command's last event carries its changes, and they are added up when that
 event gets its number. The sums are derived data: a backup leaves them out, and a restore counts afresh.
@@ -9,7 +9,7 @@ from collections import Counter
 from tenderhall_base.stores.mongo import Database, Doc
 from tenderhall_federation.storage.transaction import UNNUMBERED, Tx
 
-POSTS, TENDERS, OUTCOMES = "posts", "tenders", "outcomes"
+POSTS, TENDERS, OUTCOMES, LANDED = "posts", "tenders", "outcomes", "landed"
 _COUNTED_BY = {POSTS: "", TENDERS: "status", OUTCOMES: "agent"}
 _NOT_ADDED_YET: list[Doc] = [{"$match": {"seq": UNNUMBERED}}, {"$unwind": "$tallies"}, {"$replaceWith": "$tallies"}]
 
@@ -51,6 +51,7 @@ async def count_afresh(db: Database) -> None:
         grouping: list[Doc] = [{"$sort": {field or "_id": 1}}]  # With this sort, only the index is read.
         grouping.append({"$group": {"_id": field and f"${field}", "n": {"$sum": 1}}})
         sums.update({f"{what}:{row['_id']}": row["n"] for row in await db[what].aggregate(grouping)})
+    sums[f"{LANDED}:"] = await db["tenders"].count({"counts_as_landed": True})
     for change in await db["events"].aggregate(_NOT_ADDED_YET):
         sums[change["_id"]] -= change["n"]
     await db["tallies"].update_each([({"_id": name}, {"$set": {"n": n}}) for name, n in sums.items()], upsert=True)

@@ -11,7 +11,7 @@ from tenderhall_base.wire.agents.settings import AgentSettings, SavedSettings
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.memory.memories import AgentMemory
 from tenderhall_federation.identity import roster
-from tenderhall_federation.market import daily_totals, report
+from tenderhall_federation.market import daily_totals, landing_costs, report
 from tenderhall_federation.market.lanes_and_runners import survey
 from tenderhall_federation.routes import other_services
 from tenderhall_federation.routes.dependencies import Cursor
@@ -47,6 +47,7 @@ async def read_agents(view: Public, cursor: Cursor = None) -> Response:
         next=following or scores.next,
         is_paused=market.is_paused,
         lanes=lanes,
+        landing_cost=await landing_costs.of(db, market.offers.values()),
         scores=scores.scoreboard,
         days=days,
         runners=await fleet.listing(db) if view.is_operator else [],
