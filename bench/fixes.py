@@ -1,6 +1,7 @@
 """Mining a repository's history for real fixes: commits whose tests fail before them and pass after.
 
-That is decided by exit codes in a checkout of the benchmark's own, so no verdict of the hall's enters into it.
+The candidates are those of a trial. Exit codes in the benchmark's own checkout then decide, so that no verdict of the
+hall's enters into it.
 """
 
 import re
@@ -8,11 +9,12 @@ import subprocess
 from dataclasses import dataclass
 
 from tenderhall_agents.projects import toolchains
+from tenderhall_agents.trials import history
+from tenderhall_agents.workspaces.change_split import with_rust_tests_of
+from tenderhall_agents.workspaces.git import Git
 
 CODE = re.compile(r"\.(py|go|rs|[cm]?[jt]sx?)$")
-_TEST = re.compile(r"(^|/)(tests?|__tests__|spec|testdata)/|(^|/)test[_.-]|[_.-](tests?|spec|test-d)\.\w+$")
-_INLINE_TESTS = b"\n#[cfg(test)]\nmod "
-_COMMITS_SEARCHED, _MOST_LINES, _PATIENCE = 1_000, 600, 900
+_PATIENCE = 900
 
 
 @dataclass(frozen=True)
@@ -51,34 +53,12 @@ class History:
 
     def fixes(self):
         """The newest first. While one is in hand, the project is added at its parent."""
-        rows = self.git("log", "--no-merges", f"-{_COMMITS_SEARCHED}", "--format=%H%x00%P%x00%s", self._tip)
-        for commit, parent, title in (row.split("\0") for row in rows.decode(errors="replace").split("\n") if row):
-            if parent and (fix := self._candidate(commit, parent, title)):
-                self.git("checkout", "-q", "-f", "-B", "replay", parent)
+        for candidate in history.candidates(Git(self.path, self._hall.env), self._tip):
+            if fix := _fix_of(candidate):
+                self.git("checkout", "-q", "-f", "-B", "replay", fix.parent)
                 self.project = self._hall.client.add_project(self.path, base="replay")
-                if self.project.check and self.passes(commit) and not self.passes(parent, fix.tests):
+                if self.project.check and self.passes(fix.commit) and not self.passes(fix.parent, fix.tests):
                     yield fix
-
-    def _candidate(self, commit, parent, title):
-        stats = self.git("diff", "--numstat", "--no-renames", "-z", parent, commit).decode().split("\0")[:-1]
-        rows = [row.replace("-\t-\t", "0\t0\t").split("\t", 2) for row in stats]
-        is_small = sum(int(added) + int(removed) for added, removed, _ in rows) <= _MOST_LINES
-        if not is_small or b"160000" in self.git("diff", "--raw", "--abbrev=4", parent, commit):
-            return None
-        files = {path: self.read(commit, path) for _, _, path in rows}
-        tests = {path: content for path, content in files.items() if _TEST.search(path)}
-        sources, inline = [path for path in files if path not in tests and CODE.search(path)], {}
-        for path in (path for path in sources if path.endswith(".rs")):
-            was, now = ((each or b"").partition(_INLINE_TESTS) for each in (self.read(parent, path), files[path]))
-            if was[0] and was[2] != now[2]:
-                inline[path] = was[0] + now[1] + now[2]
-        sources = [path for path in sources if self.read(parent, path) and files[path] != inline.get(path)]
-        only_adds = not inline and all(removed == "0" for _, removed, path in rows if path in tests)
-        return (
-            Fix(commit, parent, title, files, tests | inline, sources, only_adds)
-            if sources and tests | inline
-            else None
-        )
 
     def passes(self, commit, files=None):
         self.git("checkout", "-q", "-f", "--detach", commit, cwd=self._own)
@@ -106,6 +86,18 @@ class History:
         patch = self.git("diff", "--binary", "--cached")
         self.git("reset", "-q", "--hard")
         return patch
+
+
+def _fix_of(found):
+    """A look-alike needs a source file that the parent has, in a language that it knows."""
+    sources = [path for path in found.sources if path in found.before and CODE.search(path)]
+    files = {path: found.now(path) if path in found.after else None for path in found.changed}
+    tests = {path: files[path] for path in found.tests}
+    tests |= {path: with_rust_tests_of(found.was(path), found.now(path)) for path in found.inline_tests}
+    stats = found.git.paths("diff", "--numstat", "--no-renames", found.parent, found.commit)
+    removes = any(path in tests and count not in "0-" for _, count, path in (row.split("\t", 2) for row in stats))
+    only_adds = not (found.inline_tests or removes)
+    return Fix(found.commit, found.parent, found.title, files, tests, sources, only_adds) if sources else None
 
 
 def write(folder, files):

@@ -17,6 +17,7 @@ from tenderhall_base.http.client import Connection, segment
 from tenderhall_base.wire import tenders as wire
 from tenderhall_base.wire.agents.roster import NewToken, Roster, Token
 from tenderhall_base.wire.agents.senses import Senses
+from tenderhall_base.wire.agents.trials import DEFAULT_TASKS, DEFAULT_TRIAL_USD, NewTrial, Trial, Trials
 from tenderhall_base.wire.board import Board, Inbox, MarkRead, NewMail, NewPost, Sent, Threads
 from tenderhall_base.wire.common import Done, Receipt, valid
 from tenderhall_base.wire.events.log import Events
@@ -372,6 +373,35 @@ class Client:
     def project(self, name: str, *, after: int = 0, wait: float = 0) -> Project:
         """Returns a project. While it is being tried, waits up to `wait` seconds for its log to pass `after` lines."""
         return self._hall.get(f"/projects/{segment(name)}", Project, after=after, wait=wait)
+
+    def trial(
+        self,
+        project: str,
+        *,
+        tasks: int = DEFAULT_TASKS,
+        agents: Sequence[str] = (),
+        variants: Sequence[Mapping[str, Any]] = (),
+        budget_usd: float = DEFAULT_TRIAL_USD,
+        dry_run: bool = False,
+        wait: bool = True,
+    ) -> Trial:
+        """Tries agents on a project's past fixes. A variant is an `agent` with the settings that it changes."""
+        entrants = {"agents": list(agents), "variants": list(variants)}
+        new = valid(NewTrial, tasks=tasks, budget_usd=budget_usd, dry_run=dry_run, **entrants)
+        trial = self._hall.post(f"/projects/{segment(project)}/trials", Trial, new)
+        while wait and not trial.settled:
+            trial = self.read_trial(trial.id, after=trial.step, wait=_LONG_POLL)
+        return trial
+
+    def read_trial(self, trial_id: str, *, after: int = 0, wait: float = 0) -> Trial:
+        """Returns a trial. While it is under way, waits up to `wait` seconds for its `step` to pass `after`."""
+        return self._hall.get(f"/trials/{segment(trial_id)}", Trial, after=after, wait=wait)
+
+    def trials(self, project: str, *, limit: int | None = None, cursor: str | None = None) -> Trials:
+        return self._hall.get(f"/projects/{segment(project)}/trials", Trials, limit=limit, cursor=cursor)
+
+    def cancel_trial(self, trial_id: str) -> Trial:
+        return self._hall.post(f"/trials/{segment(trial_id)}/cancel", Trial)
 
     def edit_project(
         self,

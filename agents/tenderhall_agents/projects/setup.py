@@ -49,6 +49,7 @@ class Setup:
     recorder: Recorder
     home: ProjectHome | None  # There is none without a sandbox.
     own_commit: str  # The operator's branch is at this commit, so it holds no agent's unmerged work.
+    keeps_installs: bool = True  # If not, what it installs serves only this run.
     must_run: bool = False  # The next time, no cached install may stand in for it.
     _own_home: str = ""  # The tree that was last prepared has this copy of the project's home, if any.
     _editable: dict[str, list[str]] = field(default_factory=dict)
@@ -125,7 +126,7 @@ class Setup:
         builds_ahead = any(_BUILDS_AHEAD.fullmatch(part.strip()) for part in self.command.split("&&"))
         # On an agent's commit, a set-up gets a copy of the home. What it installs then serves no other run.
         is_apart = self.home is not None and tree.commit != self.own_commit
-        kept_as = for_one_run(key, self.spawner.run_id) if is_apart else key
+        kept_as = for_one_run(key, self.spawner.run_id) if is_apart or not self.keeps_installs else key
         keys, digest = dict.fromkeys([key, kept_as]), partial(install_cache_inputs.digest, files)
         with contextlib.ExitStack() as locks:
             for each in keys:

@@ -27,9 +27,14 @@ Prompter = Callable[[Lease, int | None], str]
 
 
 def take(run: Context, prompter: Prompter, check: str, setup: Setup | None) -> Attempt:
+    agent = AgentFolders(run.config.agents).load(run.lease.run.agent)
+    return perform(run, prompter, task_for(run, check, setup, agent), setup)
+
+
+def perform(run: Context, prompter: Prompter, task: Task, setup: Setup | None) -> Attempt:
     """Runs the agent, and notes in the session once it has finished, so that no later run pays for that again."""
     state, steers = run.session.state, _Steers(run)
-    task = replace(_task(run, check, setup), new_steers=steers.take_new)
+    task = replace(task, new_steers=steers.take_new)
     for text in steers.take_new():  # These came during the set-up, and go into the prompt.
         run.recorder.add("steer", text)
     if state.progress:
@@ -89,9 +94,8 @@ def _prompted(run: Context, task: Task, prompt: str, memories: list[str]) -> Tas
     return task
 
 
-def _task(run: Context, check: str, setup: Setup | None) -> Task:
+def task_for(run: Context, check: str, setup: Setup | None, agent: Agent) -> Task:
     config, lease, charter = run.config, run.lease, run.gates.charter
-    agent = AgentFolders(config.agents).load(lease.run.agent)
     given = agent.config.access.joined(lease.project.access) if lease.project else agent.config.access
     spawner, folder = _spawner_for(run, agent, check, setup, given), run.workspace / (setup.folder if setup else "")
     tracked = setup.clone.files(setup.base) if setup else {}

@@ -9,14 +9,17 @@ from tenderhall_agents.proof.verdicts import Circumstances, Judgement
 from tenderhall_agents.report_markers import commit_message_in
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.merge_batch import merge
+from tenderhall_agents.run.mining import mine
 from tenderhall_agents.run.recheck import recheck
 from tenderhall_agents.run.result import Result, failure
 from tenderhall_agents.run.reviewer import review
+from tenderhall_agents.run.trial import try_task
 from tenderhall_agents.run.work import attach, check, work
 from tenderhall_base.wire.runs import MAX_DENIALS, Fault, RunResult
 from tenderhall_base.wire.verdicts import Verdict
 
 _BY_KIND = {"work": work, "check": check, "review": review, "merge": merge, "recheck": recheck, "attach": attach}
+_BY_KIND |= {"mining": mine, "trial": try_task}
 
 
 def perform(run: Context) -> RunResult:
@@ -45,13 +48,14 @@ def perform(run: Context) -> RunResult:
         fault=attempt.fault,
         rejudged=result.rejudged,
         batch=result.batch,
+        fixes=result.fixes,
     )
 
 
 def _parked_for_the_sandbox(run: Context) -> Result | None:
     """An agent's work waits while the sandbox does not hold, and goes on by itself once it does."""
     sandbox = run.site.spawner.sandbox
-    if not (sandbox and sandbox.problem and run.lease.run.kind in ("work", "review")):
+    if not (sandbox and sandbox.problem and run.lease.run.kind in ("work", "review", "trial")):
         return None
     detail = run.recorder.safe(f"The sandbox cannot be used: {sandbox.problem}", 2_000)
     return Result(Judgement(Verdict.PARKED, detail), Attempt().park(Fault(cause="sandbox", detail=detail)))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from tenderhall_agents.agent_settings import Agent
 from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.projects.setup import Setup
+from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.run.preparation import Prepared
 from tenderhall_agents.workspaces.branch_and_commit_names import recent_subjects
 from tenderhall_base.llm.prompt_renderer import Prompts
@@ -87,6 +89,10 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
         failure=baseline.failure() if baseline and not baseline.passes else "",
         setbacks=setbacks,
     )
+
+
+def trial_prompt(setup: Setup, baseline: Outcome, lease: Lease, _told: int | None) -> str:
+    return _prompts.render("trial", tender=lease.tender, setup=setup, baseline=baseline)
 
 
 def review_prompt(patch: str, lease: Lease, told: int | None) -> str:

@@ -7,6 +7,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.proof.verdicts import Judgement
 from tenderhall_base.errors import HallError
+from tenderhall_base.wire.past_fixes import PastFix
 from tenderhall_base.wire.runs import Findings, Rejudged
 from tenderhall_base.wire.verdicts import Verdict
 
@@ -21,6 +22,7 @@ class Result:
     note: str = ""  # It says where work that could not be stored is kept.
     rejudged: list[Rejudged] = field(default_factory=list)
     batch: list[Rejudged] = field(default_factory=list)  # These are the results of the other merges in its batch.
+    fixes: list[PastFix] = field(default_factory=list)
 
 
 def failure(error: Exception) -> Judgement:

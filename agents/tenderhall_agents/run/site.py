@@ -91,15 +91,17 @@ class Site:
             self.recorder.add("note", message)
         return message
 
-    def clone(self) -> BareClone:
-        return BareClone(self.folder, self._repo, self._run, self._config.mirrors, self._config.environment, self.stop)
+    def clone(self, before: str = "") -> BareClone:
+        config = self._config
+        return BareClone(self.folder, self._repo, self._run, config.mirrors, config.environment, self.stop, before)
 
     def setup(self, project: Project, clone: BareClone, base: str, own_commit: str) -> Setup:
-        config, shell = self._config, (self.spawner, self.recorder)
-        home = ProjectHome(config.project_homes, project) if self.spawner.sandbox else None
-        return Setup(
-            project, project.setup, clone, base, self._installs, config.check_timeout, *shell, home, own_commit
-        )
+        """A trial starts with an empty home, since the project's caches may hold what was built from later code."""
+        config, shell, is_shared = self._config, (self.spawner, self.recorder), not self._run.is_of_a_trial
+        homes = config.project_homes if is_shared else self._own_folder / "homes"
+        home = ProjectHome(homes, project) if self.spawner.sandbox else None
+        place = clone, base, self._installs, config.check_timeout
+        return Setup(project, project.setup, *place, *shell, home, own_commit, keeps_installs=is_shared)
 
     def checks(self, command: str, setup: Setup | None) -> Checks:
         timeout, results = self._config.check_timeout, self._config.results

@@ -72,6 +72,7 @@ class Sandbox:
     store: Path | None = None  # This is the runner's clone, from which the workspace borrows.
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()  # These count only if they are in `folder`.
+    hidden: tuple[Path, ...] = ()  # These stay hidden, whatever else shows them.
     commands: tuple[str, ...] = ()  # The operator wrote these, so the programs that they run are shown.
     network: Network = field(default_factory=Network)
     keys: tuple[Key, ...] = ()  # Their hosts are reachable too.
@@ -155,6 +156,7 @@ class Sandbox:
         own = [self.folder / "work", Path(env.get("TMPDIR", "")), *usage, *self.writable]
         view.set("write", [each for each in own if each.resolve().is_relative_to(self.folder.resolve())])
         view.set("read", self.readable)
+        view.hide(self.hidden)
         return view
 
     def _home(self, view: View) -> list[str | Path]:

@@ -36,8 +36,16 @@ def repository_at(repo: str, mirrors: Path, environment: Mapping[str, str]) -> R
 
 class BareClone:
     def __init__(
-        self, folder: Path, repo: str, run: Run, mirrors: Path, environment: Mapping[str, str], stop: threading.Event
+        self,
+        folder: Path,
+        repo: str,
+        run: Run,
+        mirrors: Path,
+        environment: Mapping[str, str],
+        stop: threading.Event,
+        before: str = "",
     ) -> None:
+        """With `before`, it borrows nothing, and has only the history that led up to that commit."""
         self.path = folder / "store.git"
         self.repository = repository_at(repo, mirrors, environment)
         self.branch, self.trailers = branch_for(run, self.repository.git), trailers_for(run)
@@ -46,10 +54,13 @@ class BareClone:
         self._has_lfs = bool(shutil.which("git-lfs", path=environment.get("PATH")))
         self._files: dict[str, dict[str, str]] = {}
         self._sizes: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
-        if not self.path.exists():  # An interrupted run's clone is taken up, since its workspace borrows from it.
+        if before:
+            self._copy_history(self.repository.commit(f"{before}^"))
+        elif not self.path.exists():  # An interrupted run's clone is taken up, since its workspace borrows from it.
             self._clone(self.repository.git.cwd, self.path, "--bare", *(f"--config={each}" for each in STREAMING))
         # A clone of a shallow repository copies its branches, and would lack the work that is on no branch.
-        if not (alternates := self.path / "objects/info/alternates").exists():
+        alternates = self.path / "objects/info/alternates"
+        if not (before or alternates.exists()):
             alternates.write_bytes(os.fsencode(self.repository.git_folder / "objects") + b"\n")
         self._adopt_rules(self.path)
         self.git = self.git_in(folder, GIT_DIR=str(self.path))
@@ -74,6 +85,10 @@ class BareClone:
         """Returns a file's content, which is empty if the commit has no such file."""
         _, kind, name = self.files(commit).get(path, "- - -").split()
         return self.git.raw("cat-file", "blob", name) if kind == "blob" else b""
+
+    def stored(self, content: bytes, mode: str = "100644") -> str:
+        """Stores a file's content, and returns its entry."""
+        return f"{mode} blob {self.git('hash-object', '-w', '--stdin', stdin=content)}"
 
     def commit(self, tree: str, parent: str, subject: str) -> str:
         return self.git("commit-tree", "-p", parent, tree, stdin=f"{subject}\n\n{self.trailers}".encode())
@@ -163,11 +178,24 @@ class BareClone:
         with self.git.spooled("diff-tree", "-r", "-M", "-p", run.base, run.commit, "--", *excluding(huge)) as output:
             return clean((named + output.read(4 * PATCH_CHARS + 4).decode(errors="replace")).rstrip("\n"))
 
-    def _clone(self, source: Path, destination: Path, *options: str) -> None:
+    def _settings(self) -> list[str]:
         conversions = self.repository.conversions | (_LFS if self._has_lfs else {})
-        settings = [*_WATCHFUL, *(f"{name}={value}" for name, value in conversions.items())]
-        shared = ("-q", "--shared", "--template=", *(f"--config={each}" for each in settings))
+        return [*_WATCHFUL, *(f"{name}={value}" for name, value in conversions.items())]
+
+    def _clone(self, source: Path, destination: Path, *options: str) -> None:
+        shared = ("-q", "--shared", "--template=", *(f"--config={each}" for each in self._settings()))
         self.git_in(destination.parent)("clone", *shared, *options, "--", source, destination)
+
+    def _copy_history(self, commit: str) -> None:
+        """A fetch takes only what the commit reaches, and the tags on that. A build may read its version from those."""
+        kind = f"--object-format={self.repository.git('rev-parse', '--show-object-format')}"
+        self.git_in(self.path.parent)("init", "-q", "--bare", "--template=", "--initial-branch=base", kind, self.path)
+        git = self.git_in(self.path.parent, GIT_DIR=str(self.path))
+        for name, _, value in (each.partition("=") for each in (*self._settings(), *STREAMING)):
+            git("config", "--", name, value)
+        lenient = ("-c", "protocol.version=2", "-c", "fetch.fsckObjects=false")
+        wanted = self.repository.git_folder, f"{commit}:refs/heads/base"
+        git(*lenient, "fetch", "-q", "--no-write-fetch-head", "--update-shallow", "--", *wanted)
 
     def _adopt_rules(self, git_folder: Path) -> None:
         info = git_folder / "info"

@@ -47,9 +47,9 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
     code = [path for path in diff.paths if path not in new]
     for path in (path for path in code if path.endswith(".rs") and path in before and path in after):
         was, now = clone.content(base, path), clone.content(commit, path)
-        if _RUST_TESTS.findall(was) != _RUST_TESTS.findall(now):
+        if rust_tests_in(was) != rust_tests_in(now):
             tests.append(path)
-            old[path], new[path] = _with_tests_of(clone, now, was), _with_tests_of(clone, was, now)
+            old[path], new[path] = (clone.stored(with_rust_tests_of(*each)) for each in ((now, was), (was, now)))
     has_both = tests and any(new.get(path, before.get(path)) != after.get(path) for path in code)
     removed = (line for lines in diff.removed.values() for line in lines)
     return Split(
@@ -67,8 +67,11 @@ def split(clone: BareClone, base: str, commit: str, diff: Diff, tender: Tender, 
     )
 
 
-def _with_tests_of(clone: BareClone, code: bytes, other: bytes) -> str:
-    """Stores `code` with the tests of `other`, and returns its entry. Rust keeps a file's tests in that file."""
-    wanted = _RUST_TESTS.findall(other)
-    mixed = _RUST_TESTS.sub(lambda _: wanted.pop(0) if wanted else b"", code) + b"".join(m + b"\n" for m in wanted)
-    return f"100644 blob {clone.git('hash-object', '-w', '--stdin', stdin=mixed)}"
+def rust_tests_in(code: bytes) -> list[bytes]:
+    return _RUST_TESTS.findall(code)
+
+
+def with_rust_tests_of(code: bytes, other: bytes) -> bytes:
+    """Returns `code` with the tests of `other`. Rust keeps a file's tests in that file."""
+    wanted = rust_tests_in(other)
+    return _RUST_TESTS.sub(lambda _: wanted.pop(0) if wanted else b"", code) + b"".join(m + b"\n" for m in wanted)

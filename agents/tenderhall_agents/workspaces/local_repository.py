@@ -79,12 +79,16 @@ class Repository:
 
     def require_whole(self, commit: str) -> None:
         """Our clones cannot fetch what a partial clone lacks, and would check the commit out without it."""
+        self._require_objects(commit[:12], "--no-walk", commit)
+
+    def require_history(self, commit: str) -> None:
+        self._require_objects("its history", commit)
+
+    def _require_objects(self, whose: str, *walk: str) -> None:
         is_partial = any(self.git_folder.glob("objects/pack/*.promisor"))
-        if is_partial and "\n?" in self.git("rev-list", "--objects", "--missing=print", "--no-walk", commit):
-            raise Invalid(
-                f"{self.name} is a partial clone that lacks files of {commit[:12]};"
-                " run `git fetch --refetch --no-filter` in it"
-            )
+        if is_partial and "\n?" in self.git("rev-list", "--objects", "--missing=print", *walk):
+            mend = "run `git fetch --refetch --no-filter` in it"
+            raise Invalid(f"{self.name} is a partial clone that lacks files of {whose}; {mend}")
 
     def refresh(self) -> None:
         """Does nothing, since a repository on this host is always current."""
@@ -123,6 +127,10 @@ class Repository:
     def checkout_of(self, branch: str) -> Path | None:
         found = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
         return Path(found) if found and not (self._is_bare and Path(found) == self.git.cwd) else None
+
+    def checkouts(self) -> list[Path]:
+        rows = self.git("worktree", "list", "--porcelain").split("\n")
+        return [self.git.cwd, *(Path(row.removeprefix("worktree ")) for row in rows if row.startswith("worktree "))]
 
     def untracked(self) -> list[str]:
         return [] if self._is_bare else self.git.paths("ls-files", "--others", "--exclude-standard")

@@ -34,6 +34,7 @@ from tenderhall_federation.routes import (
     status,
     syncs,
     tenders,
+    trials,
 )
 from tenderhall_federation.routes.backups import router as backup_router
 from tenderhall_federation.routes.dependencies import AppState
@@ -51,7 +52,7 @@ _ROUTERS = (
     board_and_mail.router, tenders.router, market.router, runs.router, ledger.router, charter_and_approvals.router,
     council.router, status.router, protocol.router, council_turns.router, imports.router, endpoint.router,
     backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router, upkeep.router,
-    syncs.router, forge.router, agents.router,
+    syncs.router, forge.router, agents.router, trials.router,
 )  # fmt: skip
 
 

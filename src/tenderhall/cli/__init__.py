@@ -23,6 +23,7 @@ from tenderhall.cli import (
     schedules,
     search,
     service,
+    trials,
 )
 from tenderhall.cli.common.help import Commands
 from tenderhall.cli.tender import (
@@ -59,6 +60,7 @@ for group in (
 ):
     tenders.add_typer(group)
 app.add_typer(tenders, name="tender")
+projects.commands.add_typer(trials.commands)
 app.add_typer(projects.commands, name="project")
 app.add_typer(dispatch_and_demo.top_level)
 app.add_typer(market.commands, name="market")

@@ -80,17 +80,52 @@ def _on_top_of(project: "tenderhall.Project | None", changes: dict[str, Any], gi
     return changes | {"variables": variables, "defaults": defaults, "access": granted}
 
 
-def _named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
+def _found(hall: "tenderhall.Client", given: str) -> "tenderhall.Project | None":
     from tenderhall.repository_check import project_around
     from tenderhall_base.repository_addresses import located
 
     by_name = next((each for each in hall.projects() if each.name == given), None)
     is_a_place = given in (".", "..") or "/" in given or ":" in given
-    if project := by_name or (project_around(hall, located(given)) if is_a_place else None):
+    return by_name or (project_around(hall, located(given)) if is_a_place else None)
+
+
+def named(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
+    if project := _found(hall, given):
         return project
     raise NotFound(
         f"{given} is no project; `tenderhall project list` shows them, and `tenderhall project add` makes one"
     )
+
+
+def added(hall: "tenderhall.Client", given: str) -> "tenderhall.Project":
+    """Returns the project of that name or at that place. If nobody has added it, it is added first."""
+    from tenderhall_base.repository_addresses import located
+
+    if not (found := _found(hall, given)):
+        _require_a_repository(located(given), "", "")
+    elif found.is_added:
+        return _tried(hall, found)
+    repo, folder = (found.repo, found.folder) if found else (given, "")
+    return _tried(hall, hall.add_project(repo, folder=folder, wait=False))
+
+
+def _require_a_repository(repo: str, folder: str, base: str | None) -> None:
+    """A mistyped path must not become a project."""
+    from tenderhall.config import settings
+    from tenderhall_agents.workspaces.local_repository import Repository
+    from tenderhall_base.repository_addresses import is_url, location
+
+    if not is_url(repo):
+        Repository(Path(location(repo, folder)), settings.load().environment).commit(base or "HEAD")
+
+
+def _tried(hall: "tenderhall.Client", project: "tenderhall.Project") -> "tenderhall.Project":
+    with waiting(f"Trying {project.name}"):
+        while not project.settled:
+            seen, project = project.log_length, hall.project(project.name, after=project.log_length, wait=20)
+            for line in project.log[max(len(project.log) - (project.log_length - seen), 0) :]:
+                tell(line)
+    return project
 
 
 def _description(project: "tenderhall.Project") -> str:
@@ -131,23 +166,17 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Find a repository's set-up and check, and run both in a fresh workspace. Exits with 0 only if both pass."""
-    from tenderhall.config import settings
-    from tenderhall_agents.workspaces.local_repository import Repository
     from tenderhall_base.repository_addresses import is_url, located, location
 
     hall, repo = tenderhall.Client(), located(repo)
-    if not (is_url(repo) or runner):  # A mistyped path must not become a project.
-        Repository(Path(location(repo, folder)), settings.load().environment).commit(changes["base"] or "HEAD")
+    if not runner:
+        _require_a_repository(repo, folder, changes["base"])
     known = next((each for each in hall.projects() if location(each.repo, each.folder) == location(repo, folder)), None)
     wanted = _on_top_of(known, changes, given)
-    project = hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **wanted)
-    with waiting(f"Trying {project.name}"):
-        while not project.settled:
-            seen, project = project.log_length, hall.project(project.name, after=project.log_length, wait=20)
-            for line in project.log[max(len(project.log) - (project.log_length - seen), 0) :]:
-                tell(line)
+    project = _tried(hall, hall.add_project(repo, folder=folder, name=name, runner=runner, wait=False, **wanted))
     where = f"--project {project.name}" if is_url(repo) else "from inside it"
     advice = f"\nPost work with `tenderhall tender new TITLE` {where}."
+    advice += "\n`tenderhall project trial --dry-run` shows what it costs to learn which agent is good at it."
     show_result(as_json, project, _description(project) + (advice if project.state == "ready" else ""))
     if as_json and project.state != "ready":
         tell(project.note)
@@ -166,7 +195,7 @@ def list_projects(as_json: AsJson = False) -> None:
 @commands.command("show")
 def show_project(project: Which = ".", as_json: AsJson = False) -> None:
     """Show a project, and what its last try found. By default, the one around the current folder."""
-    found = _named(tenderhall.Client(), project)
+    found = named(tenderhall.Client(), project)
     show_result(as_json, found, _description(found))
 
 
@@ -176,7 +205,7 @@ def show_project(project: Which = ".", as_json: AsJson = False) -> None:
 def edit(changes: dict[str, Any], given: dict[str, Any], project: Which = ".", as_json: AsJson = False) -> None:
     """Change a project. Its open tenders follow, and those that were held for a failing check go on."""
     hall = tenderhall.Client()
-    found = _named(hall, project)
+    found = named(hall, project)
     changed = hall.edit_project(found.name, **_on_top_of(found, changes, given))
     show_result(as_json, changed, _description(changed))
     if changed.state == "untried" and not as_json:
@@ -190,7 +219,7 @@ def sync(project: Which = ".", as_json: AsJson = False) -> None:
     """Poll a project's forge now: its followed label, and its tenders' issues and pull requests."""
     hall = tenderhall.Client()
     with waiting("Asking the forge"):
-        found = hall.sync_project(_named(hall, project).name)
+        found = hall.sync_project(named(hall, project).name)
     show_result(as_json, found, f"{found.name} is up to date with {found.forge.url}")
 
 
@@ -198,6 +227,6 @@ def sync(project: Which = ".", as_json: AsJson = False) -> None:
 def remove(project: Which, as_json: AsJson = False) -> None:
     """Forget a project. Its repository and its past tenders stay."""
     hall = tenderhall.Client()
-    name = _named(hall, project).name
+    name = named(hall, project).name
     hall.remove_project(name)
     show_result(as_json, {"status": "removed", "name": name}, f"Removed the project {name}.")

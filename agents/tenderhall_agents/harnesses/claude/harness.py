@@ -155,7 +155,7 @@ def _servers(task: Task) -> dict[str, Any]:
     def over_http(url: str, token: str) -> dict[str, Any]:
         return {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"} if token else {}}
 
-    found = {permissions.HALLS_SERVER: over_http(f"{task.hall_url}/mcp", task.token)}
+    found = {permissions.HALLS_SERVER: over_http(f"{task.hall_url}/mcp", task.token)} if task.hall_url else {}
     for name, start in task.access.mcp_servers.items():
         if is_a_url(start):
             own = [f"${{{key}}}" for key, url in task.access.keys.items() if place_of(url) == place_of(start)]

@@ -7,13 +7,13 @@ from pydantic import Field
 from tenderhall_base.wire.agents.chat_models import ChatModels
 from tenderhall_base.wire.agents.senses import Senses
 from tenderhall_base.wire.agents.settings import SavedSettings
+from tenderhall_base.wire.agents.trials import TrialOrder
 from tenderhall_base.wire.board import Mail
 from tenderhall_base.wire.common import Count, Dollars, Line, Model, Name, Page, Request
 from tenderhall_base.wire.projects import Project
 from tenderhall_base.wire.quota import Quota
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
-from tenderhall_base.wire.trials import TrialOrder
 
 # Federation passes a run's calls under this path on to memory-core.
 MEMORY_RELAY = "/runner/memory"

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StringConstraints
 
 from tenderhall_base.wire.common import NOT_BLANK, Line, Model, Name, Page, Request, Text
 
@@ -170,6 +170,7 @@ class Wake(Request):
     lane: Name = ""
     repo: Line = ""
     tokens: WakeTokens | None = None
+    before: AwareDatetime | None = Field(default=None, description="Leave out all that may stem from a later time.")
 
 
 class Awake(Model):

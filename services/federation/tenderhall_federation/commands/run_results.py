@@ -33,6 +33,7 @@ from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import lifecycle, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
+from tenderhall_federation.trials import trial_runs
 
 _WORTH_HANDING_ON = (Verdict.PASSED, Verdict.REVIEW, Verdict.CHECK_FAILED, Verdict.NO_CHANGE)
 _HANDED_ON = {None: "It was not checked.", True: "It passes the check.", False: "It does not pass the check."}
@@ -46,6 +47,8 @@ _POSSIBLE = {
     "recheck": {*_OF_ANY_RUN, Verdict.REVIEWED},
     "attach": {*_OF_ANY_RUN, Verdict.HANDED_ON},
     "merge": {*_OF_ANY_RUN, *merge_results.VERDICTS},
+    "mining": {*_OF_ANY_RUN, Verdict.REVIEWED},
+    "trial": {*_OF_AN_AGENT, *BY_CHECK, Verdict.PARKED, Verdict.CANCELLED},
 }
 
 
@@ -65,12 +68,19 @@ async def held(db: Database, run_id: str, holder: Holder) -> StoredRun:
 
 async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
     run = await held(tx.db, run_id, result)
-    tender = await queries.summary(tx.db, run.tender)
     verdict, findings = result.verdict, result.findings
-    if verdict not in _POSSIBLE[run.kind] or (verdict == Verdict.PASSED and not tender.check):
-        raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
+    if verdict not in _POSSIBLE[run.kind]:
+        raise Invalid(f"a runner cannot give the verdict {verdict} on {run.tender}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
+    if run.is_of_a_trial:
+        await trial_runs.take_result(tx, run, result)
+        if result.fault:
+            await _park(tx, run, result.fault)
+        return Taken(status=verdict, id=run.id)
+    tender = await queries.summary(tx.db, run.tender)
+    if verdict == Verdict.PASSED and not tender.check:
+        raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
     if tender.plan and verdict == Verdict.REVIEW and not findings.proposal:
         raise Invalid(f"{tender.id} is a goal, so its work is a proposal")
     is_empty = verdict == Verdict.NO_CHANGE and not findings.report.strip()
@@ -115,7 +125,8 @@ async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
     verdict = Verdict.TIMEOUT if run.kind == "external" else Verdict.LOST
     findings = Findings(reason=reason, report=run.report, branch=run.branch)
     await runs.end(tx, run, verdict, findings)
-    await _act_on(tx, await queries.summary(tx.db, run.tender), run, verdict, findings)
+    if not run.is_of_a_trial:
+        await _act_on(tx, await queries.summary(tx.db, run.tender), run, verdict, findings)
 
 
 async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:

@@ -9,6 +9,7 @@ from tenderhall_base.text import SECRET_PREFIX, new_secret
 from tenderhall_base.wire.agents.roster import NewToken, Role
 from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import AgentChanged
+from tenderhall_base.wire.runs import OF_A_TRIAL
 from tenderhall_federation.identity import roster
 from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.idempotency_keys import Once
@@ -41,7 +42,7 @@ async def identify(db: Database, configured: dict[Role, str], token: str) -> Cal
     if doc := await db["runs"].one({"token": hashed}):
         if doc["state"] != "running":
             raise Unauthorized("this token ended with its run")
-        return Caller("agent", doc["agent"], doc["tender"], doc["_id"])
+        return Caller("agent", doc["agent"], "" if doc["kind"] in OF_A_TRIAL else doc["tender"], doc["_id"])
     raise Unauthorized(
         "this token is not valid here; on the hall's host, `tenderhall env` prints the operator's,"
         " and `tenderhall agent token` or `tenderhall runner token` a new one"

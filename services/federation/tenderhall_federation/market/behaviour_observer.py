@@ -6,7 +6,7 @@ from statistics import mean
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.wire.common import Model
 from tenderhall_base.wire.events.payloads import PatternNoticed
-from tenderhall_base.wire.runs import Telemetry
+from tenderhall_base.wire.runs import OF_A_TRIAL, Telemetry
 from tenderhall_base.wire.verdicts import FAULTS, LOSSES, WINS, Verdict
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.transaction import Tx
@@ -86,5 +86,6 @@ async def observe(tx: Tx, agent: str, tender: str) -> None:
 
 async def past_runs(db: Database, agent: str) -> list[Past]:
     own = {"agent": agent, "state": "ended", "verdict": {"$nin": FAULTS}, "is_excused": {"$ne": True}}
+    own["kind"] = {"$nin": OF_A_TRIAL}
     docs = await db["runs"].find(own, [("stamp", -1)], WINDOW, only=list(Past.model_fields))
     return [Past.model_validate(doc) for doc in reversed(docs)]

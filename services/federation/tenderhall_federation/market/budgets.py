@@ -20,6 +20,7 @@ from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
 EVER = "ever"
+TRIALS = "trials"
 
 
 class Amount(NamedTuple):

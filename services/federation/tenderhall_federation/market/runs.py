@@ -11,7 +11,7 @@ from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_base.wire.verdicts import FAULTS, Verdict
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.market import behaviour_observer, breaker, budgets, track_record
-from tenderhall_federation.state import approvals, queries
+from tenderhall_federation.state import approvals, projects, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.schema import NEW_STAMP
 from tenderhall_federation.storage.transaction import Tx, from_now
@@ -38,13 +38,15 @@ async def queue(tx: Tx, tender_id: str, agent: str, kind: RunKind, **fields: Any
 async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     """Marks the run as running. It is taken back unless it is renewed or ended within `seconds`."""
     counted = {"tender": run.tender, "kind": {"$nin": NO_ATTEMPTS}, "was_held": {"$ne": True}}
-    attempts = await tx.db["runs"].count(counted)
+    attempts = 1 if run.is_of_a_trial else await tx.db["runs"].count(counted)
     fields |= {"state": "running", "attempt": attempts, "started": run.started or timestamp()}
     fields["charter"] = tx.rules.charter.digest
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
     started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
     told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
-    if not run.started:  # external work starts again as its check
+    if run.is_of_a_trial:
+        tx.notify(projects.TOPIC)
+    elif not run.started:  # external work starts again as its check
         assignment = run.id if run.is_attempt else ""
         if run.kind == "check":  # the work was claimed or awarded with no run
             assignment = (await tx.db["tenders"].one({"_id": run.tender}) or {}).get("assignment", "")
@@ -60,8 +62,11 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
     ended = await revise(tx, run.id, {"$set": ending | await _take_over_the_record(tx, run, verdict) | fields})
-    tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     tx.notify(queries.run_topic(run.id))
+    if run.is_of_a_trial:  # With no event, it reaches neither memory nor provenance.
+        tx.notify(projects.TOPIC)
+        return
+    tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
     if run.kind not in queries.BY_THE_HALL:

@@ -16,7 +16,7 @@ async def since(db: Database, moment: datetime) -> Digest:
     """A run or a council's session counts when it ends, so two digests in a row count nothing twice."""
     recent = {"$gt": timestamp(moment)}
     ended = {"state": "ended", "ended": recent}
-    runs = await db["runs"].find(ended, [("ended", 1)], only=["tender", "verdict", "cost_usd"])
+    runs = await db["runs"].find(ended, [("ended", 1)], only=["tender", "kind", "verdict", "cost_usd"])
     # A team's cost is that of its runs.
     sessions = await db["councils"].find({"ended": recent, "tender": {"$in": ["", None]}}, only=["cost_usd"])
     failed = await db["tenders"].find({"status": Status.FAILED, "moved": recent}, [("number", 1)], only=["_id"])
@@ -30,4 +30,4 @@ async def since(db: Database, moment: datetime) -> Digest:
 
 
 def _tenders(runs: list[Doc], verdict: Verdict) -> list[str]:
-    return list(dict.fromkeys(run["tender"] for run in runs if run["verdict"] == verdict))
+    return list(dict.fromkeys(run["tender"] for run in runs if run["verdict"] == verdict and run["kind"] != "trial"))

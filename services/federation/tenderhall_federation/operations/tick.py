@@ -30,6 +30,7 @@ from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller_permissions import THE_HALL
 from tenderhall_federation.storage.long_poll import RECHECK_SECONDS, wait_for
 from tenderhall_federation.storage.transaction import Store, Tx, Work
+from tenderhall_federation.trials import next_step, stored
 
 # A burst of closes makes one round, not one each.
 _SHORTEST_GAP = 0.05
@@ -97,6 +98,15 @@ async def one_round(store: Store, queue: AwardQueue) -> None:
         await _command(store, partial(plans.keep_up, goal_id=goal))
     await _tend_merge_queues(store)
     await _award_waiting(store, await queue.to_look_at(store.db))
+    await _advance_trials(store)
+
+
+async def _advance_trials(store: Store) -> None:
+    """This comes after the awards, so that a trial gets only the slots that no tender wants."""
+    for trial in await stored.live(store.db):
+        with _isolated():
+            while await next_step.is_due(store.db, store.rules, trial.id):
+                await store.command(THE_HALL, partial(next_step.take, trial_id=trial.id))
 
 
 async def _tend_merge_queues(store: Store) -> None:

@@ -9,6 +9,7 @@ from tenderhall_federation.routes.dependencies import After, Command, Operator, 
 from tenderhall_federation.runners import preflights
 from tenderhall_federation.state import projects
 from tenderhall_federation.storage.transaction import Tx
+from tenderhall_federation.trials import start_and_end
 
 router = APIRouter(prefix="/projects", tags=["projects"])
 
@@ -53,4 +54,9 @@ async def edit_project(command: Decision, name: Name, body: ProjectChanges) -> P
 
 @router.post("/{name}/remove")
 async def remove_project(command: Decision, name: Name) -> Done:
-    return await command(Done, lambda tx: projects.remove(tx, name))
+    async def remove(tx: Tx) -> Done:
+        done = await projects.remove(tx, name)
+        await start_and_end.forget_project(tx, name)
+        return done
+
+    return await command(Done, remove)

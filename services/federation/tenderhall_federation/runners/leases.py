@@ -18,6 +18,7 @@ from tenderhall_federation.state import projects, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.caller_permissions import Caller
 from tenderhall_federation.storage.transaction import Tx, from_now, past
+from tenderhall_federation.trials import stored, trial_runs
 
 _REPLACED_KEPT = 5
 # Only that host has the files that a person is to get, or has worked on.
@@ -122,9 +123,11 @@ async def take(tx: Tx, runner: str, request: Session, lease_seconds: float, toke
 
 
 async def grant(tx: Tx, run: Run, runner: str, lease_seconds: float, **fields: object) -> Lease:
+    place = {"runner": runner, "is_on_a_guest": bool(tx.caller.guest)}
+    if run.is_of_a_trial:
+        return await _of_a_trial(tx, await runs.start(tx, run, lease_seconds, **place, **fields), lease_seconds)
     summary = await queries.summary(tx.db, run.tender)
     mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
-    place = {"runner": runner, "is_on_a_guest": bool(tx.caller.guest)}
     await runs.start(tx, run, lease_seconds, mail=[each.id for each in mail], **place, **fields)
     tender = await queries.with_runs(tx.db, summary)
     earlier = [await queries.tender(tx.db, before) for before in tender.after]
@@ -138,6 +141,22 @@ async def grant(tx: Tx, run: Run, runner: str, lease_seconds: float, **fields: o
         recap=await transcripts.recap(tx.db, run),
         charter=tx.rules.charter.text,
         senses=await senses.senses(tx.db, tx.rules, run.agent, summary),
+        seconds=lease_seconds,
+    )
+
+
+async def _of_a_trial(tx: Tx, run: StoredRun, lease_seconds: float) -> Lease:
+    trial = await stored.read(tx.db, run.tender)
+    tender, order = trial_runs.order_for(trial, run)
+    return Lease(
+        run=Run.model_validate(run.model_dump()),
+        tender=tender,
+        project=trial.terms,
+        earlier=[],
+        trial=order,
+        mail=[],
+        charter=tx.rules.charter.text,
+        senses=await senses.senses(tx.db, tx.rules, run.agent, None),
         seconds=lease_seconds,
     )
 

@@ -40,6 +40,8 @@ async def ask(tx: Tx, **fields: Any) -> Approval:
 
 
 async def ask_for_call(tx: Tx, run: Run, new: NewApproval) -> Approval:
+    if run.is_of_a_trial:
+        raise Conflict("nobody is asked in a trial")
     if earlier := await tx.db["approvals"].one({"run": run.id, "n": new.n}):
         return Approval.model_validate(earlier)
     expires = timestamp_in(tx.rules.charter.gates.approval_seconds)

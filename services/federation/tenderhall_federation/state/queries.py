@@ -13,9 +13,9 @@ from tenderhall_federation.storage.pagination import page
 
 QUEUE_TOPIC = "queue"
 # The kinds of run for which a runner starts an agent.
-BY_AN_AGENT = ["work", "review"]
-# The kinds of run that the hall does itself, on stored work.
-BY_THE_HALL = ["merge", "recheck", "attach"]
+BY_AN_AGENT = ["work", "review", "trial"]
+# The kinds of run that the hall does itself, with no agent.
+BY_THE_HALL = ["merge", "recheck", "attach", "mining"]
 
 
 class StoredRun(Run):

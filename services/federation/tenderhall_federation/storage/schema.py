@@ -112,6 +112,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
     "tokens": [_expiring, IndexModel("name"), IndexModel("kind")],
     "trades": [],
     "transcripts": [IndexModel([("run", 1), ("n", 1)], unique=True)],
+    "trials": [IndexModel([("project", 1), ("number", 1)]), IndexModel([("state", 1), ("number", 1)])],
     "turns": [
         IndexModel([("session", 1), ("n", 1)]),
         IndexModel([("state", 1), ("stamp", 1)]),

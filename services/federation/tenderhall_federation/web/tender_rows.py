@@ -1,6 +1,6 @@
 """Tenders as lists show them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tenderhall_base.stores.mongo import Database, Doc
@@ -8,6 +8,8 @@ from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.state import landings
 from tenderhall_federation.storage import pagination
+
+_OF_A_TRIAL = {"mining": "The search for a trial's tasks", "trial": "A past fix, in a trial"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,6 @@ async def _costs(db: Database, tenders: list[str]) -> dict[str, float]:
     return {row["_id"]: row["usd"] for row in await db["runs"].aggregate([of_these, summed])} if tenders else {}
 
 
-async def titles(db: Database, runs: Iterable[Run]) -> dict[str, str]:
+async def titles(db: Database, runs: Sequence[Run]) -> dict[str, str]:
     docs = await db["tenders"].find({"_id": {"$in": [run.tender for run in runs]}}, only=["title"])
-    return {doc["_id"]: doc["title"] for doc in docs}
+    return {run.tender: _OF_A_TRIAL.get(run.kind, "") for run in runs} | {doc["_id"]: doc["title"] for doc in docs}

@@ -34,6 +34,6 @@ async def tender_of(db: Session, run: Identity) -> Row:
 
 async def of_work(db: Session, caller: Identity, repo: str) -> list[str]:
     """Returns the scopes for a task in `repo`. A run's are its tender's, and a folder's include its repository's."""
-    own = (await tender_of(db, caller))["scope"] if caller.run else at(repo)
+    own = (await tender_of(db, caller))["scope"] if caller.tender else at(repo)
     whole = await db.value("runs.repo_of", scope=own) if own != NO_PROJECT else None
     return [EVERYWHERE, own, *([at(whole)] if whole else [])]

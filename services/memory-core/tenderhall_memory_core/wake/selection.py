@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from tenderhall_base.wire.memory.memories import Awake, Hit, Wake
 from tenderhall_memory_core import mind_access
@@ -27,16 +28,17 @@ _KINDS = {
 }
 _ALWAYS = ("identity", "procedures")
 _LOOKED_AT, _CORE, _COMMUNITIES = 20, 3, 2
+_LOOKED_AT_FOR_THE_PAST = 200  # The best may all be too new.
 
 
 class _Choice:
-    def __init__(self, agent: str, dice: random.Random | None) -> None:
-        self._agent, self._dice = agent, dice
+    def __init__(self, agent: str, dice: random.Random | None, before: datetime | None) -> None:
+        self._agent, self._dice, self._before = agent, dice, before
         self._seen: set[str] = set()
         self.sections: dict[str, list[Hit]] = {name: [] for name in _MOST}
 
     def offer(self, section: str, hits: Sequence[Hit]) -> None:
-        for hit in hits:
+        for hit in (hit for hit in hits if not (self._before and hit.at >= self._before)):
             is_anothers = section in ("hits", "lessons") and hit.run and hit.agent != self._agent
             name = "shared" if is_anothers else section
             # The same failure, told again, would crowd out what worked.
@@ -57,14 +59,17 @@ async def wake(core: Core, agent: str, request: Wake, scopes: Scopes, run: str =
     signals = core.signals - {"form"} - ({"author", "time"} if run else set())
     query = replace(await mind_access.query_of(core, agent, cue, signals, scopes), lane=request.lane)
     embedded = await search.embedding(core, cue, signals)
-    choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None)
+    choice = _Choice(agent, random.Random(run) if run and core.has("utility") else None, request.before)
+    most = _LOOKED_AT_FOR_THE_PAST if request.before else _LOOKED_AT
     async with core.db.read() as db:
         for section, kinds in _KINDS.items():
             narrowed = replace(query, kinds=kinds, only_related=section not in _ALWAYS)
-            choice.offer(section, await _best(core, db, narrowed, embedded))
+            choice.offer(section, await _best(core, db, narrowed, embedded, most))
         await _add_context(core, db, query, choice)
         themes = await db.rows("graph.communities_of", ids=choice.ids(), limit=_COMMUNITIES)
         feeling, goals, narrative = mind_access.outlook(core, mind := await mind_access.load(db, agent), scopes)
+    if request.before:  # These have no time of their own.
+        themes, feeling, goals, narrative = [], None, [], ""
     sections = choice.sections.items()
     lines = {name: [preamble.line_for(hit, agent) for hit in hits] for name, hits in sections}
     lines["communities"] = [Line(f"{theme['summary']} ({theme['size']} memories)") for theme in themes]
@@ -83,12 +88,12 @@ async def wake(core: Core, agent: str, request: Wake, scopes: Scopes, run: str =
     )
 
 
-async def _best(core: Core, db: Session, query: Query, embedded: Embedded) -> list[Hit]:
+async def _best(core: Core, db: Session, query: Query, embedded: Embedded, most: int) -> list[Hit]:
     question = await pose(db, query)
     can_rank = query.text and question.shelves
-    hits = await search.as_hits(db, await search.rank(core, db, question, embedded, _LOOKED_AT) if can_rank else [])
+    hits = await search.as_hits(db, await search.rank(core, db, question, embedded, most) if can_rank else [])
     if question.shelves and not (query.only_related and query.text):
-        newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=_LOOKED_AT)
+        newest = await db.column("recall.newest", shelves=question.shelf_ids, limit=most)
         hits += [search.hit_of(row, {}) for row in await db.rows("index.by_id", ids=newest) if question.may_get(row)]
     return hits
 

@@ -2,18 +2,20 @@
 
 from fastapi import Response
 
+from tenderhall_base.wire.agents.trials import NewTrial
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.tenders import DEFAULT_GOAL_USD
 from tenderhall_federation.forge import syncs
 from tenderhall_federation.routes.dependencies import Cursor
 from tenderhall_federation.state import projects
 from tenderhall_federation.storage.pagination import slice_of
+from tenderhall_federation.trials import results, stored
 from tenderhall_federation.web import form_suggestions
 from tenderhall_federation.web.layout import Private, new_router
 
 router = new_router()
 
-_PAGE = 60
+_PAGE, _TRIALS = 60, 10
 
 
 @router.get("/ui/projects")
@@ -23,12 +25,22 @@ async def read_projects(view: Private, cursor: Cursor = None) -> Response:
 
 
 @router.get("/ui/projects/{name}")
-async def read_project(view: Private, name: Name) -> Response:
+async def read_project(view: Private, name: Name, cursor: Cursor = None) -> Response:
     project = await projects.read(view.db, name)
     agents = await form_suggestions.agents(view.hall)
     is_new = not await view.db["tenders"].count({"project": {"$eq": project.name, "$gt": ""}}, 1)
+    trials = await stored.listing(view.db, project.name, _TRIALS, cursor)
+    shown = next((each for each in trials.trials if each.state in ("mining", "running", "done", "cancelled")), None)
     return await view.page(
-        "project_detail.html", project=project, agents=agents, goal_usd=DEFAULT_GOAL_USD, is_new=is_new
+        "project_detail.html",
+        project=project,
+        agents=agents,
+        goal_usd=DEFAULT_GOAL_USD,
+        is_new=is_new,
+        trial=shown and await results.read(view.db, shown.id),
+        trials=trials,
+        cursor=cursor,
+        usual_trial=NewTrial(),
     )
 
 

@@ -27,6 +27,7 @@ class Variant(Request):
     effort: Effort | None = None
     persona: Evidence | None = Field(default=None, description="The text that replaces its `persona.md`.")
     memory: bool = True
+    label: Name = Field(default="", description="It follows the agent's name in the results. By default, the changes.")
 
     @property
     def changes(self) -> list[str]:
@@ -58,24 +59,22 @@ class TrialTask(Model):
     dropped: str = Field(default="", description="Why it was given to no further agent, if so.")
 
 
-class TrialResult(Model):
+class TrialRun(Model):
     commit: str
     agent: str = Field(description="The agent's name, or a variant's.")
-    resolved: bool
-    cost_usd: float
     run: str
+    cost_usd: float
     reason: str
 
 
-class Unjudged(Model):
+class TrialResult(TrialRun):
+    resolved: bool
+
+
+class Unjudged(TrialRun):
     """A run that is still going, or one that has ended with no result."""
 
-    commit: str
-    agent: str
-    run: str
     state: Literal["queued", "running", "ended"]
-    cost_usd: float
-    reason: str
 
 
 class Standing(Model):
