@@ -1,6 +1,12 @@
 """A repository with a history of fixes, and agents that know how to mend some of them."""
 
+import json
+import shutil
+
+from tenderhall.agents import changing
+from tests.support import answer_hunter
 from tests.support.repo import Repo
+from tests.support.waiting import unique
 
 CHECK = "python -m unittest"
 _HEAD = '"""Numbers that the shop needs."""\n\nCURRENCY = "dollars"\n'
@@ -42,3 +48,21 @@ def mending(which="*"):
     number = """n=$(sed -n 's/^# TRIAL.*: Mend f//p')"""
     value = f"case $n in {which}) value=$((n * 1009 + 7)) ;; *) value=1 ;; esac"
     return f"""{number}; {value}; printf '\\n\\ndef f%s():\\n    return %s\\n' $n $value >> shop.py"""
+
+
+def add_hunter(hall, wanted, **settings):
+    """Adds the agent of `answer_hunter.py`, which says what `wanted` holds."""
+    name = unique()
+    folder = hall.home.agents / name
+    with changing(hall.home) as folders:
+        command = f"/usr/bin/python3 {folder}/hunter.py {folder}/wanted.json"
+        folders.add(name, {"harness": "command", "command": command, "lanes": [name], **settings})
+        shutil.copy(answer_hunter.__file__, folder / "hunter.py")
+        (folder / "wanted.json").write_text(json.dumps(wanted))
+    return name
+
+
+def finds_of(hall, run_id):
+    said = [entry.text for entry in hall.client.transcript(run_id).entries if entry.kind == "text"]
+    assert said[-1:] == ["The search is over."], hall.client.transcript(run_id).entries[-5:]
+    return said[:-1]

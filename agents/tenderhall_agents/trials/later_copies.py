@@ -76,7 +76,7 @@ def _named(
 
     lines: list[str] = []
     outside = [each.resolve() for each in passed_over if not workspace.is_relative_to(each.resolve())]
-    skipped = any_of("-path", ["/proc", "/sys", "/dev", *outside])
+    skipped = any_of("-path", ["/proc", "/sys", *outside])
     argv = ["find", "/", *skipped, "-prune", "-o", "-type", "f", *any_of("-name", sorted(names)), "-print"]
     if names and spawner.run(argv, workspace, env, _SECONDS, lines.append, lambda _: None).timed_out:
         raise Invalid(f"the search for copies of the fix took more than {_SECONDS} s")
