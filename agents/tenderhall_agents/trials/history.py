@@ -9,15 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from pathlib import PurePosixPath
 
 from tenderhall_agents.workspaces.change_split import rust_tests_in, with_rust_tests_of
 from tenderhall_agents.workspaces.file_rules.check_settings import Change, Roles
 from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
 from tenderhall_agents.workspaces.file_rules.tests_or_code import is_source
-from tenderhall_agents.workspaces.git import Git
+from tenderhall_agents.workspaces.git import Git, GitFailed
 
 COMMITS_SEARCHED = 1_000
 _MOST_LINES = 600
+_MOST_EARLIER_FORMS = 10
+_LONGEST_SEARCH = 200
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$|(^|/)(CHANGE|HISTORY|NEWS|README|AUTHORS|LICEN)[^/.]*$|^\.github/")
 
 
@@ -66,7 +69,8 @@ def candidates(git: Git, tip: str, check: str = "", folder: str = "") -> Iterato
         if _is_small(git, commit):
             found = read(git, commit, check, folder)
             moves_a_submodule = any(found.after.get(path, "").startswith("160000") for path in found.changed)
-            if found.sources and (found.tests or found.inline_tests) and not (moves_a_submodule or _repeats(found)):
+            has_both = found.sources and (found.tests or found.inline_tests)
+            if has_both and _reaches_into(found, folder) and not (moves_a_submodule or _repeats(found)):
                 yield found
 
 
@@ -117,12 +121,35 @@ def _is_small(git: Git, commit: str) -> bool:
     return sum(int(count) for row in rows for count in row.split("\t")[:2] if count != "-") <= _MOST_LINES
 
 
+def _reaches_into(found: Candidate, folder: str) -> bool:
+    """Another project's fix may have changed only a note or a manifest in this one's folder."""
+    return any(PurePosixPath(path).is_relative_to(folder) for path in (*found.sources, *found.tests))
+
+
 def _repeats(found: Candidate) -> bool:
     """A revert, or a fix that lands a second time, could be copied from the history that the agent gets."""
-
-    def was_there(path: str) -> bool:
-        wanted = f"--find-object={found.after[path].split()[2]}"
-        return bool(found.git("log", "-1", "--no-show-signature", wanted, found.parent, "--", f":(literal){path}"))
-
     kept = [path for path in found.sources if path in found.after]
-    return bool(kept) and all(map(was_there, kept))
+    return bool(kept) and all(_was_there(found, path) for path in kept)
+
+
+def _was_there(found: Candidate, path: str) -> bool:
+    """The file was once the same. Or it has changed elsewhere since, and once had all the lines that the fix adds."""
+
+    def commits(search: str) -> list[str]:
+        options = ["--no-show-signature", "--full-history", "--format=%H", f"--max-count={_MOST_EARLIER_FORMS}"]
+        return found.git("log", *options, search, found.parent, "--", f":(literal){path}").split()
+
+    if commits(f"--find-object={found.after[path].split()[2]}"):
+        return True
+    added = found.added_lines(path)
+    sought = max(added, key=len, default="").partition("\0")[0][:_LONGEST_SEARCH]
+    # The commit that removed a line has it in its parent.
+    forms = (f"{commit}^:{path}" for commit in (commits(f"-S{sought}") if sought else []))
+    return any(set(added) <= set(lines_of(_content_if_any(found.git, form))) for form in forms)
+
+
+def _content_if_any(git: Git, name: str) -> bytes:
+    try:
+        return git.raw("cat-file", "blob", name)
+    except GitFailed:
+        return b""
