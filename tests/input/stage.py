@@ -13,6 +13,7 @@ from tenderhall_agents.federation.client import FederationClient
 from tenderhall_base.wire.agents.chat_models import Answer, ChatModel
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.agents.settings import AgentSettings, SavedSettings
+from tenderhall_base.wire.past_fixes import PastFix
 from tenderhall_base.wire.runs import Findings, RunResult
 from tests.support import tools
 from tests.support.council import Heard, convene, sensibly
@@ -128,7 +129,10 @@ class Stage:
     def lease(self, agent=WORKER, attempts=1):
         terms = {"repo": self.hall.folder / "no repository", "check": "true", "attempts": attempts}
         tender = self.client.mint("Count the ferries", agent=agent, by=AGENT, auto=True, **terms)
-        return eventually(lambda: next((each for each in self._queued() if each.tender.id == tender.id), None))
+        return self._lease_of(tender.id)
+
+    def _lease_of(self, tender):
+        return eventually(lambda: next((each for each in self._queued() if each.tender.id == tender), None))
 
     def _queued(self):
         return iter(lambda: self.link.lease(0), None)
@@ -179,7 +183,7 @@ class Stage:
 
     def attached(self):
         tender = self.client.attach(self.closed())
-        lease = eventually(lambda: next((each for each in self._queued() if each.tender.id == tender.id), None))
+        lease = self._lease_of(tender.id)
         self.link.report_result(lease.run.id, RunResult(runner=RUNNER, attempt=1, verdict="handed_on", findings={}))
         return tender.id
 
@@ -226,6 +230,20 @@ class Stage:
 
     def project(self):
         return self._post("/projects", repo=f"/{unique()}")["name"]
+
+    def checked_project(self):
+        return self._post("/projects", repo=f"/{unique()}", check="true")["name"]
+
+    def trial(self):
+        return self.client.trial(self.checked_project(), agents=[WORKER], wait=False).id
+
+    def past_trial(self):
+        """It has one task and one result."""
+        trial, fix = self.trial(), PastFix(commit="c0ffee00" * 5, title="Count the ferries", began="2026-01-01T00:00Z")
+        for name, verdict, fixes in [(trial, "reviewed", [fix]), (f"{trial}.1.1", "passed", [])]:
+            result = RunResult(runner=RUNNER, attempt=1, verdict=verdict, findings=Findings(checked=True), fixes=fixes)
+            self.link.report_result(self._lease_of(name).run.id, result)
+        return trial
 
     def sync(self):
         return self._post("/syncs", project=self.project())["id"]
