@@ -2,6 +2,7 @@
 
 from tests.support.council import convene
 from tests.support.model import bash, call, report, write
+from tests.support.past_fixes import mending, with_fixes
 from tests.support.repo import Repo
 from tests.support.waiting import eventually
 
@@ -63,6 +64,13 @@ def _fix(content, summary):
     return [reading, write("prices.py", content), bash(CHECK), report(summary)]
 
 
+def _tried(hall):
+    project = hall.client.add_project(with_fixes(hall.folder / "till", 2).path, check=CHECK, setup="").name
+    agents = [hall.add_paid_agent(mending(which), usd) for which, usd in [("1", 0.05), ("*", 0.4)]]
+    trial = hall.client.trial(project, agents=agents)
+    return {"project-tried": f"/ui/projects/{project}", "trial": f"/ui/trials/{trial.id}?run={trial.results[0].run}"}
+
+
 def furnish(hall, model):
     """Gives its pages by name."""
     repo = Repo(hall.folder / "shop", {"prices.py": BEFORE, "test_prices.py": TEST})
@@ -102,6 +110,7 @@ def furnish(hall, model):
         hall.client.send("athena", "Yes, to the cent.", reply_to=mail)
         athena.post("/send", json=asking | {"message": "May I delete the old price tables?"})
 
+    tried = _tried(hall)
     sessions = {form: convene(hall, form, "Should billing be its own service?") for form in ("debate", "trip")}
     title = _scripted(model, "Publish the pricing branch", [bash("git push origin HEAD:refs/heads/pricing"), report()])
     hall.agents.change("nyx", {"allowed_tools": ["Edit(./**)", "Bash(*)"]})
@@ -111,6 +120,7 @@ def furnish(hall, model):
         "tender": f"/ui/tenders/{fixed.id}",
         "tender-asking": f"/ui/tenders/{asking.id}",
         "project": f"/ui/projects/{hall.client.add_project(repo.path).name}",
+        **tried,
         "thread": f"/ui/posts/{post}",
         "conversation": f"/ui/inbox/{mail}",
         "schedule-edit": "/ui/schedules/nightly-audit/edit",

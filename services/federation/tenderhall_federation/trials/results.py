@@ -129,8 +129,8 @@ def _comparisons(sheet: Sheet, standings: list[Standing]) -> list[str]:
     for first, second in dict.fromkeys([*pairwise(names), *(tuple(sorted(pair, key=names.index)) for pair in own)]):
         tally = sheet.compared(first, second)
         verdict = f"{first} is clearly better." if tally.favours_the_first else "That does not tell them apart."
-        found.append(
-            f"Of {tally.shared} task(s) that both tried, only {first} resolved {tally.only_first},"
-            f" and only {second} {tally.only_second}. {verdict}"
-        )
+        won, lost = tally.only_first, tally.only_second
+        lead = f"{first} resolved {won} that {second} missed, and missed {lost} that it resolved"
+        told = lead if won or lost else f"{first} and {second} did not differ on any"
+        found.append(f"Of {tally.shared} task(s) that both tried, {told}. {verdict}")
     return found

@@ -2,7 +2,8 @@
 
 from fastapi import Response
 
-from tenderhall_base.wire.agents.trials import NewTrial
+from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.trials import NewTrial, Trial, TrialSummary
 from tenderhall_base.wire.common import Name
 from tenderhall_base.wire.tenders import DEFAULT_GOAL_USD
 from tenderhall_federation.forge import syncs
@@ -10,7 +11,7 @@ from tenderhall_federation.routes.dependencies import Cursor
 from tenderhall_federation.state import projects
 from tenderhall_federation.storage.pagination import slice_of
 from tenderhall_federation.trials import results, stored
-from tenderhall_federation.web import form_suggestions
+from tenderhall_federation.web import form_suggestions, trial_chart
 from tenderhall_federation.web.layout import Private, new_router
 
 router = new_router()
@@ -30,18 +31,27 @@ async def read_project(view: Private, name: Name, cursor: Cursor = None) -> Resp
     agents = await form_suggestions.agents(view.hall)
     is_new = not await view.db["tenders"].count({"project": {"$eq": project.name, "$gt": ""}}, 1)
     trials = await stored.listing(view.db, project.name, _TRIALS, cursor)
-    shown = next((each for each in trials.trials if each.state in ("mining", "running", "done", "cancelled")), None)
+    shown = await _worth_showing(view.db, trials.trials)
     return await view.page(
         "project_detail.html",
         project=project,
         agents=agents,
         goal_usd=DEFAULT_GOAL_USD,
         is_new=is_new,
-        trial=shown and await results.read(view.db, shown.id),
+        trial=shown,
+        chart=shown and trial_chart.of(shown.standings),
         trials=trials,
         cursor=cursor,
         usual_trial=NewTrial(),
     )
+
+
+async def _worth_showing(db: Database, trials: list[TrialSummary]) -> Trial | None:
+    """A trial that has ended with no result does not hide the results of an earlier one."""
+    for each in trials:
+        if (trial := await results.read(db, each.id)).results or not trial.settled:
+            return trial
+    return None
 
 
 @router.get("/ui/syncs/{sync_id}")
