@@ -18,6 +18,7 @@ from tenderhall_base.errors import (
 if TYPE_CHECKING:
     from tenderhall.client import Client
     from tenderhall_agents.harnesses.adapter import Adapter, Turn
+    from tenderhall_base.wire.agents.trials import Trial
     from tenderhall_base.wire.projects import Project
     from tenderhall_base.wire.runs import Run
     from tenderhall_base.wire.tenders import Status, Tender
@@ -37,6 +38,7 @@ __all__ = [
     "Tender",
     "TooLarge",
     "TooMany",
+    "Trial",
     "Turn",
     "Unauthorized",
     "Unavailable",
@@ -53,6 +55,7 @@ _LAZY = {
     "Verdict": "tenderhall_base.wire.verdicts",
     "Status": "tenderhall_base.wire.tenders",
     "Tender": "tenderhall_base.wire.tenders",
+    "Trial": "tenderhall_base.wire.agents.trials",
 }
 
 

@@ -9,12 +9,10 @@ from tenderhall_federation.market import budgets, track_record
 from tenderhall_federation.market.estimates import Tally
 from tenderhall_federation.storage import totals
 
-_TRIALS = "trials"
-
 
 async def of(db: Database, offers: Iterable[Offer]) -> LandingCost:
-    spent = await budgets.spent_from(db, [budgets.EVER, _TRIALS])
-    usd, landed = spent[budgets.EVER].minus(spent[_TRIALS]).usd, await totals.total(db, totals.LANDED)
+    spent = await budgets.spent_from(db, [budgets.EVER, budgets.TRIALS])
+    usd, landed = spent[budgets.EVER].minus(spent[budgets.TRIALS]).usd, await totals.total(db, totals.LANDED)
     runs: dict[tuple[str, str], Tally] = {}
     first_tries = 0
     for doc in await db["records"].find({}):
@@ -25,7 +23,7 @@ async def of(db: Database, offers: Iterable[Offer]) -> LandingCost:
     return LandingCost(
         landed=landed,
         spent_usd=usd,
-        trials_usd=spent[_TRIALS].usd,
+        trials_usd=spent[budgets.TRIALS].usd,
         usd_each=round(usd / landed, 6) if landed else None,
         dearest_alone=_dearest_alone(runs, offers, first_tries, landed) if first_tries and landed else None,
     )
