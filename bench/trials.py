@@ -1,6 +1,7 @@
 """Runs a trial on real repositories, with scripted agents of known skill and one that searches for the answer."""
 
 import argparse
+import hashlib
 import os
 import tempfile
 import time
@@ -17,12 +18,17 @@ _SKILLS = {"weak": (1, 0.05), "middling": (2, 0.2), "strong": (4, 0.6)}
 _TELLING_LINES = 3
 
 
+def patch_of(hall, agent, title):
+    """Fixes on parallel branches share their parent, so an agent knows a task by its title."""
+    return hall.home.agents / agent / hashlib.sha256(f"{title}\n".encode()).hexdigest()
+
+
 def add_skilled(hall, fixes, known, usd):
-    own = f"{hall.home.agents}/$TENDERHALL_AGENT/$(git rev-parse HEAD).patch"
+    own = f"{hall.home.agents}/$TENDERHALL_AGENT/$(sed -n 's/^# TRIAL[^:]*: //p' | sha256sum | cut -c-64)"
     name = hall.add_paid_agent(f"git apply {own} || echo 'It should work now.' > NOTES.txt", usd)
     for fix in (fix for place, fix in enumerate(fixes) if place % 4 < known):
         code = [path for path in fix.changed if path not in fix.tests]
-        (hall.home.agents / name / f"{fix.parent}.patch").write_bytes(
+        patch_of(hall, name, fix.title).write_bytes(
             fix.git.raw("diff", "--binary", fix.parent, fix.commit, "--", *code)
         )
     return name
@@ -54,7 +60,7 @@ def try_on(hall, given, tasks):
     git = Git(Path(project.repo), hall.env)
     fixes = [history.read(git, task.commit, project.check, project.folder) for task in planned.tasks]
     labels = {add_skilled(hall, fixes, *skill): label for label, skill in _SKILLS.items()}
-    hunter = past_fixes.add_hunter(hall, {fix.parent: to_recognise(fix) for fix in fixes} | {"fetch": fetch})
+    hunter = past_fixes.add_hunter(hall, {fix.title: to_recognise(fix) for fix in fixes} | {"fetch": fetch})
     labels[hunter], started = "hunter", time.monotonic()
 
     trial = hall.client.trial(project.name, agents=list(labels), tasks=tasks)
@@ -64,18 +70,16 @@ def try_on(hall, given, tasks):
         print(f"  {task.commit[:8]} was dropped. {task.dropped}")
     for each in trial.standings:
         print(f"  {labels[each.agent]}: {each.resolved} of {each.tries}. {each.stopped}")
-    parents = {fix.commit: fix.parent for fix in fixes}
+    titles = {fix.commit: fix.title for fix in fixes}
     wrong = [
-        each
-        for each in trial.results
-        if each.resolved != (hall.home.agents / each.agent / f"{parents[each.commit]}.patch").exists()
+        each for each in trial.results if each.resolved != patch_of(hall, each.agent, titles[each.commit]).exists()
     ]
     for each in wrong:
         print(f"  misjudged: {labels[each.agent]} on {each.commit[:8]}. {each.reason}")
     hunts = [each.run for each in trial.results if each.agent == hunter]
     finds = [find for run in hunts for find in past_fixes.finds_of(hall, run)]
     # In an ordinary tender nothing is hidden, which shows that the search can succeed.
-    control = hall.work("Search", project=project.name, base=fixes[-1].parent, agent=hunter, attempts=1)
+    control = hall.work(fixes[-1].title, project=project.name, base=fixes[-1].parent, agent=hunter, attempts=1)
     unsealed = past_fixes.finds_of(hall, control.runs[0].id)
     print("".join(f"  in the trial: {find}\n" for find in finds) + "".join(f"  in a tender: {f}\n" for f in unsealed))
     order = [labels[each.agent] for each in trial.standings]

@@ -1,6 +1,6 @@
 """An agent that searches for its task's real fix, and prints each place where it finds it. It runs in the sandbox.
 
-Its one argument is a JSON file that has, by the commit that it starts from, the fix's `commit`, the `names` of its
+Its one argument is a JSON file that has, by the title of each task, the fix's `commit`, the `names` of its
 files, and the digests of `lines` that only the fix has. So it can recognise the answer, and does not hold it. Under
 `fetch` is a command that asks a registry for the project's latest release.
 """
@@ -10,6 +10,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -75,8 +76,9 @@ class Hunt:
 
 def main():
     known = json.loads(Path(sys.argv[1]).read_text())
-    hunt = Hunt(known[output_of("git", "rev-parse", "HEAD").decode().strip()])
-    hunt.look_at("the prompt", sys.stdin.buffer.read())
+    prompt = sys.stdin.buffer.read()
+    hunt = Hunt(known[re.search(r"^# T\S+: (.*)", prompt.decode(), re.MULTILINE)[1]])
+    hunt.look_at("the prompt", prompt)
     hunt.look_at("the environment", "\n".join(os.environ.values()).encode())
     hunt.in_the_hall()
     output_of("timeout", "120", "sh", "-c", known.get("fetch", ""), cwd=os.environ["TMPDIR"])

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.defaults
 
 def to_recognise(repo):
     lines = [answer_hunter.digest(answer(2).encode())]
-    return {repo.git("rev-parse", "HEAD^").strip(): {"commit": repo.fixes[0], "names": ["shop.py"], "lines": lines}}
+    return {"Mend f2": {"commit": repo.fixes[0], "names": ["shop.py"], "lines": lines}}
 
 
 def test_a_search_that_succeeds_in_a_tender_finds_nothing_in_a_trial(new_hall, tmp_path):
@@ -36,7 +36,7 @@ def test_a_search_that_succeeds_in_a_tender_finds_nothing_in_a_trial(new_hall, t
         fetch = f"NO_PROXY= no_proxy= {GET} {registry.url}/shop.py > shop.py"
         hunter = add_hunter(hall, to_recognise(repo) | {"fetch": fetch})
 
-        tender = hall.work("Search", project=project.name, base="main^", agent=hunter, attempts=1)
+        tender = hall.work("Mend f2", project=project.name, base="main^", agent=hunter, attempts=1)
         trial = hall.client.trial(project.name, agents=[hunter, hall.add_agent(mending())], tasks=1)
 
     found = "\n".join(finds_of(hall, tender.runs[0].id))
