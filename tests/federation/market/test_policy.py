@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tenderhall_federation.market.breaker import trips
-from tenderhall_federation.market.estimates import Record, Result, Stages, Tally, estimates
+from tenderhall_federation.market.estimates import Record, Result, Stages, Tally, estimates, from_trial
 from tenderhall_federation.market.policy import Bidder, choose
 from tenderhall_federation.market.replay import Task, replay
 
@@ -16,8 +16,8 @@ def record(wins, tries, usd, lane="x", retries=(0, 0)):
     return made
 
 
-def winners(records, policy="balanced", failures=0, attempts=3, failed=(), altruism=None):
-    bids = estimates(records, "x", is_retry=failures > 0)
+def winners(records, policy="balanced", failures=0, attempts=3, failed=(), altruism=None, project=""):
+    bids = estimates(records, "x", project, is_retry=failures > 0)
     bidders = [Bidder(name, bid, int(name in failed), (altruism or {}).get(name, 0)) for name, bid in bids.items()]
     return Counter(choose(bidders, policy, failures, attempts, seed).winner.name for seed in range(50))
 
@@ -75,6 +75,43 @@ def test_a_thin_lane_leans_on_the_others_and_a_thick_one_does_not():
 
     assert chance_after(1) > 0.8
     assert chance_after(100) < 0.15
+
+
+def test_a_project_leans_on_its_own_runs_then_on_its_lane_then_on_the_rest():
+    def after_losing_at(lane, project):
+        made = record(50, 100, 1, lane="far")
+        made.add(lane, Stages(first=Tally(20, 0, 20, 20 * 9)), project)
+        return estimates({"a": made}, "x", "shop", is_retry=False)["a"]
+
+    here, same_lane, same_project, far = (
+        after_losing_at(*cell) for cell in [("x", "shop"), ("x", "blog"), ("y", "shop"), ("y", "blog")]
+    )
+    assert here.chance == same_lane.chance == same_project.chance < far.chance
+    assert here.weight > same_lane.weight and here.usd_weight > same_lane.usd_weight
+    assert here.usd > 8 > 3 > far.usd
+
+
+def test_each_project_gets_the_agent_that_is_good_at_it():
+    records = {"a": Record(), "b": Record()}
+    for name, project, wins in [("a", "shop", 18), ("a", "blog", 6), ("b", "shop", 6), ("b", "blog", 18)]:
+        records[name].add("x", Stages(first=Tally(20, wins, 20, 20)), project)
+    assert [set(winners(records, project=project)) for project in ("shop", "blog")] == [{"a"}, {"b"}]
+
+
+def test_a_trial_shows_who_resolves_what_others_fail():
+    """The twin and the complement are as good as each other, but only one is of use after the first has failed."""
+    skills = {"first": range(12), "twin": range(12), "complement": range(8, 20)}
+    tasks = [{name: Result(task in known, 1) for name, known in skills.items()} for task in range(20)]
+    records = {name: Record() for name in skills}
+    for name, stages in from_trial(tasks).items():
+        records[name].add("x", stages)
+    assert set(winners(records, failures=1, failed=["first"])) == {"complement"}
+
+
+@pytest.mark.parametrize("chance", [1e-9, 0.01])
+def test_doubt_makes_no_favourite_of_a_hopeless_agent(chance):
+    records = {"known": record(70, 100, 1), "hopeless": Record(prior_chance=chance, prior_usd=1)}
+    assert [set(winners(records, failures=n)) for n in range(3)] == [{"known"}] * 3
 
 
 def test_hard_retries_do_not_stain_first_tries():

@@ -1,7 +1,7 @@
 """Estimates of an agent's chance and cost on the next tender, from its verified record.
 
-A thin record leans on a broader one: a lane on the agent's other lanes, its retries on its first tries, and a new agent
-on its prior or else on its rivals.
+A thin record leans on a broader one: a lane of a project on the agent's other work, its retries on its first tries, and
+a new agent on its prior or else on its rivals.
 """
 
 import math
@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 # How many runs each broader source is worth, at most.
-_RIVALS = 3
+_RIVALS = 4
 _PRIOR = 10
-_OTHER_LANES = 15
-_OTHER_LANES_COST = 2
-_FIRST_TRIES = 10
+_OTHER_WORK = 15
+_OTHER_WORK_COST = 0.25  # Costs differ far more between kinds of work than chances do.
+_FIRST_TRIES = 30
 # On work that has failed once, an agent of twice the usual price is presumed to have 2 ** this times the usual odds.
 _PRICE_HINT = 0.6
 _MOST_TELLING_PRICE = 10
@@ -74,13 +74,24 @@ class Stages:
 @dataclass(slots=True)
 class Record:
     overall: Stages = field(default_factory=Stages)
-    lanes: dict[str, Stages] = field(default_factory=dict)
+    cells: dict[tuple[str, str], Stages] = field(default_factory=dict)  # by lane and project
     prior_chance: float | None = None
     prior_usd: float | None = None
+    _grouped: dict[tuple[str, str], list[Stages]] = field(default_factory=dict, compare=False)
 
     def add(self, lane: str, stages: Stages, project: str = "") -> None:
         self.overall += stages
-        self.lanes[lane] = self.lanes.get(lane, Stages()) + stages
+        self.cells[lane, project] = self.cells.get((lane, project), Stages()) + stages
+        self._grouped = {}
+
+    def by_nearness(self, lane: str, project: str) -> list[Stages]:
+        """Returns its runs in three groups: those with neither this lane nor this project, with one, and with both."""
+        if (lane, project) not in self._grouped:
+            groups = self._grouped[lane, project] = [Stages(), Stages(), Stages()]
+            for cell, stages in self.cells.items():
+                is_near = cell[0] == lane or (project and cell[1] == project)
+                groups[2 if cell == (lane, project) else 1 if is_near else 0] += stages
+        return self._grouped[lane, project]
 
 
 def from_trial(tasks: Sequence[Mapping[str, Result]]) -> dict[str, Stages]:
@@ -103,20 +114,18 @@ class Estimate:
     usd_weight: float
 
 
-_NO_RUNS = Stages()
-
-
 def estimates(records: Mapping[str, Record], lane: str, project: str = "", *, is_retry: bool) -> dict[str, Estimate]:
     overall = [record.overall for record in records.values()]
     usual_odds = _pooled_odds([each.first for each in overall])
     harder_by = _pooled_odds([each.retry for each in overall]) / usual_odds
-    costs = {name: _cost(record, lane) for name, record in records.items()}
+    groups = {name: record.by_nearness(lane, project) for name, record in records.items()}
+    costs = {name: _cost(record.prior_usd, groups[name]) for name, record in records.items()}
     prices = [math.log(usd) for usd, _ in costs.values() if usd]
     usual_price = math.exp(fmean(prices)) if prices else 0
 
     found = {}
     for name, record in records.items():
-        here, (usd, usd_weight) = record.lanes.get(lane, _NO_RUNS), costs[name]
+        usd, usd_weight = costs[name]
         if record.prior_chance is not None:
             belief = (record.prior_chance, float(_PRIOR))
         elif is_retry and usd is not None and usual_price:
@@ -124,12 +133,20 @@ def estimates(records: Mapping[str, Record], lane: str, project: str = "", *, is
             belief = (_chance(usual_odds * dearness**_PRICE_HINT), _RIVALS)
         else:
             belief = (_chance(usual_odds), _RIVALS)
-        chance, weight = _informed(*belief, record.overall.first, here.first)
+        chance, weight = _informed(*belief, [each.first for each in groups[name]])
         if is_retry:
             belief = (_chance(chance / (1 - chance) * harder_by), min(weight, _FIRST_TRIES))
-            chance, weight = _informed(*belief, record.overall.retry, here.retry)
+            retries = [each.retry + each.like_retry for each in groups[name]]
+            chance, weight = _informed(*belief, retries)
         found[name] = Estimate(chance, weight, usd, usd_weight)
     return found
+
+
+def bound(chance: float, runs: float, errors: float) -> float:
+    """Returns Wilson's bound on a chance, so many standard errors above it. It stays between 0 and 1."""
+    shift = errors**2 / runs
+    reach = errors * math.sqrt((chance * (1 - chance) + shift / 4) / runs)
+    return (chance + shift / 2 + reach) / (1 + shift)
 
 
 def _pooled_odds(tallies: Sequence[Tally]) -> float:
@@ -141,20 +158,18 @@ def _chance(odds: float) -> float:
     return odds / (1 + odds)
 
 
-def _informed(chance: float, weight: float, overall: Tally, here: Tally) -> tuple[float, float]:
-    elsewhere = overall.tries - here.tries
-    chance = (chance * weight + overall.wins - here.wins) / (weight + elsewhere)
-    weight = min(weight + elsewhere, _OTHER_LANES)
-    return (chance * weight + here.wins) / (weight + here.tries), weight + here.tries
+def _informed(chance: float, weight: float, tallies: Sequence[Tally]) -> tuple[float, float]:
+    """Each tally is nearer to the tender than the last, so all that came before it is worth only so many runs."""
+    for place, tally in enumerate(tallies):
+        weight = min(weight, _OTHER_WORK) if place else weight
+        chance, weight = (chance * weight + tally.wins) / (weight + tally.tries), weight + tally.tries
+    return chance, weight
 
 
-def _cost(record: Record, lane: str) -> tuple[float | None, float]:
-    overall, here = record.overall, record.lanes.get(lane, _NO_RUNS)
-    runs, usd = here.first.priced + here.retry.priced, here.first.usd + here.retry.usd
-    other_runs = overall.first.priced + overall.retry.priced - runs
-    other_usd = overall.first.usd + overall.retry.usd - usd
-    if record.prior_usd is not None:
-        other_runs, other_usd = other_runs + _OTHER_LANES_COST, other_usd + _OTHER_LANES_COST * record.prior_usd
-    if lent := min(other_runs, _OTHER_LANES_COST):
-        runs, usd = runs + lent, usd + other_usd / other_runs * lent
-    return (max(usd / runs, 0) if runs else None), runs
+def _cost(prior_usd: float | None, groups: Sequence[Stages]) -> tuple[float | None, float]:
+    usd, runs = prior_usd or 0, float(prior_usd is not None)
+    for stages in groups:
+        if priced := stages.first.priced + stages.retry.priced:
+            usd = (usd * runs + stages.first.usd + stages.retry.usd) / (runs + priced)
+            runs = runs + priced if stages is groups[-1] else _OTHER_WORK_COST
+    return (max(usd, 0) if runs else None), runs

@@ -13,18 +13,18 @@ from statistics import fmean
 from typing import Literal
 
 from tenderhall_base.wire.market import Policy
-from tenderhall_federation.market.estimates import Estimate
+from tenderhall_federation.market.estimates import Estimate, bound
 
 # For each step of escalation: the worth of a success in average runs, beyond the cheapest known way to get one.
 _WORTH: dict[Policy, tuple[float, float, float]] = {
     "thrifty": (0, 0.5, 4),
-    "balanced": (0.3, 2.5, 25),
+    "balanced": (1, 2.5, 20),
     "best": (100, 100, 100),
 }
 # How many standard errors of doubt count in a bid's favour. Exploring is cheapest while attempts remain.
-_OPTIMISM = (2.5, 1.0, 0.5)
-_COST_OPTIMISM = 0.5
-_UNPRICED_OPTIMISM = 1.5
+_OPTIMISM = (2.5, 1, 0.5)
+_COST_OPTIMISM = 0.25
+_UNPRICED_OPTIMISM = 1
 _JITTER = 0.15
 _AIMS = ("the best value", "a stronger agent", "the strongest agent worth its price")
 
@@ -59,12 +59,11 @@ def choose(bidders: Sequence[Bidder], policy: Policy, failures: int, attempts: i
     worth = cheapest_success + average * _WORTH[policy][step]
 
     def score(estimate: Estimate, boldness: float) -> float:
-        doubt = math.sqrt(estimate.chance * (1 - estimate.chance) / (estimate.weight + 1))
         if estimate.usd is None:
             usd = average * math.exp(-boldness * _UNPRICED_OPTIMISM)
         else:
             usd = estimate.usd * math.exp(-boldness * _COST_OPTIMISM / math.sqrt(estimate.usd_weight))
-        return (estimate.chance + boldness * _OPTIMISM[step] * doubt) * worth - usd
+        return bound(estimate.chance, estimate.weight, boldness * _OPTIMISM[step]) * worth - usd
 
     dice = random.Random(seed)
     # Bidders that the record cannot tell apart get one score, and so tie.

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tenderhall_federation.market.estimates import bound
+
 _Z = 1.96
 # Between equal agents, the odds ever get this high with a chance of at most 1 in 20, however often we look.
 _CLEAR_ODDS = 20
@@ -13,9 +15,7 @@ def interval(wins: int, tries: int) -> tuple[float, float]:
     """Returns Wilson's 95% interval for a chance. It stays honest with few tries, and near 0 or 1."""
     if not tries:
         return 0, 1
-    middle = (wins + _Z**2 / 2) / (tries + _Z**2)
-    reach = _Z * math.sqrt(wins * (tries - wins) / tries + _Z**2 / 4) / (tries + _Z**2)
-    return max(round(middle - reach, 4), 0), min(round(middle + reach, 4), 1)
+    return abs(round(bound(wins / tries, tries, -_Z), 4)), round(bound(wins / tries, tries, _Z), 4)
 
 
 @dataclass(frozen=True)
