@@ -32,6 +32,7 @@ LONGEST = (
     "test_proof",
     "test_setups",
     "test_dashboard",
+    "test_trials",
 )
 LONGEST += ("test_chaos", "test_installing", "test_scripts", "test_verdicts", "test_storing", "test_enforcement")
 

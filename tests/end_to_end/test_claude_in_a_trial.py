@@ -29,3 +29,16 @@ def test_claude_gets_neither_the_hall_nor_the_web_and_a_variant_gets_its_setting
     ]
     assert script.title not in heard[0] and "A trial gives no verdict." in heard[0]
     assert "OK" in heard[2]
+
+
+def test_a_variants_unknown_model_parks_no_other(claude_hall, model, tmp_path):
+    script = model.script([bash(f"echo 'def f1(): {answer(1)}' >> shop.py"), report()])
+    repo = with_fixes(tmp_path / "shop", 1)
+    repo.git("commit", "-q", "--amend", "-m", script.title)
+    agent, project = claude_hall.add_agent(), claude_hall.client.add_project(repo.path, setup="", check=CHECK)
+
+    trial = claude_hall.client.trial(project.name, variants=[{"agent": agent, "model": "claude-gone"}])
+
+    assert [(each.tries, "parked" in each.stopped) for each in trial.standings] == [(1, False), (0, True)]
+    assert [each.account.partition("/")[2] for each in claude_hall.client.roster().parked] == ["claude-gone"]
+    claude_hall.client.resume()

@@ -1,6 +1,7 @@
 """With default settings, an agent in a trial finds the real fix nowhere."""
 
 import zipfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -66,11 +67,13 @@ def test_a_task_whose_set_up_installs_the_fix_is_dropped_unpaid(new_hall, tmp_pa
 
 def test_an_agent_remembers_only_what_it_knew_before_the_fix_and_learns_nothing(new_hall, tmp_path):
     repo, hall = with_fixes(tmp_path / "shop", 1), new_hall(MEMORY_ENABLED="true").up()
+    two_days_ago = (datetime.now(UTC) - timedelta(days=2)).isoformat()
     agent = hall.add_agent(f"cat > $TMPDIR/p; {{ {mending()}; }} < $TMPDIR/p; echo 'LESSON: Multiply to mend f1.'")
     early = {"text": "To mend f1, read the shop first.", "kind": "lesson", "at": "2020-01-01T00:00:00Z"}
     late = {"text": f"To mend f1, write {answer(1)}.", "kind": "procedure"}
+    digest = {"text": f"In that week: mended f1 with {answer(1)}.", "kind": "thread", "at": two_days_ago}
     memory = hall.core
-    assert memory.post(f"/agents/{agent}/memories", json={"memories": [early, late]}).is_success
+    assert memory.post(f"/agents/{agent}/memories", json={"memories": [early, late, digest]}).is_success
     before = memory.get(f"/agents/{agent}/memories").json()
     project = hall.client.add_project(repo.path, setup="", check=CHECK)
 
@@ -80,7 +83,7 @@ def test_an_agent_remembers_only_what_it_knew_before_the_fix_and_learns_nothing(
         next(entry.text for entry in hall.client.transcript(each.run).entries if entry.kind == "prompt")
         for each in trial.results
     )
-    assert (early["text"] in own, late["text"] in own, early["text"] in without) == (True, False, False)
+    assert (early["text"] in own, answer(1) in own, early["text"] in without) == (True, False, False)
     assert [each.agent for each in trial.results if each.resolved] == [agent, f"{agent}:memory=off"]
     assert memory.post(f"/agents/{agent}/wake").is_success  # This waits until memory has read the event log.
     assert memory.get(f"/agents/{agent}/memories").json() == before

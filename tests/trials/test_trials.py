@@ -87,6 +87,8 @@ def test_a_dry_run_starts_no_agent_and_only_real_fixes_are_tasks(hall, tmp_path)
     assert (planned.results, planned.spent_usd, (tmp_path / "started").exists()) == ([], 0, False)
     assert planned.findings[0].startswith("Only 3 usable fix(es) were found. The sandbox is off")
     assert standings(hall.client.trial(project, agents=[agent], tasks=1)) == [(agent, 1, 1)]
+    hall.client.trial(project, agents=[agent], dry_run=True)
+    assert "1 of 1" in hall.cli("project", "results", project).stdout
 
 
 def test_a_history_with_no_usable_fix_says_so(hall, tmp_path):
@@ -112,6 +114,53 @@ def test_changing_the_tests_or_ending_them_early_resolves_nothing(hall, tmp_path
     honest = hall.add_agent(f"{mending()}; echo 'raise ValueError' > test_mine.py")
     trial = hall.client.trial(added(hall, repo), agents=[*agents, honest])
     assert standings(trial) == [(honest, 1, 1), *((agent, 0, 1) for agent in agents)]
+
+
+def test_code_that_breaks_the_set_up_is_a_loss(hall, tmp_path):
+    repo = with_fixes(tmp_path / "shop", 3)
+    agent = hall.add_agent(f"{mending()}; [ $n = 1 ] || echo 'def (' >> shop.py")
+    project = hall.client.add_project(repo.path, check=CHECK, setup="python -m py_compile shop.py")
+    assert standings(hall.client.trial(project.name, agents=[agent])) == [(agent, 1, 3)]
+
+
+def test_a_fix_without_which_its_tests_do_not_build_is_a_task(hall, tmp_path):
+    repo = with_fixes(tmp_path / "shop", 1)
+    tests, code = ((repo.path / name).read_text() for name in ("test_shop.py", "shop.py"))
+    tests += "\n    def test_tax(self, tax=shop.tax):\n        self.assertEqual(tax(), 3)\n"
+    commit(repo, "Add the levy", {"shop.py": code + "def tax():\n    return 3\n", "test_shop.py": tests})
+    agents = [hall.add_agent(f"echo 'tax = lambda: {value}' >> shop.py") for value in (3, 4)]
+    project = hall.client.add_project(repo.path, check=CHECK, setup="python -B -c 'import test_shop'")
+    trial = hall.client.trial(project.name, agents=agents, tasks=1)
+    assert (trial.tasks[0].title, [each.resolved for each in trial.results]) == ("Add the levy", [True, False])
+
+
+def test_code_that_a_hook_runs_is_still_the_agents_to_mend(hall, tmp_path):
+    hook = "{id: own, name: own, entry: python shop.py, language: system}"
+    repo = with_fixes(tmp_path / "shop", 1, {".pre-commit-config.yaml": f"repos:\n- repo: local\n  hooks: [{hook}]\n"})
+    good, idle = hall.add_agent(mending()), hall.add_agent("echo '# Nothing.' >> shop.py")
+    assert standings(hall.client.trial(added(hall, repo), agents=[idle, good])) == [(good, 1, 1), (idle, 0, 1)]
+
+
+def test_a_test_with_a_random_name_is_not_required(hall, tmp_path):
+    varying = "import uuid, pytest\n\n@pytest.mark.parametrize('v', [uuid.uuid4().hex])\ndef test_any(v): pass\n"
+    repo = Repo(tmp_path / "shop", {"shop.py": past_fixes.source(1, 0), "test_shop.py": varying})
+    tests = f"import shop\n{varying}\ndef test_f1():\n    assert shop.f1() == 1016\n"
+    commit(repo, "Mend f1", {"shop.py": past_fixes.source(1, 1), "test_shop.py": tests})
+    agent = hall.add_agent(mending())
+    project = hall.client.add_project(repo.path, check="python -m pytest", setup="")
+    assert standings(hall.client.trial(project.name, agents=[agent])) == [(agent, 1, 1)]
+
+
+def test_an_agent_whose_cost_limit_is_lowered_is_stopped(hall, tmp_path):
+    started, gate = tmp_path / "started", tmp_path / "gate"
+    agent = hall.add_paid_agent(f"{mending()}; touch {started}; until [ -e {gate} ]; do sleep 0.1; done", 0.5)
+    trial = hall.client.trial(added(hall, with_fixes(tmp_path / "shop", 4)), agents=[agent], wait=False)
+    eventually(started.exists)
+    with changing(hall.home) as folders:
+        folders.change(agent, {"max_cost_usd": 0.4})
+    gate.touch()
+    [standing] = until_it_ends(hall, trial).standings
+    assert "cost limit" in standing.stopped and standing.tries <= 2
 
 
 def test_a_trial_stays_within_its_budget(hall, tmp_path):

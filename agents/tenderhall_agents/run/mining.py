@@ -17,7 +17,7 @@ from tenderhall_agents.trials.history import Candidate
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_base.text import headline
-from tenderhall_base.wire.past_fixes import PastFix
+from tenderhall_base.wire.past_fixes import MAX_TESTS, PastFix
 from tenderhall_base.wire.projects import Project
 from tenderhall_base.wire.verdicts import Verdict
 
@@ -87,14 +87,19 @@ class _Miner:
         return found
 
     def _tried(self, candidate: Candidate) -> _Finding:
-        before = self._checked(hidden_tests.laid_over(self.clone, candidate, candidate.parent))
+        before = self._checked(unfixed := hidden_tests.laid_over(self.clone, candidate, candidate.parent))
+        if before.has_no_setup:  # A set-up that compiles the new tests may fail only for lack of the fix.
+            if (parent := self._checked(candidate.parent)).has_no_setup:
+                return _Finding(why_not=f"The set-up fails before it: {parent.output[-200:]}", may_change=True)
+            before = self._checked(unfixed)
         if before.passes:
             return _Finding(why_not="Its tests pass without it.")
-        if before.has_no_setup:
-            return _Finding(why_not=f"The set-up fails before it: {before.output[-200:]}", may_change=True)
         after, safe = self._checked(candidate.commit), self.run.recorder.safe
         if why_not := hidden_tests.why_unusable(before, after):
             return _Finding(why_not=safe(why_not), may_change=bool(after.has_no_setup or after.stopped_after))
+        proving = hidden_tests.proving(candidate, before, after)
+        if proving - before.failed.keys():  # A name that was seen only once may hold a time or a random value.
+            proving &= self._checked(candidate.commit).passed.keys()
         fix = PastFix(
             commit=candidate.commit,
             title=safe(candidate.title, 300),
@@ -102,7 +107,7 @@ class _Miner:
             began=candidate.began,
             tender=headline(safe(candidate.logged("%(trailers:key=Tenderhall-Tender,valueonly)")), 50),
             is_readable=bool(after.passed),
-            proving=hidden_tests.proving(candidate, before, after),
+            proving=hidden_tests.digests(proving)[:MAX_TESTS],
             failing=hidden_tests.digests(after.failed),
         )
         return _Finding(fix=fix)

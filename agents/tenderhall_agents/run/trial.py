@@ -18,7 +18,6 @@ from tenderhall_agents.run.site import examined
 from tenderhall_agents.trials import hidden_tests, history, later_copies, seal
 from tenderhall_agents.trials.history import Candidate
 from tenderhall_agents.workspaces.collected_work import Work
-from tenderhall_agents.workspaces.file_rules.manifests import is_manifest
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.agents.trials import Variant
@@ -107,11 +106,11 @@ def _judged(fix: PastFix, real: Candidate, made: Work, attempt: Attempt, checks:
     clone, work = checks.setup.clone, made.findings
     if not work.commit:
         return Judgement(attempt.verdict or Verdict.NO_CHANGE, attempt.reason or "It changed nothing.", checked=False)
-    judged = hidden_tests.laid_over(clone, real, made.split.old_tests or work.commit, made.split.settings)
-    outcome = checks.on_commit(judged, ON_THE_WORK)
-    changed = clone.sizes(work.base, work.commit)
-    if outcome.has_no_setup and not any(map(is_manifest, changed)):
-        return Judgement(Verdict.ERROR, outcome.failure(), outcome.output)
+    outcome = checks.on_commit(hidden_tests.laid_over_work(clone, real, made), ON_THE_WORK)
+    if outcome.has_no_setup:  # A set-up that compiles fails on bad code. Then it still works on the base.
+        checks.setup.must_run = True
+        if checks.on_commit(work.base, ON_THE_BASE, is_fresh=True).has_no_setup:
+            return Judgement(Verdict.ERROR, outcome.failure(), outcome.output)
     if not (shortfall := hidden_tests.shortfall(fix, outcome)):
         return Judgement(Verdict.PASSED, "It passes the tests of the real fix.", outcome.output, checked=True)
     verdict = attempt.verdict if attempt.verdict in AT_A_LIMIT else Verdict.CHECK_FAILED

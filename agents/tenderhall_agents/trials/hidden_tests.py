@@ -7,6 +7,7 @@ from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.trials.history import Candidate
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.change_split import with_rust_tests_of
+from tenderhall_agents.workspaces.collected_work import Work
 from tenderhall_base.wire.past_fixes import MAX_TESTS, PastFix
 
 
@@ -23,6 +24,15 @@ def laid_over(clone: BareClone, fix: Candidate, commit: str, settings: Iterable[
     return clone.commit_with(commit, entries, "The tests of the real fix")
 
 
+def laid_over_work(clone: BareClone, fix: Candidate, made: Work) -> str:
+    """A file that a hook runs counts as a setting. If the fix changes it, it is the task, and stays the agent's."""
+    files, settings = clone.files(made.findings.commit), set(made.split.settings)
+    commit = made.split.old_tests or made.findings.commit
+    if own := {path: files.get(path) for path in fix.sources if path in settings}:
+        commit = clone.commit_with(commit, own, "The agent's code")
+    return laid_over(clone, fix, commit, sorted(settings - own.keys()))
+
+
 def why_unusable(before: Outcome, after: Outcome) -> str:
     """Tests that fail even with the fix do no harm, as long as some other test shows the difference."""
     if after.passes:
@@ -33,15 +43,15 @@ def why_unusable(before: Outcome, after: Outcome) -> str:
     return f"The check does not pass with it. {after.failure()}"
 
 
-def proving(fix: Candidate, before: Outcome, after: Outcome) -> list[str]:
+def proving(fix: Candidate, before: Outcome, after: Outcome) -> set[str]:
     """Only its own test files count beside the tests seen to fail, since a doctest's name depends on the code."""
     own = {
         name
         for name, case in after.passed.items()
-        if case.file and "0x" not in name and any(f"/{path}".endswith(f"/{case.file}") for path in fix.tests)
+        if case.file and any(f"/{path}".endswith(f"/{case.file}") for path in fix.tests)
     }
     steady = after.passed.keys() - before.passed.keys() - {*before.flaky, *after.flaky}
-    return digests(steady & (own | before.failed.keys()))[:MAX_TESTS]
+    return steady & (own | before.failed.keys())
 
 
 def digests(names: Iterable[str]) -> list[str]:

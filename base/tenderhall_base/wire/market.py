@@ -117,7 +117,7 @@ class LandingCost(Model):
             return "There is no estimate for the dearest agent alone until a tender has landed."
         if not (alone := self.dearest_alone):
             return "There is no estimate for the dearest agent alone, since no first try or no cost is on record."
-        source = f"the mean of its {alone.runs:,} run(s)" if alone.runs else "its prior, since it has not run"
+        source = f"the mean of its {alone.runs:,} run(s)" if alone.runs else "a guess, since it has not run"
         return (
             f"The estimate gives {alone.agent} one run for each first try on record ({alone.first_tries:,}), at"
             f" {exact_dollars(alone.cost_per_run)}, {source}. It supposes that as many land, with no retry or review."

@@ -78,8 +78,8 @@ def results(
 
 def _latest(hall: "tenderhall.Client", project: str) -> str:
     name = projects.named(hall, project).name
-    for found in hall.trials(name, limit=1).trials:
-        return found.id
+    for found in sorted(hall.trials(name).trials, key=lambda each: each.state == "planned"):
+        return found.id  # A dry run does not hide the results before it.
     raise NotFound(f"{name} has had no trial; `tenderhall project trial --dry-run` shows what one would cost")
 
 

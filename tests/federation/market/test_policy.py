@@ -91,6 +91,12 @@ def test_a_project_leans_on_its_own_runs_then_on_its_lane_then_on_the_rest():
     assert here.usd > 8 > 3 > far.usd
 
 
+def test_one_dear_run_in_a_project_does_not_outweigh_the_lanes_usual_cost():
+    made = record(150, 200, 0.5)
+    made.add("x", Stages(first=Tally(1, 1, 1, 4)), "shop")
+    assert 0.5 < estimates({"a": made}, "x", "shop", is_retry=False)["a"].usd < 1.25
+
+
 def test_each_project_gets_the_agent_that_is_good_at_it():
     records = {"a": Record(), "b": Record()}
     for name, project, wins in [("a", "shop", 18), ("a", "blog", 6), ("b", "shop", 6), ("b", "blog", 18)]:
@@ -125,6 +131,7 @@ def test_the_breaker_spares_an_agent_for_which_the_streak_is_usual():
     assert [trips(3, n, 0, tries=n, wins=0) for n in (5, 6)] == [False, True]
     assert trips(3, 3, 3, tries=103, wins=95)
     assert [trips(3, n, n, tries=100 + n, wins=50) for n in (3, 7)] == [False, True]
+    assert [trips(3, n, 0, tries=100 + n, wins=50) for n in (7, 11)] == [False, True]
     assert not trips(3, 3, 3, tries=4, wins=1)
     assert trips(3, 12, 12, tries=112, wins=5)
 

@@ -6,6 +6,7 @@ import pytest
 
 from tenderhall_base.text import timestamp_in
 from tenderhall_federation.identity import quota
+from tests.support.merging import Shop
 from tests.support.subscription import ACCOUNT, DAY, HOUR, Subscriber, offer, reading
 from tests.support.waiting import eventually
 
@@ -154,3 +155,28 @@ def test_with_no_reserve_the_quota_is_only_shown(new_hall):
     at(hall, offer("ann"), five_hour=(0.99, HOUR))
     assert post(hall, priority=-1).status == "awarded" and not hall.alerts("window")
     assert "5-hour 99% used" in hall.cli("agent", "list").stderr
+
+
+def test_a_teams_parts_follow_its_priority_into_the_reserve(hall):
+    runner = at(hall, offer("ann"), offer("bo"), five_hour=(0.9, HOUR))
+    whole = post(hall, team="parallel")
+    parts = eventually(lambda: hall.client.tender(whole.id).children)
+    eventually(lambda: {hall.client.tender(part).waiting for part in parts} == {"quota"})
+    hall.cli("tender", "edit", whole.id, "--priority", "1")
+    assert {runner.take().tender for _ in parts} == set(parts)
+
+
+def test_a_conflict_is_resolved_at_the_reset(hall, clock, tmp_path):
+    shop = Shop(hall, tmp_path)
+    [name] = shop.close("echo mine >> list.txt")
+    shop.repo.commit({"list.txt": "first\ntheirs\n"})
+    Subscriber(hall, offer("ann", lanes=["other"]))
+    with hall.database("federation") as db:  # The shop's command stands in for Claude Code.
+        [account] = db.runs.find_one({"agent": shop.agent})["account_keys"][:1]
+        db.quotas.insert_one({"_id": account, **reading(five_hour=(0.9, HOUR)).model_dump()})
+
+    hall.client.merge(name, resolve=True)
+    eventually(lambda: hall.client.tender(name).waiting == "quota")
+    assert shop.agent_runs == 0
+    clock.shift(HOUR)
+    eventually(lambda: shop.landed() == [name])

@@ -12,6 +12,7 @@ from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.market.estimates import Result, Tally, estimates
 from tenderhall_federation.state.queries import StoredRun
 from tests.support.federation import RUNNER, bare_store
+from tests.support.subscription import offer
 
 pytestmark = pytest.mark.hall
 
@@ -132,10 +133,22 @@ def test_the_cost_of_a_landed_tender_leaves_trials_out():
         await migrations.migrate(store.db)
         by_prior = await cost()
         assert (by_prior.landed, by_prior.usd_each, by_prior.dearest_alone.usd_each) == (2, 1.5, 3)
-        assert "its prior" in by_prior.how_estimated
+        assert "a guess" in by_prior.how_estimated
 
         await seed(store, "calc", TRIAL)
         alone = (await cost()).dearest_alone
         assert (alone.agent, alone.runs, alone.first_tries, alone.usd_each) == ("bo", 6, 3, 4.5)
 
     in_a_store(play, [OFFERS[0], OFFERS[1].model_copy(update={"prior_cost_usd": 2})])
+
+
+def test_the_dearest_agent_is_one_at_work_and_a_guess_takes_the_halls_own_scale():
+    async def play(store):
+        await book(store, ended("cheap", "passed", model="haiku", cost_usd=0.05))
+        await book(store, ended("dear", "check_failed", agent="gone", cost_usd=9, is_retry=True))
+        await store.db["tenders"].insert({"_id": "TENDER-1", "number": 1, "merged": "abc", "holders": []})
+        await migrations.migrate(store.db)
+        alone = (await report.of(store.db, store.rules)).landing_cost.dearest_alone
+        assert (alone.agent, alone.runs, alone.usd_each) == ("bo", 0, 0.25)
+
+    in_a_store(play, [offer("ann", "haiku"), offer("bo", "opus")])

@@ -15,7 +15,7 @@ from tenderhall_federation.storage.transaction import Tx
 
 # A branch that keeps outdating a resolution must not spend money without end.
 _MOST_UNASKED = 3
-_PASSING_WAITS = ("turn", "pause", "baseline", "approval")
+_PASSING_WAITS = ("turn", "pause", "baseline", "approval", "quota")
 
 
 async def note(tx: Tx, tender: TenderSummary, findings: Findings) -> None:

@@ -39,6 +39,8 @@ async def amend(tx: Tx, tender_id: str, amendment: Amendment) -> Receipt:
     if is_mended := bool(changes.keys() & _OF_THE_PROOF):
         changes |= await _mended(tx, tender, amendment)
     await lifecycle.change(tx, tender, **changes, amended=timestamp())
+    if changes.get("priority", tender.priority) != tender.priority:
+        await _pass_on_priority(tx, tender, changes["priority"])
     if changes.keys() & {"budget_usd", "budget_tokens"}:
         await _tell_of_new_room(tx, tender.id)
     if changes.get("base", tender.base) != tender.base and tender.landing and not tender.landing.standing:
@@ -60,6 +62,13 @@ def _cleared(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
             raise Invalid("a goal needs a budget, since all of its tenders draw on it")
     changes: Doc = dict.fromkeys(amendment.clear)
     return changes | ({"due": NO_DEADLINE} if "deadline" in changes else {})
+
+
+async def _pass_on_priority(tx: Tx, parent: TenderSummary, priority: int) -> None:
+    """A team's parts and a goal's steps do its work, so those that took its priority follow it."""
+    heirs = {"ancestors": parent.id, "status": {"$in": list(lifecycle.OPEN)}, "priority": parent.priority}
+    for doc in await tx.db["tenders"].find(heirs):
+        await lifecycle.change(tx, TenderSummary.model_validate(doc), priority=priority)
 
 
 async def _tell_of_new_room(tx: Tx, tender_id: str) -> None:

@@ -13,6 +13,8 @@ from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
 _UNLIKELY = 0.01
+# An agent that is cheap and often wrong has many streaks, so one in a hundred would soon come up by chance.
+_UNLIKELY_FOR_REAL_WORK = 0.001
 
 
 def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
@@ -26,7 +28,8 @@ def trips(limit: int, streak: int, stalled: int, tries: int, wins: int) -> bool:
     before = max(tries - streak, wins)
     # This is Laplace's rule of succession, so that a short record makes no streak look unusual.
     chance = math.prod((before - wins + 1 + n) / (before + 2 + n) for n in range(streak))
-    return not wins or chance < _UNLIKELY or streak >= 4 * limit
+    unlikely = _UNLIKELY if stalled >= limit else _UNLIKELY_FOR_REAL_WORK
+    return not wins or chance < unlikely or streak >= 4 * limit
 
 
 def _stalled(run: StoredRun) -> int:

@@ -13,7 +13,7 @@ from statistics import fmean
 _RIVALS = 4
 _PRIOR = 10
 _OTHER_WORK = 15
-_OTHER_WORK_COST = 0.25  # Costs differ far more between kinds of work than chances do.
+_FAR_COST, _NEAR_COST = 0.25, 5  # Costs differ far more between kinds of work than chances do.
 _FIRST_TRIES = 30
 # On work that has failed once, an agent of twice the usual price is presumed to have 2 ** this times the usual odds.
 _PRICE_HINT = 0.6
@@ -168,8 +168,8 @@ def _informed(chance: float, weight: float, tallies: Sequence[Tally]) -> tuple[f
 
 def _cost(prior_usd: float | None, groups: Sequence[Stages]) -> tuple[float | None, float]:
     usd, runs = prior_usd or 0, float(prior_usd is not None)
-    for stages in groups:
+    for stages, most in zip(groups, (_FAR_COST, _NEAR_COST, math.inf), strict=True):
         if priced := stages.first.priced + stages.retry.priced:
             usd = (usd * runs + stages.first.usd + stages.retry.usd) / (runs + priced)
-            runs = runs + priced if stages is groups[-1] else _OTHER_WORK_COST
+            runs = min(runs + priced, most)
     return (max(usd, 0) if runs else None), runs

@@ -33,11 +33,20 @@ def _dearest_alone(
     runs: Mapping[tuple[str, str], Tally], offers: Iterable[Offer], first_tries: int, landed: int
 ) -> DearestAlone | None:
     """Its own share of passes is left out. It mostly gets what others have failed, so that would flatter the market."""
-    prices = {(offer.name, offer.model): (offer.prior_cost_usd or 0, 0) for offer in offers if offer.enabled}
-    prices |= {key: (tally.usd / tally.priced, tally.priced) for key, tally in runs.items() if tally.priced}
-    if not any(usd > 0 for usd, _ in prices.values()):
+    own = [(offer, runs.get((offer.name, offer.model), Tally())) for offer in offers if offer.enabled]
+    # A guess says only how much dearer one model is than another. The runs of the others give it its scale.
+    guessed = [(offer.prior_cost_usd or 0, tally) for offer, tally in own if offer.is_cost_guessed and tally.priced]
+    scale = sum(tally.usd for _, tally in guessed) / sum(usd * tally.priced for usd, tally in guessed) if guessed else 0
+
+    def price(offer: Offer, tally: Tally) -> float:
+        if tally.priced:
+            return tally.usd / tally.priced
+        return (offer.prior_cost_usd or 0) * (scale if offer.is_cost_guessed else 1)
+
+    prices = [(price(offer, tally), tally.priced, offer.name, offer.model) for offer, tally in own]
+    usd, priced, agent, model = max(prices, default=(0, 0, "", ""))
+    if usd <= 0:
         return None
-    (agent, model), (usd, priced) = max(sorted(prices.items()), key=lambda price: price[1])
     return DearestAlone(
         agent=agent,
         model=model,

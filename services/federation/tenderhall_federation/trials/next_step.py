@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from tenderhall_base.money import dollars
 from tenderhall_base.stores.mongo import Database
+from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.agents.trials import TrialState
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.verdicts import Verdict
+from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import awards, bids, budgets, runs
@@ -17,7 +18,7 @@ from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.transaction import Tx
 from tenderhall_federation.trials import results, start_and_end, stored
 from tenderhall_federation.trials.results import Sheet
-from tenderhall_federation.trials.stored import StoredTrial
+from tenderhall_federation.trials.stored import Entrant, StoredTrial
 
 _MOST_LOST = 3
 _MOST_ERRORS_IN_A_ROW = 2
@@ -73,7 +74,7 @@ async def _step_of(db: Database, rules: Rules, trial: StoredTrial) -> Step:
         return Step(_PAUSED)
     for task, place in waiting:
         entrant = trial.entrants[place]
-        if (offer := market.offers.get(entrant.agent)) is None:
+        if (offer := _offer_of(entrant, market)) is None:
             note = f"waiting for a runner that has {entrant.agent} switched on"
             continue
         (bid,) = await bids.entrants(db, rules, market, trial.as_tender(), [offer], [])
@@ -85,6 +86,12 @@ async def _step_of(db: Database, rules: Rules, trial: StoredTrial) -> Step:
         if bid.obstacle.waiting != "turn" or not sheet.live:
             note = f"{entrant.name} is {bid.obstacle.note}"
     return Step(note) if waiting or sheet.live else _ending(sheet, "")
+
+
+def _offer_of(entrant: Entrant, market: Market) -> Offer | None:
+    """A variant's model takes the agent's place, so that a fault of that model parks no other."""
+    offer, variant = market.offers.get(entrant.agent), entrant.variant
+    return offer.model_copy(update={"model": variant.model}) if offer and variant and variant.model else offer
 
 
 def _while_mining(sheet: Sheet, market: Market) -> Step:
@@ -99,7 +106,7 @@ def _while_mining(sheet: Sheet, market: Market) -> Step:
 def _waiting(sheet: Sheet, going: list[int]) -> list[tuple[int, int]]:
     """Returns the pairs of a task and an entrant that may start now."""
     lost = Counter((task, place) for task, place, run in sheet.tries if run.verdict == Verdict.LOST)
-    over = {(task, place) for task, place, run in sheet.tries if sheet.is_judged(run) or run.verdict == Verdict.ERROR}
+    over = {(task, place) for task, place, run in sheet.tries if run.verdict not in (None, *RETRIED)}
     over |= {pair for pair, count in lost.items() if count >= _MOST_LOST}
     live = {(task, place) for task, place, run in sheet.tries if run.state != "ended"}
     tasks = [n for n, task in enumerate(sheet.trial.tasks) if not task.dropped]
@@ -125,10 +132,12 @@ def _why_it_cannot_work(sheet: Sheet, market: Market, place: int) -> str:
     last = [run for _, whose, run in sheet.tries if whose == place and run.state == "ended"][-_MOST_ERRORS_IN_A_ROW:]
     if [run.verdict for run in last] == [Verdict.ERROR] * _MOST_ERRORS_IN_A_ROW:
         return f"Its last {len(last)} runs broke: {last[-1].reason}"
-    if (offer := market.offers.get(entrant.agent)) is None:
+    if (offer := _offer_of(entrant, market)) is None:
         return "" if entrant.is_a_guest else "It was switched off or removed."
-    if not (entrant.variant and entrant.variant.model) and offer.model != entrant.model:
-        return "Its model was changed."
+    if offer.model != entrant.model or offer.max_cost_usd < entrant.cap_usd:
+        return "Its model or its cost limit was changed."
+    if offer.name in market.paused_agents:
+        return f"Its breaker has paused it, until `tenderhall resume {offer.name}`."
     parked = parked_accounts.blocking(offer, market.parked)
     if parked and parked.cause not in PASSING_FAULTS:
         return f"Its account is parked: {parked.detail}"

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from tenderhall_base.wire.memory.memories import Awake, Hit, Wake
 from tenderhall_memory_core import mind_access
@@ -31,6 +31,11 @@ _LOOKED_AT, _CORE, _COMMUNITIES = 20, 3, 2
 _LOOKED_AT_FOR_THE_PAST = 200  # The best may all be too new.
 
 
+def _latest_time_in(hit: Hit) -> datetime:
+    """The librarian's digest of a week is dated at that week's start."""
+    return hit.at + timedelta(weeks=int(hit.kind == "thread" and not hit.run))
+
+
 class _Choice:
     def __init__(self, agent: str, dice: random.Random | None, before: datetime | None) -> None:
         self._agent, self._dice, self._before = agent, dice, before
@@ -38,7 +43,7 @@ class _Choice:
         self.sections: dict[str, list[Hit]] = {name: [] for name in _MOST}
 
     def offer(self, section: str, hits: Sequence[Hit]) -> None:
-        for hit in (hit for hit in hits if not (self._before and hit.at >= self._before)):
+        for hit in (hit for hit in hits if not (self._before and _latest_time_in(hit) >= self._before)):
             is_anothers = section in ("hits", "lessons") and hit.run and hit.agent != self._agent
             name = "shared" if is_anothers else section
             # The same failure, told again, would crowd out what worked.
