@@ -152,3 +152,13 @@ def test_the_dearest_agent_is_one_at_work_and_a_guess_takes_the_halls_own_scale(
         assert (alone.agent, alone.runs, alone.usd_each) == ("bo", 0, 0.25)
 
     in_a_store(play, [offer("ann", "haiku"), offer("bo", "opus")])
+
+
+@pytest.mark.parametrize(("is_guessed", "usd"), [(True, 0.01), (False, 0.13)])
+def test_a_guessed_cost_ends_with_the_first_run(is_guessed, usd):
+    async def play(store):
+        await book(store, ended("cheap", "passed", cost_usd=0.01))
+        found = await track_record.of(store.db, [offer("ann", "m", prior_cost_usd=0.25, is_cost_guessed=is_guessed)])
+        assert estimates(found, "x", is_retry=False)["ann"].usd == pytest.approx(usd)
+
+    in_a_store(play)

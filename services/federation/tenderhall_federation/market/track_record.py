@@ -87,4 +87,7 @@ async def of(db: Database, offers: Sequence[Offer]) -> dict[str, Record]:
     for doc in await db["records"].find({"agent": {"$in": list(models)}}, [("_id", 1)]):
         if doc["model"] == models[doc["agent"]]:
             found[doc["agent"]].add(doc["lane"], stages_in(doc), doc.get("project", ""))
+    for offer in offers:
+        if offer.is_cost_guessed and found[offer.name].overall.total.priced:
+            found[offer.name].prior_usd = None  # A guess may be a hundred times off, and would outweigh many runs.
     return found
