@@ -134,6 +134,18 @@ def test_a_fix_without_which_its_tests_do_not_build_is_a_task(hall, tmp_path):
     assert (trial.tasks[0].title, [each.resolved for each in trial.results]) == ("Add the levy", [True, False])
 
 
+def test_a_linter_that_fails_even_with_the_fix_does_no_harm(hall, tmp_path):
+    repo = with_fixes(tmp_path / "shop", 1)
+    code, tests = ((repo.path / name).read_text() + "# Tidy.\n" for name in ("shop.py", "test_shop.py"))
+    commit(repo, "Tidy up", {"shop.py": code, "test_shop.py": tests})
+    commands = [mending(), mending("0"), f"{mending()}; echo 'CURRENCY = 0' >> shop.py", "echo 'exit(1)' >> shop.py"]
+    agents = [hall.add_agent(each) for each in commands]
+    project = hall.client.add_project(repo.path, check=f"{CHECK} && false", setup="")
+    trial = hall.client.trial(project.name, agents=agents)
+    assert [task.commit for task in trial.tasks] == repo.fixes
+    assert [each.resolved for each in trial.results] == [True, False, False, False]
+
+
 def test_code_that_a_hook_runs_is_still_the_agents_to_mend(hall, tmp_path):
     hook = "{id: own, name: own, entry: python shop.py, language: system}"
     repo = with_fixes(tmp_path / "shop", 1, {".pre-commit-config.yaml": f"repos:\n- repo: local\n  hooks: [{hook}]\n"})

@@ -95,11 +95,11 @@ class _Miner:
         if before.passes:
             return _Finding(why_not="Its tests pass without it.")
         after, safe = self._checked(candidate.commit), self.run.recorder.safe
-        if why_not := hidden_tests.why_unusable(before, after):
-            return _Finding(why_not=safe(why_not), may_change=bool(after.has_no_setup or after.stopped_after))
         proving = hidden_tests.proving(candidate, before, after)
         if proving - before.failed.keys():  # A name that was seen only once may hold a time or a random value.
             proving &= self._checked(candidate.commit).passed.keys()
+        if why_not := hidden_tests.why_unusable(after, proving):
+            return _Finding(why_not=safe(why_not), may_change=bool(after.has_no_setup or after.stopped_after))
         fix = PastFix(
             commit=candidate.commit,
             title=safe(candidate.title, 300),
@@ -108,7 +108,7 @@ class _Miner:
             tender=headline(safe(candidate.logged("%(trailers:key=Tenderhall-Tender,valueonly)")), 50),
             is_readable=bool(after.passed),
             proving=hidden_tests.digests(proving)[:MAX_TESTS],
-            failing=hidden_tests.digests(after.failed),
+            failing=hidden_tests.failures(after),
         )
         return _Finding(fix=fix)
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 from tenderhall_agents.proof.check_outcome import Outcome
+from tenderhall_agents.proof.runs_and_reruns import WHOLE_CHECK
 from tenderhall_agents.trials.history import Candidate
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.change_split import with_rust_tests_of
@@ -33,14 +34,15 @@ def laid_over_work(clone: BareClone, fix: Candidate, made: Work) -> str:
     return laid_over(clone, fix, commit, sorted(settings - own.keys()))
 
 
-def why_unusable(before: Outcome, after: Outcome) -> str:
-    """Tests that fail even with the fix do no harm, as long as some other test shows the difference."""
-    if after.passes:
+def why_unusable(after: Outcome, proving: set[str]) -> str:
+    """What fails even with the fix, be it a test or a linter, does no harm if some other test shows the difference."""
+    if after.passes or (proving and not (after.unloaded or after.stopped_after) and len(after.failed) <= MAX_TESTS):
         return ""
-    is_whole = after.passed and not (after.unloaded or after.stopped_after) and 0 < len(after.failed) <= MAX_TESTS
-    if is_whole and (before.unloaded or before.failed.keys() & after.passed.keys()):
-        return ""
-    return f"The check does not pass with it. {after.failure()}"
+    return f"The check does not pass with it. {after.failure()} {'' if after.failed else after.output[-150:]}".strip()
+
+
+def failures(outcome: Outcome) -> list[str]:
+    return [] if outcome.passes else digests(outcome.failed or [WHOLE_CHECK])
 
 
 def proving(fix: Candidate, before: Outcome, after: Outcome) -> set[str]:
@@ -60,8 +62,7 @@ def digests(names: Iterable[str]) -> list[str]:
 
 def shortfall(fix: PastFix, outcome: Outcome) -> str:
     """Returns how the outcome is worse than the real fix's, or "" if the task is resolved."""
-    fails_as_the_fix = outcome.failed and set(digests(outcome.failed)) <= set(fix.failing) and not outcome.stopped_after
-    if not (outcome.passes or fails_as_the_fix):
+    if outcome.stopped_after or outcome.has_no_setup or set(failures(outcome)) - set(fix.failing):
         return outcome.failure()
     if (fix.is_readable and not outcome.passed) or set(fix.proving) - set(digests(outcome.passed)):
         return "Tests that the real fix passes did not run."

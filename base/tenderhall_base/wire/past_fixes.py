@@ -23,4 +23,4 @@ class PastFix(Model):
     tender: Name = Field(default="", description="The tender that made it, if the commit names one.")
     is_readable: bool = Field(default=False, description="The check's results were read test by test.")
     proving: Tests = Field(default=[], description="The tests that it makes pass.")
-    failing: Tests = Field(default=[], description="The tests that fail even with it.")
+    failing: Tests = Field(default=[], description="The tests that fail even with it, or the check as a whole.")
