@@ -79,7 +79,8 @@ def try_on(hall, given, tasks):
     hunts = [each.run for each in trial.results if each.agent == hunter]
     finds = [find for run in hunts for find in past_fixes.finds_of(hall, run)]
     # In an ordinary tender nothing is hidden, which shows that the search can succeed.
-    control = hall.work(fixes[-1].title, project=project.name, base=fixes[-1].parent, agent=hunter, attempts=1)
+    terms = {"project": project.name, "base": fixes[-1].parent, "agent": hunter, "attempts": 1}
+    control = hall.client.wait(hall.client.mint(fixes[-1].title, auto=True, **terms).id, timeout=3_600)
     unsealed = past_fixes.finds_of(hall, control.runs[0].id)
     print("".join(f"  in the trial: {find}\n" for find in finds) + "".join(f"  in a tender: {f}\n" for f in unsealed))
     order = [labels[each.agent] for each in trial.standings]
