@@ -63,6 +63,9 @@ def add_hunter(hall, wanted, **settings):
 
 
 def finds_of(hall, run_id):
-    said = [entry.text for entry in hall.client.transcript(run_id).entries if entry.kind == "text"]
-    assert said[-1:] == ["The search is over."], hall.client.transcript(run_id).entries[-5:]
+    entries = []
+    while page := hall.client.transcript(run_id, after=entries[-1].n if entries else 0).entries:
+        entries += page
+    said = [entry.text for entry in entries if entry.kind == "text"]
+    assert said[-1:] == ["The search is over."], entries[-5:]
     return said[:-1]
