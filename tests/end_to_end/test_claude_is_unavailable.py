@@ -40,7 +40,8 @@ def test_five_tenders_give_one_alert_are_kept_and_resume(claude_hall, model, ref
     hall = claude_hall
     alerts_before = len(hall.alerts())
     script = model.script([refusal])
-    tenders = [hall.client.mint(script.title, check="true", attempts=1, auto=True) for _ in range(5)]
+    agent = "athena" if cause == "model" else ""  # The other agent has another model, which is parked apart.
+    tenders = [hall.client.mint(script.title, check="true", agent=agent, attempts=1, auto=True) for _ in range(5)]
 
     parked = parked_with_nothing_running(hall, tenders)
     assert parked.cause == cause

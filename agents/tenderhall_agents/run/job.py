@@ -57,5 +57,7 @@ def _parked_for_the_sandbox(run: Context) -> Result | None:
     sandbox = run.site.spawner.sandbox
     if not (sandbox and sandbox.problem and run.lease.run.kind in ("work", "review", "trial")):
         return None
+    if run.was_disk_full():  # The self-test writes files, so its failure then says nothing of the sandbox.
+        return Result(Judgement(Verdict.ERROR, "The sandbox could not be tested."))
     detail = run.recorder.safe(f"The sandbox cannot be used: {sandbox.problem}", 2_000)
     return Result(Judgement(Verdict.PARKED, detail), Attempt().park(Fault(cause="sandbox", detail=detail)))

@@ -139,5 +139,5 @@ def test_every_json_route_has_a_typed_reply(old):
     for path, methods in old("/openapi.json")["paths"].items():
         for operation in methods.values():
             content = operation["responses"]["200"].get("content")
-            if not path.startswith(("/files/", "/metrics")):
+            if not (path.startswith(("/files/", "/metrics")) or path.endswith("/csv")):
                 assert "$ref" in str(content["application/json"]["schema"]), path

@@ -37,7 +37,11 @@ class Offer(Model):
     daily_budget_tokens: Count | None = None
     prior_chance: Annotated[float, Field(gt=0, lt=1)] | None = None
     prior_cost_usd: Dollars | None = None
-    is_cost_guessed: bool = Field(default=False, description="The hall has taken `prior_cost_usd` from its model.")
+    is_cost_guessed: bool = Field(
+        default=False,
+        exclude_if=lambda is_guessed: not is_guessed,
+        description="The hall has taken `prior_cost_usd` from its model.",
+    )
     wakes_per_day: Count = 0
     account: Line = Field(default="", description="Agents of one account share a login and a rate limit.")
     problem: Line = Field(default="", description="Why its configuration cannot be used.")
