@@ -98,7 +98,7 @@ class DearestAlone(Model):
     agent: str
     model: str
     cost_per_run: float
-    runs: int = Field(description="How many runs that cost is the mean of. With none, it is the `prior_cost_usd`.")
+    runs: int = Field(description="How many runs that cost is the mean of. With none, it comes from its prior.")
     first_tries: int = Field(description="In all agents' records, without trials. It gets one run for each.")
     usd_each: float = Field(description="For each landed tender.")
 

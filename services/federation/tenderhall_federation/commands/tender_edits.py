@@ -66,7 +66,7 @@ def _cleared(tx: Tx, tender: Tender, amendment: Amendment) -> Doc:
 
 async def _pass_on_priority(tx: Tx, parent: TenderSummary, priority: int) -> None:
     """A team's parts and a goal's steps do its work, so those that took its priority follow it."""
-    heirs = {"ancestors": parent.id, "status": {"$in": list(lifecycle.OPEN)}, "priority": parent.priority}
+    heirs = {"ancestors": parent.id, "status": {"$in": lifecycle.OPEN}, "priority": parent.priority}
     for doc in await tx.db["tenders"].find(heirs):
         await lifecycle.change(tx, TenderSummary.model_validate(doc), priority=priority)
 

@@ -77,21 +77,18 @@ class Record:
     cells: dict[tuple[str, str], Stages] = field(default_factory=dict)  # by lane and project
     prior_chance: float | None = None
     prior_usd: float | None = None
-    _grouped: dict[tuple[str, str], list[Stages]] = field(default_factory=dict, compare=False)
 
     def add(self, lane: str, stages: Stages, project: str = "") -> None:
         self.overall += stages
         self.cells[lane, project] = self.cells.get((lane, project), Stages()) + stages
-        self._grouped = {}
 
     def by_nearness(self, lane: str, project: str) -> list[Stages]:
         """Returns its runs in three groups: those with neither this lane nor this project, with one, and with both."""
-        if (lane, project) not in self._grouped:
-            groups = self._grouped[lane, project] = [Stages(), Stages(), Stages()]
-            for cell, stages in self.cells.items():
-                is_near = cell[0] == lane or (project and cell[1] == project)
-                groups[2 if cell == (lane, project) else 1 if is_near else 0] += stages
-        return self._grouped[lane, project]
+        groups = [Stages(), Stages(), Stages()]
+        for cell, stages in self.cells.items():
+            is_near = cell[0] == lane or (project and cell[1] == project)
+            groups[2 if cell == (lane, project) else 1 if is_near else 0] += stages
+        return groups
 
 
 def from_trial(tasks: Sequence[Mapping[str, Result]]) -> dict[str, Stages]:
