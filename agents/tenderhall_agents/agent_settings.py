@@ -8,12 +8,13 @@ from typing import Annotated, Any, Self
 import tomlkit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from tenderhall_base.addresses import address_for_a_token
 from tenderhall_base.config_files import listed, plain_key, toml_in
 from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.files_and_disk import read_text, write_text
 from tenderhall_base.stores import format_versions
 from tenderhall_base.wire.agents.settings import AgentSettings, Effort, folder_name
-from tenderhall_base.wire.common import Count, Dollars, Name, describe
+from tenderhall_base.wire.common import Count, Dollars, Line, Name, describe
 from tenderhall_base.wire.projects import Access
 from tenderhall_base.wire.tenders import DEFAULT_LANE, TokenBudget
 
@@ -26,6 +27,7 @@ DEFAULT_TOOLS, ALL_TOOLS = "default", "all"
 NARROW_RULES = ["Edit(./**)", "Bash(mkdir *)", "Bash(mv *)", "Bash(cp *)", "Bash(rm *)"]
 
 _OF_THE_USERS_NAMES = ("keys", "mcp_servers")
+_OF_A_REMOTE_AGENT = {"url", "projects"}
 _SHIPPED = Path(__file__).parent
 _USUAL = AgentSettings()
 
@@ -49,6 +51,8 @@ class AgentConfig(BaseModel):
     harness: Annotated[Name, _AnyCase] = "claude"
     model: Name = ""
     command: str = ""
+    url: Annotated[Line, AfterValidator(lambda url: url and address_for_a_token(url))] = ""
+    projects: Annotated[list[Name], _Listed, Field(max_length=100)] = []
     executor: Annotated[Name, Field(min_length=1)] = "haiku"
     bypass_approvals: bool = False
     input_usd: Dollars | None = None
@@ -74,11 +78,13 @@ class AgentConfig(BaseModel):
     def _fits_its_harness(self) -> Self:
         if (self.harness == "command") != bool(self.command):
             raise ValueError("the command harness needs a command, and no other harness takes one")
+        if self.is_remote != bool(self.url):
+            raise ValueError("the a2a harness needs a url, and no other harness takes one")
         if self.is_through_claude and not self.max_cost_usd:
             raise ValueError("max_cost_usd can be 0 only for a command or a model that spends nothing")
         if (self.input_usd is None) != (self.output_usd is None):
             raise ValueError("input_usd and output_usd go together")
-        for key in ("executor", "bypass_approvals", "input_usd", "effort"):
+        for key in ("executor", "bypass_approvals", "input_usd", "effort", "projects", "reviews"):
             if key in self.unused and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"the {self.harness} harness does not take {key}")
         if (self.access.web_search or self.access.mcp_servers) and not self.is_through_claude:
@@ -90,15 +96,28 @@ class AgentConfig(BaseModel):
         return self.harness in ("claude", "local")
 
     @property
+    def is_remote(self) -> bool:
+        return self.harness == "a2a"
+
+    @property
+    def remote_projects(self) -> dict[str, str]:
+        """Returns the projects that are open to it, each with its name there. `shop=store` names both."""
+        pairs = (entry.partition("=") for entry in self.projects)
+        return {here.strip(): (there or here).strip() for here, _, there in pairs}
+
+    @property
     def unused(self) -> set[str]:
         """Returns the settings that this agent's harness does not read."""
         of_adapters = {"bypass_approvals", "input_usd", "output_usd"}
+        of_a_program = {"model", "executor", "allowed_tools", "effort", "max_turns", *of_adapters}
+        if self.is_remote:
+            return {"command", "reviews", "env", "skills", "wakes_per_day", *of_a_program}
         own = {
             "claude": {"command", "executor", *of_adapters},
             "local": {"command", *of_adapters},
-            "command": {"model", "executor", "allowed_tools", "effort", "max_turns", *of_adapters},
+            "command": of_a_program,
         }
-        return own.get(self.harness, {"command", "executor", "allowed_tools", "effort"})
+        return own.get(self.harness, {"command", "executor", "allowed_tools", "effort"}) | _OF_A_REMOTE_AGENT
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,9 @@ def _offer(name: str, path: Path, runner: str) -> Offer:
     except HallError as error:
         return Offer(name=name, harness=config.harness, problem=clip(clean(f"{path / CONFIG_FILE}: {error}"), 2_000))
     return Offer(
-        **config.model_dump(include=set(Offer.model_fields) - {"model"}),
+        **config.model_dump(include=set(Offer.model_fields) - {"model", "projects"}),
         name=name,
         model="" if config.harness == "command" else config.model,
+        projects=list(config.remote_projects),
         account=f"{harness.account(agent)}@{runner}",
     )

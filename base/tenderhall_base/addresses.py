@@ -23,6 +23,16 @@ def web_address(text: str) -> str:
     return text
 
 
+def address_for_a_token(text: str) -> str:
+    """Returns the text if a token and source code can be sent there, and the address itself can be shown."""
+    url = httpx.URL(web_address(text))
+    if url.userinfo or url.query or url.fragment:
+        raise ValueError("expected an address with no password, `?` or `#`, since everyone in the hall sees it")
+    if url.scheme == "http" and not is_loopback(url.host):
+        raise ValueError("expected https://, since http:// would send the token and the work unencrypted")
+    return text
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -9,9 +9,10 @@ from typing import Any
 from tenderhall.api.operator import OperatorClient
 from tenderhall.config.home import Home
 from tenderhall.config.location import running_address
-from tenderhall_agents.agent_settings import AgentFolders
+from tenderhall_agents.agent_settings import Agent, AgentFolders
 from tenderhall_agents.harnesses.protocol import NeedsOptIn
 from tenderhall_agents.harnesses.registry import harness_for
+from tenderhall_agents.harnesses.remote.harness import token_variable
 from tenderhall_agents.offers import offers
 from tenderhall_base.errors import HallError, Unavailable
 
@@ -42,6 +43,12 @@ def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Pat
     except NeedsOptIn as error:
         problem = str(error)
     return folders.add(name, settings), problem
+
+
+def advice_on_remote(home: Home, agent: Agent) -> str:
+    projects = ", ".join(agent.config.remote_projects)
+    gets = f"It bids for the tenders of {projects}." if projects else "No project is open to it yet; see `projects`."
+    return f"{gets} If it needs a token, set {token_variable(agent)} in {home.path / '.env'}, and restart the hall."
 
 
 def switch(home: Home, name: str, *, enabled: bool) -> None:

@@ -17,6 +17,7 @@ from tenderhall_agents.harnesses.clis.openharness import OpenHarness
 from tenderhall_agents.harnesses.command import CommandHarness
 from tenderhall_agents.harnesses.local_planner import LocalHarness
 from tenderhall_agents.harnesses.protocol import Harness
+from tenderhall_agents.harnesses.remote.harness import RemoteHarness
 from tenderhall_base.errors import Invalid
 
 _ENTRY_POINTS = "tenderhall.harnesses"
@@ -24,6 +25,7 @@ _LOOK_AGAIN_SECONDS = 2
 
 _ADAPTERS = {"codex": Codex, "gemini": Gemini, "hermes": Hermes, "openclaw": OpenClaw, "openharness": OpenHarness}
 _known: dict[str, Harness] = {
+    "a2a": RemoteHarness(),
     "claude": ClaudeHarness(),
     "command": CommandHarness(),
     "local": LocalHarness(),

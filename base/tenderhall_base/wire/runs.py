@@ -75,6 +75,15 @@ class Telemetry(Model):
     risk: float = Field(0, ge=0, le=1, description="The highest score that a gate gave.")
 
 
+class RemoteTask(Model):
+    """The task as which a remote agent did a run's work."""
+
+    url: Line
+    name: Line = Field(default="", description="What its agent card calls it.")
+    id: Line = ""
+    context: Line = ""
+
+
 class Findings(Model):
     reason: Text = ""
     report: Text = ""
@@ -102,6 +111,7 @@ class Findings(Model):
     only_resolves: bool = Field(default=False, description="It resolves marked conflicts, and changes nothing else.")
     hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")
     telemetry: Telemetry = Telemetry()
+    remote: RemoteTask | None = None
 
     @property
     def has_made_something(self) -> bool:

@@ -23,7 +23,7 @@ Bypass = Annotated[
 def add(
     name: Annotated[str, Argument(help="The agent's name, which its folder gets too.")],
     harness: Annotated[
-        str | None, Option(help=f"By default, claude, or command with --command. Also {_OTHERS}.")
+        str | None, Option(help=f"By default, claude; command with --command; a2a with --url. Also {_OTHERS}.")
     ] = None,
     model: Annotated[str | None, Option(help="For claude, by default, the charter's, or else sonnet.")] = None,
     lane: Lanes = None,
@@ -34,6 +34,10 @@ def add(
     daily_budget: Annotated[float | None, Option(metavar="USD", help="For all its runs of a UTC day.")] = None,
     effort: Annotated[str | None, Option(help="How hard Claude thinks: low, medium, high, xhigh or max.")] = None,
     bypass_approvals: Bypass = False,
+    url: Annotated[str | None, Option("--url", metavar="URL", help="Another hall, or any A2A agent.")] = None,
+    project: Annotated[
+        list[str] | None, Option(metavar="NAME[=THEIRS]", help="A project whose tenders may go to that URL.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make an agent's folder in the home."""
@@ -41,13 +45,15 @@ def add(
     from tenderhall.config import settings
 
     given: dict[str, Any] = {
-        "harness": harness or ("command" if command else None),
+        "harness": harness or ("command" if command else "a2a" if url else None),
         "model": model,
         "lanes": lane or ([] if reviews else None),
         "reviews": reviews or None,
         "max_cost_usd": max_cost,
         "daily_budget_usd": daily_budget,
         "command": command,
+        "url": url,
+        "projects": project or None,
         "effort": effort,
         "timeout_seconds": timeout,
         "bypass_approvals": bypass_approvals,
@@ -58,6 +64,8 @@ def add(
     show_result(as_json, added, f"Added {folder.name}. Its persona and settings are in {folder}")
     if problem:
         tell(f"It is broken for now: {problem}.")
+    if url:
+        tell(agents.advice_on_remote(settings.find_home(), folders.load(folder.name)))
 
 
 @commands.command()

@@ -1,0 +1,1 @@
+"""Remote agents, which are reached by A2A."""
