@@ -189,6 +189,7 @@ class TenderSummary(Model):
     pull_request: PullRequest | None = Field(default=None, description="Its latest one.")
     plan: Plan | None = Field(default=None, description="It has one if it is a goal.")
     goal: str = Field(default="", description="The goal of whose plan it is a step.")
+    peer: str = Field(default="", description="Who sent it by A2A, or sent a tender that it descends from.")
 
     @property
     def holder(self) -> str:

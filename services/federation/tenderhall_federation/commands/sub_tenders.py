@@ -36,8 +36,8 @@ async def why_no_child(tx: Tx, parent: TenderSummary, usd: float | None = None, 
 
 def place_under(parent: TenderSummary, new: NewTender) -> Doc:
     """Returns what every sub-tender takes from its parent, even one that the hall itself has minted."""
-    ancestors = [*parent.ancestors, parent.id]
-    return {"ancestors": ancestors, "approved": parent.approved, "priority": new.priority or parent.priority}
+    ancestors, priority = [*parent.ancestors, parent.id], new.priority or parent.priority
+    return {"ancestors": ancestors, "approved": parent.approved, "priority": priority, "peer": parent.peer}
 
 
 def inherited_terms(new: NewTender, parent: TenderSummary) -> Doc:
