@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tenderhall_base.wire.runs import Decision, Denial, Fault
+from tenderhall_base.wire.runs import Decision, Denial, Fault, RemoteTask
 from tenderhall_base.wire.verdicts import Verdict
 
 
@@ -22,6 +22,7 @@ class Attempt:
     fault: Fault | None = None
     denials: list[Denial] = field(default_factory=list)
     memories: list[str] = field(default_factory=list)  # These ids were in the agent's prompt.
+    remote: RemoteTask | None = None
     could_not_resume: bool = False  # The conversation was refused before anything was spent.
 
     def end(self, verdict: Verdict, reason: str) -> "Attempt":

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage", "sandbox"]
+FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage", "sandbox", "declined"]
 
 _STATUS = r"(?:status|http|code)\W{0,4}"
 _OWNER = r"(\borg(ani[sz]ation)?|account|workspace|\bkey)"
@@ -59,6 +59,7 @@ FAULTS: dict[FaultCause, _Fault] = {
         "", "Its program is missing. Install it (see `tenderhall doctor`), then run `tenderhall resume`."
     ),
     "sandbox": _Fault("", "The sandbox does not hold on its host. Mend that, then run `tenderhall resume`."),
+    "declined": _Fault("", "Its remote side does not take the work. Mend that, then run `tenderhall resume`."),
 }
 
 

@@ -60,7 +60,8 @@ def joined(own: Iterable[ChatModel], charter: Charter, offers: Iterable[Offer]) 
     providers = charter.models.providers.items()
     provided = [_provided(name, each) for name, each in providers if each.model and each.base_url]
     models = {each.name: each for each in [*map(priced, own), *provided]}
-    agents = [_agent(offer, charter) for offer in offers if offer.enabled and offer.name not in models]
+    speaking = (offer for offer in offers if offer.enabled and not offer.is_remote)
+    agents = [_agent(offer, charter) for offer in speaking if offer.name not in models]
     return [*models.values(), *agents]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tenderhall.api.operator import OperatorClient
+from tenderhall.client import Client
 from tenderhall.config.home import Home
 from tenderhall.config.location import running_address
 from tenderhall_agents.agent_settings import Agent, AgentFolders
@@ -46,8 +47,12 @@ def add(folders: AgentFolders, name: str, settings: dict[str, Any]) -> tuple[Pat
 
 
 def advice_on_remote(home: Home, agent: Agent) -> str:
-    projects = ", ".join(agent.config.remote_projects)
-    gets = f"It bids for the tenders of {projects}." if projects else "No project is open to it yet; see `projects`."
+    opened = list(agent.config.remote_projects)
+    gets = f"It bids for the tenders of {', '.join(opened)}." if opened else "Its agent.toml opens no `projects` yet."
+    if address := running_address(home):
+        with Client(address.url("federation"), address.token) as hall:
+            known = [project.name.casefold() for project in hall.projects()]
+        gets += "".join(f" This hall has no project {name}." for name in opened if name.casefold() not in known)
     return f"{gets} If it needs a token, set {token_variable(agent)} in {home.path / '.env'}, and restart the hall."
 
 

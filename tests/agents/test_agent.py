@@ -49,7 +49,7 @@ def test_a_config_reads_alike_however_it_was_saved_and_keeps_its_comments(folder
         (b'modle = "opus"', "modle: there is no such setting"),
         (b"timeout_seconds = -1", "timeout_seconds"),
         (b'harness = "command"', "needs a command"),
-        (b'harness = "codx"', "no harness 'codx'; there are claude, codex, command"),
+        (b'harness = "codx"', "no harness 'codx'; there are a2a, "),
         (b'harness = "Hermes"\nmodel = "m"', "set bypass_approvals = true"),
         (b'harness = "openharness"\nmodel = "m"', "set bypass_approvals = true"),
         (b'harness = "openclaw"\nmodel = "ollama/"', "needs a model"),

@@ -18,6 +18,7 @@ from tenderhall_base.wire.merges import Move, Withdrawn
 from tenderhall_base.wire.projects import Baseline, Leave, Preflight, PreflightReply, PreflightReport
 from tenderhall_base.wire.quota import QuotaReading
 from tenderhall_base.wire.runs import Entry, Held, Holder, NewApproval, Progress, RunResult, Taken, Usage
+from tenderhall_base.wire.tenders import Tender
 from tenderhall_base.wire.upkeep import Upkeep, UpkeepReply, UpkeepReport
 
 _ENTRIES_PER_CALL = 50
@@ -146,6 +147,9 @@ class FederationClient:
 
     def charter(self) -> str:
         return self._glancing.get("/constitution", CharterInForce).config
+
+    def tender(self, tender: str) -> Tender:
+        return self._glancing.get(f"/tenders/{segment(tender)}", Tender)
 
     def ask(self, run: str, request: NewApproval, wait: float) -> Approval:
         return self._hall.post(f"/runner/runs/{run}/approvals", Approval, request, wait=wait)

@@ -17,7 +17,7 @@ from tenderhall_base.errors import Invalid
 from tenderhall_base.text import headline
 from tenderhall_base.wire.agents.chat_models import Answer, TurnRequest
 from tenderhall_base.wire.projects import Access
-from tenderhall_base.wire.runs import Telemetry
+from tenderhall_base.wire.runs import Sources, Telemetry
 from tenderhall_council.providers_and_prices import ModelSettings
 
 NOT_FOUND_OR_NOT_RUNNABLE = (126, 127)
@@ -27,6 +27,23 @@ Purpose = Literal["work", "review", "plan"]
 
 class NeedsOptIn(Invalid):
     """The agent's settings are valid, but its harness needs `bypass_approvals`."""
+
+
+@dataclass(frozen=True)
+class RemoteOrder:
+    """All that a remote agent may be sent. It holds no persona, charter, mail or memory."""
+
+    prompt: str
+    notes: list[str]  # The poster has added these, and the prompt has them too.
+    terms: dict[str, str | float]
+    base: str  # This is empty with no repository.
+    earlier_patch: bytes
+    sources: Sources
+    run: str
+    turn: str  # This stays the same when a run only takes up an interrupted one.
+    charged: dict[str, float]  # The tender's earlier runs have cost this, by their ids.
+    kept: Path  # A patch that does not apply is kept here.
+    goes_on: Callable[[], bool]  # It tells whether a later run takes up one that was stopped.
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,7 @@ class Task:
     on_the_base: Callable[[str], bytes] = lambda _: b""  # It returns a file as it was before any agent's work.
     conversation: Path | None = None  # The prompt goes on with this one.
     new_steers: Callable[[], list[str]] = list  # It returns each steer once.
+    order: RemoteOrder | None = None  # A remote agent gets this in place of the prompts.
 
     def environment(self, *extra: str) -> dict[str, str]:
         """Returns the environment of the harness's own program."""

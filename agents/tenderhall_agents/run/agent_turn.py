@@ -12,7 +12,7 @@ from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.projects import hook_install
 from tenderhall_agents.projects.setup import Setup
 from tenderhall_agents.proof.run_check_command import RunCheck, on_changed_files
-from tenderhall_agents.run import access, memory, prompt_inputs
+from tenderhall_agents.run import access, memory, prompt_inputs, remote_order
 from tenderhall_agents.run.context import Context
 from tenderhall_agents.run.result import failure
 from tenderhall_agents.session import CONVERSATION
@@ -48,7 +48,9 @@ def perform(run: Context, prompter: Prompter, task: Task, setup: Setup | None) -
         if attempt.could_not_resume:
             run.recorder.add("note", f"The conversation cannot go on, so the agent starts a new one. {attempt.reason}")
             remove_tree(task.scratch / CONVERSATION)
-        if attempt.could_not_resume or not conversation:
+        if task.agent.config.is_remote:
+            attempt = harness.work(replace(task, order=remote_order.of(run, steers.in_the_lease(), task, setup)))
+        elif attempt.could_not_resume or not conversation:
             attempt = harness.work(_from_the_start(run, task, prompter(steers.in_the_lease(), None), setup))
     except Exception as error:
         broken = failure(error)

@@ -37,7 +37,7 @@ def perform(run: Context) -> RunResult:
     findings.report, findings.stderr = run.safe(attempt.report), run.safe(attempt.stderr)
     if findings.commit:
         findings.commit_message = run.safe(attempt.commit_message or commit_message_in(attempt.report))
-    findings.returncode = attempt.returncode
+    findings.returncode, findings.remote = attempt.returncode, attempt.remote
     findings.denials = [*attempt.denials, *run.site.refused_hosts.values()][:MAX_DENIALS]
     findings.memories, findings.telemetry = attempt.memories, run.gates.telemetry
     return RunResult(

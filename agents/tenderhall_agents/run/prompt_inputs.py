@@ -91,6 +91,14 @@ def task_prompt(situation: Situation, prepared: Prepared | None, lease: Lease, t
     )
 
 
+def remote_prompt(
+    tender: Tender, link: Continuation | None, setup: Setup | None, base: str, check: str, *, has_earlier_work: bool
+) -> str:
+    """It leaves out what checks have printed and agents have reported, since that may hold more than the project."""
+    facts = {"link": link, "setup": setup, "base": base, "check": check, "has_earlier_work": has_earlier_work}
+    return _prompts.render("remote", tender=tender, setbacks=_setbacks(tender, link), **facts)
+
+
 def trial_prompt(setup: Setup, baseline: Outcome, lease: Lease, _told: int | None) -> str:
     return _prompts.render("trial", tender=lease.tender, setup=setup, baseline=baseline)
 

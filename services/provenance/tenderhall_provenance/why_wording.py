@@ -107,6 +107,7 @@ def _ended(data: payloads.RunEnded) -> str:
     is_told_next = data.verdict in ("refused", "blocked") or (data.kind == "recheck" and data.verdict == "reviewed")
     is_told_next |= data.verdict == "passed" and "\n" not in data.reason
     facts: list[Any] = [
+        data.remote and data.remote.id and f"The remote agent at {data.remote.url} had it as task {data.remote.id}.",
         made and f"{data.agent}'s work became commit {data.commit[:12]} on {data.branch}.",
         data.files and f"{data.agent} made {_short(', '.join(each.path for each in data.files))}.",
         data.checked is not None

@@ -135,6 +135,8 @@ def particulars(tender: Tender, run: Run) -> list[str]:
     """Returns the lines that go below a run's heading: its bids, its ending and what it used and made."""
     details = [_bid(bid) for award in tender.awards if award.run == run.id for bid in award.bids]
     details += [*ending(run), run.runner and f"runner: {run.runner}", run.branch and f"branch: {run.branch}"]
+    if run.remote:
+        details.append(f"remote: {run.remote.url} {run.remote.id}".strip())
     for n, text in enumerate(run.steers):
         details.append(f"steer ({'read' if n < run.steers_read else 'not read'}): {headline(text, 200)}")
     if run.memories:

@@ -8,6 +8,7 @@ from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.protocol import Harness, Question, Task
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.agents.chat_models import Answer
+from tenderhall_base.wire.common import ONLY_ASCII
 
 
 def token_variable(agent: Agent) -> str:
@@ -23,7 +24,16 @@ class RemoteHarness(Harness):
         return f"a2a:{agent.name}"
 
     def work(self, task: Task) -> Attempt:
-        raise Invalid(f"{task.agent.name} is a remote agent, and does only a tender's work")
+        from tenderhall_agents.harnesses.remote.exchange import Exchange  # Most halls never need to load the SDK.
+
+        if task.order is None:
+            raise Invalid(f"{task.agent.name} is a remote agent, and does only a tender's work")
+        name = token_variable(task.agent)
+        token = task.spawner.host_environment.get(name, "").strip()
+        if not re.fullmatch(ONLY_ASCII, token):
+            raise Invalid(f"{name} has a space, or a character outside ASCII")
+        advice = f"{name} is {'refused' if token else 'not set'}. Mend it in the home's .env, and restart the hall."
+        return Exchange(task, task.order, token, advice).run()
 
     def answer(self, question: Question) -> Answer:
         return Answer(text="", problem="a remote agent does not sit in the council")

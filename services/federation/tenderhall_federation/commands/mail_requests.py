@@ -50,6 +50,8 @@ async def wake(tx: Tx, agent: str, mail_id: str, sender: str) -> str:
     parent = await queries.summary(tx.db, tx.caller.tender) if tx.caller.tender else None
     if offer is None:
         return "it is switched off" if offers else "no runner offers it"
+    if offer.is_remote:
+        return "it is a remote agent, and gets no mail"
     if parent and (problem := await sub_tenders.why_no_child(tx, parent)):
         return problem
     wakes = await tx.db["market"].update({"_id": f"wakes:{today()}:{agent}"}, {"$inc": {"n": 1}}, upsert=True)

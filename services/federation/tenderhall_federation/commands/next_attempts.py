@@ -20,7 +20,7 @@ async def continuation(
 ) -> Doc | None:
     """Returns what the tender's next attempt goes on from, now that this one has ended."""
     run = run.model_copy(update={"commit": findings.commit})
-    has_worked = run.cost_usd or run.tokens or findings.has_made_something
+    has_worked = run.cost_usd or run.tokens or findings.has_made_something or (findings.remote and findings.remote.id)
     if verdict in FAULTS and run.kind == "work" and (has_worked or verdict in (Verdict.SUSPENDED, Verdict.LOST)):
         return continuations.from_run(run, "suspension")
     if verdict in FAULTS or (verdict == Verdict.BLOCKED and findings.hold):  # The input gate starts no agent.

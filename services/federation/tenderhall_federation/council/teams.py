@@ -45,7 +45,7 @@ async def mint(tx: Tx, new: NewTender, team: NewTeam, library: Library) -> Recei
     plan = planner.plan_for(request, library, Channel(name=""), tx.rules.charter, agents, team=True)
     session = planner.session_for(plan, await sessions.new_id(tx), "", tx.caller.name, budget)
     named = [seat.model for seat in plan.seats if seat.model]
-    is_lane_empty = not (await survey(tx.db, tx.rules)).workers(lane)
+    is_lane_empty = not (await survey(tx.db, tx.rules)).without_remote().workers(lane)
     terms = {"budget_usd": budget, "agent": new.agent or (named[0] if named and is_lane_empty else "")}
     receipt = await new_tenders.mint(tx, new.model_copy(update=terms), Teamwork(session=session.id))
     session.tender = receipt.id

@@ -119,7 +119,11 @@ async def award_by_hand(tx: Tx, tender: TenderSummary, agent: str, by: str) -> N
 
 
 async def _admitted(tx: Tx, tender: TenderSummary, agent: str) -> tuple[Entrant, list[Entrant]]:
-    market = (await survey(tx.db, tx.rules)).for_work_on(tender)
+    market = await survey(tx.db, tx.rules)
+    chosen = tender.model_copy(update={"agent": agent}) if tx.caller.is_operator else tender
+    if bar := market.bar_on(agent, chosen):
+        raise Conflict(f"{tender.id} cannot go to {agent}: {bar}")
+    market = market.for_work_on(chosen)
     offers = [market.offers[agent]] if agent in market.offers else []
     open_bids = [OpenBid(agent=agent, price_usd=0, plan=""), *tender.bids]  # its own bid, if it has one, replaces this
     found = await bids.entrants(tx.db, tx.rules, market, tender, offers, open_bids)

@@ -51,13 +51,15 @@ async def on_work(db: Database, rules: Rules, market: Market, tender: TenderSumm
         return Obstacle("bids", f"for bids until {tender.bids_close[:19]}Z")
     if obstacle := await continuations.absent_runner(db, rules, market, tender):
         return obstacle
+    if bar := market.bar_on(tender.agent, tender):
+        return Obstacle("", bar, "blocked")
     market = market.for_work_on(tender)
     if agent := tender.agent or continuations.own_agent(market, tender):
         offers = [offer for offer in market.offers.values() if offer.name == agent]
         wanted = f"a runner that has {agent} switched on"
     else:
         offers, wanted = market.workers(tender.lane), f"a runner with an agent for lane {tender.lane}"
-    bids = [bid for bid in tender.bids if agent in ("", bid.agent) and bid.agent not in market.offers]
+    bids = [bid for bid in tender.bids if agent in ("", bid.agent) and bid.agent not in market.hosts]
     if not (offers or bids):
         return Obstacle("agent", f"for {wanted}")
     found = await entrants(db, rules, market, tender, offers, bids)
@@ -104,7 +106,7 @@ def in_the_way(found: Sequence[Entrant], deadline: str | None = None) -> Obstacl
 async def entrants(
     db: Database, rules: Rules, market: Market, tender: TenderSummary, offers: Sequence[Offer], bids: Sequence[OpenBid]
 ) -> list[Entrant]:
-    outside = {bid.agent: bid for bid in bids if bid.agent not in market.offers}
+    outside = {bid.agent: bid for bid in bids if bid.agent not in market.hosts}
     offers = [*offers, *(Offer(name=bid.agent, max_cost_usd=bid.price_usd) for bid in outside.values())]
     known = await track_record.of(db, offers)
     estimated = estimates(known, tender.lane.casefold(), tender.project, is_retry=tender.failures > 0)

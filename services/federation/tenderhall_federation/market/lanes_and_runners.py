@@ -11,7 +11,7 @@ from tenderhall_constitution.charter_schema import Charter
 from tenderhall_federation.config import Rules
 from tenderhall_federation.identity import parked_accounts, quota, roster
 from tenderhall_federation.identity.quota import Quotas
-from tenderhall_federation.market import breaker, budgets, model_families
+from tenderhall_federation.market import breaker, budgets, model_families, remote_agents
 from tenderhall_federation.market.budgets import Amount
 from tenderhall_federation.state import queries
 
@@ -38,7 +38,16 @@ class Market:
     def for_work_on(self, tender: TenderSummary) -> "Market":
         """Places each agent where it reaches the tender's repository, and the run that the tender goes on from."""
         market = self._at_home() if tender.repo.startswith("/") else self
-        return market._preferring(tender.continuation.runner) if tender.continuation else market
+        market = market._preferring(tender.continuation.runner) if tender.continuation else market
+        offers = {name: offer for name, offer in market.offers.items() if not remote_agents.why_not(offer, tender)}
+        return replace(market, offers=offers)
+
+    def without_remote(self) -> "Market":
+        return replace(self, offers={name: offer for name, offer in self.offers.items() if not offer.is_remote})
+
+    def bar_on(self, agent: str, tender: TenderSummary) -> str:
+        """Returns why an agent that is on offer may never get this tender, or "" if it may."""
+        return remote_agents.why_not(self.offers[agent], tender) if agent in self.offers else ""
 
     def _at_home(self) -> "Market":
         """A repository that is named by its path is taken to be on the hall's own host."""
@@ -73,7 +82,7 @@ class Market:
         if roles.needs_three(self.charter, tender.lane):
             names, parties = names + self._weakest_last(roles.trio(self.charter)), parties | {tender.created_by}
         able = [name for name in dict.fromkeys(names) if name in self.offers and name not in parties]
-        return self._in_reach([self.offers[name] for name in able])
+        return self._in_reach([self.offers[name] for name in able if not self.offers[name].is_remote])
 
     def _reviewing(self, lane: str) -> list[str]:
         named = roles.reviewer_of(self.charter, lane)

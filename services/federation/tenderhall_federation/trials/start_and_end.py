@@ -39,7 +39,8 @@ async def start(tx: Tx, name: str, request: NewTrial) -> Trial:
         terms=project.model_copy(update={"log": [], "note": ""}),
         entrants=[],
     )
-    trial.entrants = await _entrants(tx, trial, (await survey(tx.db, tx.rules)).for_work_on(trial.as_tender()))
+    market = (await survey(tx.db, tx.rules)).for_work_on(trial.as_tender())
+    trial.entrants = await _entrants(tx, trial, market.without_remote())
     await tx.db["trials"].insert({"_id": trial.id, "number": number, **trial.model_dump(mode="json")})
     await projects.change(tx, project.name)  # Of two starts at once, the second then sees the first.
     stored.announce(tx, trial)
@@ -52,8 +53,10 @@ async def _entrants(tx: Tx, trial: StoredTrial, market: Market) -> list[Entrant]
     names = request.agents or [each.agent for each in request.variants if len(request.variants) == 1]
     with about("agents"):
         for name, variant in [*((name, None) for name in names), *((each.agent, each) for each in request.variants)]:
-            if (known := await roster.present(tx.db, name)) not in market.offers:
+            if (known := await roster.present(tx.db, name)) not in market.hosts:
                 raise Conflict(f"no runner offers {known} now; `tenderhall agent list` says why")
+            if known not in market.offers:
+                raise Invalid(f"{known} is a remote agent, and a trial could not keep the answers from it")
             if (market.offers[known], variant) not in wanted:
                 wanted.append((market.offers[known], variant))
     if not (wanted := wanted or [(offer, None) for offer in market.workers(trial.lane)]):

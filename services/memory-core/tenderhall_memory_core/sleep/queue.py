@@ -109,7 +109,8 @@ class _Intake:
             case payloads.RunEnded() if data.is_attempt:
                 printed = " ".join(data.check_output.split())[-400:] if data.verdict == Verdict.CHECK_FAILED else ""
                 reason = f"{data.reason} It printed: {printed}" if printed else data.reason
-                run = {"id": data.id, "agent": data.agent, "report": data.report, "memories": data.memories}
+                report = "" if data.remote else data.report  # A stranger must not write into other agents' prompts.
+                run = {"id": data.id, "agent": data.agent, "report": report, "memories": data.memories}
                 # Work that was only interrupted is judged as one. Work that was sent back for a revision is not.
                 if (earlier := data.continuation) and earlier.cause in ("suspension", "answer"):
                     await db.rows("runs.hand_on", id=data.id, tender=data.tender, earlier=earlier.run)

@@ -34,6 +34,10 @@ def _prompted(event: Event, data: payloads.RunPrompted) -> Iterator[Node]:
 def _run_ended(event: Event, data: payloads.RunEnded) -> Iterator[Node]:
     run = Node(Ref("run", data.id)).say("prov:endedAtTime", event.ts)
     yield run.copy_from(data, "verdict", "cost_usd", "input_tokens", "output_tokens")
+    if remote := data.remote:
+        yield run.say("th:remoteTask", remote.id).link("prov:wasAssociatedWith", Ref("agent", remote.url))
+        yield Node(Ref("agent", remote.url)).say("th:remoteName", remote.name)
+        yield Node(agent_named(data.agent)).link("prov:actedOnBehalfOf", Ref("agent", remote.url))
     made = [Ref("commit", data.commit)] if data.commit else []
     if made:
         # Git knows the commit's place in the history. One run may make the commit, and another merge it.
