@@ -1,7 +1,6 @@
 """The charter in force, which follows the hall's charter file. No route changes it."""
 
 import asyncio
-import contextlib
 import time
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from tenderhall_federation.config import Limits, Rules
 from tenderhall_federation.identity.parked_accounts import MARKET_TOPIC
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.storage.caller_permissions import THE_HALL
-from tenderhall_federation.storage.long_poll import PULSE_SECONDS
 from tenderhall_federation.storage.transaction import Store, Tx
 
 TOPIC = "charter"
@@ -63,15 +61,12 @@ class CharterFile:
         """After a restore, the database's charter holds until the file has been read again."""
         self._store.rules, self._seen = Rules.under(self._limits, await _last_in_force(self._store.db)), None
 
-    async def watch(self) -> None:
-        """Looks at the file, which needs the database only after an edit."""
-        while True:
-            await asyncio.sleep(PULSE_SECONDS)
-            with contextlib.suppress(Exception):  # The rounds of `operations/tick.py` meet the same error, and log it.
-                await self.refresh()
-                if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
-                    await self._store.command(THE_HALL, self._alert)
-                    self._unreported_since = None
+    async def look(self) -> None:
+        """Reloads the file, and reports one that stays invalid. This needs the database only after an edit."""
+        await self.refresh()
+        if self._unreported_since and time.monotonic() - self._unreported_since > _SAVING_SECONDS:
+            await self._store.command(THE_HALL, self._alert)
+            self._unreported_since = None
 
     async def _alert(self, tx: Tx) -> None:
         version = self._store.rules.charter.digest

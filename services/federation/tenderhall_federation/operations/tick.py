@@ -29,6 +29,7 @@ from tenderhall_federation.runners import leases
 from tenderhall_federation.state import approvals, landings, lifecycle, queries
 from tenderhall_federation.storage import event_log
 from tenderhall_federation.storage.caller_permissions import THE_HALL
+from tenderhall_federation.storage.long_poll import PULSE_SECONDS
 from tenderhall_federation.storage.transaction import Store, Tx, Work
 from tenderhall_federation.trials import next_step, stored
 
@@ -41,7 +42,14 @@ log = logging.getLogger(__name__)
 def duties(store: Store, charter: CharterFile, lease_seconds: float) -> list[Coroutine[Any, Any, None]]:
     watch = SleepWatch(lease_seconds)
     rounds = _keep_going(store, charter, watch, lease_seconds)
-    return [watch.keep_looking(), charter.watch(), _keep_up(store, charter), rounds]
+    return [watch.keep_looking(), _watch(charter), _keep_up(store, charter), rounds]
+
+
+async def _watch(charter: CharterFile) -> None:
+    while True:
+        await asyncio.sleep(PULSE_SECONDS)
+        with contextlib.suppress(ConnectionFailure), _isolated():  # The rounds log an outage.
+            await charter.look()
 
 
 async def _keep_up(store: Store, charter: CharterFile) -> None:
