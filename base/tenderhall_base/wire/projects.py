@@ -121,6 +121,7 @@ class ProjectChanges(Request):
     defaults: TenderDefaults | None = None
     access: Access | None = None
     auto_merge: bool | None = Field(default=None, description="Land proven work, and resolve conflicts, unasked.")
+    trust_guests: bool | None = Field(default=None, description="Believe guests' verdicts, with no second proof.")
     label: Name | None = Field(default=None, description="Issues that get this label become tenders. Empty for none.")
     pull_requests: bool | None = Field(default=None, description="Open a pull request for each piece of work, unasked.")
     revisions: Annotated[int, Field(ge=0, le=20)] | None = Field(
@@ -154,6 +155,7 @@ class Project(Model):
     defaults: TenderDefaults = TenderDefaults()
     access: Access = Access()
     auto_merge: bool = False
+    trust_guests: bool = False
     label: str = ""
     pull_requests: bool = False
     revisions: int = 3

@@ -62,6 +62,7 @@ class ProducedFile(Model):
     sha256: Sha256
     size: Count
     kept: bool = Field(description="False if it was too large to store; it then stays on the runner's disk.")
+    is_executable: bool = False
 
 
 class Telemetry(Model):
@@ -156,6 +157,11 @@ class Run(Findings, Usage):
     continuation: Continuation | None = None
     steers: list[str] = Field(default=[], description="What was said to its agent while it ran.")
     steers_read: int = Field(default=0, description="How many of those the agent has read.")
+    is_on_a_guest: bool = False
+    guest_verdict: Verdict | None = Field(default=None, description="What its guest said, if that was not believed.")
+    guest_reason: str = ""
+    proven_by: str = Field(default="", description="The hall's own runner that has judged this work of a guest.")
+    proves: str = Field(default="", description="For a second proof, the guest's run that it judges.")
 
     @property
     def is_attempt(self) -> bool:
@@ -173,6 +179,25 @@ class Run(Findings, Usage):
     @property
     def is_by_hand(self) -> bool:
         return self.kind == "check" and self.continuation is not None
+
+    @property
+    def awaits_its_proof(self) -> bool:
+        return self.guest_verdict is not None and self.verdict == Verdict.HANDED_ON
+
+    @property
+    def rests_on_a_guest(self) -> bool:
+        return self.is_on_a_guest and not self.proven_by
+
+    @property
+    def who_judged(self) -> str:
+        """Returns who has judged the work of a guest, and what the guest said. It is "" for any other run."""
+        if not self.proven_by:
+            return f"Only the guest {self.runner} has judged it." if self.is_on_a_guest and self.proof else ""
+        judge = f"The hall's own runner {self.proven_by} has judged it."
+        if not self.guest_verdict:
+            return judge
+        why = "." if self.guest_reason in self.reason else f": {self.guest_reason}"
+        return f"{judge} The guest {self.runner} had said {self.guest_verdict}{why}"
 
 
 def back_from(run: Run, runs: list[Run]) -> list[Run]:

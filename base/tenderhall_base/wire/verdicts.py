@@ -21,7 +21,7 @@ class Verdict(StrEnum):
     REVIEW = "review"
     BLOCKED = "blocked"
     REFUSED = "refused"
-    HANDED_ON = "handed_on"  # The work goes to the rest of its team or to a person, and is judged later.
+    HANDED_ON = "handed_on"  # The work goes to its team, a person or a second proof, and is judged later.
     CHECK_FAILED = "check_failed"
     NO_CHANGE = "no_change"
     TAMPERED = "tampered"

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Waiting = Literal[
     "", "turn", "agent", "budget", "earlier", "bids", "pause", "approval", "clearance", "override", "team",
-    "baseline", "host", "person", "plan", "quota",
+    "baseline", "host", "person", "plan", "quota", "proof",
 ]  # fmt: skip
 
 
@@ -33,6 +33,7 @@ WAITS: dict[Waiting, Wait] = {
     "plan": Wait("the tenders of its plan"),
     "baseline": Wait("a failing baseline"),
     "host": Wait("a host that the sandbox refused", "recheck"),
+    "proof": Wait("a second proof of a guest's work", "recheck"),
     "person": Wait("your work by hand", "hand_back"),
     "approval": Wait("approval of its budget", "approve"),
     "clearance": Wait("approval of its text", "approve", is_doubt=True),

@@ -12,6 +12,7 @@ from tenderhall_base.wire.common import Done
 from tenderhall_base.wire.events.payloads import ProjectChanged
 from tenderhall_base.wire.forge import LIVE
 from tenderhall_base.wire.projects import Found, NewProject, Project, ProjectChanges, Projects
+from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import NewTender, Status, TenderSummary
 from tenderhall_federation.identity import roster
 from tenderhall_federation.state import lifecycle, versions
@@ -20,7 +21,7 @@ from tenderhall_federation.storage.transaction import Tx
 TOPIC = "projects"
 # These tenders may yet be worked on, judged again or merged.
 _UNFINISHED = {"status": {"$ne": Status.CANCELLED}, "merged": ""}
-_NO_PART_OF_A_TRY = {"defaults", "auto_merge", "label", "pull_requests", "revisions"}
+_NO_PART_OF_A_TRY = {"defaults", "auto_merge", "trust_guests", "label", "pull_requests", "revisions"}
 
 
 def _from(doc: Doc | None) -> Project:
@@ -43,6 +44,11 @@ async def of(db: Database, tender: TenderSummary) -> Project | None:
         return await find(db, tender.project)
     former = (await db["tenders"].one({"_id": tender.id}) or {}).get("former_project")
     return Project.model_validate(former) if former else None
+
+
+async def doubts(db: Database, tender: TenderSummary, run: Run) -> bool:
+    """Returns whether the run was on a guest whose word does not count for this tender."""
+    return run.is_on_a_guest and not ((project := await of(db, tender)) and project.trust_guests)
 
 
 async def read(db: Database, name: str) -> Project:

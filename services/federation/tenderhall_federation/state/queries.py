@@ -31,7 +31,6 @@ class StoredRun(Run):
     is_retry: bool = False
     is_rationed: bool = False  # it got less than its agent's own limits, and than any bidder is known to need
     carried: tuple[float, int] = (0, 0)  # the cost and tokens of the runs whose place in the record it has taken
-    is_on_a_guest: bool = False
     fault: str | None = None  # why it was parked
     pots: list[str] = []
     is_cost_final: bool = False
