@@ -26,6 +26,7 @@ from tenderhall_base.wire.ledger import Ack, Acked, Outcomes, Scoreboard
 from tenderhall_base.wire.market import MarketReport, NewBid, Pause, Paused, Policy, Resume, Resumed
 from tenderhall_base.wire.merges import Merge, Merges
 from tenderhall_base.wire.operations.status import FederationHealth
+from tenderhall_base.wire.peers import Peer, PeerLimits, Peers, PeerToken
 from tenderhall_base.wire.plans import StepChanges
 from tenderhall_base.wire.projects import NewProject, Project, ProjectChanges, Projects
 from tenderhall_base.wire.runs import Transcript
@@ -428,6 +429,25 @@ class Client:
 
     def remove_project(self, name: str, *, seen: str = "") -> None:
         self._hall.post(f"/projects/{segment(name)}/remove", Done, seen=seen or None)
+
+    def peers(self) -> list[Peer]:
+        return self._hall.get("/peers", Peers).peers
+
+    def admit_peer(
+        self, name: str, *, projects: Sequence[str] | None = None, budget_usd: float | None = None
+    ) -> PeerToken:
+        """Issues the token with which a peer sends tasks by A2A. It replaces that peer's earlier one."""
+        limits = valid(PeerLimits, projects=projects, budget_usd=budget_usd)
+        return self._hall.post(f"/peers/{segment(name)}/token", PeerToken, limits)
+
+    def edit_peer(self, name: str, *, projects: Sequence[str] | None = None, budget_usd: float | None = None) -> Peer:
+        """Changes the limits that are given. The budget is for all of the peer's tasks, past ones included."""
+        limits = valid(PeerLimits, projects=projects, budget_usd=budget_usd)
+        return self._hall.post(f"/peers/{segment(name)}/edit", Peer, limits)
+
+    def revoke_peer(self, name: str) -> Done:
+        """Ends a peer's token, and cancels its unfinished tasks."""
+        return self._hall.post(f"/peers/{segment(name)}/revoke", Done)
 
     def transcript(self, run_id: str, *, after: int = 0, wait: float = 0) -> Transcript:
         return self._hall.get(f"/runs/{segment(run_id)}/transcript", Transcript, after=after, wait=wait)

@@ -1,5 +1,6 @@
 """The output gate, which rules on a run's report and its change before either leaves the run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -25,6 +26,8 @@ class OutputGate:
     def take_report(self, attempt: Attempt, plan: str = "") -> None:
         gatekeeper = self._gatekeeper
         attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
+        if gatekeeper.lease.tender.peer:
+            attempt.report, attempt.reason = map(self._without_paths, (attempt.report, attempt.reason))
         attempt.commit_message = scrub(attempt.commit_message)
         public = "\n\n".join(filter(None, [attempt.report, attempt.commit_message, scrub(plan)]))
         findings = gates.in_report(gatekeeper.refresh(), public)
@@ -36,6 +39,16 @@ class OutputGate:
         if not ruling.passes:
             self._on_report = ruling
             self._stops.append(ruling)
+
+    def _without_paths(self, text: str) -> str:
+        """A peer is not told where things are on this host. A path in the workspace becomes a relative one."""
+        place = self._gatekeeper.place
+        text = text.replace(f"{place.workspace}/", "")
+        names = {place.user: "~", place.hall: "[hall]", place.repo: "[repository]", place.workspace: "."}
+        for folder in sorted(filter(None, names), key=lambda each: -len(each.parts)):
+            if folder.name:
+                text = re.sub(rf"(?<![\w.-]){re.escape(str(folder))}(?![\w-])", names[folder], text)
+        return text
 
     def lets_out(self, added: Mapping[str, str]) -> bool:
         """Returns whether a change may be stored. `added` has the new lines of each file that changed."""
@@ -70,5 +83,7 @@ class OutputGate:
         if self._on_report and judgement.verdict not in (Verdict.PASSED, Verdict.REVIEW):
             follow = f"tenderhall tender follow {self._gatekeeper.lease.tender.id}"
             attempt.report, attempt.commit_message = f"{WITHHELD}; `{follow}` shows it.", ""
+            if judgement.verdict == Verdict.BLOCKED and self._gatekeeper.lease.tender.peer:
+                judgement = replace(judgement, hold="clearance")  # The peer cannot answer what it may not read.
             return replace(judgement, reason=attempt.report) if judgement.verdict in HALTS else judgement
         return judgement

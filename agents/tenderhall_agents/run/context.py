@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,11 +25,11 @@ from tenderhall_agents.sandbox.shown_paths import user_home
 from tenderhall_agents.session import Session
 from tenderhall_agents.workspaces.bare_clone import PATCH_CHARS, BareClone
 from tenderhall_base.errors import Conflict, Unavailable
-from tenderhall_base.files_and_disk import write_text
+from tenderhall_base.files_and_disk import remove_tree, write_bytes, write_text
 from tenderhall_base.redaction import without_long_secrets
 from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.common import HALL
-from tenderhall_base.wire.runs import PATCH_IS_CUT, Findings
+from tenderhall_base.wire.runs import MAX_FILE_BYTES, PATCH_IS_CUT, Findings
 from tenderhall_base.wire.verdicts import Listed
 from tenderhall_constitution.tool_effects import Place
 
@@ -40,6 +41,8 @@ _RETRY_SECONDS = 0.5
 class Context:
     def __init__(self, config: Config, lease: Lease, outbox: Path, client: FederationClient, disk: DiskWatch) -> None:
         self.was_disk_full = partial(disk.was_full_since, time.monotonic())
+        if lease.tender.peer:  # The peer reads the report, so its agent gets no way to the hall or to memory.
+            config = replace(config, federation_url="", memory_url="")
         self.config, self.lease, self.outbox, self.client = config, lease, outbox, client
         judged = lease.tender.last_attempt if lease.run.agent == HALL else None
         self._has_a_session = lease.run.kind in ("work", "review") or lease.run.continuation is not None
@@ -59,6 +62,14 @@ class Context:
         self.site.open()
         if self._has_a_session:
             self.session.open()
+            self._lay_out_attachments()
+
+    def _lay_out_attachments(self) -> None:
+        if attachments := self.lease.tender.attachments:
+            remove_tree(folder := self.site.folder / "tmp" / "attachments")  # An earlier run may have left a link.
+            folder.mkdir(parents=True)
+            for each in attachments:
+                (folder / Path(each.path).name).write_bytes(self.asking(partial(self.client.fetch_file, each.sha256)))
 
     def prepare(self) -> Prepared:
         """Sets the repository up and runs the baseline. If that fails, federation says whether this run may go on."""
@@ -93,7 +104,19 @@ class Context:
         if not made.commit:
             return made
         own = self._filed(clone.patch(Findings(base=earlier, commit=made.commit))) if earlier else None
-        return made.model_copy(update={"patch": self._filed(clone.patch(made)), "own_patch": own})
+        exact = self._filed_exactly(made, clone) if self.lease.tender.peer else None
+        return made.model_copy(update={"patch": self._filed(clone.patch(made)), "own_patch": own, "exact_patch": exact})
+
+    def _filed_exactly(self, made: Findings, clone: BareClone) -> str | None:
+        """Stores the patch that a peer gets. One that is too large is left out, since a part of it is of no use."""
+        options = ("-r", "-p", "--binary", "--full-index", "--no-renames")
+        with clone.git.spooled("diff-tree", *options, made.base, made.commit) as output:
+            content = output.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            return None
+        sha256 = hashlib.sha256(content).hexdigest()
+        write_bytes(self.outbox / sha256, [content])
+        return sha256
 
     def _filed(self, patch: str) -> str:
         content = self.recorder.without_secrets(patch)

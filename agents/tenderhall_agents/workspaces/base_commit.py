@@ -15,6 +15,8 @@ def starting_commit(clone: BareClone, tender: Tender, earlier: list[Tender], *, 
         fetched = clone.repository.tracking(tender.base, tender.base)
         if clone.repository.git.has(fetched) and clone.contains(theirs := clone.repository.commit(fetched), tip):
             start = tip = theirs
+    if tender.wanted_base and clone.repository.git.has(wanted := f"{tender.wanted_base}^{{commit}}"):
+        start = tip = clone.repository.commit(wanted)
     clone.repository.require_whole(start)
     clone.repository.require_writable(start, clone.branch)
     for before in earlier:

@@ -10,6 +10,7 @@ from tenderhall_base.text import blanking_notice, clean, noting_blanks, tell_of_
 OPERATOR = "operator"
 HALL = "hall"
 BROADCAST = "all"
+PEER = "peer:"  # A peer posts under its name with this in front, so no agent can be taken for it.
 MAX_DEPTH = 16
 NOT_BLANK = r"\S"
 ONLY_ASCII = "^[!-~]*$"
@@ -67,7 +68,7 @@ class Page(Model):
 
 
 def is_agent_name(name: str) -> bool:
-    return name.casefold() not in ("", OPERATOR, HALL, BROADCAST, "board")
+    return name.casefold() not in ("", OPERATOR, HALL, BROADCAST, "board") and not name.casefold().startswith(PEER)
 
 
 def _cleaned(value: Any, depth: int = 0) -> Any:

@@ -25,7 +25,7 @@ from tenderhall_base.wire.forge import LIVE, Issue, PullRequest
 from tenderhall_base.wire.market import AwardRecord, OpenBid, Policy
 from tenderhall_base.wire.merges import Landing
 from tenderhall_base.wire.plans import Plan
-from tenderhall_base.wire.runs import MAX_REJUDGED, Continuation, Run
+from tenderhall_base.wire.runs import MAX_REJUDGED, Continuation, ProducedFile, Run
 from tenderhall_base.wire.teams import NewTeam, Teamwork
 from tenderhall_base.wire.verdicts import AT_A_LIMIT, BY_CHECK, WINS, ProofKind, Verdict
 from tenderhall_base.wire.waiting_reasons import WAITS, Action, Wait, Waiting
@@ -190,6 +190,8 @@ class TenderSummary(Model):
     plan: Plan | None = Field(default=None, description="It has one if it is a goal.")
     goal: str = Field(default="", description="The goal of whose plan it is a step.")
     peer: str = Field(default="", description="Who sent it by A2A, or sent a tender that it descends from.")
+    wanted_base: str = Field(default="", description="The commit that its peer wants the work to start from.")
+    attachments: list[ProducedFile] = Field(default=[], description="The files that its peer has sent.")
 
     @property
     def holder(self) -> str:

@@ -29,6 +29,7 @@ from tenderhall_federation.routes import (
     ledger,
     market,
     merges,
+    peers,
     projects,
     runs,
     schedules,
@@ -37,6 +38,7 @@ from tenderhall_federation.routes import (
     tenders,
     trials,
 )
+from tenderhall_federation.routes.a2a import endpoint as a2a
 from tenderhall_federation.routes.backups import router as backup_router
 from tenderhall_federation.routes.dependencies import AppState
 from tenderhall_federation.routes.mcp import endpoint
@@ -54,7 +56,7 @@ _ROUTERS = (
     tenders.router, protocol.router, status.router, board_and_mail.router, market.router, runs.router, ledger.router,
     charter_and_approvals.router, council.router, council_turns.router, imports.router, endpoint.router,
     backup_router, fleet.router, projects.router, merges.router, memory_relay.router, schedules.router, upkeep.router,
-    syncs.router, forge.router, agents.router, trials.router,
+    syncs.router, forge.router, agents.router, trials.router, peers.router, a2a.router,
 )  # fmt: skip
 
 
@@ -91,6 +93,7 @@ def create_app(config: Config) -> FastAPI:
 
     limits = {f"{protocol.router.prefix}/": MAX_FILE_BYTES, council.router.prefix: 3 * MAX_BODY_BYTES}
     limits |= dict.fromkeys([imports.router.prefix, "/memory/learned"], 8 * MAX_BODY_BYTES)
+    limits[a2a.PATH] = 4 * MAX_BODY_BYTES
     app = new_app("Tenderhall federation", lifespan, body_limits=limits)
     mongo_errors.handle_in(app)
     if config.cors_origins:

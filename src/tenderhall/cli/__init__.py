@@ -21,6 +21,7 @@ from tenderhall.cli import (
     memory,
     needs_and_approvals,
     notify,
+    peer,
     projects,
     provenance,
     runner,
@@ -72,6 +73,7 @@ app.add_typer(market.commands, name="market")
 app.add_typer(market.top_level)
 app.add_typer(agent.commands, name="agent")
 app.add_typer(runner.commands, name="runner")
+app.add_typer(peer.commands, name="peer")
 app.add_typer(schedules.commands, name="schedule")
 app.add_typer(board_and_mail.commands)
 app.add_typer(memory.commands, name="memory")

@@ -19,7 +19,7 @@ from tenderhall_base.wire.tenders import Tender
 MEMORY_RELAY = "/runner/memory"
 MAX_ANSWERS = 100
 
-Role = Literal["operator", "agent", "runner", "reader"]
+Role = Literal["operator", "agent", "runner", "reader", "peer"]
 
 
 class Offer(Model):

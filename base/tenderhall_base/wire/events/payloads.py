@@ -54,6 +54,7 @@ class TenderMinted(_OfTender, extra="allow"):
     answers: str = ""
     team: Teamwork | None = None
     issue: Issue | None = None
+    peer: str = ""
 
 
 class TenderMoved(_OfTender, extra="allow"):
@@ -364,6 +365,11 @@ class RunnerChanged(Payload):
     type: Literal["runner.offered", "runner.left", "runner.admitted", "runner.revoked"]
     runner: str
     agents: list[Offer] | list[str] = []
+
+
+class PeerChanged(Payload):
+    type: Literal["peer.admitted", "peer.changed", "peer.revoked"]
+    peer: str
 
 
 class ProjectChanged(Payload):

@@ -50,6 +50,15 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
     tender_actions.require(tender, "dispatch")
     if not text_gates.lets_through(tx, "input", "note", request.note, tender.id):
         return Receipt(status="refused", id=tender.id)
+    await go_on(tx, tender, request)
+    if (now := await queries.summary(tx.db, tender.id)).status == Status.FAILED:
+        with about("budget_usd"):
+            raise Conflict(f"{now.note}; {goals.way_to_more(now) or 'dispatch it with a higher one'}")
+    return Receipt(status="dispatched", id=tender.id)
+
+
+async def go_on(tx: Tx, tender: Tender, request: wire.DispatchTender) -> None:
+    """Puts the tender back on the market, with a note that has passed the input gate."""
     await take_from_its_holder(tx, tender)
     await failing_check_queue.try_anew(tx, tender)
     held_by = tender.holder if not tender.settled and tender.holder in await roster.working_offers(tx.db) else ""
@@ -75,10 +84,6 @@ async def dispatch(tx: Tx, tender_id: str, request: wire.DispatchTender) -> Rece
         due=deadline or NO_DEADLINE,
     )
     await awards.assign(tx, reopened, by=tender.awarded_by if agent == tender.awarded_to else "")
-    if (now := await queries.summary(tx.db, tender.id)).status == Status.FAILED:
-        with about("budget_usd"):
-            raise Conflict(f"{now.note}; {goals.way_to_more(now) or 'dispatch it with a higher one'}")
-    return Receipt(status="dispatched", id=tender.id)
 
 
 async def mint_for_prompt(tx: Tx, request: wire.Dispatch) -> Receipt:

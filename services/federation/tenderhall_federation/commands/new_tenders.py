@@ -44,11 +44,19 @@ async def mint(tx: Tx, new: NewTender, team: Teamwork | None = None) -> Receipt:
 
 
 async def through_the_gate(
-    tx: Tx, new: NewTender, by: str, parent: TenderSummary | None, *, is_anothers: bool = False, **terms: Any
+    tx: Tx,
+    new: NewTender,
+    by: str,
+    parent: TenderSummary | None,
+    *,
+    is_anothers: bool = False,
+    attached: str = "",
+    **terms: Any,
 ) -> Receipt:
     """Creates a tender, which is blocked if the input gate doubts its text."""
     wording = {name: without_keys(getattr(new, name)) for name in _WORDING}
     was_redacted, text = wording != new.model_dump(include=set(_WORDING)), "\n\n".join(wording.values())
+    text += attached and f"\n\n{attached}"
     ruling = text_gates.ruling_on(tx, "input", "tender", text, was_redacted=was_redacted, is_anothers=is_anothers)
     tender = await create(tx, new, by, parent, ruling, **terms, **wording)
     return Receipt(status="minted" if ruling.passes else "blocked", id=tender.id)

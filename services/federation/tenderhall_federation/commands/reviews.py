@@ -97,6 +97,8 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Find
 async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
     await lifecycle.change(tx, tender, reviewing=False, note=reason)
     tx.emit(TenderHeld(type="review.escalated", tender=tender.id, reason=reason))
+    if tender.peer and not (tender.wait.is_doubt or tender.ancestors):  # It goes to its peer, as unproven.
+        return
     advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
     message = f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}"
     await inbox.ask_operator(tx, message, tender.id)

@@ -43,7 +43,7 @@ def place_under(parent: TenderSummary, new: NewTender) -> Doc:
 def inherited_terms(new: NewTender, parent: TenderSummary) -> Doc:
     terms: Doc = {"policy": new.policy or parent.policy, "review": new.review or parent.review}
     if not (new.repo or new.project):
-        terms |= parent.model_dump(include={"repo", "project", "base", "protect"})
+        terms |= parent.model_dump(include={"repo", "project", "base", "wanted_base", "protect"})
         terms["proof"] = new.proof or parent.proof
         if new.inherit_check and not new.check:
             terms |= {"check": parent.check, "has_own_check": parent.has_own_check}

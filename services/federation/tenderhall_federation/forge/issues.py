@@ -48,9 +48,9 @@ async def _mint(tx: Tx, news: IssueNews) -> Receipt:
     given = (await syncs.read(tx.db, news.sync)).model_dump(include={"agent", "budget_usd"}) if news.sync else {}
     title = news.title.strip() or f"Issue {news.issue.number}"
     new = NewTender(title=title, body=news.body, project=news.project, auto=True, **given)
-    terms = await projects.terms_for(tx, new) | {"issue": news.issue}
+    terms = await projects.terms_for(tx, new)
     minted = await new_tenders.through_the_gate(
-        tx, new, OPERATOR if news.sync else HALL, None, is_anothers=True, **terms
+        tx, new, OPERATOR if news.sync else HALL, None, is_anothers=True, issue=news.issue, **terms
     )
     return Receipt(status="minted", id=minted.id)
 

@@ -1,4 +1,5 @@
-"""Budgets. Every run draws on several pots: the day's, its agent's for the day, its tender's and each ancestor's.
+"""Budgets. Every run draws on several pots: the day's, its agent's for the day, its tender's, each ancestor's, and
+its peer's.
 
 A pot stores what ended runs have spent. What live runs have reserved is read from the runs, so it cannot leak.
 """
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from tenderhall_base.stores.mongo import Database
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.agents.roster import Offer
+from tenderhall_base.wire.common import PEER
 from tenderhall_base.wire.tenders import TenderSummary
 from tenderhall_federation.config import Rules
 from tenderhall_federation.messages import inbox
@@ -65,6 +67,10 @@ def day_key(day: str, agent: str = "") -> str:
     return f"day:{day}:{agent}" if agent else f"day:{day}"
 
 
+def peer_key(name: str) -> str:
+    return PEER + name
+
+
 def hall_pot(rules: Rules) -> Pot:
     return Pot(day_key(today()), "today's budget", limit_of(rules.daily_usd, rules.daily_tokens), is_daily=True)
 
@@ -89,7 +95,12 @@ async def inherited_pots(db: Database, rules: Rules, ancestors: Sequence[str]) -
 
 
 async def tender_pots(db: Database, rules: Rules, tender: TenderSummary) -> list[Pot]:
-    return [_own_pot(tender), *await inherited_pots(db, rules, tender.ancestors)]
+    pots = [_own_pot(tender), *await inherited_pots(db, rules, tender.ancestors)]
+    if tender.peer and (peer := await db["peers"].one({"_id": tender.peer})):  # The operator has no such limit.
+        pots.append(
+            Pot(peer_key(tender.peer), f"the budget of the peer {tender.peer}", limit_of(peer["budget_usd"], None))
+        )
+    return pots
 
 
 async def spent_from(db: Database, keys: Iterable[str]) -> dict[str, Amount]:

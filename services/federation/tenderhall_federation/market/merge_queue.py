@@ -49,12 +49,15 @@ async def take_in_closed(tx: Tx, summary: TenderSummary) -> None:
     if landing and tender.is_resolving:
         await enter(tx, tender, work=landing.work)
         return
+    if landing and tender.peer:  # The work is the peer's, and lands here only if the operator asks for that.
+        landing.state = "skipped"
     closed = await lifecycle.change(tx, tender, landing=landing and landing.model_dump())
     if landing and await pull_requests.take_in(tx, tender.id):
         return
     # A reviewer agent's word is no proof, and an agent must not land work by posting a sub-tender.
     is_vouched_for = tender.work and (tender.work.verdict == Verdict.PASSED or tx.caller.is_operator)
-    if landing and is_vouched_for and not goals.is_a_sub_tender(tender) and await lands_by_itself(tx.db, tender):
+    is_the_operators = not (goals.is_a_sub_tender(tender) or tender.peer)
+    if landing and is_vouched_for and is_the_operators and await lands_by_itself(tx.db, tender):
         await enter(tx, closed)
 
 

@@ -57,8 +57,8 @@ async def take_in(tx: Tx, tender_id: str) -> bool:
     """Gives work that has come to rest to its pull request, or to a new one if its project wants that."""
     tender = await without_an_outlived_one(tx, await queries.tender(tx.db, tender_id))
     project = await projects.find(tx.db, tender.project)
-    # An agent must not publish work by posting a sub-tender.
-    is_wanted = project and project.pull_requests and not goals.is_a_sub_tender(tender)
+    # An agent must not publish work by posting a sub-tender, nor a peer by sending a task.
+    is_wanted = project and project.pull_requests and not (goals.is_a_sub_tender(tender) or tender.peer)
     if (tender.live_pull_request or is_wanted) and not tender_actions.why_no_pull_request(tender):
         await request(tx, tender)
         return True

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tenderhall_base.errors import Forbidden
 from tenderhall_base.wire.agents.roster import Role
-from tenderhall_base.wire.common import HALL, OPERATOR, is_agent_name
+from tenderhall_base.wire.common import HALL, OPERATOR, PEER, is_agent_name
 from tenderhall_base.wire.tenders import TenderSummary
 
 
@@ -21,6 +21,11 @@ class Caller:
     def is_operator(self) -> bool:
         return self.role == "operator"
 
+    @property
+    def peer(self) -> str:
+        """Returns the name under which the caller's A2A tasks are kept."""
+        return self.name.removeprefix(PEER)
+
     def speaking_as(self, name: str) -> str:
         """Returns the name to act under. The operator may use any name, or none. An agent is always itself."""
         if self.is_operator:
@@ -30,7 +35,7 @@ class Caller:
         return self.name
 
     def must_be(self, name: str, action: str) -> None:
-        if not self.is_operator and (self.role, self.name) != ("agent", name):
+        if not self.is_operator and not (self.name == name and self.role in ("agent", "peer")):
             others = f" or {name}" if is_agent_name(name) else ""
             raise Forbidden(f"only the operator{others} may {action}")
 

@@ -46,6 +46,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
     "imported": [IndexModel(name, sparse=True) for name in ("tender", "was", "acked")],
     "learned": [],
     "ledger": [_by_stamp, IndexModel([("agent", 1), ("stamp", 1)]), IndexModel("tender")],
+    "letters": [IndexModel([("task", 1), ("stamp", 1)])],
     "mail": [
         IndexModel([("audience", 1), ("stamp", 1)]),
         IndexModel([("unread_by", 1), ("stamp", 1)]),
@@ -63,6 +64,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
     "observations": [],
     "outcomes": [_by_stamp, IndexModel("agent")],
     "parked": [],
+    "peers": [IndexModel("token", sparse=True)],
     "plans": [],
     "posts": [
         _by_stamp,
@@ -101,6 +103,8 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel("upkeep_at", sparse=True),
         IndexModel("issue.key", name="one_tender_per_issue", unique=True, sparse=True),
         IndexModel("pull_request.state", sparse=True),
+        IndexModel("task.id", unique=True, sparse=True),
+        IndexModel([("task.peer", 1), ("task.context", 1)], sparse=True),
         IndexModel("wakes_the_forge", sparse=True),
         IndexModel([("status", 1), ("goal", 1)], partialFilterExpression={"goal": {"$gt": ""}}),
         IndexModel([("repo", 1), ("updated", 1)], partialFilterExpression={"repo": {"$gt": ""}}),
