@@ -96,6 +96,7 @@ class Findings(Model):
     commit_message: Text = Field(default="", description="What its agent wants the commit that lands it to say.")
     diff_summary: Text = ""
     patch: Sha256 | None = Field(default=None, description="The file that holds its diff, up to a million characters.")
+    exact_patch: Sha256 | None = Field(default=None, description="For a peer, its whole diff as `git apply` takes it.")
     own_patch: Sha256 | None = Field(default=None, description="Its diff from the earlier work that it went on from.")
     workspace: Line = Field(default="", description="The folder on its runner's host that a person has been handed.")
     conversation: Line = Field(default="", description="The file there that holds Claude Code's conversation.")

@@ -14,6 +14,7 @@ from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 
 _JUDGED_ANEW = {"reason", "check_output", "checked", "proof", "base", "commit", "branch", "diff_summary", "patch"}
+_JUDGED_ANEW |= {"exact_patch"}
 
 
 async def request(tx: Tx, tender_id: str) -> Receipt:

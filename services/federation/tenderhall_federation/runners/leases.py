@@ -127,7 +127,8 @@ async def grant(tx: Tx, run: Run, runner: str, lease_seconds: float, **fields: o
     if run.is_of_a_trial:
         return await _of_a_trial(tx, await runs.start(tx, run, lease_seconds, **place, **fields), lease_seconds)
     summary = await queries.summary(tx.db, run.tender)
-    mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if run.kind == "work" else []
+    gets_mail = run.kind == "work" and not summary.peer  # Its report could hand the mail to the peer.
+    mail = await inbox.for_prompt(tx.db, run.agent, summary.answers) if gets_mail else []
     await runs.start(tx, run, lease_seconds, mail=[each.id for each in mail], **place, **fields)
     tender = await queries.with_runs(tx.db, summary)
     earlier = [await queries.tender(tx.db, before) for before in tender.after]

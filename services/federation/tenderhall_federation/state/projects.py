@@ -129,6 +129,7 @@ async def remove(tx: Tx, name: str) -> Done:
     if held := await tx.db["tenders"].one({**own, "pull_request.state": {"$in": LIVE}}):
         raise Conflict(f"{held['_id']} of the project {name} still has a pull request; merge, close or skip it first")
     await tx.db["projects"].delete({"_id": name})
+    await tx.db["peers"].update_all({}, {"$pull": {"projects": name}})  # Another repository may get this name.
     # Work that is not merged yet still needs the set-up with which it was proven.
     kept = project.model_dump(exclude={"log", "note", "version"})
     await tx.db["tenders"].update_all(own | _UNFINISHED, {"$set": {"former_project": kept}})

@@ -98,7 +98,8 @@ class _Intake:
             case payloads.TenderMinted():
                 tender: Row = {"id": data.tender, "title": scrub(data.title), "body": scrub(clip(data.body, 2_000))}
                 tender |= {"lane": data.lane, "repo": data.repo, "kin": [*data.after, *data.ancestors]}
-                is_unjudged = bool(data.answers or (data.team and data.team.is_part))
+                # A peer could otherwise teach an agent what it likes, for work on the operator's own tenders.
+                is_unjudged = bool(data.answers or data.peer or (data.team and data.team.is_part))
                 self._tenders.append(tender | {"is_mail": is_unjudged, "scope": scopes.at(data.repo, data.folder)})
             case payloads.TenderAmended() if repo := (changed := data.as_stored()).get("repo"):
                 await self.flush()
