@@ -347,6 +347,7 @@ class Client:
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
         auto_merge: bool | None = None,
+        trust_guests: bool | None = None,
         label: str | None = None,
         pull_requests: bool | None = None,
         revisions: int | None = None,
@@ -362,7 +363,8 @@ class Client:
         }
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
         forge = {"label": label, "pull_requests": pull_requests, "revisions": revisions}
-        new = valid(NewProject, **place, setup=setup, check=check, auto_merge=auto_merge, **settings, **forge)
+        switches = {"auto_merge": auto_merge, "trust_guests": trust_guests}
+        new = valid(NewProject, **place, setup=setup, check=check, **switches, **settings, **forge)
         project = self._hall.post("/projects", Project, new)
         while wait and not project.settled:
             project = self.project(project.name, after=project.log_length, wait=_LONG_POLL)
@@ -416,6 +418,7 @@ class Client:
         defaults: Mapping[str, Any] | None = None,
         access: Mapping[str, Any] | None = None,
         auto_merge: bool | None = None,
+        trust_guests: bool | None = None,
         label: str | None = None,
         pull_requests: bool | None = None,
         revisions: int | None = None,
@@ -424,7 +427,8 @@ class Client:
         """Changes the values that are not None. `defaults` are for the project's tenders, named as in `mint`."""
         settings = {"variables": variables, "copy_in": copy_in, "defaults": defaults, "access": access}
         forge = {"label": label, "pull_requests": pull_requests, "revisions": revisions}
-        changes = valid(ProjectChanges, setup=setup, check=check, base=base, auto_merge=auto_merge, **settings, **forge)
+        switches = {"auto_merge": auto_merge, "trust_guests": trust_guests}
+        changes = valid(ProjectChanges, setup=setup, check=check, base=base, **switches, **settings, **forge)
         return self._hall.post(f"/projects/{segment(name)}/edit", Project, changes, seen=seen or None)
 
     def remove_project(self, name: str, *, seen: str = "") -> None:

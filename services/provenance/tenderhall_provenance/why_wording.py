@@ -73,6 +73,7 @@ def _auction(data: payloads.TenderAuctioned) -> str:
 def _started(data: payloads.RunStarted) -> str:
     kinds = {"review": "a review", "merge": "a merge", "recheck": "a recheck", "check": "the check of its work"}
     what = (kinds | {"attach": "to ready its workspace"}).get(data.kind, f"attempt {data.attempt}")
+    what = "the second proof of a guest's work" if data.proves else what
     host = f" on {data.runner}" if data.runner else ""
     return f"{who(data.agent)} started {what}{host} (run {data.id}), under charter {data.charter}."
 
@@ -106,12 +107,13 @@ def _ended(data: payloads.RunEnded) -> str:
     shown = data.proof.summary if data.proof else ""
     is_told_next = data.verdict in ("refused", "blocked") or (data.kind == "recheck" and data.verdict == "reviewed")
     is_told_next |= data.verdict == "passed" and "\n" not in data.reason
+    checker = f"The guest {data.runner}" if data.is_on_a_guest else "The hall"
     facts: list[Any] = [
         data.remote and data.remote.id and f"The remote agent at {data.remote.url} had it as task {data.remote.id}.",
         made and f"{data.agent}'s work became commit {data.commit[:12]} on {data.branch}.",
         data.files and f"{data.agent} made {_short(', '.join(each.path for each in data.files))}.",
         data.checked is not None
-        and f"The hall ran the check on a fresh copy, and it {'passed' if data.checked else 'failed'}.",
+        and f"{checker} ran the check on a fresh copy, and it {'passed' if data.checked else 'failed'}.",
         shown,
         f"The run {_VERDICTS.get(str(data.verdict), f'was {data.verdict}')}"
         + _since("" if is_told_next else data.reason.removeprefix(shown)),
@@ -179,6 +181,10 @@ def _told(data: payloads.Payload | None, by: str) -> str:
             return _prompted(data)
         case payloads.RunEnded():
             return _ended(data)
+        case payloads.RunRejudged() if data.guest:
+            judge = f"The hall's own runner {data.proven_by}" if data.proven_by else f"The guest {data.guest}"
+            found = f"{judge} judged {data.agent}'s attempt {data.attempt} as {data.verdict}"
+            return f"{found}, where the guest {data.guest} had said {data.was}: {_short(data.reason, 2_000)}."
         case payloads.RunRejudged():
             return {
                 "run.reviewed": f"{_short(data.reason, 500)}.",

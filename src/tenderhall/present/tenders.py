@@ -35,7 +35,7 @@ _ADVICE_ON_A_PLAN = {
 def opening(tender: Tender, run: Run) -> list[str]:
     """Returns a run's heading, followed by why its agent got the work."""
     if run.kind in ("merge", "recheck", "attach"):
-        return [run.kind.capitalize()]
+        return ["Second proof" if run.proves else run.kind.capitalize()]
     if run.is_by_hand:
         return [f"Attempt {run.attempt}, by hand"]
     what = "Review" if run.kind == "review" else f"Attempt {run.attempt}" if run.attempt else "Queued"
@@ -54,6 +54,8 @@ def ending(run: Run) -> list[str]:
     lines = [f"{run.verdict or run.state}: {run.reason}".removesuffix(": ")]
     if run.proof and run.proof.summary not in run.reason:  # A review has replaced the reason.
         lines.append(f"proof: {run.proof.summary}")
+    if run.who_judged:
+        lines.append(clip(run.who_judged, 2_000))
     if run.is_excused:
         lines.append("It counts in no record, since the check or the sandbox may be at fault.")
     if run.tokens or run.cost_usd:

@@ -187,6 +187,8 @@ class RunRejudged(_OfTender, Findings):
     in_run: str = ""
     was: str = ""
     recheck: str = ""
+    guest: str = ""  # After a second proof, `was` is what this guest had said.
+    proven_by: str = ""
     agent: str = ""
     attempt: int = 0
     is_excused: bool = False

@@ -23,8 +23,9 @@ async def enter(tx: Tx, tender: TenderSummary, **changes: Any) -> TenderSummary:
     """Queues a closed tender's work. One that comes back keeps its turn, so that nothing is starved."""
     turn = landings.of(tender).turn or await tx.next_number("landings")
     queued = await landings.change(tx, tender, "queued", **{"turn": turn} | changes)
-    # The runner that made the work is known to reach its repository.
-    maker = (await queries.run(tx.db, landings.of(queued).work)).runner
+    # The runner that made the work is known to reach its repository. But a merge has a check, which must be believed.
+    work = await queries.run(tx.db, landings.of(queued).work)
+    maker = "" if await projects.doubts(tx.db, tender, work) else work.runner
     host = maker if await tx.db["runners"].count({"_id": maker, **roster.RUNNERS_TAKING_WORK}) else ""
     place = {"host": host, "branch": landings.of(queued).branch, "queue": landings.queue_of(queued)}
     await runs.queue(tx, tender.id, HALL, "merge", **place)

@@ -96,12 +96,17 @@ async def end(tx: Tx, trial: StoredTrial, state: TrialState, note: str) -> None:
 
 
 async def _seed(tx: Tx, latest: StoredTrial) -> None:
-    """A task that was tried again counts once, with its last result. A variant is in nobody's record."""
+    """A task that was tried again counts once, with its last result. A variant is in nobody's record.
+
+    A trial's work is not stored, so it can get no second proof. A guest's results count only where guests are trusted.
+    """
+    project = await projects.find(tx.db, latest.project)
     models, found = dict[str, str](), dict[tuple[str, str, str], Result]()
     for trial in await stored.of_project(tx.db, latest.project):
         sheet = await results.sheet_of(tx.db, trial)
+        doubted = {run.id for run in sheet.runs if run.is_on_a_guest and not (project and project.trust_guests)}
         for entrant in (each for each in trial.entrants if each.variant is None):
-            for result in sheet.results_of(entrant.name):
+            for result in (each for each in sheet.results_of(entrant.name) if each.run not in doubted):
                 models[entrant.agent] = entrant.model
                 found[result.commit, entrant.agent, entrant.model] = Result(result.resolved, result.cost_usd)
     tasks: dict[str, dict[str, Result]] = {}

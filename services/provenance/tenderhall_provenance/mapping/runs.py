@@ -58,7 +58,7 @@ def _run_ended(event: Event, data: payloads.RunEnded) -> Iterator[Node]:
         yield verdict.link(Prov.GENERATED_BY, run.ref)
         return
     check = new_node(event, "check", data.id, f"The check of {data.tender} {'passed' if data.checked else 'failed'}")
-    check.link(Prov.USED, *made).link(Prov.INFORMED_BY, run.ref)
+    check.copy_from(data, "runner").link(Prov.USED, *made).link(Prov.INFORMED_BY, run.ref)
     yield from done_by(_with_findings(check, data), HALL, Ref("tender", data.tender))
     yield verdict.link(Prov.GENERATED_BY, check.ref)
 
@@ -78,6 +78,10 @@ def _with_findings(check: Node, data: Findings) -> Node:
 def _rechecked(event: Event, data: payloads.RunRejudged) -> Iterator[Node]:
     name, earlier = f"{data.id}/{data.recheck}", Ref("verdict", data.id)
     check = new_node(event, "check", name, f"The recheck of {data.tender}, attempt {data.attempt}")
+    if data.proven_by:
+        check.say("th:runner", data.proven_by)
+    if data.guest:
+        check.say("th:guestVerdict", data.was)
     check.link(Prov.USED, ref("commit", data.commit)).link(Prov.INFORMED_BY, Ref("run", data.recheck))
     yield from done_by(_with_findings(check, data), HALL, Ref("tender", data.tender))
     verdict = new_node(event, "verdict", name, f"{data.tender}: {data.verdict}, after a recheck")
