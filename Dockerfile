@@ -6,7 +6,8 @@ RUN python3 -m venv /opt/tenderhall && /opt/tenderhall/bin/pip install --no-deps
 COPY . /source
 # What only the host needs is dropped.
 RUN /opt/tenderhall/bin/pip install --no-deps --no-build-isolation /source \
-    && /opt/tenderhall/bin/pip uninstall --yes py-rattler textual discord.py hatchling setuptools pip
+    && /opt/tenderhall/bin/pip uninstall --yes py-rattler textual hatchling setuptools pip \
+        discord.py python-telegram-bot dkimpy imapclient
 
 FROM python:3.11.14-slim-bookworm
 # The host's folders are mounted at their own paths, which may lie under /root. Any user may run the relay.

@@ -16,7 +16,7 @@ def main() -> None:
         loaded = settings.load()
         logs.begin("chat", redaction.secrets_in(loaded.environment))
         if not config.is_wanted(loaded):
-            raise Invalid("chat is off; set TRANSPORT to local, discord or both, or set NOTIFY_URLS")
+            raise Invalid("chat is off; set TRANSPORT to local, discord, telegram or email, or set NOTIFY_URLS")
         app.serve(config.of(loaded, locate(loaded)))
     except HallError as error:
         sys.exit(f"error: {error}")

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def serve(config: Config) -> None:
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log the webhook's address
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log addresses that hold secrets.
     home = Home(config.home)
     home.make()
     home.chat.mkdir(mode=0o700, exist_ok=True)
@@ -43,16 +43,24 @@ class _Chat:
     def __init__(self, config: Config, home: Home) -> None:
         self._config, self._home = config, home
         self._journal, self._background = Journal(home.journal), Background()
-        self._secrets = [config.hall.token, config.webhook_url, config.discord.token if config.discord else ""]
-        self._secrets += config.notify_urls
+        self._secrets = config.secrets
         self._reported: list[str] | None = None
 
     def _transports(self) -> list[Transport]:
+        """Imports a transport only if it is used, since its library is an extra."""
         found: list[Transport] = [Local(self._home, self._journal)] if self._config.local else []
         if self._config.discord:
-            from tenderhall.chat.transports.discord import Discord  # discord.py is an optional dependency
+            from tenderhall.chat.transports.discord import Discord
 
             found.append(Discord(self._config.discord, self._journal))
+        if self._config.telegram:
+            from tenderhall.chat.transports.telegram import Telegram
+
+            found.append(Telegram(self._config.telegram, self._journal))
+        if self._config.email:
+            from tenderhall.chat.transports.email.transport import Email
+
+            found.append(Email(self._config.email, self._journal))
         return found
 
     async def run(self) -> None:
@@ -61,7 +69,7 @@ class _Chat:
         dispatcher = Dispatcher(hall, self._journal, [each.places[0] for each in transports if each.places])
         steps: dict[str, tuple[Callable[[], Awaitable[object]], float]] = {}
         for transport in transports:
-            steps[transport.name] = transport.listen, _BRISK
+            steps[transport.name] = transport.listen, transport.seconds_between_looks
             steps |= {f"replies to {at}": (partial(self._deliver, transport, at), _BRISK) for at in transport.places}
         if transports:
             steps |= {"commands": (dispatcher.answer, _BRISK), "search": (dispatcher.answer_slow, _BRISK)}
@@ -78,7 +86,7 @@ class _Chat:
 
     async def _deliver(self, transport: Transport, place: str) -> bool:
         """Sends a place's oldest reply. Each place has its own queue, so one that fails holds up no other."""
-        reply = next((each for each in self._journal.state.unsent if each.place == place), None)
+        reply = self._journal.next_reply(place)
         if reply:
             reply.text = clean(reply.text, self._secrets)
             await transport.send(reply)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from tenderhall.chat.clients import Clients
 from tenderhall.chat.commands import command_table
 from tenderhall.chat.commands.call import Call
-from tenderhall.chat.journal import Journal, Reply
+from tenderhall.chat.journal import BY_MAIL, Journal, Reply
 from tenderhall.chat.news import Notifier
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.http.client import once_for
@@ -60,14 +60,14 @@ class Dispatcher:
         except Unavailable as error:
             if not message.tries and command_table.is_for_us(message):
                 waiting = f"The hall cannot take that yet ({error}). It is tried again, so do not send it twice."
-                state.unsent.append(Reply(place=message.place, text=waiting))
+                state.unsent.append(Reply(place=message.place, thread=message.thread, text=waiting))
             message.tries = message.tries + 1 if await asyncio.to_thread(self._hall.is_up) else 1
             self._journal.save()
             if message.tries <= _TRIES:
                 raise
             call.refuse(str(error))
         state.unanswered.remove(message)
-        state.unsent += call.replies
+        state.unsent += [reply.model_copy(update={"thread": message.thread}) for reply in call.replies]
         if not slow:
             state.watches = call.changed(state.watches)
         self._journal.save()
@@ -82,9 +82,11 @@ def _carry_out(call: Call) -> None:
                 command_table.carry_out(call)
                 if notice := blanking_notice():
                     call.say(notice)
-        elif command_table.is_for_us(message):
+        elif command_table.is_for_us(message) or message.place.startswith(BY_MAIL):
             advice = "See `!status`, and send it again if you still want it."
-            call.say(f"This has waited over an hour, so it is dropped: {headline(message.text)}\n{advice}")
+            call.say(
+                f"This has waited over an hour, so it is dropped: {headline(message.text or message.subject)}\n{advice}"
+            )
     except Unavailable:
         raise
     except HallError as error:

@@ -4,10 +4,11 @@ import re
 
 _FENCE = re.compile(r" {0,3}(`{3,10})([^`]*)")
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}")
+_HEADING = re.compile(r"^(- )?\*\*(\S.*?)\*\*")
 _GAPS = ("\n\n", "\n", " ")
 
 
-def _fence_after(text: str) -> str:
+def fence_after(text: str) -> str:
     """Returns the line that would reopen a code block that `text` leaves open."""
     ticks = language = ""
     for line in text.split("\n"):
@@ -23,8 +24,17 @@ def _fence_after(text: str) -> str:
 
 def closed(text: str) -> str:
     """Closes a code block that was left open, so that it does not swallow what follows."""
-    fence = _fence_after(text)
+    fence = fence_after(text)
     return f"{text}\n{'`' * fence.count('`')}" if fence else text
+
+
+def without_bold(text: str) -> str:
+    """Drops the stars around a line's heading, for a place that shows no Markdown. Code blocks stay as they are."""
+    lines, fence = [], ""
+    for line in text.split("\n"):
+        lines.append(line if fence else _HEADING.sub(r"\1\2", line))
+        fence = fence_after(f"{fence}\n{line}")
+    return "\n".join(lines)
 
 
 def size(text: str) -> int:
@@ -36,7 +46,7 @@ def split(text: str, limit: int) -> list[str]:
     pieces = []
     while size(text) > limit:
         head, text = _cut(text, limit - 11)  # room for a closing fence
-        fence = _fence_after(head)
+        fence = fence_after(head)
         pieces.append(closed(head))
         text = f"{fence}\n{text}" if fence else text
     return [piece for piece in (*pieces, text) if piece.strip()]
@@ -48,7 +58,7 @@ def _cut(text: str, room: int) -> tuple[str, str]:
     while (excess := size(fitting) - room) > 0:
         fitting = fitting[: -max(1, excess // 2)]
     ends = {gap: [found.start() for found in re.finditer(gap, fitting) if found.start() > room // 4] for gap in _GAPS}
-    outside = ((end, gap) for gap in _GAPS[:2] for end in reversed(ends[gap]) if not _fence_after(fitting[:end]))
+    outside = ((end, gap) for gap in _GAPS[:2] for end in reversed(ends[gap]) if not fence_after(fitting[:end]))
     anywhere = ((ends[gap][-1], gap) for gap in _GAPS[1:] if ends[gap])
     end, gap = next(outside, None) or next(anywhere, None) or (len(fitting), "")
     return text[:end], text[end + len(gap) :]

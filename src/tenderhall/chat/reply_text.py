@@ -28,6 +28,7 @@ _COMMANDS: dict[Action | None, str] = {
     "dispatch": "!retry {}: your answer or advice",
     "cancel": "!cancel {}",
     "revise": "!revise {}: what to change",
+    "merge": "!merge {}",
     "hand_back": "tenderhall tender attach {} --done",
 }
 
@@ -73,13 +74,27 @@ def _commands(tender_id: str, actions: Iterable[Action | None]) -> str:
     return " or ".join(f"`{_COMMANDS[each].format(tender_id)}`" for each in actions if each in _COMMANDS)
 
 
+def _next_for(tender: Tender) -> str:
+    if not tender.settled:
+        return ""
+    if tender.status != Status.CLOSED:
+        return _commands(tender.id, tender.actions)
+    if not (tender.landing and "merge" in tender.actions):
+        return ""
+    if tender.landing.awaits_payment:
+        return f"`!merge {tender.id} --resolve`. {tender.landing.price}"
+    return _commands(tender.id, ["merge"])
+
+
 def of_tender(tender: Tender, *, with_work: bool) -> str:
-    state = f"in {tender.status}" if tender.status == Status.REVIEW else tender.status
+    state = f"is in {tender.status}" if tender.status == Status.REVIEW else f"is {tender.status}"
+    if tender.status == Status.CLOSED and tender.landing and tender.landing.state == "landed":
+        state = "has landed"
     facts = [tender.holder or tender.agent, tender.cost_usd and dollars(tender.cost_usd)]
     known = ", ".join(str(fact) for fact in facts if fact)
-    commands = _commands(tender.id, tender.actions) if tender.settled and tender.status != Status.CLOSED else ""
+    commands = _next_for(tender)
     return paragraphs(
-        f"**{tender.id} is {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
+        f"**{tender.id} {state}**{known and f' ({known})'}: {headline(tender.title, 200)}",
         clip(tender.note, 1_000),
         clip(tender.landing.standing, 1_000) if tender.landing else "",
         clip(tender.pull_request.standing, 1_000) if tender.pull_request else "",
@@ -126,7 +141,9 @@ def next_command(need: Need) -> str:
         return f"`!approve {need.id}` or `!reject {need.id}: why`"
     if need.kind in ("blocked", "plan"):
         return _commands(need.id, [need.action, "cancel"])
-    if need.action == "merge" or need.kind in ("forge", "pull_request", "request"):
+    if need.kind in ("ready", "stuck", "conflict"):
+        return f"`!merge {' '.join(need.tenders or [need.id])}{' --resolve' if need.kind == 'conflict' else ''}`"
+    if need.kind in ("forge", "pull_request", "request"):
         return need.url or f"`{need.command}`"
     if need.kind == "check_in":
         return f"`!outcome {need.id} good|bad|mixed: what happened`"

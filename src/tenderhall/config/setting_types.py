@@ -91,6 +91,16 @@ def _discord_ids(text: str) -> list[str]:
     return list(dict.fromkeys(ids))
 
 
+def _transports(text: str) -> str:
+    """Returns chat's transports with commas between them, or `off`."""
+    words = _words(text.lower())
+    if words in ([], ["off"]):
+        return "off"
+    if not set(words) <= {"local", "discord", "both", "telegram", "email"}:
+        raise ValueError("expected off, or any of local, discord, telegram and email, with commas between them")
+    return ",".join(words)
+
+
 def forge_tokens(text: str) -> dict[str, str]:
     """Returns each token by its site. A site is reached over HTTPS, unless it is this machine or says otherwise."""
     tokens = {}
@@ -152,6 +162,7 @@ OllamaUrl = Annotated[str, AfterValidator(_ollama_url)]
 EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]
 WebAddress = Annotated[str, AfterValidator(web_address)]
 DiscordIds = Annotated[list[int], BeforeValidator(_discord_ids)]
+Transports = Annotated[str, AfterValidator(_transports)]
 JsonOrPath = Annotated[str, AfterValidator(_json_or_path)]
 ForgeTokens = Annotated[dict[str, str], BeforeValidator(forge_tokens), Field(repr=False)]
 SecretUrls = Annotated[list[str], BeforeValidator(_urls), Field(repr=False)]

@@ -123,11 +123,26 @@ class Settings(BaseModel):
     council_timeout: types.Seconds = 300
     council_context_tokens: Annotated[Count, Field(ge=2_048)] = CONTEXT_TOKENS
     advisors_json: types.JsonOrPath = ""
-    transport: Annotated[Literal["off", "local", "discord", "both"], types.AnyCase] = "off"
+    transport: types.Transports = "off"
     discord_bot_token: types.Token = ""
     discord_allowed_users: types.DiscordIds = []
     discord_channels: types.DiscordIds = []
     discord_api: types.WebAddress = ""
+    # Other programs use these names too, so chat checks their values only if it needs them.
+    telegram_bot_token: str = Field("", repr=False)
+    telegram_allowed_users: types.Words = []
+    telegram_groups: types.Words = []
+    telegram_api: str = "https://api.telegram.org"
+    email_address: str = ""
+    email_user: str = ""
+    email_password: str = Field("", repr=False)
+    email_imap: str = ""
+    email_smtp: str = ""
+    email_folder: str = "INBOX"
+    email_ca_file: str = ""
+    email_allowed_users: str = ""
+    email_secret: str = Field("", repr=False)
+    email_poll_seconds: types.Seconds = 10
     webhook_url: types.WebAddress = Field("", repr=False)
     notify_urls: types.SecretUrls = []
     notify_link_url: types.WebAddress = ""
@@ -148,6 +163,10 @@ class Settings(BaseModel):
     @property
     def home(self) -> Home:
         return Home(_absolute(self.tenderhall_home))
+
+    @property
+    def transports(self) -> list[str]:
+        return [] if self.transport == "off" else self.transport.replace("both", "local,discord").split(",")
 
     @property
     def cache(self) -> Path:

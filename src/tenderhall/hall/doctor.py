@@ -242,14 +242,19 @@ def _council(settings: Settings) -> Iterator[Finding]:
 
 
 def _chat(settings: Settings) -> Iterator[Finding]:
-    discord = chat_config.discord_of(settings)
-    ways = [str(settings.home.inbox)] if settings.transport in ("local", "both") else []
-    ways += [f"Discord, for {len(discord.users)} user(s)"] if discord else []
+    remote = {
+        "Discord": chat_config.discord_of(settings),
+        "Telegram": chat_config.telegram_of(settings),
+        "email": chat_config.email_of(settings),
+    }
+    users = {name: len(config.users) for name, config in remote.items() if config}
+    ways = [str(settings.home.inbox)] if "local" in settings.transports else []
+    ways += [f"{name}, for {count} user(s)" for name, count in users.items()]
     ways += ["a webhook"] if settings.webhook_url else []
     ways += [target.name for target in targets.services(settings.notify_urls, {})]
     yield _ok("chat", "; ".join(ways) or "off; TRANSPORT or NOTIFY_URLS switches it on")
-    if discord and not discord.users:
-        yield _warn("chat", "nobody may use the Discord bot", "put your id into DISCORD_ALLOWED_USERS")
+    for name in (name for name, count in users.items() if not count):
+        yield _warn("chat", f"nobody may use the {name} bot", f"put your id into {name.upper()}_ALLOWED_USERS")
 
 
 def _runner(settings: Settings) -> Iterator[Finding]:

@@ -49,7 +49,7 @@ def up(
             say("The hall is running already. Changed settings take effect after `tenderhall down`.")
             return running
         # A wrong setting of chat is reported before anything is fetched.
-        chat.discord_of(settings)
+        chat.check(settings)
         targets.services(settings.notify_urls, {})
         if containers.mode_of(home) != "compose":
             containers.remove(home, say)  # An interrupted first start may have left some.

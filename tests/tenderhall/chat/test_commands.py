@@ -10,7 +10,7 @@ import pytest
 from tenderhall import Unavailable
 from tenderhall.api.operator import OperatorClient
 from tenderhall.chat.commands import command_table
-from tenderhall.chat.journal import Message
+from tenderhall.chat.journal import Message, Thread
 from tests.support.chat import Chat
 from tests.support.council import Endpoint
 from tests.support.hall import ROOT
@@ -373,8 +373,52 @@ def test_work_that_has_not_landed_is_told_with_the_command_that_lands_it(hall, c
 
     assert "Its work was merged at" in chat.say(f"!show {first}")
     told = chat.say(f"!show {second}")
-    assert all(text in told for text in ("has a conflict", "$0.25", f"`tenderhall tender merge {second} --resolve`"))
+    assert all(text in told for text in ("has a conflict", "$0.25", f"`!merge {second} --resolve`"))
     shop.merge(second, resolve=True)
+
+
+def test_merge_tells_of_each_landing_after_a_restart_and_pays_for_a_conflict_only_when_asked(hall, chat, tmp_path):
+    shop = Shop(hall, tmp_path)
+    first, second = shop.close("echo one >> list.txt", "echo two >> list.txt")
+    assert f"Next: `!merge {first}`" in chat.say(f"!show {first}")
+    for wrong in ("!merge", "!merge --resolve", f"!merge {first} please", "!merge ASK-1", "!merge all of it"):
+        assert "write it as `!merge" in chat.say(wrong)
+
+    assert f"queue: {first}, {second}." in chat.say(f"!merge {first.removeprefix('TENDER-')}, {second.lower()}")
+    chat.restart()
+
+    chat.hears(f"{first} has landed")
+    assert f"`!merge {second} --resolve`" in chat.hears("It has not landed").text
+    assert (shop.landed(), shop.agent_runs) == ([first], 0)
+    chat.say(f"!merge all {shop.project} \u2014resolve")
+    chat.hears(f"{second} has landed")
+    assert (shop.landed(), shop.agent_runs) == ([first, second], 1)
+    assert "No work waits" in chat.say(f"!merge --all {shop.project}")
+
+
+def test_a_merge_that_a_crash_repeats_is_still_followed(hall, chat, tmp_path):
+    shop = Shop(hall, tmp_path)
+    (name,) = shop.close("touch one")
+    fields = {"key": unique(), "sent": datetime.now(UTC)}
+    Chat(hall, tmp_path, chat.place).say(f"!merge {name}", **fields)  # Its journal is lost.
+    shop.settled(name)
+
+    assert "In the merge queue" in chat.say(f"!merge {name}", **fields)
+    chat.hears(f"{name} has landed")
+    assert shop.landed() == [name]
+
+
+def test_by_mail_a_session_comes_in_one_piece_and_a_subject_may_hold_the_command(hall, tmp_path):
+    chat, thread = Chat(hall, tmp_path, unique("email")), Thread(ids=["<1@example.org>"])
+    chat.say("Or should we wait?", subject="!board cfo cmo: Shall we hire?", thread=thread)
+    chat.replies.clear()
+
+    assert "is done" in eventually(chat.look)[-1].text and len(chat.replies) > 2
+    mail = chat.journal.next_reply(chat.place)
+    assert chat.replies == [mail] and mail.thread == thread and "**cfo**" in mail.text and "**cmo**" in mail.text
+    assert "Spent today" in chat.say("!status\n\nAnn, who signs with no dashes", subject="!pause")
+    assert "only its first" in chat.say("!status\n\n!pause") and not hall.client.roster().paused
+    assert "goes to nyx" in chat.say("Note: it is urgent.", subject="nyx: Look at it")
 
 
 @pytest.mark.parametrize("command", ["!revise {} Say more.", "!cancel {}", "!reject {}"])

@@ -54,7 +54,7 @@ def test_an_env_file_reads_alike_however_it_was_saved(tmp_path, text, save):
         ("DISCORD_BOT_TOKEN=Bot hunter2", "DISCORD_BOT_TOKEN"),
         ("DISCORD_ALLOWED_USERS=hunter2", "expected ids, not names"),
         *((f"QUOTA_RESERVE={bad}", "QUOTA_RESERVE: expected a share below 1") for bad in (20, 1, -0.1, "nan", "100%")),
-        ("TRANSPORT=discrod", "TRANSPORT: Input should be 'off', 'local', 'discord' or 'both'"),
+        ("TRANSPORT=discrod", "any of local, discord, telegram and email"),
     ],
 )
 def test_a_bad_setting_is_named_and_its_value_is_not_shown(tmp_path, text, cause):

@@ -17,9 +17,10 @@ class Call:
     message: Message
     name: str = ""
     rest: str = ""  # all that follows the command's name
+    head: str = ""  # In a mail, this is the part of `rest` before an empty line, since a signature may follow.
     usage: str = ""
     replies: list[Reply] = field(default_factory=list)
-    _followed: Watch | None = None
+    _followed: list[Watch] = field(default_factory=list)
     _finished: str = ""
 
     @property
@@ -38,17 +39,16 @@ class Call:
         self.replies = []
         self.say(f"Not done: {cause}")
 
-    def follow(self, name: str) -> None:
-        self._followed = Watch(id=name, place=self.place)
+    def follow(self, name: str, told: int = 0) -> None:
+        self._followed.append(Watch(id=name, place=self.place, thread=self.message.thread, told=told))
 
     def finish(self, name: str) -> None:
         """Stops following a tender or session, since this call's reply is the last word on it."""
         self._finished = name
 
     def changed(self, watches: list[Watch]) -> list[Watch]:
-        ours = (self._followed.id if self._followed else self._finished, self.place)
-        others = [each for each in watches if (each.id, each.place) != ours]
-        return [*others, self._followed] if self._followed else others
+        ours = {self._finished, *(each.id for each in self._followed)}
+        return [each for each in watches if each.place != self.place or each.id not in ours] + self._followed
 
     def misuse(self) -> Invalid:
         return Invalid(f"write it as `{self.usage}`")
@@ -60,7 +60,7 @@ class Call:
         raise self.misuse()
 
     def words(self, fewest: int, most: int) -> list[str]:
-        found = words_in(re.sub(f"^{COLON}", "", self.rest))
+        found = words_in(re.sub(f"^{COLON}", "", self.head))
         if not fewest <= len(found) <= most:
             raise self.misuse()
         return found

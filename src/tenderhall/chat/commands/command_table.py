@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from tenderhall.chat import reply_text
 from tenderhall.chat.commands import council_sessions, hall, rules_and_outcomes, seats_and_model, speaker_names
 from tenderhall.chat.commands.call import COLON, Call
-from tenderhall.chat.journal import Message
+from tenderhall.chat.journal import BY_MAIL, Message
 from tenderhall_base.errors import Invalid, NotFound, Unavailable
 
-_COMMAND = re.compile(r"[!\uff01]([^\W\d_][\w-]*)\s*(.*)", re.DOTALL)
+_COMMAND = re.compile(r"[!\uff01]([^\W\d_][\w-]*)(.*)", re.DOTALL)
 _TASK = re.compile(rf"@?([\w.-]+) ?{COLON}(?!//)\s*(.*)", re.DOTALL)
 
 
@@ -48,6 +48,7 @@ _SECTIONS = {
         _Command("!reject ID: why", "Turns it down", hall.decide),
         _Command("!revise ID: change", "The same agent goes on from its work", hall.revise),
         _Command("!steer ID: text", "Speaks to the running agent", hall.steer),
+        _Command("!merge IDS|all [--resolve]", "Lands closed work; `--resolve` pays to resolve conflicts", hall.merge),
         _Command("!retry ID: note", "Answers a blocked agent, or tries a failed tender again", hall.retry),
         _Command("!override ID: why", "Starts a tender that was refused", hall.override),
         _Command("!cancel ID", "Stops a tender or a session", hall.cancel),
@@ -100,22 +101,36 @@ def may_be_for_us(message: Message) -> bool:
 
 
 def is_slow(message: Message) -> bool:
-    return bool((command := _COMMAND.match(message.text)) and command[1].lower() == "search")
+    command = _COMMAND.match(message.text) or _COMMAND.match(message.subject)
+    return bool(command and command[1].lower() == "search")
 
 
 def carry_out(call: Call) -> None:
-    text = call.message.text
-    if command := _COMMAND.match(text):
-        call.name, call.rest = command[1].lower(), command[2].strip()
-        _run(call)
-    elif (task := _TASK.match(text)) and _give_task(call, task[1], task[2].strip()):
-        return
-    elif call.message.is_addressed:
+    message = call.message
+    whole = f"{message.subject}\n\n{message.text}".strip()
+    if not any(_carry_out_order(call, text) for text in dict.fromkeys([message.text, whole])):
+        if not message.is_addressed:
+            return
         _require_no_files(call)
-        if text:
-            council_sessions.chat(call, text)
+        if whole:
+            council_sessions.chat(call, whole)
         else:
             _help(call)
+    if message.is_trimmed:
+        call.say("Quoted and forwarded text was left out. Paste it as your own text if it should count.")
+
+
+def _carry_out_order(call: Call, text: str) -> bool:
+    """Carries out the command or the task with which the text starts. Returns False if it starts with neither."""
+    if command := _COMMAND.match(text):
+        call.name, call.rest = command[1].lower(), command[2].strip()
+        call.head = command[2].partition("\n\n")[0].strip() if call.place.startswith(BY_MAIL) else call.rest
+        _run(call)
+        if any((later := _COMMAND.match(line)) and later[1].lower() in _BY_NAME for line in text.splitlines()[1:]):
+            call.say("A message holds one command, so only its first was carried out.")
+        return True
+    task = _TASK.match(text)
+    return bool(task and _give_task(call, task[1], task[2].strip()))
 
 
 def _require_no_files(call: Call) -> None:

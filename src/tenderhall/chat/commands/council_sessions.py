@@ -84,7 +84,7 @@ def chat(call: Call, text: str) -> None:
 
 
 def consensus(call: Call) -> None:
-    words, topic = call.words_and_text() if call.rest else ([], "")
+    words, topic = call.words_and_text() if call.head else ([], "")
     _convene(call, "consensus", words, topic=topic)
 
 

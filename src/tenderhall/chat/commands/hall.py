@@ -1,16 +1,21 @@
 """Chat commands that give an agent a task, show the hall's state, answer needs, and search."""
 
+import re
+
 from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
 from tenderhall_base.errors import Conflict, Invalid
 from tenderhall_base.money import dollars
 from tenderhall_base.text import headline, timestamp
 from tenderhall_base.wire.agents.roster import Agent
+from tenderhall_base.wire.merges import MAX_NAMED
 from tenderhall_base.wire.operations.status import Need
 from tenderhall_base.wire.tenders import Status, Tender, title_and_body
 
 _NEEDS_IN_FULL, _MOST_LISTED = 5, 25
 _SOURCES = 5
+_ALL, _RESOLVE = (re.compile(rf"[-\u2013\u2014]*{word}") for word in ("all", "resolve"))
+_TENDER = re.compile(r"(?:tender\W?)?(\d+)")
 
 
 def give(call: Call, agent: Agent, task: str) -> None:
@@ -125,6 +130,26 @@ def revise(call: Call) -> None:
 
 def steer(call: Call) -> None:
     _report(call, call.hall.client.steer(*_tender_and_text(call)), "is steered")
+
+
+def merge(call: Call) -> None:
+    """The request names no versions. Queueing changes them, and after a crash the same request must be repeated."""
+    words, client = call.words(1, MAX_NAMED), call.hall.client
+    named = [word.strip("`.") for word in words if not _RESOLVE.fullmatch(word.strip("`."))]
+    resolve = len(named) < len(words)
+    if 1 <= len(named) <= 2 and _ALL.fullmatch(named[0]):
+        queued = client.merge_all(project="".join(named[1:]), resolve=resolve)
+    elif named and all(map(_TENDER.fullmatch, named)):
+        names = list(dict.fromkeys(_TENDER.sub(r"TENDER-\1", word) for word in named))
+        for name in names:
+            _seen(call, name)
+        queued = client.merge_many(names, resolve=resolve)
+    else:
+        raise call.misuse()
+    for each in queued:
+        call.follow(each.id, told=reply_text.attempts_of(client.tender(each.id)))
+    listed = ", ".join(each.id for each in queued)
+    call.say(f"In the merge queue: {listed}. Each result will come here." if queued else "No work waits to be merged.")
 
 
 def override(call: Call) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import re
 from collections.abc import Iterator
 
@@ -13,21 +12,20 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from tenderhall.chat import message_split
-from tenderhall.chat.commands import command_table
 from tenderhall.chat.config import DiscordConfig
 from tenderhall.chat.journal import Journal, Message, Reply
+from tenderhall.chat.transports import buttons
+from tenderhall.chat.transports.allow_list import AllowList
+from tenderhall.chat.transports.protocol import Transport
 from tenderhall_base.errors import HallError, Unavailable
 from tenderhall_base.text import clean, headline
 
 _LONGEST_MESSAGE = 2_000
 _CHANNEL, _USER = "discord-", "discord-user-"
-_BUTTONS = {"approve": discord.ButtonStyle.success, "reject": discord.ButtonStyle.danger}
-_BUTTON_ID = re.compile(rf"({'|'.join(_BUTTONS)}):(\w+)")
-
-log = logging.getLogger(__name__)
+_STYLES = {"Approve": discord.ButtonStyle.success, "Reject": discord.ButtonStyle.danger}
 
 
-class Discord:
+class Discord(Transport):
     name = "Discord"
 
     def __init__(self, config: DiscordConfig, journal: Journal) -> None:
@@ -38,7 +36,7 @@ class Discord:
         self._online = asyncio.Event()
         self._refusal: HallError | None = None  # trying again would not mend it, and Discord punishes that
         self._behind = set(self.places)
-        self._turned_away: set[int] = set()
+        self._allowed = AllowList(self.name, config.users, journal)
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         if config.api:
             Route.BASE = config.api.rstrip("/")
@@ -51,8 +49,8 @@ class Discord:
                     await self._catch_up(client, place)
             except HallError as error:
                 problems.append(str(error))
-        if not self._config.users:
-            problems.append("DISCORD_ALLOWED_USERS is empty, so nobody may use the bot; write to it to learn your id")
+        if self._allowed.problem:
+            problems.append(self._allowed.problem)
         if problems:
             raise HallError("; ".join(problems))
 
@@ -63,11 +61,11 @@ class Discord:
         with _explained(f"write to {_in_words(reply.place)}"):
             channel = await _channel_of(self._client, reply.place)
             while (n := reply.pieces_sent) < len(pieces):
-                buttons = _buttons(reply.need if n == len(pieces) - 1 else "")
+                view = _view(reply.need if n == len(pieces) - 1 else "")
                 # Discord drops a message whose nonce it has just seen, so one whose answer was lost is not doubled.
                 nonce = f"{reply.key[:20]}-{n}"
                 try:
-                    await channel.send(pieces[n], nonce=nonce, view=buttons, suppress_embeds=True)
+                    await channel.send(pieces[n], nonce=nonce, view=view, suppress_embeds=True)
                 except discord.HTTPException as error:
                     if error.status != 400:
                         raise
@@ -171,40 +169,28 @@ class Discord:
                 is_addressed=place.startswith(_USER) or bool(mentions),
                 has_files=bool(message.attachments),
             )
-            if message.author.id not in self._config.users:
-                if command_table.is_for_us(heard) and message.author.id not in self._turned_away:
-                    self._turned_away.add(message.author.id)
-                    with contextlib.suppress(discord.HTTPException):
-                        await message.channel.send(_not_allowed(message.author.id))
-            elif command_table.may_be_for_us(heard):
-                self._journal.hear(heard)
+            if refusal := self._allowed.hear(message.author.id, heard):
+                with contextlib.suppress(discord.HTTPException):
+                    await message.channel.send(refusal)
         if place in self.places and place not in self._behind:
             last_read = self._journal.state.last_read
             last_read[place] = max(last_read[place], message.id)
         self._journal.save()
 
     async def _hear_button(self, interaction: discord.Interaction) -> None:
-        """Takes a button press as a command. The button's id holds all that is needed, so it works after a restart."""
-        button = _BUTTON_ID.fullmatch(str(dict(interaction.data or {}).get("custom_id")))
-        if button is None:
-            return
         user = interaction.user.id
         place = f"{_CHANNEL}{interaction.channel_id}" if interaction.guild_id else f"{_USER}{user}"
-        if user not in self._config.users:
-            await interaction.response.send_message(_not_allowed(user), ephemeral=True)
+        button = str(dict(interaction.data or {}).get("custom_id"))
+        if not (pressed := buttons.pressed(button, f"discord/{interaction.id}", place)):
+            return
+        if refusal := self._allowed.refusal_of(user):
+            await interaction.response.send_message(refusal, ephemeral=True)
         elif place not in self.places:
             await interaction.response.send_message("This channel is not in DISCORD_CHANNELS.", ephemeral=True)
         else:
-            log.info("the Discord user %d pressed %s", user, button[1])
-            self._journal.hear(
-                Message(key=f"discord/{interaction.id}", place=place, text=f"!{button[1]}", need=button[2])
-            )
+            self._allowed.hear(user, pressed)
             self._journal.save()
             await interaction.response.edit_message(view=None)
-
-
-def _not_allowed(user: int) -> str:
-    return f"You may not use this bot. Its operator can add your id, {user}, to DISCORD_ALLOWED_USERS."
 
 
 def _in_words(place: str) -> str:
@@ -218,10 +204,10 @@ async def _channel_of(client: discord.Client, place: str) -> discord.abc.Message
     return client.get_partial_messageable(number)
 
 
-def _buttons(need: str) -> discord.ui.View:
+def _view(need: str) -> discord.ui.View:
     view = discord.ui.View(timeout=None)
-    for name, style in _BUTTONS.items() if need else ():
-        view.add_item(discord.ui.Button(label=name.capitalize(), style=style, custom_id=f"{name}:{need}"))
+    for label, button in buttons.for_need(need).items():
+        view.add_item(discord.ui.Button(label=label, style=_STYLES[label], custom_id=button))
     view.stop()  # otherwise discord.py would keep the view in memory to receive its presses
     return view
 

@@ -11,6 +11,7 @@ from tenderhall.chat import message_split
 from tenderhall.chat.journal import LOCAL, Journal, Message, Reply
 from tenderhall.chat.transports import inbox_parser
 from tenderhall.chat.transports.inbox_parser import Page
+from tenderhall.chat.transports.protocol import Transport
 from tenderhall.config.home import Home
 from tenderhall_base.errors import Invalid
 from tenderhall_base.files_and_disk import decoded
@@ -19,7 +20,7 @@ _PAGES_KEPT = 200
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # `tail -f` would hand them to a terminal
 
 
-class Local:
+class Local(Transport):
     name = "inbox.md"
 
     def __init__(self, home: Home, journal: Journal) -> None:

@@ -8,6 +8,7 @@ from tenderhall.chat.journal import Reply
 class Transport(Protocol):
     name: str
     places: list[str]  # the first hears of every need
+    seconds_between_looks: float = 0.2
 
     async def listen(self) -> None:
         """Puts new messages into the journal. It is called again and again, and raises while it cannot work."""

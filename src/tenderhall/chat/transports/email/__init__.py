@@ -1,0 +1,1 @@
+"""The email transport, which reads a mailbox through IMAP and answers through SMTP."""
