@@ -2,6 +2,7 @@
 
 import contextlib
 import imaplib
+import re
 import smtplib
 import ssl
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ class _Connection:
         return context
 
     def _detail(self, error: Exception) -> str:
-        return headline(clean(str(error), [self._config.password, self._config.secret]), 200) or type(error).__name__
+        text = re.sub(r"\bb'(.*?)'", r"\1", str(error))  # The libraries quote a server's words as bytes.
+        return headline(clean(text, [self._config.password, self._config.secret]), 200) or type(error).__name__
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
