@@ -56,24 +56,42 @@ class Connection:
         client = await self.open()
         with _failures():
             (reply,) = [each async for each in client.send_message(SendMessageRequest(message=message))]
-        if reply.HasField("task"):
-            return reply.task
+            if reply.HasField("task"):
+                return await self._with_its_files(reply.task)
         return Task(status=TaskStatus(state=TaskState.TASK_STATE_COMPLETED, message=reply.message))
 
     async def get(self, task: str) -> Task:
         client = await self.open()
         with _failures():
-            return await client.get_task(GetTaskRequest(id=task, history_length=0))
+            return await self._with_its_files(await client.get_task(GetTaskRequest(id=task, history_length=0)))
 
     async def cancel(self, task: str) -> Task:
         client = await self.open()
         with _failures():
             return await client.cancel_task(CancelTaskRequest(id=task))
 
+    async def _with_its_files(self, task: Task) -> Task:
+        """Fetches the files that a finished task gives by an address on its own server."""
+        parts, size = [part for artifact in task.artifacts for part in artifact.parts], 0
+        for part in parts if task.status.state == TaskState.TASK_STATE_COMPLETED else []:
+            if part.url and self._is_its_own(part.url):
+                part.raw = (await self._http.get(part.url)).raise_for_status().content
+                size = _bounded(size + len(part.raw))
+        return task
+
+    def _is_its_own(self, url: str) -> bool:
+        return (httpx.URL(url).scheme, place_of(url)) == (httpx.URL(self.url).scheme, place_of(self.url))
+
     async def _stay_at_its_address(self, request: httpx.Request) -> None:
         """A card must not lead the token and the work to a server that the operator has not named."""
-        if (request.url.scheme, place_of(str(request.url))) != (httpx.URL(self.url).scheme, place_of(self.url)):
+        if not self._is_its_own(str(request.url)):
             raise CallFailed("declined", f"its card leads to {request.url}, which is not the server in its `url`")
+
+
+def _bounded(size: int) -> int:
+    if size > MAX_REPLY_BYTES:
+        raise CallFailed("declined", f"its reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
+    return size
 
 
 class _Bounded(httpx.AsyncByteStream):
@@ -83,8 +101,7 @@ class _Bounded(httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                raise CallFailed("declined", f"its reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
+            size = _bounded(size + len(chunk))
             yield chunk
 
     async def aclose(self) -> None:
@@ -109,6 +126,8 @@ def _failures() -> Iterator[None]:
         yield
     except TaskNotFoundError:
         raise CallFailed("forgotten", "it no longer knows its task") from None
+    except httpx.HTTPError as error:
+        raise CallFailed("outage" if isinstance(error, httpx.TransportError) else "declined", str(error)) from None
     except A2AError as error:
         is_cut_off = isinstance(error, A2AClientError) and isinstance(error.__cause__, httpx.TransportError)
         raise CallFailed(

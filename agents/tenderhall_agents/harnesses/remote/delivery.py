@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from a2a import types as a2a
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToJson
 
 from tenderhall_agents.attempt import Attempt
 from tenderhall_agents.harnesses.protocol import RemoteOrder, Task
@@ -44,7 +44,7 @@ def cost_of(task: a2a.Task) -> float | None:
 
 
 def read(task: a2a.Task, *, has_repo: bool) -> Delivery:
-    """A part that is only a URL is named in the report, and never fetched."""
+    """A file on another server is only named in the report. Data that comes beside a file is taken as its copy."""
     found, texts = Delivery(), []
     for artifact in task.artifacts or [a2a.Artifact(parts=task.status.message.parts)]:
         patch, text = b"", ""
@@ -54,7 +54,8 @@ def read(task: a2a.Task, *, has_repo: bool) -> Delivery:
             if part.url:
                 text += f"\nIt names a file that the hall does not fetch: {part.url}\n"
             elif part.HasField("data"):
-                text += f"\n{MessageToDict(part.data)}\n"
+                has_a_file = any(each.filename for each in artifact.parts)
+                text += "" if has_a_file else f"\n{MessageToJson(part.data, ensure_ascii=False)}\n"
             elif is_a_patch and has_repo:
                 patch += content
             elif (part.filename or part.raw) and not has_repo:
