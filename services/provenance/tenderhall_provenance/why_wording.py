@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from tenderhall_base.money import exact_dollars
+from tenderhall_base.money import dollars, exact_dollars
 from tenderhall_base.stores.mongo import Doc
 from tenderhall_base.text import headline
 from tenderhall_base.wire.common import OPERATOR
@@ -40,7 +40,11 @@ def who(name: str) -> str:
 
 
 def _short(text: str, limit: int = 300) -> str:
-    return headline(" ".join(text.split()), limit).rstrip(".")
+    return _as_typed(text, limit).rstrip(".")
+
+
+def _as_typed(text: str, limit: int = 300) -> str:
+    return headline(" ".join(text.split()), limit)
 
 
 def _since(text: str) -> str:
@@ -56,14 +60,14 @@ def _minted(data: payloads.TenderMinted) -> str:
         data.ancestors and f"It is part of {data.ancestors[-1]}.",
         data.after and f"It comes after {', '.join(data.after)}.",
         data.repo and f"Its repository is {data.repo}.",
-        data.check and f"Its check is `{_short(data.check)}`.",
+        data.check and f"Its check is `{_as_typed(data.check)}`.",
     ]
     return " ".join(filter(None, facts))
 
 
 def _auction(data: payloads.TenderAuctioned) -> str:
     def bid(each: Bid) -> str:
-        cost = "an unknown cost" if each.cost_usd is None else f"${each.cost_usd:.3g}"
+        cost = "an unknown cost" if each.cost_usd is None else dollars(each.cost_usd)
         out = f", {each.passed_over}" if each.passed_over else ""
         return f"{each.agent} ({each.chance:.0%} at {cost}{out})"
 
@@ -87,7 +91,9 @@ def _prompted(data: payloads.RunPrompted) -> str:
 
 def _ruled(ruling: payloads.GateRuled) -> str:
     if ruling.gate == "tool":
-        call = f"{ruling.agent} tried {ruling.about}" + (f" `{_short(ruling.excerpt, 500)}`" if ruling.excerpt else "")
+        call = f"{ruling.agent} tried {ruling.about}" + (
+            f" `{_as_typed(ruling.excerpt, 500)}`" if ruling.excerpt else ""
+        )
         fate = f"waited for the operator as {ruling.approval}" if ruling.approval else "did not run"
         return f"{call}. It was {ruling.verdict} and {fate}, since {ruling.reason}."
     if not ruling.passes:

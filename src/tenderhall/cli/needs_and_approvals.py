@@ -36,6 +36,8 @@ def needs(as_json: AsJson = False) -> None:
         return show_json(found)
     rows = ([each.kind, each.id, headline(each.title), each.command] for each in found.needs)
     show_table(["kind", "id", "what", "to answer"], rows, "Nothing waits for you.")
+    if any(each.kind in ("blocked", "review") for each in found.needs):
+        tell("`tenderhall tender show ID` shows an agent's question, or the work and why it needs a review.")
     if any(each.kind == "approval" for each in found.needs):
         tell("`tenderhall approvals` shows in full what each approval would allow.")
     return tell("There are more; these are the newest of each kind.") if found.more else None

@@ -4,7 +4,7 @@ import shlex
 import textwrap
 
 from tenderhall.present import merges
-from tenderhall_base.money import exact_dollars
+from tenderhall_base.money import dollars, exact_dollars
 from tenderhall_base.repository_addresses import is_url
 from tenderhall_base.text import clip, headline
 from tenderhall_base.wire.market import Bid
@@ -99,7 +99,7 @@ def conclusion(tender: Tender) -> str:
 
 
 def _bid(bid: Bid) -> str:
-    cost = "cost unknown" if bid.cost_usd is None else f"${bid.cost_usd:.3g}"
+    cost = "cost unknown" if bid.cost_usd is None else dollars(bid.cost_usd)
     standing = f"score {bid.score:.3g}" if bid.score is not None else bid.passed_over
     record = f"{bid.tries} run(s)" if bid.wins is None else f"passed {bid.wins} of {bid.tries}"
     facts = [f"chance {bid.chance:.0%}", cost, record, standing, bid.plan and f"plan: {bid.plan}"]

@@ -4,6 +4,7 @@ import secrets
 from typing import Any
 
 from tenderhall_base.errors import Conflict
+from tenderhall_base.money import dollars
 from tenderhall_base.text import timestamp
 from tenderhall_base.wire.common import HALL
 from tenderhall_base.wire.events.payloads import TenderAuctioned
@@ -85,7 +86,7 @@ def _why(tx: Tx, tender: TenderSummary, choice: Choice, bidders: int) -> str:
 
 def _quote(entrant: Entrant, *, is_retry: bool) -> str:
     usd = entrant.estimate.usd
-    cost = "an unknown cost" if usd is None else f"{'about' if entrant.host else 'most'} ${usd:.3g}"
+    cost = "an unknown cost" if usd is None else f"{'about' if entrant.host else 'most'} {dollars(usd)}"
     record = (
         f"It has passed {entrant.wins} of {entrant.tries} verified run(s)"
         if entrant.tries

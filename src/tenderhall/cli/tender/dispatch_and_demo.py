@@ -101,6 +101,8 @@ def demo(
         except KeyboardInterrupt:
             hall.cancel(tender.id, "the demo was interrupted")  # Otherwise a real agent would take it over.
             raise
+    if tender.status == "closed":
+        tender = hall.skip(tender.id)  # Otherwise `needs` would list it as ready to land, day after day.
     if tender.status in ("closed", "failed"):
         hall.remove_project(tender.project)
     conclude(tender, as_json)
