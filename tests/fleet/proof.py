@@ -96,13 +96,14 @@ def test_two_runners_share_the_tenders_while_one_is_cut_off_and_the_primary_is_k
     assert runs[kept.name, "passed"] and runs[cut.name, "passed"] and runs[cut.name, "lost"]
     # The check fails on the base, so one tender goes first and the hall takes back runs that started beside it.
     others = [run for tender in tenders for run in tender.runs if run.verdict not in ("passed", "lost")]
+    others = [run for run in others if not run.proves]
     assert [run.reason for run in others if not run.reason.startswith("no agent was started")] == []
     entries = one.http.get("/ledger", params={"limit": 1000}).json()["entries"]
     paid = Counter((entry["tender"], entry["agent"]) for entry in entries)
     assert paid == {(tender.id, tender.work.agent): 1 for tender in tenders}
     assert Counter(outcome.tender for outcome in two.client.outcomes(limit=1000).outcomes) == dict.fromkeys(ids, 1)
     for tender in tenders:
-        assert [run.verdict for run in tender.runs].count("passed") == 1
+        assert [run.verdict for run in tender.runs].count("passed") == 1 and tender.work.proven_by
         assert repo.git("--git-dir", served, "show", f"{tender.work.branch}:calc.py") == FIXED
     assert site.primary() != primary
 
@@ -194,7 +195,7 @@ def test_a_guest_proves_work_on_a_project_in_its_sandbox(fleet, model, with_clau
     url, served = fleet.site.serve(repo, "project")
     proving.add_project(fleet.one, url, "--runner", guest.name)
     fix, look_alike = proving.show_a_fix_proven_and_a_look_alike_not(fleet.two, model, url, agent)
-    assert {fix.work.runner, look_alike.runs[-1].runner} == {guest.name}
+    assert {fix.work.runner, look_alike.work.runner} == {guest.name}
     assert repo.git("--git-dir", served, "show", f"{fix.work.branch}:calc.py") == FIXED
     proving.show_the_sandbox_in_force(fleet.one, model, url, agent, guest)
 

@@ -54,6 +54,9 @@ class Judgement:
     proof: Proof | None = None
 
 
+UNCHANGED_SINCE_IT_LANDED = Judgement(Verdict.REVIEW, "Nothing was changed in the work that has landed.")
+
+
 @dataclass(frozen=True)
 class Circumstances:
     """The facts about a run, beside its work, that can change its verdict."""
@@ -133,6 +136,14 @@ def on_resolution(found: Judgement, resolution: Resolution) -> Judgement:
         reason = f"Its resolution differs from what was accepted, so it needs a review:\n{resolution.lost}"
         return replace(found, verdict=Verdict.REVIEW, reason=f"{reason}\n{found.reason}")
     return found
+
+
+def on_an_unknown_base(found: Judgement, conflicts: list[str]) -> Judgement:
+    """A guest's work proves nothing on a base of its own choice. `conflicts` kept it off the tender's base."""
+    if not conflicts or found.verdict not in (Verdict.PASSED, Verdict.REVIEW):
+        return found
+    doubt = f"It did not start from the tender's base, and conflicts with that in {Listed.of(conflicts)}."
+    return replace(found, verdict=Verdict.REVIEW, reason=f"{doubt} So it needs a review.\n{found.reason}")
 
 
 def final(found: Judgement, around: Circumstances) -> Judgement:

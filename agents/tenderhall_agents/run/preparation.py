@@ -7,7 +7,7 @@ from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof import baseline
 from tenderhall_agents.proof.check_outcome import Outcome
 from tenderhall_agents.proof.judge import Judge, terms_of
-from tenderhall_agents.run import starting_point
+from tenderhall_agents.run import guests_work, starting_point
 from tenderhall_agents.run.site import Site, as_found, examined
 from tenderhall_agents.run.starting_point import Start
 from tenderhall_agents.session import Session
@@ -55,6 +55,8 @@ class Prepared:
 def prepare(site: Site, lease: Lease, clone: BareClone, session: Session) -> Prepared:
     tender = lease.tender.model_copy(update={"base": lease.tender.base or clone.repository.checked_out()})
     start = starting_point.find(clone, tender, lease.earlier, session, is_for_a_forge=lease.is_for_a_forge)
+    if lease.run.proves and tender.last_attempt:
+        start = guests_work.placed(clone, tender, tender.last_attempt, start.base)
     setup = setup_for(site, lease, clone, start.base)
     project = setup.project
     if not tender.has_own_check and (lease.project or not tender.check):
@@ -64,7 +66,7 @@ def prepare(site: Site, lease: Lease, clone: BareClone, session: Session) -> Pre
     try:
         if tender.check:
             checks = site.checks(tender.check, setup)
-            checks.recalls = lease.run.kind != "recheck"
+            checks.recalls = lease.run.kind != "recheck" or bool(lease.run.proves)
             outcome = baseline.of(checks, setup.base, may_skip_setup="setup" in project.guessed)
     except Invalid as error:
         if not is_guessed:

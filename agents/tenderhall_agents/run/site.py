@@ -50,7 +50,7 @@ class Site:
         variables = {
             **allowed(config.environment, [*toolchains.VARIABLES, *config.shared_variables]),
             "TENDERHALL_TENDER": run.tender,
-            "TENDERHALL_AGENT": run.agent,
+            "TENDERHALL_AGENT": worker if run.kind == "recheck" else run.agent,
             "TENDERHALL_ATTEMPT": str(run.attempt),
             "GIT_CEILING_DIRECTORIES": f"{config.work}:{config.sessions}",  # the home may itself be in a repository
         }

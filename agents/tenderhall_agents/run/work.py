@@ -157,7 +157,7 @@ def _judged(run: Context, attempt: Attempt, made: Work, judge: Callable[[str], J
             stop = Judgement(attempt.verdict, attempt.reason)
             return run.output_gate.prohibition or verdicts.at_a_limit(stop, judge(attempt.report))
         if (origin := run.session.origin) and origin.has_landed and not made.changed:
-            return run.ending(attempt) or Judgement(Verdict.REVIEW, "Nothing was changed in the work that has landed.")
+            return run.ending(attempt) or verdicts.UNCHANGED_SINCE_IT_LANDED
         return run.ending(attempt) or judge(attempt.report)
     except Exception as error:
         return failure(error)

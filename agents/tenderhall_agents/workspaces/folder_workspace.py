@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -37,19 +38,23 @@ class FolderWorkspace:
             if file.kept and target.is_relative_to(self.path.resolve()):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(fetch(file.sha256))
+                if file.is_executable:
+                    target.chmod(target.stat().st_mode | stat.S_IXUSR)
 
     def collect(self, screen: Screen) -> Work:
         paths = list(self._files())
         names = {path: clean(str(path.relative_to(self.path))) for path in paths}
         files, room = [], _MAX_TOTAL_BYTES
         for path in paths[:MAX_FILES]:
-            size = path.stat().st_size
+            size, is_executable = path.stat().st_size, bool(path.stat().st_mode & stat.S_IXUSR)
             with path.open("rb") as content:
                 sha256 = hashlib.file_digest(content, "sha256").hexdigest()
             if kept := size <= min(MAX_FILE_BYTES, room):
                 room -= size
                 write_bytes(self._outbox / sha256, [path.read_bytes()])
-            files.append(ProducedFile(path=names[path], sha256=sha256, size=size, kept=kept))
+            files.append(
+                ProducedFile(path=names[path], sha256=sha256, size=size, kept=kept, is_executable=is_executable)
+            )
         stored = {file.path: (self._outbox / file.sha256).read_bytes() for file in files if file.kept}
         if files and not screen({path: content.decode(errors="replace") for path, content in stored.items()}):
             remove_tree(self._outbox)

@@ -87,7 +87,7 @@ class GitWorkspace:
 
     def _collect(self, tree: Tree, screen: Screen) -> Work:
         found = agent_changes.take(tree, self.base, self.installed)
-        work = self._examine(self.clone.commit(found.tree, self.base, subject_for(self._tender)), screen)
+        work = self.examine(self.clone.commit(found.tree, self.base, subject_for(self._tender)), screen)
         work.findings.unstored = work.findings.unstored or clean(", ".join(found.unstored))
         return replace(work, left_out=found.left_out)
 
@@ -97,7 +97,7 @@ class GitWorkspace:
         if self.clone.git("log", "-1", "--no-show-signature", "--format=%s", theirs) == _UNDOING:
             theirs = self.clone.repository.commit(f"{theirs}^")  # What is protected may have changed.
         try:
-            return self._examine(merge_commits(self.clone, self.base, theirs, f"Merge {revision}"), screen)
+            return self.examine(merge_commits(self.clone, self.base, theirs, f"Merge {revision}"), screen)
         except MergeConflict as files:
             raise Invalid(f"{revision} conflicts with the tender's base in {files}") from None
 
@@ -126,7 +126,8 @@ class GitWorkspace:
             (objects / "info" / "alternates").unlink(missing_ok=True)
             (objects / "info" / "alternates").write_text("borrowed\n", encoding="utf-8")
 
-    def _examine(self, commit: str, screen: Screen) -> Work:
+    def examine(self, commit: str, screen: Screen) -> Work:
+        """Returns the work that a commit on top of the base holds."""
         clone, base = self.clone, self.base
         diff = diffs.read(clone, base, commit, self._is_secret)
         if not diff.paths:

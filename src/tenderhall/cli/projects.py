@@ -34,6 +34,9 @@ def changes_to_a_project(
     auto_merge: Annotated[
         bool | None, Option(help="Land proven work by itself, and pay for one run for each conflict.")
     ] = None,
+    trust_guests: Annotated[
+        bool | None, Option(help="Believe guest runners' verdicts, with no second proof on the hall's own runner.")
+    ] = None,
     label: Annotated[str | None, Option(help="Follow this label: its issues become tenders. '' for none.")] = None,
     pull_requests: Annotated[bool | None, Option(help="Open a pull request for each piece of work by itself.")] = None,
     revisions: Annotated[
@@ -56,6 +59,7 @@ def changes_to_a_project(
         "check": check,
         "base": base,
         "auto_merge": auto_merge,
+        "trust_guests": trust_guests,
         "label": label,
         "pull_requests": pull_requests,
         "revisions": revisions,
@@ -141,6 +145,7 @@ def _description(project: "tenderhall.Project") -> str:
         "set-up": with_origin("setup", project.setup),
         "check": with_origin("check", project.check),
         "merging": "proven work lands by itself" if project.auto_merge else merging,
+        "guests": "their verdicts are believed, with no second proof" if project.trust_guests else "",
         "forge": project.forge.url,
         "follows": project.label and f"the label {project.label}",
         "variables": ", ".join(project.variables),
@@ -177,6 +182,8 @@ def add(
     where = f"--project {project.name}" if is_url(repo) else "from inside it"
     advice = f"\nPost work with `tenderhall tender new TITLE` {where}."
     advice += "\n`tenderhall project trial --dry-run` shows what it costs to learn which agent is good at it."
+    if runner and not project.trust_guests:
+        advice += "\nThe hall's own runner proves a guest's work again. If it cannot, add --trust-guests."
     show_result(as_json, project, _description(project) + (advice if project.state == "ready" else ""))
     if as_json and project.state != "ready":
         tell(project.note)

@@ -51,7 +51,7 @@ def test_a_guest_tries_a_project_and_sets_it_up_for_its_tenders(hall, server, tm
     assert (tender.status, tender.work.runner) == ("closed", guest.name)
 
 
-def test_a_guest_clones_pushes_builds_on_anothers_work_and_merges(hall, repo, server, tmp_path):
+def test_a_trusted_guest_clones_pushes_builds_on_anothers_work_and_merges(hall, repo, server, tmp_path):
     url = server.as_uri()
     terms = ["--repo", url, "--base", "main", "--check", CHECK, "--agent", hall.add_agent(FIX)]
     first = Tender.model_validate_json(hall.cli("tender", "new", "Fix", *terms, "--wait", "--json").stdout)
@@ -60,6 +60,7 @@ def test_a_guest_clones_pushes_builds_on_anothers_work_and_merges(hall, repo, se
     with Guest(tmp_path / "guest", hall) as guest:
         agent = guest.add_agent("echo more > more.txt")
         guest.admit().join()
+        hall.client.edit_project(first.project, trust_guests=True)
         second = hall.work("More", agent=agent, repo=url, check=CHECK, proof="check", after=[first.id])
         assert (second.status, second.work.runner) == ("closed", guest.name)
         repo.commit({"meanwhile.txt": "x"})

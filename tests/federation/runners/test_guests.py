@@ -78,7 +78,8 @@ def test_a_guest_joins_works_with_its_agents_alone_and_drains(hall, guest, tmp_p
     assert second.status == "minted"
     (tmp_path / "go").touch()
     assert guest.process.wait(60) == 0
-    assert [(run.verdict, run.runner) for run in hall.client.tender(first.id).runs] == [("passed", guest.name)]
+    work = hall.client.wait(first.id, timeout=120).work
+    assert (work.attempt, work.verdict, work.runner) == (1, "passed", guest.name)
     assert (guest.seen().state, hall.client.tender(second.id).runs) == ("away", [])
     assert guest.token not in guest.output
     hall.client.cancel(second.id)

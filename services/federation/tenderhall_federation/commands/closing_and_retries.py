@@ -63,7 +63,7 @@ async def drop_resolution(tx: Tx, tender: TenderSummary, reason: str) -> None:
     if tender.status == Status.MINTED:  # No tender closes straight from the market.
         tender = await move(tx, tender, "blocked", note=reason)
     await landings.change(tx, tender, "conflict", reason=f"{landings.of(tender).reason} {reason}")
-    restored = await lifecycle.change(tx, tender, rechecked=work.id, awarded_to=work.agent, claimed_by="")
+    restored = await lifecycle.change(tx, tender, rechecked=work.id, recheck="", awarded_to=work.agent, claimed_by="")
     await close(tx, restored, evidence_of(work), work.id)
 
 

@@ -22,12 +22,16 @@ _HELD = {"waiting": "baseline"}
 
 async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
     tender = await queries.summary(tx.db, run.tender)
-    if project := await projects.find(tx.db, tender.project):
+    # The second proof runs with the project's set-up and check on the tender's base, so a guest must not choose them.
+    is_doubted = await projects.doubts(tx.db, tender, run)
+    if is_doubted and not run.is_attempt:
+        return Leave(may_start=True)
+    if not is_doubted and (project := await projects.find(tx.db, tender.project)):
         await projects.take_findings(tx, project, news.found)
     place = [tender.project or tender.repo, news.commit, news.check, news.found.setup]
     key = hashlib.sha256(repr(place).encode()).hexdigest()[:24] if news.failure else ""
-    own = {} if tender.has_own_check else {"check": news.check}
-    tender = await lifecycle.change(tx, tender, base=tender.base or news.found.base, baseline=key, **own)
+    terms = {"base": tender.base or news.found.base} | ({} if tender.has_own_check else {"check": news.check})
+    tender = await lifecycle.change(tx, tender, baseline=key, **({} if is_doubted else terms))
     if not key or run.kind != "work" or tender.is_team_part:
         return Leave(may_start=True)
     known = {"state": TRIED, "tender": tender.id, "project": tender.project, "failure": news.failure}

@@ -38,8 +38,9 @@ async def request(tx: Tx, merges: Merges) -> MergeQueue:
         await _queue(tx, name.upper(), merges, merges.into, queued)
     if queued and market.is_paused:
         raise Conflict("the hall is paused")
-    if queued and not market.free_slots:
-        raise Conflict("no runner is present to do the merge")
+    is_the_halls = {"tender": {"$in": list(queued)}, "state": "queued", "host": ""}
+    if queued and market.at_home is None and (not market.free_slots or await tx.db["runs"].count(is_the_halls, 1)):
+        raise Conflict("no runner is present to do the merge; `tenderhall up` starts the hall's own")
     await landings.show_places(tx.db, queued.values())
     return MergeQueue(tenders=list(queued.values()))
 

@@ -72,7 +72,7 @@ async def steer(tx: Tx, tender_id: str, request: Steer) -> Receipt:
     tender, text = await queries.tender(tx.db, tender_id), without_keys(request.text)
     tender_actions.require(tender, "steer")
     await lifecycle.change(tx, tender, guidance=[*tender.guidance, text])
-    run = next((run for run in tender.runs if run.state == "running"), None)
+    run = tender_actions.unproven(tender) or next((run for run in tender.runs if run.state == "running"), None)
     if run:
         await tx.db["runs"].update({"_id": run.id}, {"$push": {"steers": text}})
         tx.notify(queries.run_topic(run.id))

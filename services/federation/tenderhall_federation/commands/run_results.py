@@ -25,12 +25,13 @@ from tenderhall_federation.commands import (
     rechecks,
     refusals,
     reviews,
+    second_proofs,
     work_by_hand,
 )
 from tenderhall_federation.identity import parked_accounts
 from tenderhall_federation.market import runs
 from tenderhall_federation.messages import inbox
-from tenderhall_federation.state import lifecycle, queries
+from tenderhall_federation.state import lifecycle, projects, queries
 from tenderhall_federation.state.queries import StoredRun
 from tenderhall_federation.storage.transaction import Tx
 from tenderhall_federation.trials import trial_runs
@@ -50,6 +51,7 @@ _POSSIBLE = {
     "mining": {*_OF_ANY_RUN, Verdict.REVIEWED},
     "trial": {*_OF_AN_AGENT, *BY_CHECK, Verdict.PARKED, Verdict.CANCELLED},
 }
+_OF_A_SECOND_PROOF = {*_OF_ANY_RUN, *BY_CHECK, Verdict.PROHIBITED}
 
 
 async def owned(db: Database, run_id: str, holder: Holder) -> StoredRun:
@@ -69,7 +71,7 @@ async def held(db: Database, run_id: str, holder: Holder) -> StoredRun:
 async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
     run = await held(tx.db, run_id, result)
     verdict, findings = result.verdict, result.findings
-    if verdict not in _POSSIBLE[run.kind]:
+    if verdict not in (_OF_A_SECOND_PROOF if run.proves else _POSSIBLE[run.kind]):
         raise Invalid(f"a runner cannot give the verdict {verdict} on {run.tender}")
     if (verdict == Verdict.PARKED) != (result.fault is not None):
         raise Invalid("a run has a fault exactly when its verdict is parked")
@@ -79,8 +81,18 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
             await _park(tx, run, result.fault)
         return Taken(status=verdict, id=run.id)
     tender = await queries.summary(tx.db, run.tender)
-    if verdict == Verdict.PASSED and not tender.check:
+    if run.kind == "recheck" and await projects.doubts(tx.db, tender, run):
+        await lose(tx, run, "its project has stopped trusting guests")
+        return Taken(status=Verdict.LOST, id=run.id)
+    if await second_proofs.is_due(tx.db, tender, run, verdict):
+        await second_proofs.hand_on(tx, tender, run, verdict, findings)
+        await _note_that_it_ran(tx, run)
+        return Taken(status=Verdict.HANDED_ON, id=run.id)
+    if verdict == Verdict.PASSED and (tender.plan or not (tender.check or tender.is_team_part)):
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
+    if run.proves and verdict not in FAULTS:
+        await _finish_second_proof(tx, tender, run, verdict, findings)
+        return Taken(status=Verdict.REVIEWED, id=run.id)
     if tender.plan and verdict == Verdict.REVIEW and not findings.proposal:
         raise Invalid(f"{tender.id} is a goal, so its work is a proposal")
     is_empty = verdict == Verdict.NO_CHANGE and not findings.report.strip()
@@ -94,30 +106,54 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
     elif tender.answers:
         findings = Findings(reason=findings.reason)
 
-    is_unheard = next_attempts.was_steered_too_late(run, verdict, findings)
-    if is_unheard and await next_attempts.has_spent_the_budget(tx, tender, run):
-        run.steers, verdict = [], Verdict.REVIEW if verdict == Verdict.PASSED else verdict
-        findings.reason = f"A steer was not read, and no budget is left for another run. {findings.reason}"
-    is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
-    is_excused = is_excused or (run.is_attempt and merge_conflicts.has_failed(tender, verdict))
+    verdict, is_excused = await _weighed(tx, tender, run, verdict, findings, run)
     if run.kind == "recheck" and verdict == Verdict.REVIEWED:
         await rechecks.conclude(tx, tender, run, result.rejudged)
         return Taken(status=verdict, id=run.id)
     await runs.end(tx, run, verdict, findings, is_excused=is_excused, fault=result.fault and result.fault.cause)
     if verdict not in FAULTS:
-        # A run that goes on from another may only have judged its work.
-        if not run.continuation or await tx.db["transcripts"].count({"run": run.id, "kind": "prompt"}, 1):
-            await inbox.mark_seen(tx, run.agent, run.mail)
-        if run.account_keys:
-            await parked_accounts.confirm_working(tx, run.account_keys, run.started)
-    if result.findings.denials and verdict != Verdict.PASSED and not failing_checks.lacks_a_host(verdict, findings):
-        await _report_denials(tx, run, result.findings)
+        await _note_that_it_ran(tx, run)
+    if not failing_checks.lacks_a_host(verdict, findings):
+        await _report_denials(tx, run, verdict, result.findings)
     if result.fault:
         await _park(tx, run, result.fault)
     await _act_on(tx, tender, run, verdict, findings)
     await merge_results.conclude_batch(tx, run, result.batch)
     link = (await queries.summary(tx.db, tender.id)).continuation
     return Taken(status=verdict, id=run.id, keeps_files=bool(link and link.cause == "suspension"))
+
+
+async def _finish_second_proof(
+    tx: Tx, tender: TenderSummary, proof: StoredRun, verdict: Verdict, found: Findings
+) -> None:
+    work = await queries.run(tx.db, proof.proves)
+    findings = second_proofs.joined(work, found)
+    verdict = reviews.if_required(tx, tender, verdict, findings)
+    verdict, is_excused = await _weighed(tx, tender, work, verdict, findings, proof)
+    await second_proofs.conclude(tx, tender, proof, verdict, findings, is_excused=is_excused)
+    if not failing_checks.lacks_a_host(verdict, findings):
+        await _report_denials(tx, work, verdict, findings)
+    await _act_on(tx, tender, work, verdict, findings)
+
+
+async def _weighed(
+    tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings, unbooked: StoredRun
+) -> tuple[Verdict, bool]:
+    """Returns the verdict that holds, and whether it is excused. The budget lacks only the cost of `unbooked`."""
+    is_unheard = next_attempts.was_steered_too_late(run, verdict, findings)
+    if is_unheard and await next_attempts.has_spent_the_budget(tx, tender, unbooked):
+        run.steers, verdict = [], Verdict.REVIEW if verdict == Verdict.PASSED else verdict
+        findings.reason = f"A steer was not read, and no budget is left for another run. {findings.reason}"
+    is_excused = await failing_checks.weigh(tx, tender, run, verdict, findings)
+    return verdict, is_excused or (run.is_attempt and merge_conflicts.has_failed(tender, verdict))
+
+
+async def _note_that_it_ran(tx: Tx, run: StoredRun) -> None:
+    # A run that goes on from another may only have judged its work.
+    if not run.continuation or await tx.db["transcripts"].count({"run": run.id, "kind": "prompt"}, 1):
+        await inbox.mark_seen(tx, run.agent, run.mail)
+    if run.account_keys:
+        await parked_accounts.confirm_working(tx, run.account_keys, run.started)
 
 
 async def lose(tx: Tx, run: StoredRun, reason: str) -> None:
@@ -141,6 +177,8 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await merge_results.conclude(tx, tender, run, verdict, findings)
         case "attach", _:
             await work_by_hand.conclude(tx, tender, run, verdict, findings)
+        case "recheck", _ if run.proves:
+            await second_proofs.after_a_fault(tx, tender, run, verdict, findings.reason)
         case "recheck", _:
             await lifecycle.change(tx, tender)
         case "review", _ if verdict in RETRIED:
@@ -183,7 +221,9 @@ async def _park(tx: Tx, run: StoredRun, fault: Fault) -> None:
         await closing_and_retries.withdraw(tx, queued, f"{key} is parked")
 
 
-async def _report_denials(tx: Tx, run: StoredRun, findings: Findings) -> None:
+async def _report_denials(tx: Tx, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
+    if verdict == Verdict.PASSED or not findings.denials:
+        return
     lines = [f"{run.agent} was denied tools while working on {run.tender}."]
     for denial in findings.denials:
         lines += ["", f"{denial.tool}: {denial.input}", f"To allow it: {denial.remedy}"]

@@ -44,6 +44,7 @@ async def start(tx: Tx, run: Run, seconds: float, **fields: Any) -> StoredRun:
     taken = {name: {"$literal": value} for name, value in fields.items()} | {"lease_until": from_now(seconds)}
     started = StoredRun.model_validate(await tx.db["runs"].update({"_id": run.id}, [{"$set": taken}]))
     told = {"id", "tender", "agent", "kind", "attempt", "runner", "started", "limit_usd", "limit_tokens", "charter"}
+    told |= {"is_on_a_guest", "proves"}
     if run.is_of_a_trial:
         tx.notify(projects.TOPIC)
     elif not run.started:  # external work starts again as its check
@@ -61,7 +62,8 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
         await tx.db["runs"].delete({"_id": run.id})
         return
     ending = {**findings.model_dump(), "verdict": verdict, "state": "ended", "live": False, "ended": timestamp()}
-    ended = await revise(tx, run.id, {"$set": ending | await _take_over_the_record(tx, run, verdict) | fields})
+    record = {} if "guest_verdict" in fields else await _take_over_the_record(tx, run, verdict)  # `judge` does that.
+    ended = await revise(tx, run.id, {"$set": ending | record | fields})
     tx.notify(queries.run_topic(run.id))
     if run.is_of_a_trial:  # With no event, it reaches neither memory nor provenance.
         tx.notify(projects.TOPIC)
@@ -69,8 +71,17 @@ async def end(tx: Tx, run: Run, verdict: Verdict, findings: Findings, **fields: 
     tx.emit(RunEnded(**ended.model_dump(include=set(Run.model_fields))))
     await approvals.withdraw_calls_of(tx, run.id)
     await breaker.observe(tx, ended)
-    if run.kind not in queries.BY_THE_HALL:
+    if run.kind not in queries.BY_THE_HALL and not ended.awaits_its_proof:
         await behaviour_observer.observe(tx, run.agent, run.tender)
+
+
+async def judge(tx: Tx, run_id: str, verdict: Verdict, findings: Findings, **fields: Any) -> StoredRun:
+    """Books the verdict of a run that ended before its second proof."""
+    record = await _take_over_the_record(tx, await queries.run(tx.db, run_id), verdict)
+    judged = await revise(tx, run_id, {"$set": findings.model_dump() | {"verdict": verdict} | record | fields})
+    await breaker.observe(tx, judged)
+    await behaviour_observer.observe(tx, judged.agent, judged.tender)
+    return judged
 
 
 async def _take_over_the_record(tx: Tx, run: Run, verdict: Verdict) -> Doc:

@@ -18,7 +18,7 @@ from tenderhall_base.wire.waiting_reasons import WAITS, next_command
 from tenderhall_federation.council import sessions
 from tenderhall_federation.market.lanes_and_runners import AWARD_LOCK
 from tenderhall_federation.messages import conversations
-from tenderhall_federation.operations import forge_needs, merge_needs
+from tenderhall_federation.operations import forge_needs, merge_needs, proof_needs
 from tenderhall_federation.state import approvals, goals, queries, versions
 from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
@@ -48,11 +48,12 @@ async def listing(db: Database, limit: int) -> Needs:
         db["parked"].find({"until": {"$gt": datetime.now(UTC)}}, [("first", -1)], limit + 1),
         db["breakers"].find({"paused": True}, [("since", -1)], limit + 1),
     )
-    (unlanded, has_more_unlanded), forges, pulls, held_up = await asyncio.gather(
+    (unlanded, has_more_unlanded), forges, pulls, held_up, unproven = await asyncio.gather(
         merge_needs.listing(db),
         forge_needs.of_forges(db),
         forge_needs.of_pull_requests(db, limit + 1),
         _of_plans(db, limit + 1),
+        proof_needs.listing(db, limit + 1),
     )
     needs = [
         *map(_of_approval, asked.approvals),
@@ -62,12 +63,13 @@ async def listing(db: Database, limit: int) -> Needs:
         *forges[:limit],
         *map(_of_request, requests[:limit]),
         *held_up[:limit],
+        *unproven[:limit],
         *map(_of_tender, [*_one_for_each_cause(blocked[:limit]), *in_review[:limit]]),
         *unlanded[:limit],
         *pulls[:limit],
         *map(_of_session, due.sessions),
     ]
-    kinds = (requests, parked, paused, blocked, in_review, unlanded, forges, pulls, held_up)
+    kinds = (requests, parked, paused, blocked, in_review, unlanded, forges, pulls, held_up, unproven)
     left_out = asked.next or due.next or has_more_unlanded or any(each[limit:] for each in kinds)
     return Needs(needs=needs, more=bool(left_out))
 

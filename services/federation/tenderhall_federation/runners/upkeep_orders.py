@@ -12,7 +12,7 @@ from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_federation.identity.roster import RUNNERS_TAKING_WORK
 from tenderhall_federation.market.lanes_and_runners import is_paused
 from tenderhall_federation.runners import reverts
-from tenderhall_federation.state import queries
+from tenderhall_federation.state import lifecycle, queries, tender_actions
 from tenderhall_federation.storage.transaction import Tx
 
 TOPIC = "upkeep"
@@ -85,12 +85,13 @@ async def _mark(tx: Tx, tenders: list[str], change: Doc, **which: str) -> None:
 
 
 def _branches(tender: Tender) -> Branches:
-    """Only work that waits for a review or a merge has a real branch."""
+    """Only work that waits for a second proof, a review or a merge has a real branch."""
     is_skipped = tender.landing and tender.landing.state == "skipped"
     waits = tender.status in (Status.REVIEW, Status.CLOSED) and not (tender.merged or is_skipped)
     ended = [run for run in tender.runs if run.state == "ended"]
     commits = [run.commit for run in ended if run.commit]
-    wanted = tender.work.branch if waits and tender.work else ""
+    work = tender.work if waits else tender_actions.unproven(tender) if tender.status in lifecycle.OPEN else None
+    wanted = work.branch if work else ""
     return Branches(tender=tender.id, runs=[run.id for run in ended], commits=commits, wanted=wanted)
 
 

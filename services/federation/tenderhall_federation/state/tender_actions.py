@@ -3,6 +3,7 @@
 from typing import get_args
 
 from tenderhall_base.errors import Conflict
+from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Status, Tender
 from tenderhall_base.wire.verdicts import Verdict
 from tenderhall_base.wire.waiting_reasons import Action, next_command
@@ -19,6 +20,14 @@ def offered(tender: Tender) -> list[Action]:
 def require(tender: Tender, action: Action) -> None:
     if reason := _why_not(tender, action):
         raise Conflict(reason)
+
+
+def unproven(tender: Tender) -> Run | None:
+    """Returns the guest's run whose second proof is under way, or has been left undone."""
+    last = tender.last_attempt
+    is_moving_on = tender.status in (Status.MINTED, Status.REVIEW, Status.CLOSED) or tender.waiting == "person"
+    is_held_anew = tender.status in _UNDER_WAY and not any(run.proves and run.state != "ended" for run in tender.runs)
+    return last if last and last.awaits_its_proof and not (is_moving_on or is_held_anew) else None
 
 
 def _why_not(tender: Tender, action: Action) -> str:
@@ -69,6 +78,8 @@ def _why_not(tender: Tender, action: Action) -> str:
             return why_no_pull_request(tender) or busy
         case "merge":
             return busy if work and work.commit else f"{name} has no commit to merge"
+        case "recheck" if unproven(tender):
+            return "" if run and run.proves and run.state == "queued" else busy
         case "recheck":
             return _why_no_recheck(tender) or busy
         case "amend" | "edit_check" | "steer" if status == Status.CANCELLED:
@@ -87,6 +98,8 @@ def _why_not(tender: Tender, action: Action) -> str:
             return "" if run and run.kind in ("work", "review") else busy
         case "steer" if status not in _UNDER_WAY:
             return f"{name} is {status}, so no agent is at work; `{next_command(name, 'revise')}` has it go on"
+        case "steer" if unproven(tender) and tender.auto:
+            return ""
         case "steer" if any(each.state != "ended" and each.kind != "work" for each in tender.runs) or not tender.auto:
             return f"no runner's agent is at work on {name}; `tenderhall send` reaches an external one"
         case "hand_back":
@@ -157,7 +170,7 @@ def _why_no_recheck(tender: Tender) -> str:
 def _is_worth_offering(tender: Tender, action: Action) -> bool:
     """A few actions are allowed but rarely wanted, such as approving a budget early or merging a second time."""
     match action:
-        case "dispatch" if tender.waiting == "host":  # An agent may find a way without that host.
+        case "dispatch" if tender.waiting in ("host", "proof"):  # An agent may find another way.
             return True
         case "steer":
             return tender.status == Status.AWARDED

@@ -16,6 +16,7 @@ from tenderhall_federation.trials.evidence import Comparison, interval
 from tenderhall_federation.trials.stored import Entrant, StoredTrial
 
 _READ = ["id", "tender", "agent", "kind", "state", "verdict", "checked", "reason", "cost_usd", "limit_usd"]
+_READ += ["is_on_a_guest"]
 _STEPS = {"queued": 0, "running": 1, "ended": 2}
 
 

@@ -64,6 +64,8 @@ class Follower:
             self._tell_once(f"under way: {tender.note}")
         elif tender.status == Status.MINTED:
             self._tell_once(tender.note or "waiting for a claim or a dispatch")
+        elif tender.runs and tender.runs[-1].proves and tender.runs[-1].state == "queued":
+            self._tell_once(tender.note)
         elif tender.landing and tender.landing.place > 1:
             self._tell_once(f"in the merge queue: {tender.merge_label}")
         elif tender.reviewing and tender.runs[-1:] and tender.runs[-1].state == "ended" and tender.note:
