@@ -6,11 +6,10 @@ import shlex
 from pathlib import Path
 
 from tenderhall.hall.autostart.job import MARK, SECONDS_TO_RESTART, Job
+from tenderhall.hall.embedded.platforms import OPEN_FILES_ON_ANY_MAC
 
 WHEN = "each time you log in"
 
-# launchd allows 256 open files, which is too few for MongoDB. Every Mac allows this many.
-_OPEN_FILES = 10_240
 # launchd waits no longer than this for an agent. So a runner cuts its drain short, and has time to suspend its runs.
 _SECONDS_TO_STOP = 60
 _LONGEST_DRAIN = 30
@@ -47,7 +46,7 @@ def content_of(job: Job) -> bytes:
         "ThrottleInterval": SECONDS_TO_RESTART,
         "ExitTimeOut": _SECONDS_TO_STOP,
         "ProcessType": "Interactive",  # Any other type is throttled, and so would be the checks that it runs.
-        "SoftResourceLimits": {"NumberOfFiles": _OPEN_FILES},
+        "SoftResourceLimits": {"NumberOfFiles": OPEN_FILES_ON_ANY_MAC},  # The default of 256 is too few for MongoDB.
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }

@@ -8,8 +8,9 @@ import subprocess
 from pathlib import Path
 
 _CPU_INFO = Path("/proc/cpuinfo")
+OPEN_FILES_ON_ANY_MAC = 10_240
 # MongoDB asks for the first. An older macOS refuses more than the second.
-_OPEN_FILES = (64_000, 10_240)
+_OPEN_FILES = (64_000, OPEN_FILES_ON_ANY_MAC)
 # Homebrew and Debian keep a versioned package's programs off PATH.
 _FOLDERS = {
     "mongodb": ("/opt/homebrew/opt/mongodb-community@{}/bin", "/usr/local/opt/mongodb-community@{}/bin"),
