@@ -86,9 +86,15 @@ async def read(db: Database, trial_id: str) -> Trial:
             Unjudged(**sheet.row(*each), state=each[2].state) for each in sheet.tries if not sheet.is_judged(each[2])
         ],
         standings=standings,
-        findings=[*filter(None, [trial.remark]), *_comparisons(sheet, standings)],
+        findings=[*filter(None, [trial.remark, _of_guests(sheet)]), *_comparisons(sheet, standings)],
         step=trial.step + sum(_STEPS[run.state] for run in sheet.runs),
     )
+
+
+def _of_guests(sheet: Sheet) -> str:
+    if not any(run.is_on_a_guest and sheet.is_judged(run) for _, _, run in sheet.tries):
+        return ""
+    return "Results from guest runners had no second proof. They enter a record only if the project trusts guests."
 
 
 def _standing(entrant: Entrant, results: list[TrialResult]) -> Standing:
