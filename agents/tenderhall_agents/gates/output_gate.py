@@ -27,7 +27,7 @@ class OutputGate:
         gatekeeper = self._gatekeeper
         attempt.report, attempt.reason = scrub(attempt.report), scrub(attempt.reason)
         if gatekeeper.lease.tender.peer:
-            attempt.report, attempt.reason = map(self._without_paths, (attempt.report, attempt.reason))
+            attempt.report = self._without_paths(attempt.report)
         attempt.commit_message = scrub(attempt.commit_message)
         public = "\n\n".join(filter(None, [attempt.report, attempt.commit_message, scrub(plan)]))
         findings = gates.in_report(gatekeeper.refresh(), public)

@@ -42,4 +42,4 @@ class TaskTerms(Request):
     project: Name | None = None
     lane: Name | None = None
     base: Annotated[str, Field(pattern="^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})?$")] | None = None
-    budget_usd: Budget | None = None
+    budget_usd: Budget | None = Field(default=None, validation_alias="budgetUsd")  # Either spelling is read.

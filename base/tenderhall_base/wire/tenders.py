@@ -198,6 +198,11 @@ class TenderSummary(Model):
         return self.awarded_to or self.claimed_by
 
     @property
+    def public_title(self) -> str:
+        """Returns its title for the board, where a tender from outside names its peer."""
+        return f"{self.title} (from the peer {self.peer})" if self.peer else self.title
+
+    @property
     def wait(self) -> Wait:
         return WAITS[self.waiting]
 

@@ -42,11 +42,12 @@ def test_a_proven_patch_is_exact_starts_at_the_base_that_was_asked_for_and_does_
     task = caller.send("Mend add\n\nIt subtracts.", lane=lane, base=base)
 
     tender, made = caller.tender_of(task), artifacts_of(task)
-    assert (state_of(task), task.metadata["verdict"], task.metadata["cost_usd"]) == ("completed", "passed", 0.25)
-    assert said_by(task).startswith("The work is proven.") and made["report"].text.strip() == "Mended calc.py"
+    assert (state_of(task), task.metadata["verdict"], task.metadata["costUsd"]) == ("completed", "passed", 0.25)
+    assert said_by(task).startswith("The work is proven.") and made["report"].text == "Mended calc.py"
     assert (made["patch"].filename, made["patch"].media_type) == ("change.patch", "text/x-diff")
     assert task.artifacts[0].metadata["base"] == base
     assert (tender.title, tender.created_by) == ("Mend add", f"peer:{tender.peer}")
+    assert f"{tender.id} closed: Mend add (from the peer {tender.peer})" in hall.http.get("/board").text
     assert tender.landing.state == "skipped" and not tender.merged
     assert tender.id not in hall.http.get("/needs").text
     assert f"peer:{tender.peer}" in hall.cli("why", tender.id).stdout
@@ -86,7 +87,7 @@ def test_unproven_files_are_handed_over_and_the_task_stays_ended(hall, caller):
 
     made, tender = artifacts_of(task), caller.tender_of(task)
     assert (state_of(task), tender.status) == ("completed", "review") and "unproven" in said_by(task)
-    assert (made["files/report"].raw, made["report"].text.strip()) == (b"x\n", "Made.")
+    assert (made["files/report"].raw, made["report"].text) == (b"x\n", "Made.")
     assert task.artifacts[0].parts[0].data.struct_value["n"] == 1 and len(task.artifacts[1].parts) == 1
     assert hall.http_as(caller.token).get(made["files/z.bin"].url).content == bytes(INLINE_BYTES)
     assert hall.http_as(Caller.admitted(hall).token).get(made["files/z.bin"].url).status_code == 404
@@ -137,7 +138,7 @@ def test_a_running_task_takes_no_message_and_can_be_cancelled(hall, caller):
     eventually(lambda: [run for run in caller.tender_of(task).runs if run.state == "running"])
     with pytest.raises(errors.UnsupportedOperationError, match="asked you nothing"):
         caller.send("Hurry", task=task)
-    assert state_of(caller.cancel(task)) == "canceled"
+    assert state_of(caller.cancel(task)) == state_of(caller.cancel(task)) == "canceled"
     assert caller.tender_of(task).runs[-1].verdict == "cancelled"
 
 

@@ -1,6 +1,7 @@
 """How a peer's tender stands, in the states of A2A and in words that may leave the hall.
 
-A tender's notes are for the operator, and may name paths and commands. So almost all the words here are our own.
+A tender's notes are for the operator, and may name paths and commands. So the words here are our own, or the
+agent's report, which has passed the output gate.
 """
 
 from typing import Literal
@@ -51,9 +52,9 @@ async def of(db: Database, tender: Tender) -> Standing:
         case Status.FAILED:
             return _failed(tender, since)
         case Status.BLOCKED if last and last.verdict == Verdict.REFUSED and tender.waiting == "override":
-            return Standing(state="rejected", since=since, text=f"Its agent refuses: {last.reason}", verdict="refused")
+            return Standing(state="rejected", since=since, text=last.report, verdict="refused")
         case Status.BLOCKED if last and await _is_a_question(db, tender, last):
-            return Standing(state="input_required", since=since, text=last.reason)
+            return Standing(state="input_required", since=since, text=last.report)
     needs_the_operator = tender.settled or tender.waiting == "pause"
     text = _FOR_THE_OPERATOR if needs_the_operator else f"It waits for {tender.wait.what}." if tender.waiting else ""
     return Standing(state="working" if tender.runs else "submitted", since=since, text=text)
@@ -61,7 +62,7 @@ async def of(db: Database, tender: Tender) -> Standing:
 
 async def _is_a_question(db: Database, tender: Tender, last: Run) -> bool:
     """A run that got no answer to its request for an approval also ends as blocked, and that is the operator's."""
-    if tender.waiting or last.verdict != Verdict.BLOCKED or tender.note != last.reason:
+    if tender.waiting or last.verdict != Verdict.BLOCKED or tender.note != last.reason or not last.report.strip():
         return False
     return not await db["approvals"].count({"run": last.id, "state": {"$in": ["expired", "withdrawn"]}}, 1)
 

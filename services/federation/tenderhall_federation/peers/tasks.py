@@ -124,7 +124,7 @@ async def take(tx: Tx, letter: Letter) -> str:
 
 async def _start(tx: Tx, letter: Letter) -> str:
     peer, task_id = tx.caller.peer, str(uuid.uuid4())
-    asked = valid(TaskTerms, **{name: letter.metadata.get(name) for name in TaskTerms.model_fields})
+    asked = valid(TaskTerms, **{name: value for name, value in letter.metadata.items() if value is not None})
     project = await _project_for(tx, asked.project)
     if await tx.db["tenders"].count({"task.peer": peer, "status": {"$in": _UNFINISHED}}) >= MAX_UNFINISHED:
         raise Conflict(f"you have {MAX_UNFINISHED} unfinished tasks, which is the most; wait for one, or cancel one")
@@ -192,6 +192,8 @@ async def _answer(tx: Tx, letter: Letter) -> str:
 
 async def cancel(tx: Tx, task_id: str) -> None:
     task = await _from(tx.db, await _stored(tx.db, tx.caller, task_id))
+    if task.standing.state == "canceled":  # The caller may have lost the first reply.
+        return
     if task.standing.has_ended:
         raise Conflict(f"the task is {task.standing.state} already")
     await dispatch_and_cancel.cancel(tx, task.tender, Remark(reason=f"{tx.caller.name} cancelled it by A2A"))

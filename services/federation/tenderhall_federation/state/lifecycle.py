@@ -121,7 +121,7 @@ async def fail(tx: Tx, tender: TenderSummary, reason: str, run: str = "", **chan
     await move(tx, tender, "failed", run, note=reason, **changes)
     if tender.is_team_part:  # its team hears of it, and goes on
         return
-    message = f"{tender.id} failed: {tender.title}\n\n{reason}"
+    message = f"{tender.id} failed: {tender.public_title}\n\n{reason}"
     await board.announce(tx, HALL, message, tender.id, "failed")
     await inbox.ask_operator(tx, message, tender.id)
 
@@ -132,4 +132,4 @@ async def block(tx: Tx, tender: TenderSummary, reason: str, run: str = "", waiti
         return
     command = next_command(tender.id, WAITS[waiting].action)
     advice = f"Go on with `{command}`, or `tenderhall tender cancel {tender.id}`."
-    await inbox.ask_operator(tx, f"{tender.id} is blocked: {tender.title}\n\n{reason}\n\n{advice}", tender.id)
+    await inbox.ask_operator(tx, f"{tender.id} is blocked: {tender.public_title}\n\n{reason}\n\n{advice}", tender.id)

@@ -13,6 +13,7 @@ from tenderhall_federation.web.pages import (
     inbox,
     memory,
     merges,
+    peers,
     projects,
     provenance,
     review,
@@ -24,7 +25,7 @@ from tenderhall_federation.web.pages import (
 
 
 def add_to(app: FastAPI, config: Config) -> None:
-    of_the_work = home, board, inbox, tenders, review, merges, projects, trials, agents, schedules
+    of_the_work = home, board, inbox, tenders, review, merges, projects, trials, agents, peers, schedules
     for part in (assets, live_updates, *of_the_work, memory, provenance, council, constitution, sign_in):
         app.include_router(part.router, include_in_schema=False)
     form_errors.add_to(app)

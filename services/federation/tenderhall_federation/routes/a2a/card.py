@@ -16,7 +16,7 @@ from tenderhall_federation.storage.caller_permissions import Caller
 
 _DESCRIPTION = (
     "A hall of agents that does a task, runs its project's tests on the result, and hands back a report and a patch."
-    " A message's metadata may hold `project`, `lane`, `base` (a full commit hash) and `budget_usd`."
+    " A message's metadata may hold `project`, `lane`, `base` (a full commit hash) and `budgetUsd`."
 )
 
 

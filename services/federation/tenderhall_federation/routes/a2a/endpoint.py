@@ -45,6 +45,7 @@ async def read_card(request: Request, hall: TheHall) -> Response:
 
 
 @router.post(PATH)
+@router.post(f"{PATH}/")  # Clients that take the address as a base add the slash, and follow no redirect.
 async def serve(request: Request, hall: TheHall, token: PresentedToken) -> Response:
     caller = await tokens.identify_peer(hall.db, hall.config.tokens, token)
     await count_write(request, "operator" if caller.is_operator else "agent", caller.name)

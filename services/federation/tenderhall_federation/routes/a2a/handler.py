@@ -12,11 +12,13 @@ from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.server.events.event_queue import Event
 from a2a.server.request_handlers.request_handler import RequestHandler, validate_request_params
+from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.server.routes import create_jsonrpc_routes
 from a2a.utils import errors
 from a2a.utils import task as sdk_task
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 from fastapi import HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 from pymongo.errors import PyMongoError
 
 from tenderhall_base.errors import Conflict, HallError, NotFound, Unauthorized, Unavailable
@@ -189,6 +191,9 @@ class Handler(RequestHandler):
 
 
 async def answer(request: Request, handler: Handler) -> Response:
+    if not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(("/json", "+json")):
+        error = errors.ContentTypeNotSupportedError("a request needs the header Content-Type: application/json")
+        return JSONResponse(build_error_response(None, error))
     (route,) = create_jsonrpc_routes(handler, request.url.path)
     response: Response = await route.endpoint(request)
     return response

@@ -84,7 +84,7 @@ def status_of(task: Task) -> types.TaskStatus:
 
 
 def metadata_of(task: Task) -> dict[str, str | float]:
-    return {"tender": task.tender, "cost_usd": task.cost_usd, "verdict": task.standing.verdict}
+    return {"tender": task.tender, "costUsd": task.cost_usd, "verdict": task.standing.verdict}
 
 
 async def task_of(db: Database, task: Task, address: str, *, has_artifacts: bool = True) -> types.Task:
@@ -114,8 +114,8 @@ async def artifacts_of(db: Database, task: Task, address: str) -> list[types.Art
         name = f"files/{file.path}"  # A file may be called `report` or `patch` too.
         parts = [*_as_data(part), part]
         found.append(types.Artifact(artifact_id=name, name=name, parts=parts, metadata={"sha256": file.sha256}))
-    if made.report:
-        part = types.Part(text=made.report, media_type=TEXT)
+    if made.report.strip():
+        part = types.Part(text=made.report.strip(), media_type=TEXT)
         found.append(types.Artifact(artifact_id="report", name="report", parts=[part]))
     return found
 
