@@ -53,7 +53,7 @@ def advice_on_remote(home: Home, agent: Agent) -> str:
         with Client(address.url("federation"), address.token) as hall:
             known = [project.name.casefold() for project in hall.projects()]
         gets += "".join(f" This hall has no project {name}." for name in opened if name.casefold() not in known)
-    return f"{gets} If it needs a token, set {token_variable(agent)} in {home.path / '.env'}, and restart the hall."
+    return f"{gets} If it needs a token, set {token_variable(agent)} in {home.path / '.env'}"
 
 
 def switch(home: Home, name: str, *, enabled: bool) -> None:

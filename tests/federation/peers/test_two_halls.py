@@ -14,14 +14,15 @@ from tests.support.waiting import eventually, is_alive
 MEND = "sed -i s/-/+/ calc.py"
 
 
-def with_a_copy(seller, repo, check=CHECK):
+def with_a_copy(seller, repo, check):
     """Gives the selling hall its own clone, and returns a token for it."""
     repo.git("clone", "-q", ".", seller.folder / "copy")
     seller.client.add_project(str(seller.folder / "copy"), name="store", setup="", check=check)
     return seller.cli("peer", "token", "buyer", "--project", "store", "--budget", "20").stdout.strip()
 
 
-def buying_from(seller, buyer, repo):
+def buying_from(seller, buyer, repo, check=CHECK):
+    (buyer.home.path / ".env").write_text(f"FAR__A2A_TOKEN={with_a_copy(seller, repo, check)}\n")
     buyer.client.add_project(str(repo.path), name="shop", setup="", check=CHECK)
     buyer.cli("agent", "add", "far", "--url", seller.url, "--project", "shop=store")
     return buyer
@@ -40,7 +41,7 @@ def test_a_tender_is_proven_and_paid_once_though_the_remote_hall_is_killed(new_s
     seller, started, go = new_system_hall(LEASE_SECONDS="5").up(), tmp_path / "started", tmp_path / "go"
     waiting = f"touch {started}; until [ -e {go} ]; do sleep 0.1; done"
     worker = seller.add_paid_agent(f"{waiting}; {MEND}", 0.5, lane="general")
-    buyer = new_hall(FAR__A2A_TOKEN=with_a_copy(seller, repo), RUN_SANDBOX="true").up()
+    buyer = new_hall(RUN_SANDBOX="true").up()
     tender = buying_from(seller, buyer, repo).client.mint("Make add add", project="shop", auto=True)
 
     eventually(started.exists)
@@ -68,8 +69,7 @@ def seller(new_hall):
 
 def test_what_the_remote_hall_calls_proven_is_a_loss_if_it_fails_here(seller, new_hall, repo):
     seller.add_agent(f"printf {WRONG!r} > calc.py", lane="general")
-    token = with_a_copy(seller, repo, check="grep -qF '*' calc.py")
-    buyer = buying_from(seller, new_hall(FAR__A2A_TOKEN=token).up(), repo)
+    buyer = buying_from(seller, new_hall().up(), repo, check="grep -qF '*' calc.py")
     tender = buyer.work("Make add add", project="shop", attempts=1)
     assert seller.client.tender("TENDER-1").work.verdict == "passed"
     assert (tender.status, tender.runs[0].verdict) == ("failed", "check_failed")
@@ -85,7 +85,7 @@ def test_a_question_a_revision_and_large_files_cross_over(seller, new_hall, repo
         *) echo "BLOCKED: Which add?";; esac""",
         lane="general",
     )
-    buyer = buying_from(seller, new_hall(FAR__A2A_TOKEN=with_a_copy(seller, repo)).up(), repo)
+    buyer = buying_from(seller, new_hall().up(), repo)
     tender = buyer.work("Make add add", project="shop")
     assert tender.status == "blocked" and "Which add?" in tender.note
     buyer.client.dispatch(tender.id, note="The one in calc.py.")
@@ -100,10 +100,10 @@ def test_a_question_a_revision_and_large_files_cross_over(seller, new_hall, repo
 
 
 def test_a_task_never_comes_back(seller, new_hall, repo):
-    buyer = buying_from(seller, new_hall(FAR__A2A_TOKEN=with_a_copy(seller, repo)).up(), repo)
+    buyer = buying_from(seller, new_hall().up(), repo)
     token = buyer.client.admit_peer("seller", projects=["shop"]).token
-    seller.down()
-    seller.up(BACK__A2A_TOKEN=token).cli("agent", "add", "back", "--url", buyer.url, "--project", "store=shop")
+    (seller.home.path / ".env").write_text(f"BACK__A2A_TOKEN={token}\n")
+    seller.cli("agent", "add", "back", "--url", buyer.url, "--project", "store=shop")
     buyer.client.mint("Make add add", project="shop", auto=True)
     assert "no agent of this hall" in eventually(lambda: buyer.alerts("a2a:far"))[0].message
     assert len(buyer.client.tenders().tenders) == 1 and not seller.client.tender("TENDER-1").runs

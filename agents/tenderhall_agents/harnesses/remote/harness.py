@@ -32,7 +32,7 @@ class RemoteHarness(Harness):
         token = task.spawner.host_environment.get(name, "").strip()
         if not re.fullmatch(ONLY_ASCII, token):
             raise Invalid(f"{name} has a space, or a character outside ASCII")
-        advice = f"{name} is {'refused' if token else 'not set'}. Mend it in the home's .env, and restart the hall."
+        advice = f"{name} is {'refused' if token else 'not set'}. It belongs in the home's .env."
         return Exchange(task, task.order, token, advice).run()
 
     def answer(self, question: Question) -> Answer:
