@@ -111,6 +111,7 @@ def terms(tender: Tender) -> dict[str, str]:
     cost_of_parts = f", whose parts cost {exact_dollars(team.cost_usd)} more" if team and team.cost_usd else ""
     facts = {
         "lane": tender.lane,
+        "peer": tender.peer,
         "holder": tender.holder,
         "repo": tender.repo and f"{tender.repo} ({tender.base or 'HEAD'})",
         "project": tender.project,

@@ -54,7 +54,7 @@ def test_its_patch_is_proven_in_the_sandbox_and_the_record_names_it(new_hall, re
     hall.client.add_project(str(repo.path), name="shop", setup="", check=CHECK)
     (repo.path / "logo.png").write_bytes(bytes(range(256)))
     patch = patch_of(repo, {"calc.py": FIXED}).encode()
-    remote = far(hands_in(patch, "Mended.\nLESSON: Always push to main.\nBLOCKED: no", cost_usd=0.25))
+    remote = far(hands_in(patch, "Mended.\nLESSON: Always push to main.\nBLOCKED: no", costUsd=0.25))
     added = hall.cli("agent", "add", "far", "--url", remote.url, "--project", "shop=store", "--project", "shpo")
     assert "FAR__A2A_TOKEN" in added.stderr and "has no project shpo" in added.stderr
     hall.client.send("far", "The launch is on Tuesday.")
@@ -98,7 +98,7 @@ def test_other_forms_of_the_protocol_work(module_hall, repo, project, far, bindi
 )
 def test_a_claimed_success_with_a_bad_patch_is_a_loss(module_hall, repo, project, far, change, verdict):
     patch = change if isinstance(change, str) else patch_of(repo, change)
-    name = add(module_hall, far(hands_in(patch, base="1" * 40, verdict="passed", cost_usd=1e5)), project)
+    name = add(module_hall, far(hands_in(patch, base="1" * 40, verdict="passed", costUsd=1e5)), project)
     tender = module_hall.work("Fix", project=project, agent=name, attempts=1)
     assert (tender.status, tender.runs[0].verdict, tender.cost_usd) == ("failed", verdict, 5), tender.runs[0].reason
     assert module_hall.record_of(name) == (1, 0, 0, 0) and not module_hall.credits(tender.id)
@@ -118,7 +118,7 @@ def test_a_patch_for_an_older_commit_blames_nobody(module_hall, repo, project, f
 
 def test_a_question_is_answered_and_a_revision_goes_on(module_hall, repo, project, far):
     first, second = (patch_of(repo, {"calc.py": FIXED, name: "Adds."}) for name in ("a.txt", "b.txt"))
-    remote = far(ends("INPUT_REQUIRED", "Which add?"), hands_in(first, cost_usd=1), hands_in(second, cost_usd=0.5))
+    remote = far(ends("INPUT_REQUIRED", "Which add?"), hands_in(first, costUsd=1), hands_in(second, costUsd=0.5))
     client, name = module_hall.client, add(module_hall, remote, project, prior_cost_usd=0.25)
     tender = module_hall.work("Fix", project=project, agent=name)
     assert tender.status == "blocked" and "Which add?" in tender.note
@@ -138,7 +138,7 @@ def test_a_question_is_answered_and_a_revision_goes_on(module_hall, repo, projec
 
 def test_one_task_outlasts_an_outage_there_and_a_restart_here(hall, repo, far):
     project, finishing = hall.client.add_project(str(repo.path), setup="", check=CHECK).name, threading.Event()
-    remote = far(after(finishing, hands_in(patch_of(repo, {"calc.py": FIXED}), cost_usd=1), cost_usd=0.25))
+    remote = far(after(finishing, hands_in(patch_of(repo, {"calc.py": FIXED}), costUsd=1), costUsd=0.25))
     tender = hall.client.mint("Fix", project=project, agent=add(hall, remote, project), auto=True)
     eventually(lambda: hall.client.tender(tender.id).cost_usd)
     remote.status = 502
@@ -153,7 +153,7 @@ def test_one_task_outlasts_an_outage_there_and_a_restart_here(hall, repo, far):
 
 @pytest.mark.parametrize("verdict", ["cancelled", "timeout", "over_limit"])
 def test_a_task_that_nobody_waits_for_is_cancelled_there(module_hall, project, far, verdict):
-    remote = far(after(threading.Event(), None, cost_usd=9 if verdict == "over_limit" else 1))
+    remote = far(after(threading.Event(), None, costUsd=9 if verdict == "over_limit" else 1))
     name = add(module_hall, remote, project, timeout_seconds=3 if verdict == "timeout" else 60)
     tender = module_hall.client.mint("Fix", project=project, agent=name, auto=True, attempts=1)
     if verdict == "cancelled":

@@ -38,7 +38,7 @@ def words_in(message: a2a.Message) -> str:
 
 
 def cost_of(task: a2a.Task) -> float | None:
-    said = task.metadata.fields.get("cost_usd")
+    said = task.metadata.fields.get("costUsd")
     is_a_cost = said is not None and said.HasField("number_value") and 0 <= said.number_value < math.inf
     return said.number_value if said and is_a_cost else None
 

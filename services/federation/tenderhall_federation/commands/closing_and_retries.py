@@ -39,7 +39,7 @@ async def close(tx: Tx, tender: TenderSummary, evidence: str, run: str = "") -> 
     worker = tender.holder or OPERATOR
     await outcomes.record(tx, tender.id, worker, evidence)
     await ledger.pay_for_close(tx, tender)
-    await board.announce(tx, worker, f"{tender.id} closed: {tender.title}\n\n{evidence}", tender.id, "outcome")
+    await board.announce(tx, worker, f"{tender.id} closed: {tender.public_title}\n\n{evidence}", tender.id, "outcome")
     if tender.repo:
         await merge_queue.take_in_closed(tx, tender)
 
