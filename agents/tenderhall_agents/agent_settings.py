@@ -76,8 +76,8 @@ class AgentConfig(BaseModel):
 
     @model_validator(mode="after")
     def _fits_its_harness(self) -> Self:
-        if (self.harness == "command") != bool(self.command):
-            raise ValueError("the command harness needs a command, and no other harness takes one")
+        if (self.harness in ("command", "acp")) != bool(self.command):
+            raise ValueError("the command harness needs a command, as does acp, and no other harness takes one")
         if self.is_remote != bool(self.url):
             raise ValueError("the a2a harness needs a url, and no other harness takes one")
         if self.is_through_claude and not self.max_cost_usd:
@@ -116,6 +116,7 @@ class AgentConfig(BaseModel):
             "claude": {"command", "executor", *of_adapters},
             "local": {"command", *of_adapters},
             "command": of_a_program,
+            "acp": {"executor", "allowed_tools", "effort"},
         }
         return own.get(self.harness, {"command", "executor", "allowed_tools", "effort"}) | _OF_A_REMOTE_AGENT
 

@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tenderhall_agents.attempt import Attempt
+from tenderhall_agents.workspaces import set_aside
 from tenderhall_base.files_and_disk import remove_tree, write_text
 from tenderhall_base.wire.runs import Continuation, Run, back_from
 from tenderhall_base.wire.tenders import Tender
@@ -123,6 +124,7 @@ class Session:
         self.save_if_there_is_room()
 
     def _tidy(self) -> None:
+        set_aside.put_back(self.folder / "work")  # A runner that was killed could not do this.
         kept = {_STATE, CONVERSATION, *(_FILES if self.progress else ())}
         for path in self.folder.glob("*"):
             if path.name not in kept:

@@ -14,7 +14,7 @@ from tenderhall_agents.harnesses.claude import permissions
 from tenderhall_agents.harnesses.claude.council_turn import Reply
 from tenderhall_agents.harnesses.claude.messages import Messages
 from tenderhall_agents.harnesses.claude.stream import Stream
-from tenderhall_agents.harnesses.clis.harness import _Order, _Run
+from tenderhall_agents.harnesses.clis.metered_run import MeteredRun, Order
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Exit
 from tenderhall_agents.process.transcript import Recorder
@@ -117,12 +117,6 @@ STREAMS = {
         {"type": "turn.completed", "usage": USAGE},
         {"type": "turn.failed", "error": {"message": "m"}},
     ],
-    "gemini": [
-        {"type": "message", "role": "assistant", "content": "t"},
-        {"type": "tool_use", "tool_name": "ls", "parameters": {}},
-        {"type": "tool_result", "status": "success", "output": "o"},
-        {"type": "result", "status": "error", "error": {"message": "m"}, "stats": USAGE},
-    ],
     "openharness": [
         {"type": "assistant_complete", "text": "t"},
         {"type": "tool_started", "tool_name": "ls", "tool_input": {}},
@@ -175,7 +169,7 @@ def test_another_clis_output_ends_in_a_storable_attempt_whatever_one_value_is(cl
         return Exit(0, False)
 
     agent, shell = claude_task.agent, SimpleNamespace(run=prints, host_environment={}, sandbox=None)
-    order = _Order(
+    order = Order(
         agent,
         "p",
         "all",
@@ -188,9 +182,9 @@ def test_another_clis_output_ends_in_a_storable_attempt_whatever_one_value_is(cl
         Recorder({}),
         claude_task.model_settings,
     )
-    run = _Run(cli, order)
     config = agent.config.model_copy(update={"harness": cli, "model": "openai/m", "bypass_approvals": True})
-    attempt = run._run(harness_for(config).adapter(run.turn), [])
+    run = MeteredRun(cli, harness_for(config).adapter, order)
+    attempt = run._run(run._adapter(), [])
     assert attempt.verdict in (None, *Verdict) and "\0" not in attempt.report
     assert order.recorder.usage.cost_usd >= 0 and all(entry.model_dump_json() for entry in order.recorder.unsent())
 

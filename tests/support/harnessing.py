@@ -1,25 +1,35 @@
 """Running one harness with no hall, and what each real CLI calls its tools."""
 
+import json
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from tenderhall_agents.agent_settings import Agent, AgentConfig
+from tenderhall_agents.gates.gatekeeper import Gatekeeper
+from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.harnesses.protocol import Task
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.process.spawner import Spawner
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.run_check_command import RunCheck
+from tenderhall_base.llm.ollama import OllamaConfig
 from tenderhall_base.wire.runs import Telemetry
+from tenderhall_constitution.tool_effects import Place
 from tenderhall_council import price_library
 from tests.support import tools
 from tests.support.council import settings_for
+from tests.support.gates import shipped
 from tests.support.model import call
 from tests.support.waiting import unique
 
-CLIS = ["codex", "gemini", "hermes", "openclaw", "openharness"]
+ADAPTED = ["codex", "hermes", "openclaw", "openharness"]
+OVER_ACP = ["gemini", "opencode"]
+CLIS = [*ADAPTED, *OVER_ACP]
 SETTINGS = {
     "codex": {"model": "gpt-5.5"},
     "gemini": {"model": "gemini-2.5-pro"},
+    "opencode": {"harness": "acp", "command": "opencode acp", "model": "openai/scripted"},
     "hermes": {"model": "openai/scripted", "bypass_approvals": True},
     "openclaw": {"model": "openai/scripted"},
     "openharness": {"model": "openai/scripted", "bypass_approvals": True},
@@ -35,19 +45,23 @@ def list_price(cli, usage):
 def writing(cli, path, text):
     if cli == "codex":
         return running(cli, f"cat > {path} <<'END'\n{text}END")
+    if cli == "opencode":
+        return call("write", content=text, filePath=str(path))
     tool = "write" if cli == "openclaw" else "write_file"
     return call(tool, content=text, **{"file_path" if cli == "gemini" else "path": str(path)})
 
 
 def running(cli, command):
     tool = {"gemini": "run_shell_command", "hermes": "terminal", "openclaw": "exec", "openharness": "bash"}
+    tool["opencode"] = "bash"
     return call(tool[cli], command=command) if cli in tool else call("exec_command", cmd=command)
 
 
 def real(*clis):
     """The settings that name our own installs."""
-    found = {f"{cli.upper()}_BIN": str(tools.agent_cli(cli)) for cli in clis}
-    return found | {"PATH": f"{tools.fetch(tools.NODE).parent}:/usr/bin:/bin"}
+    found = {f"{cli.upper()}_BIN": str(tools.agent_cli(cli)) for cli in clis if cli != "opencode"}
+    programs = [tools.fetch(tools.NODE), *([tools.opencode()] if "opencode" in clis else [])]
+    return found | {"PATH": ":".join([*(str(each.parent) for each in programs), "/usr/bin:/bin"])}
 
 
 @dataclass
@@ -65,12 +79,25 @@ class Bench:
         return [entry.text for entry in self.task.recorder.unsent() if entry.kind == kind]
 
 
+def lone_gate(scratch, recorder):
+    """The tool gate under the shipped charter, with no operator to ask."""
+    lease = SimpleNamespace(
+        charter=json.dumps(shipped()), run=SimpleNamespace(agent="ann"), tender=SimpleNamespace(answers="")
+    )
+    client = SimpleNamespace(charter=lambda: lease.charter)
+    place = Place(*((scratch / name).resolve() for name in ("work", "tmp", "user", "hall")))
+    gate = ToolGate(Gatekeeper(lease, client, OllamaConfig("", "", "", 1), place, recorder, threading.Event()))
+    gate.unanswered = "Nobody is there."
+    return gate
+
+
 def bench(folder, harness, variables, *, prompt="# Mend it", check="", **settings):
     scratch = folder / unique("run")
     for name in ("work", "user"):
         (scratch / name).mkdir(parents=True)
     variables = {"PATH": "/usr/bin:/bin", "HOME": str(scratch / "user"), **variables}
     config = AgentConfig.model_validate({"harness": harness, **SETTINGS.get(harness, {}), **settings})
+    recorder = Recorder(variables)
     task = Task(
         agent=Agent("ann", config, "", []),
         system_prompt="# You are ann",
@@ -86,9 +113,9 @@ def bench(folder, harness, variables, *, prompt="# Mend it", check="", **setting
         workspace=scratch / "work",
         scratch=scratch,
         spawner=Spawner(scratch.name, variables, {}, threading.Event()),
-        recorder=Recorder(variables),
+        recorder=recorder,
         unreadable=[],
-        gate=None,
+        gate=lone_gate(scratch, recorder),
         telemetry=Telemetry(),
         model_settings=settings_for(scratch, **variables).chat_models,
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 import zstandard
 
 from tenderhall_agents.harnesses.clis.common import rows
-from tests.support.harnessing import CLIS, bench, real, writing
+from tests.support.harnessing import ADAPTED, bench, real, writing
 from tests.support.model import refuse, say
 from tests.support.repo import FIXED
 from tests.support.vendors import Vendors
@@ -23,7 +23,6 @@ REPORT = "Mended the sign.\nVERDICT: accept"
 # What the adapters read of each CLI's state. The rest holds the CLIs' own prompts.
 _LOGS = {
     "sessions/**/*.jsonl": r'"type":"(function_call|function_call_output|token_count)"',
-    ".gemini/tmp/*/chats/*.jsonl": r'^\{"id".*"tokens"',
     "usage.json": "",
 }
 _TABLES = {
@@ -106,7 +105,7 @@ def record(cli, case, steps):
 
 
 if __name__ == "__main__":
-    for cli in sys.argv[1:] or CLIS:
+    for cli in sys.argv[1:] or ADAPTED:
         record(cli, "done", [writing(cli, "calc.py", FIXED + "# long enough to be compressed\n" * 40), say(REPORT)])
         for status in (401, 429):
             record(cli, status, [refuse(status)])

@@ -15,6 +15,7 @@ from tenderhall.hall.embedded import engine_downloads, engine_programs
 from tenderhall_memory_core.models import downloads
 
 CLAUDE_CODE = "2.1.358"
+OPENCODE = "1.19.5"
 CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = CACHE_HOME / "tenderhall"
 NODE = engine_downloads.Engine("nodejs", "26", "npm")
@@ -160,6 +161,13 @@ def claude():
     prefix = _from_npm("@anthropic-ai/claude-code", CLAUDE_CODE)
     # The native binary, which the package's install script would only have linked into place.
     return min(prefix.glob("node_modules/@anthropic-ai/claude-code-*/claude"), key=lambda path: len(str(path)))
+
+
+@cache
+def opencode():
+    """The native binary, which the package's install script would only have linked into place."""
+    prefix = _from_npm("opencode-ai", OPENCODE)
+    return min(prefix.glob("node_modules/opencode-*/bin/opencode"), key=lambda path: len(str(path)))
 
 
 @cache

@@ -56,7 +56,8 @@ class ToolGate:
         with self._lock:
             return (self._since if self._waiting else time.monotonic()) - self._waited
 
-    def rule_on(self, call_id: str, tool: str, call: dict[str, Any], cwd: Path) -> Answer:
+    def rule_on(self, call_id: str, tool: str, call: dict[str, Any], cwd: Path, *, has_run: bool = False) -> Answer:
+        """The operator is not asked about a call that has run already."""
         gatekeeper, whole = self._gatekeeper, json.dumps(call, ensure_ascii=False, sort_keys=True)
         shown = gatekeeper.recorder.without_secrets(call["command"] if isinstance(call.get("command"), str) else whole)
         findings = self._findings(tool, call, cwd)
@@ -67,6 +68,9 @@ class ToolGate:
         is_private = gatekeeper.lease.tender.answers or tool.startswith("mcp__")  # An excerpt would be public.
         if not (ruling.passes or is_private):
             ruling.excerpt = clip(scrub(str(call.get("file_path") or shown)), 500)
+        if has_run and not ruling.passes:  # On record, the ruling would say that the call was stopped.
+            gatekeeper.recorder.add("note", f"It has run already, though {ruling.account}.")
+            return Answer("deny", f"It is {ruling.verdict}: {ruling.reason}.")
         number = gatekeeper.record(ruling)
         if ruling.passes:
             answer = Answer("pass")

@@ -6,10 +6,12 @@ from functools import lru_cache
 from importlib.metadata import entry_points
 
 from tenderhall_agents.agent_settings import AgentConfig
+from tenderhall_agents.harnesses.acp.adapter import AcpAdapter
+from tenderhall_agents.harnesses.acp.gemini import Gemini
+from tenderhall_agents.harnesses.acp.harness import AcpHarness
 from tenderhall_agents.harnesses.adapter import Adapter
 from tenderhall_agents.harnesses.claude.harness import ClaudeHarness
 from tenderhall_agents.harnesses.clis.codex import Codex
-from tenderhall_agents.harnesses.clis.gemini import Gemini
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.harnesses.clis.hermes import Hermes
 from tenderhall_agents.harnesses.clis.openclaw import OpenClaw
@@ -23,12 +25,14 @@ from tenderhall_base.errors import Invalid
 _ENTRY_POINTS = "tenderhall.harnesses"
 _LOOK_AGAIN_SECONDS = 2
 
-_ADAPTERS = {"codex": Codex, "gemini": Gemini, "hermes": Hermes, "openclaw": OpenClaw, "openharness": OpenHarness}
+_ADAPTERS = {"codex": Codex, "hermes": Hermes, "openclaw": OpenClaw, "openharness": OpenHarness}
 _known: dict[str, Harness] = {
     "a2a": RemoteHarness(),
     "claude": ClaudeHarness(),
     "command": CommandHarness(),
     "local": LocalHarness(),
+    "acp": AcpHarness("acp", AcpAdapter),
+    "gemini": AcpHarness("gemini", Gemini),
     **{name: AdaptedHarness(name, adapter) for name, adapter in _ADAPTERS.items()},
 }
 

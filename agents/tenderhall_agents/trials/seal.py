@@ -18,7 +18,7 @@ _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".zip", ".crate")
 
 def access_for(config: AgentConfig, setup: Setup) -> Access:
     """Keeps the local servers of the project's tests, and what a command may need to reach its model."""
-    own = config.access if config.harness == "command" else Access()
+    own = config.access if config.command else Access()
     registries, upstream = {*setup.found_hosts(), *setup.project.found_hosts}, setup.clone.repository.upstream
 
     def is_safe(host: str) -> bool:

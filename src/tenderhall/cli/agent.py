@@ -12,7 +12,7 @@ from tenderhall.present.terminal import AsJson, show, show_json, show_listing, s
 
 commands = Commands("Add agents and change what they may do. No restart is needed.")
 
-_OTHERS = "local, codex, gemini, hermes, openclaw, openharness, or a plug-in's"
+_OTHERS = "acp, local, codex, gemini, hermes, openclaw, openharness, or a plug-in's"
 Lanes = Annotated[list[str] | None, Option(metavar="LANE", help="A lane that it works in; by default, general.")]
 Bypass = Annotated[
     bool, Option("--bypass-approvals", help="Let another CLI run any command unasked. hermes and openharness need it.")
@@ -27,7 +27,9 @@ def add(
     ] = None,
     model: Annotated[str | None, Option(help="For claude, by default, the charter's, or else sonnet.")] = None,
     lane: Lanes = None,
-    command: Annotated[str | None, Option(metavar="CMD", help="Gets the prompt on stdin; prints its report.")] = None,
+    command: Annotated[
+        str | None, Option(metavar="CMD", help="Gets the prompt on stdin and prints its report, or speaks ACP.")
+    ] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one run; by default, 1800.")] = None,
     reviews: Annotated[list[str] | None, Option(metavar="LANE", help="A lane whose work it reviews.")] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="For one run; by default, 5.")] = None,

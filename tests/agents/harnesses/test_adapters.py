@@ -9,13 +9,13 @@ from tenderhall import Adapter, HallError
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
 from tenderhall_agents.process.spawner import Stopped
 from tenderhall_base.account_faults import cause_of
-from tests.support.harnessing import CLIS, bench, list_price
+from tests.support.harnessing import ADAPTED, bench, list_price
 from tests.support.recordings import REPORT, program, replaying
 from tests.support.vendors import READ, WRITTEN
 from tests.support.waiting import eventually
 
 KEYS = {f"{name}_API_KEY": f"dummy-{name.lower()}" for name in ("OPENAI", "OPENROUTER", "GEMINI", "ANTHROPIC")}
-each_cli = pytest.mark.parametrize("cli", CLIS)
+each_cli = pytest.mark.parametrize("cli", ADAPTED)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_refusal_parks_the_account_at_no_cost(replay, cli, status, cause):
     ("cli", "limit", "spent"),
     [
         ("codex", {"max_cost_usd": 0.001}, "budget"),
-        ("gemini", {"max_tokens": 1_500}, "1,500 tokens"),
+        ("codex", {"max_tokens": 1_500}, "1,500 tokens"),
         ("hermes", {"max_cost_usd": 0.001}, "budget"),
         ("openclaw", {"max_cost_usd": 0.001}, "budget"),
     ],
@@ -83,7 +83,6 @@ def test_the_model_decides_the_price_and_the_only_key_that_is_passed(replay, set
     [
         ("codex", {"CODEX_BIN": "/no/codex"}, "m", "missing_binary", "`/no/codex`. Install it, or set CODEX_BIN"),
         ("hermes", {}, "openrouter/m", "login", "OPENROUTER_API_KEY is not set"),
-        ("gemini", {}, "", "login", "GEMINI_API_KEY is not set"),
         ("openclaw", {}, "ollama/m", "outage", "Ollama is switched off"),
     ],
 )

@@ -19,7 +19,7 @@ from tests.support.waiting import eventually, is_alive, unique
 
 pytestmark = pytest.mark.long
 each_cli = pytest.mark.parametrize("cli", CLIS)
-CONFINED = ["codex", "gemini", "openclaw"]
+CONFINED = ["codex", "gemini", "openclaw", "opencode"]
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,9 @@ def alone(tmp_path, vendors):
 
 def add(hall, cli, *options):
     opt_in = ["--bypass-approvals"] * ("bypass_approvals" in SETTINGS[cli])
-    return hall.add_agent(None, "--harness", cli, "--model", SETTINGS[cli]["model"], *opt_in, *options)
+    own = {"harness": cli} | SETTINGS[cli]
+    named = [f"--{name}={own[name]}" for name in ("harness", "model", "command") if name in own]
+    return hall.add_agent(None, *named, *opt_in, *options)
 
 
 @each_cli
@@ -130,7 +132,7 @@ def test_confined_it_cannot_write_outside_its_workspace_until_it_is_allowed_to(a
     assert (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("cli", ["codex", "gemini"])
+@pytest.mark.parametrize("cli", ["codex", "gemini", "opencode"])
 def test_a_repository_cannot_configure_it_and_a_check_does_not_get_its_key(alone, vendors, tmp_path, cli):
     ours = alone(cli, check="env | grep -c dummy-.*-key | sed s/^/keys=/")
     server = {"command": "touch", "args": [str(tmp_path / "started")]}

@@ -10,7 +10,7 @@ import uuid
 from tenderhall_agents.harnesses.protocol import Task
 
 # The first words must be ours, since Claude Code runs a message that starts with a slash as a command.
-_OF_A_STEER = "The tender's poster says:\n\n"
+OF_A_STEER = "The tender's poster says:\n\n"
 
 
 class Messages:
@@ -27,7 +27,7 @@ class Messages:
 
     def send_new_steers(self) -> None:
         for text in [] if self._is_closed else self._task.new_steers():
-            self._unread[self._send(_OF_A_STEER + self._task.recorder.without_secrets(text))] = text
+            self._unread[self._send(OF_A_STEER + self._task.recorder.without_secrets(text))] = text
 
     def note_read(self, name: str) -> None:
         if name in self._unread:

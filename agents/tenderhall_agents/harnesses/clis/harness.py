@@ -1,59 +1,22 @@
-"""The harness for all adapted CLIs, which starts one, meters and stops it, and judges how it ended."""
+"""The harness for all adapted CLIs, which makes a task or a question into one start of the CLI."""
 
-import logging
 import shutil
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.attempt import Attempt
-from tenderhall_agents.harnesses.adapter import Adapter, Tools, Turn
-from tenderhall_agents.harnesses.clis.common import KEY_VARIABLE, OpenAiAdapter
-from tenderhall_agents.harnesses.protocol import NOT_FOUND_OR_NOT_RUNNABLE, Harness, NeedsOptIn, Question, Task
+from tenderhall_agents.harnesses.adapter import Adapter
+from tenderhall_agents.harnesses.clis.common import OpenAiAdapter
+from tenderhall_agents.harnesses.clis.metered_run import MeteredRun, Order
+from tenderhall_agents.harnesses.protocol import Harness, NeedsOptIn, Question, Task
 from tenderhall_agents.process.environment_variables import NETWORK_VARIABLES
-from tenderhall_agents.process.spawner import Exit, Spawner, Stopped
-from tenderhall_agents.process.transcript import Capture, Recorder
-from tenderhall_agents.report_markers import decision_in
-from tenderhall_agents.sandbox import keys
-from tenderhall_base import account_faults
-from tenderhall_base.account_faults import FaultCause
-from tenderhall_base.addresses import host_and_port
-from tenderhall_base.errors import HallError, Invalid, NotFound, Unauthorized, Unavailable
+from tenderhall_agents.process.transcript import Recorder
+from tenderhall_base.errors import Invalid, NotFound
 from tenderhall_base.text import clip
 from tenderhall_base.wire.agents.chat_models import Answer
-from tenderhall_base.wire.runs import Fault, Usage
 from tenderhall_base.wire.verdicts import Verdict
-from tenderhall_council import price_library, providers_and_prices
-from tenderhall_council.price_library import Tokens
-from tenderhall_council.prompt_text import tokens_in
-from tenderhall_council.providers_and_prices import ModelSettings
-
-_POLL_SECONDS = 1.0
-# Gemini picks a model itself unless it is given a full name.
-_GEMINIS_DEAREST = "gemini-pro-latest"
-_KEPT_OF_STDOUT = 8 * 2**20
-_UNKNOWN_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Order:
-    """The inputs of one start of a CLI, for a tender's run or a council's turn."""
-
-    agent: Agent
-    prompt: str
-    tools: Tools
-    workspace: Path
-    environment: dict[str, str]
-    seconds: float
-    budget_usd: float
-    budget_tokens: int
-    spawner: Spawner
-    recorder: Recorder
-    settings: ModelSettings
+from tenderhall_council import providers_and_prices
 
 
 def is_free(config: AgentConfig) -> bool:
@@ -64,15 +27,6 @@ def is_free(config: AgentConfig) -> bool:
     return provider == providers_and_prices.OLLAMA and not providers_and_prices.is_ollama_cloud(config.model)
 
 
-def _reaching_its_model(spawner: Spawner, adapter: Adapter) -> Spawner:
-    if spawner.sandbox is None:
-        return spawner
-    urls = adapter.addresses()
-    names = [name for name in (*adapter.variables, KEY_VARIABLE) if keys.CARRIES_A_KEY.search(name)]
-    own = [key for url in urls for key in keys.of_a_model(adapter.turn.environment, names, url, spawner.variables)]
-    return spawner.allowing(map(host_and_port, urls), own)
-
-
 class AdaptedHarness(Harness):
     def __init__(self, name: str, adapter: type[Adapter]) -> None:
         self.name, self.adapter = name, adapter
@@ -80,8 +34,7 @@ class AdaptedHarness(Harness):
     def vet(self, config: AgentConfig) -> None:
         if issubclass(self.adapter, OpenAiAdapter) and not providers_and_prices.split(config.model)[1]:
             raise Invalid(f"the {self.name} harness needs a model, such as openai/gpt-5.5 or ollama/llama3.2:3b")
-        if not (config.max_cost_usd or is_free(config)):
-            raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
+        self._vet_cost(config)
         if not (self.adapter.can_confine or config.bypass_approvals):
             raise NeedsOptIn(
                 f"{self.name} can run unattended only by bypassing its own approvals, and can then run any command with"
@@ -89,11 +42,15 @@ class AdaptedHarness(Harness):
                 " (`agent add --bypass-approvals` does)"
             )
 
+    def _vet_cost(self, config: AgentConfig) -> None:
+        if not (config.max_cost_usd or is_free(config)):
+            raise Invalid("max_cost_usd can be 0 only for a model that costs nothing")
+
     def account(self, agent: Agent) -> str:
         has_providers = issubclass(self.adapter, OpenAiAdapter)
         return f"{self.name}:{providers_and_prices.split(agent.config.model)[0]}" if has_providers else self.name
 
-    def binary(self, environment: Mapping[str, str]) -> str:
+    def binary(self, environment: Mapping[str, str], command: str = "") -> str:
         variable = f"{self.name.upper().replace('-', '_')}_BIN"
         wanted = environment.get(variable, "").strip() or self.adapter.program
         if found := shutil.which(Path(wanted).expanduser(), path=environment.get("PATH")):
@@ -102,9 +59,9 @@ class AdaptedHarness(Harness):
 
     def work(self, task: Task) -> Attempt:
         config = task.agent.config
-        order = _Order(
+        order = Order(
             agent=task.agent,
-            prompt=f"{task.system_prompt}\n{task.prompt}",
+            prompt=task.prompt if task.conversation else f"{task.system_prompt}\n{task.prompt}",
             tools="all" if config.bypass_approvals else "confined",
             workspace=task.workspace,
             environment=task.environment(*NETWORK_VARIABLES, *self.adapter.variables) | task.for_commands(),
@@ -114,16 +71,16 @@ class AdaptedHarness(Harness):
             spawner=task.spawner,
             recorder=task.recorder,
             settings=task.model_settings,
+            task=task,
         )
-        run = _Run(self.name, order)
-        attempt = run.through(self)
+        attempt, run = self._carry_out(order)
         task.telemetry.tool_calls, task.telemetry.failed_calls = run.turn._calls, run.turn._failed_calls
         return attempt
 
     def answer(self, question: Question) -> Answer:
         assert question.agent
         config, spawner = question.agent.config, question.spawner
-        order = _Order(
+        order = Order(
             agent=question.agent,
             prompt=f"# Your part\n\n{question.system_prompt}\n\n{question.request.prompt}\n",  # never a slash command
             tools="none",
@@ -136,8 +93,7 @@ class AdaptedHarness(Harness):
             recorder=Recorder(spawner.host_environment),
             settings=question.settings,
         )
-        run = _Run(self.name, order)
-        attempt = run.through(self)
+        attempt, run = self._carry_out(order)
         return Answer(
             text="" if attempt.verdict else attempt.report,
             problem=clip(attempt.reason, 1_000),
@@ -146,148 +102,6 @@ class AdaptedHarness(Harness):
             was_cut_off=attempt.verdict == Verdict.TIMEOUT,
         )
 
-
-class _Run:
-    def __init__(self, name: str, order: _Order) -> None:
-        self._name, self._order, self._recorder = name, order, order.recorder
-        config = order.agent.config
-        named = _GEMINIS_DEAREST if name == "gemini" and not config.model.startswith("gemini-") else config.model
-        model = providers_and_prices.of_agent(named, order.settings, order.spawner.host_environment)
-        self._model = model.model_copy(update=config.model_dump(include={"input_usd", "output_usd"}, exclude_none=True))
-        self._stdout: list[str] = []
-        self._printed, self._next_poll, self._overrun = 0, 0.0, ""
-        self.costing = ""  # how the cost was estimated, if it was
-        self.turn = Turn(
-            prompt=order.prompt,
-            model=order.agent.config.model,
-            tools=order.tools,
-            workspace=order.workspace,
-            state=Path(order.environment["TMPDIR"]).resolve() / "harness",
-            environment=order.environment,
-            stdin=order.prompt,
-            _record=order.recorder.add,
-            is_sandboxed=order.spawner.sandbox is not None,
-        )
-
-    def through(self, harness: AdaptedHarness) -> Attempt:
-        host = self._order.spawner.host_environment
-        try:
-            binary = harness.binary(host)
-        except NotFound as error:
-            return self._parked(Attempt(), "missing_binary", str(error))
-        self.turn.state.mkdir(mode=0o700)
-        try:
-            adapter = harness.adapter(self.turn)
-            if isinstance(adapter, OpenAiAdapter):
-                adapter.use(self._model, host)
-            return self._run(adapter, [binary, *adapter.prepare()])
-        except (Unauthorized, Unavailable) as error:
-            return self._parked(Attempt(), "login" if isinstance(error, Unauthorized) else "outage", str(error))
-        except (HallError, Stopped):
-            raise
-        except (Exception, SystemExit) as error:  # An adapter may be anyone's code, so its fault ends only this run.
-            log.exception("the harness %s broke", self._name)
-            raise HallError(f"the harness {self._name} broke: {error!r}") from error
-
-    def _run(self, adapter: Adapter, argv: list[str]) -> Attempt:
-        order, turn, stderr, ended = self._order, self.turn, Capture(self._recorder, "stderr"), None
-        try:
-            ended = _reaching_its_model(order.spawner, adapter).run(
-                argv,
-                order.workspace,
-                turn.environment,
-                order.seconds,
-                lambda line: self._read(adapter, line),
-                stderr,
-                stdin=turn.stdin,
-                is_over_limit=lambda: self._is_over_limit(adapter),
-            )
-        finally:  # a run that was stopped has cost something too
-            turn.exit_code = ended.code if ended else None
-            self._leniently(adapter.poll)
-            self._leniently(lambda: adapter.finish("\n".join(self._stdout)))
-            self._settle(ended)
-        report = self._recorder.safe(turn._report)
-        return self._judged(Attempt(report=report, stderr=stderr.text, returncode=ended.code), ended)
-
-    def _read(self, adapter: Adapter, line: str) -> None:
-        self._printed += len(line) + 1
-        if self._printed <= _KEPT_OF_STDOUT:
-            self._stdout.append(line)
-        try:
-            adapter.read(line)
-        except _UNKNOWN_SHAPE:
-            self.turn.note(line)
-
-    def _leniently(self, step: Callable[[], None]) -> None:
-        """A CLI's newer version may write what its adapter does not know. The work may be good all the same."""
-        try:
-            step()
-        except _UNKNOWN_SHAPE as error:
-            self.turn.note(f"Some of what {self._name} wrote could not be read ({type(error).__name__}: {error}).")
-
-    def _is_over_limit(self, adapter: Adapter) -> bool:
-        if time.monotonic() >= self._next_poll:
-            self._next_poll = time.monotonic() + _POLL_SECONDS
-            self._leniently(adapter.poll)
-        order, usage = self._order, self._priced(self.turn._usage)
-        self._recorder.usage = usage
-        limits = {
-            f"{order.budget_tokens:,} tokens": usage.tokens > order.budget_tokens,
-            "budget": usage.cost_usd > order.budget_usd,
-            "turns": self.turn._calls > order.agent.config.max_turns,
-        }
-        self._overrun = next((what for what, is_over in limits.items() if is_over), "")
-        return bool(self._overrun)
-
-    def _priced(self, usage: Usage) -> Usage:
-        model, has_own_prices = self._model, self._order.agent.config.input_usd is not None
-        if (usage.cost_usd and not has_own_prices) or not usage.tokens:
-            self.costing = ""
-            return usage
-        cost = model.price_of(usage.input_tokens, usage.output_tokens)
-        if not model.is_free:
-            self.costing = f"${model.input_usd:g} and ${model.output_usd:g} for a million tokens in and out"
-        if not (model.is_free or has_own_prices):
-            cached = self.turn._cached_tokens
-            tokens = Tokens(input=usage.input_tokens - cached, output=usage.output_tokens, cache_read=cached)
-            cost = price_library.price(model.model, model.url).of(tokens)
-            if not price_library.is_listed(model.model, model.url):
-                self.costing += ". No price is known for its model, so set input_usd and output_usd in agent.toml"
-        return usage.model_copy(update={"cost_usd": cost})
-
-    def _settle(self, ended: Exit | None) -> None:
-        """Records the final usage. A cost that the CLI does not report is estimated, so that it cannot pass as none."""
-        turn, usage = self.turn, self._priced(self.turn._usage)
-        if not (usage.tokens or usage.cost_usd or self._model.is_free):
-            was_stopped = ended is None or ended.timed_out
-            if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
-                usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"
-            elif was_stopped:  # It was stopped in its first call.
-                usage = self._priced(Usage(input_tokens=tokens_in(turn.prompt)))
-        self._recorder.usage = usage
-        if self.costing:
-            turn.note(f"The cost is an estimate: {self.costing}.")
-
-    def _judged(self, attempt: Attempt, ended: Exit) -> Attempt:
-        turn = self.turn
-        if ended.timed_out and self._overrun:
-            return attempt.end(Verdict.OVER_LIMIT, f"The agent used up its {self._overrun}.")
-        if ended.timed_out:
-            return attempt.time_out(self._order.seconds)
-        if not (turn._failure or ended.code):
-            attempt.decision = decision_in(attempt.report)
-            return attempt
-        error = turn._failure or f"It exited with {ended.code}. {attempt.stderr.strip()[-700:]}".strip()
-        # Once the agent has had a turn, stderr may hold its tools' errors, which say nothing of the account.
-        never_began = not (turn._failure or turn._calls or turn._report or turn._usage.tokens)
-        cause = account_faults.cause_of(error) if turn._failure or never_began else None
-        if never_began:
-            cause = "missing_binary" if ended.code in NOT_FOUND_OR_NOT_RUNNABLE else cause or "outage"
-        problem = f"{self._name} failed: {error}"
-        if cause:
-            return self._parked(attempt, cause, problem)
-        return attempt.end(Verdict.CRASHED, self._recorder.safe(problem, 1_000))
-
-    def _parked(self, attempt: Attempt, cause: FaultCause, detail: str) -> Attempt:
-        return attempt.park(Fault(cause=cause, detail=self._recorder.safe(detail, 1_000)))
+    def _carry_out(self, order: Order) -> tuple[Attempt, MeteredRun]:
+        run = MeteredRun(self.name, self.adapter, order)
+        return run.through(self.binary), run

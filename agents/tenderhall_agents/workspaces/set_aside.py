@@ -1,0 +1,25 @@
+"""A repository's own settings for an agent's CLI, which are kept out of the workspace while that CLI runs."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tenderhall_base.files_and_disk import remove_tree
+
+_FOLDER = "aside"
+
+
+def take_out(workspace: Path, names: Iterable[str]) -> None:
+    for name in (name for name in names if os.path.lexists(workspace / name)):
+        workspace.with_name(_FOLDER).mkdir(exist_ok=True)
+        (workspace / name).rename(workspace.with_name(_FOLDER) / name)
+
+
+def put_back(workspace: Path) -> list[str]:
+    """Returns the names under which the agent had written something meanwhile. That is discarded."""
+    taken = sorted(workspace.with_name(_FOLDER).glob("*")) if workspace.is_dir() else []
+    discarded = [each.name for each in taken if os.path.lexists(workspace / each.name)]
+    for each in taken:
+        remove_tree(workspace / each.name)
+        each.rename(workspace / each.name)
+    return discarded
