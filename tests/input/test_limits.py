@@ -19,9 +19,16 @@ JSON = {"Content-Type": "application/json"}
 WRITES = [row for row in ROWS if row.method != "GET" and not row.route.endswith("/backup/load")]
 WITH_A_BODY = [row for row in WRITES if row.json is not None]
 # The SDK parses the one, and in the other each record has the depth that it would have alone.
-COUNTED_OTHERWISE = ("POST /mcp", "POST /import/records")
+A2A = ("POST /a2a", "POST /a2a/")  # Its errors come with the status 200.
+COUNTED_OTHERWISE = ("POST /mcp", "POST /import/records", *A2A)
 LARGER = {
-    "federation": {"/runner/": 8 * MB, "/council": 3 * MB, "/import": 8 * MB, "/memory/learned": 8 * MB},
+    "federation": {
+        "/runner/": 8 * MB,
+        "/council": 3 * MB,
+        "/import": 8 * MB,
+        "/memory/learned": 8 * MB,
+        "/a2a": 4 * MB,
+    },
     "memory-core": {"/agents/": 16 * MB, "/index": 16 * MB},
 }
 
@@ -100,7 +107,8 @@ def test_deep_json_is_refused_with_its_cause(stage, depth):
 @pytest.mark.parametrize("depth", [900, 100_000])
 def test_deep_json_is_refused_where_it_is_counted_otherwise(stage, depth):
     for row in (row for row in WRITES if row.route in (*COUNTED_OTHERWISE, "POST /sparql")):
-        assert row.send(stage, "operator", row.any_address, content="[" * depth + "]" * depth).is_client_error
+        reply = row.send(stage, "operator", row.any_address, content="[" * depth + "]" * depth)
+        assert reply.json()["error"]["code"] in (-32700, -32600) if row.route in A2A else reply.is_client_error
 
 
 @pytest.mark.parametrize(

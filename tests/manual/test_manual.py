@@ -18,7 +18,7 @@ from tests.support.hall import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = every_command()
-OF_OTHER_PROGRAMS = {"GITHUB_TOKEN", "JAVA_HOME", "NO_COLOR", "TEXTUAL_THEME"}
+OF_OTHER_PROGRAMS = {"A2A_TCK", "GITHUB_TOKEN", "JAVA_HOME", "NO_COLOR", "TEXTUAL_THEME"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -30,8 +30,8 @@ def _names(projects: list[str] | None) -> list[str] | None:
 
 
 def _limits(peer: "Peer") -> str:
-    projects = f"the projects {', '.join(peer.projects)}" if peer.projects else "no project"
-    return f"{peer.name} has {projects}, and has spent ${peer.spent_usd:.2f} of ${peer.budget_usd:.2f}."
+    projects = ", ".join(peer.projects) or "no project"
+    return f"{peer.name} may work on {projects}, and has spent ${peer.spent_usd:.2f} of ${peer.budget_usd:.2f}."
 
 
 @commands.command("token")

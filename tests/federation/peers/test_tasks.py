@@ -43,7 +43,7 @@ def test_a_proven_patch_is_exact_starts_at_the_base_that_was_asked_for_and_does_
 
     tender, made = caller.tender_of(task), artifacts_of(task)
     assert (state_of(task), task.metadata["verdict"], task.metadata["costUsd"]) == ("completed", "passed", 0.25)
-    assert said_by(task).startswith("The work is proven.") and made["report"].text == "Mended calc.py"
+    assert said_by(task).startswith("Proven: ") and made["report"].text == "Mended calc.py"
     assert (made["patch"].filename, made["patch"].media_type) == ("change.patch", "text/x-diff")
     assert task.artifacts[0].metadata["base"] == base
     assert (tender.title, tender.created_by) == ("Mend add", f"peer:{tender.peer}")

@@ -75,7 +75,7 @@ def _handed_over(tender: Tender, since: str) -> Standing:
     if work.commit and not work.exact_patch:
         text = f"The change is too large for a patch of {MAX_FILE_BYTES // 2**20} MB. This hall's operator has it."
         return Standing(state="failed", text=text, **told)
-    sentences = ["The work is proven." if work.verdict == Verdict.PASSED else "The work is unproven."]
+    sentences = [] if work.verdict == Verdict.PASSED else ["The work is unproven."]
     if work.verdict == Verdict.ACCEPTED:
         sentences.append("A review has accepted it.")
     if work.proof:

@@ -58,7 +58,7 @@ _ORDINARY_DAY = [
 _TOPICS = {
     "tenderhall": {
         "The hall": "up login demo tui open needs down",
-        "Work": "project tender dispatch agent runner market council schedule pause resume",
+        "Work": "project tender dispatch agent runner peer market council schedule pause resume",
         "Board and mail": "board post inbox send notify",
         "Memory": "memory search",
         "Oversight": "approvals approve deny constitution why audit provenance",

@@ -93,13 +93,16 @@ class Handler(RequestHandler):
         signals, topics = self.hall.store.signals, (lifecycle.topic(seen.tender), admission.TOPIC)
         while (task := await signals.until(topics, look, lambda now: now != seen, _LONGEST_WAIT)) == seen:
             if signals.closed or await self.request.is_disconnected():
-                raise Unavailable("the hall is stopping, or the caller has gone")
+                raise Unavailable("the hall is stopping; the task is kept")
         return task
 
     async def _updates(self, task: Task, *, ends_at_a_question: bool) -> AsyncGenerator[Event]:
         ids: dict[str, Any] = {"task_id": task.id, "context_id": task.context}
         while not (task.standing.is_at_rest if ends_at_a_question else task.standing.has_ended):
-            task = await self._next(task)
+            try:
+                task = await self._next(task)
+            except (Unavailable, Unauthorized) as error:  # The stream has begun, so no HTTP status can say it.
+                raise errors.InternalError(str(error)) from error
             for artifact in await parts.artifacts_of(self.hall.db, task, self.address):
                 yield types.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **ids)
             yield types.TaskStatusUpdateEvent(status=parts.status_of(task), metadata=parts.metadata_of(task), **ids)
