@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 
@@ -225,7 +226,8 @@ def test_a_paused_trial_waits_and_a_stopped_one_keeps_its_results(hall, tmp_path
     eventually(lambda: "running" in [each.state for each in hall.client.read_trial(started.id).unjudged])
     assert f"/ui/trials/{started.id}" in hall.signed_in().get("/").text
 
-    assert "1 of 1" in hall.cli("project", "trial", project, "--stop").stdout
+    assert re.search("1 of 1.* unknown", hall.cli("project", "trial", project, "--stop").stdout)
+    assert '<td class="figure">unknown</td>' in hall.signed_in().get(f"/ui/trials/{started.id}").text
 
     assert {each.state for each in hall.client.read_trial(started.id).unjudged} == {"ended"}
     assert [(each.agent, each.first_wins) for each in hall.client.market().records] == [(agent, 1)]

@@ -188,12 +188,12 @@ def _show_standings(trial: "Trial") -> None:
         if each.cost_per_run is not None:
             spread = f"{dollars(each.least_usd or 0)} to {dollars(each.most_usd or 0)}"
             success = f"{each.resolved} of {each.tries} ({each.share:.0%})", f"{each.low:.0%} to {each.high:.0%}"
-            figures = [*success, dollars(each.cost_per_run), spread]
+            figures = [*success, *([dollars(each.cost_per_run), spread] if each.most_usd else ["unknown", ""])]
         rows.append([each.agent, each.model, *figures, each.stopped])
     show_table(["agent", "model", "resolved", "95% interval", "cost a run", "range", "stopped"], rows)
     dropped = [f"{task.commit[:8]} was dropped. {task.dropped}" for task in trial.tasks if task.dropped]
     spent = f"{trial.id} spent {dollars(trial.spent_usd)} of {dollars(trial.budget_usd)}. {trial.note}".strip()
-    is_seeded = any(each.tries and not each.is_variant for each in trial.standings)
+    is_seeded = any(each.tries and not (each.is_variant or each.is_a_guest) for each in trial.standings)
     seeded = (
         [f"The market now weighs these results for tenders of {trial.project}."] if is_seeded and trial.project else []
     )

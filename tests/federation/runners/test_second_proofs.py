@@ -3,16 +3,19 @@
 import hashlib
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from tenderhall import Conflict
 from tenderhall.api.operator import OperatorClient
 from tenderhall_agents.federation.client import FederationClient
+from tenderhall_base.text import timestamp_in
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.projects import Baseline, Found
 from tenderhall_base.wire.runs import Findings, Holder, ProducedFile, RunResult, Usage
 from tenderhall_base.wire.verdicts import Proof
+from tests.support import past_fixes
 from tests.support.guest import Guest
 from tests.support.in_process import InProcessHall
 from tests.support.provenance import assert_sound
@@ -315,3 +318,46 @@ def test_a_steer_during_the_proof_has_the_agent_go_on(hall, guest, tmp_path):
     (tmp_path / "go").touch()
     link = guest.next_run().continuation
     assert (link.run, link.cause, link.text) == (run.id, "revision", "Also this.")
+
+
+def test_a_proof_waits_for_a_slot_and_is_a_need_once_that_takes_long(new_hall, repo, server, tmp_path):
+    hall = new_hall(MAX_RUNS="1").up()
+    busy = hall.client.mint("t", agent=hall.add_agent("sleep 600"), auto=True)
+    eventually(lambda: [run for run in hall.client.tender(busy.id).runs if run.state == "running"])
+    guest = Claimant(hall, repo, server)
+    guest.claim(run := guest.take(repo="", check="true"), report="Done.")
+    assert need_of(hall, run.tender) is None
+    with hall.database("federation") as db:
+        db.tenders.update_one({"_id": run.tender}, {"$set": {"updated": timestamp_in(-3_600)}})
+    assert "MAX_RUNS" in need_of(hall, run.tender).detail
+    hall.client.pause()
+    assert need_of(hall, run.tender) is None and need_of(hall, "hall")
+    hall.client.cancel(busy.id)
+    hall.client.resume()
+    assert hall.client.wait(run.tender, timeout=120).status == "closed"
+
+
+@pytest.mark.long
+def test_work_by_hand_on_a_guest_is_proven_again(hall, server, tmp_path):
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent("touch tried")
+        guest.admit().join()
+        tender = hall.work("Fix", agent=agent, repo=server.as_uri(), check=CHECK, attempts=1)
+        handed = hall.client.wait(hall.client.attach(tender.id).id, timeout=120).runs[-1]
+        Path(handed.workspace, "calc.py").write_text(FIXED)
+        tender = hall.client.wait(hall.client.hand_back(tender.id).id, timeout=120)
+    assert (tender.status, tender.work.is_by_hand, tender.work.runner) == ("closed", True, guest.name)
+    assert tender.work.proven_by and hall.record_of(agent) == (1, 0, 0, 0)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_a_trial_on_a_guest_enters_a_record_only_with_trust(hall, tmp_path, is_trusted):
+    repo = past_fixes.with_fixes(tmp_path / "shop", 1)
+    project = hall.client.add_project(repo.path, check=past_fixes.CHECK, setup="", trust_guests=is_trusted)
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent(past_fixes.mending())
+        guest.admit().join()
+        trial = hall.client.trial(project.name, agents=[agent], tasks=1)
+    assert [each.resolved for each in trial.results] == [True] and "no second proof" in " ".join(trial.findings)
+    assert hall.record_of(agent) == (is_trusted, is_trusted, 0, 0)

@@ -83,6 +83,7 @@ class Standing(Model):
     agent: str
     model: str
     is_variant: bool
+    is_a_guest: bool = Field(default=False, description="Only a guest runner has this agent.")
     tries: int
     resolved: int
     low: float = Field(description="With `high`, a 95% interval for its chance on tasks like these.")

@@ -104,6 +104,7 @@ def _standing(entrant: Entrant, results: list[TrialResult]) -> Standing:
         agent=entrant.name,
         model=entrant.model,
         is_variant=entrant.variant is not None,
+        is_a_guest=entrant.is_a_guest,
         tries=len(results),
         resolved=wins,
         low=low,
