@@ -1,6 +1,8 @@
 """Chat commands that give an agent a task, show the hall's state, answer needs, and search."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from tenderhall.chat import reply_text
 from tenderhall.chat.commands.call import Call
@@ -91,7 +93,7 @@ def _need_to_decide(call: Call) -> tuple[Need, str]:
     name, reason = call.id_and_text()
     need = next((need for need in waiting if need.id == name), None)
     if need is None:
-        raise Conflict(f"{name} does not wait for you; `!needs` lists what does")
+        raise Conflict(f"{name} does not wait for you, and may be decided already; `!needs` lists what does")
     if need.kind not in reply_text.DECIDABLE:
         raise Conflict(f"{name} needs {reply_text.next_command(need)}")
     if name in need.versions:
@@ -110,6 +112,22 @@ def _seen(call: Call, name: str) -> str:
     return _as_written(call, call.hall.client.tender(name))
 
 
+def _if_seen(call: Call, name: str, act: Callable[..., Tender]) -> Tender:
+    """Acts on the version that the writer has seen.
+
+    A later one may come from this very message, if chat was killed then. So the hall is asked with a version that
+    nothing has: it repeats its first answer if it knows the message's key, and otherwise it refuses.
+    """
+    try:
+        seen = _seen(call, name)
+    except Conflict as changed:
+        try:
+            return act(name, seen="out-of-date")
+        except Conflict:
+            raise changed from None
+    return act(name, seen=seen)
+
+
 def decide(call: Call) -> None:
     (need, reason), client, is_yes = _need_to_decide(call), call.hall.client, call.name == "approve"
     if need.kind == "approval":
@@ -120,12 +138,12 @@ def decide(call: Call) -> None:
 
 def retry(call: Call) -> None:
     name, note = call.id_and_text("TENDER")
-    _report(call, call.hall.client.dispatch(name, note=note, seen=_seen(call, name)), "is dispatched")
+    _report(call, _if_seen(call, name, partial(call.hall.client.dispatch, note=note)), "is dispatched")
 
 
 def revise(call: Call) -> None:
     name, text = _tender_and_text(call)
-    _report(call, call.hall.client.revise(name, text, seen=_seen(call, name)), "is being revised")
+    _report(call, _if_seen(call, name, partial(call.hall.client.revise, text=text)), "is being revised")
 
 
 def steer(call: Call) -> None:
@@ -154,7 +172,7 @@ def merge(call: Call) -> None:
 
 def override(call: Call) -> None:
     name, text = _tender_and_text(call)
-    _report(call, call.hall.client.override(name, text, seen=_seen(call, name)), "is let through")
+    _report(call, _if_seen(call, name, partial(call.hall.client.override, reason=text)), "is let through")
 
 
 def _tender_and_text(call: Call) -> tuple[str, str]:
