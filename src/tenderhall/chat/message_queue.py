@@ -18,6 +18,8 @@ from tenderhall_base.text import blanking_notice, headline, noting_blanks
 _FRESH_FOR = timedelta(hours=1)
 # A hall that answers but cannot take a command gets this many tries, since its runner may be starting.
 _TRIES = 6
+# An automatic reply with no mark would answer each note, so the notes to one address must run out.
+_NOTES_AN_HOUR = 5
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +68,25 @@ class Dispatcher:
             if message.tries <= _TRIES:
                 raise
             call.refuse(str(error))
+        if call.is_passed_over and message.place.startswith(BY_MAIL):
+            self._note_no_command(call)
         state.unanswered.remove(message)
         state.unsent += [reply.model_copy(update={"thread": message.thread}) for reply in call.replies]
         if not slow:
             state.watches = call.changed(state.watches)
         self._journal.save()
         return True
+
+    def _note_no_command(self, call: Call) -> None:
+        hour = f"{call.place}/{datetime.now(UTC):%FT%H}"
+        if not any(self._journal.is_first(f"{hour}/{n}") for n in range(_NOTES_AN_HOUR)):
+            return log.warning("a mail with no command gets no answer, since too many have come in this hour")
+        first = headline(call.message.text)
+        found = f"Yours starts with: {first}" if first else "Yours has only a quote, a signature or no text."
+        return call.say(
+            "Nothing was done, since the mail must start with a command, such as !approve ID, or with AGENT: task."
+            f" Quoted text is not read, and !help lists the commands.\n\n{found}"
+        )
 
 
 def _carry_out(call: Call) -> None:

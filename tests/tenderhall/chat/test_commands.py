@@ -416,9 +416,33 @@ def test_by_mail_a_session_comes_in_one_piece_and_a_subject_may_hold_the_command
     assert "is done" in eventually(chat.look)[-1].text and len(chat.replies) > 2
     mail = chat.journal.next_reply(chat.place)
     assert chat.replies == [mail] and mail.thread == thread and "**cfo**" in mail.text and "**cmo**" in mail.text
-    assert "Spent today" in chat.say("!status\n\nAnn, who signs with no dashes", subject="!pause")
+    assert "Spent today" in chat.say("!status\n\nAnn, who signs with no dashes", subject="Hello")
     assert "only its first" in chat.say("!status\n\n!pause") and not hall.client.roster().paused
     assert "goes to nyx" in chat.say("Note: it is urgent.", subject="nyx: Look at it")
+
+
+def test_by_mail_a_command_that_is_not_read_is_told_of_but_not_without_end(hall, tmp_path):
+    chat = Chat(hall, tmp_path, unique("email"))
+    assert "starts with: Hi," in chat.say("Hi,\n\n!pause", subject="A new mail")
+    replies = ["Ok: !pause", "Hi,\n\n!pause", "`!pause`", "", *["I am away."] * 10]
+    answers = [chat.say(text, is_addressed=False) for text in replies]
+    assert all("must start with a command" in each for each in answers[:4]) and not answers[-1]
+    assert "Spent today" in chat.say("!status\nAnn Lee\nExample Ltd") and not hall.client.roster().paused
+    assert "subject was not" in chat.say("!status", subject="!pause")
+
+
+@pytest.mark.parametrize(("script", "command"), [("echo done", "!revise {}: More."), ("exit 3", "!retry {}: More.")])
+def test_a_further_attempt_that_a_crash_repeats_is_made_once_and_followed(hall, chat, tmp_path, script, command):
+    name = hall.work("Write it", agent=hall.add_agent(script), attempts=1).id
+    fields = {"key": unique(), "sent": datetime.now(UTC)}
+    Chat(hall, tmp_path, chat.place).say(command.format(name), **fields)  # Its journal is lost.
+    hall.client.wait(name)
+    assert "has changed since" in chat.say(command.format(name), sent=fields["sent"])
+
+    assert "Not done" not in chat.say(command.format(name), **fields)
+    chat.hears(f"**{name} ")
+    assert len(hall.client.tender(name).runs) == 2
+    chat.say(f"!cancel {name}")
 
 
 @pytest.mark.parametrize("command", ["!revise {} Say more.", "!cancel {}", "!reject {}"])

@@ -102,9 +102,9 @@ def test_the_secret_address_proves_unsigned_mail_of_the_allowed_and_is_kept_nowh
     box.restart(EMAIL_SECRET=SECRET)
     proving = box.address.replace("@", f"+{SECRET}@")
     wrong = [written(proving, "!pause", From=STRANGER), written(proving.replace(SECRET, SECRET[:-1]), "!pause")]
-    assert box.heard(*wrong, written(proving.upper(), f"!ask: {proving}"))[0].startswith("!ask")
+    assert box.heard(*wrong, written(proving.upper(), f"!ask: {proving} {proving.upper()}"))[0].startswith("!ask")
     assert len(box.journal.state.unanswered) == 1 and box.send("Done")[1]["Reply-To"] == proving
-    assert SECRET not in (tmp_path / "journal.json").read_text() + "".join(
+    assert SECRET not in (tmp_path / "journal.json").read_text().lower() + "".join(
         each.getMessage() for each in caplog.records if each.name.startswith("tenderhall")
     )
 
@@ -127,15 +127,15 @@ def test_what_programs_send_starts_nothing_even_if_it_is_signed(box):
     assert box.journal.state.unsent == []
 
 
-def test_a_reply_with_no_command_starts_nothing_and_cannot_go_back_and_forth(box):
+def test_a_reply_or_a_forward_is_no_question_and_its_subject_is_no_command(box):
     replies = [
         written(box.address, "I am away.", Subject="Re: !pause"),
         written(box.address, "", Subject="!pause", In_Reply_To="<1@hall.test>"),
         written(box.address, "> !pause", Subject="AW: !pause"),
         written(box.address, "", Subject="Fwd: !pause"),
     ]
-    assert box.heard(*map(signed, replies)) == []
-    assert ["must start with a command" in each.text for each in box.journal.state.unsent] == [True]
+    assert box.heard(*map(signed, replies)) == ["I am away.", "", "", ""]
+    assert not any(each.subject or each.is_addressed for each in box.journal.state.unanswered)
 
 
 def test_mail_acts_once_over_repeats_restarts_and_new_numbers_and_stays_unread(post, dns, tmp_path):

@@ -10,6 +10,7 @@ from tests.support.mail import written
 
 OLD = "!pause\nnyx: old words"
 MARKED = "> !pause\n> nyx: old words"
+FULL_LINE = "> My work is done, and all of its tests pass. To accept it, you write"
 OLD_HTML = "<div>!pause</div><div>nyx: old words</div>"
 PLAIN_QUOTES = [
     f"On Sat, Jan 2, 2027 at 9:15 AM Tenderhall <hall@example.org>\nwrote:\n\n{MARKED}",
@@ -18,6 +19,7 @@ PLAIN_QUOTES = [
     f"> Le 2 janv. 2027 à 09:15, Tenderhall <hall@example.org> a écrit :\n>\n{MARKED}",
     f"2027年1月2日(土) 9:15 Tenderhall <hall@example.org>:\n\n{MARKED}",
     f"Tenderhall wrote:\n{MARKED}",
+    f"On Sat, Jan 2, 2027 at 9:15 AM Tenderhall <\nhall2026@example.org> wrote:\n{MARKED}",
     f"On Saturday, January 2, 2027, 9:15 AM, Tenderhall <hall@example.org> wrote:\n\n{OLD}",
     f"Begin forwarded message:\n\n> From: Eve <eve@example.net>\n{MARKED}",
     f"Anfang der weitergeleiteten Nachricht:\n\nVon: Eve <eve@example.net>\nBetreff: Hallo\nAn: Ann\n\n{OLD}",
@@ -46,6 +48,7 @@ HTML_QUOTES = [
     f'<div class="moz-cite-prefix">Am 02.01.27 um 09:15 schrieb Hall:<br></div>'
     f"<blockquote><pre>{OLD}</pre></blockquote>",
     f'<div class="moz-forward-container"><table><tr><th>Betreff:</th><td>x</td></tr></table>{OLD_HTML}</div>',
+    f'<div name="quote"><div><b>Gesendet:</b> Samstag<br><b>Von:</b> Hall</div>{OLD_HTML}</div>',
     f'<div style="display: none">{OLD_HTML}</div><style>{OLD}</style><!-- {OLD} -->',
 ]
 
@@ -76,6 +79,19 @@ def test_an_answer_may_stand_below_the_quote_or_right_above_it():
     assert own(f"nyx: Run ```\nmake\n```\n\n{PLAIN_QUOTES[0]}") == "nyx: Run ```\nmake\n```"
 
 
+def test_the_unmarked_rest_of_a_wrapped_quote_is_no_command():
+    assert own(f"Tenderhall wrote:\n{FULL_LINE}\n!approve 7\n> or else\n\n!reject 7") == "!reject 7"
+    assert own(f"Sent from my iPhone\n\n{FULL_LINE}\n!approve 7 {FULL_LINE[12:]}\nnyx: old words") == ""
+    assert own(f"!revise 7: See below.\n\n{FULL_LINE}\nOne fails.").endswith("One fails.")
+
+
+def test_an_answer_is_kept_right_below_a_quote_and_between_quotes():
+    assert own(f"<blockquote>{FULL_LINE[2:]}</blockquote>!reject 7", "text/html") == "!reject 7"
+    assert own(f"{MARKED}\n!reject 7") == own(f"{FULL_LINE}\n\n\u200e!reject 7") == "!reject 7"
+    assert own(f"Sent from my iPhone\n\n{MARKED}\n\n!reject 7") == "!reject 7"
+    assert "Keep the tests" in own(f"{MARKED}\n\n!revise 7: No.\n\nKeep the tests, unlike here:\n{MARKED}")
+
+
 @pytest.mark.parametrize(
     "task",
     [
@@ -84,6 +100,7 @@ def test_an_answer_may_stand_below_the_quote_or_right_above_it():
         "nyx: Mend this\n```\n>>> f()\n--\nFrom: a@b.org\nTo: c@d.org\nDate: 2027\n```\nand that",
         "nyx: Apply\n\n--- a/x\n+++ b/x\n\nNotes\n--------\nGoal: speed\nLimit: 10:30",
         "nyx: Load\nuser: a@b.org\nat: 10:30\nport: 1\nhost: x",
+        "nyx: Mend this\n\n--- Original behaviour ---\nIt was quick.",
         "nyx: Look\n\nSent from the client, it is lost.\n\nFind out why.",
     ],
 )
@@ -94,6 +111,10 @@ def test_the_writers_own_text_stays_whole(task):
 def test_html_keeps_lines_indentation_and_links():
     html = '<p>nyx: See\n <a href="https://example.org/1">this</a></p><div>if a:<br>&nbsp; b</div><ul><li>c</li></ul>'
     assert own(html, "text/html") == "nyx: See this <https://example.org/1>\n\nif a:\n  b\n- c"
+
+
+def test_the_cells_of_a_table_stay_apart():
+    assert own("nyx: Use<table><tr><td>1</td><td>20</td></tr></table>", "text/html") == "nyx: Use\n1\t20"
 
 
 def test_flowed_text_is_joined():

@@ -17,8 +17,9 @@ class Call:
     message: Message
     name: str = ""
     rest: str = ""  # all that follows the command's name
-    head: str = ""  # In a mail, this is the part of `rest` before an empty line, since a signature may follow.
+    head: str = ""  # In a mail, this is only the start of `rest`, since a signature may follow.
     usage: str = ""
+    is_passed_over: bool = False  # It holds no command, and no model is asked either.
     replies: list[Reply] = field(default_factory=list)
     _followed: list[Watch] = field(default_factory=list)
     _finished: str = ""

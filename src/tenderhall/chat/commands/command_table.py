@@ -13,6 +13,7 @@ from tenderhall_base.errors import Invalid, NotFound, Unavailable
 
 _COMMAND = re.compile(r"[!\uff01]([^\W\d_][\w-]*)(.*)", re.DOTALL)
 _TASK = re.compile(rf"@?([\w.-]+) ?{COLON}(?!//)\s*(.*)", re.DOTALL)
+_WRAPS_FROM = 55
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,13 @@ def is_slow(message: Message) -> bool:
 def carry_out(call: Call) -> None:
     message = call.message
     whole = f"{message.subject}\n\n{message.text}".strip()
-    if not any(_carry_out_order(call, text) for text in dict.fromkeys([message.text, whole])):
-        if not message.is_addressed:
+    if _carry_out_order(call, message.text):
+        if _is_command(message.subject) and not message.text.startswith(message.subject):
+            call.say("A mail holds one command, so the one in its subject was not carried out.")
+    elif not (message.subject and _carry_out_order(call, whole)):
+        is_misplaced = call.place.startswith(BY_MAIL) and any(map(_is_command, message.text.splitlines()))
+        if is_misplaced or not message.is_addressed:
+            call.is_passed_over = True
             return
         _require_no_files(call)
         if whole:
@@ -124,13 +130,23 @@ def _carry_out_order(call: Call, text: str) -> bool:
     """Carries out the command or the task with which the text starts. Returns False if it starts with neither."""
     if command := _COMMAND.match(text):
         call.name, call.rest = command[1].lower(), command[2].strip()
-        call.head = command[2].partition("\n\n")[0].strip() if call.place.startswith(BY_MAIL) else call.rest
+        call.head = _first_line(text)[command.start(2) :].strip() if call.place.startswith(BY_MAIL) else call.rest
         _run(call)
-        if any((later := _COMMAND.match(line)) and later[1].lower() in _BY_NAME for line in text.splitlines()[1:]):
+        if any(map(_is_command, text.splitlines()[1:])):
             call.say("A message holds one command, so only its first was carried out.")
         return True
     task = _TASK.match(text)
     return bool(task and _give_task(call, task[1], task[2].strip()))
+
+
+def _is_command(line: str) -> bool:
+    return bool((command := _COMMAND.match(line)) and command[1].lower() in _BY_NAME)
+
+
+def _first_line(text: str) -> str:
+    """A mail program may have wrapped a long one, which then goes on to the end of its paragraph."""
+    line = text.partition("\n")[0]
+    return line if len(line) < _WRAPS_FROM else text.partition("\n\n")[0]
 
 
 def _require_no_files(call: Call) -> None:

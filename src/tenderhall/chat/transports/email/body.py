@@ -41,7 +41,7 @@ def text_of(mail: EmailMessage) -> str:
         text = _Html().text_of(text)
     elif str(part.get_param("format")).lower() == "flowed":
         text = _unflowed(text, drops_spaces=str(part.get_param("delsp")).lower() == "yes")
-    return re.sub("[\ufeff\u200b]", "", text).replace("\xa0", " ")
+    return re.sub("[\ufeff\u200b\u200e\u200f\u202a-\u202c]", "", text).replace("\xa0", " ")
 
 
 def _unflowed(text: str, *, drops_spaces: bool) -> str:
@@ -84,7 +84,7 @@ class _Html(HTMLParser):
         self._depth[tag] = self._depth.get(tag, 0) + 1
         kinds = {
             "unseen": tag in _UNSEEN or _SIGNATURE.search(names) or _HIDDEN.search(values.get("style", "")),
-            "quote": tag == "blockquote" or _QUOTE.search(names),
+            "quote": tag == "blockquote" or values.get("name") == "quote" or _QUOTE.search(names),
             "pre": tag == "pre" or "pre-wrap" in values.get("style", ""),
             "spaced": tag in _PARAGRAPHS and "MsoNormal" not in names,  # Outlook makes each line a paragraph.
         }
@@ -92,6 +92,8 @@ class _Html(HTMLParser):
             self._within.setdefault(kind, (tag, self._depth[tag]))
         if tag == "li":
             self.handle_data("- ")
+        elif tag in ("td", "th") and self._lines[-1]:
+            self._lines[-1] += "\t"
         elif tag == "a":
             self._link = values.get("href", "")
 
@@ -105,7 +107,7 @@ class _Html(HTMLParser):
         ended = [kind for kind, start in self._within.items() if start == (tag, self._depth.get(tag))]
         if tag in _BLOCKS | _PARAGRAPHS:
             self._end_line()
-        if "spaced" in ended:
+        if "spaced" in ended or "quote" in ended:
             self._lines.append("")
         for kind in ended:
             del self._within[kind]

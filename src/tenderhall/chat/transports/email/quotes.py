@@ -9,7 +9,8 @@ import re
 from tenderhall.chat.message_split import fence_after
 
 _LONGEST_MARKER = 400
-_TIME = re.compile(r"\b\d{1,2}[:.h]\d\d\b|(?<!\d)20\d\d(?!\d)|\d[/.]\d\d?[/.]\d\d")
+_FULL_LINE = range(55, 81)  # A line of this length may have been wrapped.
+_TIME = re.compile(r"\b\d{1,2}[:.h]\d\d\b|(?<![\da-z])20\d\d(?![\d@])|\d[/.]\d\d?[/.]\d\d")
 _ORDER = re.compile(r"!|[\w.-]+:\s")
 _ADDRESS = re.compile(r"\w@\w")
 _RULE = re.compile(r"[-_=]{8,}|-{2,}\s?[^-\s].*-{2,}")
@@ -28,22 +29,23 @@ def own_text(text: str) -> tuple[str, bool]:
     """Returns the writer's own text, and whether anything quoted or forwarded was left out."""
     lines = [line.rstrip() for line in text.split("\n")]
     kept: list[str] = []
-    fence, has_quote = "", False
+    fence, has_quote, last_quoted = "", False, -2
     openings = {n for n, line in enumerate(lines) if line.lstrip().startswith("```")}
     openings.discard(max(openings, default=0))  # Nothing would close the last, so it would take the quote in.
     for n, line in enumerate(lines):
         if fence or n in openings:
             fence = fence_after(f"{fence}\n{line}")
             kept.append(line)
-        elif line.lstrip().startswith(">"):
-            _drop_introduction(kept, of_a_header=False)
-            has_quote = True
-            kept.append("")
+        elif line.lstrip().startswith(">") or (line and last_quoted == n - 1 and _may_spill(lines[n - 1], kept)):
+            if last_quoted != n - 1:
+                _drop_introduction(kept, is_first=not has_quote)
+                kept.append("")
+            has_quote, last_quoted = True, n
         elif line == "--":
             has_quote |= any(each.startswith(">") or _FROM.match(each) for each in lines[n:])
             break
         elif _begins_old_mail(lines[n : n + 8]):
-            _drop_introduction(kept, of_a_header=True)
+            _drop_introduction(kept, is_first=not has_quote)
             has_quote = True
             break
         elif count := _unmarked_attribution(lines, n):
@@ -53,8 +55,16 @@ def own_text(text: str) -> tuple[str, bool]:
         else:
             kept.append(line)
     own = re.sub(r"\n{4,}", "\n\n\n", "\n".join(kept)).strip()
+    first, _, below = own.partition("\n")
+    if has_quote and _SENT_FROM.fullmatch(first):  # An answer below the quote is below the signature too.
+        own = below.strip()
     above, _, last = own.rpartition("\n")
     return above.strip() if _SENT_FROM.fullmatch(last) else own, has_quote
+
+
+def _may_spill(quoted: str, kept: list[str]) -> bool:
+    """Some programs wrap a quoted line and do not mark its rest. Below a command, that does no harm."""
+    return len(quoted) in _FULL_LINE and not any(map(_ORDER.match, kept))
 
 
 def _begins_old_mail(lines: list[str]) -> bool:
@@ -70,7 +80,7 @@ def _begins_old_mail(lines: list[str]) -> bool:
     fields = [found[1] for line in block.split("\n") if (found := _FIELD.match(line.strip()))]
     is_dated = bool(_ADDRESS.search(block) and _TIME.search(block))
     if is_rule:
-        is_titled = bool(re.search(r"forward|original|wrote", first, re.IGNORECASE))
+        is_titled = bool(re.search(r"forwarded|original (?:message|e?-?mail)|wrote", first, re.IGNORECASE))
         return is_titled or (len(fields) >= 2 and (is_dated or any(map(_FROM.fullmatch, fields))))
     if _FROM.fullmatch(fields[0]):
         return len(fields) >= 3 or (len(fields) == 2 and bool(_ADDRESS.search(first)))
@@ -98,10 +108,8 @@ def _unmarked_attribution(lines: list[str], n: int) -> int:
     return 0 if following.lstrip().startswith(">") else count
 
 
-def _drop_introduction(kept: list[str], *, of_a_header: bool) -> None:
+def _drop_introduction(kept: list[str], *, is_first: bool) -> None:
     """Drops the last lines if they only introduce the quote, as `Begin forwarded message:` does."""
-    if not of_a_header and not any(kept[-3:]):
-        return
     end = len(kept)
     while end and not kept[end - 1]:
         end -= 1
@@ -109,7 +117,7 @@ def _drop_introduction(kept: list[str], *, of_a_header: bool) -> None:
     count = _attribution(kept[max(0, end - 3) : end])
     is_short = last.endswith(":") and len(last) < 80 and not _ORDER.match(last)
     is_apart = end < 2 or not kept[end - 2]
-    if not count and is_short and (last.endswith("wrote:") or (is_apart and len(last.split()) > 1)):
+    if not count and is_short and (last.endswith("wrote:") or (is_first and is_apart and len(last.split()) > 1)):
         count = 1
     if count:
         del kept[end - count :]

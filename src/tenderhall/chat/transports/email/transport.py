@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from email.utils import format_datetime
 
-from tenderhall.chat.commands import command_table
 from tenderhall.chat.config import EmailConfig
 from tenderhall.chat.journal import BY_MAIL, Journal, MailCursor, Message, Reply, Thread
 from tenderhall.chat.message_split import without_bold
@@ -21,17 +20,13 @@ from tenderhall.chat.transports.email.sender_proof import NoAnswerError
 from tenderhall.chat.transports.protocol import Transport
 from tenderhall.chat.transports.refusal import Refusal
 from tenderhall_base.errors import HallError, Unavailable
-from tenderhall_base.text import clean, headline, visible
+from tenderhall_base.text import REDACTED, clean, headline, visible
 
 _LARGEST_MAIL = 10_000_000
 _LONGEST_TEXT = 500_000
 _MOST_POSTPONED = 20
 _AFTER_A_REFUSAL = 300
 _AN_HOUR = timedelta(hours=1)
-_NO_COMMAND = (
-    "Nothing was done, since a reply or a forward must start with a command, such as `!approve ID`, or with"
-    " `AGENT: task`. Quoted text is not read. `!help` lists the commands. This note is sent at most once a day."
-)
 
 log = logging.getLogger(__name__)
 
@@ -146,20 +141,16 @@ class Email(Transport):
         head = Headers(raw)
         is_id_proven = sender_proof.prove(raw, head, self._config)
         mail = email.message_from_bytes(raw, policy=email.policy.default)
-        whole, secrets = body.text_of(mail), [self._config.secret, self._config.password]
-        text, has_quote = quotes.own_text(whole[:_LONGEST_TEXT])
-        subject, ids, is_new = (
-            clean(head.subject, secrets),
-            head.ids("message-id")[:1],
-            not (head.is_reply or head.is_forward),
-        )
+        text, has_quote = quotes.own_text(body.text_of(mail)[:_LONGEST_TEXT])
+        subject, ids = self._cleaned(head.subject), head.ids("message-id")[:1]
+        is_new = not (head.is_reply or head.is_forward)
         words = re.sub(rb"\s", b"", head.body).decode("latin-1")  # A signature lets white space change.
         content_key = _digest(head.sender, str(head.date.timestamp()), head.subject, words)
         message = Message(
             key=f"email/{_digest(head.sender, ids[0])}" if ids else f"email/{content_key}",
             place=_place_of(head.sender),
             thread=Thread(ids=[*head.earlier_ids, *ids], subject=headline(subject, 200)),
-            text=clean(text, secrets),
+            text=self._cleaned(text),
             subject=subject if is_new else "",
             sent=min(head.date + timedelta(seconds=1), datetime.now(UTC)),  # A mail's date drops the fraction.
             is_addressed=is_new,  # Otherwise an automatic reply with no mark would start an endless exchange.
@@ -169,15 +160,14 @@ class Email(Transport):
         return _Proven(message, content_key, is_id_proven)
 
     def _hear(self, proven: _Proven) -> None:
-        journal, message = self._journal, proven.message
-        if not (journal.is_first(proven.content_key) or proven.is_id_proven):
-            return
-        if command_table.may_be_for_us(message):
-            journal.hear(message)
-        elif journal.is_first(message.key):
-            log.info("a reply from %s holds no command", self._addresses[message.place])
-            if journal.is_first(f"{message.place}/{datetime.now(UTC):%F}"):
-                journal.state.unsent.append(Reply(place=message.place, thread=message.thread, text=_NO_COMMAND))
+        if self._journal.is_first(proven.content_key) or proven.is_id_proven:
+            self._journal.hear(proven.message)
+
+    def _cleaned(self, text: str) -> str:
+        """An address works in any case, so its secret is hidden in any."""
+        if secret := self._config.secret:
+            text = re.sub(secret, REDACTED, text, flags=re.IGNORECASE)
+        return clean(text, [self._config.password])
 
 
 def _compose(config: EmailConfig, recipient: str, reply: Reply, text: str) -> bytes:
