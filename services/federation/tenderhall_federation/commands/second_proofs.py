@@ -18,6 +18,7 @@ from tenderhall_federation.storage.transaction import Tx
 _GOOD = (Verdict.PASSED, Verdict.REVIEW)
 # People and the merge queue rely on these, so they stay empty until the hall has seen the work.
 _CLAIMS = {"reason", "check_output", "checked", "proof", "diff_summary", "patch", "own_patch", "lost", "only_resolves"}
+_CLAIMS |= {"exact_patch"}  # A peer must get the change that was proven.
 _JUDGED = {*_CLAIMS, "base", "commit", "branch", "files", "unstored", "report", "commit_message"}
 
 
