@@ -161,7 +161,7 @@ def _agents(settings: Settings) -> Iterator[Finding]:
             yield _fail(f"agent {offer.name}", offer.problem, "correct it; no restart is needed")
         elif offer.enabled and isinstance(harness := harness_for(folders.load(offer.name).config), AdaptedHarness):
             try:
-                harness.binary(settings.environment)
+                harness.binary(settings.environment, folders.load(offer.name).config.command)
             except NotFound as error:
                 yield _fail(f"agent {offer.name}", str(error))
     if working := [offer.name for offer in found if offer.enabled]:
