@@ -65,6 +65,9 @@ def play(steps):
             case {"wait_for": path}:
                 while not Path(path).exists():
                     time.sleep(0.02)
+            case {"await": method}:
+                while hear().get("method") != method:
+                    pass
             case {"exit": code}:
                 sys.exit(code)
             case {"result": _} | {"error": _}:

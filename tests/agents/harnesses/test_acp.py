@@ -27,7 +27,7 @@ from tests.support.waiting import eventually, unique
 
 AGENT = Path(__file__).parents[2] / "support" / "acp_agent.py"
 NEVER = "cat ~/.ssh/id_test"
-HANG = {"wait_for": "never"}
+HANG, CANCEL = {"wait_for": "never"}, {"await": "session/cancel"}
 LOADS = {"agentCapabilities": {"loadSession": True, "mcpCapabilities": {"http": True}}}
 
 
@@ -153,8 +153,9 @@ def test_what_ran_without_leave_ends_the_run_unless_the_agent_may_bypass_approva
 def test_harmless_unasked_calls_and_a_request_under_another_id_end_nothing(agent):
     read = {"call": {"kind": "read", "locations": [{"path": "a.txt"}]}, "asks": None}
     failed_edit = editing("no/such/folder", asks=None)
-    ours = agent(editing("a.txt", asks={"toolCallId": "other"}), read, failed_edit, {"call": {}, "asks": None})
-    assert (ours.work().verdict, len(ours.told("result"))) == (None, 4)
+    dropped = running(NEVER, ends={"status": "in_progress"})
+    ours = agent(editing("a.txt", asks={"toolCallId": "other"}), read, failed_edit, {"call": {}, "asks": None}, dropped)
+    assert (ours.work().verdict, len(ours.told("result"))) == (None, 8)  # It plays again once it has been told why.
 
 
 def test_the_hall_reads_writes_and_runs_nothing_for_the_agent(agent, tmp_path):
@@ -190,9 +191,14 @@ TOKENS = {"inputTokens": 1_000, "outputTokens": 100, "totalTokens": 1_100}
         ([ending(usage={"inputTokens": "many", "totalTokens": -1})], {}, None, 5),
         ([usage(used=9, cost={"amount": 1, "currency": "JPY"}), editing("a")], {}, None, 5),
         ([say("Done.")], {"input_usd": 0, "output_usd": 0}, None, 0),
-        ([cost(6), HANG], {}, "over_limit", 6),
-        ([usage(used=10**6), editing("a"), editing("b"), HANG], {"input_usd": 3, "output_usd": 0}, "over_limit", 6),
-        ([cost(1), usage(cumulativeUsage=TOKENS), HANG], {"max_tokens": 1_000}, "over_limit", 1),
+        ([cost(6), CANCEL, ending("cancelled")], {}, "over_limit", 6),
+        (
+            [usage(used=10**6), editing("a"), editing("b"), CANCEL, ending("cancelled")],
+            {"input_usd": 3, "output_usd": 0},
+            "over_limit",
+            6,
+        ),
+        ([cost(1), usage(cumulativeUsage=TOKENS), CANCEL, {"exit": 1}], {"max_tokens": 1_000}, "over_limit", 1),
         ([cost(1), editing("a"), editing("b"), HANG], {"max_turns": 1}, "over_limit", 1),
         ([cost(1), ending("max_turn_requests")], {}, "over_limit", 1),
         ([cost(1), ending("refusal")], {}, "refused", 1),
@@ -239,8 +245,11 @@ def test_a_program_that_speaks_no_acp_blames_no_tender_and_costs_nothing(tmp_pat
     assert (fault.cause, words in fault.detail, ours.usage.cost_usd) == (cause, True, 0)
 
 
-def test_a_cancelled_run_keeps_its_cost(agent):
-    ours = agent(cost(0.25), HANG)
+@pytest.mark.parametrize(
+    ("then", "usd"), [([HANG], 0.25), ([CANCEL, cost(0.5), editing("a"), ending("cancelled")], 0.5)]
+)
+def test_a_cancelled_agent_may_still_tell_its_cost_but_is_ended_if_it_does_not(agent, then, usd):
+    ours = agent(cost(0.25), *then)
     with ThreadPoolExecutor() as pool:
         work = pool.submit(ours.work)
         try:
@@ -249,7 +258,7 @@ def test_a_cancelled_run_keeps_its_cost(agent):
             ours.task.spawner.stop.set()
         with pytest.raises(Stopped):
             work.result()
-    assert ours.usage.cost_usd == 0.25
+    assert (ours.usage.cost_usd, list(ours.task.workspace.iterdir())) == (usd, [])
 
 
 def test_the_model_is_chosen_from_those_that_the_agent_offers(agent):
@@ -320,9 +329,12 @@ def test_a_held_call_waits_for_the_operator_and_a_revision_resumes_the_session(h
     assert '"Bearer [redacted]"' in told(hall, second, "stderr")
 
 
-@pytest.mark.parametrize("script", [{}, {"initialize": LOADS, "load": {"error": {"code": -32002, "message": "Gone"}}}])
+@pytest.mark.parametrize(
+    "script", [{}, {"initialize": LOADS}, {"initialize": LOADS, "load": {"error": {"code": -32002, "message": "Gone"}}}]
+)
 def test_a_session_that_cannot_be_loaded_is_revised_from_its_files(hall, add, repo, script):
-    name = add(editing("calc.py", FIXED), running("date +%N >> log"), cost(1), say("Mended."), resumed=[], **script)
+    steps = [editing("calc.py", FIXED), running("echo once >> log"), cost(1), say("Mended.")]
+    name = add(*steps, resumed=[[ending("refusal")]], **script)
     tender = hall.work("Mend it", lane=name, repo=str(repo.path), check=CHECK)
     hall.client.revise(tender.id, "Once more.")
     _, second = hall.client.wait(tender.id, timeout=60).runs

@@ -39,6 +39,9 @@ class Connection:
         self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
         return None
 
+    def soon(self, step: Callable[[], None]) -> None:
+        self._loop.call_soon_threadsafe(step)
+
     @contextlib.contextmanager
     def talking(self, client: object, talk: Callable[[acp.Agent], Awaitable[None]]) -> Iterator[None]:
         """Runs `talk` meanwhile. Once the block ends, `talk` has taken all that the program printed."""

@@ -45,25 +45,40 @@ class Conversation:
         self._meter = None if adapter.is_known else Meter(self._turn, self._bookmark.totals)
         self._calls: dict[str, ToolCall] = {}
         self._shown: set[str] = set()
+        self._explained = {""}
         self._text, self._message, self._refusal = "", None, ""
-        self._is_over, self._updated = False, asyncio.Condition()
+        self._is_over, self._updated, self._cancelled = False, asyncio.Condition(), asyncio.Event()
         # A ruling may block, so it needs a thread. One thread keeps the updates in order.
         self._in_order, self._waiters = ThreadPoolExecutor(1), ThreadPoolExecutor(16)
         self.connection, self.rulings = Connection(self._turn.note), Rulings(task, adapter)
         self.stop_reason, self.could_not_resume, self.has_begun = "", False, False
+
+    def cancel(self) -> None:
+        """Asks the agent to end its turn, at which most agents tell their tokens. Any thread may call this."""
+        self.connection.soon(self._cancelled.set)
+
+    async def _prompt(self, agent: acp.Agent, session: str, text: str) -> schema.PromptResponse:
+        async def pass_on_a_cancel() -> None:
+            await self._cancelled.wait()
+            await agent.cancel(session_id=session)
+
+        watcher = asyncio.create_task(pass_on_a_cancel())
+        try:
+            return await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=text)])
+        finally:
+            watcher.cancel()
 
     async def talk(self, agent: acp.Agent) -> None:
         try:
             async with starting():
                 session = await self._open(agent)
             prompt, self.has_begun = self._turn.prompt, True
-            while prompt:
+            while prompt and not self._cancelled.is_set():
                 self.stop_reason = ""
-                result = await agent.prompt(
-                    session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)]
-                )
-                await self._queued(self._end_turn, self.connection.last_result.get("usage"))
+                result = await self._prompt(agent, session, prompt)
                 self.stop_reason = result.stop_reason
+                await self._queued(self._end_turn, self.connection.last_result.get("usage"))
+                self._notice_a_lost_session()
                 prompt = self._next_prompt()
         finally:
             await self._queued(self._end)
@@ -81,7 +96,9 @@ class Conversation:
         opened: Any
         if self._task and self._task.conversation:
             self.could_not_resume, session = True, self._bookmark.session
-            opened = await (agent.resume_session if can_resume else agent.load_session)(session_id=session, **place)
+            opened = await (agent.load_session if can.load_session else agent.resume_session)(
+                session_id=session, **place
+            )
             self.could_not_resume = False
         else:
             opened = await agent.new_session(**place)
@@ -111,12 +128,20 @@ class Conversation:
             raise ValueError(f"Unknown model {wanted}. The agent offers {', '.join(offered[:30])}.")
         await agent.set_config_option(config_id=option.id, session_id=session, value=names[0])
 
+    def _notice_a_lost_session(self) -> None:
+        """Some agents accept a session that they have lost, and then refuse its prompt."""
+        has_worked = self._turn._calls or self._turn._usage.tokens
+        if self._task and self._task.conversation and self.stop_reason == "refusal" and not has_worked:
+            self.could_not_resume, self.stop_reason = True, ""
+            raise ValueError("It has lost the session.")
+
     def _next_prompt(self) -> str:
-        """A refusal can carry no reason in ACP. An agent that has stopped at one is told why, and goes on."""
+        """A refusal can carry no reason in ACP. An agent that has stopped at one is told why, once, and goes on."""
         refusal, self._refusal = self._refusal, ""
-        if self.rulings.breach or self.stop_reason not in ("end_turn", "cancelled"):
+        if self.rulings.breach or self._cancelled.is_set() or self.stop_reason not in ("end_turn", "cancelled"):
             return ""
-        parts = [f"Your last tool call was refused. {refusal}"] if refusal else []
+        parts = [f"Your last tool call was refused. {refusal}"] if refusal not in self._explained else []
+        self._explained.add(refusal)
         if task := self._task:
             for steer in task.new_steers():
                 task.recorder.add("steer", steer)
@@ -145,10 +170,12 @@ class Conversation:
         # "Always" is never the answer, since the agent would then stop asking.
         once = {each.kind: each.option_id for each in reversed(options) if each.kind.endswith("_once")}
         refusal = "The agent offered no way to allow it only once."
+        if self._cancelled.is_set():
+            once = {}
         if "allow_once" in once:
             refusal = await asyncio.get_running_loop().run_in_executor(self._waiters, self.rulings.on_request, call)
         self._refusal = refusal
-        self._turn.note(refusal and f"Refused. {refusal}")
+        self._turn.note(f"Refused. {refusal}" if refusal and not self._cancelled.is_set() else "")
         if (chosen := once.get("reject_once" if refusal else "allow_once")) is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen))
@@ -197,13 +224,15 @@ class Conversation:
 
     def _end_turn(self, usage: object) -> None:
         self._end_message()
-        for call in [each for each in self._calls.values() if each.status == "in_progress"]:
-            self._end_call(call)
-        if self._meter:
+        if self._meter and (usage or not self._cancelled.is_set()):
             self._meter.take_end_of_turn(usage if isinstance(usage, dict) else None)
 
     def _end(self) -> None:
         self._end_message()
+        # OpenCode says that a call is in progress before it asks. From an unknown agent, that means that it runs.
+        for call in [] if self._adapter.is_known else self._calls.values():
+            if call.status == "in_progress":
+                self.rulings.on_end(call)
         if self._file and self._bookmark.session and self.has_begun:
             self._bookmark.totals = self._meter.totals if self._meter else Totals()
             write_text(self._file, self._bookmark.model_dump_json())

@@ -21,6 +21,8 @@ _UNASKED = ("todowrite", "external_directory", "doom_loop")
 _LONGEST_REPLY = 32_000  # tokens
 _TOTALS = """SELECT total(tokens_input + tokens_cache_read + tokens_cache_write),
     total(tokens_output + tokens_reasoning), total(tokens_cache_read), total(cost) FROM session"""
+_LAST_STATUS = """SELECT json_extract(data, '$.error.data.statusCode') FROM message
+    ORDER BY time_created DESC LIMIT 1"""
 
 
 class OpenCode(AcpAdapter):
@@ -50,6 +52,7 @@ class OpenCode(AcpAdapter):
             "OPENCODE_DB": str(self._database),
             "OPENCODE_PERMISSION": json.dumps(self._permissions()),
             "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16),  # Its own port can also answer its requests.
+            "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": "900000",  # Its two minutes would cut many checks short.
             "BASH_ENV": str(state / "prelude.sh"),
         }
         # Its commands would otherwise inherit all of these, and the project's tools would lose their caches.
@@ -108,3 +111,10 @@ class OpenCode(AcpAdapter):
                 max(now - before, 0) for now, before in zip(totals, self._of_earlier_runs, strict=True)
             )
             self.turn.count(int(read), int(written), cost, cached_tokens=int(cached))
+
+    def finish(self, stdout: str) -> None:
+        """Over ACP, it gives a provider's error without the status, which is what tells a bad key from a limit."""
+        super().finish(stdout)
+        for (status,) in rows(self._database, _LAST_STATUS):
+            if status and self.turn._failure:
+                self.turn.fail(f"HTTP {status}: {self.turn._failure}")

@@ -33,6 +33,7 @@ class Rulings:
     def on_request(self, call: ToolCall) -> str:
         """Returns why the call is refused, or "" if it may run. This waits while the operator is asked."""
         effects = call.effects(self._workspace)
+        self._answers[call.id] = False  # The run may end during the wait.
         refusal = self._refusal(call, effects)
         with self._lock:
             self._answers[call.id] = not refusal
@@ -68,12 +69,12 @@ class Rulings:
         with self._lock:
             unruled = [each for each in effects if not self._allowed[each[:2]]]
             self._allowed -= Counter(each[:2] for each in effects)
-            answer = self._answers.get(call.id)
+            answer = self._answers.pop(call.id, None)
             was_refused = answer is False or any(each[:2] in self._refused for each in unruled)
         # A command that fails has still run, unless the CLI is one that would have asked first.
         would_have_asked = adapter.is_known and not adapter.never_asks_about(call)
         is_a_command = call.kind == "execute" or call.command
-        if call.status == "failed" and (was_refused or would_have_asked or not is_a_command):
+        if call.status != "completed" and (was_refused or would_have_asked or not is_a_command):
             return
         if not unruled and (effects or answer):
             return

@@ -1,7 +1,9 @@
 """One start of an ACP agent, which is metered like any other CLI's."""
 
+import math
 import re
 import shlex
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,14 +17,14 @@ from tenderhall_agents.harnesses.acp.connection import Connection, greet, proble
 from tenderhall_agents.harnesses.acp.conversation import Conversation
 from tenderhall_agents.harnesses.adapter import Adapter
 from tenderhall_agents.harnesses.clis.metered_run import MeteredRun, Order
-from tenderhall_agents.process.spawner import Exit, Spawner
+from tenderhall_agents.process.spawner import Exit, Spawner, Stopped
 from tenderhall_agents.process.transcript import Capture
 from tenderhall_agents.sandbox.network import Network
 from tenderhall_agents.workspaces import set_aside
 from tenderhall_base.wire.runs import MAX_DENIALS
 from tenderhall_base.wire.verdicts import Verdict
 
-_LEAVING_SECONDS = 3.0  # Once its stdin is closed, the agent has this long to save its session.
+_LEAVING_SECONDS = 2.0  # After its last turn or a cancel, the agent has this long to save its session.
 _OPT_IN = "Set it up to ask before each command and edit, or set bypass_approvals = true in its agent.toml."
 _STOPS = {
     "max_turn_requests": (Verdict.OVER_LIMIT, "The agent used up its turns."),
@@ -49,17 +51,25 @@ class AcpRun(MeteredRun):
 
     def _spawn(self, spawner: Spawner, adapter: Adapter, argv: list[str], stderr: Capture) -> Exit:
         order, turn = self._order, self.turn
+        if spawner.stop.is_set():
+            raise Stopped
         self._talk = talk = Conversation(order.task, self._acp_adapter, self._bookmark)
-        connection = talk.connection
+        connection, cancelled_at = talk.connection, math.inf
 
         def must_end() -> bool:
-            if connection.ended_at is not None:
-                return time.monotonic() > connection.ended_at + _LEAVING_SECONDS
-            return bool(talk.rulings.breach) or self._is_over_limit(adapter)
+            nonlocal cancelled_at
+            is_at_work = connection.ended_at is None and cancelled_at == math.inf
+            if is_at_work and (spawner.stop.is_set() or self._is_over_limit(adapter)):
+                cancelled_at = time.monotonic()
+                talk.cancel()
+            has_had_time = time.monotonic() > min(connection.ended_at or math.inf, cancelled_at) + _LEAVING_SECONDS
+            return has_had_time or bool(talk.rulings.breach)
 
+        # The spawner would answer a stop by ending the program at once.
+        patient = replace(spawner, stop=threading.Event())
         set_aside.take_out(order.workspace, self._acp_adapter.settings_in_a_repository)
         with connection.talking(talk, talk.talk):
-            ended = spawner.allowing(writable=[self._kept], commands=[order.agent.config.command]).run(
+            ended = patient.allowing(writable=[self._kept], commands=[order.agent.config.command]).run(
                 command_line(order, argv[0]) if order.agent.config.command else argv,
                 order.workspace,
                 turn.environment,
@@ -70,6 +80,10 @@ class AcpRun(MeteredRun):
                 must_end,
                 order.task.gate.clock if order.task else time.monotonic,
             )
+        if spawner.stop.is_set():
+            raise Stopped
+        if cancelled_at < math.inf and talk.stop_reason != "end_turn":
+            return replace(ended, timed_out=True)
         if connection.error is None:  # It has answered, so how it then left does not matter.
             return replace(ended, code=0, timed_out=False)
         if isinstance(connection.error, ConnectionError):
@@ -87,7 +101,7 @@ class AcpRun(MeteredRun):
         attempt.could_not_resume = talk.could_not_resume
         if talk.rulings.breach:
             return attempt.end(Verdict.ERROR, self._recorder.safe(f"The agent {talk.rulings.breach} {_OPT_IN}", 2_000))
-        if talk.stop_reason in _STOPS:
+        if talk.stop_reason in _STOPS and not ended.timed_out:
             return attempt.end(*_STOPS[talk.stop_reason])
         if talk.has_begun and ended.code and not (ended.timed_out or self.turn._failure):
             problem = f"The agent exited before its turn was over. {attempt.stderr.strip()[-700:]}"
