@@ -35,9 +35,8 @@ esac
 # Each test that fails, with the words of its failure. docs/how-to/serving-a2a.md gives the reasons.
 FAILING = {
     "test_returns_message_with_text_part[jsonrpc]": "Expected a Message response, but got a Task",
-    "test_must_requirement[CORE-SEND-003-jsonrpc]": "Operation failed: the hall takes only text and JSON",
 }
-PASSING = 80
+PASSING = 81
 
 
 class _Proxy(loopback.Handler):

@@ -1,6 +1,7 @@
 """A letter is a message of a task, as the hall keeps it. Its attachments become files for the agent."""
 
 import hashlib
+import mimetypes
 import re
 import textwrap
 from dataclasses import dataclass, field
@@ -18,23 +19,29 @@ from tenderhall_federation.storage.transaction import Tx
 
 MAX_ATTACHMENTS = 20
 _SHOWN_OF_ATTACHMENTS = 20_000
+_TEXTUAL = re.compile(r"text/|application/(.+\+)?(json|xml|yaml|toml)$")
 
 
 @dataclass(frozen=True)
 class Attachment:
     name: str
     content: bytes
+    is_text: bool
 
     @classmethod
-    def made_safe(cls, name: str, content: bytes) -> "Attachment":
-        """Makes the name a plain file's. The bytes stay as they are, unless they hold a secret or a NUL."""
+    def made_safe(cls, name: str, media_type: str, content: bytes) -> "Attachment":
+        """Makes the name a plain file's. The bytes stay as they are, unless they are text that holds a secret."""
         text = content.decode(errors="replace")
-        safe = without_keys(clean(text))
+        is_text = "\0" not in text and bool(_TEXTUAL.match(media_type) if media_type else text.encode() == content)
+        if is_text and (safe := without_keys(clean(text))) != text:
+            content = safe.encode()
         plain = re.sub(r"[^A-Za-z0-9._-]+", "_", clean(name).rpartition("/")[2])[-100:].lstrip(".-")
-        return cls(plain or "attachment.txt", content if safe == text else safe.encode())
+        ending = mimetypes.guess_extension(media_type) or (".txt" if is_text else ".bin")
+        return cls(plain or f"attachment{ending}", content, is_text)
 
     @property
     def text(self) -> str:
+        """The input gate reads this of any file, since the media type is only the sender's word."""
         return self.content.decode(errors="replace")
 
 
@@ -53,7 +60,7 @@ class Letter:
 
 
 async def file_attachments(tx: Tx, letter: Letter, earlier: list[ProducedFile]) -> tuple[str, list[ProducedFile]]:
-    """Stores the attachments. Returns the letter's text with an excerpt of each, and all of the task's attachments."""
+    """Stores the attachments. Returns the letter with an excerpt of each text, and all of the task's attachments."""
     if len(earlier) + len(letter.attachments) > MAX_ATTACHMENTS:
         raise Invalid(f"a task takes at most {MAX_ATTACHMENTS} attachments")
     stored, sections = {each.path: each for each in earlier}, [letter.text]
@@ -64,7 +71,8 @@ async def file_attachments(tx: Tx, letter: Letter, earlier: list[ProducedFile]) 
         await files.keep(tx, sha256, each.content)
         stored[name] = ProducedFile(path=name, sha256=sha256, size=len(each.content), kept=True)
         room = _SHOWN_OF_ATTACHMENTS // len(letter.attachments)
-        sections.append(f"Attached as {name}:\n\n{clip(textwrap.indent(each.text, '    '), room)}")
+        excerpt = f":\n\n{clip(textwrap.indent(each.text, '    '), room)}" if each.is_text else ", which is not text."
+        sections.append(f"Attached as {name}{excerpt}")
     text = "\n\n".join(filter(None, sections))
     if len(text) > MAX_TEXT:
         raise Invalid(f"the message has more than {MAX_TEXT:,} characters; send the long part as an attachment")

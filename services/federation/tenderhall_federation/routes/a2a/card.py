@@ -17,6 +17,7 @@ from tenderhall_federation.storage.caller_permissions import Caller
 _DESCRIPTION = (
     "A hall of agents that does a task, runs its project's tests on the result, and hands back a report and a patch."
     " A message's metadata may hold `project`, `lane`, `base` (a full commit hash) and `budgetUsd`."
+    " Attachments may be of any media type, and must come as content, not as a URL."
 )
 
 
@@ -34,7 +35,7 @@ async def public(db: Database, address: str) -> types.AgentCard:
         capabilities=types.AgentCapabilities(streaming=True, push_notifications=False, extended_agent_card=True),
         security_schemes={"token": bearer},
         security_requirements=[types.SecurityRequirement(schemes={"token": types.StringList()})],
-        default_input_modes=[TEXT, "text/markdown", PATCH, JSON],
+        default_input_modes=[TEXT, "text/markdown", PATCH, JSON, "image/png", "application/pdf", "*/*"],
         default_output_modes=[TEXT, PATCH, JSON, "application/octet-stream"],
         skills=map(_skill, lanes),
     )

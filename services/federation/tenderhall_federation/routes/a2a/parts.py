@@ -51,20 +51,15 @@ def _media_type(part: types.Part) -> str:
 
 
 def _attachment(part: types.Part) -> Attachment:
-    kind, media_type = part.WhichOneof("content"), _media_type(part)
+    kind = part.WhichOneof("content")
     if kind is None:
         raise InvalidParamsError("a part has no content")
     if kind == "url":
         raise ContentTypeNotSupportedError("the hall fetches no URL; send the content itself")
     if kind == "data":
         content = json.dumps(MessageToDict(part.data), indent=2, ensure_ascii=False).encode()
-        return Attachment.made_safe(part.filename or "data.json", content)
-    is_text = media_type.startswith("text/") or media_type == JSON if media_type else b"\0" not in part.raw
-    if not is_text:
-        raise ContentTypeNotSupportedError(
-            f"the hall takes only text and JSON, not {clean(media_type[:100]) or 'bytes'}"
-        )
-    return Attachment.made_safe(part.filename, part.raw or part.text.encode())
+        return Attachment.made_safe(part.filename or "data.json", JSON, content)
+    return Attachment.made_safe(part.filename, _media_type(part), part.raw or part.text.encode())
 
 
 def state_of(standing: Standing) -> str:
