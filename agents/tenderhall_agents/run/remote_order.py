@@ -19,10 +19,10 @@ def of(run: Context, lease: Lease, task: Task, setup: Setup | None) -> RemoteOrd
     if setup and (checkout := progress.checkout):
         base = checkout.base
         earlier_patch = setup.clone.git.raw("diff-tree", "-p", "--binary", base, checkout.earlier)
-    names = {here.casefold(): there for here, there in task.agent.config.remote_projects.items()}
-    if tender.peer or (tender.repo and tender.project.casefold() not in names):  # Its file may have just changed.
+    names = task.agent.config.remote_projects
+    if tender.peer or (tender.repo and tender.project not in names):  # Its file may have just changed.
         raise Invalid(f"{tender.id} is not open to the remote agent {task.agent.name}")
-    terms: dict[str, str | float] = {"project": names.get(tender.project.casefold(), ""), "lane": tender.lane}
+    terms: dict[str, str | float] = {"project": names.get(tender.project, ""), "lane": tender.lane}
     terms |= {"base": base} if base else {}
     terms |= {"budget_usd": task.budget_usd} if task.budget_usd else {}
     check = task.check.check if task.check else ""

@@ -203,7 +203,8 @@ class Exchange:
             case state if state in _UNDER_WAY:
                 asyncio.run(self._cancel())
                 return Attempt().end(Verdict.OVER_LIMIT, f"It had spent over ${self._task.budget_usd:g}.")
-        return Attempt().end(Verdict.CRASHED, f"The remote agent gave the task up. {why}")
+        # The next agent reads its words. As a report, they pass the output gate first.
+        return Attempt(report=why, is_structured=True).end(Verdict.CRASHED, "The remote agent gave the task up.")
 
     def _after(self, failed: CallFailed) -> Attempt:
         match failed.cause:

@@ -17,7 +17,7 @@ def why_not(offer: Offer, tender: TenderSummary) -> str:
     if not tender.repo:
         is_the_operators_wish = is_named and not is_agent_name(tender.created_by)
         return "" if is_the_operators_wish else f"{remote}, and only the operator may give it work with no project"
-    if tender.project.casefold() not in [name.casefold() for name in offer.projects if name]:
+    if not tender.project or tender.project not in offer.projects:
         return f"{remote}, and {tender.project or tender.repo} is not among the `projects` in its agent.toml"
     is_its_own = tender.continuation and tender.continuation.agent == offer.name
     if (tender.is_resolving or (tender.after and not is_its_own)) and not is_named:
