@@ -61,6 +61,27 @@ def test_its_agent_gets_no_mail_and_no_way_into_the_hall(hall, caller):
     assert hall.work("Tell all", agent=lane).work.report.split() == ["1", f"url={hall.url}.", "got", "200"]
 
 
+def test_its_agent_is_told_nothing_of_other_agents_or_of_the_halls_budget(hall, caller):
+    other, lane = hall.add_agent("true"), hall.add_agent("sed -n '/^## Your situation/,$p'")
+    told, own = caller.tender_of(caller.send("Tell", lane=lane)).work.report, hall.work("Tell", agent=lane).work.report
+    assert "Budget: " in told
+    for private in (other, "for today", "Affect"):
+        assert private in own and private not in told
+
+
+def test_its_impossible_tasks_harm_no_agent_and_hold_none_of_the_operators_tenders(hall, repo):
+    project = hall.client.add_project(str(repo.path), name=unique("p"), setup="", check=CHECK).name
+    lane = hall.add_paid_agent("if grep -q Mend; then sed -i s/-/+/ calc.py; fi", 0.1)
+    caller = Caller.admitted(hall, unique(), projects=[project], budget_usd=100)
+    assert state_of(caller.send("Do the impossible", lane=lane)) == "failed"
+    assert hall.work("Mend add", project=project, agent=lane).status == "closed"
+
+    crashing = hall.add_paid_agent("exit 1", 0.1)
+    for _ in range(2):
+        caller.until(caller.send("Do the impossible", lane=crashing, project="", wait=False), "failed")
+    assert hall.record_of(crashing) == (0, 0, 0, 0) and not hall.alerts(f"{crashing} is paused")
+
+
 def test_the_budget_bounds_parallel_tasks_and_their_retries_until_it_is_raised(hall):
     name, lane = unique(), hall.add_paid_agent("exit 1", 1, max_cost_usd=1)
     caller = Caller.admitted(hall, name, budget_usd=4)
@@ -76,10 +97,11 @@ def test_the_budget_bounds_parallel_tasks_and_their_retries_until_it_is_raised(h
     assert (state_of(done), caller.tender_of(done).runs[0].limit_usd) == ("completed", 2)
 
 
-@pytest.mark.parametrize("attached", [False, True])
+@pytest.mark.parametrize("attached", ["", "text/plain", "image/png"])
 def test_what_the_input_gate_holds_waits_for_the_operator(hall, caller, attached):
     padding = "A harmless line.\n" * 2_000
-    part = types.Part(text=f"{padding}{INJECTION}\n{padding}", filename="notes.txt") if attached else INJECTION
+    content = f"{padding}{INJECTION}\n{padding}".encode() + (b"\0\xff" if attached == "image/png" else b"")
+    part = types.Part(raw=content, media_type=attached) if attached else INJECTION
     task = caller.send("Read this", part, lane=hall.add_agent("echo Read."), wait=False)
     assert (state_of(task), said_by(task)) == ("submitted", "It waits for this hall's operator.")
     with pytest.raises(errors.UnsupportedOperationError):

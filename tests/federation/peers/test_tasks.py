@@ -1,5 +1,6 @@
 """A task from its first message to its artifacts, as the SDK's client sees it."""
 
+import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -74,6 +75,37 @@ def test_an_unknown_base_gives_way_to_the_projects_and_an_attachment_reaches_the
     assert task.artifacts[0].metadata["base"] == repo.git("rev-parse", "main").strip()
 
 
+def test_what_is_not_text_reaches_the_agent_unchanged_and_with_no_excerpt(hall, caller):
+    like_a_key = b"ghp_" + b"a1B2" * 9
+    sent = {
+        "attachment.png": types.Part(raw=b"\x89PNG\0" + bytes(range(256)) + like_a_key, media_type="image/png"),
+        "plain.pdf": types.Part(raw=b"%PDF-1.4 " + like_a_key, filename="plain.pdf", media_type="application/pdf"),
+        "wide.txt": types.Part(raw="Wide".encode("utf-16"), filename="wide.txt", media_type="text/plain"),
+        "unnamed.gz": types.Part(raw=b"\x1f\x8b" + like_a_key, filename="unnamed.gz"),
+    }
+    lane = hall.add_agent("cd ../tmp/attachments && sha256sum * | cut -c1-8,66-")
+
+    task = caller.send("Look", *sent.values(), lane=lane)
+
+    expected = [f"{hashlib.sha256(part.raw).hexdigest()[:8]} {name}" for name, part in sent.items()]
+    assert sorted(artifacts_of(task)["report"].text.splitlines()) == sorted(expected)
+    body = caller.tender_of(task).body
+    assert all(name in body for name in sent) and not any(each in body for each in ("PNG", "%PDF", "\ufffd"))
+
+
+def test_unproven_work_that_was_handed_over_holds_nothing_up_and_its_revision_is_the_operators(hall, repo):
+    repo.commit({"calc.py": FIXED})
+    caller = with_project(hall, repo, "--auto-merge")
+    first, second = (caller.send("Note", lane=hall.add_agent("date +%N >> notes.txt")) for _ in range(2))
+    tender = caller.tender_of(first)
+    assert "patch" in artifacts_of(first) and (tender.work.verdict, tender.landing.state) == ("review", "skipped")
+    hall.client.revise(tender.id, "Note more.")
+    assert hall.client.wait(tender.id, timeout=60).status == "review" and tender.id in hall.http.get("/needs").text
+    hall.client.accept(tender.id)
+    assert hall.credits(tender.id) and not hall.credits(second.metadata["tender"])
+    hall.client.remove_project(tender.project)
+
+
 def test_a_change_too_large_for_a_patch_fails_and_is_not_cut(hall, tmp_path):
     repo = Repo(tmp_path / "large")
     lane = hall.add_agent(f"{FIX}; head -c 7000000 /dev/urandom > noise.bin")
@@ -86,7 +118,8 @@ def test_unproven_files_are_handed_over_and_the_task_stays_ended(hall, caller):
     task = caller.send("Make files", lane=hall.add_agent(f"{making}; echo Made."))
 
     made, tender = artifacts_of(task), caller.tender_of(task)
-    assert (state_of(task), tender.status) == ("completed", "review") and "unproven" in said_by(task)
+    assert (state_of(task), tender.status) == ("completed", "closed") and "unproven" in said_by(task)
+    assert "unproven" in tender.note and not hall.credits(tender.id)
     assert (made["files/report"].raw, made["report"].text) == (b"x\n", "Made.")
     assert task.artifacts[0].parts[0].data.struct_value["n"] == 1 and len(task.artifacts[1].parts) == 1
     assert hall.http_as(caller.token).get(made["files/z.bin"].url).content == bytes(INLINE_BYTES)
@@ -171,14 +204,13 @@ def test_tasks_are_listed_by_page_state_and_context(hall, caller):
     ("part", "metadata", "error", "words"),
     [
         (types.Part(url="http://127.0.0.1:9/a"), {}, errors.ContentTypeNotSupportedError, "no URL"),
-        (types.Part(raw=b"x", media_type="image/png"), {}, errors.ContentTypeNotSupportedError, "image/png"),
         (" ", {}, errors.InvalidParamsError, "no text"),
         ("x " * 60_000, {}, errors.InvalidParamsError, "attachment"),
         ("Go", {"base": "main"}, errors.InvalidParamsError, "base"),
         ("Go", {"budget_usd": -1}, errors.InvalidParamsError, "budget_usd"),
         ("Go", {"project": "secret"}, errors.InvalidParamsError, "not open"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_bad_message_is_refused_and_makes_no_task(caller, part, metadata, error, words):
     with pytest.raises(error, match=words):

@@ -12,7 +12,7 @@ from tenderhall_base.wire.verdicts import RETRIED, Verdict
 from tenderhall_constitution import roles
 from tenderhall_federation.commands import closing_and_retries, plans
 from tenderhall_federation.governance import text_gates
-from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, continuations, runs
+from tenderhall_federation.market import awards, behaviour_observer, bids, breaker, continuations, merge_queue, runs
 from tenderhall_federation.market.lanes_and_runners import Market, survey
 from tenderhall_federation.messages import inbox
 from tenderhall_federation.state import ledger, lifecycle, pull_requests, queries, tender_actions
@@ -28,6 +28,8 @@ async def submit(tx: Tx, tender: TenderSummary, evidence: str, run: str = "", wh
         await _give_out(tx, submitted, market)
     elif roles.needs_three(tx.rules.charter, tender.lane):
         await hand_to_a_person(tx, submitted, "the trio mandate needs a reviewer who neither posted nor did it")
+    elif _goes_to_its_peer(submitted):
+        await _hand_to_its_peer(tx, submitted, why)
     elif tender.project:
         await pull_requests.take_in(tx, tender.id)
 
@@ -94,11 +96,25 @@ async def conclude(tx: Tx, tender: TenderSummary, run: StoredRun, findings: Find
         await hand_to_a_person(tx, tender, f"{run.agent} did not decide. {findings.reason} {findings.report}".strip())
 
 
+def _goes_to_its_peer(tender: TenderSummary) -> bool:
+    """Work after the first close is what the operator has asked for, so the operator reviews it."""
+    return bool(tender.peer) and not (tender.wait.is_doubt or tender.ancestors or tender.closings)
+
+
+async def _hand_to_its_peer(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    """Nobody here will judge this work. So it closes with no outcome and no credit."""
+    work, note = (await queries.with_runs(tx.db, tender)).work, f"it went to its peer unproven. {reason}".strip()
+    closed = await lifecycle.move(tx, tender, "closed", work.id if work else "", note=note, closings=1)
+    if closed.repo:
+        await merge_queue.take_in_closed(tx, closed)
+
+
 async def hand_to_a_person(tx: Tx, tender: TenderSummary, reason: str) -> None:
+    if _goes_to_its_peer(tender):
+        await _hand_to_its_peer(tx, tender, reason)
+        return
     await lifecycle.change(tx, tender, reviewing=False, note=reason)
     tx.emit(TenderHeld(type="review.escalated", tender=tender.id, reason=reason))
-    if tender.peer and not (tender.wait.is_doubt or tender.ancestors):  # It goes to its peer, as unproven.
-        return
     advice = f"See `tenderhall tender show {tender.id}`, then accept or reject it."
     message = f"{tender.id} needs your review: {tender.title}\n\n{reason}\n\n{advice}"
     await inbox.ask_operator(tx, message, tender.id)

@@ -37,8 +37,11 @@ def _stalled(run: StoredRun) -> int:
 
 
 async def observe(tx: Tx, run: StoredRun) -> None:
-    """A trial's runs neither start nor end a streak. As part of the record, they say which streaks are usual."""
-    if run.is_of_a_trial:
+    """A trial's runs neither start nor end a streak. As part of the record, they say which streaks are usual.
+
+    Runs for a peer count for nothing, since a peer must not pause an agent. Its budget bounds what they can waste.
+    """
+    if run.is_of_a_trial or await tx.db["tenders"].count({"_id": run.tender, "peer": {"$gt": ""}}, 1):
         return
     breakers, limit = tx.db["breakers"], tx.rules.breaker_failures
     if run.verdict in (*WINS, Verdict.REVIEWED):

@@ -77,6 +77,5 @@ async def revoke(tx: Tx, name: str) -> Done:
 async def _cancel(tx: Tx, name: str, which: Doc, reason: str) -> None:
     """Cancels unfinished tasks, since more money would be spent on work that may no longer go out."""
     unfinished = {"task.peer": name, "task.ending": None, "status": {"$in": lifecycle.OPEN}}
-    at_work = {"$or": [{"status": {"$ne": lifecycle.REVIEW}}, {"reviewing": True}, {"waiting": "clearance"}]}
-    for doc in await tx.db["tenders"].find(unfinished | at_work | which, only=["_id"]):
+    for doc in await tx.db["tenders"].find(unfinished | which, only=["_id"]):
         await dispatch_and_cancel.cancel(tx, doc["_id"], Remark(reason=reason))

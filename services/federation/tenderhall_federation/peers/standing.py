@@ -45,8 +45,6 @@ async def of(db: Database, tender: Tender) -> Standing:
     match tender.status:
         case Status.CLOSED:
             return _handed_over(tender, since)
-        case Status.REVIEW if not tender.reviewing and not tender.wait.is_doubt:
-            return _handed_over(tender, since)
         case Status.CANCELLED:
             return Standing(state="canceled", since=since)
         case Status.FAILED:
