@@ -2,15 +2,18 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
+
+import pytest
 
 from tenderhall_agents.agent_settings import Agent, AgentConfig
 from tenderhall_agents.gates.gatekeeper import Gatekeeper
 from tenderhall_agents.gates.tool_gate import ToolGate
 from tenderhall_agents.harnesses.protocol import Task
 from tenderhall_agents.harnesses.registry import harness_for
-from tenderhall_agents.process.spawner import Spawner
+from tenderhall_agents.process.spawner import Spawner, Stopped
 from tenderhall_agents.process.transcript import Recorder
 from tenderhall_agents.proof.run_check_command import RunCheck
 from tenderhall_base.llm.ollama import OllamaConfig
@@ -21,7 +24,7 @@ from tests.support import tools
 from tests.support.council import settings_for
 from tests.support.gates import shipped
 from tests.support.model import call
-from tests.support.waiting import unique
+from tests.support.waiting import eventually, unique
 
 ADAPTED = ["codex", "hermes", "openclaw", "openharness"]
 OVER_ACP = ["gemini", "opencode"]
@@ -70,6 +73,16 @@ class Bench:
 
     def work(self):
         return harness_for(self.task.agent.config).work(self.task)
+
+    def cancel_once_it_has_cost_something(self):
+        with ThreadPoolExecutor() as pool:
+            work = pool.submit(self.work)
+            try:
+                eventually(lambda: self.usage.cost_usd)
+            finally:
+                self.task.spawner.stop.set()
+            with pytest.raises(Stopped):
+                work.result()
 
     @property
     def usage(self):

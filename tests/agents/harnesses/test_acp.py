@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from tenderhall.agents import changing
 from tenderhall_agents.agent_settings import AgentConfig
 from tenderhall_agents.harnesses.acp import connection, harness
 from tenderhall_agents.harnesses.registry import harness_for
-from tenderhall_agents.process.spawner import Stopped
 from tenderhall_agents.workspaces import set_aside
 from tests.support.council import convene, turns_of
 from tests.support.gates import shipped
@@ -250,14 +248,7 @@ def test_a_program_that_speaks_no_acp_blames_no_tender_and_costs_nothing(tmp_pat
 )
 def test_a_cancelled_agent_may_still_tell_its_cost_but_is_ended_if_it_does_not(agent, then, usd):
     ours = agent(cost(0.25), *then)
-    with ThreadPoolExecutor() as pool:
-        work = pool.submit(ours.work)
-        try:
-            eventually(lambda: ours.usage.cost_usd)
-        finally:
-            ours.task.spawner.stop.set()
-        with pytest.raises(Stopped):
-            work.result()
+    ours.cancel_once_it_has_cost_something()
     assert (ours.usage.cost_usd, list(ours.task.workspace.iterdir())) == (usd, [])
 
 
@@ -362,6 +353,13 @@ def test_a_reviewer_changes_no_files_and_the_council_allows_no_tools(hall, add):
     name = add(running("true"), cost(0.01), say("Keep it."))
     (turn,) = turns_of(hall, convene(hall, "ask", "Split it?", members=["auto"], model=name)["id"])
     assert (turn["text"], turn["cost_usd"]) == ("Keep it.", 0.01)
+
+
+def test_it_plans_a_goal(hall, add, repo):
+    steps = [{"number": 1, "title": "Mend the sign", "acceptance": "It adds."}]
+    name = add(editing("a"), cost(0.01), say(f"One step.\n```json\n{json.dumps(steps)}\n```"))
+    goal = hall.client.wait(hall.client.plan("Mend it", repo=repo.path, agent=name).id, timeout=60)
+    assert ([step.title for step in goal.plan.steps], goal.runs[0].telemetry.failed_calls) == (["Mend the sign"], 1)
 
 
 def test_settings_that_were_aside_when_a_run_was_interrupted_are_back_in_the_work(hall, repo):

@@ -1,13 +1,11 @@
 """The other CLIs' adapters, on recordings of the real ones; and what they share, on small programs."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tenderhall import Adapter, HallError
 from tenderhall_agents.harnesses.clis.harness import AdaptedHarness
-from tenderhall_agents.process.spawner import Stopped
 from tenderhall_base.account_faults import cause_of
 from tests.support.harnessing import ADAPTED, bench, list_price
 from tests.support.recordings import REPORT, program, replaying
@@ -170,14 +168,7 @@ def test_a_timeout_in_the_first_call_is_charged_its_prompt(plain):
 
 def test_a_cancelled_run_keeps_its_cost(plain):
     ours = plain("echo '$0.25'; sleep 600")
-    with ThreadPoolExecutor() as pool:
-        work = pool.submit(ours.work)
-        try:
-            eventually(lambda: ours.usage.cost_usd)
-        finally:
-            ours.task.spawner.stop.set()
-        with pytest.raises(Stopped):
-            work.result()
+    ours.cancel_once_it_has_cost_something()
     assert ours.usage.cost_usd == 0.25
 
 

@@ -195,3 +195,9 @@ def test_a_prompt_too_long_for_an_argument_is_left_in_a_file(alone, vendors, cli
     (file,) = ours.task.scratch.glob("tmp/*/task.md")
     assert str(file) in json.dumps(vendors.heard[0])
     assert file.read_text().endswith(ours.task.prompt)
+
+
+@pytest.mark.parametrize("model", ["", "nobody/nothing"])
+def test_opencode_with_no_model_that_it_can_use_is_parked(alone, model):
+    fault = alone("opencode", model=model).work().fault
+    assert (fault.cause, "openai/gpt-5.5" in fault.detail) == ("model", True)

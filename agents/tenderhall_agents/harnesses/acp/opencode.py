@@ -115,6 +115,10 @@ class OpenCode(AcpAdapter):
     def finish(self, stdout: str) -> None:
         """Over ACP, it gives a provider's error without the status, which is what tells a bad key from a limit."""
         super().finish(stdout)
-        for (status,) in rows(self._database, _LAST_STATUS):
-            if status and self.turn._failure:
-                self.turn.fail(f"HTTP {status}: {self.turn._failure}")
+        if not (failure := self.turn._failure):
+            return
+        last = rows(self._database, _LAST_STATUS)
+        if last and last[0][0]:
+            self.turn.fail(f"HTTP {last[0][0]}: {failure}")
+        elif not self.has_a_provider and "service failure" in failure:  # That is all it says of a model that it lacks.
+            self.turn.fail(f"OpenCode's model was not found. Name one, such as openai/gpt-5.5. ({failure})")
