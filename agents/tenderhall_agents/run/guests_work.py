@@ -4,12 +4,25 @@ import contextlib
 from datetime import datetime
 
 from tenderhall_agents.run.starting_point import Start
+from tenderhall_agents.session import Session
 from tenderhall_agents.workspaces.bare_clone import BareClone
 from tenderhall_agents.workspaces.branch_and_commit_names import subject_for
 from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.errors import Invalid
+from tenderhall_base.wire.agents.roster import Lease
 from tenderhall_base.wire.runs import Run
 from tenderhall_base.wire.tenders import Tender
+
+
+def is_doubted(lease: Lease, run: Run) -> bool:
+    return run.rests_on_a_guest and not (lease.project and lease.project.trust_guests)
+
+
+def started_on(start: Start, lease: Lease, session: Session) -> Run | None:
+    """Returns the guest's run on whose base an attempt here would go on, if the hall has never judged that run."""
+    earlier = [] if lease.run.is_on_a_guest or session.progress else session.earlier_runs
+    stays_on = (run for run in earlier if start == Start(run.base, run.commit or run.base))
+    return next((run for run in stays_on if is_doubted(lease, run)), None)
 
 
 def placed(clone: BareClone, tender: Tender, work: Run, start: str) -> Start:

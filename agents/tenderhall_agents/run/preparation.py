@@ -1,7 +1,7 @@
 """The steps that a run on a repository takes before an agent is paid: its base, its set-up and the baseline."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenderhall_agents.projects.setup import Setup, SetupFailed
 from tenderhall_agents.proof import baseline
@@ -12,6 +12,7 @@ from tenderhall_agents.run.site import Site, as_found, examined
 from tenderhall_agents.run.starting_point import Start
 from tenderhall_agents.session import Session
 from tenderhall_agents.workspaces.bare_clone import BareClone
+from tenderhall_agents.workspaces.base_commit import starting_commit
 from tenderhall_agents.workspaces.branch_and_commit_names import is_an_agents
 from tenderhall_agents.workspaces.repository_workspace import GitWorkspace
 from tenderhall_agents.workspaces.tree import Tree
@@ -57,6 +58,9 @@ def prepare(site: Site, lease: Lease, clone: BareClone, session: Session) -> Pre
     start = starting_point.find(clone, tender, lease.earlier, session, is_for_a_forge=lease.is_for_a_forge)
     if lease.run.proves and tender.last_attempt:
         start = guests_work.placed(clone, tender, tender.last_attempt, start.base)
+    elif theirs := guests_work.started_on(start, lease, session):
+        ours = starting_commit(clone, tender, lease.earlier, is_for_a_forge=lease.is_for_a_forge)
+        start = replace(guests_work.placed(clone, tender, theirs, ours), conflicts=[])
     setup = setup_for(site, lease, clone, start.base)
     project = setup.project
     if not tender.has_own_check and (lease.project or not tender.check):

@@ -28,7 +28,7 @@ def recheck(run: Context) -> Result:
     prepared = run.prepare() if lease.tender.repo else None
     for earlier in lease.tender.recheckable:
         # The output gate has ruled on any other work already.
-        is_doubted = earlier.rests_on_a_guest and not (lease.project and lease.project.trust_guests)
+        is_doubted = guests_work.is_doubted(lease, earlier)
         gate = OutputGate(run.gates)
         screen = gate.lets_out if is_doubted else None
         if is_doubted:

@@ -230,6 +230,15 @@ def test_a_base_of_the_guests_choice_proves_nothing(guest, repo, server, base):
     assert "more" in work.diff_summary and "hidden" not in work.diff_summary
 
 
+def test_an_attempt_here_does_not_go_on_from_a_base_that_a_guest_made_up(hall, guest, repo):
+    run = guest.take(attempts=2, check="! test -e red")
+    hall.add_agent("touch more", lane=guest.name)
+    start = guest.push("red", {"red": "x"})
+    repo.git("rm", "-q", "red")
+    work = guest.outcome(run, "timeout", **guest.work(run, {}, start), unstored="its stash").runs[1]
+    assert (work.is_on_a_guest, work.verdict, work.base) == (False, "review", repo.git("rev-parse", "main").strip())
+
+
 def test_a_branch_that_moves_on_meanwhile_takes_nothing_from_the_work(hall, guest, repo, server):
     run = guest.take()
     made = guest.work(run, {"calc.py": FIXED})
