@@ -51,8 +51,8 @@ def advice_on_remote(home: Home, agent: Agent) -> str:
     gets = f"It bids for the tenders of {', '.join(opened)}." if opened else "Its agent.toml opens no `projects` yet."
     if address := running_address(home):
         with Client(address.url("federation"), address.token) as hall:
-            known = [project.name.casefold() for project in hall.projects()]
-        gets += "".join(f" This hall has no project {name}." for name in opened if name.casefold() not in known)
+            known = [project.name for project in hall.projects()]
+        gets += "".join(f" This hall has no project {name}." for name in opened if name not in known)
     return f"{gets} If it needs a token, set {token_variable(agent)} in {home.path / '.env'}"
 
 

@@ -29,6 +29,8 @@ async def take_baseline(tx: Tx, run: StoredRun, news: Baseline) -> Leave:
     if not is_doubted and (project := await projects.find(tx.db, tender.project)):
         await projects.take_findings(tx, project, news.found)
     place = [tender.project or tender.repo, news.commit, news.check, news.found.setup]
+    if tender.peer:  # Its tasks take turns among themselves, so that they never hold another's tenders.
+        place.append(tender.peer)
     key = hashlib.sha256(repr(place).encode()).hexdigest()[:24] if news.failure else ""
     terms = {"base": tender.base or news.found.base} | ({} if tender.has_own_check else {"check": news.check})
     tender = await lifecycle.change(tx, tender, baseline=key, **({} if is_doubted else terms))

@@ -18,10 +18,13 @@ from tenderhall_federation.storage.transaction import Tx, from_now
 
 
 def as_attempt_at(tender: TenderSummary, agent: str) -> dict[str, Any]:
-    """Returns the fields that put a run in its agent's record. Mail, teams, plans, conflicts and its own do not."""
+    """Returns the fields that put a run in its agent's record. Mail, teams, plans, conflicts and its own do not.
+
+    Nor does a peer's task, or a peer could ruin an agent's name with tasks that cannot be done.
+    """
     is_apart = tender.answers or tender.team or tender.plan or agent == tender.created_by or tender.is_resolving
     return {
-        "lane": "" if is_apart else tender.lane.casefold(),
+        "lane": "" if is_apart or tender.peer else tender.lane.casefold(),
         "project": tender.project,
         "is_retry": tender.failures > 0,
     }

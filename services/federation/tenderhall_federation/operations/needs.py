@@ -24,9 +24,7 @@ from tenderhall_federation.storage.caller_permissions import THE_OPERATOR
 
 _WHOLE = {"team.is_part": {"$ne": True}}  # a team goes on without a part that is stuck
 BLOCKED: Doc = {"status": Status.BLOCKED, **_WHOLE}
-# Unproven work goes to the peer that asked for it, unless a gate holds it.
-_NOT_HANDED_OVER = {"$nor": [{"task": {"$exists": True}, "waiting": ""}]}
-IN_REVIEW: Doc = {"status": Status.REVIEW, "reviewing": False, **_WHOLE, **_NOT_HANDED_OVER}
+IN_REVIEW: Doc = {"status": Status.REVIEW, "reviewing": False, **_WHOLE}
 
 _DETAIL = 2_000
 _OF_A_TENDER = [*versions.TENDER_FIELDS, "title", "note", "waiting", "updated", "awarded_to", "claimed_by", "baseline"]

@@ -128,6 +128,10 @@ async def remove(tx: Tx, name: str) -> Done:
         raise Conflict(f"{held['_id']} of the project {name} is still {held['status']}; finish or cancel it first")
     if held := await tx.db["tenders"].one({**own, "pull_request.state": {"$in": LIVE}}):
         raise Conflict(f"{held['_id']} of the project {name} still has a pull request; merge, close or skip it first")
+    # Another repository may get this name, and must not go out under it.
+    if remote := await tx.db["agents"].one({"runner": {"$gt": ""}, "offer.projects": name}):
+        advice = "take it out of `projects` in that agent's agent.toml first"
+        raise Conflict(f"the project {name} is open to the remote agent {remote['_id']}; {advice}")
     await tx.db["projects"].delete({"_id": name})
     await tx.db["peers"].update_all({}, {"$pull": {"projects": name}})  # Another repository may get this name.
     # Work that is not merged yet still needs the set-up with which it was proven.
