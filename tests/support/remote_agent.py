@@ -45,13 +45,17 @@ def after(event, then, **metadata):
 
 
 class RemoteAgent(AgentExecutor):
-    """Each message that it gets takes the next step. `status`, if set, is its answer to every request."""
+    """Each message that it gets takes the next step. `status`, if set, is its answer to every request.
 
-    def __init__(self, *steps, binding="JSONRPC", version="1.0", address=""):
+    `tls` is a folder in which `websites.certificate_in` has made a certificate.
+    """
+
+    def __init__(self, *steps, binding="JSONRPC", version="1.0", address="", tls=None):
         self.steps, self.messages, self.cancelled, self.tokens = list(steps), [], [], set()
         self.status, self.turned_away = None, 0
         listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.url = f"{'https://localhost' if tls else 'http://127.0.0.1'}:{listener.getsockname()[1]}"
+        keys = {"ssl_certfile": tls / "certificate.pem", "ssl_keyfile": tls / "key.pem"} if tls else {}
         interface = a2a.AgentInterface(url=address or self.url, protocol_binding=binding, protocol_version=version)
         card = a2a.AgentCard(name="Far away", description="Scripted", version="1", supported_interfaces=[interface])
         card.capabilities.streaming = False
@@ -61,7 +65,7 @@ class RemoteAgent(AgentExecutor):
         calls = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
         routes = [*create_agent_card_routes(card), *(calls if binding == "JSONRPC" else create_rest_routes(handler))]
         self._app = Starlette(routes=routes)
-        config = uvicorn.Config(self._serve, interface="asgi3", lifespan="off", log_config=None)
+        config = uvicorn.Config(self._serve, interface="asgi3", lifespan="off", log_config=None, **keys)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()

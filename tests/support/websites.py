@@ -13,14 +13,18 @@ from tests.support import loopback
 GET = f"{sys.executable} -c 'import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())'"
 
 
-def certified(server, folder, names):
-    """Makes a server speak TLS under these names. Returns its certificate."""
+def certificate_in(folder, names):
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -addext"
     listed = "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)
     subprocess.run([*request.split(), listed, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate
+
+
+def certified(server, folder, names):
+    """Makes a server speak TLS under these names. Returns its certificate."""
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    tls.load_cert_chain(certificate := certificate_in(folder, names), folder / "key.pem")
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     return certificate
 

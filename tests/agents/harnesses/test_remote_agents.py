@@ -8,7 +8,8 @@ from a2a.types import Part
 from tenderhall import Conflict, Invalid
 from tenderhall.agents import changing
 from tenderhall_agents.agent_settings import AgentFolders
-from tests.support import memory, remote_agent
+from tests.support import memory, remote_agent, websites
+from tests.support.guest import Guest
 from tests.support.remote_agent import after, ends, hands_in
 from tests.support.repo import CHECK, FIXED, GUTTED_TEST, WRONG, Repo
 from tests.support.waiting import eventually, unique
@@ -105,6 +106,37 @@ def test_a_claimed_success_with_a_bad_patch_is_a_loss(module_hall, repo, project
     if isinstance(change, str):
         kept = module_hall.home.path / "kept" / f"{tender.runs[0].id}-patch" / "change.patch"
         assert kept.read_text() == patch and str(kept) in tender.runs[0].reason
+
+
+def test_a_certificate_is_trusted_only_once_the_homes_env_names_it(hall, repo, far, tmp_path):
+    certificate = websites.certificate_in(tmp_path, ["localhost"])
+    project = hall.client.add_project(str(repo.path), setup="", check=CHECK).name
+    remote = far(hands_in(patch_of(repo, {"calc.py": FIXED})), tls=tmp_path)
+    tender = hall.client.mint("Fix", project=project, agent=add(hall, remote, project), auto=True)
+    assert "CERTIFICATE_VERIFY_FAILED" in eventually(lambda: hall.alerts("a2a:"))[0].message and not remote.tokens
+    (hall.home.path / ".env").write_text(f"SSL_CERT_FILE={certificate}\n")
+    hall.cli("resume")
+    assert hall.client.wait(tender.id, timeout=60).status == "closed"
+
+
+def test_its_page_offers_only_the_settings_that_it_has(module_hall, far):
+    browser, names = module_hall.signed_in(), (add(module_hall, far()), module_hall.add_agent("true"))
+    remote, local = (browser.get(f"/ui/agents/{name}").text for name in names)
+    assert 'name="lanes"' in remote
+    for field in ('name="reviews"', 'name="persona"'):
+        assert field in local and field not in remote
+
+
+def test_on_a_guest_its_patch_is_proven_again_at_the_hall(hall, repo, far, tmp_path):
+    project = hall.client.add_project(f"file://{repo.path}", setup="", check=CHECK).name
+    remote = far(hands_in(patch_of(repo, {"calc.py": FIXED}), costUsd=0.5))
+    with Guest(tmp_path / "guest", hall) as guest:
+        guest.agents.add("far", {"harness": "a2a", "url": remote.url, "projects": [project]})
+        guest.admit("far")
+        guest.join()
+        tender = hall.work("Fix", project=project, agent="far")
+    assert (tender.status, tender.cost_usd, tender.work.remote.url) == ("closed", 0.5, remote.url)
+    assert [run.proves for run in tender.runs] == ["", tender.work.id]
 
 
 def test_a_patch_for_an_older_commit_blames_nobody(module_hall, repo, project, far):

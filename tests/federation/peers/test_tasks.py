@@ -106,6 +106,15 @@ def test_unproven_work_that_was_handed_over_holds_nothing_up_and_its_revision_is
     hall.client.remove_project(tender.project)
 
 
+def test_work_on_which_the_reviewer_does_not_decide_is_handed_over_too(hall, caller):
+    lane = hall.add_agent("echo Done.")
+    hall.add_paid_agent("echo Unsure.", 0, reviews=[lane])
+    task = caller.send("Speak", lane=lane)
+    tender = caller.tender_of(task)
+    assert (state_of(task), tender.status) == ("completed", "closed") and "did not decide" in tender.note
+    assert not hall.credits(tender.id) and not hall.alerts(tender.id)
+
+
 def test_a_change_too_large_for_a_patch_fails_and_is_not_cut(hall, tmp_path):
     repo = Repo(tmp_path / "large")
     lane = hall.add_agent(f"{FIX}; head -c 7000000 /dev/urandom > noise.bin")

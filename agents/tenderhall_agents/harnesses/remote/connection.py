@@ -1,6 +1,7 @@
 """The calls to a remote agent, through the A2A SDK. Nothing that comes back is trusted."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal
 
@@ -26,13 +27,14 @@ class CallFailed(Exception):
 
 
 class Connection:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, verify: ssl.SSLContext | bool) -> None:
         self.url, self.name = url.removesuffix(AGENT_CARD_WELL_KNOWN_PATH).rstrip("/"), ""
         self._client: Client | None = None
         self._http = httpx.AsyncClient(
             # A reply that is not compressed can be bounded as it arrives.
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=_PATIENCE,
+            verify=verify,
             trust_env=not is_loopback(httpx.URL(url).host),
             event_hooks={"request": [self._stay_at_its_address], "response": [_screen]},
         )

@@ -49,10 +49,9 @@ class _Overtime(Exception):
 
 
 class Exchange:
-    def __init__(self, task: Task, order: RemoteOrder, token: str, token_advice: str) -> None:
-        self._task, self._order, self._token, self._token_advice = task, order, token, token_advice
-        self._url = task.agent.config.url
-        self._remote = Connection(self._url, token)
+    def __init__(self, task: Task, order: RemoteOrder, connect: Callable[[], Connection], token_advice: str) -> None:
+        self._task, self._order, self._connect, self._token_advice = task, order, connect, token_advice
+        self._url, self._remote = task.agent.config.url, connect()
         self._file = task.scratch / CONVERSATION / "remote.json"
         sent = _Sent.model_validate_json(self._file.read_bytes()) if self._file.exists() else None
         self._sent = sent if sent and sent.url == self._url else _Sent(url=self._url)
@@ -229,7 +228,7 @@ class Exchange:
             return
         self._charge_a_guess()
         try:
-            async with asyncio.timeout(_PARTING_SECONDS), contextlib.aclosing(Connection(self._url, self._token)) as to:
+            async with asyncio.timeout(_PARTING_SECONDS), contextlib.aclosing(self._connect()) as to:
                 await to.cancel(self._sent.task)
         except (CallFailed, TimeoutError) as error:
             self._task.recorder.add("note", f"Its task {self._sent.task} could not be cancelled. {error}")

@@ -19,6 +19,7 @@ from tenderhall_federation.storage.transaction import Tx
 
 MAX_ATTACHMENTS = 20
 _SHOWN_OF_ATTACHMENTS = 20_000
+_READABLE = re.compile(rb"[\s!-~]{16,}")
 _TEXTUAL = re.compile(r"text/|application/(.+\+)?(json|xml|yaml|toml)$")
 
 
@@ -41,8 +42,8 @@ class Attachment:
 
     @property
     def text(self) -> str:
-        """The input gate reads this of any file, since the media type is only the sender's word."""
-        return self.content.decode(errors="replace")
+        """The input gate reads the sentences in other files too, since a media type is only the sender's word."""
+        return (self.content if self.is_text else b"\n".join(_READABLE.findall(self.content))).decode(errors="replace")
 
 
 @dataclass(frozen=True)
