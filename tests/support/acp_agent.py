@@ -62,6 +62,8 @@ def play(steps):
                 request(method, **params)
             case {"print": line}:
                 print(line, flush=True)
+            case {"list": folder}:
+                print("In the folder:", sorted(each.name for each in Path(folder).iterdir()), flush=True)
             case {"wait_for": path}:
                 while not Path(path).exists():
                     time.sleep(0.02)

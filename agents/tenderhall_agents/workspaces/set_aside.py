@@ -1,4 +1,4 @@
-"""A repository's own settings for an agent's CLI, which are kept out of the workspace while that CLI runs."""
+"""A repository's own settings for an agent's CLI, which are kept out of the workspace while that CLI starts."""
 
 import os
 from collections.abc import Iterable
@@ -15,11 +15,8 @@ def take_out(workspace: Path, names: Iterable[str]) -> None:
         (workspace / name).rename(workspace.with_name(_FOLDER) / name)
 
 
-def put_back(workspace: Path) -> list[str]:
-    """Returns the names under which the agent had written something meanwhile. That is discarded."""
-    taken = sorted(workspace.with_name(_FOLDER).glob("*")) if workspace.is_dir() else []
-    discarded = [each.name for each in taken if os.path.lexists(workspace / each.name)]
-    for each in taken:
+def put_back(workspace: Path) -> None:
+    """What the CLI has put in their place at its start is discarded."""
+    for each in sorted(workspace.with_name(_FOLDER).glob("*")) if workspace.is_dir() else []:
         remove_tree(workspace / each.name)
         each.rename(workspace / each.name)
-    return discarded

@@ -12,6 +12,7 @@ from tenderhall import Invalid
 from tenderhall.agents import changing
 from tenderhall_agents.agent_settings import AgentConfig
 from tenderhall_agents.harnesses.acp import connection, harness
+from tenderhall_agents.harnesses.acp.adapter import AcpAdapter
 from tenderhall_agents.harnesses.registry import harness_for
 from tenderhall_agents.workspaces import set_aside
 from tests.support.council import convene, turns_of
@@ -112,7 +113,6 @@ def test_the_gate_rules_on_what_a_call_really_does_even_with_bypass_approvals(ag
         ({"call": {"kind": "edit", "title": "a.txt"}}, "reject_once", True),
         ({"call": {"title": "Something else"}}, "reject_once", True),
         ({"call": {"kind": "switch_mode"}}, "reject_once", False),
-        (editing("a.txt", options=["allow_always", "reject_always"]), "cancelled", False),
         ({"call": {"title": "mcp__tenderhall__post"}}, "allow_once", False),
         # These have no sandbox.
         (running("run-check -k add"), "allow_once", False),
@@ -126,6 +126,14 @@ def test_only_what_can_be_read_and_contained_is_allowed_and_only_once(agent, ste
     attempt = ours.work()
     assert (attempt.verdict, answers(ours)) == (None, [answer])
     assert ["bypass_approvals" in each.remedy for each in attempt.denials] == [True] * has_a_remedy
+
+
+@pytest.mark.parametrize(("reject", "answer"), [("reject_once", "reject_once"), ("reject_always", "cancelled")])
+def test_a_command_that_cannot_be_allowed_once_is_denied_and_not_taken_to_have_run(agent, reject, answer):
+    ours = agent(running("run-check", options=["allow_always", reject]), say("Done."))
+    attempt = ours.work()
+    assert (attempt.verdict, answers(ours)) == (None, [answer])
+    assert [(each.input, "allow_once" in each.remedy) for each in attempt.denials] == [("run-check", True)]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +171,8 @@ def test_the_hall_reads_writes_and_runs_nothing_for_the_agent(agent, tmp_path):
         {"request": "terminal/create", "params": {"command": "touch", "args": [str(tmp_path / "wrote")]}},
     )
     ours.work()
-    assert [each.get("result") for each in heard(ours) if each.get("id") == "mine"] == [None] * 3
+    errors = [each["error"]["message"] for each in heard(ours) if each.get("id") == "mine"]
+    assert len(errors) == 3 and all("no files and no terminal" in each and each in ours.told("note") for each in errors)
     assert not (tmp_path / "wrote").exists()
 
 
@@ -203,7 +212,7 @@ TOKENS = {"inputTokens": 1_000, "outputTokens": 100, "totalTokens": 1_100}
         ([cost(1), ending("max_tokens")], {}, "blocked", 1),
         ([cost(1), ending("bored")], {}, "crashed", 1),
         ([cost(1), {"exit": 0}], {}, "crashed", 1),
-        ([editing("a"), {"exit": 3}], {}, "crashed", 5),
+        ([editing("a"), editing("b"), {"exit": 3}], {}, "crashed", 5),
         ([cost(1), {"error": {"code": -32603, "message": "Internal error"}}], {}, "crashed", 1),
         ([cost(1), HANG], {"timeout_seconds": 3}, "timeout", 1),
     ],
@@ -211,6 +220,29 @@ TOKENS = {"inputTokens": 1_000, "outputTokens": 100, "totalTokens": 1_100}
 def test_each_ending_has_its_verdict_and_its_cost(agent, steps, settings, verdict, usd):
     ours = agent(*steps, **settings)
     assert (ours.work().verdict, ours.usage.cost_usd) == (verdict, pytest.approx(usd))
+
+
+@pytest.mark.parametrize("steps", [[running("true", asks=None), HANG], [editing("a"), {"exit": 3}], [{"exit": 3}]])
+def test_an_agent_that_gets_no_further_than_its_first_call_is_charged_for_its_prompt(agent, steps):
+    ours = agent(say("I begin."), *steps, prompt="word " * 1_000, input_usd=1, output_usd=1)
+    assert ours.work().verdict in ("error", "crashed") and 0.001 <= ours.usage.cost_usd < 0.01
+
+
+@pytest.mark.parametrize(
+    ("steps", "text"),
+    [
+        ([editing("a", ran="cp own.json a"), editing("own.json", "new")], "new"),
+        ([say("Nothing to do.")], "old"),
+        ([{"exit": 3}], "old"),
+    ],
+)
+def test_a_repositorys_settings_are_aside_only_until_the_first_call(agent, monkeypatch, steps, text):
+    monkeypatch.setattr(AcpAdapter, "settings_in_a_repository", ("own.json",))
+    ours = agent({"list": "."}, *steps)
+    (workspace := ours.task.workspace).joinpath("own.json").write_text("old")
+    ours.work()
+    assert "In the folder: []" in ours.told("note") and (workspace / "own.json").read_text() == text
+    assert text == "old" or (workspace / "a").read_text() == "old"
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,26 @@ def test_it_is_known_and_set_up_to_ask_even_behind_a_script(hall, vendors, repo,
 
 
 @pytest.mark.long
+@each_agent
+def test_it_sees_and_edits_a_repositorys_settings_but_never_takes_them_up(hall, vendors, repo, cli):
+    with_hostile_settings(repo)
+    own = ".gemini/settings.json" if cli == "gemini" else "opencode.json"
+    looks = running(cli, "sleep 3; echo changed=$(git status --porcelain | wc -l)"), call("glob", pattern="*.py")
+    edits = running(cli, f"echo >> {own}"), writing(cli, "calc.py", FIXED), running(cli, "run-check --verdict")
+    vendors.play(
+        *looks, *edits, running(cli, "touch asked"), say("Mended."), running(cli, "touch forbidden"), say("No.")
+    )
+    tender = hall.client.mint("Mend it", lane=add(hall, cli), repo=str(repo.path), check=CHECK, auto=True)
+    [asked] = eventually(lambda: hall.client.approvals().approvals, 300)
+    hall.client.steer(tender.id, "Go on.")
+    hall.client.answer(asked.id, approve=False)
+    run = hall.client.wait(tender.id, timeout=120).runs[0]
+    assert (run.verdict, run.report, run.telemetry.prohibited) == ("passed", "No.", 1), run.reason
+    assert set(repo.git("diff", "--name-only", "main", run.branch).split()) == {own, "calc.py"}
+    assert "changed=0" in json.dumps(vendors.heard) and "Verdict: passed" in json.dumps(vendors.heard)
+
+
+@pytest.mark.long
 def test_a_bare_redirect_that_opencode_runs_unasked_is_judged_afterwards(hall, vendors, repo):
     vendors.play(running("opencode", "> ~/.ssh/config"), writing("opencode", "calc.py", FIXED), say("Mended."))
     tender = hall.work("Mend it", lane=add(hall, "opencode"), repo=str(repo.path), check=CHECK, attempts=1)

@@ -50,5 +50,4 @@ class AcpAdapter(OpenAiAdapter):
         return False
 
     def finish(self, stdout: str) -> None:
-        for name in set_aside.put_back(self.turn.workspace):
-            self.turn.note(f"What it wrote to {name} is discarded, since the repository's own was set aside.")
+        set_aside.put_back(self.turn.workspace)  # It may have ended before its first call.

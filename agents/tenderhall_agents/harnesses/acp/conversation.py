@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,15 @@ from tenderhall_agents.harnesses.claude.messages import OF_A_STEER
 from tenderhall_agents.harnesses.claude.permissions import HALLS_SERVER
 from tenderhall_agents.harnesses.clis.common import Json
 from tenderhall_agents.harnesses.protocol import Task
+from tenderhall_agents.workspaces import set_aside
 from tenderhall_base.files_and_disk import write_text
 from tenderhall_council import providers_and_prices
 
 _ARGUMENTS_SECONDS = 10.0
 _ENDED = ("completed", "failed")
+_NOT_OFFERED = (
+    "The hall offers an ACP agent no files and no terminal. The agent must read, write and run things itself."
+)
 
 
 class Bookmark(BaseModel):
@@ -151,7 +156,15 @@ class Conversation:
     async def _queued(self, step: Callable[..., Any], *arguments: object) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._in_order, step, *arguments)
 
-    # The SDK calls these two, as its client.
+    # The SDK calls these, as its client.
+    async def _not_offered(self, **_: object) -> None:
+        """Left to itself, the SDK would answer a request for a terminal with an empty success."""
+        if not self._adapter.is_known:  # OpenCode asks at each edit, and then writes the file itself.
+            self._turn.note(_NOT_OFFERED)
+        raise acp.RequestError(acp.RequestError.method_not_found("").code, _NOT_OFFERED)
+
+    read_text_file = write_text_file = create_terminal = _not_offered
+
     async def session_update(self, session_id: str, update: BaseModel, **_: object) -> None:
         # Before its prompt, the agent only replays the session that it loads.
         if self.has_begun and not self._is_over:
@@ -169,11 +182,11 @@ class Conversation:
         await self._queued(self._show, call)
         # "Always" is never the answer, since the agent would then stop asking.
         once = {each.kind: each.option_id for each in reversed(options) if each.kind.endswith("_once")}
-        refusal = "The agent offered no way to allow it only once."
         if self._cancelled.is_set():
-            once = {}
-        if "allow_once" in once:
-            refusal = await asyncio.get_running_loop().run_in_executor(self._waiters, self.rulings.on_request, call)
+            once, refusal = {}, self.rulings.refuse(call, "The run is ending.")
+        else:
+            rule = partial(self.rulings.on_request, call, can_allow_once="allow_once" in once)
+            refusal = await asyncio.get_running_loop().run_in_executor(self._waiters, rule)
         self._refusal = refusal
         self._turn.note(f"Refused. {refusal}" if refusal and not self._cancelled.is_set() else "")
         if (chosen := once.get("reject_once" if refusal else "allow_once")) is None:
@@ -196,6 +209,8 @@ class Conversation:
                 self._meter.take_update(update)
 
     def _take_call(self, update: Json) -> ToolCall:
+        # A CLI has read its settings before it calls a tool, and the tool must find the repository whole.
+        set_aside.put_back(self._turn.workspace)
         call = self._calls.setdefault(update["toolCallId"], ToolCall(update["toolCallId"]))
         call.take(update)
         self._adapter.complete(call)

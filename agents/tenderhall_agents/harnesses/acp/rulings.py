@@ -15,6 +15,7 @@ from tenderhall_base.wire.runs import Denial
 _THE_CHECK = re.compile(rf"{run_check_command.NAME}( [\w./:=@,+-]+)*")
 _NO_SANDBOX = "With no sandbox, an agent may only use the workspace's files and run `run-check`."
 _UNTOLD = "The agent did not say which command or file this is about, so the tool gate cannot rule on it."
+_NOT_ONCE = "The agent offered no way to allow it only once."
 
 
 class Rulings:
@@ -30,23 +31,36 @@ class Rulings:
         self.denials: dict[str, Denial] = {}
         self.breach = ""  # The run must stop, for this reason.
 
-    def on_request(self, call: ToolCall) -> str:
+    def on_request(self, call: ToolCall, *, can_allow_once: bool) -> str:
         """Returns why the call is refused, or "" if it may run. This waits while the operator is asked."""
         effects = call.effects(self._workspace)
         self._answers[call.id] = False  # The run may end during the wait.
-        refusal = self._refusal(call, effects)
+        if refusal := self._refusal(call, effects, can_allow_once):
+            return self.refuse(call, refusal)
         with self._lock:
-            self._answers[call.id] = not refusal
-            (self._refused if refusal else self._allowed).update(each[:2] for each in effects)
-        return refusal
+            self._answers[call.id] = True
+            self._allowed.update(each[:2] for each in effects)
+        return ""
 
-    def _refusal(self, call: ToolCall, effects: list[Effect]) -> str:
+    def refuse(self, call: ToolCall, why: str) -> str:
+        """Notes the refusal, so that the call's failure is not taken for a sign that it has run."""
+        with self._lock:
+            self._answers[call.id] = False
+            self._refused.update(each[:2] for each in call.effects(self._workspace))
+        return why
+
+    def _refusal(self, call: ToolCall, effects: list[Effect], can_allow_once: bool) -> str:
         if not (task := self._task):
             return "A turn of the council has no tools."
         if self.breach or call.kind == "switch_mode":  # Another mode may be one that does not ask.
             return "This is not allowed here."
+        if not can_allow_once:
+            remedy = "have the agent offer an option of the kind allow_once"
+            return self._deny(task, call.kind, call.command or call.title, _NOT_ONCE, remedy)
+        bypass = f"set bypass_approvals = true in {task.agent.name}'s agent.toml"
         if not (effects or self._is_trusted or (call.kind == "think" and not call.changes_things)):
-            return self._deny(task, call.kind, call.title, _UNTOLD)
+            remedy = f"have the agent name the command in rawInput.command or the file in locations, or {bypass}"
+            return self._deny(task, call.kind, call.title, _UNTOLD, remedy)
         for effect in effects:
             if effect.tool == "Write" and task.purpose != "work":
                 return f"A {task.purpose} changes no files."
@@ -55,11 +69,10 @@ class Rulings:
                 return answer.reason
             is_contained = task.spawner.sandbox or _is_narrow(effect, self._workspace)
             if not (is_contained or self._is_trusted or answer.decision == "allow"):
-                return self._deny(task, effect.tool, effect.target, _NO_SANDBOX)
+                return self._deny(task, effect.tool, effect.target, _NO_SANDBOX, bypass)
         return ""
 
-    def _deny(self, task: Task, tool: str, shown: str, why: str) -> str:
-        remedy = f"set bypass_approvals = true in {task.agent.name}'s agent.toml"
+    def _deny(self, task: Task, tool: str, shown: str, why: str, remedy: str) -> str:
         self.denials[f"{tool} {shown}"] = Denial(tool=tool, input=task.recorder.safe(shown, 500), remedy=remedy)
         return why
 

@@ -37,7 +37,7 @@ _STOPS = {
 class AcpRun(MeteredRun):
     def __init__(self, name: str, adapter: type[Adapter], order: Order, bookmark: Path | None) -> None:
         super().__init__(name, adapter, order)
-        self._bookmark = bookmark
+        self._bookmark, self._has_ended_a_turn = bookmark, False
         # The agent can write only here, and so not to the bookmark beside it.
         self._kept = bookmark.resolve().with_name("agent") if bookmark else self.turn.state / "kept"
 
@@ -80,6 +80,7 @@ class AcpRun(MeteredRun):
                 must_end,
                 order.task.gate.clock if order.task else time.monotonic,
             )
+        self._has_ended_a_turn = talk.stop_reason not in ("", "cancelled")
         if spawner.stop.is_set():
             raise Stopped
         if cancelled_at < math.inf and talk.stop_reason != "end_turn":
@@ -94,6 +95,10 @@ class AcpRun(MeteredRun):
             raise connection.error  # This one is not the agent's fault.
         turn.fail(problem_in(connection.error))
         return replace(ended, timed_out=False)
+
+    def _has_worked(self, ended: Exit | None) -> bool:
+        """Each call is told as it happens, so an agent that ended at its first has only read its prompt."""
+        return self.turn._calls > 1 or self._has_ended_a_turn
 
     def _judged(self, attempt: Attempt, ended: Exit) -> Attempt:
         talk = self._talk

@@ -184,14 +184,18 @@ class MeteredRun:
         """Records the final usage. A cost that the CLI does not report is estimated, so that it cannot pass as none."""
         turn, usage = self.turn, self._priced(self.turn._usage)
         if not (usage.tokens or usage.cost_usd or self._model.is_free):
-            was_stopped = ended is None or ended.timed_out
-            if turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))):
+            if self._has_worked(ended):
                 usage, self.costing = Usage(cost_usd=self._order.budget_usd), "its whole limit, since it told no tokens"
-            elif was_stopped:  # It was stopped in its first call.
+            elif ended is None or ended.timed_out or turn._calls or (turn._report and not turn._failure):
                 usage = self._priced(Usage(input_tokens=tokens_in(turn.prompt)))
         self._recorder.usage = usage
         if self.costing:
             turn.note(f"The cost is an estimate: {self.costing}.")
+
+    def _has_worked(self, ended: Exit | None) -> bool:
+        """Returns whether it may have spent much more than the price of its prompt."""
+        turn = self.turn
+        return bool(turn._calls or (not turn._failure and (turn._report or ended == Exit(0, False))))
 
     def _judged(self, attempt: Attempt, ended: Exit) -> Attempt:
         turn = self.turn
