@@ -34,8 +34,8 @@ def show_a_fix_proven_and_a_look_alike_not(hall, model, place, agent):
     proof = fix.work.proof
     assert proof.baseline_passes and proof.still_passing == 1
     assert proof.proving.count == 1 and "test_sum" in proof.proving.names[0]
-    assert (look_alike.status, look_alike.runs[-1].verdict) == ("review", "review"), look_alike.runs[-1].reason
-    assert look_alike.runs[-1].checked and look_alike.runs[-1].proof.proving.count == 0
+    assert (look_alike.status, look_alike.last_attempt.verdict) == ("review", "review"), look_alike.runs[-1].reason
+    assert look_alike.last_attempt.checked and look_alike.last_attempt.proof.proving.count == 0
     return fix, look_alike
 
 

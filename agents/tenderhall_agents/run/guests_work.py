@@ -10,7 +10,7 @@ from tenderhall_agents.workspaces.branch_and_commit_names import subject_for
 from tenderhall_agents.workspaces.merging.replay import replay
 from tenderhall_base.errors import Invalid
 from tenderhall_base.wire.agents.roster import Lease
-from tenderhall_base.wire.runs import Run
+from tenderhall_base.wire.runs import Run, back_from
 from tenderhall_base.wire.tenders import Tender
 
 
@@ -33,23 +33,24 @@ def placed(clone: BareClone, tender: Tender, work: Run, start: str) -> Start:
     """
     if not work.commit:
         return Start(start, start)
-    commit = clone.repository.commit(work.commit)
+    commit, known = clone.repository.commit(work.commit), _known_bases(tender, work)
     base = fork = clone.git("merge-base", start, commit)
     with contextlib.suppress(Invalid):
         named = clone.repository.commit(work.base)
-        if clone.contains(commit, named) and (named in _known_bases(tender) or clone.contains(named, fork)):
+        if clone.contains(commit, named) and (named in known or clone.contains(named, fork)):
             base = named
     has_our_files = not clone.git("diff-tree", base, start)  # Each runner makes its own merge of earlier tenders.
-    if has_our_files or base in _known_bases(tender) or (base == fork and _is_recent(clone, tender, fork, start)):
+    if has_our_files or base in known or (base == fork and _is_recent(clone, tender, fork, start)):
         return Start(base, commit)
     tree, conflicts = replay(clone, base, commit, start)
     return Start(fork, commit, conflicts) if conflicts else Start(start, clone.commit(tree, start, subject_for(tender)))
 
 
-def _known_bases(tender: Tender) -> set[str]:
+def _known_bases(tender: Tender, work: Run) -> set[str]:
     """A revision may stay on the base of the work before it, or of its pull request."""
-    judged = {run.base for run in tender.runs if run.is_attempt and not run.rests_on_a_guest}
-    return judged | {run.continuation.fork for run in tender.runs if run.continuation}
+    line = back_from(work, tender.runs)
+    judged = {run.base for run in line if run.is_attempt and not run.rests_on_a_guest}
+    return judged | {run.continuation.fork for run in line if run.continuation}
 
 
 def _is_recent(clone: BareClone, tender: Tender, fork: str, start: str) -> bool:

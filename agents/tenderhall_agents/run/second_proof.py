@@ -69,7 +69,8 @@ def _of_files(run: Context, work: Run) -> tuple[Judgement, Findings]:
     made.findings.files += [file for file in work.files if not file.kept]
     made.findings.unstored = made.findings.unstored or work.unstored
     found = judge.of_files(made, work.report, workspace.copy_to)
-    if work.unstored and found.verdict == Verdict.CHECK_FAILED:
-        reason = f"Not stored: {work.unstored}. The check fails without that, so it needs a review. {found.reason}"
+    if found.verdict == Verdict.CHECK_FAILED and (lack := work.unstored or work.omitted):
+        made.findings.unstored = lack  # With this, only a person may accept it.
+        reason = f"Not stored: {lack}. The check fails without that, so it needs a review. {found.reason}"
         found = replace(found, verdict=Verdict.REVIEW, reason=reason)
     return found, made.findings

@@ -42,7 +42,10 @@ class FolderWorkspace:
                     target.chmod(target.stat().st_mode | stat.S_IXUSR)
 
     def collect(self, screen: Screen) -> Work:
-        paths = list(self._files())
+        leaves = list(self._leaves())
+        # Only regular files are stored, since a link could point at anything on this host.
+        paths = [path for path in leaves if path.is_file() and not path.is_symlink()]
+        omitted = Listed.of(str(path.relative_to(self.path)) for path in leaves if path.is_symlink() or path.is_dir())
         names = {path: clean(str(path.relative_to(self.path))) for path in paths}
         files, room = [], _MAX_TOTAL_BYTES
         for path in paths[:MAX_FILES]:
@@ -58,17 +61,20 @@ class FolderWorkspace:
         stored = {file.path: (self._outbox / file.sha256).read_bytes() for file in files if file.kept}
         if files and not screen({path: content.decode(errors="replace") for path, content in stored.items()}):
             remove_tree(self._outbox)
-            files = []
+            files, omitted = [], Listed()
         lost = Listed.of(set(names.values()) - {file.path for file in files if file.kept})
-        return Work(Findings(files=files, unstored=str(lost)), changed=bool(paths))
+        return Work(Findings(files=files, unstored=str(lost), omitted=str(omitted)), changed=bool(paths))
 
-    def _files(self) -> Iterator[Path]:
-        """Yields regular files only, since a link could point at anything on this host."""
+    def _leaves(self) -> Iterator[Path]:
+        """Yields files, links and empty folders, but no litter."""
         for folder, subfolders, names in os.walk(self.path):
             skipped = _litter(folder, subfolders + names)
             subfolders[:] = sorted(set(subfolders) - skipped)
-            paths = (Path(folder, name) for name in sorted(set(names) - skipped))
-            yield from (path for path in paths if path.is_file() and not path.is_symlink())
+            links = [name for name in subfolders if Path(folder, name).is_symlink()]
+            here = sorted({*names, *links} - skipped)
+            yield from (Path(folder, name) for name in here)
+            if not (here or subfolders or Path(folder) == self.path):
+                yield Path(folder)
 
     def copy_to(self, destination: Path, source: Path | None = None) -> None:
         def left_out(folder: str, names: list[str]) -> set[str]:

@@ -109,6 +109,7 @@ class Findings(Model):
     checked: bool | None = Field(default=None, description="Whether the check passed; null if it did not run.")
     proof: Proof | None = Field(default=None, description="What the check showed; null if it did not run.")
     unstored: Text = Field(default="", description="What the agent made that its branch or files do not hold.")
+    omitted: Text = Field(default="", description="The links and empty folders, which are not among its files.")
     lost: Text = Field(default="", description="What its resolution of a conflict drops, of either side.")
     only_resolves: bool = Field(default=False, description="It resolves marked conflicts, and changes nothing else.")
     hold: Hold = Field(default="", description="What a gate, or the agent's refusal, needs of the operator.")

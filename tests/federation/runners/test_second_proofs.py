@@ -14,6 +14,7 @@ from tenderhall_base.text import timestamp_in
 from tenderhall_base.wire.agents.roster import Offer
 from tenderhall_base.wire.projects import Baseline, Found
 from tenderhall_base.wire.runs import Findings, Holder, ProducedFile, RunResult, Usage
+from tenderhall_base.wire.upkeep import Fate, UpkeepReport
 from tenderhall_base.wire.verdicts import Proof
 from tests.support import past_fixes
 from tests.support.guest import Guest
@@ -45,8 +46,13 @@ class Claimant:
     def __init__(self, hall, repo, server):
         self.hall, self.repo, self.server, self.name = hall, repo, server, unique("host")
         self.desk, self.tenders = OperatorClient(hall.url, hall.token), []
-        self.link = FederationClient(hall.url, self.desk.admit(self.name, [self.name]).token, self.name, slots=5)
-        self.link.check_in([Offer(name=self.name, lanes=[self.name], enabled=True, account=self.name)])
+        self.reviewer = unique("reviewer")
+        token = self.desk.admit(self.name, [self.name, self.reviewer]).token
+        self.link = FederationClient(hall.url, token, self.name, slots=5)
+        self.offer()
+
+    def offer(self, *more):
+        self.link.check_in([Offer(name=self.name, lanes=[self.name], enabled=True, account=self.name), *more])
 
     def take(self, **terms):
         terms = {"repo": self.server.as_uri(), "check": CHECK, "attempts": 1} | terms
@@ -155,6 +161,71 @@ def test_a_real_guests_files_are_judged_as_it_left_them(hall, tmp_path):
     assert tender.work.proven_by
 
 
+@pytest.mark.parametrize(
+    ("script", "check", "status"),
+    [
+        ("ln -s made link", "test -e link", "review"),
+        ("mkdir -p a/b", "test -d a", "review"),
+        ("mkdir a", "true", "closed"),
+    ],
+)
+def test_nobody_is_blamed_for_a_link_or_an_empty_folder_that_is_not_stored(hall, tmp_path, script, check, status):
+    with Guest(tmp_path / "guest", hall) as guest:
+        agent = guest.add_agent(f"touch made; {script}")
+        guest.admit().join()
+        tender = hall.work("t", agent=agent, check=check, attempts=1)
+    assert (tender.status, tender.failures, bool(need_of(hall, tender.id))) == (status, 0, status == "review")
+
+
+def test_nobody_is_blamed_for_a_program_that_the_halls_host_lacks(hall, guest):
+    tender = guest.outcome(guest.take(repo="", check="rare-tool made"), files=[guest.file("made", b"")])
+    assert (tender.status, hall.record_of(guest.name)) == ("blocked", (0, 0, 0, 0))
+    assert "rare-tool" in need_of(hall, tender.id).detail
+    hall.cli("tender", "edit", tender.id, "--check", "")
+    assert hall.client.wait(hall.client.recheck(tender.id).id, timeout=120).status == "review"
+
+
+@pytest.mark.long
+def test_a_teams_result_is_proven_again_and_paid_once(hall, server, tmp_path):
+    with Guest(tmp_path / "guest", hall) as guest:
+        *members, lead = [guest.add_agent(f"{script}; echo Done.") for script in (FIX, "touch notes", "true")]
+        guest.admit().join()
+        whole = hall.work("Fix", team="pipeline", members=members, agent=lead, repo=server.as_uri(), check=CHECK)
+    assert whole.status == "closed" and whole.work.proven_by and "notes" in whole.work.diff_summary
+    assert sorted(agent for agent, *_ in hall.credits(whole.id)) == sorted([*members, lead])
+
+
+def test_a_guest_cannot_accept_its_own_work_through_a_reviewer(hall, guest):
+    guest.offer(Offer(name=guest.reviewer, reviews=[guest.name], enabled=True, account=guest.name))
+    guest.claim(run := guest.take(check="true"), **guest.work(run, {"more": "x"}))
+    tender = guest.outcome(guest.next_run(), "reviewed", decision="accept", report="Splendid.")
+    assert (tender.status, hall.credits(tender.id), hall.record_of(guest.name)) == ("review", [], (0, 0, 0, 0))
+    assert "Splendid." in need_of(hall, tender.id).detail
+
+
+def test_the_hall_itself_watches_the_work_that_it_has_landed(hall, guest, repo, server):
+    run = guest.take()
+    guest.outcome(run, **guest.work(run, {"calc.py": FIXED}))
+    hall.cli("tender", "merge", run.tender)
+    landed = hall.client.tender(run.tender).merged
+
+    def report(**fate):
+        guest.link.report_upkeep(UpkeepReport(ticket="t", fates=[Fate(tender=run.tender, commit=landed, **fate)]))
+        return hall.client.tender(run.tender).status
+
+    assert report(reverted_by="f" * 40) == "closed"
+    repo.git("fetch", "-q", server, "main")
+    repo.git("checkout", "-q", "--detach", landed)
+    repo.git("revert", "--no-edit", landed)
+    repo.git("push", "-q", server, "HEAD:main")
+    with hall.database("federation") as db:
+        db.tenders.update_one({"_id": run.tender}, {"$set": {"upkeep_at": timestamp_in(-1)}})
+    with hall.without("runner"):
+        assert report(reverted_by="f" * 40) == "closed"
+    eventually(lambda: hall.client.tender(run.tender).reverted)
+    assert report() == "failed"
+
+
 def test_a_false_pass_is_a_loss_and_the_next_attempt_follows(hall, guest):
     run = guest.take(attempts=2, check="! grep '[*]' calc.py", proof="check")
     guest.claim(run, **guest.work(run, {"calc.py": WRONG}))
@@ -228,6 +299,15 @@ def test_a_base_of_the_guests_choice_proves_nothing(guest, repo, server, base):
     work = guest.outcome(run, **guest.work(run, {"calc.py": FIXED, "more": "x"}, start)).runs[0]
     assert (work.verdict, work.base) == ("review", repo.git("rev-parse", "main").strip())
     assert "more" in work.diff_summary and "hidden" not in work.diff_summary
+
+
+def test_a_failed_attempt_does_not_make_an_outdated_base_good(guest, repo, server):
+    outdated = repo.git("rev-parse", "HEAD").strip()
+    repo.commit({"calc.py": FIXED})
+    repo.git("push", "-q", server, "main")
+    guest.claim(run := guest.take(attempts=2), **guest.work(run, {"calc.py": WRONG}, outdated))
+    retry = guest.next_run()
+    assert guest.outcome(retry, **guest.work(retry, {"calc.py": FIXED, "more": "x"}, outdated)).status == "review"
 
 
 def test_an_attempt_here_does_not_go_on_from_a_base_that_a_guest_made_up(hall, guest, repo):

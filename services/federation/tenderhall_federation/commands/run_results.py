@@ -172,6 +172,7 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
     if verdict in RETRIED and await next_attempts.is_always_cut_short(tx, tender):
         reason = f"{next_attempts.MAX_CUT_SHORT} runs in a row were lost or parked halfway; last, {findings.reason}"
         verdict, findings = Verdict.ERROR, Findings(reason=reason)
+    is_accepted = findings.decision == "accept"
     match run.kind, verdict:
         case "merge", _:
             await merge_results.conclude(tx, tender, run, verdict, findings)
@@ -183,6 +184,9 @@ async def _act_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdic
             await lifecycle.change(tx, tender)
         case "review", _ if verdict in RETRIED:
             await reviews.assign(tx, tender)
+        case "review", Verdict.REVIEWED if is_accepted and await second_proofs.vouches_for_itself(tx.db, tender, run):
+            why = f"{run.agent} accepts it, but ran on the guest {run.runner}, which also made the work."
+            await reviews.hand_to_a_person(tx, tender, f"{why} {findings.report}".strip())
         case "review", _:
             decision = findings.decision if verdict == Verdict.REVIEWED else None
             await reviews.conclude(tx, tender, run, findings.model_copy(update={"decision": decision}))

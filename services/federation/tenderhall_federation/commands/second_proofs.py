@@ -28,6 +28,14 @@ async def is_due(db: Database, tender: TenderSummary, run: Run, verdict: Verdict
     return run.is_attempt and verdict in _GOOD and not has_no_proof and await projects.doubts(db, tender, run)
 
 
+async def vouches_for_itself(db: Database, tender: TenderSummary, review: Run) -> bool:
+    """A guest that reviews its own work could close whatever the hall's runner has sent to review."""
+    if not await projects.doubts(db, tender, review):
+        return False
+    work = (await queries.with_runs(db, tender)).work
+    return bool(work and work.runner == review.runner)
+
+
 async def hand_on(tx: Tx, tender: TenderSummary, run: StoredRun, verdict: Verdict, findings: Findings) -> None:
     """Ends the guest's run with its work and its cost, but with a verdict from which nothing learns."""
     reason = f"The guest {run.runner} gives it the verdict {verdict}. The hall's own runner has yet to judge it."

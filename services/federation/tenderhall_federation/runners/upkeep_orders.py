@@ -41,21 +41,25 @@ async def due_for(db: Database, runner: str) -> list[Doc]:
 async def _for(db: Database, runner: str, tenders: list[Doc]) -> list[Doc]:
     """Returns the tenders that are this runner's to look after, each with whether it reaches their repository.
 
-    A guest is known to reach the repositories that it has worked on. The hall's own runner stands in for one that left.
+    A guest looks after the work that only it has judged, and is believed on no other. The hall's own runner stands in
+    for one that left.
     """
     present = {doc["_id"]: doc for doc in await db["runners"].find(RUNNERS_TAKING_WORK, only=["is_guest"])}
     if runner not in present:
         return []
     worked = {"tender": {"$in": [doc["_id"] for doc in tenders]}, "runner": {"$gt": ""}}
-    runs = await db["runs"].find(worked, [("stamp", 1)], only=["tender", "runner", "is_on_a_guest", "kind"])
+    runs = await db["runs"].find(
+        worked, [("stamp", 1)], only=["tender", "runner", "is_on_a_guest", "proven_by", "kind"]
+    )
     last = {run["tender"]: run for run in runs if run["kind"] in ("work", "check")}
     is_guest, own = present[runner].get("is_guest"), []
     stands_in = not is_guest or all(each.get("is_guest") for each in present.values())
     for doc in tenders:
         run = last.get(doc["_id"], {})
-        guest = run["runner"] if run.get("is_on_a_guest") else ""
+        guest = run["runner"] if run.get("is_on_a_guest") and not run.get("proven_by") else ""
         if guest == runner or (stands_in and guest not in present):
-            own.append(doc | {"is_in_reach": guest == runner or is_url(doc["repo"]) or not (guest or is_guest)})
+            is_in_reach = guest == runner or is_url(doc["repo"]) or not (guest or is_guest)
+            own.append(doc | {"is_in_reach": is_in_reach, "is_believed": bool(guest) or not is_guest})
     return own
 
 
@@ -109,7 +113,7 @@ async def report(tx: Tx, runner: str, news: UpkeepReport) -> Done:
     own = {doc["_id"]: doc for doc in found if doc["is_in_reach"]}
     # A tender that has changed meanwhile has another time by now, and stays due.
     await _mark(tx, [name for name in news.tidied if name in own], {"$unset": {"upkeep_at": ""}}, upkeep_at=news.ticket)
-    for fate in news.fates:
-        if fate.tender in own and bool(fate.reverted_by) != bool(own[fate.tender].get("reverted")):
+    for fate in (each for each in news.fates if each.tender in own and own[each.tender]["is_believed"]):
+        if bool(fate.reverted_by) != bool(own[fate.tender].get("reverted")):
             await reverts.follow(tx, await queries.tender(tx.db, fate.tender), fate)
     return Done(status="noted")
