@@ -78,11 +78,12 @@ def test_finished_work_waits_for_room_in_its_repository(hall, tmp_path):
     small, name, source = tmp_path / "disk", unique(), Repo(tmp_path / "source")
     prefix = [*small_disk(small, 32), "sh", "-c", f'cp -a "$0" {quote(str(small))}/repo && exec "$@"', source.path]
     filling = f"head -c 40M /dev/zero > {quote(str(small))}/ballast; echo done > work.txt"
-    with Guest(tmp_path / "guest", hall) as guest:
+    with Guest(tmp_path / "guest", hall, RUN_SANDBOX_WRITE=str(small)) as guest:
         guest.home.make()
         guest.agents.add(name, {"harness": "command", "command": filling, "lanes": [name]})
         guest.admit().join(*prefix)
         tender = hall.client.mint("t", lane=name, auto=True, repo=f"{small}/repo", check="test -f work.txt")
         eventually(lambda: "waiting for room" in guest.output)
+        hall.client.edit_project(hall.client.tender(tender.id).project, trust_guests=True)  # Only it has that path.
         Path(f"/proc/{guest.process.pid}/root{small}/ballast").unlink()  # only the runner sees that disk
         assert [run.verdict for run in hall.client.wait(tender.id, timeout=60).runs] == ["passed"]

@@ -20,7 +20,7 @@ def reporting(hall, *lines):
 
 
 def prompt_of(hall, tender):
-    return next(each.text for each in hall.client.transcript(tender.runs[-1].id).entries if each.kind == "prompt")
+    return next(each.text for each in hall.client.transcript(tender.last_attempt.id).entries if each.kind == "prompt")
 
 
 def by_kind(hall, agent, **options):
