@@ -83,10 +83,10 @@ def _started(data: payloads.RunStarted) -> str:
 
 
 def _prompted(data: payloads.RunPrompted) -> str:
-    parts = ["the tender", "the charter", "its situation"]
+    """It names only what the event shows. A remote agent, for one, is not told the charter."""
     sources = {"the memories": data.memories, "the mail": data.mail, "what came of run": data.runs}
-    parts += [f"{label} {', '.join(names)}" for label, names in sources.items() if names]
-    return f"{data.agent} was told {', '.join(parts[:-1])} and {parts[-1]}."
+    parts = [f"{label} {', '.join(names)}" for label, names in sources.items() if names]
+    return f"{data.agent} was told {' and '.join(['the tender', *parts])}."
 
 
 def _ruled(ruling: payloads.GateRuled) -> str:
