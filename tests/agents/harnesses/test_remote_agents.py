@@ -72,7 +72,9 @@ def test_its_patch_is_proven_in_the_sandbox_and_the_record_names_it(new_hall, re
     assert remote.tokens == {f"Bearer {TOKEN}"}
     assert message.parts[0].text.startswith("Make add add\n")
     assert not any(private in str(message) for private in (TOKEN, "Tuesday", str(repo.path), "charter"))
+    assert [mail.read for mail in hall.client.inbox("far").inbox] == [False]
 
+    assert remote.url in hall.signed_in().get(f"/ui/tenders/{tender.id}").text
     assert (tender.work.remote.url, tender.work.remote.name) == (remote.url, "Far away")
     assert f"{remote.url} had it as task {message.task_id}" in hall.cli("why", tender.id).stdout
     asked = "SELECT ?name { ?agent prov:actedOnBehalfOf/rdfs:label ?name }"

@@ -86,7 +86,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
         return Taken(status=Verdict.LOST, id=run.id)
     if await second_proofs.is_due(tx.db, tender, run, verdict):
         await second_proofs.hand_on(tx, tender, run, verdict, findings)
-        await _note_that_it_ran(tx, run)
+        await _note_that_it_ran(tx, run, findings)
         return Taken(status=Verdict.HANDED_ON, id=run.id)
     if verdict == Verdict.PASSED and (tender.plan or not (tender.check or tender.is_team_part)):
         raise Invalid(f"a runner cannot give the verdict {verdict} on {tender.id}")
@@ -112,7 +112,7 @@ async def finish(tx: Tx, run_id: str, result: RunResult) -> Taken:
         return Taken(status=verdict, id=run.id)
     await runs.end(tx, run, verdict, findings, is_excused=is_excused, fault=result.fault and result.fault.cause)
     if verdict not in FAULTS:
-        await _note_that_it_ran(tx, run)
+        await _note_that_it_ran(tx, run, findings)
     if not failing_checks.lacks_a_host(verdict, findings):
         await _report_denials(tx, run, verdict, result.findings)
     if result.fault:
@@ -148,9 +148,10 @@ async def _weighed(
     return verdict, is_excused or (run.is_attempt and merge_conflicts.has_failed(tender, verdict))
 
 
-async def _note_that_it_ran(tx: Tx, run: StoredRun) -> None:
+async def _note_that_it_ran(tx: Tx, run: StoredRun, findings: Findings) -> None:
     # A run that goes on from another may only have judged its work.
-    if not run.continuation or await tx.db["transcripts"].count({"run": run.id, "kind": "prompt"}, 1):
+    was_prompted = not run.continuation or await tx.db["transcripts"].count({"run": run.id, "kind": "prompt"}, 1)
+    if was_prompted and not findings.remote:  # A remote agent is sent no mail.
         await inbox.mark_seen(tx, run.agent, run.mail)
     if run.account_keys:
         await parked_accounts.confirm_working(tx, run.account_keys, run.started)
