@@ -1,4 +1,4 @@
-"""What counts as a mail's own text. The samples are written by hand, in the layouts of common mail programs."""
+"""What counts as a mail's own text. The samples are made up, in the layouts of common mail programs."""
 
 import email.policy
 
