@@ -82,7 +82,6 @@ class RemoteTask(Model):
     url: Line
     name: Line = Field(default="", description="What its agent card calls it.")
     id: Line = ""
-    context: Line = ""
 
 
 class Findings(Model):

@@ -45,8 +45,10 @@ class Offer(Model):
     wakes_per_day: Count = 0
     account: Line = Field(default="", description="Agents of one account share a login and a rate limit.")
     problem: Line = Field(default="", description="Why its configuration cannot be used.")
-    url: Line = Field(default="", description="The address of a remote agent, which is reached by A2A.")
-    projects: Annotated[list[Name], Field(max_length=100, description="Those that are open to a remote agent.")] = []
+    url: Line = Field(default="", exclude_if=lambda url: not url, description="The address of a remote agent.")
+    projects: list[Name] = Field(
+        default=[], max_length=100, exclude_if=lambda names: not names, description="Those open to a remote agent."
+    )
 
     @property
     def is_remote(self) -> bool:
