@@ -62,7 +62,7 @@ class ProducedFile(Model):
     sha256: Sha256
     size: Count
     kept: bool = Field(description="False if it was too large to store; it then stays on the runner's disk.")
-    is_executable: bool = False
+    is_executable: bool = Field(default=False, exclude_if=lambda is_executable: not is_executable)
 
 
 class Telemetry(Model):
