@@ -24,6 +24,8 @@ from tests.support.recordings import program
 from tests.support.repo import CHECK, FIXED
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 AGENT = Path(__file__).parents[2] / "support" / "acp_agent.py"
 NEVER = "cat ~/.ssh/id_test"
 HANG, CANCEL = {"wait_for": "never"}, {"await": "session/cancel"}

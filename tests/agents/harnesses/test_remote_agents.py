@@ -14,6 +14,8 @@ from tests.support.remote_agent import after, ends, hands_in
 from tests.support.repo import CHECK, FIXED, GUTTED_TEST, WRONG, Repo
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a-made-up-token-for-the-far-side"  # pragma: allowlist secret
 
 

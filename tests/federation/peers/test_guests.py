@@ -4,6 +4,8 @@ from tests.federation.runners.test_second_proofs import Claimant
 from tests.support.peer import Caller, artifacts_of
 from tests.support.repo import CHECK, FIXED
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.slow
 def test_a_peer_gets_the_patch_that_was_proven_and_not_the_one_that_a_guest_names(hall, repo, tmp_path):

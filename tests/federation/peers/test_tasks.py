@@ -13,6 +13,8 @@ from tests.support.peer import Caller, artifacts_of, request, said_by, state_of
 from tests.support.repo import CHECK, FIXED, Repo
 from tests.support.waiting import eventually, unique
 
+pytestmark = pytest.mark.slow
+
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 ASKING = "if grep -q 'in blue'; then echo blue > colour.txt; echo Painted.; else echo 'BLOCKED: Which colour?'; fi"
 

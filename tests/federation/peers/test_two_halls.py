@@ -11,6 +11,8 @@ from tenderhall.config import hall_parts
 from tests.support.repo import CHECK, FIXED, WRONG
 from tests.support.waiting import eventually, is_alive
 
+pytestmark = pytest.mark.slow
+
 MEND = "sed -i s/-/+/ calc.py"
 
 

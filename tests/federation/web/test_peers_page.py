@@ -1,9 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fill, press
 from tests.support.peer import Caller
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_peer_is_admitted_given_more_and_revoked(visit, hall):
