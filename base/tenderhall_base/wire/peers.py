@@ -1,6 +1,6 @@
 """Peers, which are the callers that send a hall tasks by A2A."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -43,3 +43,4 @@ class TaskTerms(Request):
     lane: Name | None = None
     base: Annotated[str, Field(pattern="^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})?$")] | None = None
     budget_usd: Budget | None = Field(default=None, validation_alias="budgetUsd")  # Either spelling is read.
+    reply: Literal["task", "message"] = "task"

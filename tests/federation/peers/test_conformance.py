@@ -32,17 +32,14 @@ case "$(grep -o 'Scenario [a-z0-9-]*' | tail -n 1)" in
   *) echo 'Hello from TCK' ;;
 esac
 """
-# Each test that fails, with the words of its failure. docs/how-to/serving-a2a.md gives the reasons.
-FAILING = {
-    "test_returns_message_with_text_part[jsonrpc]": "Expected a Message response, but got a Task",
-}
-PASSING = 81
+PASSING = 82
 
 
 class _Proxy(loopback.Handler):
     """Adds the token, which the kit cannot send, and tells the agent the scenario, which the kit puts in the messageId.
 
     The kit also sends different messages under one messageId, which a hall takes for repeats. So each gets a new one.
+    One scenario wants a message as its reply, which a hall gives only when the metadata asks for it.
     """
 
     def do_GET(self):  # noqa: N802
@@ -54,6 +51,8 @@ class _Proxy(loopback.Handler):
             message = call["params"]["message"]
             if "text" in message["parts"][0]:
                 message["parts"][0]["text"] += f" Scenario {message['messageId']}"
+            if "message-response" in message["messageId"]:
+                message["metadata"] = {"reply": "message"}
             message["messageId"] += f"-{uuid.uuid4().hex}"
             body = json.dumps(call)
         headers = {name: value for name, value in self.headers.items() if name.lower() != "content-length"}
@@ -92,7 +91,6 @@ def test_the_mandatory_tests_of_the_conformance_kit(new_system_hall, tmp_path):
 
     cases = list(ElementTree.parse(tmp_path / "results.xml").iter("testcase"))
     failed = {case.get("name"): each.text for case in cases for each in case if each.tag in ("failure", "error")}
-    assert failed.keys() == FAILING.keys()
-    assert all(words in failed[name] for name, words in FAILING.items())
+    assert failed == {}
     # The kit skips a test whose first steps go wrong, so the passes are counted too.
-    assert sum(case.find("skipped") is None for case in cases) - len(failed) == PASSING
+    assert sum(case.find("skipped") is None for case in cases) == PASSING

@@ -77,6 +77,27 @@ def test_an_unknown_base_gives_way_to_the_projects_and_an_attachment_reaches_the
     assert task.artifacts[0].metadata["base"] == repo.git("rev-parse", "main").strip()
 
 
+def test_a_result_that_is_only_a_report_comes_as_a_message_if_the_caller_asks(hall, caller):
+    asked = request("What is six times seven?", lane=hall.add_paid_agent("echo 42", 0.25), reply="message")
+
+    (first,), (again,) = (caller.events("send_message", asked, streaming=False) for _ in range(2))
+
+    assert first == again and [part.text for part in first.message.parts] == ["42"]
+    task = caller.call("get_task", types.GetTaskRequest(id=first.message.task_id))
+    assert state_of(task) == "completed" and task.metadata["costUsd"] == 0.25
+    assert (first.message.context_id, first.message.metadata) == (task.context_id, task.metadata)
+    with pytest.raises(errors.InvalidParamsError, match="reply"):
+        caller.send("Speak", reply="letter")
+
+
+@pytest.mark.parametrize(
+    ("script", "state"),
+    [("echo 42 > answer.txt; echo Done.", "completed"), ("echo 'BLOCKED: Which?'", "input_required")],
+)
+def test_a_file_or_a_question_comes_as_a_task_though_a_message_was_asked_for(hall, caller, script, state):
+    assert state_of(caller.send("Answer", lane=hall.add_agent(script), reply="message")) == state
+
+
 def test_what_is_not_text_reaches_the_agent_unchanged_and_with_no_excerpt(hall, caller):
     like_a_key = b"ghp_" + b"a1B2" * 9
     sent = {

@@ -39,6 +39,10 @@ class Standing(BaseModel):
     def is_at_rest(self) -> bool:
         return self.has_ended or self.state == "input_required"
 
+    @property
+    def is_only_a_report(self) -> bool:
+        return self.state == "completed" and bool(self.report.strip()) and not (self.patch or self.files)
+
 
 async def of(db: Database, tender: Tender) -> Standing:
     last, since = tender.last_attempt, tender.moved or tender.created

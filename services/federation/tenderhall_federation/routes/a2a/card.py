@@ -17,6 +17,7 @@ from tenderhall_federation.storage.caller_permissions import Caller
 _DESCRIPTION = (
     "A hall of agents that does a task, runs its project's tests on the result, and hands back a report and a patch."
     " A message's metadata may hold `project`, `lane`, `base` (a full commit hash) and `budgetUsd`."
+    " With `reply` set to `message`, a result that is only a report comes as a message."
     " Attachments may be of any media type, and must come as content, not as a URL."
 )
 

@@ -25,6 +25,7 @@ from tenderhall_base.errors import Conflict, HallError, NotFound, Unauthorized, 
 from tenderhall_base.text import clean
 from tenderhall_federation.identity import tokens
 from tenderhall_federation.peers import admission, tasks
+from tenderhall_federation.peers.letters import Letter
 from tenderhall_federation.peers.tasks import Task
 from tenderhall_federation.routes.a2a import card, parts
 from tenderhall_federation.routes.dependencies import AppState
@@ -75,11 +76,10 @@ class Handler(RequestHandler):
         whole = await parts.task_of(self.hall.db, task, self.address, has_artifacts=has_artifacts)
         return sdk_task.apply_history_length(whole, config)
 
-    async def _take(self, params: types.SendMessageRequest) -> Task:
-        sdk_task.validate_history_length(params.configuration)
-        if params.configuration.HasField("task_push_notification_config"):
+    async def _take(self, letter: Letter, config: types.SendMessageConfiguration) -> Task:
+        sdk_task.validate_history_length(config)
+        if config.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
-        letter = parts.letter_of(params)
         await self.hall.charter.refresh()
         return await self._read(await self.hall.store.command(self.caller, partial(tasks.take, letter=letter), "a2a"))
 
@@ -108,11 +108,16 @@ class Handler(RequestHandler):
             yield types.TaskStatusUpdateEvent(status=parts.status_of(task), metadata=parts.metadata_of(task), **ids)
 
     @validate_request_params
-    async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
+    async def on_message_send(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> types.Task | types.Message:
         with _in_a2a_terms():
-            task = await self._take(params)
+            letter = parts.letter_of(params)
+            task = await self._take(letter, params.configuration)
             while not (params.configuration.return_immediately or task.standing.is_at_rest):
                 task = await self._next(task)
+            if letter.metadata.get("reply") == "message" and task.standing.is_only_a_report:
+                return parts.report_as_message(task)
             return await self._shown(task, params.configuration)
 
     @validate_request_params
@@ -120,7 +125,7 @@ class Handler(RequestHandler):
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with _in_a2a_terms():
-            task = await self._take(params)
+            task = await self._take(parts.letter_of(params), params.configuration)
             yield await self._shown(task, params.configuration)
             async for event in self._updates(task, ends_at_a_question=True):
                 yield event

@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+import uuid
 from datetime import datetime
 
 from a2a import types
@@ -80,6 +81,13 @@ def status_of(task: Task) -> types.TaskStatus:
 
 def metadata_of(task: Task) -> dict[str, str | float]:
     return {"tender": task.tender, "costUsd": task.cost_usd, "verdict": task.standing.verdict}
+
+
+def report_as_message(task: Task) -> types.Message:
+    message_id = str(uuid.uuid5(uuid.UUID(task.id), "report"))  # A repeated call gets the same message.
+    message = _message(task, message_id, task.standing.report.strip(), is_ours=True)
+    message.metadata.update(metadata_of(task))
+    return message
 
 
 async def task_of(db: Database, task: Task, address: str, *, has_artifacts: bool = True) -> types.Task:
