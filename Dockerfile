@@ -2,12 +2,13 @@
 FROM python:3.11.14-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY requirements/run.txt /tmp/
-RUN python3 -m venv /opt/tenderhall && /opt/tenderhall/bin/pip install --no-deps --require-hashes --requirement /tmp/run.txt
+# What only the host needs is left out.
+RUN sed -Ei '/^(discord-py|dkimpy|imapclient|py-rattler|python-telegram-bot|setuptools|textual)==/,/[^\\]$/d' /tmp/run.txt \
+    && python3 -m venv /opt/tenderhall \
+    && /opt/tenderhall/bin/pip install --no-deps --require-hashes --requirement /tmp/run.txt
 COPY . /source
-# What only the host needs is dropped.
 RUN /opt/tenderhall/bin/pip install --no-deps --no-build-isolation /source \
-    && /opt/tenderhall/bin/pip uninstall --yes py-rattler textual hatchling setuptools pip \
-        discord.py python-telegram-bot dkimpy imapclient
+    && /opt/tenderhall/bin/pip uninstall --yes hatchling setuptools pip
 
 FROM python:3.11.14-slim-bookworm
 # The host's folders are mounted at their own paths, which may lie under /root. Any user may run the relay.

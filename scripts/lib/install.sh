@@ -124,7 +124,7 @@ install_locked() (
   if [[ $uv == "$scratch/uv" ]]; then # The hall needs uv too, and its wheel is here already.
     "$uv" "${install[@]}" --no-index --find-links "$scratch" --require-hashes --requirement "$scratch/uv.txt"
   fi
-  "$uv" "${install[@]}" ${no_index:+"$no_index"} --require-hashes --requirement "$lock"
+  "$uv" "${install[@]}" ${no_index:+"$no_index"} --require-hashes --requirement "$lock" --build-constraints "$lock"
   # The parts start at once, and each of them would compile the libraries that they share.
   "$venv/bin/python" -c 'import fastapi, httpx, pymongo, uvicorn' 9<&- &
   "$uv" "${install[@]}" --no-build-isolation --editable "$root"

@@ -59,7 +59,7 @@ def main(folder):
     tools.claude()
     sandbox.bwrap()
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--python-version=3.11"]
-    pip += ["--only-binary=:all:", "--dest", folder / "wheels", "--requirement", ROOT / "requirements/run.txt"]
+    pip += ["--dest", folder / "wheels", "--requirement", ROOT / "requirements/run.txt"]
     subprocess.run(pip, check=True)
 
     def add(repository, root, *changes):
