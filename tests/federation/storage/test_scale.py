@@ -27,10 +27,10 @@ def crowded(hall):
 
 
 @contextmanager
-def long_reads(hall):
+def long_reads(hall, most=MOST_READ):
     found = []
     with hall.database("federation") as db:
-        too_many = [{field: {"$gt": MOST_READ}} for field in ("keysExamined", "docsExamined")]
+        too_many = [{field: {"$gt": most}} for field in ("keysExamined", "docsExamined")]
         db.command("profile", 1, filter={"$or": too_many})
         yield found
         db.command("profile", 0)
@@ -50,6 +50,12 @@ def test_no_list_page_or_award_reads_a_whole_collection(hall, crowded):
             hall.http.get(path).raise_for_status()
         crowded.writes()
     assert found == []
+
+
+def test_a_lane_is_counted_without_reading_its_tenders_in_other_states(hall, crowded):
+    with long_reads(hall, most=SIZE // 20) as found:
+        hall.http.get("/ui/tenders?lane=lane3").raise_for_status()
+    assert [each for each in found if "lane3" in str(each)] == []
 
 
 def test_counts_agree_with_what_is_stored(hall, crowded):

@@ -108,7 +108,8 @@ def test_search_goes_by_stems_tags_senders_and_lanes(hall):
         ({"status": "minted"}, {open_one}),
         ({"q": "paints"}, {cancelled}),
     ]:
-        assert found("/ui/tenders", r'id="row-([^"]+)"', lane=f"{word} lane", **query) == tenders
+        assert found("/ui/tenders", r'id="row-([^"]+)"', lane=f"{word} LANE", **query) == tenders
+    assert found("/ui/tenders", r'id="row-([^"]+)"', lane=f"{word} lan") == set()
 
 
 def test_a_tender_that_a_gate_holds_shows_every_character(hall):

@@ -99,7 +99,7 @@ COLLECTIONS: dict[str, list[IndexModel]] = {
         IndexModel([("waiting", 1), ("priority", -1), ("due", 1), ("number", 1)]),
         IndexModel("ancestors"),
         IndexModel([("landing.state", 1), ("number", 1)], partialFilterExpression={"landing.state": {"$gt": ""}}),
-        IndexModel("lane"),
+        IndexModel([("lane", 1), ("status", 1), ("number", 1)]),
         IndexModel("upkeep_at", sparse=True),
         IndexModel("issue.key", name="one_tender_per_issue", unique=True, sparse=True),
         IndexModel("pull_request.state", sparse=True),

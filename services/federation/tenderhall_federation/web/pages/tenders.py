@@ -35,7 +35,10 @@ async def read_market(
     cursor: Cursor = None,
 ) -> Response:
     db = view.db
-    query, gaps = await search_index.query(db, "tenders", f"{q} {search_index.term('lane:', lane) if lane else ''}")
+    query, gaps = await search_index.query(db, "tenders", q)
+    lanes = await form_suggestions.lanes(db)
+    if lane:
+        query |= {"lane": {"$in": [each for each in lanes if each.casefold() == lane.strip().casefold()]}}
     is_filtered = bool(query or agent)
 
     def being(state: Status) -> Doc:
@@ -59,7 +62,7 @@ async def read_market(
         counts=counts,
         most_counted=MOST_COUNTED if is_filtered else None,
         filters={"status": status, "lane": lane, "agent": agent, "q": q},
-        lanes=sorted({each.casefold(): each for each in (*await form_suggestions.lanes(db), lane) if each}.values()),
+        lanes=sorted({each.casefold(): each for each in (*lanes, lane) if each}.values()),
         agents=sorted({agent, *await roster.names(db)} - {""}),
         cursor=cursor,
         gaps=gaps,
