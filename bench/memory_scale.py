@@ -1,7 +1,7 @@
 """Fast recall at 10,000 and at 100,000 memories of one agent, with a small agent beside it.
 
 python -m bench.memory_scale
-It takes a quarter of an hour, mostly to embed.
+It takes up to a quarter of an hour, mostly to embed.
 """
 
 import itertools
