@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def launching(bwrap: str, plan: Plan) -> Iterator[Launch]:
     inner = plan.env | network.variables(plan.env, PROXY_PORT)
     with (
         tempfile.TemporaryDirectory() as copies,
-        tempfile.TemporaryFile() as status,
+        _status_pipe() as (status, has_started),
         _setting(inner) as variables,
         plan.proxy.serving(partial(_entrance, network)) as line,
     ):
@@ -54,15 +54,24 @@ def launching(bwrap: str, plan: Plan) -> Iterator[Launch]:
             view.put(place, Path(copies, str(number)))
         (empty := Path(copies, "empty")).touch()
         mounts = view.options(_home(plan), empty, plan.config.memory_bytes)
-        options = [*_ISOLATION, *mounts, "--chdir", plan.cwd, "--args", variables, "--json-status-fd", status.fileno()]
+        options = [*_ISOLATION, *mounts, "--chdir", plan.cwd, "--args", variables, "--json-status-fd", status]
         first = [*PYTHON, _FIRST_PROCESS, line, " ".join(map(str, (PROXY_PORT, *network.forwarded())))]
         yield Launch(
             for_the_outside(inner),
             prefix=tuple(map(str, (bwrap, *options, "--", *first, *_limits(plan)))),
-            descriptors=(status.fileno(), variables, line),
+            descriptors=(status, variables, line),
             refusals=plan.proxy.refusals,
-            has_started=lambda: b'"exit-code"' in os.pread(status.fileno(), 4096, 0),
+            has_started=has_started,
         )
+
+
+@contextlib.contextmanager
+def _status_pipe() -> Iterator[tuple[int, Callable[[], bool]]]:
+    """It is no file, since on a full disk bwrap would fail to write it, and leave its child waiting for ever."""
+    ours, theirs = os.pipe()
+    os.set_blocking(ours, False)
+    with os.fdopen(ours, "rb", buffering=0) as status, os.fdopen(theirs, "wb"):
+        yield theirs, lambda: b'"exit-code"' in (status.read() or b"")
 
 
 @contextlib.contextmanager

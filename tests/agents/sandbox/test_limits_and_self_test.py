@@ -48,6 +48,13 @@ def test_the_real_sandbox_passes_its_self_test(box):
     assert sandbox_self_test.problem_of(bwrap_with(box, "pass"), {"PATH": ""}) == ""
 
 
+def test_a_program_starts_and_ends_though_no_file_can_grow(box):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    settings = {"fetched_bwrap": bwrap_with(box, no_room).fetched_bwrap}
+    box.host["PATH"] = ""  # A bwrap on PATH would come first.
+    assert box.run("/bin/echo", "ran", settings=settings).text == "ran"
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
