@@ -8,7 +8,7 @@ import uuid
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from tenderhall_base.errors import NotFound, Unavailable
+from tenderhall_base.errors import Conflict, NotFound, Unavailable
 from tenderhall_base.http.client import Connection, once_for
 from tenderhall_base.wire.board import NewMail, NewPost
 from tenderhall_base.wire.common import Receipt
@@ -131,8 +131,19 @@ class Load:
 
     def _landed(self, title):
         tender = self._have_done(title, "closed", self._rig.landing, lane=HOME_LANE, agent=MENDER, proof="check")
-        self._insist(lambda hall: hall.post(f"/tenders/{tender}/merge", Receipt))
+        while not self._ask_to_merge(tender):
+            time.sleep(1)
         self.record.merges.append(tender)
+
+    def _ask_to_merge(self, tender):
+        """The hall refuses while its own runner is away."""
+        try:
+            self._insist(lambda hall: hall.post(f"/tenders/{tender}/merge", Receipt))
+        except Conflict as refusal:
+            if "no runner is present" not in str(refusal):
+                raise
+            return False
+        return True
 
     def _have_done(self, title, ending, repo=None, **fields):
         tender = self._mint(title, ending, auto=True, repo=str((repo or self._rig.repo).path), check=CHECK, **fields)
