@@ -5,7 +5,7 @@ import random
 import threading
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from tenderhall_base.errors import Conflict, NotFound, Unavailable
@@ -65,7 +65,10 @@ class Load:
         deadline = time.monotonic() + patience
         for client in self._clients:
             client.join(max(deadline - time.monotonic(), 0))
-        if waiting := sum(client.is_alive() for client in self._clients):
+        operator = threading.Thread(target=self._see_merges_through, daemon=True)
+        operator.start()
+        operator.join(max(deadline - time.monotonic(), 0))
+        if waiting := sum(client.is_alive() for client in (*self._clients, operator)):
             self.record.errors.append(f"{waiting} clients still waited {patience} s after the last fault")
 
     def _repeat(self, deed, dice):
@@ -134,6 +137,17 @@ class Load:
         while not self._ask_to_merge(tender):
             time.sleep(1)
         self.record.merges.append(tender)
+
+    def _see_merges_through(self):
+        """The hall hands a merge that keeps losing its runner to the operator, who asks for it again."""
+        with suppress(_Abandoned):
+            for tender in self.record.merges:
+                while not (now := self._insist(lambda hall, at=tender: hall.get(f"/tenders/{at}", Tender))).merged:
+                    if now.landing.state == "stuck":
+                        if "runs in a row were lost" not in now.landing.reason:
+                            break
+                        self._ask_to_merge(tender)
+                    time.sleep(0.3)
 
     def _ask_to_merge(self, tender):
         """The hall refuses while its own runner is away."""
