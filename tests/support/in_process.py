@@ -12,7 +12,15 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import (
+    ExitStack,
+    asynccontextmanager,
+    chdir,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+)
 from dataclasses import replace
 from functools import cache, partial
 from unittest import mock
@@ -140,6 +148,9 @@ class InProcessHall(SystemHall):
         eventually(lambda: not self._has_runner or self.client.roster().runners)
         if "memory-core" in self._parts:
             eventually(lambda: self.core.get("/health").json()["embed_model"])
+            eventually(
+                lambda: not any("has not reached" in each.get("/health").text for each in (self.core, self.search))
+            )
         return self
 
     def _plan(self, env):
@@ -171,7 +182,17 @@ def _app(service, config):
     for n, route in enumerate(app.router.routes):
         if included := getattr(route, "original_router", None):
             app.router.routes[n] = _included_routers.setdefault(id(included), route)
+    if service is provenance:
+        app.router.lifespan_context = partial(_caught_up, app.router.lifespan_context)
     return app
+
+
+@asynccontextmanager
+async def _caught_up(lifespan, app):
+    """`tenderhall up` waits until provenance has read the event log. Here, the request that starts it must wait."""
+    async with lifespan(app):
+        await app.state.parts.follower.catch_up()
+        yield
 
 
 @contextmanager
