@@ -246,6 +246,12 @@ def test_no_other_repository_comes_by_the_name_of_a_project_that_is_open_to_it(m
     assert "not among the `projects`" in client.mint("Fix", project=alike, agent=name, auto=True).note
     with pytest.raises(Conflict, match=f"open to the remote agent {name}"):
         client.remove_project(project)
+    settings = module_hall.home.agents / name / "agent.toml"
+    settings.write_text(f"{(whole := settings.read_text())}\nlanes = [")
+    eventually(lambda: any(agent.problem for agent in client.roster().agents if agent.name == name))
+    with pytest.raises(Conflict, match=f"open to the remote agent {name}"):
+        client.remove_project(project)
+    settings.write_text(whole)
     with changing(module_hall.home) as folders:
         folders.change(name, {"projects": []})
     client.remove_project(project)

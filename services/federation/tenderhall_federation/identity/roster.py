@@ -43,10 +43,12 @@ async def note_offers(tx: Tx, runner: str, offers: list[Offer]) -> None:
     """Remembers a runner's agents for when it is away. One that it has ceased to offer was removed there."""
     for offer in offers:
         await enrol(tx, offer.name)
-    held = [
-        ({"_id": each.name}, {"$set": {"runner": runner, "offer": each.model_dump(), "is_removed": False}})
-        for each in offers
-    ]
+    held = []
+    for offer in offers:
+        fields: Doc = {"runner": runner, "offer": offer.model_dump(), "is_removed": False}
+        if not offer.problem:  # A broken file names no projects, but they are open again once it is mended.
+            fields["open_projects"] = offer.projects
+        held.append(({"_id": offer.name}, {"$set": fields}))
     await tx.db["agents"].update_each(held)
     for doc in await tx.db["agents"].find({"runner": runner, "_id": {"$nin": [each.name for each in offers]}}):
         has_a_token = await tx.db["tokens"].one({"kind": "agent", "name": doc["_id"]})

@@ -129,7 +129,7 @@ async def remove(tx: Tx, name: str) -> Done:
     if held := await tx.db["tenders"].one({**own, "pull_request.state": {"$in": LIVE}}):
         raise Conflict(f"{held['_id']} of the project {name} still has a pull request; merge, close or skip it first")
     # Another repository may get this name, and must not go out under it.
-    if remote := await tx.db["agents"].one({"runner": {"$gt": ""}, "offer.projects": name}):
+    if remote := await tx.db["agents"].one({"runner": {"$gt": ""}, "open_projects": name}):
         advice = "take it out of `projects` in that agent's agent.toml first"
         raise Conflict(f"the project {name} is open to the remote agent {remote['_id']}; {advice}")
     await tx.db["projects"].delete({"_id": name})
