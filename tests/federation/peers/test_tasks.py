@@ -82,7 +82,7 @@ def test_a_result_that_is_only_a_report_comes_as_a_message_if_the_caller_asks(ha
 
     (first,), (again,) = (caller.events("send_message", asked, streaming=False) for _ in range(2))
 
-    assert first == again and [part.text for part in first.message.parts] == ["42"]
+    assert first == again and [part.text for part in first.message.parts] == ["42", "The work is unproven."]
     task = caller.call("get_task", types.GetTaskRequest(id=first.message.task_id))
     assert state_of(task) == "completed" and task.metadata["costUsd"] == 0.25
     assert (first.message.context_id, first.message.metadata) == (task.context_id, task.metadata)

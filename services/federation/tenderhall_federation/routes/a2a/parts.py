@@ -86,6 +86,8 @@ def metadata_of(task: Task) -> dict[str, str | float]:
 def report_as_message(task: Task) -> types.Message:
     message_id = str(uuid.uuid5(uuid.UUID(task.id), "report"))  # A repeated call gets the same message.
     message = _message(task, message_id, task.standing.report.strip(), is_ours=True)
+    if task.standing.text:  # A message has no status, and must still say whether the work is proven.
+        message.parts.add(text=task.standing.text)
     message.metadata.update(metadata_of(task))
     return message
 
