@@ -3,7 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
-FaultCause = Literal["rate_limit", "login", "billing", "missing_binary", "model", "outage", "sandbox", "declined"]
+FaultCause = Literal[
+    "rate_limit", "login", "billing", "missing_binary", "model", "outage", "sandbox", "declined", "locked_out"
+]
 
 _STATUS = r"(?:status|http|code)\W{0,4}"
 _OWNER = r"(\borg(ani[sz]ation)?|account|workspace|\bkey)"
@@ -60,6 +62,11 @@ FAULTS: dict[FaultCause, _Fault] = {
     ),
     "sandbox": _Fault("", "The sandbox does not hold on its host. Mend that, then run `tenderhall resume`."),
     "declined": _Fault("", "Its remote side does not take the work. Mend that, then run `tenderhall resume`."),
+    "locked_out": _Fault(
+        "",
+        "Its remote side refuses the token. A tender that it has begun waits for it. Mend the token, then run "
+        "`tenderhall resume`.",
+    ),
 }
 
 

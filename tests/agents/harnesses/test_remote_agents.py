@@ -187,6 +187,25 @@ def test_one_task_outlasts_an_outage_there_and_a_restart_here(hall, repo, far):
     assert len(remote.messages) == 1 and not remote.cancelled
 
 
+def test_a_task_whose_token_is_refused_midway_goes_to_no_other_agent(module_hall, repo, project, far):
+    hall, finishing = module_hall, threading.Event()
+    remote = far(after(finishing, hands_in(patch_of(repo, {"calc.py": FIXED}), costUsd=1), costUsd=0.25))
+    name = add(hall, remote, project)
+    tender = hall.client.mint("Fix", project=project, lane=name, auto=True)
+    eventually(lambda: hall.client.tender(tender.id).cost_usd)
+    hall.add_agent("sed -i s/-/+/ calc.py", lane=name)
+    remote.status = 401
+    assert "__A2A_TOKEN is not set" in eventually(lambda: hall.alerts(f"a2a:{name}"))[0].message
+    eventually(lambda: (now := hall.client.tender(tender.id)).waiting or now.settled)
+
+    remote.status = None
+    finishing.set()
+    hall.cli("resume")
+    runs = hall.client.wait(tender.id, timeout=60).runs
+    assert [(run.agent, run.verdict, run.cost_usd) for run in runs] == [(name, "parked", 0.25), (name, "passed", 0.75)]
+    assert len(remote.messages) == 1
+
+
 @pytest.mark.parametrize("verdict", ["cancelled", "timeout", "over_limit"])
 def test_a_task_that_nobody_waits_for_is_cancelled_there(module_hall, project, far, verdict):
     remote = far(after(threading.Event(), None, costUsd=9 if verdict == "over_limit" else 1))

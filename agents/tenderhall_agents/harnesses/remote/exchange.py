@@ -212,7 +212,7 @@ class Exchange:
             case "outage":
                 return self._parked("outage", str(failed))
             case "login":
-                return self._parked("declined", f"{failed}. {self._token_advice}")
+                return self._parked("locked_out", f"{failed}. {self._token_advice}")
         return self._parked("declined", str(failed))
 
     def _turned_down(self, why: str) -> Attempt:

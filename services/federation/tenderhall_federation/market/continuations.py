@@ -16,6 +16,8 @@ from tenderhall_federation.storage.transaction import Tx
 
 # These faults of an account pass by themselves. Any other needs a person, so another agent may go on meanwhile.
 PASSING_FAULTS = ("rate_limit", "outage")
+# A remote task goes on while the hall is locked out of it, so another agent would be paid for the same work.
+_WAITED_OUT = (*PASSING_FAULTS, "locked_out")
 
 
 def from_run(run: Run, cause: Cause, text: str = "", *, has_landed: bool = False) -> Doc:
@@ -40,7 +42,7 @@ def own_agent(market: Market, tender: TenderSummary) -> str:
     if link is None or link.cause == "retry" or link.agent not in market.offers:
         return ""
     parked = parked_accounts.blocking(market.offers[link.agent], market.parked)
-    is_stuck = link.agent in market.paused_agents or (parked and parked.cause not in PASSING_FAULTS)
+    is_stuck = link.agent in market.paused_agents or (parked and parked.cause not in _WAITED_OUT)
     return "" if is_stuck and link.cause == "suspension" else link.agent
 
 
